@@ -1,0 +1,1 @@
+"""Acoustic-to-articulatory inversion: speech in; tongue, lip and jaw trajectories out."""

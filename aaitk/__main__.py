@@ -1,0 +1,52 @@
+"""The `aaitk` command: finds the subcommand's module and imports only that."""
+
+import argparse
+import ast
+import importlib
+import logging
+import sys
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+
+COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
+
+
+def overview() -> str:
+    lines = ["usage: aaitk COMMAND [--help] ...", ""]
+    for name, path in COMMANDS.items():
+        # Parsed, not imported: listing the commands must not pay for their libraries.
+        summary = ast.get_docstring(ast.parse(path.read_bytes())) or ""
+        lines.append(f"  {name:<15}{summary.splitlines()[0]}")
+    return "\n".join(lines)
+
+
+def main(argv: list[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in ("-h", "--help"):
+        print(overview())
+        return 0
+    if name not in COMMANDS:
+        print(f"aaitk: there is no command {name!r}\n\n{overview()}", file=sys.stderr)
+        return 2
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("aaitk").setLevel(logging.INFO)
+    command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
+    parser = argparse.ArgumentParser(
+        f"aaitk {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    try:
+        return command.run(parser.parse_args(arguments)) or 0
+    except (AaitkError, OSError) as error:
+        print(f"aaitk {name}: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Phone labels, lexicons and HMM alignment."""

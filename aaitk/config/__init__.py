@@ -1,0 +1,1 @@
+"""Typed settings and the YAML they come from."""

@@ -1,0 +1,1 @@
+"""One function per corpus, and their way into data directories."""

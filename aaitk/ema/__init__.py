@@ -1,0 +1,1 @@
+"""From measured sensor positions to training targets."""

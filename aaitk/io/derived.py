@@ -1,0 +1,51 @@
+"""Folders of derived data, named by a hash of all that they depend on, so that runs can share them."""
+
+import fcntl
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+
+logger = logging.getLogger(__name__)
+
+
+def fingerprint(*parts: object) -> str:
+    """A short hash of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """Keep other processes out of `folder`. The system lets go when the holder dies, so no lock goes stale."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("a")
+    except OSError as error:
+        raise AaitkError(f"cannot write in {folder}: {error.strerror}; choose another with --work-dir") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not wait:
+                raise AaitkError(f"another run is using {folder}; wait for it, or give this one a --tag") from None
+            logger.info("Waiting for another run to finish %s", folder)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_built(folder: Path) -> bool:
+    return (folder / ".done").exists()
+
+
+def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
+    """Call `build(folder)` unless some run has finished it. It may find the leavings of an interrupted call."""
+    if not is_built(folder):
+        with locked(folder):
+            if not is_built(folder):
+                build(folder)
+                (folder / ".done").touch()
+    return folder

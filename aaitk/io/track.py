@@ -1,0 +1,14 @@
+"""Sensor positions over time, in the toolkit's coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class EmaTrack:
+    """Millimetres; x forward, y up, z lateral. Sample i lies i / rate seconds after the audio's start."""
+
+    values: np.ndarray  # (samples, channels) float32 mm, NaN in gaps
+    channels: tuple[str, ...]  # "TT_x", "TT_y", ...
+    rate: float  # Hz

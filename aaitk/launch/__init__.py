@@ -1,0 +1,1 @@
+"""Running jobs locally or on a queue."""

@@ -1,0 +1,1 @@
+"""The trainer and the stages that feed it."""

@@ -1,0 +1,45 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def demo_corpus(repository):
+    return repository / "egs" / "demo" / "corpus"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("AAITK_TEST_DATA")
+    if not folder:
+        pytest.skip("AAITK_TEST_DATA does not name a folder of real recordings")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def kaldi():
+    """Runs a bash command line with Kaldi's binaries on the PATH, and returns its standard output."""
+    path = os.pathsep.join(filter(None, [os.environ["PATH"], os.environ.get("AAITK_KALDI_BIN")]))
+    if not shutil.which("compute-mfcc-feats", path=path):
+        pytest.skip("Kaldi's binaries are neither on the PATH nor in AAITK_KALDI_BIN")
+
+    def run(command):
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command], env={**os.environ, "PATH": path}, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout
+
+    return run
