@@ -1,0 +1,30 @@
+"""Cepstral mean and variance normalisation, with statistics laid out as Kaldi's.
+
+Statistics are (2, dim + 1) float64: the sums and the frame count, then the sums of squares and a zero. They add.
+"""
+
+import numpy as np
+
+SMALLEST_VARIANCE = 1e-20
+
+
+def accumulate(features: np.ndarray) -> np.ndarray:
+    """The statistics of (frames, dim) features."""
+    stats = np.zeros((2, features.shape[1] + 1))
+    stats[0, :-1] = features.sum(axis=0, dtype=np.float64)
+    stats[1, :-1] = np.einsum("ij,ij->j", features, features, dtype=np.float64)
+    stats[0, -1] = len(features)
+    return stats
+
+
+def frames_in(stats: np.ndarray) -> float:
+    return float(stats[0, -1])
+
+
+def normalise(features: np.ndarray, stats: np.ndarray, *, variances: bool = True) -> np.ndarray:
+    """(frames, dim) float32 features less the mean of `stats` and, with `variances`, over their deviation."""
+    mean, mean_square = stats[:, :-1] / frames_in(stats)
+    centred = features - mean
+    if variances:
+        centred /= np.sqrt(np.maximum(mean_square - mean**2, SMALLEST_VARIANCE))
+    return centred.astype(np.float32)

@@ -1,0 +1,62 @@
+"""Finding the speech in a recording, and bringing it to one level."""
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.errors import AaitkError
+from aaitk.features.spectrum import energy, frame_blocks
+
+SPEECH_RMS = 0.05  # of full scale, after normalisation
+SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
+SILENT_POWER = 1e-12  # 30 dB below one 16-bit step
+CLICK_FRAMES = 8
+CLOSURE_FRAMES = 15
+
+
+def frame_powers(waveform: np.ndarray) -> np.ndarray:
+    """(frames,) variance of each frame's samples."""
+    if len(waveform) < FRAME_LENGTH:
+        raise AaitkError(
+            f"the audio lasts {1000 * len(waveform) / SAMPLE_RATE:.1f} ms, less than one 25 ms frame; give a longer recording"
+        )
+    return np.concatenate([energy(block) for block in frame_blocks(waveform)]).astype(np.float64) / FRAME_LENGTH
+
+
+def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:
+    """Which frames are speech, (frames,) bool, and the gain that brings them to the standard level.
+
+    The threshold hangs on the speech alone, so the amount of quiet around it makes no difference.
+    """
+    # The loudest few frames are capped, or one click would set the level.
+    rank = max(0, np.count_nonzero(powers > SILENT_POWER) // 4)
+    powers = np.minimum(powers, np.sort(powers)[-1 - min(CLICK_FRAMES, rank)])
+    if powers.max() <= SILENT_POWER:
+        return np.zeros(len(powers), bool), 1.0
+    loud = powers >= min(powers.mean(), powers.max())
+    while True:  # the threshold moves one way only, so this ends
+        level = powers[loud].mean()
+        previous, loud = loud, powers >= SPEECH_MARGIN * level
+        if np.array_equal(previous, loud):
+            return _bridge_closures(loud), float(SPEECH_RMS / np.sqrt(level))
+
+
+def _bridge_closures(loud: np.ndarray) -> np.ndarray:
+    """Stop closures and weak fricatives are quiet, yet speech."""
+    positions = np.flatnonzero(loud)
+    gaps = np.diff(positions)
+    speech = loud.copy()
+    speech[positions[0] : positions[-1]] |= np.repeat(gaps <= CLOSURE_FRAMES + 1, gaps)
+    return speech
+
+
+def speech_frames(waveform: np.ndarray) -> np.ndarray:
+    """(frames,) bool. Digital silence has none."""
+    return find_speech(frame_powers(waveform))[0]
+
+
+def normalise_level(waveform: np.ndarray) -> np.ndarray:
+    """The waveform without its DC offset, and with its speech at the standard level."""
+    gain = find_speech(frame_powers(waveform))[1]
+    centred = np.subtract(waveform, float(waveform.mean(dtype=np.float64)), dtype=np.float32)
+    centred *= gain
+    return centred

@@ -1,0 +1,64 @@
+"""Vocal tract length normalisation: the frequency warp that makes a talker most like the training speakers.
+
+A talker comes as `candidates`: (warps, frames, dim) cepstra of the same speech frames under each of WARPS.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+WARPS = np.linspace(0.8, 1.2, 21).round(2)
+UNWARPED = len(WARPS) // 2
+COMPONENTS = 16
+ROUNDS = 4
+EM_STEPS = 8
+SMALLEST_VARIANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Diagonal Gaussians over standardised cepstra."""
+
+    weights: np.ndarray  # (components,)
+    means: np.ndarray  # (components, dim)
+    variances: np.ndarray  # (components, dim)
+
+    def posteriors(self, frames: np.ndarray) -> tuple[np.ndarray, float]:
+        """(frames, components) posteriors, and the mean log-likelihood of a frame, up to a constant."""
+        offsets = np.log(self.weights) - 0.5 * (np.log(self.variances) + self.means**2 / self.variances).sum(axis=1)
+        joint = offsets + frames @ (self.means / self.variances).T - frames**2 @ (0.5 / self.variances).T
+        peak = joint.max(axis=1, keepdims=True)
+        shares = np.exp(joint - peak)
+        totals = shares.sum(axis=1, keepdims=True)
+        return shares / totals, float(np.mean(peak + np.log(totals)))
+
+    @classmethod
+    def fit(cls, frames: np.ndarray, components: int) -> "Mixture":
+        seeds = frames[np.linspace(0, len(frames) - 1, components).astype(int)].astype(np.float64)
+        mixture = cls(np.full(components, 1 / components), seeds, np.ones_like(seeds))
+        for _ in range(EM_STEPS):
+            shares = mixture.posteriors(frames)[0]
+            counts = shares.sum(axis=0)[:, None] + 1e-6
+            means = shares.T @ frames / counts
+            variances = np.maximum(shares.T @ frames**2 / counts - means**2, SMALLEST_VARIANCE)
+            mixture = cls(counts[:, 0] / counts.sum(), means, variances)
+        return mixture
+
+
+def _standardise(frames: np.ndarray) -> np.ndarray:
+    return (frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-6)
+
+
+def best_warp(mixture: Mixture, candidates: np.ndarray) -> float:
+    return float(WARPS[np.argmax([mixture.posteriors(_standardise(frames))[1] for frames in candidates])])
+
+
+def train(speakers: Sequence[np.ndarray]) -> tuple[Mixture, list[float]]:
+    """The mixture and each speaker's warp, estimated in turn."""
+    warps = [1.0] * len(speakers)
+    for _ in range(ROUNDS):
+        chosen = [_standardise(each[np.abs(WARPS - warp).argmin()]) for each, warp in zip(speakers, warps, strict=True)]
+        mixture = Mixture.fit(np.concatenate(chosen), COMPONENTS)
+        warps = [best_warp(mixture, each) for each in speakers]
+    return mixture, warps
