@@ -1,0 +1,15 @@
+"""Settings of phone labelling."""
+
+from pydantic import Field
+
+from aaitk.config.base import Settings
+
+
+class AlignSettings(Settings):
+    lexicon: str = Field(
+        "auto",
+        min_length=1,
+        description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
+    )
+    prefer_corpus_labels: bool = Field(True, description="keep the corpus's own phone labels where it has them")
+    passes: int = Field(12, ge=1, le=100, description="rounds of aligning and re-estimating")
