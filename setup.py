@@ -17,7 +17,7 @@ setup(
         "pydantic>=2.10,<3",
         "pypinyin>=0.50",
         "pyyaml>=6.0",
-        "safetensors>=0.4",
+        "safetensors>=0.6",
         "scipy>=1.13",
         "sentencepiece>=0.2",
         "soundfile>=0.12",

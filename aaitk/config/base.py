@@ -1,9 +1,35 @@
 """What every group of settings has in common."""
 
-from pydantic import BaseModel, ConfigDict
+import difflib
+from typing import Literal, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+def plain_key(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
 
 
 class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys."""
+    """Immutable settings. Keys and fixed choices ignore letter case; an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        matched = {}
+        for key, value in given.items():
+            name = plain_key(key)
+            if name not in cls.model_fields:
+                nearest = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
+                hint = f"did you mean '{nearest[0]}'?" if nearest else f"the keys are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key '{key}'; {hint}")
+            if name in matched:
+                raise ValueError(f"'{name}' is given twice")
+            annotation = cls.model_fields[name].annotation
+            choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+            matched[name] = next((c for c in choices if str(c).lower() == str(value).lower()), value)
+        return matched

@@ -1,0 +1,82 @@
+"""Training targets: EMA with its gaps handled, on the toolkit's clock, smoothed, with tract variables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aaitk.config.system import TargetSettings
+from aaitk.data.directory import DataDir
+from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
+from aaitk.dsp.lowpass import lowpass
+from aaitk.dsp.resample import sample_at
+from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.io.interval import Interval
+from aaitk.io.track import EmaTrack
+
+
+def choose_channels(settings: TargetSettings, data: DataDir) -> tuple[str, ...]:
+    """The wanted channels that some utterance of `data` has, then the tract variables that they give."""
+    present = {name for names in set(data.tables.get("utt2ema_channels", {}).values()) for name in names.split()}
+    wanted = [f"{sensor.upper()}_{axis}" for sensor in settings.sensors for axis in "xy"]
+    wanted += [f"{sensor.upper()}_z" for sensor in settings.lateral]
+    spelling = {name.upper(): name for name in present}
+    channels = list(dict.fromkeys(spelling[name.upper()] for name in wanted if name.upper() in spelling))
+    if settings.tract_variables:
+        has_origin = any(data.corpus(speaker).origin_at_incisors for speaker in data.spk2utt)
+        for name, variable in TRACT_VARIABLES.items():
+            if set(variable.inputs) <= set(channels) and (variable.unit == "mm" or has_origin):
+                channels.append(name)
+    return tuple(channels)
+
+
+def make_targets(
+    track: EmaTrack,
+    channels: Sequence[str],
+    settings: TargetSettings,
+    origin_at_incisors: bool = False,
+    unusable: Sequence[Interval] = (),
+) -> np.ndarray:
+    """(frames, channels) float32 mm, NaN where there is nothing to learn from or to score.
+
+    `unusable` stretches are labelled with their sensor, and count as gaps.
+    """
+    times = frame_times(frame_count(round(len(track.values) / track.rate * SAMPLE_RATE)))
+    targets = np.full((len(times), len(channels)), np.nan)
+    if not len(times):
+        return targets.astype(np.float32)
+    measured = [name for name in channels if name in track.channels]
+    values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
+    masked = np.zeros(values.shape, dtype=bool)
+    for column, name in enumerate(measured):
+        for start, end, sensor in unusable:
+            if sensor == name.rpartition("_")[0]:
+                values[max(0, round(start * track.rate)) : round(end * track.rate) + 1, column] = np.nan
+        masked[:, column] = _bridge_gaps(values[:, column], settings.max_gap_s * track.rate)
+    smooth = lowpass(sample_at(values, track.rate, times), settings.cutoff_hz)
+    smooth[masked[np.minimum(np.rint(times * track.rate).astype(int), len(masked) - 1)]] = np.nan
+
+    by_name = dict(zip(measured, smooth.T, strict=True))
+    for name, variable in TRACT_VARIABLES.items():
+        if set(variable.inputs) <= set(measured) and (variable.unit == "mm" or origin_at_incisors):
+            by_name[name] = variable.formula(*(by_name[source] for source in variable.inputs))
+    for column, name in enumerate(channels):
+        targets[:, column] = by_name.get(name, np.nan)
+    return targets.astype(np.float32)
+
+
+def _bridge_gaps(signal: np.ndarray, longest: float) -> np.ndarray:
+    """Fill every gap of `signal` in place, so that it can be filtered. Marks those of over `longest` samples."""
+    missing = ~np.isfinite(signal)
+    if missing.all():
+        signal[:] = 0
+        return missing
+    signal[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), signal[~missing])
+    gap_number = np.cumsum(~missing)
+    return missing & (np.bincount(gap_number, weights=missing)[gap_number] > longest)
+
+
+def fit_to_frames(targets: np.ndarray, frames: int) -> np.ndarray:
+    """Cut (frames, channels) targets to the audio's length, or extend them with NaN. Nothing is stretched."""
+    fitted = np.full((frames, targets.shape[1]), np.nan, dtype=np.float32)
+    fitted[: len(targets)] = targets[:frames]
+    return fitted

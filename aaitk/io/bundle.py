@@ -1,0 +1,60 @@
+"""Named arrays with one JSON description, in a safetensors file: the container of models and checkpoints."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
+
+FORMAT_VERSION = 1
+Value = TypeVar("Value")
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return checksum
+
+
+def save_bundle(path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {**description, "kind": kind, "format_version": FORMAT_VERSION, "checksum": _checksum(arrays)}
+    # One entry: safetensors stores several in random order, and equal models should be equal files.
+    content = safetensors.numpy.save(arrays, {"aaitk": json.dumps(header, sort_keys=True)})
+    with whole_file(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def load_bundle(path: Path, kind: str, remedy: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if not path.is_file():
+        raise AaitkError(f"there is no {kind} file {path}; {remedy}")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            description = json.loads((file.metadata() or {})["aaitk"])
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        found, version, checksum = (description.pop(key) for key in ("kind", "format_version", "checksum"))
+    except (safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
+        raise AaitkError(f"{path} is damaged, or is not an aaitk {kind}; {remedy}") from error
+    if found != kind:
+        raise AaitkError(f"{path} holds a {found}, not a {kind}; {remedy}")
+    if version > FORMAT_VERSION:
+        raise AaitkError(f"{path} has format {version}, from a newer aaitk; upgrade aaitk to open it")
+    if checksum != _checksum(arrays):
+        raise AaitkError(f"{path} is damaged (its checksum does not match); {remedy}")
+    return description, arrays
+
+
+def nest(prefix: str, arrays: Mapping[str, Value]) -> dict[str, Value]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Mapping[str, Value]) -> dict[str, Value]:
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
