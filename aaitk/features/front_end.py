@@ -9,12 +9,14 @@ from aaitk.config.features import MfccSettings
 from aaitk.dsp.deltas import add_deltas
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn, vtln
-from aaitk.features.level import find_speech, frame_powers, normalise_level
-from aaitk.features.mfcc import CEPSTRA, mfcc
+from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
+from aaitk.features.mfcc import CEPSTRA, cepstra, mfcc
+from aaitk.features.spectrum import frame_view
 
 SAMPLED_RECORDINGS = 100
 VTLN_FRAMES = 3000
 PRIOR_FRAMES = 300
+NOISE_POWER = SPEECH_RMS**2 * 1e-6
 
 
 @dataclass(frozen=True)
@@ -88,25 +90,21 @@ def _sample(waveforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _features(settings: MfccSettings, waveform: np.ndarray, warp: float) -> np.ndarray:
-    return add_deltas(mfcc(normalise_level(waveform), warp), 2 if settings.deltas else 0)
+    return add_deltas(mfcc(normalise_level(waveform), warp, NOISE_POWER), 2 if settings.deltas else 0)
 
 
 def _speech_stats(settings: MfccSettings, waveforms: Sequence[np.ndarray], warp: float) -> np.ndarray:
     return np.sum(
-        [cmvn.accumulate(_features(settings, w, warp)[find_speech(frame_powers(w))[0]]) for w in _sample(waveforms)],
+        [cmvn.accumulate(_features(settings, w, warp)[speech_frames(w)]) for w in _sample(waveforms)],
         axis=0,
     )
 
 
 def _candidates(waveforms: Sequence[np.ndarray]) -> np.ndarray:
-    from aaitk.features.mfcc import cepstra
-    from aaitk.features.spectrum import energy, frame_blocks, power_spectrum
-
-    picked = []
+    """(warps, frames, 13) cepstra of an evenly spread sample of the speech frames."""
+    share = VTLN_FRAMES // min(len(waveforms), SAMPLED_RECORDINGS)
+    frames = []
     for waveform in _sample(waveforms):
-        speech = np.flatnonzero(find_speech(frame_powers(waveform))[0])
-        speech = speech[_spread(len(speech), VTLN_FRAMES // min(len(waveforms), SAMPLED_RECORDINGS))]
-        picked.append(np.concatenate(list(frame_blocks(normalise_level(waveform))))[speech])
-    block = np.concatenate(picked)
-    power, energies = power_spectrum(block), energy(block)
-    return np.stack([cepstra(power, energies, warp) for warp in vtln.WARPS])
+        speech = np.flatnonzero(speech_frames(waveform))
+        frames.append(frame_view(normalise_level(waveform))[speech[_spread(len(speech), share)]])
+    return cepstra(np.concatenate(frames), vtln.WARPS, NOISE_POWER)

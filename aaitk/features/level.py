@@ -4,7 +4,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.errors import AaitkError
-from aaitk.features.spectrum import energy, frame_blocks
+from aaitk.features.spectrum import centred_blocks, energies, frame_view
 
 SPEECH_RMS = 0.05  # of full scale, after normalisation
 SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
@@ -16,10 +16,10 @@ CLOSURE_FRAMES = 15
 def frame_powers(waveform: np.ndarray) -> np.ndarray:
     """(frames,) variance of each frame's samples."""
     if len(waveform) < FRAME_LENGTH:
-        raise AaitkError(
-            f"the audio lasts {1000 * len(waveform) / SAMPLE_RATE:.1f} ms, less than one 25 ms frame; give a longer recording"
-        )
-    return np.concatenate([energy(block) for block in frame_blocks(waveform)]).astype(np.float64) / FRAME_LENGTH
+        milliseconds = 1000 * len(waveform) // SAMPLE_RATE
+        raise AaitkError(f"the audio lasts {milliseconds} ms, less than one 25 ms frame; give a longer recording")
+    blocks = centred_blocks(frame_view(waveform))
+    return np.concatenate([energies(block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
 
 
 def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:

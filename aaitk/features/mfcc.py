@@ -1,18 +1,27 @@
 """MFCCs as Kaldi's compute-mfcc-feats gives them with --window-type=hamming --dither=0."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.features.spectrum import FFT_SIZE, energy, frame_blocks, power_spectrum
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
+from aaitk.features.spectrum import (
+    BINS,
+    FFT_SIZE,
+    WHITE_NOISE_SPECTRUM,
+    centred_blocks,
+    energies,
+    frame_view,
+    power_spectra,
+)
 
 CEPSTRA = 13
 BANDS = 23
 LIFTER = 22
 LOW_HZ, HIGH_HZ = 20.0, SAMPLE_RATE / 2
 WARP_LOW_HZ, WARP_HIGH_HZ = 100.0, HIGH_HZ - 500
-FULL_SCALE = 32768.0  # Kaldi counts in 16-bit steps
+POWER_SCALE = 32768.0**2  # Kaldi counts in 16-bit steps
 SMALLEST_POWER = float(np.finfo(np.float32).eps)
 
 
@@ -22,12 +31,12 @@ def mel(hertz: np.ndarray | float) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def mel_filters(warp: float) -> np.ndarray:
-    """(256, 23) triangular filters. A warp below 1 moves them up, which suits a short vocal tract."""
+    """(257, 23) triangular filters. A warp below 1 moves them up, which suits a short vocal tract."""
     corners_hz = 700 * np.expm1(np.linspace(mel(LOW_HZ), mel(HIGH_HZ), BANDS + 2) / 1127)
     # Frequencies are divided by the warp between two knees; the ends of the axis stay put.
     low, high = WARP_LOW_HZ * max(1, warp), WARP_HIGH_HZ * min(1, warp)
     corners = mel(np.interp(corners_hz, [LOW_HZ, low, high, HIGH_HZ], [LOW_HZ, low / warp, high / warp, HIGH_HZ]))
-    bins = mel(np.arange(FFT_SIZE // 2) * SAMPLE_RATE / FFT_SIZE)
+    bins = mel(np.arange(BINS) * SAMPLE_RATE / FFT_SIZE)
     triangles = [np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(BANDS)]
     return np.stack(triangles, axis=1).astype(np.float32)
 
@@ -42,14 +51,43 @@ def _cosine_transform() -> np.ndarray:
 COSINE_TRANSFORM = _cosine_transform()
 
 
-def cepstra(power: np.ndarray, energies: np.ndarray, warp: float) -> np.ndarray:
-    """(frames, 13) from (frames, 256) power spectra and (frames,) energies."""
-    values = np.log(np.maximum(power @ mel_filters(warp) * FULL_SCALE**2, SMALLEST_POWER)) @ COSINE_TRANSFORM
-    values[:, 0] = np.log(np.maximum(energies * FULL_SCALE**2, SMALLEST_POWER))
+def cepstra(frames: np.ndarray, warps: Sequence[float], noise_power: float = 0.0) -> np.ndarray:
+    """(warps, frames, 13) float32 from (frames, 400) samples. The warps share each spectrum.
+
+    `noise_power` adds what white noise of that variance would add on average, like a dither without its randomness.
+    """
+    filters = np.stack([mel_filters(warp) for warp in warps])
+    bands = np.empty((len(warps), len(frames), BANDS), np.float32)
+    totals = np.empty(len(frames), np.float32)
+    done = 0
+    for block in centred_blocks(frames):
+        rows = slice(done, done := done + len(block))
+        np.matmul(power_spectra(block), filters, out=bands[:, rows])
+        totals[rows] = energies(block)
+    if noise_power:
+        bands += noise_power * (WHITE_NOISE_SPECTRUM @ filters)[:, None]
+        totals += noise_power * FRAME_LENGTH
+    values = _log_power(bands) @ COSINE_TRANSFORM
+    values[..., 0] = _log_power(totals)
     return values
 
 
-def mfcc(waveform: np.ndarray, warp: float = 1.0) -> np.ndarray:
+def _log_power(power: np.ndarray) -> np.ndarray:
+    power *= POWER_SCALE
+    return np.log(np.maximum(power, SMALLEST_POWER, out=power), out=power)
+
+
+def mfcc(waveform: np.ndarray, warp: float = 1.0, noise_power: float = 0.0) -> np.ndarray:
     """(frames, 13) float32 from 16 kHz samples of full scale 1. Column 0 is the log energy."""
-    blocks = [cepstra(power_spectrum(block), energy(block), warp) for block in frame_blocks(waveform)]
-    return np.concatenate([np.empty((0, CEPSTRA), np.float32), *blocks])
+    return cepstra(frame_view(waveform), [warp], noise_power)[0]
+
+
+def mfcc_of_blocks(blocks: Iterable[np.ndarray], warp: float = 1.0) -> np.ndarray:
+    """The same as `mfcc` of the blocks joined, for a recording too long to hold."""
+    unused = np.empty(0, np.float32)
+    parts = [np.empty((0, CEPSTRA), np.float32)]
+    for block in blocks:
+        samples = np.concatenate([unused, block])
+        parts.append(mfcc(samples, warp))
+        unused = samples[len(parts[-1]) * FRAME_SHIFT :]
+    return np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""Frame energies and power spectra, framed and windowed as in Kaldi."""
+"""Frames, their energies and their power spectra, as Kaldi makes them. Audio has full scale 1."""
 
 from collections.abc import Iterator
 
@@ -7,28 +7,48 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, frame_count
 
 FFT_SIZE = 512
+BINS = FFT_SIZE // 2 + 1
 PREEMPHASIS = 0.97
-BLOCK_FRAMES = 256
-WINDOW = np.hamming(FRAME_LENGTH).astype(np.float32)
+BLOCK_FRAMES = 128  # a block and its spectra stay in the processor's cache
+ONES = np.ones(FRAME_LENGTH, np.float32)
+# rfft(norm="forward") keeps to float32, and so is much faster than the default; the window undoes its scaling.
+WINDOW = (FFT_SIZE * np.hamming(FRAME_LENGTH)).astype(np.float32)
+# (257,) what `power_spectra` gives on average for white noise of variance 1.
+WHITE_NOISE_SPECTRUM = (
+    np.sum(np.hamming(FRAME_LENGTH) ** 2) * np.abs(np.fft.rfft([1, -PREEMPHASIS], FFT_SIZE)) ** 2
+).astype(np.float32)
 
 
-def frame_blocks(waveform: np.ndarray) -> Iterator[np.ndarray]:
-    """(frames, 400) blocks of frames, each frame less its mean."""
-    frames = frame_count(len(waveform))
-    if frames:
-        view = np.lib.stride_tricks.sliding_window_view(waveform.astype(np.float32, copy=False), FRAME_LENGTH)[
-            ::FRAME_SHIFT
-        ]
-        for start in range(0, frames, BLOCK_FRAMES):
-            block = view[start : start + BLOCK_FRAMES]
-            yield block - block.mean(axis=1, keepdims=True)
+def frame_view(waveform: np.ndarray) -> np.ndarray:
+    """(frames, 400) overlapping frames that share the waveform's memory."""
+    (step,) = waveform.strides
+    shape = frame_count(len(waveform)), FRAME_LENGTH
+    return np.lib.stride_tricks.as_strided(waveform, shape, (FRAME_SHIFT * step, step), writeable=False)
 
 
-def energy(block: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", block, block)
+def centred_blocks(frames: np.ndarray) -> Iterator[np.ndarray]:
+    """(frames, 400) float32 copies of a few frames at a time, each frame less its mean."""
+    for start in range(0, len(frames), BLOCK_FRAMES):
+        block = frames[start : start + BLOCK_FRAMES].astype(np.float32, order="C")
+        block -= (block @ ONES / FRAME_LENGTH)[:, None]
+        yield block
 
 
-def power_spectrum(block: np.ndarray) -> np.ndarray:
-    """(frames, 256)"""
-    previous = np.concatenate([block[:, :1], block[:, :-1]], axis=1)
-    return np.abs(np.fft.rfft((block - PREEMPHASIS * previous) * WINDOW, FFT_SIZE)[:, :-1]) ** 2
+def energies(block: np.ndarray) -> np.ndarray:
+    """(frames,) sums of squares."""
+    return np.vecdot(block, block)
+
+
+def power_spectra(block: np.ndarray) -> np.ndarray:
+    """(frames, 257) after pre-emphasis and a Hamming window."""
+    emphasised = np.empty_like(block)
+    np.multiply(block.ravel()[:-1], -PREEMPHASIS, out=emphasised.ravel()[1:])
+    emphasised[:, 0] = -PREEMPHASIS * block[:, 0]  # a frame's first sample stands in for the one before it
+    emphasised += block
+    emphasised *= WINDOW
+    # Padded here: given rows that are too short, numpy transforms them one at a time instead of several at once.
+    padded = np.zeros((len(block), FFT_SIZE), np.float32)
+    padded[:, :FRAME_LENGTH] = emphasised
+    parts = np.fft.rfft(padded, norm="forward").view(np.float32)
+    parts *= parts
+    return parts[:, ::2] + parts[:, 1::2]
