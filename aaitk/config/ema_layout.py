@@ -1,0 +1,31 @@
+"""What a user tells the toolkit about an EMA file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from aaitk.config.base import Settings
+
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+Unit = Literal["mm", "cm", "m", "0.01mm", "um"]
+MILLIMETRES_PER: dict[str, float] = {"mm": 1, "cm": 10, "m": 1000, "0.01mm": 0.01, "um": 0.001}
+SENSOR_NAME = r"^[^\W_][\w.-]*$"  # one word in a Kaldi table, and never a formula in a spreadsheet
+LOWEST_RATE, HIGHEST_RATE = 10, 5000  # Hz
+
+
+class EmaLayout(Settings):
+    """Anything left unset must be stated by the file or fixed by its format."""
+
+    # Our name -> channel number (from 1) or name in the file. Empty: every sensor in the file.
+    sensors: dict[Annotated[str, StringConstraints(pattern=SENSOR_NAME)], int | str] = {}
+    rate: float | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE)  # Hz
+    unit: Unit | None = None
+    forward: Axis | None = None  # x, y and z are a sensor's first, second and third value in the file
+    up: Axis | None = None
+    columns: int | None = Field(None, ge=2)  # values per sensor, in a matrix without a header
+
+    @model_validator(mode="after")
+    def _axes_differ(self) -> Self:
+        if self.forward and self.up and self.forward[-1] == self.up[-1]:
+            raise ValueError("forward and up must be different axes")
+        return self

@@ -1,0 +1,114 @@
+"""Tables of numbers, as devices export them and as spreadsheets save them again."""
+
+import csv
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.text import read_text
+
+SEPARATORS = ("\t", ";", ",", "|", " ")
+MAX_TITLE_LINES = 100
+GAP_WORDS = {"", "na", "n/a", "#n/a", "null", "none"}
+
+
+@dataclass(frozen=True)
+class Delimited:
+    path: Path
+    header: list[str] | None
+    width: int
+    separator: str
+    lines: list[str]  # the whole file
+    first_row: int  # index into lines
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Line number and cells of each row that is not blank."""
+        for number, line in enumerate(self.lines[self.first_row :], self.first_row + 1):
+            cells = _cells(line, self.separator)
+            if not any(map(str.strip, cells)):
+                continue
+            if len(cells) < self.width or any(map(str.strip, cells[self.width :])):
+                raise AaitkError(
+                    f"{self.path}, line {number}: {len(cells)} cells where {self.width} are expected; "
+                    "the file is cut short or damaged, so export it again"
+                )
+            yield number, cells
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """(rows, len(columns)) float64; NaN where a cell is empty."""
+        values = array("d")
+        marks: set[str] = set()
+        for number, cells in self.rows():
+            picked = [cells[column] for column in columns]
+            joined = "".join(picked)
+            marks.update(mark for mark in ".," if mark in joined)
+            if len(marks) > 1:
+                raise AaitkError(
+                    f"{self.path}, line {number}: numbers hold both points and commas; "
+                    "save them with one decimal mark and no thousands separator"
+                )
+            try:
+                values.extend(list(map(float, picked)))
+            except ValueError:
+                values.extend([self._number(cell, number) for cell in picked])
+        if not values:
+            raise AaitkError(f"{self.path} has a header but no rows; export it again")
+        return np.frombuffer(values).reshape(-1, len(columns))
+
+    def _number(self, cell: str, line: int) -> float:
+        value = _parse(cell)
+        if value is None:
+            raise AaitkError(f"{self.path}, line {line}: {cell[:40]!r} is not a number; correct it or leave it empty")
+        return value
+
+
+def read_delimited(path: Path, is_header: Callable[[list[str]], bool]) -> Delimited:
+    """The table under the first row that `is_header` accepts, or else a table of bare numbers."""
+    lines = read_text(path).split("\n")
+    top = [
+        (index, mark, _cells(line, mark)) for index, line in enumerate(lines[:MAX_TITLE_LINES]) for mark in SEPARATORS
+    ]
+    for index, separator, cells in top:
+        names = [cell.strip() for cell in _without_padding(cells)]
+        if is_header(names):
+            return Delimited(path, names, len(names), separator, lines, index + 1)
+    for index, separator, cells in top:
+        width = len(_without_padding(cells))
+        if width > 1 and all(_parse(cell) is not None for cell in cells):
+            if index and len(_without_padding(_cells(lines[index - 1], separator))) >= width:
+                break  # a header that names nothing we know: reading by position would be a guess
+            return Delimited(path, None, width, separator, lines, index)
+    raise AaitkError(f"{path} is not a table of positions; it needs a header such as time_s,TT_x,TT_y above its rows")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if separator == " " else line.split(separator)
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell beyond the csv module's size limit, which is no number or name either
+        return [line]
+
+
+def _without_padding(cells: list[str]) -> list[str]:
+    return cells[: max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)]
+
+
+def _parse(cell: str) -> float | None:
+    if cell.strip().lower() in GAP_WORDS:
+        return math.nan
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def plain_name(cell: str) -> str:
+    """A column's name in lower case, with one underscore for each run of spaces and punctuation."""
+    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")

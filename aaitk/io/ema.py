@@ -1,0 +1,158 @@
+"""Reading any EMA file into the toolkit's coordinates: millimetres; x forward, y up, z to the speaker's right."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, SENSOR_NAME, EmaLayout
+from aaitk.errors import AaitkError
+from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
+from aaitk.io.ema_clock import regular_grid, start_at_zero
+from aaitk.io.ema_table import read_ema_table
+from aaitk.io.est_track import EST_MAGIC, read_est_track
+from aaitk.io.mview import MATLAB_MAGIC, read_mat_sweep
+from aaitk.io.sweep import Sweep, check_size
+from aaitk.io.track import EmaTrack
+
+AS_IN_FILE = EmaLayout()
+OUR_NAMES = {"TR": "TD", "JAW": "LI"} | {name: name for name in ("TT", "TB", "TD", "UL", "LL", "LI", "UI")}
+RATE_TOLERANCE = 0.01  # a nominal 100 Hz is really 100.08
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file's samples as recorded, and how they were read."""
+
+    track: EmaTrack  # its sample i lies at start + i / rate
+    start: float  # seconds
+    description: str
+
+
+def read_ema(path: Path, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
+    """The sensors of an EMA file in any known format, with sample 0 at time 0."""
+    return to_track(path, read_sweep(path, layout.columns), layout)
+
+
+def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
+    """As `read_ema`, for a sweep already read from `path`."""
+    recording = to_recording(path, sweep, layout)
+    return start_at_zero(path, recording.track, recording.start)
+
+
+def read_sweep(path: Path, columns: int | None = None) -> Sweep:
+    """The file's own numbers. Its first bytes tell the format; only AG500 files, which have none, go by suffix."""
+    check_size(path)
+    with path.open("rb") as file:
+        start = file.read(16)
+    with np.errstate(invalid="ignore"):  # damaged floats may be signalling NaNs
+        if start.startswith(AG501_MAGIC):
+            return read_ag501(path)
+        if start.startswith(EST_MAGIC):
+            return read_est_track(path)
+        if start.startswith(MATLAB_MAGIC) or path.suffix.lower() == ".mat":
+            return read_mat_sweep(path, columns)
+        if start.startswith((b"RIFF", b"fLaC", b"NIST_1A")):
+            raise AaitkError(f"{path} is audio, not EMA; give the file of sensor positions")
+        if path.suffix.lower() == ".pos":
+            return read_ag500(path)
+        return read_ema_table(path, columns)
+
+
+def to_recording(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Recording:
+    sweep = _complete(path, sweep, layout)
+    assert sweep.unit and sweep.forward and sweep.up
+    columns: dict[str, np.ndarray] = {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        for name, positions in _select(path, sweep, layout).items():
+            for axis, values in _orient(path, positions, sweep.forward, sweep.up).items():
+                columns[f"{name}_{axis}"] = (values * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
+    matrix = np.column_stack(list(columns.values()))
+    matrix[np.isinf(matrix)] = np.nan
+
+    start, rate = 0.0, sweep.rate or layout.rate
+    if sweep.times is not None:
+        matrix, start, rate = regular_grid(path, sweep.times, matrix)
+    if rate is None or not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise AaitkError(
+            f"{path} gives a rate of {rate:g} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}; "
+            "check its header, and that its times are seconds (or name the column time_ms)"
+        )
+    if layout.rate and abs(layout.rate / rate - 1) > RATE_TOLERANCE:
+        raise AaitkError(f"{path} is sampled at {rate:g} Hz, not {layout.rate:g}; leave the rate out")
+    description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
+    return Recording(EmaTrack(matrix, tuple(columns), rate), start, description)
+
+
+def _complete(path: Path, sweep: Sweep, layout: EmaLayout) -> Sweep:
+    """The user's word goes before the format's convention; what neither gives is an error."""
+    sweep = replace(
+        sweep, unit=layout.unit or sweep.unit, forward=layout.forward or sweep.forward, up=layout.up or sweep.up
+    )
+    known = {
+        "rate": sweep.times is not None or sweep.rate is not None or layout.rate,
+        "unit": sweep.unit,
+        "forward": sweep.forward,
+        "up": sweep.up,
+    }
+    if missing := [f"--{name}" for name, value in known.items() if not value]:
+        raise AaitkError(
+            f"{path} ({sweep.format}) does not say how to read it; "
+            f"give {', '.join(missing)} (in a recipe, the YAML keys of the same names)"
+        )
+    if str(sweep.forward)[-1] == str(sweep.up)[-1]:
+        raise AaitkError(f"{path}: forward ({sweep.forward}) and up ({sweep.up}) are the same axis; give both")
+    return sweep
+
+
+def _select(path: Path, sweep: Sweep, layout: EmaLayout) -> dict[str, np.ndarray]:
+    """Our name -> (samples, 3) positions in the file's axes."""
+    named = _by_our_names(sweep)
+    if not layout.sensors:
+        unused = {f"ch{key}" for key, values in sweep.sensors.items() if key.isdigit() and np.isnan(values).all()}
+        named = {name: values for name, values in named.items() if name not in unused}
+        if not named:
+            raise AaitkError(f"{path} holds no sensor positions; columns must be named like TT_x and TT_y")
+        if odd := [name for name in named if not re.fullmatch(SENSOR_NAME, name)]:
+            raise AaitkError(f"{path}: {odd[0][:40]!r} cannot be a sensor's name; rename it with --sensors")
+        return named
+    known = {name.lower(): values for name, values in [*named.items(), *sweep.sensors.items()]}
+    selected = {}
+    for name, source in layout.sensors.items():
+        selected[name] = known.get(str(source).lower(), known.get(f"ch{source}", np.empty(0)))
+        if not selected[name].size:
+            present = ", ".join(" ".join(key.split()) for key in list(sweep.sensors)[:32])
+            raise AaitkError(f"{path} has no sensor {source!r} to read as {name}; choose among {present}")
+    if len({id(values) for values in selected.values()}) < len(selected):
+        raise AaitkError(f"{path}: two names are given to the same sensor; correct the list of sensors")
+    return selected
+
+
+def _by_our_names(sweep: Sweep) -> dict[str, np.ndarray]:
+    taken = {key.upper() for key in sweep.sensors}
+    named: dict[str, np.ndarray] = {}
+    for key, values in sweep.sensors.items():
+        name = OUR_NAMES.get(key.upper(), key)
+        if name in named or (name.upper() != key.upper() and name in taken):
+            name = key  # a file with both TR and TD keeps both
+        named[f"ch{key}" if key.isdigit() else "_".join(name.split())] = values
+    return named
+
+
+def _orient(path: Path, positions: np.ndarray, forward: str, up: str) -> dict[str, np.ndarray]:
+    """Our axis -> (samples,). z completes a right-handed frame, and is left out where the file has only two axes."""
+    x, y = _direction(forward), _direction(up)
+    absent = np.isnan(positions).all(axis=0) & ~np.isnan(positions).all()
+    oriented = {}
+    for axis, direction in zip("xyz", (x, y, np.cross(x, y)), strict=True):
+        column = int(np.abs(direction).argmax())
+        if not absent[column]:
+            oriented[axis] = positions[:, column] * direction[column] + 0.0  # + 0.0 turns -0.0 into 0.0
+        elif axis != "z":
+            raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check --forward and --up")
+    return oriented
+
+
+def _direction(axis: str) -> np.ndarray:
+    return np.eye(3)["xyz".index(axis[-1])] * (-1 if axis.startswith("-") else 1)

@@ -1,0 +1,111 @@
+"""MATLAB files: MVIEW's struct arrays (IEEE-EMA, USC-TIMIT) and plain matrices (STEM-E2VA)."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.ema_columns import gather, split_matrix
+from aaitk.io.interval import Interval
+from aaitk.io.sweep import MAX_FILE_BYTES, Sweep, check_size
+
+MATLAB_MAGIC = b"MATLAB"
+MAX_STRUCT_ELEMENTS = 1000
+UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x in both
+
+
+@dataclass(frozen=True)
+class MviewFile:
+    sweep: Sweep  # io.ema.to_track turns it into the toolkit's coordinates
+    audio: np.ndarray | None  # (samples,) or (samples, channels) float32, full scale 1
+    audio_rate: int | None  # Hz
+    sentence: str | None
+    words: list[Interval]
+    phones: list[Interval]  # labels as in the file
+
+
+def read_mview(path: Path) -> MviewFile:
+    check_size(path)
+    return _parse_mview(path, _load_variable(path))
+
+
+def read_mat_sweep(path: Path, columns: int | None) -> Sweep:
+    variable = _load_variable(path)
+    if variable.dtype.names:
+        return _parse_mview(path, variable).sweep
+    if variable.ndim != 2 or variable.dtype.kind not in "fiu" or not variable.size:
+        raise AaitkError(f"{path} holds neither an MVIEW struct nor a matrix of numbers; save one row per sample")
+    return Sweep("MATLAB matrix", split_matrix(path, variable, columns))
+
+
+def _load_variable(path: Path) -> np.ndarray:
+    """The file's only variable, or else the one that is named as the file is."""
+    from scipy.io import loadmat, whosmat
+
+    try:
+        with warnings.catch_warnings(action="error"), path.open("rb") as file:
+            variables = {name: (shape, kind) for name, shape, kind in whosmat(file)}
+            name = next(iter(variables)) if len(variables) == 1 else path.stem
+            if name not in variables:
+                raise AaitkError(f"{path} holds {len(variables)} variables; keep one, or name one as the file is named")
+            shape, kind = variables[name]
+            if math.prod(shape) > (MAX_STRUCT_ELEMENTS if kind in ("struct", "cell") else MAX_FILE_BYTES // 8):
+                raise AaitkError(f"{path} claims a {kind} array of size {shape}, too large for a sweep; copy it again")
+            return np.asarray(loadmat(file, variable_names=[name])[name])
+    except AaitkError:
+        raise
+    except NotImplementedError as error:
+        raise AaitkError(f"{path} is a MATLAB 7.3 file; save it again with the option -v7") from error
+    except Exception as error:  # scipy raises a dozen kinds for a damaged file
+        raise AaitkError(f"{path} is cut short, damaged or not a MATLAB file; copy it again") from error
+
+
+def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:
+    try:
+        elements = {_text(element["NAME"]): element for element in variable.ravel()}
+        if len(elements) < variable.size:
+            raise AaitkError(f"{path} has two signals of the same NAME; rename one")
+        sound = next((elements.pop(name) for name in list(elements) if name.upper() == "AUDIO"), None)
+        sweep = _sweep(path, elements)
+        if sound is None:
+            return MviewFile(sweep, None, None, None, [], [])
+        sentence = _text(sound["SENTENCE"]) if "SENTENCE" in sound.dtype.names else ""
+        rate = round(float(sound["SRATE"].item()))
+        return MviewFile(
+            sweep, _audio(sound), rate, sentence or None, _labels(sound, "WORDS"), _labels(sound, "PHONES")
+        )
+    except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
+        raise AaitkError(f"{path} is not an MVIEW file; it needs a struct array of NAME, SRATE and SIGNAL") from error
+
+
+def _sweep(path: Path, elements: dict[str, Any]) -> Sweep:
+    signals = {name: np.asarray(element["SIGNAL"], float) for name, element in elements.items()}
+    signals = {name: signal for name, signal in signals.items() if signal.ndim == 2 and min(signal.shape) > 1}
+    rates = {float(elements[name]["SRATE"].item()) for name in signals}
+    if len(rates) != 1:
+        raise AaitkError(f"{path} needs sensors that share one SRATE, and has {len(rates)} rates; export it again")
+    samples = min(map(len, signals.values()))
+    sensors = {name: gather(s[:samples], [0, 1, 2 if s.shape[1] > 2 else -1]) for name, s in signals.items()}
+    up = UP_BY_COLUMNS.get(max(signal.shape[1] for signal in signals.values()))
+    return Sweep("MVIEW", sensors, rate=rates.pop(), unit="mm", forward="x" if up else None, up=up)
+
+
+def _audio(sound: Any) -> np.ndarray:
+    signal = np.squeeze(sound["SIGNAL"])
+    full_scale = np.iinfo(signal.dtype).max + 1 if signal.dtype.kind == "i" else 1
+    return signal.astype(np.float32) / full_scale
+
+
+def _labels(sound: Any, field: str) -> list[Interval]:
+    if field not in sound.dtype.names:
+        return []
+    spans = [(entry["OFFS"].ravel(), _text(entry["LABEL"])) for entry in sound[field].ravel()]
+    return [Interval(float(times[0]), float(times[1]), label) for times, label in spans]
+
+
+def _text(value: np.ndarray) -> str:
+    return "".join(value.ravel().tolist()).strip()

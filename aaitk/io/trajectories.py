@@ -1,0 +1,39 @@
+"""Trajectory CSV files: one header row of `time_s` and the channels, then a row per sample, with gaps left empty."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
+from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.sweep import check_size
+
+TIME_COLUMN = "time_s"
+ROWS_PER_BLOCK = 4096
+
+
+def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> None:
+    """Write (samples,) times in seconds and (samples, channels) values, NaN in gaps."""
+    row = "%.6f" + ",%.4f" * len(channels) + "\n"
+    # The apostrophe keeps a spreadsheet from running a name as a formula.
+    names = [f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in channels]
+    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *names])
+        for first in range(0, len(times), ROWS_PER_BLOCK):
+            block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
+            file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))
+
+
+def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    """(samples,) times in seconds, (samples, channels) float32 values with NaN in gaps, and the channels' names."""
+    check_size(path)
+    table = read_delimited(path, lambda names: len(names) > 1 and TIME_COLUMN in map(plain_name, names))
+    if table.header is None:
+        raise AaitkError(f"{path} has no header; its first row must be {TIME_COLUMN} and the channels' names")
+    time = [plain_name(name) for name in table.header].index(TIME_COLUMN)
+    channels = [column for column, name in enumerate(table.header) if name and column != time]
+    numbers = table.numbers([time, *channels])
+    return numbers[:, 0], numbers[:, 1:].astype(np.float32), tuple(table.header[column] for column in channels)
