@@ -1,0 +1,41 @@
+"""Matrix products through oneDNN. torch.mm goes to MKL, which runs at under half the speed on AMD processors."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def applies_to(x: Tensor) -> bool:
+    """Whether the fast path can take this input. Graphs being exported must hold plain operators only."""
+    return (
+        x.device.type == "cpu"
+        and x.dtype == torch.float32
+        and torch.backends.mkldnn.is_available()
+        and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling())
+    )
+
+
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias, outside autograd. The weight is contiguous, or the transpose of a contiguous matrix."""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    """grad.T @ x: (frames, out) and (frames, in) to (out, in)."""
+    return product(grad.T, x.contiguous().T)
+
+
+class Linear(torch.autograd.Function):
+    """torch.nn.functional.linear for (frames, in) inputs."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return product(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        grad_x = product(grad, weight.T) if ctx.needs_input_grad[0] else None
+        return grad_x, weight_gradient(grad, x), grad.sum(0)

@@ -1,0 +1,72 @@
+"""Where each utterance lies in a packed batch: (total frames, dim), end to end, with no padding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Layout:
+    """The lengths of a batch's utterances, in frames, and the row indices that follow from them."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device | str = "cpu") -> None:
+        self.lengths = tuple(int(length) for length in lengths)
+        self.device = torch.device(device)
+        self.starts = np.cumsum((0, *self.lengths[:-1]))
+        self.utterance_of_frame = self._on_device(np.repeat(np.arange(len(self.lengths)), self.lengths))
+
+    def sum_per_utterance(self, x: Tensor) -> Tensor:
+        """(total frames, ...) to (utterances, ...)."""
+        return x.new_zeros(len(self.lengths), *x.shape[1:]).index_add(0, self.utterance_of_frame, x)
+
+    def rows_at(self, offsets: Sequence[int]) -> Tensor:
+        """(total frames, offsets) rows so far from each frame, stopping at the ends of its utterance."""
+        rows = [
+            start + np.clip(np.add.outer(np.arange(length), offsets), 0, length - 1)
+            for start, length in zip(self.starts, self.lengths, strict=True)
+        ]
+        return self._on_device(np.concatenate(rows))
+
+    def rows_with_edges(self, held: int) -> Tensor:
+        """Every row in order, with each utterance's first and last repeated `held` more times."""
+        rows = [
+            start + np.clip(np.arange(-held, length + held), 0, length - 1)
+            for start, length in zip(self.starts, self.lengths, strict=True)
+        ]
+        return self._on_device(np.concatenate(rows))
+
+    def spaced_rows(self, gap: int) -> Tensor:
+        """(total frames,) the row of each frame once `gap` rows are put between utterances."""
+        return torch.arange(sum(self.lengths), device=self.device) + gap * self.utterance_of_frame
+
+    def time_major_rows(self, reverse: bool = False) -> Tensor:
+        """(total frames,) every utterance's first row, then every second row, and so on, longest utterance first."""
+        order = np.argsort(self.lengths, kind="stable")[::-1]
+        lengths, starts = np.array(self.lengths)[order], self.starts[order]
+        steps = np.arange(lengths[0])[:, None]
+        rows = starts + (lengths - 1 - steps if reverse else steps)
+        return self._on_device(rows[steps < lengths])
+
+    def utterances_per_step(self) -> list[int]:
+        """How many utterances have a first frame, a second frame, and so on."""
+        return (np.arange(max(self.lengths))[:, None] < self.lengths).sum(axis=1).tolist()
+
+    def _on_device(self, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(rows).to(self.device, non_blocking=True)
+
+
+class Splice(nn.Module):
+    """Joins the frames at the given offsets: (frames, dim) to (frames, offsets x dim). Edge frames are held."""
+
+    def __init__(self, offsets: Sequence[int]) -> None:
+        super().__init__()
+        self.offsets = tuple(offsets)
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if layout is None:
+            frames = torch.arange(x.shape[0], device=x.device)
+            rows = (frames[:, None] + frames.new_tensor(self.offsets)).clamp(min=0).minimum(frames[-1])
+        else:
+            rows = layout.rows_at(self.offsets)
+        return x.index_select(0, rows.flatten()).reshape(-1, len(self.offsets) * x.shape[1])

@@ -1,0 +1,78 @@
+"""Recurrent stacks. Their parameters are nn.LSTM's, and no utterance sees another or any padding."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from aaitk.nn.fast import products, recurrence
+from aaitk.nn.layout import Layout
+
+
+def _in_frame_order(time_major: Tensor, rows: Tensor) -> Tensor:
+    return time_major.index_select(0, torch.empty_like(rows).scatter_(0, rows, torch.arange(len(rows)).to(rows)))
+
+
+def _as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout) -> Tensor:
+    """The route for cuDNN. On a CPU its backward pass is very slow."""
+    rows = layout.time_major_rows()
+    packed = PackedSequence(x.index_select(0, rows), torch.tensor(layout.utterances_per_step()))
+    return _in_frame_order(lstm(packed)[0].data, rows)
+
+
+def _fast_layer(x: Tensor, weights: list[Tensor], layout: Layout, reverse: bool = False) -> Tensor:
+    rows = layout.time_major_rows(reverse)
+    return _in_frame_order(recurrence.lstm(x.index_select(0, rows), weights, layout.utterances_per_step()), rows)
+
+
+class Blstm(nn.Module):
+    """Bidirectional LSTM layers: (frames, in_dim) to (frames, 2 x cells)."""
+
+    def __init__(self, in_dim: int, cells: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(in_dim, cells, layers, bidirectional=True)
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if layout is None:
+            return self.lstm(x[:, None])[0][:, 0]
+        if not products.applies_to(x):
+            return _as_packed_sequence(self.lstm, x, layout)
+        weights = self.lstm.all_weights
+        for onward, backward in zip(weights[::2], weights[1::2], strict=True):
+            x = torch.cat([_fast_layer(x, onward, layout), _fast_layer(x, backward, layout, reverse=True)], dim=1)
+        return x
+
+
+class ProjectedLstm(nn.Module):
+    """One-way LSTM layers with a recurrent projection: (frames, in_dim) to (frames, projection).
+
+    Neither oneDNN nor ONNX has a projected LSTM. An ordinary one is the same thing if the projection is folded into
+    its recurrent weights and also applied to its output.
+    """
+
+    def __init__(self, in_dim: int, cells: int, projection: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(in_dim, cells, layers, proj_size=projection)
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if layout is not None and not products.applies_to(x):
+            return _as_packed_sequence(self.lstm, x, layout)
+        for input_weight, hidden_weight, input_bias, hidden_bias, projection in self.lstm.all_weights:
+            folded = [input_weight, hidden_weight @ projection, input_bias, hidden_bias]
+            hidden = self._alone(x, folded) if layout is None else _fast_layer(x, folded, layout)
+            x = hidden @ projection.T
+        return x
+
+    def _alone(self, x: Tensor, weights: list[Tensor]) -> Tensor:
+        state = x.new_zeros(1, 1, self.lstm.hidden_size)
+        hidden, _, _ = torch.lstm(
+            x[:, None],
+            (state, state),
+            weights,
+            has_biases=True,
+            num_layers=1,
+            dropout=0.0,
+            train=self.training,
+            bidirectional=False,
+            batch_first=False,
+        )
+        return hidden[:, 0]
