@@ -1,0 +1,112 @@
+"""Task logs: writing Kaldi's `#` lines around a job's output, and reading any launcher's log back."""
+
+import codecs
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+
+TAIL_BYTES = 1 << 16
+# The closing lines of run.pl and of queue.pl or slurm.pl.
+ENDING = re.compile(r"^# (?:Ended \(code |Finished at .* with status )(\d+)", re.MULTILINE)
+ERROR = re.compile(r"error\b|exception\b", re.IGNORECASE)
+
+
+def _write(log: Path, mode: str, lines: Sequence[str]) -> None:
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open(mode) as file:
+            file.write(os.fsencode("".join(f"{line}\n" for line in lines)))
+    except OSError as error:
+        raise AaitkError(f"cannot write the log {log}: {error.strerror}") from error
+
+
+def _date() -> str:
+    return time.strftime("%a %b %e %H:%M:%S %Z %Y")
+
+
+def clear_log(log: Path) -> None:
+    """Empty the log, so that nothing in it can be taken for news of a task that has yet to start."""
+    _write(log, "wb", [])
+
+
+def start_log(log: Path, command: str, notes: Sequence[str]) -> None:
+    _write(log, "wb", [*(f"# {line}" for line in [*command.split("\n"), *notes, f"Started at {_date()}"]), "#"])
+
+
+def end_log(log: Path, code: int, seconds: int, threads: int) -> None:
+    unfinished_line = [""] if _tail(log)[-1:] not in "\n" else []
+    accounting = f"# Accounting: time={seconds} threads={threads}"
+    ending = f"# Ended (code {code}) at {_date()}, elapsed time {seconds} seconds"
+    _write(log, "ab", [*unfinished_line, accounting, ending])
+
+
+def _tail(log: Path) -> str:
+    if not log.is_file():
+        return ""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - TAIL_BYTES))
+        return file.read().decode(errors="replace")
+
+
+def exit_code(log: Path) -> int | None:
+    """The code that the launcher recorded; None if the task never got that far."""
+    codes = ENDING.findall(_tail(log))
+    return int(codes[-1]) if codes else None
+
+
+def has_started(log: Path) -> bool:
+    return bool(_tail(log))
+
+
+def _cause(log: Path) -> str:
+    if not has_started(log):
+        return "it never started; was it cancelled?"
+    code = exit_code(log)
+    lines = [line.strip() for line in _tail(log).splitlines() if line.strip() and not line.startswith("#")]
+    errors = [line for line in lines if ERROR.search(line)]
+    if code == 128 + signal.SIGKILL:
+        return "killed by SIGKILL; did it run out of memory?"
+    if code is None and not errors:
+        return "it ended without recording success; was it killed?"
+    return (errors or lines or [f"exit code {code}"])[-1]
+
+
+def describe_failure(failed: dict[int, Path], total: int) -> str:
+    """One line on the failed tasks (number -> log), with the first one's last error."""
+    number, log = next(iter(failed.items()))
+    first = f"task {number} failed: {_cause(log)} (log: {log})"
+    if len(failed) == 1:
+        return first
+    numbers = ", ".join(map(str, list(failed)[:10])) + (", ..." if len(failed) > 10 else "")
+    return f"{len(failed)} / {total} tasks failed ({numbers}); {first}"
+
+
+class LogFollower:
+    """Copies a growing log to standard error, without the lines that start with `#`."""
+
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._offset = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._at_line_start = True
+        self._hidden = False
+
+    def show_news(self) -> None:
+        with self._log.open("rb") as file:
+            file.seek(self._offset)
+            news = file.read()
+        self._offset += len(news)
+        # Unfinished lines go out too: a progress bar is one long line of carriage returns.
+        for piece in re.findall(r"[^\n]*\n|[^\n]+", self._decoder.decode(news)):
+            if self._at_line_start:
+                self._hidden = piece.startswith("#")
+            if not self._hidden:
+                sys.stderr.write(piece)
+            self._at_line_start = piece.endswith("\n")
+        sys.stderr.flush()

@@ -1,0 +1,133 @@
+"""Running a program through the launcher that cmd.sh names, using nothing beyond Kaldi's grammar."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+from aaitk.launch.logs import LogFollower, clear_log, describe_failure, exit_code, has_started
+from aaitk.launch.process import Child, Stop, deferred_stop, finished
+
+SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
+
+
+def submit(
+    cmd: str,
+    log: Path,
+    argv: Sequence[str],
+    *,
+    jobs: Sequence[int] | None = None,
+    threads: int = 1,
+    gpus: int = 0,
+    nodes: int = 1,
+    follow: bool = False,
+) -> None:
+    """Run `argv`, word for word, through the launcher `cmd`, and raise AaitkError if it fails.
+
+    With `jobs`, it runs once for each of those task numbers. The number takes the place of every argument that is
+    exactly "JOB", and of JOB in the log's file name. `follow` shows a single task's output on standard error.
+    """
+    if jobs is None:
+        logs = {1: log}
+    else:
+        logs = {number: log.with_name(log.name.replace("JOB", str(number))) for number in sorted(jobs)}
+    if not logs:
+        return
+    if len(set(logs.values())) < len(logs):
+        raise AaitkError(f"all tasks would write to {log}; put JOB in the log's name")
+    launcher = _launcher(cmd)
+    for flag, count, usual in [("--num-threads", threads, 1), ("--gpu", gpus, 0), ("--num-nodes", nodes, 1)]:
+        if count != usual:  # a lab's option map need not know the others
+            launcher += [flag, str(count)]
+    for path in logs.values():
+        clear_log(path)
+    follower = LogFollower(*logs.values()) if follow and len(logs) == 1 else None
+    with deferred_stop() as stop, _task_words(launcher[0], log, logs, argv, jobs is not None) as words:
+        code, said = _run(launcher + words, stop, follower)
+    if code == 0:
+        sys.stderr.write(said)
+        return
+    failed = {number: path for number, path in logs.items() if exit_code(path) != 0}
+    if failed and any(map(has_started, logs.values())):
+        raise AaitkError(describe_failure(failed, len(logs)))
+    reason = said.strip().rpartition("\n")[2] or f"exit code {code}"
+    raise AaitkError(f"the launcher `{cmd}` failed: {reason}")
+
+
+def _launcher(cmd: str) -> list[str]:
+    try:
+        program, *options = shlex.split(cmd)
+    except ValueError as error:
+        raise AaitkError(f'{cmd!r} is not a launcher\'s command line; try cmd="aaitk run"') from error
+    if program == "aaitk":  # this very installation, on the PATH or not
+        return [sys.executable, "-m", "aaitk", *options]
+    if path := shutil.which(program):
+        return [path, *options]
+    raise AaitkError(f"the launcher {program} is not an executable on the PATH; mend cmd.sh or --cmd")
+
+
+@contextmanager
+def _task_words(
+    program: str, log: Path, logs: dict[int, Path], argv: Sequence[str], numbered: bool
+) -> Iterator[list[str]]:
+    """The launcher's `[JOB=1:N] LOG COMMAND...`."""
+    first, last = min(logs), max(logs)
+    log = log.absolute()
+    # Launchers replace the variable wherever its letters occur, so it must occur nowhere by chance.
+    variable = "JOB"
+    elsewhere = " ".join([str(log.parent), tempfile.gettempdir(), *(word for word in argv if word != "JOB")])
+    while variable in elsewhere:
+        variable += "X"
+
+    def command(number: str) -> list[str]:
+        return [number if numbered and word == "JOB" else _literal(word) for word in argv]
+
+    # Kaldi's Perl launchers give the log's path to a shell unquoted.
+    unsafe = SHELL_SPECIAL.search(str(log)) and _is_perl(program)
+    if last - first + 1 == len(logs) and not unsafe:
+        if numbered:
+            pattern = log.with_name(log.name.replace("JOB", variable))
+            yield [f"{variable}={first}:{last}", str(pattern), *command(variable)]
+        else:
+            yield [str(log), *command(variable)]
+        return
+    # The grammar has only unbroken ranges: count from 1, and let links and a bash array lead to the real numbers.
+    with tempfile.TemporaryDirectory(prefix=".tasks-", dir=None if unsafe else log.parent) as links:
+        for index, path in enumerate(logs.values(), 1):
+            Path(links, f"{index}.log").symlink_to(path.absolute())
+        numbers = f"tasks=({' '.join(map(str, logs))});".split()
+        lookup = f"${{tasks[{variable}-1]}}"
+        yield [f"{variable}=1:{len(logs)}", f"{links}/{variable}.log", *numbers, *command(lookup)]
+
+
+def _is_perl(program: str) -> bool:
+    with Path(program).open("rb") as file:
+        return Path(program).name == "perl" or b"perl" in file.readline(200)
+
+
+def _literal(word: str) -> str:
+    """`word` for bash, spelt without white space, since launchers add quotes of their own to words that have some."""
+    escaped = SHELL_SPECIAL.sub(lambda match: "".join(f"\\x{byte:02x}" for byte in os.fsencode(match[0])), word)
+    return word if word and escaped == word else f"$'{escaped}'"
+
+
+def _run(argv: Sequence[str], stop: Stop, follower: LogFollower | None) -> tuple[int, str]:
+    """The launcher's exit code, and what it printed."""
+    with tempfile.TemporaryFile() as output:
+        launcher = Child(argv, output)
+        try:
+            done = False
+            while not done:
+                done = bool(finished([launcher], stop))
+                if follower:
+                    follower.show_news()
+        finally:
+            code = launcher.close()
+        output.seek(0)
+        return code, output.read().decode(errors="replace")
