@@ -1,0 +1,129 @@
+"""Removing head motion from raw recordings.
+
+One sweep of each recording visit gives a `HeadFrame`: where the reference sensors belong. Every sample
+of every sweep is then moved rigidly, so that its reference sensors lie there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.errors import AaitkError
+from aaitk.io.track import EmaTrack
+
+HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
+MIN_SPREAD_MM = 3  # off their common line, for sensors that are to fix a rotation
+MAX_MISFIT_MM = 2  # root mean square over the references; more means that one has slipped
+SAMPLES_PER_BLOCK = 1 << 15
+
+
+@dataclass(frozen=True)
+class HeadFrame:
+    reference: tuple[str, ...]
+    positions: np.ndarray  # (references, 3) mm
+
+
+def fit_head_frame(track: EmaTrack, settings: HeadCorrection, source: Path) -> HeadFrame:
+    """The head's average pose in `track`; with a bite plate, the occlusal plane, with the origin at the incisors."""
+    references = _positions(track, settings.reference, source)
+    complete = np.isfinite(references).all(axis=(1, 2))
+    if not complete.any():
+        raise AaitkError(f"{source}: the reference sensors are never all measured at once; leave out the dead one")
+    references = references[complete]
+    typical = references[np.abs(references - np.median(references, axis=0)).sum(axis=(1, 2)).argmin()]
+    _require_spread(typical, "reference", source)
+    # Averaging after the motion is removed keeps the distances between the sensors true.
+    frame = HeadFrame(settings.reference, np.median(_align(references, references, typical), axis=0))
+    if settings.bite_plate is None:
+        return frame
+    origin, axes = _occlusal_axes(correct_head(track, frame, source), settings.bite_plate, source)
+    positions = (frame.positions - origin) @ axes.T
+    if positions[:, 1].mean() < 0:
+        raise AaitkError(f"{source}: the reference sensors come out below the bite plate; swap its left and right")
+    return replace(frame, positions=positions)
+
+
+def correct_head(track: EmaTrack, frame: HeadFrame, source: Path) -> EmaTrack:
+    """`track` with the head held still. A sample is a gap where fewer than three sound references remain."""
+    sensors = list(dict.fromkeys(channel.rpartition("_")[0] for channel in track.channels))
+    references = _smooth(_positions(track, frame.reference, source), track.rate)
+    points = np.concatenate([references, _positions(track, sensors, source)], axis=1)
+    count = len(frame.reference)
+    for first in range(0, len(points), SAMPLES_PER_BLOCK):
+        block = slice(first, first + SAMPLES_PER_BLOCK)
+        points[block] = _align(points[block], references[block], frame.positions)
+
+    squared_misfit = ((points[:, :count] - frame.positions) ** 2).sum(axis=2)
+    measured = np.isfinite(squared_misfit).sum(axis=1)
+    sound = (measured >= 3) & (np.nansum(squared_misfit, axis=1) <= measured * MAX_MISFIT_MM**2)
+    if not sound.any():
+        raise AaitkError(
+            f"{source}: three of {', '.join(frame.reference)} are never measured at their known distances; "
+            "check that they are fixed to the skull, and that the sweeps are of one visit"
+        )
+    points[~sound] = np.nan
+    channels = tuple(f"{sensor}_{axis}" for sensor in sensors for axis in "xyz")
+    return EmaTrack(points[:, count:].reshape(len(points), -1).astype(np.float32), channels, track.rate)
+
+
+def _positions(track: EmaTrack, sensors: Sequence[str], source: Path) -> np.ndarray:
+    """(samples, sensors, 3) mm."""
+    wanted = [f"{sensor}_{axis}" for sensor in sensors for axis in "xyz"]
+    if missing := [channel for channel in wanted if channel not in track.channels]:
+        raise AaitkError(
+            f"{source} has no channel {missing[0]}; head correction needs three axes of each sensor, "
+            "and the reference and plate sensors must be in the list of sensors"
+        )
+    columns = [track.channels.index(channel) for channel in wanted]
+    return track.values[:, columns].astype(np.float64).reshape(len(track.values), -1, 3)
+
+
+def _align(points: np.ndarray, references: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Move (samples, n, 3) points by the rigid motion that best takes each sample's references to `target`.
+
+    This is Kabsch's least-squares rotation, over the references that were measured in the sample.
+    """
+    measured = np.isfinite(references).all(axis=2, keepdims=True)
+    weights = measured / np.maximum(1, measured.sum(axis=1, keepdims=True))
+    references = np.where(measured, references, 0)
+    centre, target_centre = (weights * references).sum(1, keepdims=True), (weights * target).sum(1, keepdims=True)
+    left, _, right = np.linalg.svd((weights * (references - centre)).swapaxes(1, 2) @ (target - target_centre))
+    left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]  # a rotation, never a mirror image
+    return (points - centre) @ (left @ right) + target_centre
+
+
+def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:
+    """Low-pass (samples, sensors, 3) positions, and keep their gaps."""
+    half = round(rate / HEAD_CUTOFF_HZ * 2)
+    kernel = np.sinc(min(1, 2 * HEAD_CUTOFF_HZ / rate) * np.arange(-half, half + 1)) * np.hanning(2 * half + 1)
+    smooth = positions.reshape(len(positions), -1).copy()
+    for signal in smooth.T:
+        known = np.flatnonzero(np.isfinite(signal))
+        if len(known) > 1:
+            bridged = np.interp(np.arange(known[0], known[-1] + 1), known, signal[known])
+            # Odd reflection continues a movement past the ends, where holding the last value would bend it.
+            padded = np.pad(bridged, half, mode="reflect", reflect_type="odd")
+            signal[known] = np.convolve(padded, kernel / kernel.sum(), mode="valid")[known - known[0]]
+    return smooth.reshape(positions.shape)
+
+
+def _occlusal_axes(still: EmaTrack, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The (3,) position of the upper incisors, and the forward, up and right directions as rows."""
+    positions = _positions(still, [plate.front, plate.left, plate.right], source)
+    positions = positions[np.isfinite(positions).all(axis=(1, 2))]
+    if not len(positions):
+        raise AaitkError(f"{source}: the plate's sensors are never all measured at once; check their channels")
+    front, left, right = corners = np.median(positions, axis=0)
+    _require_spread(corners, "plate's", source)
+    forward = front - (left + right) / 2
+    up = np.cross(right - left, forward)
+    forward, up = forward / np.linalg.norm(forward), up / np.linalg.norm(up)
+    return front - plate.offset_mm * forward, np.array([forward, up, np.cross(forward, up)])
+
+
+def _require_spread(points: np.ndarray, role: str, source: Path) -> None:
+    if np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[1] < MIN_SPREAD_MM:
+        raise AaitkError(f"{source}: the {role} sensors lie on one line; choose three that span a triangle")
