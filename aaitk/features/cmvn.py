@@ -5,7 +5,7 @@ Statistics are (2, dim + 1) float64: the sums and the frame count, then the sums
 
 import numpy as np
 
-SMALLEST_VARIANCE = 1e-20
+KALDI_VARIANCE_FLOOR = 1e-20
 
 
 def accumulate(features: np.ndarray) -> np.ndarray:
@@ -21,10 +21,14 @@ def frames_in(stats: np.ndarray) -> float:
     return float(stats[0, -1])
 
 
-def normalise(features: np.ndarray, stats: np.ndarray, *, variances: bool = True) -> np.ndarray:
-    """(frames, dim) float32 features less the mean of `stats` and, with `variances`, over their deviation."""
+def subtract_mean(features: np.ndarray, stats: np.ndarray) -> np.ndarray:
+    """(frames, dim) float32 features less the mean of `stats`."""
+    return np.subtract(features, stats[0, :-1] / frames_in(stats), dtype=np.float32)
+
+
+def standardise(features: np.ndarray, stats: np.ndarray, variance_floor: float = KALDI_VARIANCE_FLOOR) -> np.ndarray:
+    """(frames, dim) float32 features less the mean of `stats`, over its standard deviation."""
     mean, mean_square = stats[:, :-1] / frames_in(stats)
-    centred = features - mean
-    if variances:
-        centred /= np.sqrt(np.maximum(mean_square - mean**2, SMALLEST_VARIANCE))
-    return centred.astype(np.float32)
+    centred = subtract_mean(features, stats)
+    centred /= np.sqrt(np.maximum(mean_square - mean**2, variance_floor), dtype=np.float32)
+    return centred

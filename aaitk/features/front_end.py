@@ -1,11 +1,13 @@
 """From a waveform to what a network hears: level, VTLN, MFCCs, deltas and CMVN."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from aaitk.config.features import MfccSettings
+from aaitk.dsp.clock import FRAME_LENGTH, frame_count
 from aaitk.dsp.deltas import add_deltas
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn, vtln
@@ -13,10 +15,12 @@ from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
 from aaitk.features.mfcc import CEPSTRA, cepstra, mfcc
 from aaitk.features.spectrum import frame_view
 
-SAMPLED_RECORDINGS = 100
-VTLN_FRAMES = 3000
-PRIOR_FRAMES = 300
-NOISE_POWER = SPEECH_RMS**2 * 1e-6
+SAMPLED_RECORDINGS = 100  # of each talker, at most
+VTLN_FRAMES = 3000  # of each talker, at most
+VTLN_FRAMES_IN_ALL = 100_000  # shared among the training speakers, which bounds the memory
+PRIOR_FRAMES = 200  # with this much speech, an unknown talker's own statistics weigh as much as the training set's
+NOISE_POWER = SPEECH_RMS**2 * 1e-6  # 60 dB below the speech, so that digital silence looks like a quiet room
+VARIANCE_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Talker:
 
 @dataclass(frozen=True)
 class MfccFrontEnd:
+    """Fitted once on the training speakers, and stored in the model file."""
+
     settings: MfccSettings
     speakers: dict[str, Talker]
     mixture: vtln.Mixture | None
@@ -36,21 +42,24 @@ class MfccFrontEnd:
     @classmethod
     def fit(cls, settings: MfccSettings, talkers: Mapping[str, Sequence[np.ndarray]]) -> "MfccFrontEnd":
         """Learn from each training speaker's waveforms, of which an evenly spread sample is read."""
+        for name, waveforms in talkers.items():
+            if not any(speech.any() for _, speech in _sample(waveforms)):
+                raise AaitkError(f"the recordings of speaker {name} hold no speech; check the audio and its channel")
         mixture, warps = None, [1.0] * len(talkers)
         if settings.vtln:
-            mixture, warps = vtln.train([_candidates(waveforms) for waveforms in talkers.values()])
-        speakers = {}
-        for (name, waveforms), warp in zip(talkers.items(), warps, strict=True):
-            speakers[name] = Talker(warp, _speech_stats(settings, waveforms, warp))
-            if not cmvn.frames_in(speakers[name].stats):
-                raise AaitkError(f"the recordings of speaker {name} are silent; check the audio and its channel")
+            frames = min(VTLN_FRAMES, VTLN_FRAMES_IN_ALL // len(talkers))
+            mixture, warps = vtln.train([_candidates(waveforms, frames) for waveforms in talkers.values()])
+        speakers = {
+            name: Talker(warp, _speech_stats(settings, waveforms, warp))
+            for (name, waveforms), warp in zip(talkers.items(), warps, strict=True)
+        }
         return cls(settings, speakers, mixture)
 
     def enrol(self, waveforms: Sequence[np.ndarray]) -> Talker:
         """An unknown talker: the less speech there is, the nearer to the training speakers' average."""
         warp = 1.0
         if self.mixture:
-            candidates = _candidates(waveforms)
+            candidates = _candidates(waveforms, VTLN_FRAMES)
             if frames := candidates.shape[1]:
                 warp += frames / (frames + PRIOR_FRAMES) * (vtln.best_warp(self.mixture, candidates) - 1)
         average = np.mean([each.stats / cmvn.frames_in(each.stats) for each in self.speakers.values()], axis=0)
@@ -58,11 +67,13 @@ class MfccFrontEnd:
 
     def __call__(self, waveform: np.ndarray, talker: Talker) -> np.ndarray:
         """(frames, dim) float32 from 16 kHz samples."""
-        return cmvn.normalise(_features(self.settings, waveform, talker.warp), talker.stats)
+        return cmvn.standardise(
+            _features(self.settings, normalise_level(waveform), talker.warp), talker.stats, VARIANCE_FLOOR
+        )
 
     @property
     def dim(self) -> int:
-        return CEPSTRA * (3 if self.settings.deltas else 1)
+        return _dim(self.settings)
 
     def state(self) -> dict[str, np.ndarray]:
         """The arrays for the model file; speakers are in the order of `speakers`."""
@@ -81,30 +92,41 @@ class MfccFrontEnd:
         return cls(settings, dict(zip(speaker_names, talkers, strict=True)), mixture)
 
 
+def _dim(settings: MfccSettings) -> int:
+    return CEPSTRA * (3 if settings.deltas else 1)
+
+
+def _features(settings: MfccSettings, levelled: np.ndarray, warp: float) -> np.ndarray:
+    statics = mfcc(levelled, warp, NOISE_POWER)
+    return add_deltas(statics) if settings.deltas else statics
+
+
 def _spread(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+    """At most so many indices, evenly spread over range(count) and clear of its ends."""
+    chosen = min(count, most)
+    return ((np.arange(chosen) + 0.5) * count / chosen).astype(int)
 
 
-def _sample(waveforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-    return (waveforms[index] for index in _spread(len(waveforms), SAMPLED_RECORDINGS).tolist())
-
-
-def _features(settings: MfccSettings, waveform: np.ndarray, warp: float) -> np.ndarray:
-    return add_deltas(mfcc(normalise_level(waveform), warp, NOISE_POWER), 2 if settings.deltas else 0)
+def _sample(waveforms: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some of a talker's recordings at the standard level, each with its speech frames."""
+    for index in _spread(len(waveforms), SAMPLED_RECORDINGS).tolist():
+        waveform = waveforms[index]
+        if frame_count(len(waveform)):
+            yield normalise_level(waveform), speech_frames(waveform)
 
 
 def _speech_stats(settings: MfccSettings, waveforms: Sequence[np.ndarray], warp: float) -> np.ndarray:
-    return np.sum(
-        [cmvn.accumulate(_features(settings, w, warp)[speech_frames(w)]) for w in _sample(waveforms)],
-        axis=0,
-    )
+    stats = np.zeros((2, _dim(settings) + 1))
+    for levelled, speech in _sample(waveforms):
+        stats += cmvn.accumulate(_features(settings, levelled, warp)[speech])
+    return stats
 
 
-def _candidates(waveforms: Sequence[np.ndarray]) -> np.ndarray:
-    """(warps, frames, 13) cepstra of an evenly spread sample of the speech frames."""
-    share = VTLN_FRAMES // min(len(waveforms), SAMPLED_RECORDINGS)
-    frames = []
-    for waveform in _sample(waveforms):
-        speech = np.flatnonzero(speech_frames(waveform))
-        frames.append(frame_view(normalise_level(waveform))[speech[_spread(len(speech), share)]])
-    return cepstra(np.concatenate(frames), vtln.WARPS, NOISE_POWER)
+def _candidates(waveforms: Sequence[np.ndarray], most: int) -> np.ndarray:
+    """(warps, frames, 13) cepstra of an even sample of a talker's speech frames."""
+    frames = [np.empty((0, FRAME_LENGTH), np.float32)]
+    for levelled, speech in _sample(waveforms):
+        share = math.ceil(most / min(len(waveforms), SAMPLED_RECORDINGS))
+        positions = np.flatnonzero(speech)
+        frames.append(frame_view(levelled)[positions[_spread(len(positions), share)]])
+    return cepstra(np.concatenate(frames), vtln.WARPS.tolist(), NOISE_POWER)

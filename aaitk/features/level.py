@@ -8,12 +8,12 @@ from aaitk.features.spectrum import centred_blocks, energies, frame_view
 
 SPEECH_RMS = 0.05  # of full scale, after normalisation
 SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
-SILENT_POWER = 1e-12  # 30 dB below one 16-bit step
-CLICK_FRAMES = 8
-CLOSURE_FRAMES = 15
+SILENT_POWER = 1e-12  # about 30 dB below one 16-bit step
+CLICK_FRAMES = 8  # the loudest frames are capped, or one click would set the level
+CLOSURE_FRAMES = 15  # quiet gaps up to this long count as speech
 
 
-def frame_powers(waveform: np.ndarray) -> np.ndarray:
+def _frame_powers(waveform: np.ndarray) -> np.ndarray:
     """(frames,) variance of each frame's samples."""
     if len(waveform) < FRAME_LENGTH:
         milliseconds = 1000 * len(waveform) // SAMPLE_RATE
@@ -22,17 +22,18 @@ def frame_powers(waveform: np.ndarray) -> np.ndarray:
     return np.concatenate([energies(block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
 
 
-def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:
+def _find_speech(waveform: np.ndarray) -> tuple[np.ndarray, float]:
     """Which frames are speech, (frames,) bool, and the gain that brings them to the standard level.
 
     The threshold hangs on the speech alone, so the amount of quiet around it makes no difference.
     """
-    # The loudest few frames are capped, or one click would set the level.
-    rank = max(0, np.count_nonzero(powers > SILENT_POWER) // 4)
-    powers = np.minimum(powers, np.sort(powers)[-1 - min(CLICK_FRAMES, rank)])
-    if powers.max() <= SILENT_POWER:
+    powers = _frame_powers(waveform)
+    audible = np.count_nonzero(powers > SILENT_POWER)
+    if not audible:
         return np.zeros(len(powers), bool), 1.0
-    loud = powers >= min(powers.mean(), powers.max())
+    ceiling = np.sort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]
+    powers = np.minimum(powers, ceiling)
+    loud = powers >= min(powers.mean(), ceiling)  # rounding can lift the mean of equal values above them
     while True:  # the threshold moves one way only, so this ends
         level = powers[loud].mean()
         previous, loud = loud, powers >= SPEECH_MARGIN * level
@@ -51,12 +52,12 @@ def _bridge_closures(loud: np.ndarray) -> np.ndarray:
 
 def speech_frames(waveform: np.ndarray) -> np.ndarray:
     """(frames,) bool. Digital silence has none."""
-    return find_speech(frame_powers(waveform))[0]
+    return _find_speech(waveform)[0]
 
 
 def normalise_level(waveform: np.ndarray) -> np.ndarray:
     """The waveform without its DC offset, and with its speech at the standard level."""
-    gain = find_speech(frame_powers(waveform))[1]
+    gain = _find_speech(waveform)[1]
     centred = np.subtract(waveform, float(waveform.mean(dtype=np.float64)), dtype=np.float32)
     centred *= gain
     return centred

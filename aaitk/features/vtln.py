@@ -9,11 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 WARPS = np.linspace(0.8, 1.2, 21).round(2)
-UNWARPED = len(WARPS) // 2
-COMPONENTS = 16
-ROUNDS = 4
+# Gaussians in each round. Many at the start would model each speaker apart, and no warp would move.
+COMPONENTS_BY_ROUND = (2, 4, 8, 16, 16)
 EM_STEPS = 8
-SMALLEST_VARIANCE = 0.02
+SMALLEST_VARIANCE = 0.02  # of standardised cepstra
 
 
 @dataclass(frozen=True)
@@ -47,18 +46,26 @@ class Mixture:
 
 
 def _standardise(frames: np.ndarray) -> np.ndarray:
+    """Without this, a warp could win just by shrinking the cepstra, or by mimicking a microphone."""
     return (frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-6)
 
 
+def _likeliest(mixture: Mixture, candidates: np.ndarray) -> int:
+    return int(np.argmax([mixture.posteriors(_standardise(frames))[1] for frames in candidates]))
+
+
 def best_warp(mixture: Mixture, candidates: np.ndarray) -> float:
-    return float(WARPS[np.argmax([mixture.posteriors(_standardise(frames))[1] for frames in candidates])])
+    return float(WARPS[_likeliest(mixture, candidates)])
 
 
 def train(speakers: Sequence[np.ndarray]) -> tuple[Mixture, list[float]]:
-    """The mixture and each speaker's warp, estimated in turn."""
-    warps = [1.0] * len(speakers)
-    for _ in range(ROUNDS):
-        chosen = [_standardise(each[np.abs(WARPS - warp).argmin()]) for each, warp in zip(speakers, warps, strict=True)]
-        mixture = Mixture.fit(np.concatenate(chosen), COMPONENTS)
-        warps = [best_warp(mixture, each) for each in speakers]
-    return mixture, warps
+    """The mixture and each speaker's warp, estimated in turn from the speakers' candidates."""
+    unwarped = len(WARPS) // 2
+    choices = np.full(len(speakers), unwarped)
+    for components in COMPONENTS_BY_ROUND:
+        # Only differences between speakers are determined, so the average is held at no warp.
+        choices = np.clip(choices + unwarped - round(choices.mean()), 0, len(WARPS) - 1)
+        chosen = [_standardise(each[choice]) for each, choice in zip(speakers, choices, strict=True)]
+        mixture = Mixture.fit(np.concatenate(chosen), components)
+        choices = np.array([_likeliest(mixture, each) for each in speakers])
+    return mixture, WARPS[choices].tolist()
