@@ -1,0 +1,106 @@
+"""The values of the tables that have a form of their own."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aaitk.io.interval import Interval
+
+
+class Segment(NamedTuple):
+    recording: str
+    start: float  # seconds
+    end: float | None  # seconds; None is the recording's end
+
+
+class CorpusInfo(NamedTuple):
+    name: str
+    language: str  # "zh", "en", ..., or "und" when unknown
+    synthetic: bool
+    origin_at_incisors: bool
+
+
+UNKNOWN_CORPUS = "unknown und real unknown"
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _seconds(text: str) -> float:
+    _require(0 <= float(text) < math.inf)
+    return float(text)
+
+
+def _word(value: str) -> str:
+    (word,) = value.split()
+    return word
+
+
+def _location(value: str) -> str:
+    _require(value and "\0" not in value)
+    return value
+
+
+def _segment(value: str) -> Segment:
+    recording, start, end = value.split()
+    segment = Segment(recording, _seconds(start), None if float(end) == -1 else _seconds(end))
+    _require(segment.end is None or segment.start < segment.end)
+    return segment
+
+
+def _channel(value: str) -> int:
+    _require(int(value) >= 1)
+    return int(value)
+
+
+def _rate(value: str) -> float:
+    _require(0 < float(value) < math.inf)
+    return float(value)
+
+
+def _channel_names(value: str) -> tuple[str, ...]:
+    names = tuple(value.split())
+    _require(names and len(set(names)) == len(names))
+    return names
+
+
+def parse_corpus(value: str) -> CorpusInfo:
+    name, language, kind, origin = value.split()
+    kind, origin = kind.lower(), origin.lower()
+    _require(kind in ("real", "synthetic") and origin in ("incisors", "unknown"))
+    return CorpusInfo(name, language.lower(), kind == "synthetic", origin == "incisors")
+
+
+def _masked(value: str) -> list[Interval]:
+    fields = value.split()
+    triples = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+    stretches = [Interval(_seconds(start), float(end), sensor) for sensor, start, end in triples]
+    _require(all(stretch.start <= stretch.end for stretch in stretches))
+    return stretches
+
+
+def _phones(value: str) -> list[Interval]:
+    phones = []
+    for line in value.split("\n"):
+        _, start, length, label, *_ = line.split()
+        phones.append(Interval(_seconds(start), round(_seconds(start) + _seconds(length), 6), label))
+    return sorted(phones)
+
+
+# For each table, a parser that raises ValueError, and the form to show when it does.
+FORMS: dict[str, tuple[Callable[[str], object], str]] = {
+    "utt2spk": (_word, "<utterance> <speaker>"),
+    "wav.scp": (_location, "<recording> <path, or command |>"),
+    "feats.scp": (_location, "<utterance> <archive>:<offset>"),
+    "ema.scp": (_location, "<utterance> <archive>:<offset>"),
+    "segments": (_segment, "<utterance> <recording> <start in seconds> <a later end, or -1>"),
+    "reco2audio_channel": (_channel, "<recording> <channel, counted from 1>"),
+    "utt2ema_rate": (_rate, "<utterance> <rate in Hz>"),
+    "utt2ema_channels": (_channel_names, "<utterance> <a different name for each column> ..."),
+    "spk2corpus": (parse_corpus, "<speaker> <corpus> <language> real|synthetic incisors|unknown"),
+    "spk2person": (_word, "<speaker> <person>"),
+    "utt2masked": (_masked, "<utterance> <sensor> <start in seconds> <end> ..."),
+    "phones.ctm": (_phones, "<utterance> <channel> <start in seconds> <duration> <phone>"),
+}

@@ -1,0 +1,61 @@
+"""Which files of a data directory are tables, what their keys are, and how they are read and written."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from aaitk.errors import AaitkError
+from aaitk.io.table import format_rows, parse_rows, read_table
+from aaitk.io.text import read_text
+
+Table = dict[str, str]
+Scope = Literal["utterance", "speaker", "recording", "directory"]
+
+_SCOPES: dict[Scope, re.Pattern[str]] = {
+    "directory": re.compile(r"lexicon\.txt|frame_shift"),
+    "speaker": re.compile(r"spk2[\w-]+|cmvn\.scp|spk_[\w-]+\.scp"),
+    "recording": re.compile(r"reco2[\w-]+|wav\.scp"),
+    "utterance": re.compile(r"utt2[\w-]+|text|segments|\w[\w.-]*\.scp|phones\.ctm"),
+}
+EMA_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels")
+# An utterance is of no use without its entry in these, where they exist. Any other table may lack entries.
+COMPLETE_TABLES = ("segments", "wav.scp", "feats.scp", *EMA_TABLES)
+# These have several lines for a key. In memory they are one value, with the lines joined by "\n".
+MULTILINE_TABLES = ("phones.ctm", "lexicon.txt")
+
+
+def scope(name: str) -> Scope | None:
+    """What the keys of the table with this file name stand for; None if such a file is not a table."""
+    return next((scope for scope, pattern in _SCOPES.items() if pattern.fullmatch(name)), None)
+
+
+def table_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if scope(path.name) and path.is_file())
+
+
+def read_tables(folder: Path) -> dict[str, Table]:
+    if not (folder / "utt2spk").is_file():
+        cause = "has no utt2spk; write one, with lines `<utterance> <speaker>`"
+        raise AaitkError(f"{folder} {cause if folder.is_dir() else 'is not a directory; check the name'}")
+    return {
+        path.name: _read_multiline(path) if path.name in MULTILINE_TABLES else read_table(path)
+        for path in table_files(folder)
+        if path.name != "spk2utt"  # follows from utt2spk
+    }
+
+
+def _read_multiline(path: Path) -> Table:
+    lines: dict[str, list[str]] = {}
+    for key, value in parse_rows(read_text(path)):
+        if not key.startswith(";;"):  # a comment
+            lines.setdefault(key, []).append(value)
+    return {key: "\n".join(values) for key, values in lines.items()}
+
+
+def format_table(name: str, table: Mapping[str, str]) -> str:
+    """The text of the table's file."""
+    rows = list(table.items()) if scope(name) == "directory" else sorted(table.items())
+    if name in MULTILINE_TABLES:
+        rows = [(key, line) for key, value in rows for line in value.split("\n")]
+    return format_rows(rows, name)

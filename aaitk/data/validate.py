@@ -1,0 +1,110 @@
+"""Checking a data directory, with a remedy for each fault."""
+
+import logging
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from aaitk.data.directory import DataDir
+from aaitk.data.entries import FORMS
+from aaitk.data.tables import COMPLETE_TABLES, EMA_TABLES, format_table, scope, table_files
+from aaitk.errors import AaitkError
+from aaitk.io.streams import is_command, parse_location
+from aaitk.io.table import parse_rows
+
+logger = logging.getLogger(__name__)
+
+
+def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
+    """The directory if it is sound, or else an error for its first fault. No command in it is run.
+
+    Given a path, this also checks that the files are laid out as Kaldi's programs need them.
+    """
+    data = directory if isinstance(directory, DataDir) else DataDir.load(directory)
+    data.require_utterances()
+    check_entries(data)
+    if audio and "wav.scp" not in data.tables:
+        raise AaitkError(f"{data.where()} has no wav.scp; write one, with lines `{FORMS['wav.scp'][1]}`")
+    fix = f"run `aaitk data fix {shlex.quote(str(data.path or 'DIR'))}`"
+    for fault in _coverage_faults(data, fix):
+        raise AaitkError(fault)
+    if not isinstance(directory, DataDir):
+        for fault in layout_faults(data, Path(directory)):
+            raise AaitkError(f"{fault}; {fix}")
+    _check_files(data, [name for name in ("wav.scp", "feats.scp", "ema.scp") if audio or name != "wav.scp"])
+    for first, second in pairwise(data.utterances):
+        if data.utt2spk[first] > data.utt2spk[second]:
+            logger.warning(
+                "%s: %s sorts before %s, but its speaker sorts after. aaitk does not mind; "
+                "for Kaldi's scripts, name utterances <speaker>-<name>",
+                *(data.where("utt2spk"), first, second),
+            )
+            break
+    return data
+
+
+def check_entries(data: DataDir) -> None:
+    """Faults that only the user can mend: values of the wrong form, and EMA without its description."""
+    for name in FORMS:
+        for key in data.tables.get(name, ()):
+            data.entry(name, key)
+    if "ema.scp" in data.tables:
+        for name in EMA_TABLES:
+            if name not in data.tables:
+                raise AaitkError(f"{data.where()} has ema.scp but no {name}; write one, with lines `{FORMS[name][1]}`")
+
+
+def examples(keys: Collection[str]) -> str:
+    """A few of the keys, and how many more there are."""
+    return ", ".join(sorted(keys)[:3]) + (f" and {len(keys) - 3} more" if len(keys) > 3 else "")
+
+
+def _coverage_faults(data: DataDir, fix: str) -> Iterator[str]:
+    keys = data.keys(data.utterances)
+    for name in (*COMPLETE_TABLES, "spk2corpus"):
+        if name in data.tables and (missing := set(keys[scope(name) or "utterance"]) - data.tables[name].keys()):
+            other_way = "" if name == "spk2corpus" else f", or {fix} to drop what is incomplete"
+            yield f"{data.where(name)} lacks {examples(missing)}; add lines `{FORMS[name][1]}`{other_way}"
+    for name, table in data.tables.items():
+        kind = scope(name) or "utterance"
+        if kind in keys and (extra := table.keys() - set(keys[kind])):
+            yield f"{data.where(name)} lists {examples(extra)}, but the set has no such {kind}; {fix}"
+
+
+def layout_faults(data: DataDir, folder: Path) -> Iterator[str]:
+    """How the files that `data` was loaded from differ from what Kaldi's programs expect."""
+    if not (folder / "spk2utt").is_file():
+        yield f"{folder} has no spk2utt"
+    for path in table_files(folder):
+        if scope(path.name) == "directory" or path.name == "phones.ctm":
+            continue
+        text = path.read_bytes().decode(errors="replace")
+        if text == format_table(path.name, data.tables[path.name]):
+            continue
+        rows = list(parse_rows(text))
+        if text.startswith("\ufeff") or "\r" in text:
+            yield f"{path} has Windows line ends or a byte-order mark"
+        elif disorder := next(((a, b) for (a, _), (b, _) in pairwise(rows) if a >= b), None):
+            first, second = disorder
+            yield (
+                f"{path} lists {first} twice"
+                if first == second
+                else f"{path} is not sorted: {first} is before {second}"
+            )
+        elif text and (not text.endswith("\n") or text.count("\n") != len(rows)):
+            yield f"{path} has an empty line, or no line end after its last"
+        elif path.name == "spk2utt" and {speaker: own.split() for speaker, own in rows} != data.spk2utt:
+            yield f"{path} does not agree with utt2spk"
+
+
+def _check_files(data: DataDir, names: Sequence[str]) -> None:
+    for name in names:
+        table = data.tables.get(name, {})
+        users = {value if name == "wav.scp" else parse_location(value).name: key for key, value in table.items()}
+        for file, key in users.items():
+            if not is_command(file) and not Path(file).is_file():
+                raise AaitkError(
+                    f"{data.where(name)}: {key} names {file}, which is not a file; correct the path "
+                    "(a relative one starts at the current directory, and a command must end with |)"
+                )

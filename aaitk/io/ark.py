@@ -1,0 +1,226 @@
+"""Kaldi's archives of float matrices and vectors, addressed by Kaldi's specifiers.
+
+kaldiio encodes the binary matrices and expands the compressed ones. Its own readers are not used: they unpickle
+`PKL` entries, miss failed pipes, and take a text matrix that starts with a whole number for one of integers.
+"""
+
+import io
+import logging
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, Self
+
+import numpy as np
+from kaldiio import matio
+
+from aaitk.errors import AaitkError
+from aaitk.io.specifier import parse_rspecifier, parse_wspecifier
+from aaitk.io.streams import create_file, open_file, open_input, open_output, parse_location
+from aaitk.io.table import check_key, format_rows, parse_rows
+
+logger = logging.getLogger(__name__)
+
+MAX_ENTRY_BYTES = 2**32
+MAX_KEY_BYTES = 4096
+_PLAIN = {b"FM ": ("<f4", 2), b"DM ": ("<f8", 2), b"FV ": ("<f4", 1), b"DV ": ("<f8", 1)}  # type, axes
+_COMPRESSED = {b"CM ": (1, 8), b"CM2": (2, 0), b"CM3": (1, 0)}  # bytes a value, header bytes a column
+_NOT_A_MATRIX = "not a Kaldi float matrix or vector (pickles, audio and alignments are not read); check the name"
+_CUT_SHORT = "the data ends in the middle of a matrix; write the archive again"
+
+
+def read_matrices(rspecifier: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The entries of `ark:FILE` or `scp:FILE`, in order. FILE may be `-` or `command |`."""
+    source = parse_rspecifier(rspecifier)
+    if source.is_script:
+        yield from _read_script(source.name, source.permissive)
+        return
+    try:
+        with open_input(source.name) as stream:
+            while key := _read_key(stream, source.name):
+                yield key, _read_matrix(stream, f"{source.name}, entry {key}")
+    except AaitkError as error:
+        if not source.permissive:
+            raise
+        logger.warning("Stopped reading: %s", error)
+
+
+def load_matrix(location: str | Path) -> np.ndarray:
+    """One matrix, from an scp value (`path:offset`, with any `[rows,columns]`, or `command |`) or a keyless file.
+
+    A `Path` is only ever a file's name.
+    """
+    if isinstance(location, Path):
+        with open_file(location) as stream:
+            return _read_matrix(stream, str(location))
+    name, offset, ranges = parse_location(location)
+    with open_input(name) if not offset else open_file(name) as stream:
+        if offset:
+            stream.seek(offset)
+        matrix = _read_matrix(stream, location)
+    if not ranges:
+        return matrix
+    # Like Kaldi, let the rows run up to three past the end: segment times are rounded.
+    limits = (len(matrix) + 3, matrix.shape[-1])
+    if matrix.ndim != 2 or any(
+        part.stop and not part.start < part.stop <= limit for part, limit in zip(ranges, limits, strict=False)
+    ):
+        raise AaitkError(f"{location}: the range does not fit a matrix of shape {matrix.shape}; correct it")
+    return matrix[ranges]
+
+
+def _read_script(name: str, permissive: bool) -> Iterator[tuple[str, np.ndarray]]:
+    with open_input(name) as stream:
+        try:
+            text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
+        except UnicodeDecodeError as error:
+            raise AaitkError(f"{name} is not UTF-8 text; if it is an archive, write ark: before it") from error
+    for key, location in parse_rows(text):
+        try:
+            yield key, load_matrix(location)
+        except AaitkError as error:
+            if not permissive:
+                raise AaitkError(f"{name}, entry {key}: {error}") from error
+            logger.warning("Skipped %s: %s", key, error)
+
+
+def _read_key(stream: IO[bytes], name: str) -> str:
+    """The next key, or "" at the end of the archive."""
+    key = bytearray()
+    while (byte := stream.read(1)) and len(key) < MAX_KEY_BYTES:
+        if not byte.isspace():
+            key += byte
+        elif key:
+            break
+    if b"\0" in key or len(key) == MAX_KEY_BYTES:
+        raise AaitkError(f"{name} is not a Kaldi archive: a key is missing; name a keyless matrix without ark:")
+    try:
+        return key.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise AaitkError(f"{name} is not a Kaldi archive with UTF-8 keys; if it is compressed, use a pipe") from error
+
+
+def _read_matrix(stream: IO[bytes], where: str) -> np.ndarray:
+    first = stream.read(1)
+    if first == b"\0":
+        return _read_binary(stream, where)
+    while first.isspace():
+        first = stream.read(1)
+    if first != b"[":
+        raise AaitkError(f"{where}: {_NOT_A_MATRIX if first else _CUT_SHORT}")
+    return _read_text(stream, where)
+
+
+def _read_binary(stream: IO[bytes], where: str) -> np.ndarray:
+    def take(count: int) -> bytearray:
+        if not 0 <= count <= MAX_ENTRY_BYTES:
+            raise AaitkError(f"{where}: the entry is damaged, or over the limit of 4 GiB; write the archive again")
+        # Grown as the data arrives, so that a damaged size cannot claim gigabytes.
+        data = bytearray()
+        while len(data) < count:
+            if not (more := stream.read(min(count - len(data), 2**24))):
+                raise AaitkError(f"{where}: {_CUT_SHORT}")
+            data += more
+        return data
+
+    header = b"\0" + take(4)
+    kind = header[2:]
+    if header[1:2] != b"B" or (kind not in _PLAIN and kind not in _COMPRESSED):
+        raise AaitkError(f"{where}: {_NOT_A_MATRIX}")
+    if kind in _PLAIN:
+        dtype, axes = _PLAIN[kind]
+        shape = struct.unpack("<" + "xI" * axes, take(5 * axes))
+        return np.frombuffer(take(math.prod(shape) * np.dtype(dtype).itemsize), dtype).reshape(shape)
+    header += take(16 if kind == b"CM " else 17)
+    rows, columns = struct.unpack("<II", header[-8:])
+    if not rows * columns:
+        take(4)  # Kaldi writes the header of an empty matrix with one more field
+        return np.zeros((0, 0), np.float32)
+    value_bytes, column_bytes = _COMPRESSED[kind]
+    entry = header + take(columns * (rows * value_bytes + column_bytes))
+    return np.ascontiguousarray(matio.read_matrix_or_vector(io.BytesIO(entry)), np.float32)
+
+
+def _read_text(stream: IO[bytes], where: str) -> np.ndarray:
+    """What follows a `[`: a vector on the same line, or a matrix with a line for each row."""
+    lines = [stream.readline()]
+    while b"]" not in lines[-1]:
+        if not lines[-1]:
+            raise AaitkError(f"{where}: {_CUT_SHORT}")
+        lines.append(stream.readline())
+    lines[-1], _, rest = lines[-1].partition(b"]")
+    rows = [row for line in lines if (row := line.split())]
+    if rest.strip():
+        raise AaitkError(f"{where}: there is text after the closing ]; start each entry on a new line")
+    try:
+        matrix = np.array(rows, np.float32) if rows else np.zeros((0, 0), np.float32)
+    except ValueError as error:
+        raise AaitkError(f"{where}: the rows must be equally long, and hold only numbers such as -1.5") from error
+    return matrix[0] if rows and len(lines) == 1 else matrix
+
+
+def _encode(array: np.ndarray, as_text: bool) -> bytes:
+    if array.ndim not in (1, 2):
+        raise ValueError(f"an archive holds matrices and vectors, not arrays of shape {array.shape}")
+    array = array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False)
+    if not array.size:
+        array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns but no rows
+    if not as_text:
+        entry = io.BytesIO()
+        matio.write_array(entry, array)
+        return entry.getvalue()
+    rows = [" ".join(row) for row in np.atleast_2d(array).astype(str).tolist()]
+    return (" [" + "".join(("\n  " if array.ndim == 2 else " ") + row for row in rows) + " ]\n").encode()
+
+
+class MatrixWriter:
+    """Writes to `ark:FILE`, `ark,t:FILE` or `ark,scp:ARK,SCP`. FILE may be `-` or `| command`.
+
+    Files appear when the `with` block ends without an error, and otherwise stay as they were.
+    """
+
+    def __init__(self, wspecifier: str):
+        self._target = parse_wspecifier(wspecifier)
+        self._offset = 0
+
+    @classmethod
+    def to_files(cls, ark: Path, scp: Path) -> Self:
+        """For paths of any spelling. The scp names the archive by its absolute path."""
+        writer = cls("ark:-")
+        writer._target = writer._target._replace(ark=Path(ark).absolute(), scp=Path(scp))
+        return writer
+
+    def __enter__(self) -> Self:
+        def opened(name: str | Path) -> IO[bytes]:
+            return stack.enter_context(create_file(name) if isinstance(name, Path) else open_output(name))
+
+        with ExitStack() as stack:
+            # Closed in reverse order, so that the scp never appears before its archive.
+            self._scp = opened(self._target.scp) if self._target.scp else None
+            self._ark = opened(self._target.ark)
+            self._stack = stack.pop_all()
+        return self
+
+    def write(self, key: str, array: np.ndarray) -> None:
+        """float64 stays double, as CMVN statistics must; every other type becomes float32."""
+        check_key(key, self._target.ark)
+        label, entry = f"{key} ".encode(), _encode(np.asarray(array), self._target.as_text)
+        self._ark.write(label)
+        self._ark.write(entry)
+        if self._scp:
+            location = f"{self._target.ark}:{self._offset + len(label)}"
+            self._scp.write(format_rows([(key, location)], self._target.scp).encode())
+        if self._target.flush:
+            self._ark.flush()
+        self._offset += len(label) + len(entry)
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0]:
+            self._stack.__exit__(*error)
+            return
+        with self._stack:
+            self._ark.flush()
+            if self._scp:
+                self._scp.flush()

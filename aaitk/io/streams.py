@@ -1,0 +1,141 @@
+"""Kaldi's extended file names: a path, `path:offset`, `-`, `command |` to read and `| command` to write."""
+
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
+
+_SHELL = ["bash", "-o", "pipefail", "-c"]
+_LOCATION = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[((?:\d+:\d+|:)(?:,(?:\d+:\d+|:))?)\])?", re.DOTALL)
+
+
+class Location(NamedTuple):
+    name: str  # a path or `command |`
+    offset: int  # bytes
+    ranges: tuple[slice, ...]  # of rows, then columns
+
+
+def parse_location(text: str) -> Location:
+    """Take apart an scp value such as `feats.ark:12[0:9,3:5]`, whose ranges include their ends."""
+    match = _LOCATION.fullmatch(text)
+    assert match, "every part of the pattern is optional"
+    name, offset, ranges = match.groups()
+    ends = [part.split(":") for part in ranges.split(",")] if ranges else []
+    slices = tuple(slice(int(first), int(last) + 1) if first else slice(None) for first, last in ends)
+    return Location(name, int(offset or 0), slices)
+
+
+def is_command(name: str) -> bool:
+    return name.endswith("|")
+
+
+def named_files(location: str) -> list[Path]:
+    """The file of an scp value; for a command, those of its words that are files."""
+    name = parse_location(location).name
+    if not is_command(name):
+        return [Path(name)]
+    try:
+        words = shlex.split(name[:-1])
+    except ValueError:  # quoting that only bash understands
+        words = name[:-1].split()
+    files = []
+    for word in words:
+        with suppress(OSError):  # a word too long to be a file name
+            if Path(word).is_file():
+                files.append(Path(word))
+    return files
+
+
+def open_file(path: Path | str) -> IO[bytes]:
+    try:
+        return open(path, "rb")  # noqa: PTH123, SIM115  (making a Path costs more than opening the file)
+    except OSError as error:
+        raise AaitkError(f"cannot read {path}: {error.strerror}") from error
+
+
+def open_input(name: str) -> AbstractContextManager[IO[bytes]]:
+    if name == "-":
+        return nullcontext(sys.stdin.buffer)
+    return _command_output(name[:-1].strip()) if is_command(name) else open_file(name)
+
+
+def open_output(name: str) -> AbstractContextManager[IO[bytes]]:
+    if name == "-":
+        return nullcontext(sys.stdout.buffer)
+    if is_command(name):
+        raise AaitkError(f"cannot write to {name!r}; to write to a command, put the | before it")
+    return _command_input(name[1:].strip()) if name.startswith("|") else create_file(Path(name))
+
+
+@contextmanager
+def create_file(path: Path) -> Iterator[IO[bytes]]:
+    with whole_file(path) as scratch, scratch.open("wb") as stream:
+        yield stream
+
+
+@contextmanager
+def _command_output(command: str) -> Iterator[IO[bytes]]:
+    with (
+        tempfile.TemporaryFile() as messages,
+        subprocess.Popen([*_SHELL, command], stdout=subprocess.PIPE, stderr=messages) as process,
+    ):
+        assert process.stdout
+
+        def check() -> None:
+            # SIGPIPE only says that a later part of the pipeline, or our caller, had read all that it wanted.
+            if process.wait() not in (0, -signal.SIGPIPE, 128 + signal.SIGPIPE):
+                raise _failure(command, process.returncode, messages)
+
+        try:
+            yield process.stdout
+        except AaitkError:
+            if not process.stdout.read(1):  # the output ended early, and the command may know why
+                check()
+            process.kill()
+            raise
+        except BaseException:
+            process.kill()
+            raise
+        process.stdout.close()
+        check()
+
+
+@contextmanager
+def _command_input(command: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as messages:
+        process = subprocess.Popen([*_SHELL, command], stdin=subprocess.PIPE, stderr=messages)
+        assert process.stdin
+        stopped_reading = False
+        try:
+            yield process.stdin
+            process.stdin.flush()
+        except BrokenPipeError:
+            stopped_reading = True
+        except BaseException:
+            process.kill()  # or it would take the end of its input for the end of the data
+            raise
+        finally:
+            with suppress(BrokenPipeError):
+                process.stdin.close()
+            process.wait()
+        if process.returncode:
+            raise _failure(command, process.returncode, messages)
+        if stopped_reading:
+            raise AaitkError(f"the command `{command}` ended before it had read everything")
+
+
+def _failure(command: str, status: int, messages: IO[bytes]) -> AaitkError:
+    messages.seek(0)
+    lines = messages.read().decode(errors="replace").strip().splitlines() or ["it gave no message"]
+    # Kaldi's programs follow their ERROR line with a stack trace.
+    message = next((line for line in lines if line.startswith("ERROR")), lines[-1])
+    return AaitkError(f"the command `{command}` failed with status {status}: {message}")
