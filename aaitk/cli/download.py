@@ -1,0 +1,19 @@
+"""Download an open corpus, unless it is there (stage 0).
+
+Shows the terms, and goes on where an earlier try stopped. Archives in DIR are used in place of the network.
+"""
+
+import argparse
+from pathlib import Path
+
+from aaitk.corpora.download import CLOSED, OPEN, download
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", choices=[*OPEN, *CLOSED])
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("--mirror", metavar="URL", help="a site with the publisher's paths, to use in its place")
+
+
+def run(args: argparse.Namespace) -> None:
+    download(args.corpus, args.folder, args.mirror)

@@ -1,0 +1,45 @@
+"""Make a corpus's data directories, split and checked (stage 1).
+
+Writes DATA_DIR/all and the split's sets: train, valid and test. With nothing changed, it does nothing.
+"""
+
+import argparse
+from pathlib import Path
+
+from aaitk.corpora.prepare import Split, prepare
+from aaitk.corpora.sources import READERS, open_source
+from aaitk.data.directory import DataDir
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help=f"{', '.join(READERS)}, or the YAML file of your own")
+    parser.add_argument("corpus_dir", metavar="CORPUS_DIR", type=Path)
+    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
+    parser.add_argument(
+        "--split",
+        choices=["text", "speaker", "loso"],
+        default="text",
+        help="loso adds a fold per person to the split by text (default: text)",
+    )
+    for role in ("valid", "test"):
+        parser.add_argument(
+            f"--{role}-speakers", metavar="A,B", type=_names, default=(), help=f"the {role} set of --split speaker"
+        )
+    for option, purpose in (("--add", "also train on this corpus"), ("--unseen", "make the set test_CORPUS of it")):
+        parser.add_argument(option, nargs=2, metavar=("CORPUS", "DIR"), action="append", default=[], help=purpose)
+    parser.add_argument("--transcripts", metavar="TSV", type=Path, help="for stem_e2va, in place of the recipe's")
+
+
+def run(args: argparse.Namespace) -> None:
+    main = open_source(args.corpus, args.corpus_dir, args.transcripts)
+    added = [open_source(corpus, Path(folder)) for corpus, folder in args.add]
+    unseen = [open_source(corpus, Path(folder)) for corpus, folder in args.unseen]
+    prepare([main, *added], unseen, Split(args.split, args.valid_speakers, args.test_speakers), args.data_dir, _check)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _check(data: DataDir, folder: Path) -> dict[str, str]:
+    return {}

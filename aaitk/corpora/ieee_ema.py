@@ -1,0 +1,36 @@
+"""IEEE-EMA (Haskins Production Rate Comparison): eight speakers read the 720 Harvard sentences."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from aaitk.corpora.files import find
+from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
+from aaitk.corpora.segments import clip
+from aaitk.corpora.splits import set_by_number
+from aaitk.corpora.utterance import Utterance
+from aaitk.data.entries import CorpusInfo
+from aaitk.io.ema import to_track
+from aaitk.io.mview import read_mview
+
+CORPUS = CorpusInfo("ieee_ema", "en", synthetic=False, origin_at_incisors=True)
+# Speaker, block, sentence, repetition. N is the normal rate; this passes over fast speech and the palate traces.
+RECORDINGS = r"([FM]\d\d)_B(\d\d)_S(\d\d)_R\d\d_N\.mat"
+
+
+def read(folder: Path) -> Iterator[Utterance]:
+    for path, match in find(folder, RECORDINGS, "F01/data/F01_B01_S01_R01_N.mat"):
+        speaker, block, sentence = match.groups()
+        file = read_mview(path)
+        audio = waveform(path, file)
+        phones = [phone._replace(label=arpabet(phone.label)) for phone in file.phones]
+        yield Utterance(
+            corpus=CORPUS,
+            speaker=speaker.upper(),
+            name=path.stem,
+            prompt=f"ieee_ema_B{block}_S{sentence}",
+            audio=audio,
+            ema=to_track(path, file.sweep, SIX_SENSORS),
+            text_set=set_by_number(int(sentence)),
+            text=file.sentence,
+            phones=clip(phones, 0, audio.duration),
+        )

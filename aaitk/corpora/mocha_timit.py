@@ -1,0 +1,58 @@
+"""MOCHA-TIMIT: two speakers of British English read 460 sentences."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from pathlib import Path
+
+from aaitk.config.ema_layout import EmaLayout
+from aaitk.corpora.files import find, matching
+from aaitk.corpora.segments import clip
+from aaitk.corpora.splits import set_by_number
+from aaitk.corpora.utterance import Utterance
+from aaitk.data.entries import CorpusInfo
+from aaitk.errors import AaitkError
+from aaitk.io.audio import duration
+from aaitk.io.ema import read_ema
+from aaitk.io.interval import Interval
+from aaitk.io.text import read_text
+
+CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)
+RECORDINGS = r"([fm][a-z]{3}\d)_(\d{3})\.ema"  # speaker, sentence
+LAYOUT = EmaLayout(sensors={name: name.lower() for name in ("TT", "TB", "TD", "UL", "LL", "LI", "V")})
+# The first sentence after each time that a coil was glued on again.
+REATTACHED = {"fsew0": [125, 284], "msak0": [40, 251, 299, 426]}
+CORRUPT = {"msak0_118"}
+
+
+def read(folder: Path) -> Iterator[Utterance]:
+    sentences = {
+        int(number): text
+        for path, _ in matching(folder, r"mocha-timit\.txt")
+        for number, text in re.findall(r"^\s*(\d+)\W*\s(\S.*)", read_text(path), re.MULTILINE)
+    }
+    for path, match in find(folder, RECORDINGS, "fsew0_001.ema"):
+        if path.stem in CORRUPT:
+            continue
+        person, number = match[1].lower(), int(match[2])
+        audio, labels = path.with_suffix(".wav"), path.with_suffix(".lab")
+        yield Utterance(
+            corpus=CORPUS,
+            speaker=f"{person}_v{1 + bisect_right(REATTACHED.get(person, []), number)}",
+            person=person,
+            name=path.stem,
+            prompt=f"timit_{number:03}",
+            audio=audio,
+            ema=read_ema(path, LAYOUT),
+            text_set=set_by_number(number),
+            text=sentences.get(number),
+            phones=clip(_read_labels(labels), 0, duration(audio)) if labels.exists() else None,
+        )
+
+
+def _read_labels(path: Path) -> list[Interval]:
+    rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
+    try:
+        return [Interval(float(start), float(end), "sil" if phone == "breath" else phone) for start, end, phone in rows]
+    except ValueError as error:
+        raise AaitkError(f"{path} has a row that is not `start end phone`; unpack it again, or remove it") from error

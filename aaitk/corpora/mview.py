@@ -1,0 +1,21 @@
+"""What IEEE-EMA and USC-TIMIT have in common: MVIEW files, and ARPAbet labels."""
+
+from pathlib import Path
+
+from aaitk.config.ema_layout import EmaLayout
+from aaitk.corpora.utterance import Waveform
+from aaitk.errors import AaitkError
+from aaitk.io.mview import MviewFile
+
+SIX_SENSORS = EmaLayout(sensors={name: name for name in ("TT", "TB", "TD", "UL", "LL", "LI")})
+
+
+def waveform(path: Path, file: MviewFile) -> Waveform:
+    if file.audio is None or not file.audio.size or not file.audio_rate:
+        raise AaitkError(f"{path} has no AUDIO signal; copy it again, or remove it")
+    return Waveform(file.audio, file.audio_rate)
+
+
+def arpabet(label: str) -> str:
+    """In capitals and without stress, with every pause as `sil`, so that both corpora share their phones."""
+    return "sil" if label.lower() in ("", "sp", "sil") else label.upper().rstrip("012")

@@ -1,0 +1,109 @@
+"""Stage 1: from corpora to the data directories of a split."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from aaitk.corpora import splits
+from aaitk.corpora.sources import Source
+from aaitk.corpora.writer import write_corpus
+from aaitk.data.combine import combine
+from aaitk.data.directory import DataDir
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import build_once, fingerprint, locked
+from aaitk.io.table import write_table
+
+logger = logging.getLogger(__name__)
+
+# Checks a corpus, leaves its report in the folder, and returns the utt2masked table.
+QualityCheck = Callable[[DataDir, Path], dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Split:
+    by: str = "text"  # text, speaker or loso
+    valid_speakers: tuple[str, ...] = ()
+    test_speakers: tuple[str, ...] = ()
+
+
+def prepare(
+    pooled: Sequence[Source], unseen: Sequence[Source], split: Split, data_dir: Path, check: QualityCheck
+) -> None:
+    """Split each `pooled` corpus and join the parts; make `test_<corpus>` of each `unseen` one."""
+    sources = [pooled[0], *(source.with_named_speakers() for source in (*pooled[1:], *unseen))]
+    if len({source.name for source in sources}) < len(sources):
+        raise AaitkError("two of the corpora have the same name; give each once, or change `name` in its YAML")
+    data_dir = data_dir.resolve()
+    stores = [data_dir / "corpora" / f"{source.name}-{source.version}" for source in sources]
+    version = fingerprint([str(store) for store in stores], len(pooled), asdict(split))
+    record = data_dir / ".prepared"
+    with locked(data_dir):
+        before = json.loads(record.read_bytes()) if record.exists() else {"version": None, "sets": []}
+        needed = [*stores, *(data_dir / name / "utt2spk" for name in before["sets"])]
+        if before["version"] == version and all(path.exists() for path in needed):
+            logger.info("%s is up to date", data_dir)
+            return
+        for source, store in zip(sources, stores, strict=True):
+            build_once(store, partial(_store, source, check))
+        corpora = [DataDir.load(store / "tables") for store in stores]
+        sets = _choose_sets(corpora[: len(pooled)], corpora[len(pooled) :], split)
+        # Noted first, so that the run after a killed one knows all that it has to replace.
+        write_text(record, json.dumps({"version": None, "sets": sorted({*before["sets"], *sets})}))
+        for name in set(before["sets"]) - set(sets):
+            shutil.rmtree(data_dir / name, ignore_errors=True)
+        everything = combine(corpora)
+        for name, utterances in sorted(sets.items()):
+            part = everything.subset(utterances)
+            part.save(data_dir / name)
+            logger.info("%s: %d utterances of %d speakers", data_dir / name, len(utterances), len(part.spk2utt))
+        write_text(record, json.dumps({"version": version, "sets": sorted(sets)}))
+    if missing := [name for name in ("train", "valid", "test") if name not in sets]:
+        logger.warning("Too few texts or speakers: the split by %s leaves no %s set", split.by, " or ".join(missing))
+
+
+def _store(source: Source, check: QualityCheck, store: Path) -> None:
+    tables = store / "tables"
+    shutil.rmtree(tables, ignore_errors=True)
+    write_corpus(source.read(), store)
+    if (source.folder / "lexicon.txt").is_file():
+        shutil.copyfile(source.folder / "lexicon.txt", tables / "lexicon.txt")
+    if masks := check(DataDir.load(tables), store / "quality"):
+        write_table(tables / "utt2masked", masks)
+
+
+def _members(corpus: DataDir) -> list[splits.Member]:
+    persons, text_sets = corpus.tables["spk2person"], corpus.tables["utt2text_set"]
+    return [splits.Member(key, persons[speaker], text_sets[key]) for key, speaker in corpus.utt2spk.items()]
+
+
+def _choose_sets(pooled: Sequence[DataDir], unseen: Sequence[DataDir], split: Split) -> splits.Sets:
+    members = [member for corpus in pooled for member in _members(corpus)]
+    valid, test = set(split.valid_speakers), set(split.test_speakers)
+    if (valid or test) and split.by != "speaker":
+        raise AaitkError("--valid-speakers and --test-speakers need --split speaker")
+    if both := valid & test:
+        raise AaitkError(f"{min(both)} cannot both validate and test; name them once")
+    persons = {person for corpus in (*pooled, *unseen) for person in corpus.tables["spk2person"].values()}
+    if absent := (valid | test) - persons:
+        logger.warning("No speaker %s here, only %s", " or ".join(sorted(absent)), ", ".join(sorted(persons)))
+
+    if split.by == "speaker":
+        for corpus in pooled:
+            candidates = set(corpus.tables["spk2person"].values()) - valid - test
+            valid_by_default, test_by_default = splits.default_speakers(candidates)
+            valid.update(() if split.valid_speakers else valid_by_default)
+            test.update(() if split.test_speakers else test_by_default)
+        sets = splits.by_speaker(members, valid, test)
+    else:
+        sets = splits.by_text(members) | (splits.leave_one_out(members) if split.by == "loso" else {})
+    sets["all"] = [member.key for member in members]
+    for corpus in unseen:
+        name = f"test_{corpus.corpus(next(iter(corpus.spk2utt))).name}"
+        for member in _members(corpus):
+            sets.setdefault("valid" if member.person in valid else name, []).append(member.key)
+    return sets

@@ -1,0 +1,31 @@
+"""Cutting utterances out of long recordings."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from aaitk.corpora.utterance import Utterance
+from aaitk.io.interval import Interval
+
+
+def clip(labels: Iterable[Interval], start: float, end: float) -> list[Interval]:
+    """What lies between `start` and `end`, timed from `start`. Slivers and backward intervals go."""
+    inside = (Interval(max(first, start) - start, min(last, end) - start, label) for first, last, label in labels)
+    return [interval for interval in inside if interval.end - interval.start >= 0.001]
+
+
+def cut(whole: Utterance, start: float, end: float) -> Utterance:
+    """A part of `whole`. It starts on an EMA sample, so that nothing is interpolated."""
+    rate = whole.ema.rate
+    first = max(0, round(start * rate))
+    start = first / rate
+    values = whole.ema.values[first : round(end * rate) + 1]
+    if not len(values):  # the EMA stopped before the audio did
+        values = np.full((1, len(whole.ema.channels)), np.nan, np.float32)
+    return replace(
+        whole,
+        ema=replace(whole.ema, values=values),
+        phones=clip(whole.phones or [], start, end),
+        segment=Interval(start, end, whole.name),
+    )
