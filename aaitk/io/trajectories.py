@@ -15,13 +15,16 @@ TIME_COLUMN = "time_s"
 ROWS_PER_BLOCK = 4096
 
 
+def as_text(cell: str) -> str:
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+
+
 def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> None:
     """Write (samples,) times in seconds and (samples, channels) values, NaN in gaps."""
     row = "%.6f" + ",%.4f" * len(channels) + "\n"
-    # The apostrophe keeps a spreadsheet from running a name as a formula.
-    names = [f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in channels]
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *names])
+        csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, channels)])
         for first in range(0, len(times), ROWS_PER_BLOCK):
             block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
             file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))

@@ -1,0 +1,35 @@
+"""Look for bad EMA, audio and labels in a data directory.
+
+Prints a short summary, and changes nothing in the directory. With --out it also writes every finding,
+the masks for unusable stretches, and a picture of each speaker's sensors and their drift.
+"""
+
+import argparse
+from pathlib import Path
+
+from aaitk.data.directory import DataDir
+from aaitk.ema.quality import check_corpus
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.table import write_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="for summary.txt, findings.csv, utt2masked, pictures")
+
+
+def run(args: argparse.Namespace) -> None:
+    data = DataDir.load(args.data_dir)
+    if not data.tables.get("ema.scp"):
+        raise AaitkError(f"{args.data_dir} has no ema.scp, so no EMA to check; give a directory that stage 1 made")
+    report = check_corpus(data)
+    print(report.summary())
+    if args.out:
+        from aaitk.report.quality_plots import draw_quality
+
+        write_text(args.out / "summary.txt", report.summary() + "\n")
+        report.write_findings(args.out / "findings.csv")
+        write_table(args.out / "utt2masked", report.masks())
+        draw_quality(data, report, args.out)
+        print(f"Every finding, the masks and the pictures are in {args.out}")

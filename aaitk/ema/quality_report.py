@@ -1,0 +1,96 @@
+"""What the quality check found."""
+
+import csv
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.io.atomic import whole_file
+from aaitk.io.interval import Interval
+from aaitk.io.trajectories import as_text
+
+EXAMPLES = 3  # of each kind, in the summary
+
+
+class Kind(Enum):
+    """In the summary's order: the faults that spoil a whole speaker come first."""
+
+    GEOMETRY = "unlikely unit or axes"
+    LAG = "audio-to-EMA lag"
+    DEAD = "dead channel"
+    DISPLACED = "displaced coil"
+    STEP = "re-attached or shifted coil"
+    SPIKE = "spike"
+    DROPOUT = "dropout"
+    LENGTH = "unequal lengths"
+    LABELS = "labels do not fit the audio"
+    CLIPPING = "clipped audio"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    subject: str  # an utterance, or a speaker when it holds for all that they said
+    detail: str
+    sensor: str = ""
+    unusable: tuple[tuple[float, float], ...] = ()  # (start, end) in seconds
+
+
+@dataclass(frozen=True)
+class QualityReport:
+    utterances: int
+    findings: list[Finding]
+    centres: dict[str, dict[str, np.ndarray]]  # speaker -> sensor -> (their utterances, 3) median positions, mm
+    lags: dict[str, float]  # speaker -> seconds by which the EMA trails the audio, where that can be told
+
+    def of_kind(self, kind: Kind) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind is kind]
+
+    def masks(self) -> dict[str, str]:
+        """The utt2masked table."""
+        stretches: dict[str, list[Interval]] = {}
+        for finding in self.findings:
+            for start, end in finding.unusable:
+                stretches.setdefault(finding.subject, []).append(Interval(start, end, finding.sensor))
+        return {
+            utterance: " ".join(f"{sensor} {start:.3f} {end:.3f}" for start, end, sensor in sorted(set(intervals)))
+            for utterance, intervals in sorted(stretches.items())
+        }
+
+    def summary(self) -> str:
+        checked = f"Checked {_count(self.utterances, 'utterance')} of {_count(len(self.centres), 'speaker')}"
+        if not self.findings:
+            return f"{checked}: nothing found."
+        lines = [f"{checked}:"]
+        for kind in Kind:
+            if found := self.of_kind(kind):
+                subjects = Counter(
+                    "speaker" if name in self.centres else "utterance" for name in {f.subject for f in found}
+                )
+                extent = " and ".join(_count(number, noun) for noun, number in sorted(subjects.items()))
+                lines.append(f"  {kind.value}: {extent}{', masked' if any(f.unusable for f in found) else ''}")
+                lines += [f"    {f.subject}{f.sensor and ' '}{f.sensor}: {f.detail}" for f in found[:EXAMPLES]]
+                if len(found) > EXAMPLES:
+                    lines.append(f"    and {len(found) - EXAMPLES} more")
+        if masked := len(self.masks()):
+            lines.append(
+                f"Masks cover stretches of {_count(masked, 'utterance')}. They apply to training, never to scores."
+            )
+        return "\n".join(lines)
+
+    def write_findings(self, path: Path) -> None:
+        """Every finding, as CSV."""
+        with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(["kind", "subject", "sensor", "detail", "masked_s"])
+            for kind in Kind:
+                for finding in self.of_kind(kind):
+                    masked = " ".join(f"{start:.3f}-{end:.3f}" for start, end in finding.unusable)
+                    writer.writerow(map(as_text, [kind.value, finding.subject, finding.sensor, finding.detail, masked]))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

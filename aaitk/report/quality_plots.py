@@ -1,0 +1,93 @@
+"""Pictures for the quality check: where each speaker's sensors go, and how they drift from utterance to utterance."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from aaitk.data.directory import DataDir
+from aaitk.ema.anatomy import ARTICULATORS, centre, sensor_positions
+from aaitk.ema.quality_report import Kind, QualityReport
+from aaitk.io.atomic import whole_file
+
+CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
+NAMED_UTTERANCES = 8
+AXES = (("forward", "#0072b2"), ("up", "#009e73"), ("lateral", "#e69f00"))
+FAULT_COLOUR = "#d62728"
+
+
+def draw_quality(data: DataDir, report: QualityReport, folder: Path) -> None:
+    """Write `<speaker>.png` for each speaker."""
+    for speaker, centres in report.centres.items():
+        if centres:
+            figure = _speaker_figure(data, report, speaker)
+            name = "".join(letter if letter.isalnum() else quote(letter, safe="") for letter in speaker)
+            with whole_file(folder / f"{name}.png") as scratch:
+                figure.savefig(scratch, dpi=90)
+
+
+def _speaker_figure(data: DataDir, report: QualityReport, speaker: str) -> Figure:
+    utterances, centres = data.spk2utt[speaker], report.centres[speaker]
+    sensors = [sensor for sensor in ARTICULATORS if sensor in centres] or list(centres)[: len(ARTICULATORS)]
+    figure = Figure(figsize=(13, 7))
+    grid = figure.add_gridspec(1, 2, width_ratios=(2, 3), left=0.06, right=0.985, top=0.9, bottom=0.15, wspace=0.17)
+    figure.suptitle(f"{speaker}: {len(utterances)} utterances", parse_math=False)
+    side, top = (figure.add_subplot(cell) for cell in grid[0].subgridspec(2, 1, hspace=0.35, height_ratios=(3, 2)))
+    _draw_clouds(side, top, _sample_clouds(data, utterances, sensors))
+
+    rows = [figure.add_subplot(cell) for cell in grid[1].subgridspec(len(sensors), 1, hspace=0.12)]
+    for axes, sensor in zip(rows, sensors, strict=True):
+        _draw_drift(axes, report, utterances, sensor, centres[sensor])
+    rows[0].set_title("Median position in each utterance, less the speaker's (mm)", loc="left", fontsize=10)
+    figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
+    named = _evenly(len(utterances), NAMED_UTTERANCES)
+    names = [utterances[place].removeprefix(f"{speaker}-")[-16:] for place in named]
+    rows[-1].set_xticks(named, names, rotation=30, ha="right", fontsize=8, parse_math=False)
+    rows[-1].set_xlabel("utterances by name; red: displaced, dashed: a lasting step")
+    return figure
+
+
+def _sample_clouds(data: DataDir, utterances: list[str], sensors: list[str]) -> dict[str, np.ndarray]:
+    """Sensor -> (points, 3) mm."""
+    chosen = _evenly(len(utterances), CLOUD_UTTERANCES)
+    parts = {sensor: [np.empty((0, 3))] for sensor in sensors}
+    for place in chosen:
+        for sensor, path in sensor_positions(data.ema(utterances[place])).items():
+            if sensor in parts:
+                parts[sensor].append(path[_evenly(len(path), CLOUD_POINTS // len(chosen))])
+    return {sensor: np.concatenate(pieces) for sensor, pieces in parts.items()}
+
+
+def _draw_clouds(side: Axes, top: Axes, clouds: dict[str, np.ndarray]) -> None:
+    for axes, title, axis in ((side, "From the side", 1), (top, "From above", 2)):
+        for sensor, cloud in clouds.items():
+            axes.plot(cloud[:, 0], cloud[:, axis], ".", markersize=2, alpha=0.25, markeredgewidth=0)
+            if np.isfinite(middle := centre(cloud)).all():
+                axes.text(middle[0], middle[axis], sensor, ha="center", va="center", weight="bold", parse_math=False)
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set(xlabel="forward (mm)", ylabel=f"{AXES[axis][0]} (mm)")
+    top.invert_yaxis()  # z points to the speaker's right
+
+
+def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor: str, centres: np.ndarray) -> None:
+    offsets = centres - centre(centres)
+    for offset, (name, colour) in zip(offsets.T, AXES, strict=True):
+        axes.plot(offset, ".-", color=colour, label=name, linewidth=0.7, markersize=3)
+    places = {utterance: place for place, utterance in enumerate(utterances)}
+    for finding in report.findings:
+        if finding.sensor == sensor and (place := places.get(finding.subject)) is not None:
+            if finding.kind is Kind.DISPLACED:
+                axes.axvspan(place - 0.5, place + 0.5, color=FAULT_COLOUR, alpha=0.25, linewidth=0)
+            elif finding.kind is Kind.STEP:
+                axes.axvline(place - 0.5, color="black", linestyle="--", linewidth=1)
+    reach = max(8, 1.15 * np.abs(offsets[np.isfinite(offsets)]).max(initial=0))
+    axes.set(xlim=(-1, len(utterances)), ylim=(-reach, reach), xticks=[])
+    axes.locator_params(axis="y", nbins=4)
+    axes.set_ylabel(sensor, weight="bold", parse_math=False)
+
+
+def _evenly(total: int, most: int) -> np.ndarray:
+    return np.linspace(0, total - 1, min(total, most)).round().astype(int)
