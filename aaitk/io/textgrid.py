@@ -9,7 +9,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval
 
-# Both forms are one stream of quoted strings and free-standing numbers; `!` starts a comment and all else is decoration.
+# Both forms are one stream of quoted strings and free-standing numbers. `!` starts a comment; the rest is decoration.
 TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')
 PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|mau)", re.IGNORECASE)
 

@@ -1,0 +1,144 @@
+"""Forced alignment with a monophone HMM that is trained from audio and transcripts alone."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from aaitk.align.hmm import AcousticModel, spread
+from aaitk.align.lexicon import Lexicon
+from aaitk.align.phone_set import SILENCE, PhoneSet, base_phone, is_silence
+from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
+from aaitk.dsp.clock import FRAME_RATE
+from aaitk.dsp.deltas import add_deltas
+from aaitk.errors import AaitkError
+from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
+from aaitk.features.mfcc import mfcc
+from aaitk.io.atomic import whole_file
+from aaitk.io.interval import Interval
+
+NOISE_FLOOR = SPEECH_RMS * 10 ** (-45 / 20)  # added, so that pauses look alike whether digital or from a quiet room
+UNFINISHED = "the audio ends long before its transcript does; check that they belong together"
+
+
+class Transcribed(NamedTuple):
+    """An utterance that is ready to be aligned."""
+
+    features: np.ndarray  # (frames, 39)
+    speech: np.ndarray  # (frames,) bool, judged by energy
+    labels: list[str]  # phones, with an optional silence around every word
+
+    @classmethod
+    def of(cls, waveform: np.ndarray, words: Sequence[Sequence[str]]) -> "Transcribed":
+        labels = [SILENCE]
+        for word in words:
+            if phones := [phone for phone in word if not is_silence(phone)]:
+                labels += [*phones, SILENCE]
+        if len(labels) == 1:
+            raise AaitkError("the transcript has no words; give the text that is spoken")
+        speech = speech_frames(waveform)
+        if not speech.any():
+            raise AaitkError("the audio is silent; give the recording in which the transcript is spoken")
+        phones_count = len(labels) - labels.count(SILENCE)
+        if len(speech) < STATES_PER_PHONE * phones_count:
+            raise AaitkError(
+                f"{len(speech) / FRAME_RATE:.2f} s of audio is too short for the transcript's {phones_count} phones; "
+                "check that they belong together"
+            )
+        noise = np.random.default_rng(0).standard_normal(len(waveform), np.float32)
+        cepstra = mfcc(normalise_level(waveform) + NOISE_FLOOR * noise)
+        return cls(add_deltas(cepstra - cepstra[speech].mean(axis=0)), speech, labels)
+
+    def chain(self, phone_set: PhoneSet) -> Chain:
+        return Chain(phone_set.ids([base_phone(label) for label in self.labels]), np.array(self.labels) == SILENCE)
+
+
+@dataclass(frozen=True)
+class Aligner:
+    lexicon: Lexicon
+    phone_set: PhoneSet  # without tones or stress, which MFCCs hardly show
+    model: AcousticModel
+
+    @classmethod
+    def train(cls, lexicon: Lexicon, utterances: Sequence[Transcribed], passes: int) -> "Aligner":
+        """Viterbi training. It starts with the quiet frames as silence and the phones spread evenly over the rest."""
+        phone_set = PhoneSet.from_labels(
+            [Interval(0, 0, base_phone(label)) for label in utterance.labels] for utterance in utterances
+        )
+        chains = [utterance.chain(phone_set) for utterance in utterances]
+        features = [utterance.features for utterance in utterances]
+        all_features = np.concatenate(features)
+        states = [_first_guess(chain, utterance.speech) for chain, utterance in zip(chains, utterances, strict=True)]
+        model = AcousticModel.estimate(len(phone_set.phones), all_features, np.concatenate(states))
+        for _ in range(passes):
+            for n, path in enumerate(best_paths(chains, features, model.score)):
+                if path is not None:
+                    states[n] = chains[n].states[path]
+            model = AcousticModel.estimate(len(phone_set.phones), all_features, np.concatenate(states))
+        return cls(lexicon, phone_set, model)
+
+    def phones_of(self, transcript: str) -> list[list[str]]:
+        return self.lexicon.pronounce(transcript)
+
+    def align(self, waveform: np.ndarray, transcript: str) -> list[Interval]:
+        """The phones and pauses of 16 kHz audio. Frame t spans t x 10 to (t + 1) x 10 ms, as in Kaldi."""
+        [intervals] = self.align_all([Transcribed.of(waveform, self.phones_of(transcript))])
+        if intervals is None:
+            raise AaitkError(UNFINISHED)
+        return intervals
+
+    def align_all(self, utterances: Sequence[Transcribed]) -> list[list[Interval] | None]:
+        """Faster than one at a time. None stands for audio in which the end of the transcript was not reached."""
+        chains = [utterance.chain(self.phone_set) for utterance in utterances]
+        paths = best_paths(chains, [utterance.features for utterance in utterances], self.model.score)
+        return [
+            None if path is None else _intervals(path, utterance.labels)
+            for path, utterance in zip(paths, utterances, strict=True)
+        ]
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        description = {"language": self.lexicon.language, "lexicon": self.lexicon.text, "phones": self.phone_set.phones}
+        return description, {"weights": self.model.weights, "biases": self.model.biases}
+
+    @classmethod
+    def from_state(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Aligner":
+        lexicon = Lexicon(description["language"], description["lexicon"])
+        return cls(lexicon, PhoneSet(description["phones"]), AcousticModel(arrays["weights"], arrays["biases"]))
+
+    def save(self, path: Path) -> None:
+        description, arrays = self.state()
+        with whole_file(path) as scratch:
+            scratch.write_bytes(safetensors.numpy.save(arrays, {"aligner": json.dumps(description, sort_keys=True)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Aligner":
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                description = json.loads((file.metadata() or {})["aligner"])
+            return cls.from_state(description, safetensors.numpy.load_file(path))
+        except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+            raise AaitkError(f"{path} is missing or is not an aligner; run the alignment stage again") from error
+
+
+def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:
+    """(frames,) model states."""
+    spoken = chain.states[np.repeat(~chain.optional, STATES_PER_PHONE)]
+    states = np.empty(len(speech), np.intp)
+    states[speech] = spoken[spread(len(spoken), int(speech.sum()))]
+    for run in np.split(np.arange(len(speech)), np.flatnonzero(np.diff(speech)) + 1):
+        if not speech[run[0]]:
+            states[run] = spread(STATES_PER_PHONE, len(run))
+    return states
+
+
+def _intervals(path: np.ndarray, labels: list[str]) -> list[Interval]:
+    phones, starts, lengths = np.unique(path // STATES_PER_PHONE, return_index=True, return_counts=True)
+    return [
+        Interval(start / FRAME_RATE, (start + length) / FRAME_RATE, labels[phone])
+        for phone, start, length in zip(phones.tolist(), starts.tolist(), lengths.tolist(), strict=True)
+    ]

@@ -1,0 +1,148 @@
+"""Phone labels for whole data directories."""
+
+import logging
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
+from aaitk.align.lexicon import LANGUAGES, Lexicon, parse_entries
+from aaitk.config.align import AlignSettings
+from aaitk.data.directory import DataDir
+from aaitk.errors import AaitkError
+from aaitk.io.ctm import write_ctm
+from aaitk.io.interval import Interval
+from aaitk.io.text import read_text
+
+logger = logging.getLogger(__name__)
+
+TRAINING_FRAMES = 400_000  # about an hour, drawn at random; more does not improve so small a model
+BATCH_FRAMES = 50_000
+NAMED_FAILURES = 10
+
+Utterance = tuple[DataDir, str]
+
+
+def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir], folder: Path) -> None:
+    """Write `folder/phones.ctm` for `train` and `sets`, and `folder/aligner.safetensors` if `train` has transcripts.
+
+    An utterance with neither labels nor a usable transcript is left out, and the log says so.
+    """
+    sources = {utt: data for data in (*sets, train) for utt in data.utterances}
+    labels = {utt: own for utt, data in sources.items() if (own := data.phones(utt))}
+    wanted = {
+        utt: data
+        for utt, data in sources.items()
+        if _transcript(data, utt) and not (settings.prefer_corpus_labels and utt in labels)
+    }
+    aligned: dict[str, list[Interval]] = {}
+    (folder / "aligner.safetensors").unlink(missing_ok=True)
+    if any(_transcript(train, utt) for utt in train.utterances):
+        try:
+            job = _Job(choose_lexicon(settings.lexicon, train, sets))
+            aligner = job.train(train, settings.passes)
+        except AaitkError as error:
+            if wanted or settings.lexicon != "auto":
+                raise
+            logger.warning("The corpus's labels will do, but the model will not take transcripts: %s", error)
+        else:
+            aligner.save(folder / "aligner.safetensors")
+            aligned = job.align(aligner, [(data, utt) for utt, data in wanted.items()])
+
+    labels |= aligned
+    if not labels.keys() & set(train.utterances):
+        raise AaitkError(
+            "the training set has neither phone labels nor transcripts; add a `text` table, "
+            "import labels with `aaitk labels`, or choose a system that needs no phones"
+        )
+    write_ctm(folder / "phones.ctm", labels)
+    logger.info(
+        "Labelled %d utterances: %d by alignment, %d by the corpus. Skipped %d with no labels and no usable transcript",
+        len(labels),
+        len(aligned),
+        len(labels) - len(aligned),
+        len(sources) - len(labels),
+    )
+
+
+def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexicon:
+    """A named file stands alone. The data's own lexicon.txt does too, unless a language is named, which it amends."""
+    built_in = choice in LANGUAGES.values()
+    if built_in or choice == "auto":
+        source, text = "lexicon.txt", "\n".join(dict.fromkeys(data.lexicon for data in (train, *sets) if data.lexicon))
+    else:
+        source, text = choice, read_text(Path(choice).expanduser())
+    try:
+        parse_entries(text)
+    except AaitkError as error:
+        raise AaitkError(f"{source}: {error}") from None
+    if built_in or text or choice != "auto":
+        return Lexicon(choice if built_in else None, text)
+    languages = {train.corpus(train.utt2spk[utt]).language for utt in train.utterances if _transcript(train, utt)}
+    if len(languages) > 1 or not languages <= LANGUAGES.keys():
+        raise AaitkError(
+            f"no lexicon is built in for the training set's language ({', '.join(sorted(languages))}); "
+            "set align.lexicon to mandarin, english or a file of `word phone phone ...` lines"
+        )
+    return Lexicon(LANGUAGES[languages.pop()])
+
+
+def _transcript(data: DataDir, utt: str) -> str:
+    return data.tables.get("text", {}).get(utt, "").strip()
+
+
+class _Job:
+    """Trains, then aligns, preparing each utterance once and remembering why any could not be used."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self.sample: dict[str, Transcribed] = {}
+        self.failures: dict[str, str] = {}
+
+    def train(self, data: DataDir, passes: int) -> Aligner:
+        candidates = [(data, utt) for utt in data.utterances if _transcript(data, utt)]
+        random.Random(0).shuffle(candidates)
+        self.sample = next(self._batches(candidates, TRAINING_FRAMES))
+        self._refuse_if_mostly_failed(len(self.failures), len(self.failures) + len(self.sample))
+        logger.info("Training the aligner on %d of %d transcribed utterances", len(self.sample), len(candidates))
+        return Aligner.train(self.lexicon, list(self.sample.values()), passes)
+
+    def align(self, aligner: Aligner, utterances: Sequence[Utterance]) -> dict[str, list[Interval]]:
+        aligned = {}
+        for batch in self._batches(utterances, BATCH_FRAMES):
+            for utt, intervals in zip(batch, aligner.align_all(list(batch.values())), strict=True):
+                if intervals is None:
+                    self.failures[utt] = UNFINISHED
+                else:
+                    aligned[utt] = intervals
+        failed = sorted(utt for _, utt in utterances if utt not in aligned)
+        self._refuse_if_mostly_failed(len(failed), len(utterances))
+        for utt in failed[:NAMED_FAILURES]:
+            logger.warning("Cannot align %s: %s", utt, self.failures[utt])
+        if len(failed) > NAMED_FAILURES:
+            logger.warning("Cannot align %d more utterances", len(failed) - NAMED_FAILURES)
+        return aligned
+
+    def _batches(self, utterances: Iterable[Utterance], most_frames: int) -> Iterator[dict[str, Transcribed]]:
+        batch, frames = {}, 0
+        for data, utt in utterances:
+            if prepared := self.sample.get(utt) or self._prepare(data, utt):
+                batch[utt] = prepared
+                frames += len(prepared.features)
+            if frames >= most_frames:
+                yield batch
+                batch, frames = {}, 0
+        yield batch
+
+    def _prepare(self, data: DataDir, utt: str) -> Transcribed | None:
+        waveform = data.audio(utt)  # unreadable audio is no reason to skip: it stops the stage
+        try:
+            return Transcribed.of(waveform, self.lexicon.pronounce(_transcript(data, utt)))
+        except AaitkError as error:
+            self.failures[utt] = str(error)
+            return None
+
+    def _refuse_if_mostly_failed(self, failed: int, tried: int) -> None:
+        if failed > tried / 2:
+            utt = min(self.failures)
+            raise AaitkError(f"{failed} of {tried} utterances cannot be aligned; in {utt}, {self.failures[utt]}")

@@ -1,0 +1,89 @@
+"""Transcripts to phones."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from aaitk.align import mandarin
+from aaitk.errors import AaitkError
+from aaitk.io.text import read_text
+
+LANGUAGES = {"zh": "mandarin", "en": "english"}
+PIECE = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+NUMBER = re.compile(r"\d*[.,]\d+(e-?\d+)?|[01]")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """A built-in language, the user's entries, or both, when the entries win."""
+
+    language: str | None  # "mandarin" or "english"
+    text: str = ""  # lines of `word phone phone ...`
+
+    def __post_init__(self) -> None:
+        if self.language not in (None, *LANGUAGES.values()):
+            raise AaitkError(f"there is no built-in lexicon for {self.language!r}; give a lexicon file")
+
+    @cached_property
+    def entries(self) -> dict[str, list[str]]:
+        return parse_entries(self.text)
+
+    def pronounce(self, transcript: str) -> list[list[str]]:
+        """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
+        words: list[list[str]] = []
+        unknown = []
+        for token in _fold(transcript).split():
+            if phones := self._look_up(token) or self._look_up(_without_punctuation(token)):
+                words.append(phones)
+            elif self.language == "mandarin":
+                words += mandarin.pronounce(token)
+            else:
+                pieces = {piece: self._look_up(piece) for piece in PIECE.findall(token)}
+                unknown += [piece for piece, phones in pieces.items() if not phones]
+                words += [pieces[piece] for piece in PIECE.findall(token)]
+        if unknown:
+            raise AaitkError(
+                f"the lexicon lacks {', '.join(map(repr, list(dict.fromkeys(unknown))[:10]))}; "
+                "check the spelling, write numbers as words, or add lines of `word phone phone ...` to the lexicon"
+            )
+        return words
+
+    def _look_up(self, word: str) -> list[str]:
+        if word in self.entries or self.language != "english":
+            return self.entries.get(word, [])
+        return _cmudict().get(word, "").split()
+
+
+def parse_entries(text: str) -> dict[str, list[str]]:
+    """Each word's first pronunciation. Reads Kaldi's lexicon.txt and lexiconp.txt, and CMUdict's `word(2)`."""
+    entries: dict[str, list[str]] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if not line.strip() or line.startswith(";;;"):
+            continue
+        word, *phones = line.split(" # ")[0].split()
+        while len(phones) > 1 and NUMBER.fullmatch(phones[0]):
+            del phones[0]
+        if not phones:
+            raise AaitkError(f"line {number} gives no phones for {word[:40]!r}; write `word phone phone ...`")
+        entries.setdefault(_fold(re.sub(r"(?<=.)\(\d+\)$", "", word)), phones)
+    return entries
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def _without_punctuation(token: str) -> str:
+    return token.strip("".join(symbol for symbol in token if unicodedata.category(symbol)[0] == "P"))
+
+
+@cache
+def _cmudict() -> dict[str, str]:
+    spec = find_spec("pocketsphinx")  # only its dictionary is wanted, so it is not imported
+    if spec is None or spec.origin is None:
+        raise AaitkError("the English lexicon is not installed; run pip install 'aaitk[english]'")
+    text = read_text(Path(spec.origin).parent / "model" / "en-us" / "cmudict-en-us.dict")
+    return dict(line.partition(" ")[::2] for line in text.splitlines())

@@ -1,0 +1,113 @@
+"""The phones that a model knows, and labels as phone numbers on its frames."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
+from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
+
+logger = logging.getLogger(__name__)
+
+SILENCE = "sil"
+SILENCE_SPELLINGS = frozenset({"", SILENCE, "sp", "spn", "pau", "h#", "<sil>", "<eps>", "<p:>"})
+SLACK = 0.02  # s by which labels may miss the end of their audio
+SILENT_SLACK = 0.25  # s, the same when they end in silence, where nothing is at stake
+# Consonants that are made in about the same place, in pinyin and in ARPAbet.
+PLACES = "p b m, f v, t d n l, c z s, ch zh sh r, q j x, k g h, P B M, F V, TH DH, T D N L, S Z, CH JH SH ZH, K G NG"
+
+
+def is_silence(label: str) -> bool:
+    return label.strip().lower() in SILENCE_SPELLINGS
+
+
+def base_phone(phone: str) -> str:
+    """Without its tone or stress digit."""
+    return phone.rstrip("0123456789") or phone
+
+
+class PhoneSet:
+    """Numbers for phones. Silence is number 0, however it is spelt."""
+
+    def __init__(self, phones: Iterable[str]) -> None:
+        self.phones = list(dict.fromkeys([SILENCE, *(phone for phone in phones if not is_silence(phone))]))
+        self._ids = {phone: number for number, phone in enumerate(self.phones)}
+        self._stand_ins: dict[str, str] = {}
+
+    @classmethod
+    def from_labels(cls, labels: Iterable[Iterable[Interval]]) -> "PhoneSet":
+        """The commonest phones come first, which makes them the preferred stand-ins."""
+        counts = Counter(interval.label for intervals in labels for interval in intervals)
+        return cls(sorted(counts, key=lambda phone: (-counts[phone], phone)))
+
+    def ids(self, labels: Sequence[str]) -> np.ndarray:
+        """(labels,) int64. A phone outside the set takes the number of its `stand_in`."""
+        speech = [label for label in labels if not is_silence(label)]
+        unseen = sorted(set(speech) - self._ids.keys() - self._stand_ins.keys())
+        stand_ins = self._stand_ins | {phone: self.stand_in(phone) for phone in unseen}
+        known = {phone: self._ids[stand_ins.get(phone, phone)] for phone in speech}
+        strangers = [label for label in speech if not known[label]]
+        if len(strangers) > max(1, len(speech) / 2):
+            raise AaitkError(
+                f"most labels ({', '.join(list(dict.fromkeys(strangers))[:5])}) are unlike the model's phones "
+                f"({', '.join(self.phones[1:6])}); use the phone alphabet that it was trained on"
+            )
+        self._stand_ins = stand_ins
+        for phone in unseen:
+            logger.info("The phone %s was not seen in training; %s stands in for it", phone, stand_ins[phone])
+        return np.array([known.get(label, 0) for label in labels], np.int64)
+
+    def stand_in(self, phone: str) -> str:
+        """The first that exists of: the phone without tone or stress, or with another; a consonant of the same
+        place; the phone spelt most alike; silence.
+        """
+        base = base_phone(phone)
+        place = next((group.split() for group in PLACES.split(", ") if base in group.split()), [])
+
+        def likeness(other: str) -> tuple[bool, bool, bool, float]:
+            other_base = base_phone(other)
+            spelling = SequenceMatcher(None, base, other_base).ratio()
+            return other == base, other_base.lower() == base.lower(), other_base in place, spelling
+
+        best = max(self.phones[1:], key=likeness, default=SILENCE)
+        return best if any(likeness(best)) else SILENCE
+
+    def frame_ids(self, intervals: Sequence[Interval], frames: int) -> np.ndarray:
+        """(frames,) int64 for audio of so many frames. Time without a label is silence."""
+        return np.repeat(*self.frame_runs(intervals, frames))
+
+    def frame_runs(self, intervals: Sequence[Interval], frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each successive phone's number and length in frames. A phone said twice is two runs, a pause only one."""
+        _check_fit(intervals, frames)
+        speech = sorted(interval for interval in intervals if not is_silence(interval.label))
+        edges = np.array([interval[:2] for interval in speech]).reshape(-1) * FRAME_RATE
+        if np.allclose(edges[::2], edges[::2].round(), rtol=0, atol=1e-3):
+            # Such labels count frames, as Kaldi's and ours do: frame t is written as t x 10 to (t + 1) x 10 ms.
+            centres = np.arange(frames) + 0.5
+        else:
+            centres = frame_times(frames) * FRAME_RATE
+        bounds = np.maximum.accumulate(np.searchsorted(centres, edges))
+        lengths = np.diff(bounds, prepend=0, append=frames)
+        ids = np.zeros(len(lengths), np.int64)
+        ids[1::2] = self.ids([interval.label for interval in speech])
+        return ids[lengths > 0], lengths[lengths > 0]
+
+
+def _check_fit(intervals: Sequence[Interval], frames: int) -> None:
+    shortest = (FRAME_LENGTH + (frames - 1) * FRAME_SHIFT) / SAMPLE_RATE
+    longest = shortest + 1 / FRAME_RATE
+    last = max(intervals, key=lambda interval: interval.end, default=Interval(0, 0, ""))
+    speech_end = max((interval.end for interval in intervals if not is_silence(interval.label)), default=0)
+    slack = (SILENT_SLACK if is_silence(last.label) else SLACK) + 1e-6
+    # Labels that list speech alone may stop anywhere. Those that mark pauses too are meant to reach the end.
+    speech_alone = bool(intervals) and not any(is_silence(interval.label) for interval in intervals)
+    too_long = speech_end > longest + SLACK + 1e-6 or last.end > longest + slack
+    if too_long or (last.end < shortest - slack and not speech_alone):
+        raise AaitkError(
+            f"the labels end at {last.end:.2f} s but the audio at {shortest:.2f} s; "
+            "check that they belong to this recording and count from its start"
+        )

@@ -1,0 +1,134 @@
+"""Viterbi search through left-to-right chains of states, many utterances at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+STATES_PER_PHONE = 3
+WINDOW = 512  # states searched at once, about ten seconds of speech; a shorter chain is searched exactly
+BLOCK = 32  # frames between moves of the window
+BATCH_CELLS = 1 << 23  # frames x states of one batch, which bounds its memory
+BATCH_STATES = 1 << 13  # so that one frame's work stays in the cache
+LEAP = STATES_PER_PHONE + 1  # from the state before a phone to the state after it
+
+Scorer = Callable[[np.ndarray], np.ndarray]  # (frames, dim) features to (frames, model states) log likelihoods
+
+
+class Chain(NamedTuple):
+    """Phones in order. Every state of a phone takes a frame or more, unless the whole phone is left out."""
+
+    phones: np.ndarray  # (phones,) numbers in the model
+    optional: np.ndarray  # (phones,) bool; no two in a row
+
+    @property
+    def states(self) -> np.ndarray:
+        """The model's state at each position of the chain."""
+        return (STATES_PER_PHONE * self.phones[:, None] + np.arange(STATES_PER_PHONE)).ravel()
+
+    @property
+    def fewest_frames(self) -> int:
+        return STATES_PER_PHONE * max(1, int(np.count_nonzero(~self.optional)))
+
+
+def best_paths(
+    chains: Sequence[Chain], features: Sequence[np.ndarray], score: Scorer, window: int = WINDOW
+) -> list[np.ndarray | None]:
+    """Each utterance's likeliest (frames,) positions in its chain, or None if the end cannot be reached.
+
+    Only a window of states around the best path so far is searched, so time and memory are linear in length.
+    """
+    paths: list[np.ndarray | None] = [None] * len(chains)
+    possible = [n for n, chain in enumerate(chains) if len(features[n]) >= chain.fewest_frames]
+    waiting = sorted(possible, key=lambda n: len(features[n]))
+    while waiting:
+        batch = [waiting.pop()]
+        width = min(window, STATES_PER_PHONE * len(chains[batch[0]].phones))
+        while waiting:
+            wider = min(window, max(width, STATES_PER_PHONE * len(chains[waiting[-1]].phones)))
+            if (len(batch) + 1) * wider > min(BATCH_STATES, BATCH_CELLS // len(features[batch[0]])):
+                break
+            batch.append(waiting.pop())
+            width = wider
+        found = _search([chains[n] for n in batch], [features[n] for n in batch], score, width)
+        for n, path in zip(batch, found, strict=True):
+            paths[n] = path
+    return paths
+
+
+def _search(chains: list[Chain], features: list[np.ndarray], score: Scorer, width: int) -> list[np.ndarray | None]:
+    """The utterances come longest first, so those still running are always the first rows."""
+    lengths = np.array([len(values) for values in features])
+    sizes = np.array([STATES_PER_PHONE * len(chain.phones) for chain in chains])
+    running = np.searchsorted(-lengths, -np.arange(lengths[0])).tolist()  # rows, at each frame
+    rows, columns = np.arange(len(chains))[:, None], np.arange(width)
+    states = np.zeros((len(chains), max(width, sizes.max()) + 1), np.intp)
+    leap_costs = np.full(states.shape, -np.inf, np.float32)
+    # LEAP columns of impossible states stand before the window, for the steps into its first states.
+    totals = np.full((len(chains), LEAP + width), -np.inf, np.float32)
+    totals[:, LEAP - 1] = 0
+    for row, chain in enumerate(chains):
+        states[row, : sizes[row]] = chain.states
+        leap_costs[row, STATES_PER_PHONE * (np.flatnonzero(chain.optional) + 1)] = 0
+
+    offsets = np.zeros((lengths[0] // BLOCK + 1, len(chains)), np.intp)  # the window's start, by block
+    offset = np.zeros(len(chains), np.intp)
+    stepped, leapt = np.empty((2, lengths[0], len(chains), width), bool)
+    for block, first in enumerate(range(0, lengths[0], BLOCK)):
+        live = running[first]
+        if first:
+            _follow_best(totals[:live, LEAP:], offset[:live], sizes[:live])
+        offsets[block] = offset
+        positions = rows[:live], offset[:live, None] + columns
+        emissions = _emissions([values[first : first + BLOCK] for values in features[:live]], states[positions], score)
+        costs = leap_costs[positions]
+        for frame in range(first, min(first + BLOCK, lengths[0])):
+            live = running[frame]
+            stay, step, leap = totals[:live, LEAP:], totals[:live, LEAP - 1 : -1], totals[:live, :-LEAP] + costs[:live]
+            best = np.maximum(stay, step)
+            np.greater(step, stay, out=stepped[frame, :live])
+            np.greater(leap, best, out=leapt[frame, :live])
+            np.add(np.maximum(best, leap, out=best), emissions[frame - first, :live], out=stay)
+            if frame == 0:
+                totals[:, LEAP - 1] = -np.inf
+
+    paths: list[np.ndarray | None] = []
+    for row, chain in enumerate(chains):
+        ends = sizes[row] - 1 - offset[row] - np.array([0, STATES_PER_PHONE] if chain.optional[-1] else [0])
+        ends = [end for end in ends if 0 <= end < width and totals[row, LEAP + end] > -np.inf]
+        if not ends:
+            paths.append(None)
+            continue
+        end = offset[row] + max(ends, key=totals[row, LEAP:].__getitem__)
+        frames = slice(lengths[row])
+        paths.append(_trace_back(stepped[frames, row], leapt[frames, row], offsets[:, row].tolist(), int(end)))
+    return paths
+
+
+def _follow_best(totals: np.ndarray, offset: np.ndarray, sizes: np.ndarray) -> None:
+    """Move each window, in place, to centre on its best state. Totals are lowered to keep float32 precise."""
+    width = totals.shape[1]
+    totals[offset[:, None] + np.arange(width) >= sizes[:, None]] = -np.inf  # padding beyond a short chain
+    totals -= totals.max(axis=1, keepdims=True)
+    moves = np.minimum(totals.argmax(axis=1) - width // 2, sizes - width - offset)
+    for row in np.flatnonzero(moves > 0):
+        totals[row] = np.concatenate([totals[row, moves[row] :], np.full(moves[row], -np.inf)])
+        offset[row] += moves[row]
+
+
+def _emissions(blocks: list[np.ndarray], states: np.ndarray, score: Scorer) -> np.ndarray:
+    """(BLOCK, utterances, width) log likelihoods of the (utterances, width) states."""
+    padded = np.zeros((BLOCK, len(blocks), blocks[0].shape[1]), np.float32)
+    for row, values in enumerate(blocks):
+        padded[: len(values), row] = values
+    scores = score(padded.reshape(BLOCK * len(blocks), -1))
+    return scores.reshape(BLOCK, -1).take(states + scores.shape[1] * np.arange(len(blocks))[:, None], axis=1)
+
+
+def _trace_back(stepped: np.ndarray, leapt: np.ndarray, offsets: list[int], position: int) -> np.ndarray:
+    path = []
+    for frame in range(len(stepped) - 1, -1, -1):
+        path.append(position)
+        column = position - offsets[frame // BLOCK]
+        position -= LEAP if leapt.item(frame, column) else stepped.item(frame, column)
+    return np.array(path[::-1])
