@@ -69,12 +69,16 @@ class DataDir:
 
     def split(self, parts: int) -> list[DataDir]:
         """At most so many runs of consecutive utterances, none empty, their sizes within one of each other."""
-        self.require_utterances()
-        if parts < 1:
-            raise AaitkError(f"cannot split {self.where()} into {parts} parts; ask for 1 or more")
         count = len(self.utterances)
-        parts = min(parts, count)
+        parts = self.part_count(parts, count)
         return [self.subset(self.utterances[count * i // parts : count * (i + 1) // parts]) for i in range(parts)]
+
+    def part_count(self, wanted: int, available: int) -> int:
+        """How many parts a split gets when there are only so many things to share out."""
+        self.require_utterances()
+        if wanted < 1:
+            raise AaitkError(f"cannot split {self.where()} into {wanted} parts; ask for 1 or more")
+        return min(wanted, available)
 
     def keys(self, utterances: Iterable[str]) -> dict[Scope, list[str]]:
         """The utterances, their speakers and their recordings, each sorted."""

@@ -97,6 +97,7 @@ FORMS: dict[str, tuple[Callable[[str], object], str]] = {
     "ema.scp": (_location, "<utterance> <archive>:<offset>"),
     "segments": (_segment, "<utterance> <recording> <start in seconds> <a later end, or -1>"),
     "reco2audio_channel": (_channel, "<recording> <channel, counted from 1>"),
+    "utt2dur": (_seconds, "<utterance> <seconds>"),
     "utt2ema_rate": (_rate, "<utterance> <rate in Hz>"),
     "utt2ema_channels": (_channel_names, "<utterance> <a different name for each column> ..."),
     "spk2corpus": (parse_corpus, "<speaker> <corpus> <language> real|synthetic incisors|unknown"),

@@ -95,7 +95,7 @@ def _read_key(stream: IO[bytes], name: str) -> str:
         elif key:
             break
     if b"\0" in key or len(key) == MAX_KEY_BYTES:
-        raise AaitkError(f"{name} is not a Kaldi archive: a key is missing; name a keyless matrix without ark:")
+        raise AaitkError(f"{name} is not a Kaldi archive: it has data where a key should be; check the name")
     try:
         return key.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -1,0 +1,29 @@
+"""Copy matrices between Kaldi archives, or print them as text.
+
+aaitk copy-feats scp:data/train/ema.scp ark,t:-
+aaitk copy-feats 'ark:gunzip -c feats.ark.gz |' ark,scp:feats.ark,feats.scp
+"""
+
+import argparse
+import logging
+
+from aaitk.errors import AaitkError
+from aaitk.io.ark import MatrixWriter, read_matrices
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("rspecifier", help="ark:FILE or scp:FILE, where FILE may be - or 'COMMAND |'")
+    parser.add_argument("wspecifier", help="ark:FILE, ark,t:FILE or ark,scp:ARK,SCP; FILE may be - or '| COMMAND'")
+
+
+def run(args: argparse.Namespace) -> None:
+    count = 0
+    with MatrixWriter(args.wspecifier) as writer:
+        for key, matrix in read_matrices(args.rspecifier):
+            writer.write(key, matrix)
+            count += 1
+        if not count:
+            raise AaitkError(f"{args.rspecifier} holds no matrices; check the step that wrote it")
+    logger.info("Matrices copied: %d", count)

@@ -1,0 +1,114 @@
+"""Validate, fix, subset, split or combine Kaldi data directories.
+
+Every table is carried along: ema.scp, phones.ctm and any utt2*, spk2* or reco2* file.
+"""
+
+import argparse
+import logging
+import shutil
+from pathlib import Path
+
+from aaitk.data.combine import combine
+from aaitk.data.directory import DataDir
+from aaitk.data.fix import fix
+from aaitk.data.select import choose, listed, split_by_speaker
+from aaitk.data.validate import validate
+from aaitk.errors import AaitkError
+
+logger = logging.getLogger(__name__)
+
+RULES = {
+    "first": "the first COUNT utterances",
+    "last": "the last COUNT utterances",
+    "shortest": "the COUNT shortest utterances",
+    "speakers": "whole speakers, with about COUNT utterances between them",
+    "per-spk": "up to COUNT utterances of each speaker",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(name: str, summary: str, function: object) -> argparse.ArgumentParser:
+        subparser = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        subparser.set_defaults(function=function)
+        return subparser
+
+    check = action("validate", "check a directory, and say how to mend it", _validate)
+    check.add_argument("--no-wav", action="store_true", help="do not ask for wav.scp or the files it names")
+    check.add_argument("folder", type=Path, metavar="DIR")
+
+    mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup", _fix)
+    mend.add_argument("folder", type=Path, metavar="DIR")
+
+    subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones", _subset)
+    rules = subset.add_mutually_exclusive_group()
+    for rule, meaning in RULES.items():
+        rules.add_argument(f"--{rule}", dest="rule", action="store_const", const=rule, help=meaning)
+    rules.add_argument("--utt-list", type=Path, metavar="FILE", help="the utterances in FILE; give no COUNT")
+    rules.add_argument("--spk-list", type=Path, metavar="FILE", help="the speakers in FILE; give no COUNT")
+    subset.add_argument("source", type=Path, metavar="SOURCE")
+    subset.add_argument("count", type=int, nargs="?", metavar="COUNT")
+    subset.add_argument("destination", type=Path, metavar="DESTINATION")
+
+    split = action("split", "write DIR/splitN/1 to N, keeping each speaker in one part", _split)
+    split.add_argument("--per-utt", action="store_true", help="make equal parts instead, in DIR/splitNutt")
+    split.add_argument("folder", type=Path, metavar="DIR")
+    split.add_argument("parts", type=int, metavar="N")
+
+    join = action("combine", "join directories into one", _combine)
+    join.add_argument("destination", type=Path, metavar="DESTINATION")
+    join.add_argument("sources", type=Path, nargs="+", metavar="SOURCE")
+
+
+def run(args: argparse.Namespace) -> None:
+    args.function(args)
+
+
+def _validate(args: argparse.Namespace) -> None:
+    data = validate(args.folder, audio=not args.no_wav)
+    logger.info("%s is valid (%s)", args.folder, _size(data))
+
+
+def _fix(args: argparse.Namespace) -> None:
+    logger.info("%s", "\n".join(fix(args.folder)) or f"{args.folder} needed no change")
+
+
+def _subset(args: argparse.Namespace) -> None:
+    names = args.utt_list or args.spk_list
+    if (names is None) == (args.count is None):
+        raise AaitkError("give either a COUNT between the two directories, or --utt-list or --spk-list")
+    data = DataDir.load(args.source)
+    chosen = listed(data, names, speakers=bool(args.spk_list)) if names else choose(data, args.count, args.rule)
+    _save(data.subset(chosen), args.destination, [args.source])
+
+
+def _split(args: argparse.Namespace) -> None:
+    data = DataDir.load(args.folder)
+    parts = data.split(args.parts) if args.per_utt else split_by_speaker(data, args.parts)
+    folder = args.folder / f"split{args.parts}{'utt' if args.per_utt else ''}"
+    for number, part in enumerate(parts, 1):
+        part.save(folder / str(number))
+    for stale in folder.iterdir():  # parts from when the set was larger
+        if stale.name.isdecimal() and len(parts) < int(stale.name) <= args.parts:
+            shutil.rmtree(stale)
+    if len(parts) < args.parts:
+        shortage = "utterances" if args.per_utt else "speakers (--per-utt divides a speaker)"
+        logger.warning("There are too few %s for %d parts", shortage, args.parts)
+    logger.info("Wrote parts 1 to %d in %s", len(parts), folder)
+
+
+def _combine(args: argparse.Namespace) -> None:
+    _save(combine(args.sources), args.destination, args.sources)
+
+
+def _save(data: DataDir, destination: Path, sources: list[Path]) -> None:
+    if destination.exists() and any(destination.samefile(source) for source in sources):
+        raise AaitkError(f"{destination} is both a source and the destination; write to another directory")
+    data.require_utterances()
+    data.save(destination)
+    logger.info("Wrote %s (%s)", destination, _size(data))
+
+
+def _size(data: DataDir) -> str:
+    return f"utterances: {len(data.utterances)}, speakers: {len(data.spk2utt)}"
