@@ -21,6 +21,11 @@ def frames_in(stats: np.ndarray) -> float:
     return float(stats[0, -1])
 
 
+def fits(stats: np.ndarray, features: np.ndarray) -> bool:
+    """Whether statistics from a file can normalise these features."""
+    return stats.shape == (2, features.shape[1] + 1) and bool(np.isfinite(stats).all()) and frames_in(stats) >= 1
+
+
 def subtract_mean(features: np.ndarray, stats: np.ndarray) -> np.ndarray:
     """(frames, dim) float32 features less the mean of `stats`."""
     return np.subtract(features, stats[0, :-1] / frames_in(stats), dtype=np.float32)
