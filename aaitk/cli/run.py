@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.words[-1:] in (["-h"], ["--help"]) and args.words[:-1] in ([], ["--backend", "slurm"]):
+    if args.words in (["-h"], ["--help"], ["--backend", "slurm", "--help"]):
         print(__doc__)
         return
     request = parse_request(args.words)

@@ -14,7 +14,9 @@ from aaitk.errors import AaitkError
 TAIL_BYTES = 1 << 16
 # The closing lines of run.pl and of queue.pl or slurm.pl.
 ENDING = re.compile(r"^# (?:Ended \(code |Finished at .* with status )(\d+)", re.MULTILINE)
-ERROR = re.compile(r"error\b|exception\b", re.IGNORECASE)
+# Wrappers such as torchrun and srun add errors of their own after the one that explains the failure.
+OWN_ERROR = re.compile(r"aaitk [\w-]+: error: ")
+ANY_ERROR = re.compile(r"(?!srun: ).*(?:\bERROR\b|[Ee]rror:|Exception:)")
 
 
 def _write(log: Path, mode: str, lines: Sequence[str]) -> None:
@@ -69,7 +71,7 @@ def _cause(log: Path) -> str:
         return "it never started; was it cancelled?"
     code = exit_code(log)
     lines = [line.strip() for line in _tail(log).splitlines() if line.strip() and not line.startswith("#")]
-    errors = [line for line in lines if ERROR.search(line)]
+    errors = list(filter(OWN_ERROR.search, lines)) or list(filter(ANY_ERROR.match, lines))
     if code == 128 + signal.SIGKILL:
         return "killed by SIGKILL; did it run out of memory?"
     if code is None and not errors:
@@ -99,6 +101,8 @@ class LogFollower:
 
     def show_news(self) -> None:
         with self._log.open("rb") as file:
+            if file.seek(0, os.SEEK_END) < self._offset:  # a requeued task starts its log again
+                self._offset = 0
             file.seek(self._offset)
             news = file.read()
         self._offset += len(news)

@@ -36,7 +36,7 @@ def run_on_slurm(request: Request, stop: Stop) -> set[int]:
         records = Path(folder).absolute()
         name = tasks[0].log.stem.replace(",", "") + records.name  # to squeue, a comma separates names
         _submit_and_wait(sbatch + _array_options(request, name, records), name, records, len(tasks), stop)
-        return _recorded(records)
+        return _recorded(records, "done")
 
 
 def _array_options(request: Request, name: str, records: Path) -> list[str]:
@@ -55,9 +55,9 @@ def _array_options(request: Request, name: str, records: Path) -> list[str]:
     ]
 
 
-def _recorded(records: Path) -> set[int]:
+def _recorded(records: Path, outcome: str) -> set[int]:
     os.utime(records)  # makes an NFS client drop its cached listing
-    return {int(path.stem) for path in records.glob("*.done")}
+    return {int(path.stem) for path in records.glob(f"*.{outcome}")}
 
 
 def _submit_and_wait(argv: list[str], name: str, records: Path, task_count: int, stop: Stop) -> None:
@@ -68,12 +68,12 @@ def _submit_and_wait(argv: list[str], name: str, records: Path, task_count: int,
         sbatch = Child(argv, output)
         complete = False
         try:
-            # sbatch looks at the queue ever more rarely, so the records are the first to tell of success.
-            next_look = 0.0
+            # sbatch looks at the queue only every few seconds, so the records are the first to tell of the end.
+            submitted = next_look = time.monotonic()
             while not complete and not finished([sbatch], stop):
-                if time.monotonic() > next_look:
-                    complete = len(_recorded(records)) == task_count
-                    next_look = time.monotonic() + QUEUE_POLL_S
+                if (now := time.monotonic()) > next_look:
+                    complete = len(_recorded(records, "*")) == task_count
+                    next_look = now + (now - submitted) / 20  # long jobs leave the file server in peace
         finally:
             sbatch.close()
             if complete:

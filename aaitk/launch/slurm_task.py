@@ -3,10 +3,12 @@
 import json
 import os
 import shlex
+import signal
 import sys
 from pathlib import Path
 
 from aaitk.launch.local import bash_argv, run_tasks
+from aaitk.launch.logs import exit_code
 from aaitk.launch.process import deferred_stop
 from aaitk.launch.request import Request
 
@@ -27,10 +29,10 @@ def main(request: Request, records: Path) -> int:
         task = task._replace(command=_on_every_node(task.command, request.count("num_nodes")))
     place = f"Running on {os.uname().nodename} as Slurm job {os.environ['SLURM_ARRAY_JOB_ID']}_{task.number}"
     with deferred_stop() as stop:
-        if not run_tasks([task], request.count("num_threads"), 1, stop, [place]):
-            return 1
-        (records / f"{task.number}.done").touch()
-    return 0
+        succeeded = run_tasks([task], request.count("num_threads"), 1, stop, [place])
+    if exit_code(task.log) != 128 + signal.SIGTERM:  # a pre-empted task has no outcome yet: Slurm may requeue it
+        (records / f"{task.number}.{'done' if succeeded else 'failed'}").touch()
+    return 0 if succeeded else 1
 
 
 if __name__ == "__main__":

@@ -81,7 +81,8 @@ def _task_words(
     log = log.absolute()
     # Launchers replace the variable wherever its letters occur, so it must occur nowhere by chance.
     variable = "JOB"
-    elsewhere = " ".join([str(log.parent), tempfile.gettempdir(), *(word for word in argv if word != "JOB")])
+    literals = [word for word in argv if not numbered or word != "JOB"]
+    elsewhere = " ".join([str(log.parent), tempfile.gettempdir(), *literals])
     while variable in elsewhere:
         variable += "X"
 

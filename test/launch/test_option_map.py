@@ -1,0 +1,69 @@
+import pytest
+
+from aaitk.errors import AaitkError
+from aaitk.launch.option_map import DEFAULT_MAP, find_option_map, parse_option_map
+from aaitk.launch.request import parse_request, with_defaults
+
+LAB_MAP = """
+command sbatch --comment "speech lab"  # for the accounts
+option mem=* --mem-per-cpu $0
+option mem=0
+default gpu=0
+option gpu=0 -p short
+option gpu=* -p cards --gres=gpu:$0
+option partition=* -p $0
+"""
+
+
+def translate(options, text=LAB_MAP):
+    option_map = parse_option_map(text, "lab.conf")
+    request = with_defaults(parse_request([*options.split(), "a.log", "true"]), option_map.defaults)
+    return option_map.translate(request.options)
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        ("", "-p short"),
+        ("--mem 0 --max-jobs-run 3 --backend slurm", "-p short"),
+        ("--gpu 2 --mem 4G", "--mem-per-cpu 4G -p cards --gres=gpu:2"),
+        ("--partition long --gpu 0", "-p short -p long"),
+    ],
+)
+def test_exact_values_beat_wildcards_and_defaults_fill_in(options, words):
+    assert translate(options) == ["sbatch", "--comment", "speech lab", *words.split()]
+
+
+def test_an_option_without_a_rule_is_refused():
+    with pytest.raises(AaitkError, match="lab.conf has no rule for --num-threads 2; add .*num_threads=\\*"):
+        translate("--num-threads 2")
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("option mem=0", "command sbatch"),
+        ("command sbatch\noption mem --mem $0", "line 2: expected"),
+        ("command sbatch 'oops", "line 1: no closing quotation"),
+        ("command sbatch\ndefault num_threads=many", "whole number"),
+    ],
+)
+def test_a_broken_map_is_explained(text, message):
+    with pytest.raises(AaitkError, match=message):
+        translate("", text)
+
+
+def test_the_shipped_file_holds_the_built_in_map(repository):
+    path = str(repository / "egs" / "TEMPLATE" / "conf" / "slurm.conf")
+    assert find_option_map(path) == parse_option_map(DEFAULT_MAP, path)
+
+
+def test_the_nearest_map_wins_also_when_saved_on_windows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("AAITK_SLURM_CONF", raising=False)
+    assert find_option_map(None).command[0] == "sbatch"
+    (tmp_path / "conf").mkdir()
+    monkeypatch.setenv("AAITK_SLURM_CONF", "site.conf")
+    for name, config in [("site.conf", None), ("conf/slurm.conf", None), ("given.conf", "given.conf")]:
+        (tmp_path / name).write_text(f"command {name}\n\n", encoding="utf-8-sig", newline="\r\n")
+        assert find_option_map(config).command == [name]
