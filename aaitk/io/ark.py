@@ -4,6 +4,7 @@ kaldiio encodes the binary matrices and expands the compressed ones. Its own rea
 `PKL` entries, miss failed pipes, and take a text matrix that starts with a whole number for one of integers.
 """
 
+import codecs
 import io
 import logging
 import math
@@ -11,7 +12,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import numpy as np
 from kaldiio import matio
@@ -64,9 +65,8 @@ def load_matrix(location: str | Path) -> np.ndarray:
         return matrix
     # Like Kaldi, let the rows run up to three past the end: segment times are rounded.
     limits = (len(matrix) + 3, matrix.shape[-1])
-    if matrix.ndim != 2 or any(
-        part.stop and not part.start < part.stop <= limit for part, limit in zip(ranges, limits, strict=False)
-    ):
+    overruns = any(part.stop and part.stop > limit for part, limit in zip(ranges, limits, strict=False))
+    if matrix.ndim != 2 or overruns or not matrix[ranges].size:
         raise AaitkError(f"{location}: the range does not fit a matrix of shape {matrix.shape}; correct it")
     return matrix[ranges]
 
@@ -92,7 +92,7 @@ def _read_key(stream: IO[bytes], name: str) -> str:
     while (byte := stream.read(1)) and len(key) < MAX_KEY_BYTES:
         if not byte.isspace():
             key += byte
-        elif key:
+        elif key and key != codecs.BOM_UTF8:
             break
     if b"\0" in key or len(key) == MAX_KEY_BYTES:
         raise AaitkError(f"{name} is not a Kaldi archive: it has data where a key should be; check the name")
@@ -207,18 +207,23 @@ class MatrixWriter:
         """float64 stays double, as CMVN statistics must; every other type becomes float32."""
         check_key(key, self._target.ark)
         label, entry = f"{key} ".encode(), _encode(np.asarray(array), self._target.as_text)
-        self._ark.write(label)
-        self._ark.write(entry)
-        if self._scp:
-            location = f"{self._target.ark}:{self._offset + len(label)}"
-            self._scp.write(format_rows([(key, location)], self._target.scp).encode())
-        if self._target.flush:
-            self._ark.flush()
+        try:
+            self._ark.write(label)
+            self._ark.write(entry)
+            if self._scp:
+                location = f"{self._target.ark}:{self._offset + len(label)}"
+                self._scp.write(format_rows([(key, location)], self._target.scp).encode())
+            if self._target.flush:
+                self._ark.flush()
+        except OSError:
+            with self._stack:  # the file or the command puts its name to the error
+                raise
         self._offset += len(label) + len(entry)
 
-    def __exit__(self, *error: Any) -> None:
-        if error[0]:
-            self._stack.__exit__(*error)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind:
+            # Not the caller's own error, which the outputs would report as a failure to write.
+            self._stack.__exit__(AaitkError, AaitkError("abandoned"), None)
             return
         with self._stack:
             self._ark.flush()

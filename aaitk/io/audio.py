@@ -48,7 +48,7 @@ def read_command(command: str, channel: int | None = None) -> np.ndarray:
 
 
 def duration(path: Path | str) -> float:
-    """Seconds, from the header."""
+    """Seconds. The file is decoded only if its header does not say."""
     with _opened(path) as recording:
         _check_rate(recording.rate, recording.name)
         return recording.length / recording.rate

@@ -1,6 +1,7 @@
 """Decoding an audio file block by block, and noticing when it has been cut short."""
 
 import io
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -10,7 +11,10 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 
+logger = logging.getLogger(__name__)
+
 BLOCK_VALUES = 2**20
+_BUFFER_BYTES = 4096
 _PCM = 1  # the format tag of integer samples
 
 
@@ -34,7 +38,6 @@ class Recording:
     def __init__(self, stream: IO[bytes], name: str):
         self.name = name
         self._stream = stream
-        self._length_is_exact = True
         wav = self._wav_header()
         # The usual kind of wav needs no library, and reading it directly is several times quicker.
         self._plain = wav if wav and (wav.encoding, wav.bits) == (_PCM, 16) and wav.channels else None
@@ -53,7 +56,12 @@ class Recording:
         """(samples, channels) float32 blocks from the start, with full scale at 1."""
         step = BLOCK_VALUES // self.channels
         if not self._plain:
-            yield from self._decode(step)
+            count = 0
+            for block in self._decode(step):
+                count += len(block)
+                yield block
+            if count < self.length:
+                raise self._truncated(f"it holds {count} of its {self.length} samples")
             return
         self._stream.seek(self._plain.start)
         for first in range(0, self.length, step):
@@ -78,19 +86,33 @@ class Recording:
             if kind == b"fmt " and len(fields := stream.read(16)) == 16:
                 layout = struct.unpack("<HHI6xH", fields)
             elif kind == b"data" and layout:
-                # A program that writes to a pipe cannot know the size, and puts 0 or about 2 or 4 GiB there.
-                unknown = size == 0 or size > end - start and abs(size - round(size / 2**31) * 2**31) <= 2**16 < size
-                if size > end - start and not unknown:
-                    raise self._truncated(f"it holds {end - start} of its {size} bytes of samples")
                 encoding, channels, rate, bits = layout
-                return _Wav(encoding, channels, rate, bits, start, end - start if unknown else size, not unknown)
+                true_size = self._true_size(size, start, end)
+                return _Wav(encoding, channels, rate, bits, start, true_size, true_size == size)
             stream.seek(start + size + size % 2)
         raise self._truncated("it ends before its samples begin")
+
+    def _true_size(self, stated: int, start: int, end: int) -> int:
+        """How many bytes of samples a wav has, when they begin at `start` in a file of `end` bytes."""
+        held = end - start
+        if 0 < stated <= held:
+            return stated
+        # A program that writes to a pipe cannot know the size, and puts 0 or about 2 or 4 GiB there.
+        if not stated or min(abs(stated - 2**31), 2**32 - stated) <= 2**16:
+            return held
+        # Recorders such as the NDI Wave's can stop without writing out their last buffer.
+        if end % _BUFFER_BYTES == 0 and stated - held < min(_BUFFER_BYTES, stated / 100):
+            logger.warning("%s lacks its last %d bytes of samples; reading the rest", self.name, stated - held)
+            return held
+        raise self._truncated(f"it holds {held} of its {stated} bytes of samples")
 
     def _inspect(self) -> None:
         import soundfile
 
         self._stream.seek(0)
+        tag = self._stream.read(10)
+        tag_size = sum(byte << 7 * (3 - i) for i, byte in enumerate(tag[6:])) if tag.startswith(b"ID3") else 0
+        self._stream.seek(tag_size)
         head = self._stream.read(2**12)
         self._stream.seek(0)
         try:
@@ -100,8 +122,13 @@ class Recording:
             remedy = "unpack it with sph2pipe" if b"shorten" in head else "convert it to wav or FLAC"
             raise AaitkError(f"cannot read {self.name} as audio ({cause}); {remedy}") from error
         self.rate, self.channels, self.length = info.samplerate, info.channels, info.frames
-        if info.format == "MP3":  # only a Xing or Info frame states the length; otherwise it is an estimate
-            self._length_is_exact = b"Xing" in head or b"Info" in head
+        # Only a Xing or Info frame states an MP3's length. A FLAC made in a pipe has none, shown as 2**63 - 1.
+        estimated = info.format == "MP3" and b"Xing" not in head and b"Info" not in head
+        if estimated or self.length == 2**63 - 1:
+            self.length = sum(map(len, self._decode(BLOCK_VALUES // self.channels)))
+            if self.length == info.frames and len(self._stream.read(_BUFFER_BYTES)) == _BUFFER_BYTES:
+                # libsndfile stopped at its estimate, with sound still to come.
+                raise AaitkError(f"{self.name} is an MP3 that does not state its length; convert it to wav or FLAC")
         # libsndfile takes the length of these formats from the size of the file, whatever the header says.
         count = re.search(rb"sample_count -i (\d+)", head) if info.format == "NIST" else None
         if count and int(count[1]) > self.length:
@@ -128,8 +155,6 @@ class Recording:
                     yield block
         except soundfile.LibsndfileError as error:
             raise self._truncated(error.error_string.rstrip(".")) from error
-        if count < self.length < 2**62 and self._length_is_exact:  # libsndfile gives an unknown length as 2**63 - 1
-            raise self._truncated(f"it holds {count} of its {self.length} samples")
 
     def _truncated(self, evidence: str) -> AaitkError:
         return AaitkError(f"{self.name} is truncated or damaged ({evidence}); copy or download it again")

@@ -1,0 +1,25 @@
+import sys
+
+from aaitk.__main__ import main
+
+
+def test_between_two_of_kaldis_programs(kaldi):
+    source = r"printf 'a [\n 1 2.5\n 3 4 ]\n' | copy-feats ark:- ark:-"
+    copied = kaldi(f"{source} | '{sys.executable}' -m aaitk copy-feats ark:- ark,t:- | copy-feats ark:- ark:-")
+    assert copied == kaldi(source)
+
+
+def test_an_archive_can_be_rewritten_in_place(tmp_path):
+    path = tmp_path / "my feats.ark"
+    path.write_text("a [\n 1 2.5 ]\n")
+    assert main(["copy-feats", f"ark:{path}", f"ark:{path}"]) == 0
+    assert path.read_bytes().startswith(b"a \0BFM ")
+    assert main(["copy-feats", f"ark:{path}", f"ark,t:{path}"]) == 0
+    assert path.read_text() == "a  [\n  1.0 2.5 ]\n"
+
+
+def test_bad_input_writes_nothing(tmp_path, capsys):
+    for source, cause in [("ark:true |", "holds no matrices"), ("ark:echo a [ 1 ]; false |", "status 1")]:
+        assert main(["copy-feats", source, f"ark,scp:{tmp_path}/a.ark,{tmp_path}/a.scp"]) == 1
+        assert cause in capsys.readouterr().err
+        assert not list(tmp_path.iterdir())
