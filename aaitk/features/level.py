@@ -10,6 +10,7 @@ SPEECH_RMS = 0.05  # of full scale, after normalisation
 SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
 SILENT_POWER = 1e-12  # about 30 dB below one 16-bit step
 CLICK_FRAMES = 8  # the loudest frames are capped, or one click would set the level
+PAUSE_FRAMES = 30
 CLOSURE_FRAMES = 15  # quiet gaps up to this long count as speech
 
 
@@ -25,7 +26,7 @@ def _frame_powers(waveform: np.ndarray) -> np.ndarray:
 def _find_speech(waveform: np.ndarray) -> tuple[np.ndarray, float]:
     """Which frames are speech, (frames,) bool, and the gain that brings them to the standard level.
 
-    The threshold hangs on the speech alone, so the amount of quiet around it makes no difference.
+    The threshold follows the speech's own level, so the amount of quiet around it makes no difference.
     """
     powers = _frame_powers(waveform)
     audible = np.count_nonzero(powers > SILENT_POWER)
@@ -34,11 +35,19 @@ def _find_speech(waveform: np.ndarray) -> tuple[np.ndarray, float]:
     ceiling = np.sort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]
     powers = np.minimum(powers, ceiling)
     loud = powers >= min(powers.mean(), ceiling)  # rounding can lift the mean of equal values above them
+    gate = _noise_gate(powers, powers[loud].mean())
     while True:  # the threshold moves one way only, so this ends
         level = powers[loud].mean()
-        previous, loud = loud, powers >= SPEECH_MARGIN * level
+        previous, loud = loud, powers >= max(SPEECH_MARGIN * level, gate)
         if np.array_equal(previous, loud):
             return _bridge_closures(loud), float(SPEECH_RMS / np.sqrt(level))
+
+
+def _noise_gate(powers: np.ndarray, level: float) -> float:
+    """A power just above the background noise of the quietest pause; 0 if there is no clear pause."""
+    stretches = np.lib.stride_tricks.sliding_window_view(powers, min(PAUSE_FRAMES, len(powers)))
+    gate = 2 * stretches.max(axis=1).min()
+    return gate if gate < level / 8 else 0.0
 
 
 def _bridge_closures(loud: np.ndarray) -> np.ndarray:

@@ -45,10 +45,9 @@ def power_spectra(block: np.ndarray) -> np.ndarray:
     np.multiply(block.ravel()[:-1], -PREEMPHASIS, out=emphasised.ravel()[1:])
     emphasised[:, 0] = -PREEMPHASIS * block[:, 0]  # a frame's first sample stands in for the one before it
     emphasised += block
-    emphasised *= WINDOW
     # Padded here: given rows that are too short, numpy transforms them one at a time instead of several at once.
     padded = np.zeros((len(block), FFT_SIZE), np.float32)
-    padded[:, :FRAME_LENGTH] = emphasised
+    np.multiply(emphasised, WINDOW, out=padded[:, :FRAME_LENGTH])
     parts = np.fft.rfft(padded, norm="forward").view(np.float32)
     parts *= parts
     return parts[:, ::2] + parts[:, 1::2]

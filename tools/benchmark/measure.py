@@ -52,10 +52,13 @@ class Comparison:
 
 def measure_command(command: Sequence[str | Path]) -> Measurement:
     """Time a whole process and its children, start-up included."""
-    argv = [str(word) for word in command]
+    return _in_fresh_process(_time_command, [str(word) for word in command], dict(os.environ))
+
+
+def _time_command(argv: list[str], environment: dict[str, str]) -> Measurement:
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
-        process = subprocess.Popen(argv, stdout=log, stderr=log)
+        process = subprocess.Popen(argv, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -70,17 +73,22 @@ def measure_call(prepare: Callable[..., Callable[[], object]], *arguments: objec
 
     `prepare` is not timed, and must be a module's top-level function.
     """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_time_here, prepare, *arguments).result()
+    return _in_fresh_process(_time_call, prepare, *arguments)
 
 
-def _time_here(prepare: Callable[..., Callable[[], object]], *arguments: object) -> Measurement:
+def _time_call(prepare: Callable[..., Callable[[], object]], *arguments: object) -> Measurement:
     work = prepare(*arguments)
     start, cpu_start = time.perf_counter(), time.process_time()
     work()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Measurement(seconds, cpu_seconds, peak * MEGABYTES_PER_RSS_UNIT)
+
+
+def _in_fresh_process(timer: Callable[..., Measurement], *arguments: object) -> Measurement:
+    # A child's peak memory starts at its parent's size. The fork server is a parent that stays small.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(timer, *arguments).result()
 
 
 def compare(
