@@ -4,7 +4,7 @@ Every point of an outline is a fixed place plus a weighted sum of sensor positio
 and the page draw any frame with one matrix product, and neither knows any anatomy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,12 @@ TONGUE = ("TT", "TB", "TD")
 # For a missing sensor: those that may move its part, best first, and the share of their motion that it takes.
 STAND_INS = {"TT": ("TB", "TD"), "TB": ("TT", "TD"), "TD": ("TB", "TT"), "LI": ("LL",), "LL": ("LI",), "UL": ()}
 JAW_SHARE_OF_LIP = 0.5
-LIP_REACH = 9.5  # mm from a lip's sensor to its inner edge, at most
-MAX_MISFIT = 25  # mm; sensors further than this from their place are not in a mouth that faces right
-MARGINS = ((36, 27), (14, 22))  # mm shown behind and below the sensors, and before and above them
+LIP_REACH = (2, 9, 16)  # mm from a lip's sensor to its inner edge: least, usual, most
+LEAST_OPENING = 8  # mm between the lips at their widest, so that a held vowel is not drawn shut
+# Sensors tilted or displaced more than this from REST are not in a mouth that faces right.
+MAX_TILT = np.radians(60)
+MAX_MISFIT = 20  # mm
+MARGINS = ((36, 24), (16, 20))  # mm shown behind and below the sensors, and before and above them
 
 
 class Knot(NamedTuple):
@@ -45,14 +48,13 @@ class Outline:
 
 # fmt: off
 TONGUE_KNOTS = [
-    Knot(-52, -110, "TD"), Knot(-58, -48, "TD", 0.2), Knot(-63, -25, "TD", 0.5), Knot(-58, -5, "TD", 0.8),
+    Knot(-52, -64, "TD"), Knot(-58, -48, "TD", 0.2), Knot(-63, -25, "TD", 0.5), Knot(-58, -5, "TD", 0.8),
     Knot(-46, 5, "TD", 1), Knot(-30, 5, "TB", 1), Knot(-15, -2, "TT", 1), Knot(-10, -6.5, "TT", 1),
-    Knot(-12, -11, "TT", 0.9), Knot(-19, -17, "TT LI", 0.8), Knot(-17, -30, "LI", 1), Knot(-30, -50, "TB LI", 0.5),
-    Knot(-45, -110, "TD"),
+    Knot(-12, -11, "TT", 0.9), Knot(-16, -17, "TT LI", 0.8), Knot(-15, -30, "LI", 1), Knot(-36, -42, "TD LI", 0.5),
 ]
 ROOF_KNOTS = [
-    Knot(-7, 9, "UL TT"), Knot(-16, 11, "TT"), Knot(-24, 15, "TT TB"), Knot(-32, 16, "TB"), Knot(-46, 15, "TD"),
-    Knot(-58, 10, "TD"),
+    Knot(-7, 9, "UL TT"), Knot(-16, 11, "TT"), Knot(-24, 15, "TT TB"), Knot(-31, 16, "TB"),
+    Knot(-38, 16, "TB TD"), Knot(-46, 15, "TD"), Knot(-53, 13, "TD"), Knot(-60, 8, "TD"),
 ]
 NOSE_KNOTS = [
     Knot(12, 120, "UL"), Knot(17, 50, "UL"), Knot(25, 32, "UL"), Knot(22, 26, "UL"), Knot(13, 22, "UL"),
@@ -68,11 +70,13 @@ THROAT_KNOTS = [
 ]
 CHIN_KNOTS = [
     Knot(6, -24, "LL LI", 1), Knot(6, -33, "LL LI", 1), Knot(5, -44, "LI", 1), Knot(-7, -52, "LI", 1),
-    Knot(-30, -55, "LI", 0.6), Knot(-40, -70, "TB LI"), Knot(-44, -110, "TD"), Knot(-54, -110, "TD"),
+    Knot(-30, -55, "LI", 0.6), Knot(-38, -70, "TD LI"), Knot(-36, -110, "TD"), Knot(-54, -110, "TD"),
     Knot(-56, -60, "TD"), Knot(-46, -40, "TD", 0.2), Knot(-26, -29, "TT LI", 0.5), Knot(-14, -24, "LI", 1),
     Knot(-8, -16, "LI", 1), Knot(-2, -17, "LI", 1),
 ]
-UPPER_TOOTH_KNOTS = [Knot(x, y, "UL TT") for x, y in [(-4, 16), (-5.5, 9), (-3, 4), (0, 0), (1.3, 4), (0, 10), (-4, 16)]]
+UPPER_TOOTH_KNOTS = [
+    Knot(x, y, "UL TT") for x, y in [(-4, 16), (-5.5, 9), (-3, 4), (0, 0), (1.3, 4), (0, 10), (-4, 16)]
+]
 LOWER_TOOTH_KNOTS = [
     Knot(x, y, "LI", 1) for x, y in [(-6, -24), (-7, -16), (-5, -11), (-2.5, -7), (-1, -11), (-2, -18), (-6, -24)]
 ]
@@ -137,27 +141,45 @@ class Mouth:
 
     def lip_reach(self) -> float:
         """Lips are as thick as they can be without overlapping."""
+        least, usual, most = LIP_REACH
         if not {"UL", "LL"} <= self.paths.keys():
-            return LIP_REACH
+            return usual
         gaps = (self.paths["UL"] - self.paths["LL"])[:, 1]
-        return float(np.clip(gaps[np.isfinite(gaps)].min(initial=np.inf) / 2, 2, LIP_REACH))
+        gaps = gaps[np.isfinite(gaps)]
+        shut = min(gaps.min(initial=np.inf), gaps.max(initial=0) - LEAST_OPENING)
+        return float(np.clip(shut / 2, least, most))
+
+
+def head_tilt(paths: dict[str, np.ndarray]) -> float:
+    """The anticlockwise turn, in radians, that best lays REST over the sensors. Corpora differ in what is level."""
+    if paths.keys() <= set(TONGUE) or paths.keys().isdisjoint(TONGUE):
+        return 0.0  # sensors so close together say nothing about the head
+    drawn = np.array([complex(*REST[sensor]) for sensor in paths])
+    found = np.array([complex(*np.nanmedian(path, axis=0)) for path in paths.values()])
+    return float(np.angle(np.vdot(drawn - drawn.mean(), found - found.mean())))
 
 
 def outlines(scene: Scene) -> list[Outline]:
     """Filled shapes, in drawing order. There are none unless the sensors lie as in a mouth."""
     paths = {sensor: scene.path(sensor, scene.predicted) for sensor in scene.sensors if sensor in REST}
-    if len(paths) < 2 or not (mouth := Mouth(paths)).fits:
+    if len(paths) < 2:
+        return []
+    tilt = head_tilt(paths)
+    levelling = np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]])
+    mouth = Mouth({sensor: path @ levelling for sensor, path in paths.items()})
+    if abs(tilt) > MAX_TILT or not mouth.fits:
         return []
     reach = mouth.lip_reach()
     parts = [
         (SKIN, THROAT_KNOTS),
         (MUSCLE, TONGUE_KNOTS if mouth.movers["TT"] else []),
-        (SKIN, [*NOSE_KNOTS, *lip_knots("UL", -reach), Knot(1, 10, "UL TT"), *mouth.roof(), *VELUM_KNOTS]),
+        (SKIN, [*NOSE_KNOTS, *lip_knots("UL", -reach), Knot(-1, 9, "UL TT"), *mouth.roof(), *VELUM_KNOTS]),
         (SKIN, [*CHIN_KNOTS[-1:], *lip_knots("LL", reach)[::-1], *CHIN_KNOTS]),
         (ENAMEL, UPPER_TOOTH_KNOTS),
         (ENAMEL, LOWER_TOOTH_KNOTS if "LI" in paths else []),
     ]
-    return [mouth.outline(colours, knots) for colours, knots in parts if knots]
+    level = [mouth.outline(colours, knots) for colours, knots in parts if knots]
+    return [replace(outline, offsets=outline.offsets @ levelling.T) for outline in level]
 
 
 def field_of_view(scene: Scene) -> tuple[float, float, float, float]:

@@ -1,6 +1,7 @@
 """A still picture of a scene, as wide as a two-column paper."""
 
 import logging
+import textwrap
 import warnings
 from itertools import zip_longest
 from pathlib import Path
@@ -42,7 +43,7 @@ STYLE = {
 def write_figure(scene: Scene, path: Path) -> None:
     """The format follows the suffix of `path`."""
     if path.suffix.lower() not in FIGURE_SUFFIXES:
-        raise AaitkError(f"cannot draw {path}: end its name with one of {', '.join(FIGURE_SUFFIXES)}")
+        raise AaitkError(f"cannot draw {path}: end its name in .png, .pdf or .svg (or .html for a page)")
     with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True) as caught, whole_file(path) as scratch:
         draw_figure(scene).savefig(scratch, dpi=300)
     if path.suffix.lower() != ".svg" and any("missing from" in str(warning.message) for warning in caught):
@@ -61,7 +62,9 @@ def draw_figure(scene: Scene) -> Figure:
     rows = len(columns[0])
     mouth_inches, plots_inches = 2.9 if scene.sensors else 0.5, 1.2 + 0.48 * rows
     figure = Figure(figsize=(7, mouth_inches + plots_inches), layout="constrained")
-    figure.suptitle("\n".join(filter(None, [scene.title, scene.note])), fontsize=8, wrap=True)
+    # Matplotlib's own wrapping reads "$" as maths whatever the style says.
+    heading = [line for text in (scene.title, scene.note) for line in textwrap.wrap(text, 100, max_lines=2)]
+    figure.suptitle("\n".join(heading), fontsize=8)
     top, bottom = figure.subfigures(2, height_ratios=[mouth_inches, plots_inches])
     if scene.sensors:
         draw_mouth(top.subplots(), scene)
@@ -72,11 +75,11 @@ def draw_figure(scene: Scene) -> Figure:
         draw_sound(first, scene)
         for axes, channel in zip_longest(rest, channels):
             if channel is None:
-                axes.remove()
+                axes.yaxis.set_visible(False)
+                axes.spines["left"].set_visible(False)
             else:
                 draw_channel(axes, scene, channel)
-        rest[len(channels) - 1].set_xlabel("time (s)")
-        rest[len(channels) - 1].tick_params(labelbottom=True)
+        rest[-1].set_xlabel("time (s)")
     bottom.align_ylabels()
     return figure
 
@@ -106,7 +109,7 @@ def draw_mouth(axes: Axes, scene: Scene) -> None:
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel="forward (mm)", ylabel="up (mm)")
     axes.spines[:].set_visible(True)
     if shapes:
-        axes.text(0.02, 0.02, "outlines are schematic", transform=axes.transAxes, fontsize=5.5, color="#5c6670")
+        axes.set_title("outlines are schematic", loc="right", pad=2, fontsize=5.5, color="#5c6670")
 
 
 def draw_sound(axes: Axes, scene: Scene) -> None:

@@ -1,0 +1,92 @@
+"""A scene from an audio file and trajectory CSV files."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.errors import AaitkError
+from aaitk.io.audio import duration, read_blocks
+from aaitk.io.trajectories import TIME_COLUMN, read_csv
+from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, UNITLESS, Scene
+
+DEVIATION_SUFFIX = "_sd"
+MAX_CHANNELS = 80
+MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
+
+_CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + ["LA", "LP", *UNITLESS]
+SPELLINGS = {name.lower(): name for channel in _CHANNELS for name in (channel, channel + DEVIATION_SUFFIX)}
+
+
+def read_scene(
+    audio: Path,
+    trajectories: Path,
+    measured: Path | None = None,
+    channel: int | None = None,
+    start: float = 0.0,
+    end: float = math.inf,
+) -> Scene:
+    """The stretch from `start` to `end` seconds, with measurements interpolated at the trajectories' times."""
+    audio_seconds = duration(audio)
+    if start >= audio_seconds:
+        raise AaitkError(f"{audio} ends at {audio_seconds:g} s; choose an earlier --start")
+    end = min(end, audio_seconds)
+    if end - start > MAX_SECONDS:
+        raise AaitkError(f"{audio}: a view shows at most {MAX_SECONDS} s; choose a part with --start and --end")
+
+    times, columns = read_columns(trajectories, audio_seconds)
+    shown = (start <= times) & (times <= end)
+    channels = [name for name in columns if not name.endswith(DEVIATION_SUFFIX)]
+    if not 0 < len(channels) <= MAX_CHANNELS:
+        raise AaitkError(f"{trajectories} has {len(channels)} channels; keep between 1 and {MAX_CHANNELS}")
+
+    def table(source: dict[str, np.ndarray], suffix: str = "") -> np.ndarray | None:
+        if not any(name + suffix in source for name in channels):
+            return None
+        gap = np.full(len(times), np.nan)
+        return np.column_stack([source.get(name + suffix, gap)[shown] for name in channels])
+
+    measurements = None
+    if measured is not None:
+        own_times, own = read_columns(measured, audio_seconds)
+        measurements = table({name: np.interp(times, own_times, v, np.nan, np.nan) for name, v in own.items()})
+        if measurements is None:
+            raise AaitkError(f"{measured} has none of the channels of {trajectories}; name them like {channels[0]}")
+
+    return Scene(
+        title=audio.name.encode(errors="replace").decode(),
+        audio=read_excerpt(audio, channel, round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)),
+        times=times[shown],
+        channels=channels,
+        predicted=np.column_stack([columns[name][shown] for name in channels]),
+        measured=measurements,
+        deviation=table(columns, DEVIATION_SUFFIX),
+        start=start,
+    )
+
+
+def read_columns(path: Path, audio_seconds: float) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    times, values, names = read_csv(path)
+    if not (len(times) and np.isfinite(times).all() and (np.diff(times) > 0).all()):
+        raise AaitkError(f"{path}: {TIME_COLUMN} must rise from each row to the next; keep one recording in a file")
+    if abs(times[-1] - audio_seconds) > MAX_OVERHANG_S:
+        logging.getLogger(__name__).warning(
+            "%s ends at %.1f s and the audio at %.1f s; do they belong together?", path, times[-1], audio_seconds
+        )
+    columns = {SPELLINGS.get(name.lower(), name): column for name, column in zip(names, values.T, strict=True)}
+    if len(columns) < len(names):
+        raise AaitkError(f"{path} has two columns of the same name; rename or remove one")
+    return times, columns
+
+
+def read_excerpt(path: Path, channel: int | None, first: int, stop: int) -> np.ndarray:
+    """(stop - first,) 16 kHz samples, without holding the rest of a long recording."""
+    parts, position = [], 0
+    for block in read_blocks(path, channel):
+        parts.append(block[max(first - position, 0) : stop - position].copy())
+        position += len(block)
+        if position >= stop:
+            break
+    return np.concatenate(parts)
