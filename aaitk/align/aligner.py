@@ -18,7 +18,7 @@ from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.deltas import add_deltas
 from aaitk.errors import AaitkError
 from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
-from aaitk.features.mfcc import mfcc
+from aaitk.features.mfcc import CEPSTRA, mfcc
 from aaitk.io.atomic import whole_file
 from aaitk.io.interval import Interval
 
@@ -66,21 +66,24 @@ class Aligner:
 
     @classmethod
     def train(cls, lexicon: Lexicon, utterances: Sequence[Transcribed], passes: int) -> "Aligner":
-        """Viterbi training. It starts with the quiet frames as silence and the phones spread evenly over the rest."""
+        """Viterbi training. It starts with the quiet frames as silence and the phones spread evenly over the rest.
+
+        Deltas join after a third of the passes and double deltas after two: with them, a wrong boundary hardly moves.
+        """
         phone_set = PhoneSet.from_labels(
             [Interval(0, 0, base_phone(label)) for label in utterance.labels] for utterance in utterances
         )
         chains = [utterance.chain(phone_set) for utterance in utterances]
-        features = [utterance.features for utterance in utterances]
-        all_features = np.concatenate(features)
+        features = np.concatenate([utterance.features for utterance in utterances])
         states = [_first_guess(chain, utterance.speech) for chain, utterance in zip(chains, utterances, strict=True)]
-        model = AcousticModel.estimate(len(phone_set.phones), all_features, np.concatenate(states))
-        for _ in range(passes):
-            for n, path in enumerate(best_paths(chains, features, model.score)):
+        for done in range(passes):
+            used = CEPSTRA * (1 + 3 * done // passes)
+            model = AcousticModel.estimate(len(phone_set.phones), features[:, :used], np.concatenate(states))
+            paths = best_paths(chains, [utterance.features[:, :used] for utterance in utterances], model.score)
+            for n, path in enumerate(paths):
                 if path is not None:
                     states[n] = chains[n].states[path]
-            model = AcousticModel.estimate(len(phone_set.phones), all_features, np.concatenate(states))
-        return cls(lexicon, phone_set, model)
+        return cls(lexicon, phone_set, AcousticModel.estimate(len(phone_set.phones), features, np.concatenate(states)))
 
     def phones_of(self, transcript: str) -> list[list[str]]:
         return self.lexicon.pronounce(transcript)

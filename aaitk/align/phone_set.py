@@ -82,7 +82,7 @@ class PhoneSet:
 
     def frame_runs(self, intervals: Sequence[Interval], frames: int) -> tuple[np.ndarray, np.ndarray]:
         """Each successive phone's number and length in frames. A phone said twice is two runs, a pause only one."""
-        _check_fit(intervals, frames)
+        check_fit(intervals, frames)
         speech = sorted(interval for interval in intervals if not is_silence(interval.label))
         edges = np.array([interval[:2] for interval in speech]).reshape(-1) * FRAME_RATE
         if np.allclose(edges[::2], edges[::2].round(), rtol=0, atol=1e-3):
@@ -97,7 +97,8 @@ class PhoneSet:
         return ids[lengths > 0], lengths[lengths > 0]
 
 
-def _check_fit(intervals: Sequence[Interval], frames: int) -> None:
+def check_fit(intervals: Sequence[Interval], frames: int) -> None:
+    """Refuse labels that cannot belong to audio of so many frames."""
     shortest = (FRAME_LENGTH + (frames - 1) * FRAME_SHIFT) / SAMPLE_RATE
     longest = shortest + 1 / FRAME_RATE
     last = max(intervals, key=lambda interval: interval.end, default=Interval(0, 0, ""))

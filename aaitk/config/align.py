@@ -12,4 +12,4 @@ class AlignSettings(Settings):
         description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
     )
     prefer_corpus_labels: bool = Field(True, description="keep the corpus's own phone labels where it has them")
-    passes: int = Field(12, ge=1, le=100, description="rounds of aligning and re-estimating")
+    passes: int = Field(30, ge=1, le=100, description="rounds of aligning and re-estimating")

@@ -1,0 +1,105 @@
+"""Labels made elsewhere: reading and writing them by the folder, and bringing them into a data directory."""
+
+import logging
+import re
+from collections import Counter
+from pathlib import Path
+
+from aaitk.align.phone_set import SILENCE, PhoneSet, check_fit
+from aaitk.data.directory import DataDir
+from aaitk.dsp.clock import FRAME_RATE, frame_count
+from aaitk.errors import AaitkError
+from aaitk.io.ctm import read_ctm, write_ctm
+from aaitk.io.interval import Interval
+from aaitk.io.table import write_table
+from aaitk.io.textgrid import read_tier, write_textgrid
+
+logger = logging.getLogger(__name__)
+
+Labels = dict[str, list[Interval]]
+WORD_POSITION = re.compile(r"(?<=.)_[BEIS]$")
+LONGEST_FRAMED = 24 * 3600  # s; the most that is written out frame by frame
+
+
+def read_textgrids(source: Path, tier: str | None) -> Labels:
+    """One file, or all under a folder. The key is a file's stem, or `<its folder>-<stem>` where stems repeat."""
+    paths = [source]
+    if source.is_dir():
+        paths = [path for path in sorted(source.rglob("[!.]*")) if path.suffix.lower() == ".textgrid"]
+    stems = Counter(path.stem for path in paths)
+    labels: Labels = {}
+    for path in paths:
+        key = path.stem if stems[path.stem] == 1 else f"{path.parent.name}-{path.stem}"
+        if key in labels:
+            raise AaitkError(f"{path} and another file would both be {key}; rename one")
+        labels[key] = read_tier(path, tier)
+    return labels
+
+
+def write_textgrids(folder: Path, labels: Labels) -> None:
+    if unfit := [key for key in labels if Path(key).name != key]:
+        raise AaitkError(f"the key {unfit[0]!r} cannot name a file in {folder}; rename it")
+    for key, intervals in labels.items():
+        write_textgrid(folder / f"{key}.TextGrid", {"phones": intervals})
+
+
+def write_frame_phones(path: Path, labels: Labels) -> None:
+    """One phone name for every 10 ms, with all silence as `sil`."""
+    phone_set = PhoneSet.from_labels(labels.values())
+    table = {}
+    for key, intervals in labels.items():
+        end = max(interval.end for interval in intervals)
+        if end > LONGEST_FRAMED:
+            raise AaitkError(f"the labels of {key} last {end:g} s, more than a day; give their times in seconds")
+        table[key] = " ".join(phone_set.phones[n] for n in phone_set.frame_ids(intervals, round(end * FRAME_RATE)))
+    write_table(path, table)
+
+
+def without_word_positions(intervals: list[Interval]) -> list[Interval]:
+    """Kaldi marks where in a word a phone stands: AA_B, AA_I, AA_E, AA_S."""
+    return [interval._replace(label=WORD_POSITION.sub("", interval.label)) for interval in intervals]
+
+
+def import_labels(folder: Path, labels: Labels) -> int:
+    """Add to a data directory's phones.ctm, replacing an utterance's earlier labels. Returns how many matched."""
+    data = DataDir.load(folder)
+    matched = {utt: intervals for utt in data.utterances if (intervals := _labels_of(data, utt, labels))}
+    if not matched:
+        raise AaitkError(
+            f"no key of the labels (such as {min(labels)}) names an utterance or recording of {folder}; "
+            "name them as in its utt2spk, with or without the speaker in front"
+        )
+    for utt, intervals in matched.items():
+        frames = frame_count(len(data.audio(utt)))
+        try:
+            check_fit(intervals, frames)
+        except AaitkError as error:
+            raise AaitkError(f"{utt}: {error}") from None
+    path = folder / "phones.ctm"
+    combined = (read_ctm(path) if path.exists() else {}) | matched
+    write_ctm(path, combined)
+    if unlabelled := sorted(set(data.utterances) - combined.keys()):
+        logger.info("%d utterances have no labels, the first being %s", len(unlabelled), unlabelled[0])
+    return len(matched)
+
+
+def _labels_of(data: DataDir, utt: str, labels: Labels) -> list[Interval] | None:
+    """The utterance's own, else its part of its recording's."""
+    prefix = f"{data.utt2spk[utt]}-"
+    own = labels.get(utt) or labels.get(utt.removeprefix(prefix))
+    if own or "segments" not in data.tables:
+        return own
+    recording, start, end = data.entry("segments", utt)
+    whole = labels.get(recording) or labels.get(recording.removeprefix(prefix))
+    if not whole:
+        return None
+    end = whole[-1].end if end is None else end
+    part = [
+        Interval(max(first, start) - start, min(last, end) - start, label)
+        for first, last, label in whole
+        if first < end and last > start
+    ]
+    reached = part[-1].end if part else 0
+    if reached < min(end, whole[-1].end) - start:
+        part.append(Interval(reached, min(end, whole[-1].end) - start, SILENCE))
+    return part

@@ -1,0 +1,78 @@
+"""Convert phone labels among CTM, TextGrid and Kaldi's per-frame form, or import them into a data directory.
+
+  aaitk labels textgrids/ data/train                  into data/train/phones.ctm
+  aaitk labels exp/align/phones.ctm textgrids/        one TextGrid for each utterance
+  aaitk labels frames.txt out.ctm --from frames --symbols lang/phones.txt
+
+A name that ends in .ctm is a CTM, a folder with utt2spk is a data directory, and any other folder holds TextGrids.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from aaitk.align import label_files
+from aaitk.errors import AaitkError
+from aaitk.io.ctm import read_ctm, write_ctm
+from aaitk.io.frame_phones import read_frame_phones, read_symbols, with_names
+
+logger = logging.getLogger(__name__)
+
+FORMATS = ("ctm", "textgrid", "frames")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="a file of labels, a folder of TextGrids, or a data directory")
+    parser.add_argument("target", type=Path, help="a file, a folder for TextGrids, or a data directory")
+    parser.add_argument("--from", dest="source_format", choices=FORMATS, help="where the name does not tell")
+    parser.add_argument("--to", dest="target_format", choices=FORMATS, help="where the name does not tell")
+    parser.add_argument("--tier", help="of the TextGrids (default: the phone tier, or the only one)")
+    parser.add_argument("--symbols", type=Path, help="Kaldi's phones.txt, when the labels are numbers")
+    parser.add_argument("--frame-shift", type=float, default=0.01, help="seconds, for --from frames (default: 0.01)")
+
+
+def run(args: argparse.Namespace) -> None:
+    labels = _read(args)
+    target, kind = args.target, args.target_format or _format_of(args.target, "--to")
+    if kind == "data":
+        logger.info("Imported labels for %d utterances into %s", label_files.import_labels(target, labels), target)
+        return
+    if kind == "textgrid" and target.suffix.lower() == ".textgrid":
+        raise AaitkError(f"{target}: TextGrids are named after their utterances; give a folder for them")
+    writers = {"ctm": write_ctm, "textgrid": label_files.write_textgrids, "frames": label_files.write_frame_phones}
+    writers[kind](target, labels)
+    logger.info("Wrote labels for %d utterances to %s", len(labels), target)
+
+
+def _read(args: argparse.Namespace) -> label_files.Labels:
+    source = args.source
+    if not source.exists():
+        raise AaitkError(f"{source} does not exist; check the name")
+    kind = args.source_format or _format_of(source, "--from")
+    if kind == "textgrid":
+        labels = label_files.read_textgrids(source, args.tier)
+    elif kind == "frames":
+        if not 0.001 <= args.frame_shift <= 1:
+            raise AaitkError(f"--frame-shift {args.frame_shift:g} is not between 0.001 and 1; give it in seconds")
+        labels = read_frame_phones(source, args.frame_shift)
+    else:
+        labels = read_ctm(source / "phones.ctm" if kind == "data" else source)
+    labels = {key: intervals for key, intervals in labels.items() if intervals}
+    if not labels:
+        raise AaitkError(f"{source} holds no labels; check the name")
+    if args.symbols:
+        symbols = read_symbols(args.symbols)
+        labels = {key: with_names(intervals, symbols) for key, intervals in labels.items()}
+    elif all(interval.label.isdecimal() for intervals in labels.values() for interval in intervals):
+        raise AaitkError(f"{source} gives phones by number; name Kaldi's phones.txt with --symbols")
+    return {key: label_files.without_word_positions(intervals) for key, intervals in labels.items()}
+
+
+def _format_of(path: Path, option: str) -> str:
+    if (path / "utt2spk").is_file():
+        return "data"
+    if path.suffix.lower() == ".ctm":
+        return "ctm"
+    if path.is_dir() or path.suffix.lower() == ".textgrid" or not (path.suffix or path.exists()):
+        return "textgrid"
+    raise AaitkError(f"cannot tell the format of {path} from its name; add {option} ctm, textgrid or frames")
