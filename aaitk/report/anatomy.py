@@ -18,6 +18,7 @@ TONGUE = ("TT", "TB", "TD")
 # For a missing sensor: those that may move its part, best first, and the share of their motion that it takes.
 STAND_INS = {"TT": ("TB", "TD"), "TB": ("TT", "TD"), "TD": ("TB", "TT"), "LI": ("LL",), "LL": ("LI",), "UL": ()}
 JAW_SHARE_OF_LIP = 0.5
+RETRACTION_LIMIT = -56  # the x in the drawing behind which a tongue sensor would hit the velum
 LIP_REACH = (2, 9, 16)  # mm from a lip's sensor to its inner edge: least, usual, most
 LEAST_OPENING = 8  # mm between the lips at their widest, so that a held vowel is not drawn shut
 # Sensors tilted or displaced more than this from REST are not in a mouth that faces right.
@@ -48,9 +49,9 @@ class Outline:
 
 # fmt: off
 TONGUE_KNOTS = [
-    Knot(-52, -64, "TD"), Knot(-58, -48, "TD", 0.2), Knot(-63, -25, "TD", 0.5), Knot(-58, -5, "TD", 0.8),
+    Knot(-50, -66, "TD LI"), Knot(-58, -48, "TD", 0.2), Knot(-63, -25, "TD", 0.5), Knot(-58, -5, "TD", 0.8),
     Knot(-46, 5, "TD", 1), Knot(-30, 5, "TB", 1), Knot(-15, -2, "TT", 1), Knot(-10, -6.5, "TT", 1),
-    Knot(-12, -11, "TT", 0.9), Knot(-16, -17, "TT LI", 0.8), Knot(-15, -30, "LI", 1), Knot(-36, -42, "TD LI", 0.5),
+    Knot(-12, -11, "TT", 0.9), Knot(-16, -17, "TT LI", 0.8), Knot(-15, -30, "LI", 1), Knot(-30, -44, "LI", 0.5),
 ]
 ROOF_KNOTS = [
     Knot(-7, 9, "UL TT"), Knot(-16, 11, "TT"), Knot(-24, 15, "TT TB"), Knot(-31, 16, "TB"),
@@ -71,7 +72,7 @@ THROAT_KNOTS = [
 CHIN_KNOTS = [
     Knot(6, -24, "LL LI", 1), Knot(6, -33, "LL LI", 1), Knot(5, -44, "LI", 1), Knot(-7, -52, "LI", 1),
     Knot(-30, -55, "LI", 0.6), Knot(-38, -70, "TD LI"), Knot(-36, -110, "TD"), Knot(-54, -110, "TD"),
-    Knot(-56, -60, "TD"), Knot(-46, -40, "TD", 0.2), Knot(-26, -29, "TT LI", 0.5), Knot(-14, -24, "LI", 1),
+    Knot(-57, -60, "TD LI"), Knot(-47, -42, "TD LI", 0.2), Knot(-26, -31, "LI", 0.5), Knot(-14, -24, "LI", 1),
     Knot(-8, -16, "LI", 1), Knot(-2, -17, "LI", 1),
 ]
 UPPER_TOOTH_KNOTS = [
@@ -99,6 +100,7 @@ class Mouth:
 
     def __init__(self, paths: dict[str, np.ndarray]) -> None:
         self.paths = paths
+        self.tongue = np.concatenate([np.empty((0, 2)), *(paths[s] for s in TONGUE if s in paths)])
         self.centres = {sensor: np.nanmedian(path, axis=0) for sensor, path in paths.items()}
         shifts = {sensor: centre - REST[sensor] for sensor, centre in self.centres.items()}
         common = np.mean(list(shifts.values()), axis=0)
@@ -129,13 +131,18 @@ class Mouth:
         curve = CubicSpline(along, table, bc_type="natural")(steps)
         return Outline(*colours, sensors, curve[:, :2], curve[:, 2:])
 
+    def set_back(self, knots: list[Knot]) -> list[Knot]:
+        """Move whatever is behind the tongue far enough back to leave room for its retraction."""
+        limit = self.place(Knot(RETRACTION_LIMIT, 0, "TD"))[0]
+        excess = limit - np.nanmin(self.tongue[:, 0], initial=limit)
+        return [knot._replace(x=knot.x - excess) if knot.x < RETRACTION_LIMIT else knot for knot in knots]
+
     def roof(self) -> list[Knot]:
         """The palate, raised wherever the tongue would go through it."""
-        tongue = np.concatenate([np.empty((0, 2)), *(self.paths[s] for s in TONGUE if s in self.paths)])
         knots = []
-        for knot in ROOF_KNOTS:
+        for knot in self.set_back(ROOF_KNOTS):
             x, y = self.place(knot)
-            clearing = tongue[np.abs(tongue[:, 0] - x) < 6, 1] + 1.5
+            clearing = self.tongue[np.abs(self.tongue[:, 0] - x) < 6, 1] + 1.5
             knots.append(knot._replace(y=knot.y + clearing.max(initial=y) - y))
         return knots
 
@@ -170,10 +177,11 @@ def outlines(scene: Scene) -> list[Outline]:
     if abs(tilt) > MAX_TILT or not mouth.fits:
         return []
     reach = mouth.lip_reach()
+    upper_lip = [*lip_knots("UL", -reach), Knot(-1, 9, "UL TT")]
     parts = [
-        (SKIN, THROAT_KNOTS),
+        (SKIN, mouth.set_back(THROAT_KNOTS)),
         (MUSCLE, TONGUE_KNOTS if mouth.movers["TT"] else []),
-        (SKIN, [*NOSE_KNOTS, *lip_knots("UL", -reach), Knot(-1, 9, "UL TT"), *mouth.roof(), *VELUM_KNOTS]),
+        (SKIN, [*NOSE_KNOTS, *upper_lip, *mouth.roof(), *mouth.set_back(VELUM_KNOTS)]),
         (SKIN, [*CHIN_KNOTS[-1:], *lip_knots("LL", reach)[::-1], *CHIN_KNOTS]),
         (ENAMEL, UPPER_TOOTH_KNOTS),
         (ENAMEL, LOWER_TOOTH_KNOTS if "LI" in paths else []),

@@ -1,0 +1,46 @@
+import json
+import re
+
+import pytest
+
+from aaitk.__main__ import main
+from aaitk.io.ctm import read_ctm
+from aaitk.io.textgrid import write_textgrid
+
+
+@pytest.fixture
+def take(demo_corpus):
+    return [str(demo_corpus / "small" / f"small_001.{suffix}") for suffix in ("flac", "csv")]
+
+
+def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
+    phones = read_ctm(demo_corpus / "phones.ctm")["small_001"]
+    labels, page = tmp_path / "take.TextGrid", tmp_path / "page.html"
+    write_textgrid(labels, {"phones": phones})
+    assert main(["view", *take, "--measured", take[1], "--labels", str(labels), "--out", str(page)]) == 0
+    shown = json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])
+    assert shown["title"] == "small_001.flac"
+    assert [label for *_, label in shown["phones"]] == [phone.label for phone in phones]
+    assert len(shown["channels"]) == 12
+    assert all(channel["measured"] == channel["predicted"] != [] for channel in shown["channels"])
+
+
+def test_a_figure_of_an_excerpt(take, tmp_path):
+    assert main(["view", *take, "--start=0.5", "--end=1", "--note=synthetic", f"--out={tmp_path}/a.svg"]) == 0
+    assert ">synthetic<" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--start=9"], "earlier --start"),
+        (["--start=1", "--end=0.5"], "before --end"),
+        (["--end=0.001"], "longer stretch"),
+        (["--end=0.00001"], "longer stretch"),
+    ],
+)
+def test_mistakes_get_one_line_and_no_file(take, tmp_path, capsys, options, message):
+    assert main(["view", *take, *options, f"--out={tmp_path}/page.html"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,42 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scenes import moving_scene
+
+from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
+from aaitk.report.figure import draw_figure, write_figure
+
+
+def test_names_and_labels_stay_text(tmp_path):
+    title, label = r"$\nosuch$ <b>&amp; 你好.wav", "$a^^$"
+    scene = moving_scene(["TT"], title=title, channels=["$_$_x", "$_$_y"], phones=[Interval(0.1, 0.9, label)])
+    write_figure(scene, tmp_path / "figure.svg")
+    texts = {text.text for text in ElementTree.parse(tmp_path / "figure.svg").iterfind(".//{*}text")}
+    assert {title, label, "$_$_x"} <= texts
+
+
+@pytest.mark.parametrize(("name", "magic"), [("figure.PNG", b"\x89PNG"), ("figure.pdf", b"%PDF")])
+def test_formats_even_without_a_sensor(tmp_path, name, magic):
+    write_figure(moving_scene(channels=["LA"], predicted=np.ones((100, 1))), tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(magic)
+    assert b"/Type3" not in (tmp_path / name).read_bytes()
+
+
+def test_each_channel_is_plotted_under_its_own_name():
+    predicted = np.random.default_rng(0).normal(size=(100, 5))
+    measured = predicted + 1
+    measured[10:20] = np.nan
+    channels = ["TTCL", "TT_y", "TT_z", "TT_x", "LA"]
+    figure = draw_figure(moving_scene(channels=channels, predicted=predicted, measured=measured))
+    plots = {axes.get_ylabel(): axes for axes in figure.axes}
+    for column, name in enumerate(["TTCL", "TT_y\n(mm)", "TT_z\n(mm)", "TT_x\n(mm)", "LA\n(mm)"]):
+        drawn = [line.get_ydata() for line in plots[name].lines]
+        np.testing.assert_array_equal(drawn, [predicted[:, column], measured[:, column]])
+
+
+def test_an_unknown_format_is_refused(tmp_path):
+    with pytest.raises(AaitkError, match=r"\.png, \.pdf or \.svg"):
+        write_figure(moving_scene(), tmp_path / "figure.docx")
+    assert not list(tmp_path.iterdir())

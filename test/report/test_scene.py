@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from scenes import moving_scene
+
+from aaitk.errors import AaitkError
+from aaitk.report.scene import MAX_SECONDS
+
+
+def test_sensors_need_both_coordinates_and_come_front_to_back():
+    channels = ["V_x", "V_y", "TT_y", "TT_x", "LA", "TD_x", "UL_x", "UL_y", "LL_x", "LL_y"]
+    predicted = np.tile(np.arange(10.0), (100, 1))
+    predicted[:, -1] = np.nan
+    scene = moving_scene(channels=channels, predicted=predicted)
+    assert scene.sensors == ["UL", "TT", "V"]
+    assert scene.path("TT", scene.predicted)[0].tolist() == [3, 2]
+
+
+def test_axis_holds_the_error_band_and_the_measurement():
+    predicted = moving_scene().predicted
+    measured = predicted + 20
+    measured[5] = np.nan
+    low, high = moving_scene(measured=measured, deviation=np.full_like(predicted, 5)).value_range("UL_x")
+    assert 0 < low < 12 - 3 - 5
+    assert 12 + 3 + 20 < high < 40
+
+
+def test_the_length_limit():
+    moving_scene(seconds=MAX_SECONDS)
+    with pytest.raises(AaitkError, match="longer than the 120 s"):
+        moving_scene(seconds=MAX_SECONDS + 0.01)
+
+
+def test_nothing_to_show():
+    with pytest.raises(AaitkError, match="no trajectories"):
+        moving_scene(predicted=np.full((100, 12), np.nan))
