@@ -18,7 +18,7 @@ class Dense(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         if products.applies_to(x) and x.dim() == 2 and len(x):
-            return products.Linear.apply(x, self.weight, self.bias)
+            return products.linear(x, self.weight, self.bias)
         return super().forward(x)
 
 
@@ -32,7 +32,7 @@ class DenseStack(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         for layer in self.layers:
-            x = layer(x).relu_()
+            x = layer(x).relu()
             if self.training and self.dropout:
                 x = self._drop(x)
         return x

@@ -16,6 +16,17 @@ def applies_to(x: Tensor) -> bool:
     )
 
 
+def round_up(rows: int) -> int:
+    """The next of 32 sizes an octave. oneDNN compiles and keeps a kernel for each shape, so shapes should recur."""
+    step = max(16, 2 ** rows.bit_length() // 64)
+    return -(-rows // step) * step
+
+
+def pad_rows(x: Tensor) -> Tensor:
+    """x with zero rows added, to a size that recurs."""
+    return torch.cat([x, x.new_zeros(round_up(len(x)) - len(x), x.shape[1])])
+
+
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias, outside autograd. The weight is contiguous, or the transpose of a contiguous matrix."""
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
@@ -23,12 +34,12 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     """grad.T @ x: (frames, out) and (frames, in) to (out, in)."""
+    if grad.shape[1] > x.shape[1]:  # `product` copies its first argument, so give it the narrower one
+        return weight_gradient(x, grad).T
     return product(grad.T, x.contiguous().T)
 
 
-class Linear(torch.autograd.Function):
-    """torch.nn.functional.linear for (frames, in) inputs."""
-
+class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
@@ -39,3 +50,8 @@ class Linear(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         grad_x = product(grad, weight.T) if ctx.needs_input_grad[0] else None
         return grad_x, weight_gradient(grad, x), grad.sum(0)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """torch.nn.functional.linear for (frames, in) inputs."""
+    return _Linear.apply(pad_rows(x), weight, bias)[: len(x)]

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aaitk.nn.fast.products import Linear, product, weight_gradient
+from aaitk.nn.fast.products import pad_rows, product, weight_gradient
 
-INPUT, FORGET, CANDIDATE, OUTPUT = range(4)  # nn.LSTM's order of gates
+aten = torch.ops.aten
 
 
 def _prepacked(weight: Tensor, batch: int) -> Tensor:
@@ -15,60 +15,66 @@ def _prepacked(weight: Tensor, batch: int) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), batch)
 
 
-def _tanh_(x: Tensor) -> Tensor:
-    """In place, by way of the sigmoid, which is several times quicker than MKL's tanh."""
-    return x.add_(x).sigmoid_().mul_(2).sub_(1)
+def _by_step(sizes: list[int], *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    """Each time step's rows of every tensor."""
+    return list(zip(*(tensor[: sum(sizes)].split(sizes) for tensor in tensors), strict=True))
 
 
-class _Recurrence(torch.autograd.Function):
+class _Lstm(torch.autograd.Function):
+    """One large buffer holds in turn the gates' inputs, their values and their gradients."""
+
     @staticmethod
-    def forward(ctx: Any, drive: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
-        width = weight.shape[1]
-        gates = drive.view(-1, 4, width).clone()
-        cells, squashed, hidden = (drive.new_empty(len(drive), width) for _ in range(3))
-        packed = _prepacked(weight, sizes[0])
-        h = c = drive.new_zeros(sizes[0], width)
-        for size, now, c_out, tanh_c, h_out in zip(
-            sizes, *(part.split(sizes) for part in (gates, cells, squashed, hidden)), strict=True
+    def forward(ctx: Any, x: Tensor, w_input: Tensor, w_hidden: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
+        frames, width = len(x), w_hidden.shape[1]
+        x = pad_rows(x)
+        gates = product(x, w_input, bias)
+        gates[frames:] = 0
+        cells, squashed, hidden = (x.new_empty(frames, width) for _ in range(3))
+        packed = _prepacked(w_hidden, sizes[0])
+        h = c = x.new_zeros(sizes[0], width)
+        for now, i, f, g, o, c_out, tanh_c, h_out in _by_step(
+            sizes, gates, *gates.chunk(4, 1), cells, squashed, hidden
         ):
-            i, f, g, o = now.add_(product(h[:size], packed).view_as(now)).unbind(1)
-            g.add_(g)
+            size = now.shape[0]
+            now.add_(product(h[:size], packed))
+            g.add_(g)  # tanh(x) is 2 sigmoid(2x) - 1, and several times quicker that way
             now.sigmoid_()
             g.add_(g).sub_(1)
             c = torch.mul(f, c[:size], out=c_out).addcmul_(i, g)
-            h = torch.mul(o, _tanh_(tanh_c.copy_(c)), out=h_out)
+            torch.add(c, c, out=tanh_c).sigmoid_().add_(tanh_c).sub_(1)
+            h = torch.mul(o, tanh_c, out=h_out)
         ctx.sizes = sizes
-        ctx.save_for_backward(weight, gates, cells, squashed, hidden)
+        ctx.save_for_backward(x, w_input, w_hidden, gates, cells, squashed, hidden)
         return hidden
 
     @staticmethod
-    def backward(ctx: Any, grad_hidden: Tensor) -> tuple[Tensor, Tensor, None]:
-        weight, gates, cells, squashed, hidden = ctx.saved_tensors
-        sizes, aten = ctx.sizes, torch.ops.aten
-        grad = torch.empty_like(gates)
-        packed = _prepacked(weight.T, sizes[0])
-        grad_h, grad_c, start = (gates.new_zeros(sizes[0], weight.shape[1]) for _ in range(3))
-        earlier_cells = (start, *cells.split(sizes)[:-1])
-        steps = zip(sizes, earlier_cells, *(p.split(sizes) for p in (gates, squashed, grad_hidden, grad)), strict=True)
-        for size, c, now, tanh_c, from_above, out in reversed(list(steps)):
-            i, f, g, o = now.unbind(1)
-            grad_i, grad_f, grad_g, grad_o = out.unbind(1)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None]:
+        x, w_input, w_hidden, gates, cells, squashed, hidden = ctx.saved_tensors
+        sizes, width = ctx.sizes, w_hidden.shape[1]
+        packed = _prepacked(w_hidden.T, sizes[0])
+        grad_h, grad_c, start = (x.new_zeros(sizes[0], width) for _ in range(3))
+        earlier_hidden = x.new_zeros(len(x), width)
+        steps = _by_step(sizes, gates, *gates.chunk(4, 1), squashed, grad, earlier_hidden)
+        states = [(start, start), *_by_step(sizes, cells, hidden)[:-1]]
+        for (now, i, f, g, o, tanh_c, from_above, h_before), (c, h) in zip(steps[::-1], states[::-1], strict=True):
+            size = now.shape[0]
             dh = grad_h[:size].add_(from_above)
             dc = grad_c[:size].addcmul_(o, aten.tanh_backward(dh, tanh_c))
-            aten.sigmoid_backward.grad_input(dc * g, i, grad_input=grad_i)
-            aten.sigmoid_backward.grad_input(dc * c[:size], f, grad_input=grad_f)
-            aten.tanh_backward.grad_input(dc * i, g, grad_input=grad_g)
-            aten.sigmoid_backward.grad_input(dh * tanh_c, o, grad_input=grad_o)
+            di, df, dg, do = dc * g, dc * c[:size], dc * i, dh * tanh_c
             dc.mul_(f)
-            dh.copy_(product(out.flatten(1), packed))
-        earlier_hidden = torch.cat([h[:size] for h, size in zip((start, *hidden.split(sizes)), sizes, strict=False)])
-        return grad.flatten(1), weight_gradient(grad.flatten(1), earlier_hidden), None
+            aten.tanh_backward.grad_input(dg, g, grad_input=g)
+            for slope, gate in ((di, i), (df, f), (do, o)):
+                aten.sigmoid_backward.grad_input(slope, gate, grad_input=gate)
+            dh.copy_(product(now, packed))
+            h_before.copy_(h[:size])
+        grad_x = product(gates, w_input.T)[: len(grad)]
+        return grad_x, weight_gradient(gates, x), weight_gradient(gates, earlier_hidden), gates.sum(0), None
 
 
 def lstm(x: Tensor, weights: list[Tensor], sizes: list[int]) -> Tensor:
-    """Time-major (total frames, in) to (total frames, cells), with nn.LSTM's four weights and biases of one layer.
+    """Time-major (total frames, in) to (total frames, cells), with nn.LSTM's two weights and two biases of one layer.
 
     `sizes` holds the number of frames at each time step.
     """
-    input_weight, hidden_weight, input_bias, hidden_bias = weights
-    return _Recurrence.apply(Linear.apply(x, input_weight, input_bias + hidden_bias), hidden_weight, sizes)
+    w_input, w_hidden, b_input, b_hidden = weights
+    return _Lstm.apply(x, w_input, w_hidden, b_input + b_hidden, sizes)

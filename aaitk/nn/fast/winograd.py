@@ -14,13 +14,12 @@ import torch
 from torch import Tensor
 
 from aaitk.nn.fast.dropout import keep_mask, keep_probability
-from aaitk.nn.fast.products import product, weight_gradient
+from aaitk.nn.fast.products import product, round_up, weight_gradient
 from aaitk.nn.layout import Layout
 
 TAPS, TILE = 3, 6
 FINITE_POINTS = (1, -1, 2, -2, 0.5, -0.5, 0)  # the eighth is infinity; these keep float32 error near 1e-6
 POINTS = len(FINITE_POINTS) + 1
-TILE_MULTIPLE = 16  # oneDNN compiles a kernel for each new shape, so keep the shapes few
 
 
 def _evaluation(coefficients: int) -> np.ndarray:
@@ -66,7 +65,7 @@ class Tiling:
         order = np.argsort(chain, kind="stable")
         slots = np.arange(frames) + past * np.cumsum(np.diff(chain[order], prepend=-1) > 0)
 
-        tiles = -(-(slots[-1] + 1 - past) // (TILE * TILE_MULTIPLE)) * TILE_MULTIPLE
+        tiles = round_up(int(slots[-1] - past) // TILE + 1)
         frame_at = np.full(tiles * TILE + TAPS - 1, -1, np.int32)
         frame_at[slots] = order
         windows = np.lib.stride_tricks.sliding_window_view(frame_at, POINTS)[::TILE]
