@@ -46,9 +46,6 @@ def extract(audio: Iterable[Audio], warp: float, deltas: bool, threads: int) -> 
             logger.warning("%s is shorter than one 25 ms frame, so its matrix is empty", key)
         return key, add_deltas(statics) if deltas else statics
 
-    # glibc keeps freed memory for reuse up to twice the largest block freed so far (see mallopt(3)). Without this
-    # untouched block, each recording's scratch arrays go back to the system, which doubles the running time.
-    np.empty(2**24, np.uint8)
     # Executor.map would take in the whole corpus at once.
     pending: deque[Future[tuple[str, np.ndarray]]] = deque()
     with ThreadPoolExecutor(threads) as pool:

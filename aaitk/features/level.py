@@ -29,7 +29,7 @@ def _find_speech(waveform: np.ndarray) -> tuple[np.ndarray, float]:
     The threshold follows the speech's own level, so the amount of quiet around it makes no difference.
     """
     powers = _frame_powers(waveform)
-    audible = np.count_nonzero(powers > SILENT_POWER)
+    audible = int(np.count_nonzero(powers > SILENT_POWER))
     if not audible:
         return np.zeros(len(powers), bool), 1.0
     ceiling = np.sort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]

@@ -18,6 +18,7 @@ from aaitk.features.spectrum import (
 
 CEPSTRA = 13
 BANDS = 23
+TILE_BANDS = 8
 LIFTER = 22
 LOW_HZ, HIGH_HZ = 20.0, SAMPLE_RATE / 2
 WARP_LOW_HZ, WARP_HIGH_HZ = 100.0, HIGH_HZ - 500
@@ -29,7 +30,6 @@ def mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127 * np.log1p(np.asarray(hertz) / 700)
 
 
-@lru_cache(maxsize=64)
 def mel_filters(warp: float) -> np.ndarray:
     """(257, 23) triangular filters. A warp below 1 moves them up, which suits a short vocal tract."""
     corners_hz = 700 * np.expm1(np.linspace(mel(LOW_HZ), mel(HIGH_HZ), BANDS + 2) / 1127)
@@ -39,6 +39,21 @@ def mel_filters(warp: float) -> np.ndarray:
     bins = mel(np.arange(BINS) * SAMPLE_RATE / FFT_SIZE)
     triangles = [np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(BANDS)]
     return np.stack(triangles, axis=1).astype(np.float32)
+
+
+@lru_cache(maxsize=64)
+def _filter_bank(warps: tuple[float, ...]) -> tuple[np.ndarray, list[tuple[slice, slice]]]:
+    """(warps, 257, 23) filters, and the (bins, bands) tiles outside which they are zero.
+
+    Tile by tile, filtering takes a third of the multiplications, in products too small to wake BLAS's threads.
+    """
+    filters = np.stack([mel_filters(warp) for warp in warps])
+    tiles = []
+    for first in range(0, BANDS, TILE_BANDS):
+        bands = slice(first, first + TILE_BANDS)
+        bins = np.flatnonzero(filters[..., bands].any(axis=(0, 2)))
+        tiles.append((slice(bins[0], bins[-1] + 1), bands))
+    return filters, tiles
 
 
 def _cosine_transform() -> np.ndarray:
@@ -56,18 +71,21 @@ def cepstra(frames: np.ndarray, warps: Sequence[float], noise_power: float = 0.0
 
     `noise_power` adds what white noise of that variance would add on average, like a dither without its randomness.
     """
-    filters = np.stack([mel_filters(warp) for warp in warps])
-    bands = np.empty((len(warps), len(frames), BANDS), np.float32)
+    filters, tiles = _filter_bank(tuple(warps))
+    filtered = np.empty((len(warps), len(frames), BANDS), np.float32)
     totals = np.empty(len(frames), np.float32)
     done = 0
     for block in centred_blocks(frames):
-        rows = slice(done, done := done + len(block))
-        np.matmul(power_spectra(block), filters, out=bands[:, rows])
+        rows = slice(done, done + len(block))
+        done = rows.stop
+        spectra = power_spectra(block)
+        for bins, bands in tiles:
+            np.matmul(spectra[:, bins], filters[:, bins, bands], out=filtered[:, rows, bands])
         totals[rows] = energies(block)
     if noise_power:
-        bands += noise_power * (WHITE_NOISE_SPECTRUM @ filters)[:, None]
+        filtered += noise_power * (WHITE_NOISE_SPECTRUM @ filters)[:, None]
         totals += noise_power * FRAME_LENGTH
-    values = _log_power(bands) @ COSINE_TRANSFORM
+    values = _log_power(filtered) @ COSINE_TRANSFORM
     values[..., 0] = _log_power(totals)
     return values
 

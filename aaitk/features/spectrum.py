@@ -9,7 +9,7 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, frame_count
 FFT_SIZE = 512
 BINS = FFT_SIZE // 2 + 1
 PREEMPHASIS = 0.97
-BLOCK_FRAMES = 128  # a block and its spectra stay in the processor's cache
+BLOCK_FRAMES = 384  # few enough to stay in the processor's cache, enough that threads seldom wait for the GIL
 ONES = np.ones(FRAME_LENGTH, np.float32)
 # rfft(norm="forward") keeps to float32, and so is much faster than the default; the window undoes its scaling.
 WINDOW = (FFT_SIZE * np.hamming(FRAME_LENGTH)).astype(np.float32)
@@ -17,6 +17,10 @@ WINDOW = (FFT_SIZE * np.hamming(FRAME_LENGTH)).astype(np.float32)
 WHITE_NOISE_SPECTRUM = (
     np.sum(np.hamming(FRAME_LENGTH) ** 2) * np.abs(np.fft.rfft([1, -PREEMPHASIS], FFT_SIZE)) ** 2
 ).astype(np.float32)
+
+# glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
+# untouched one, every block's scratch arrays go back to the system, which doubles the running time.
+np.empty(2**24, np.uint8)
 
 
 def frame_view(waveform: np.ndarray) -> np.ndarray:

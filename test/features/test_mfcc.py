@@ -13,7 +13,7 @@ from aaitk.features.mfcc import mfcc, mfcc_of_blocks
 NOISE = np.random.default_rng(0).normal(0, 0.1, 160_000).astype(np.float32)
 
 
-@given(samples=st.integers(0, 30_000), cuts=st.lists(st.integers(0, 30_000), max_size=6))
+@given(samples=st.integers(0, 90_000), cuts=st.lists(st.integers(0, 90_000), max_size=6))
 def test_blocks_give_what_the_whole_gives(samples, cuts):
     whole = mfcc(NOISE[:samples])
     assert (whole.shape, whole.dtype) == ((frame_count(samples), 13), np.float32)
@@ -42,4 +42,4 @@ def test_a_long_recording_is_never_held_whole():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert frames == frame_count(60 * len(NOISE))
-    assert peak < 60 * NOISE.nbytes / 4
+    assert peak < 60 * NOISE.nbytes / 3
