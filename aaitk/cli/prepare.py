@@ -8,7 +8,6 @@ from pathlib import Path
 
 from aaitk.corpora.prepare import Split, prepare
 from aaitk.corpora.sources import READERS, open_source
-from aaitk.data.directory import DataDir
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,14 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{role}-speakers", metavar="A,B", type=_names, default=(), help=f"the {role} set of --split speaker"
         )
     for option, purpose in (("--add", "also train on this corpus"), ("--unseen", "make the set test_CORPUS of it")):
-        parser.add_argument(option, nargs=2, metavar=("CORPUS", "DIR"), action="append", default=[], help=purpose)
+        parser.add_argument(
+            option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
+        )
     parser.add_argument("--transcripts", metavar="TSV", type=Path, help="for stem_e2va, in place of the recipe's")
 
 
 def run(args: argparse.Namespace) -> None:
     main = open_source(args.corpus, args.corpus_dir, args.transcripts)
-    added = [open_source(corpus, Path(folder)) for corpus, folder in args.add]
-    unseen = [open_source(corpus, Path(folder)) for corpus, folder in args.unseen]
+    added = [open_source(corpus, folder) for corpus, folder in args.add]
+    unseen = [open_source(corpus, folder) for corpus, folder in args.unseen]
     prepare([main, *added], unseen, Split(args.split, args.valid_speakers, args.test_speakers), args.data_dir, _check)
 
 
@@ -41,5 +42,14 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
-def _check(data: DataDir, folder: Path) -> dict[str, str]:
-    return {}
+def _corpus_and_folder(text: str) -> tuple[str, Path]:
+    corpus, _, folder = text.partition("=")
+    if not folder:
+        raise argparse.ArgumentTypeError(f"write {text!r} as CORPUS=DIR")
+    return corpus, Path(folder).expanduser()
+
+
+def _check(data_dir: Path, out: Path) -> None:
+    from aaitk.cli import check
+
+    check.run(argparse.Namespace(data_dir=data_dir, out=out))

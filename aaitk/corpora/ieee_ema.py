@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aaitk.corpora.files import find
 from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
-from aaitk.corpora.segments import clip
+from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
@@ -32,5 +32,5 @@ def read(folder: Path) -> Iterator[Utterance]:
             ema=to_track(path, file.sweep, SIX_SENSORS),
             text_set=set_by_number(int(sentence)),
             text=file.sentence,
-            phones=clip(phones, 0, audio.duration),
+            phones=cover(phones, audio.duration),
         )

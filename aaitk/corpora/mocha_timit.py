@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.files import find, matching
-from aaitk.corpora.segments import clip
+from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
@@ -46,7 +46,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             ema=read_ema(path, LAYOUT),
             text_set=set_by_number(number),
             text=sentences.get(number),
-            phones=clip(_read_labels(labels), 0, duration(audio)) if labels.exists() else None,
+            phones=cover(_read_labels(labels), duration(audio)) if labels.exists() else None,
         )
 
 

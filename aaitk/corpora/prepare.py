@@ -16,12 +16,11 @@ from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import build_once, fingerprint, locked
-from aaitk.io.table import write_table
 
 logger = logging.getLogger(__name__)
 
-# Checks a corpus, leaves its report in the folder, and returns the utt2masked table.
-QualityCheck = Callable[[DataDir, Path], dict[str, str]]
+# Checks a data directory, and leaves its report and an utt2masked table in the second folder.
+QualityCheck = Callable[[Path, Path], None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def prepare(
         for name, utterances in sorted(sets.items()):
             part = everything.subset(utterances)
             part.save(data_dir / name)
-            logger.info("%s: %d utterances of %d speakers", data_dir / name, len(utterances), len(part.spk2utt))
+            logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(utterances), len(part.spk2utt))
         write_text(record, json.dumps({"version": version, "sets": sorted(sets)}))
     if missing := [name for name in ("train", "valid", "test") if name not in sets]:
         logger.warning("Too few texts or speakers: the split by %s leaves no %s set", split.by, " or ".join(missing))
@@ -72,8 +71,8 @@ def _store(source: Source, check: QualityCheck, store: Path) -> None:
     write_corpus(source.read(), store)
     if (source.folder / "lexicon.txt").is_file():
         shutil.copyfile(source.folder / "lexicon.txt", tables / "lexicon.txt")
-    if masks := check(DataDir.load(tables), store / "quality"):
-        write_table(tables / "utt2masked", masks)
+    check(tables, store / "quality")
+    shutil.copyfile(store / "quality" / "utt2masked", tables / "utt2masked")
 
 
 def _members(corpus: DataDir) -> list[splits.Member]:

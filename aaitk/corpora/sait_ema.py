@@ -6,12 +6,10 @@ from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.files import find, matching
-from aaitk.corpora.segments import clip
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
 from aaitk.errors import AaitkError
-from aaitk.io.audio import duration
 from aaitk.io.ema import read_ema
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import read_tier
@@ -50,7 +48,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             ema=read_ema(path, EmaLayout(sensors={**USUAL_CHANNELS, **OTHER_CHANNELS.get(speaker, {})})),
             text_set=set_by_number(int(item)),
             text=" ".join(word.label for word in _tier(grid, "words", problems)),
-            phones=clip(_tier(grid, "phones", problems), 0, duration(audio)),
+            phones=_tier(grid, "phones", problems),
         )
     if problems:
         logger.warning("Went on without %d tiers of labels. The first: %s", len(problems), problems[0])

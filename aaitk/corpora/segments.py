@@ -1,6 +1,6 @@
 """Cutting utterances out of long recordings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,15 @@ def clip(labels: Iterable[Interval], start: float, end: float) -> list[Interval]
     """What lies between `start` and `end`, timed from `start`. Slivers and backward intervals go."""
     inside = (Interval(max(first, start) - start, min(last, end) - start, label) for first, last, label in labels)
     return [interval for interval in inside if interval.end - interval.start >= 0.001]
+
+
+def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:
+    """Labels that span the audio exactly, with `sil` in every gap. No labels stay none."""
+    filled, now = [], 0.0
+    for start, end, label in phones:
+        filled += [Interval(now, start, "sil"), Interval(max(now, start), end, label)]
+        now = max(now, end)
+    return clip([*filled, Interval(now, duration, "sil")], 0, duration) if phones else []
 
 
 def cut(whole: Utterance, start: float, end: float) -> Utterance:

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from aaitk.config.lab import LabSettings
+from aaitk.config.loading import load_settings
 from aaitk.corpora import demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
 from aaitk.corpora.files import corpus_files
+from aaitk.corpora.lab import corpus as lab
 from aaitk.corpora.utterance import Utterance
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
+from aaitk.io.text import read_text
 
 # Raise this when a reader's output changes, so that work folders prepare their corpora again.
 FORMAT_VERSION = 1
@@ -44,17 +49,27 @@ class Source:
 
 
 def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> Source:
+    """`corpus` is a name in READERS, or the path of a lab's YAML."""
     folder = folder.resolve()
     if transcripts and corpus != "stem_e2va":
-        raise AaitkError(f"--transcripts is for stem_e2va; {corpus} has its transcripts in its folder")
+        raise AaitkError(f"--transcripts is only for stem_e2va; leave it out for {corpus}")
     if corpus not in READERS:
-        raise AaitkError(f"there is no corpus {corpus!r}; name a YAML file or one of {', '.join(READERS)}")
-    version = _version(corpus, folder, [transcripts.resolve()] if transcripts else [])
-    if transcripts:
-        return Source(corpus, folder, lambda: stem_e2va.read(folder, transcripts), version)
-    return Source(corpus, folder, lambda: READERS[corpus](folder), version)
+        return _open_lab(Path(corpus), folder)
+    files = corpus_files(folder)
+    if corpus == "stem_e2va":
+        table = transcripts or stem_e2va.TRANSCRIPTS
+        return Source(corpus, folder, partial(stem_e2va.read, folder, table), _version(read_text(table), files))
+    return Source(corpus, folder, partial(READERS[corpus], folder), _version("", files))
 
 
-def _version(settings: str, folder: Path, other_files: list[Path]) -> str:
-    files = [(str(path), path.stat()) for path in corpus_files(folder) + other_files if path.exists()]
-    return fingerprint(FORMAT_VERSION, settings, [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files])
+def _open_lab(path: Path, folder: Path) -> Source:
+    if not path.is_file():
+        raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({', '.join(READERS)}); check the name")
+    settings = load_settings(path, LabSettings)
+    version = _version(settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
+    return Source(settings.name, folder, partial(lab.read, settings, folder), version)
+
+
+def _version(settings: str, files: list[Path]) -> str:
+    stats = [(str(path), path.stat()) for path in files if path.exists()]
+    return fingerprint(FORMAT_VERSION, settings, [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])

@@ -19,11 +19,12 @@ RECORDINGS = r"matfiles/(\w+)[A-Z]{2}(\d\d)\.mat"  # speaker, emotion, text
 LAYOUT = EmaLayout(
     sensors={"UL": 1, "LL": 2, "TD": 5, "TB": 6, "TT": 7}, columns=6, rate=250, unit="mm", forward="x", up="z"
 )
+TRANSCRIPTS = recipes_folder() / "mandarin_ema" / "local" / "transcripts.tsv"  # the corpus has none
 SET_OF_TEXT = {"04": "test", "12": "test", "08": "valid", "16": "valid", "06": "test2", "14": "test2"}
 
 
-def read(folder: Path, transcripts: Path | None = None) -> Iterator[Utterance]:
-    pinyin = _read_pinyin(transcripts or recipes_folder() / "mandarin_ema" / "local" / "transcripts.tsv")
+def read(folder: Path, transcripts: Path = TRANSCRIPTS) -> Iterator[Utterance]:
+    pinyin = _read_pinyin(transcripts)
     for path, match in find(folder, RECORDINGS, "matfiles/DPMNE01.mat"):
         speaker, text = match.groups()
         yield Utterance(

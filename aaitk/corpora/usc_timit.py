@@ -10,7 +10,7 @@ import numpy as np
 
 from aaitk.corpora.files import find
 from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
-from aaitk.corpora.segments import clip, cut
+from aaitk.corpora.segments import cover, cut
 from aaitk.corpora.splits import NO_SET, set_by_number
 from aaitk.corpora.utterance import Utterance, Waveform
 from aaitk.data.entries import CorpusInfo
@@ -61,7 +61,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             yield whole
         for number, (start, end) in _with_margins(spans, audio.duration).items():
             sentence = sentences.get(number, Sentence())
-            labelled = replace(whole, phones=_with_pauses(sentence.phones, audio.duration))
+            labelled = replace(whole, phones=cover(sentence.phones, audio.duration))
             yield replace(
                 cut(labelled, start, end),
                 name=f"{whole.name}_{number:03}",
@@ -116,12 +116,3 @@ def _with_margins(spans: dict[int, tuple[float, float]], duration: float) -> dic
         number: (max(start - MARGIN, low), min(end + MARGIN, high))
         for (number, (start, end)), (low, high) in zip(spans.items(), limits, strict=False)
     }
-
-
-def _with_pauses(phones: list[Interval], duration: float) -> list[Interval]:
-    """The phones, with `sil` in every gap between and around them."""
-    filled, now = [], 0.0
-    for start, end, label in phones:
-        filled += [Interval(now, start, "sil"), Interval(max(now, start), end, label)]
-        now = max(now, end)
-    return clip([*filled, Interval(now, duration, "sil")], 0, duration) if phones else []

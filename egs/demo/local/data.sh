@@ -1,2 +1,2 @@
-# shellcheck shell=bash disable=SC2154  # sourced by stage 1, which sets the variables
+# shellcheck shell=bash disable=SC2154  # sourced by the template, which sets the variables
 aaitk prepare demo "$corpus_dir" "$data_dir" --split "$split"

@@ -1,0 +1,31 @@
+"""Start a recipe for your own recordings, or copy one of the toolkit's.
+
+The new DIR/run.sh works from anywhere, with no environment activated.
+"""
+
+import argparse
+import logging
+import shlex
+from pathlib import Path
+
+from aaitk.corpora.new_recipe import new_recipe, recipe_names
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument(
+        "--from", dest="original", choices=recipe_names(), default="lab", help="default: lab, for your own recordings"
+    )
+    parser.add_argument("--corpus-dir", metavar="DIR", type=Path, help="where run.sh is to look for the corpus")
+
+
+def run(args: argparse.Namespace) -> None:
+    new_recipe(args.folder, args.original, args.corpus_dir)
+    steps = [f"run {shlex.quote(str(args.folder.absolute() / 'run.sh'))}"]
+    if args.original == "lab":
+        steps.insert(0, f"describe your recordings in {args.folder / 'corpus.yaml'}")
+        if not args.corpus_dir:
+            steps.insert(0, f"put your recordings in {args.folder / 'corpus'}")
+    logger.info("Made %s. Next:\n%s", args.folder, "\n".join(f"  - {step}" for step in steps))

@@ -1,0 +1,139 @@
+"""The utterances of a lab's own corpus."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from aaitk.config.lab import LabSettings, Visit
+from aaitk.corpora.lab.positions import position_reader
+from aaitk.corpora.lab.recordings import Recording, find_recordings, read_transcripts
+from aaitk.corpora.segments import cut
+from aaitk.corpora.splits import split_prompts
+from aaitk.corpora.utterance import Utterance
+from aaitk.data.entries import CorpusInfo
+from aaitk.data.validate import examples
+from aaitk.errors import AaitkError
+from aaitk.io.audio import duration
+from aaitk.io.derived import fingerprint
+from aaitk.io.interval import Interval
+from aaitk.io.textgrid import read_tier
+
+logger = logging.getLogger(__name__)
+
+PAUSES = {"", "sil", "sp", "spn"}
+SHORTEST_SEGMENT = 0.05  # seconds
+
+
+@dataclass(frozen=True)
+class Part:
+    """An utterance to be: a whole recording, or one interval of its segment tier."""
+
+    prompt: str
+    text: str | None
+    span: Interval | None = None
+
+
+def input_files(settings: LabSettings, folder: Path) -> list[Path]:
+    """All that `read` reads. A lab's folder may hold much else, which is free to change."""
+    files: list[Path | None] = [folder / "lexicon.txt"]
+    for _, _, visit in _visits(settings):
+        files.append(folder / visit.folder / visit.bite_plate.sweep if visit.bite_plate else None)
+        for recording in find_recordings(visit, folder / visit.folder):
+            files += [recording.ema, recording.audio, recording.textgrid, recording.transcript]
+    return list(dict.fromkeys(filter(None, files)))
+
+
+def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
+    visits = _visits(settings)
+    # Every text must be known before any can be given to a set.
+    plans = [_plan(settings.name, visit, folder / visit.folder) for _, _, visit in visits]
+    _refuse_shared_sweeps([recording.ema for plan in plans for recording in plan])
+    prompts = (part.prompt for plan in plans for parts in plan.values() for part in parts)
+    set_of_prompt = split_prompts(prompts, settings.held_out_texts)
+    for (person, speaker, visit), plan in zip(visits, plans, strict=True):
+        at_incisors = visit.origin == "incisors" or (visit.head_correction == "apply" and bool(visit.bite_plate))
+        read_positions = position_reader(visit, folder / visit.folder, next(iter(plan)).ema)
+        for recording, parts in plan.items():
+            assert recording.audio
+            grid = recording.textgrid
+            whole = Utterance(
+                corpus=CorpusInfo(settings.name, settings.language, synthetic=False, origin_at_incisors=at_incisors),
+                speaker=speaker,
+                person=person,
+                name=re.sub(r"[^\w.-]", "_", recording.name),
+                prompt="",
+                audio=recording.audio,
+                audio_channel=visit.audio_channel,
+                ema=read_positions(recording.ema),
+                text_set="",
+                phones=read_tier(grid, visit.phone_tier) if grid and visit.phone_tier else None,
+            )
+            for number, part in enumerate(parts, 1):
+                piece = replace(cut(whole, *part.span[:2]), name=f"{whole.name}_{number:04}") if part.span else whole
+                yield replace(piece, prompt=part.prompt, text=part.text, text_set=set_of_prompt[part.prompt])
+
+
+def _visits(settings: LabSettings) -> list[tuple[str, str, Visit]]:
+    """The person, the visit's name as a speaker, and its settings."""
+    return [
+        (person, f"{person}_v{number}" if len(visits) > 1 else person, visit)
+        for person, visits in settings.speakers.items()
+        for number, visit in enumerate(settings.visits(person), 1)
+    ]
+
+
+def _plan(corpus: str, visit: Visit, folder: Path) -> dict[Recording, list[Part]]:
+    found = find_recordings(visit, folder)
+    recordings = [recording for recording in found if recording.audio]
+    if silent := [recording.ema.name for recording in found if not recording.audio]:
+        logger.warning("%s: left out for want of audio: %s", folder, examples(silent))
+    texts = read_transcripts(visit, recordings)
+    plan = {}
+    for recording in recordings:
+        if visit.segment_tier:
+            spans = _segments(recording, visit.segment_tier)
+            plan[recording] = [Part(f"{corpus}_{_text_id(span.label)}", span.label, span) for span in spans]
+        else:
+            text = texts.get(recording.name, "").strip()
+            plan[recording] = [Part(f"{corpus}_{_prompt(recording, text, visit)}", text)]
+    if not any(plan.values()):
+        raise AaitkError(f"{folder} gives no utterance; check `ema`, `audio` and any `segment_tier` in the YAML")
+    return plan
+
+
+def _segments(recording: Recording, tier: str) -> list[Interval]:
+    assert recording.audio
+    if not recording.textgrid:
+        raise AaitkError(f"{recording.ema} has no TextGrid to be cut by; add one, or move the sweep away")
+    length = duration(recording.audio)
+    spans = [span for span in read_tier(recording.textgrid, tier) if span.label.lower() not in PAUSES]
+    for start, end, label in spans:
+        if min(end, length) - start < SHORTEST_SEGMENT:
+            raise AaitkError(
+                f"{recording.textgrid}: {label[:40]!r} at {start:g} s covers under {SHORTEST_SEGMENT} s "
+                f"of the {length:.2f} s of audio; mend that interval"
+            )
+    return [span._replace(end=min(span.end, length)) for span in spans]
+
+
+def _prompt(recording: Recording, text: str, visit: Visit) -> str:
+    if not visit.prompt:
+        return _text_id(text or recording.name)
+    if match := visit.prompt.search(recording.name):
+        return _text_id(match[match.lastindex or 0])
+    raise AaitkError(f"{recording.ema}: `prompt` ({visit.prompt.pattern}) does not fit {recording.name!r}; correct it")
+
+
+def _text_id(text: str) -> str:
+    """The same for two texts that differ only in letter case, spacing or punctuation."""
+    return fingerprint(re.sub(r"[\W_]", "", text.casefold()))
+
+
+def _refuse_shared_sweeps(paths: list[Path]) -> None:
+    seen = set()
+    for path in map(Path.resolve, paths):
+        if path in seen:
+            raise AaitkError(f"{path} belongs to two speakers or visits; give each its own `folder` or `ema` pattern")
+        seen.add(path)

@@ -1,0 +1,64 @@
+"""Copying a recipe to a folder of the user's, from where it still finds this installation."""
+
+import re
+import shlex
+import shutil
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from aaitk.config.recipes import recipes_folder
+from aaitk.errors import AaitkError
+
+# What runs of the original left there, and the results that were measured with it.
+NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
+BESIDE_THE_RECIPE = '"$recipe_dir/../TEMPLATE/'
+
+
+def recipe_names() -> list[str]:
+    return sorted(script.parent.name for script in recipes_folder().glob("*/run.sh"))
+
+
+def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> None:
+    """`folder` appears whole. It may exist already if it is empty."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise AaitkError(f"{folder} exists and is not an empty folder; choose a new name")
+    if corpus_dir and not corpus_dir.is_dir():
+        raise AaitkError(f"{corpus_dir} is not a folder; give the one that holds the recordings")
+    source, folder = recipes_folder() / original, folder.resolve()
+    files = [
+        path
+        for entry in source.iterdir()
+        if entry.name not in NOT_COPIED
+        for path in (entry, *entry.rglob("*"))
+        if path.is_file()
+    ]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        staged = Path(scratch, "recipe")
+        for path in files:
+            copy = staged / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
+            if copy.suffix == ".sh":
+                _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
+        if folder.exists():  # keep it: it may be the shell's current directory
+            for entry in staged.iterdir():
+                entry.rename(folder / entry.name)
+        else:
+            staged.rename(folder)
+
+
+def _settle_script(path: Path, corpus_dir: Path | None) -> None:
+    template = shlex.quote(str(recipes_folder() / "TEMPLATE"))
+    text = path.read_text(encoding="utf-8").replace(BESIDE_THE_RECIPE, f'{template}"/')
+    if corpus_dir:
+        text = re.sub(r"(?m)^corpus_dir=.*\n", "", text)
+        text = text.replace("\nconf=", f"\ncorpus_dir={shlex.quote(str(corpus_dir.resolve()))}\nconf=", 1)
+    if text.startswith("#!"):
+        programs = shlex.quote(sysconfig.get_path("scripts"))
+        text = text.replace(
+            "\nrecipe_dir=", f"\nexport PATH={programs}:$PATH  # the aaitk that made this\nrecipe_dir=", 1
+        )
+        path.chmod(path.stat().st_mode | 0o111)  # a wheel does not keep this
+    path.write_text(text, encoding="utf-8")

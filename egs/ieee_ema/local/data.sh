@@ -1,0 +1,7 @@
+# shellcheck shell=bash disable=SC2154  # sourced by the template, which sets the variables
+if [[ $split == speaker ]]; then
+  valid_speakers=${valid_speakers:-M04${usc_timit_dir:+,usc_timit_F5}}
+  test_speakers=${test_speakers:-M01}
+fi
+aaitk prepare ieee_ema "$corpus_dir" "$data_dir" ${usc_timit_dir:+--unseen "usc_timit=$usc_timit_dir"} \
+  --split "$split" --valid-speakers "$valid_speakers" --test-speakers "$test_speakers" ${add:+--add "$add"}

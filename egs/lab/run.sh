@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Your own recordings, as corpus.yaml describes them. Try --help.
+# shellcheck disable=SC2034  # the template and local/ read these variables
+recipe_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+conf=conf/tcn256.yaml
+corpus_dir=$recipe_dir/corpus
+split=text       # text, speaker or loso
+valid_speakers=  # for --split speaker, as A,B; by default the last ones by name
+test_speakers=   # likewise
+add=             # CORPUS=DIR: another corpus to train and test on
+
+# shellcheck source=/dev/null
+source "$recipe_dir/../TEMPLATE/aai.sh"
