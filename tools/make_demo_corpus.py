@@ -93,7 +93,7 @@ def plan_phrases(speaker: str, lexicon: dict[str, list[str]], seed: int) -> Iter
         yield Phrase(speaker, f"{speaker}_{number:03d}", words, phones, int(rng.integers(2**31)))
 
 
-def replace_tier(score: ElementTree.ElementTree, tier: str, targets: list[tuple[float, float]], lag_s: float) -> None:
+def replace_tier(score: ElementTree.Element, tier: str, targets: list[tuple[float, float]], lag_s: float) -> None:
     """Fill a tier of a gestural score with (value, seconds) targets."""
     (sequence,) = score.findall(f"gesture_sequence[@type='{tier}']")
     del sequence[:]
@@ -109,7 +109,7 @@ def write_score(phrase: Phrase, path: Path, rng: np.random.Generator) -> None:
     segments = path.with_suffix(".seg")
     segments.write_text("".join(f"name = {PHONES[p][0]}; duration_s = {s};\n" for p, s in phones))
     vtl.phoneme_file_to_gesture_file(str(segments), str(path))
-    score = ElementTree.parse(path)
+    score = ElementTree.parse(path).getroot()
 
     steps = 7
     semitones = 12 * np.log2(pitch_hz * size) + np.linspace(1.5, -2, steps)
@@ -123,7 +123,7 @@ def write_score(phrase: Phrase, path: Path, rng: np.random.Generator) -> None:
     ]
     breaths[0] = (0, breaths[0][1] - 0.015)  # pressure takes this long to follow its target
     replace_tier(score, "lung-pressure-gestures", breaths, lag_s=0.005)
-    score.write(path)
+    ElementTree.ElementTree(score).write(path)
 
 
 def sensor_positions(score: Path, times: np.ndarray) -> np.ndarray:

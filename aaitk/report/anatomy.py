@@ -103,7 +103,7 @@ class Mouth:
         self.tongue = np.concatenate([np.empty((0, 2)), *(paths[s] for s in TONGUE if s in paths)])
         self.centres = {sensor: np.nanmedian(path, axis=0) for sensor, path in paths.items()}
         shifts = {sensor: centre - REST[sensor] for sensor, centre in self.centres.items()}
-        common = np.mean(list(shifts.values()), axis=0)
+        common: np.ndarray = np.mean(list(shifts.values()), axis=0)
         self.fits = all(np.linalg.norm(shift - common) < MAX_MISFIT for shift in shifts.values())
         self.movers = {s: next((m for m in (s, *STAND_INS[s]) if m in paths), "") for s in REST}
         self.shifts = {sensor: shifts.get(mover, common) for sensor, mover in self.movers.items()}

@@ -25,7 +25,7 @@ FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 INK = "#24292f"
 LETTERS_ACROSS = 75  # about how many letters of a phone label fit across one column
 
-STYLE = {
+STYLE: dict = {
     "text.parse_math": False,  # a "$" in a file name or a label is just that
     "text.usetex": False,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -65,7 +65,7 @@ def draw_figure(scene: Scene) -> Figure:
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
     heading = [line for text in (scene.title, scene.note) for line in textwrap.wrap(text, 100, max_lines=2)]
     figure.suptitle("\n".join(heading), fontsize=8)
-    top, bottom = figure.subfigures(2, height_ratios=[mouth_inches, plots_inches])
+    top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=[mouth_inches, plots_inches]))
     if scene.sensors:
         draw_mouth(top.subplots(), scene)
     top.legend(handles=legend_entries(scene), loc="center right", frameon=False)

@@ -9,6 +9,7 @@ import numpy as np
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration, read_blocks
+from aaitk.io.delimited import plain_name
 from aaitk.io.trajectories import TIME_COLUMN, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, UNITLESS, Scene
 
@@ -17,7 +18,7 @@ MAX_CHANNELS = 80
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 
 _CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + ["LA", "LP", *UNITLESS]
-SPELLINGS = {name.lower(): name for channel in _CHANNELS for name in (channel, channel + DEVIATION_SUFFIX)}
+SPELLINGS = {plain_name(name): name for channel in _CHANNELS for name in (channel, channel + DEVIATION_SUFFIX)}
 
 
 def read_scene(
@@ -69,13 +70,15 @@ def read_scene(
 
 def read_columns(path: Path, audio_seconds: float) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     times, values, names = read_csv(path)
-    if not (len(times) and np.isfinite(times).all() and (np.diff(times) > 0).all()):
+    if not np.isfinite(times).all():
+        raise AaitkError(f"{path}: data row {np.isfinite(times).argmin() + 1} has no time; fill it in or remove it")
+    if (np.diff(times) <= 0).any():
         raise AaitkError(f"{path}: {TIME_COLUMN} must rise from each row to the next; keep one recording in a file")
     if abs(times[-1] - audio_seconds) > MAX_OVERHANG_S:
         logging.getLogger(__name__).warning(
             "%s ends at %.1f s and the audio at %.1f s; do they belong together?", path, times[-1], audio_seconds
         )
-    columns = {SPELLINGS.get(name.lower(), name): column for name, column in zip(names, values.T, strict=True)}
+    columns = {SPELLINGS.get(plain_name(name), name): column for name, column in zip(names, values.T, strict=True)}
     if len(columns) < len(names):
         raise AaitkError(f"{path} has two columns of the same name; rename or remove one")
     return times, columns

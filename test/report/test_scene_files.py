@@ -26,7 +26,7 @@ def test_measurements_are_matched_by_name_and_time_and_keep_their_gaps(take, tmp
     times = np.arange(376) / 250
     values = np.outer(times, [7, 5])
     values[(times > 0.5) & (times < 0.6)] = np.nan
-    write_csv(tmp_path / "ema.csv", times, values, ["UL_x", "tt_Y"])
+    write_csv(tmp_path / "ema.csv", times, values, ["UL_x", "Tt Y"])
     expected = np.outer(TIMES, [np.nan, 5])
     expected[((TIMES > 0.5) & (TIMES < 0.6)) | (TIMES > 1.5)] = np.nan
     np.testing.assert_allclose(read_scene(*take, tmp_path / "ema.csv").measured, expected, atol=1e-4)
@@ -49,6 +49,7 @@ def test_a_long_recording_needs_an_excerpt_which_keeps_its_times(take):
     ("text", "message"),
     [
         ("time_s,TT_x\n0,1\n0.1,2\n0,3\n", "must rise"),
+        ("time_s,TT_x\n0,1\n,2\n", "row 2 has no time"),
         ("time_s,TT_x,tt_x\n0,1,2\n", "same name"),
         ("time_s,UL_x\n0,1\n", "none of the channels"),
     ],
