@@ -65,7 +65,8 @@ def draw_figure(scene: Scene) -> Figure:
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
     heading = [line for text in (scene.title, scene.note) for line in textwrap.wrap(text, 100, max_lines=2)]
     figure.suptitle("\n".join(heading), fontsize=8)
-    top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=[mouth_inches, plots_inches]))
+    halves = figure.add_gridspec(2, height_ratios=[mouth_inches, plots_inches])
+    top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     if scene.sensors:
         draw_mouth(top.subplots(), scene)
     top.legend(handles=legend_entries(scene), loc="center right", frameon=False)
