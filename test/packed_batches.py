@@ -25,10 +25,11 @@ def assert_batch_matches(module, reference, lengths, dim, dtype=torch.float32):
         assert_close(actual, expected)
 
 
-def changed_rows(module, lengths, dim, row):
+def changed_rows(module, lengths, dim, row, tolerance=0.0):
     """The output rows that an impulse at one input row changes."""
     x = torch.randn(sum(lengths), dim, generator=torch.Generator().manual_seed(0))
     struck = x.clone()
     struck[row] += 10
     layout = Layout(lengths)
-    return (module(struck, layout) - module(x, layout)).abs().amax(dim=1).nonzero().flatten().tolist()
+    change = (module(struck, layout) - module(x, layout)).abs().amax(dim=1)
+    return (change > tolerance).nonzero().flatten().tolist()
