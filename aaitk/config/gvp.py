@@ -8,10 +8,7 @@ from aaitk.config.base import Settings
 class GvpSettings(Settings):
     max_order: int = Field(2, ge=0, le=5, description="highest polynomial order that BIC may choose; 0 is a plain HMM")
     ridge: float = Field(
-        1000.0, gt=0, description="pull of a state's polynomial toward the one that all states share, in frames"
+        300.0, gt=0, description="pull of a state's polynomial toward the one that all states share, in frames"
     )
     variance_floor: float = Field(0.3, gt=0, le=1, description="least scale that a polynomial may give a variance")
-    smoothing: float = Field(
-        1.0, gt=0, description="multiplies the static variances, which features over-fitted in training make too small"
-    )
     passes: int = Field(3, ge=0, le=100, description="rounds of aligning states within phones and re-estimating")

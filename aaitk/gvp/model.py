@@ -109,9 +109,7 @@ class GvpHmm:
     def generate(self, acoustic: np.ndarray, auxiliary: np.ndarray, phones: Sequence[Interval]) -> np.ndarray:
         """(T, C) positions. The phones keep their times; the acoustics alone place the states within each."""
         states = self.acoustic_model.states_within(*self.phone_set.frame_runs(phones, len(acoustic)), acoustic)
-        means, variances = self.gaussians(auxiliary, states)
-        variances[:, : means.shape[1] // 3] *= self.settings.smoothing
-        return mlpg(means, variances)
+        return mlpg(*self.gaussians(auxiliary, states))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-LEVEL_PRIOR = 30.0  # frames; a state's constant takes far less data to learn than its slopes
+LEVEL_PRIOR = 10.0  # frames; a state's constant takes far less data to learn than its slopes
 JITTER = 1e-6  # per frame; bottleneck units can be dead, or copies of one another
 TINY = 1e-12
 CHUNK = 1 << 14  # frames expanded at once
