@@ -62,7 +62,12 @@ def prepare(
             logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(utterances), len(part.spk2utt))
         write_text(record, json.dumps({"version": version, "sets": sorted(sets)}))
     if missing := [name for name in ("train", "valid", "test") if name not in sets]:
-        logger.warning("Too few texts or speakers: the split by %s leaves no %s set", split.by, " or ".join(missing))
+        logger.warning(
+            "The split by %s leaves no %s set. Add recordings; or, only to try the later stages, "
+            "give run.sh --train-set all --valid-set all --test-sets all",
+            split.by,
+            " or ".join(missing),
+        )
 
 
 def _store(source: Source, check: QualityCheck, store: Path) -> None:

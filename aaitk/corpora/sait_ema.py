@@ -47,7 +47,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             audio=audio,
             ema=read_ema(path, EmaLayout(sensors={**USUAL_CHANNELS, **OTHER_CHANNELS.get(speaker, {})})),
             text_set=set_by_number(int(item)),
-            text=" ".join(word.label for word in _tier(grid, "words", problems)),
+            text=" ".join(word.label for word in _tier(grid, "words", problems) if word.label),
             phones=_tier(grid, "phones", problems),
         )
     if problems:

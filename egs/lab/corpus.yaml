@@ -5,7 +5,7 @@
 speakers:
   S1: .
 
-# The EMA files in each such folder. The * is a recording's name; its audio is the .wav of that name.
+# The EMA files in each such folder, in quotes. The * is a recording's name; its audio is the .wav of that name.
 ema: "*.pos"
 
 # The channel of each sensor, from 1: tongue tip, blade and dorsum (TT, TB, TD), lips (UL, LL), lower incisor (LI).

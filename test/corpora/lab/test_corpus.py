@@ -1,0 +1,114 @@
+import miniatures
+import numpy as np
+import pytest
+from miniatures import SENSORS, clip
+from scipy.spatial.transform import Rotation
+
+from aaitk.corpora.sources import open_source
+from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
+from aaitk.io.textgrid import write_textgrid
+
+FILES = "ema: pos/*.pos\naudio: wav/*.wav\nsensors: {TT: 6, TB: 5, TD: 4, UL: 9, LL: 8, LI: 7}\n"
+ONE = f"{FILES}speakers: {{S1: .}}\nhead_correction: done\n"
+
+
+def read(folder, yaml):
+    (folder / "corpus.yaml").write_text(yaml)
+    return list(open_source(str(folder / "corpus.yaml"), folder).read())
+
+
+def xy(utterance, sensor):
+    return utterance.ema.values[:, [utterance.ema.channels.index(f"{sensor}_{axis}") for axis in "xy"]]
+
+
+def test_each_visit_has_its_own_sensor_map(tmp_path):
+    miniatures.ag501_visit(tmp_path / "day 1", [1, 2])
+    miniatures.ag501_visit(tmp_path / "day 2", [1, 3], channels=(1, 2, 3, 4, 5, 6))
+    visits = "speakers:\n  010: [day 1, {folder: day 2, sensors: {TT: 1}}]\n"
+    found = read(tmp_path, f"{FILES}{visits}head_correction: done\ntranscripts: text.tsv")
+    assert [(u.person, u.speaker) for u in found[1:3]] == [("010", "010_v1"), ("010", "010_v2")]
+    for utterance in found[::2]:
+        assert xy(utterance, "TT") == pytest.approx(clip(1).at("TT", 250), abs=1e-4)
+    assert [utterance.text_set for utterance in found] == ["valid", "train", "valid", "test"]
+
+
+def test_repetitions_of_a_text_share_a_set(tmp_path):
+    miniatures.ag501_visit(tmp_path, [11, 12, 21, 22, 31, 32])
+    (tmp_path / "text.tsv").write_text("11\tone\n12\tOne!\n21\ttwo\n22\tTWO\n31\ta, b\n32\ta b\n")
+    for way in ("transcripts: text.tsv", r"prompt: '(\d)\d$'"):
+        assert [u.text_set for u in read(tmp_path, ONE + way)] == ["valid", "valid", "train", "train", "test", "test"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "0001 yes, no\n",
+        '\ufeffMy texts\r\nfile,text\r\n"0001.WAV","yes, no",\r\n,,\r\n',
+        "name;text\n1;yes, no\n",
+    ],
+)
+def test_tables_of_texts_as_spreadsheets_save_them(tmp_path, table):
+    (miniatures.ag501_visit(tmp_path, [1]) / "text.csv").write_bytes(table.encode())
+    assert read(tmp_path, ONE + "transcripts: text.csv")[0].text == "yes, no"
+
+
+def test_a_tier_cuts_a_long_sweep_whose_audio_started_earlier(tmp_path):
+    whole, starts = miniatures.joined([clip(1), clip(2)])
+    miniatures.write_pos(tmp_path / "pos" / "a b.pos", {6: whole.left_up("TT", 250)[100:]})
+    whole.write_audio(tmp_path / "wav" / "a b.WAV", 16000)
+    spans = [Interval(starts[0], clip(1).duration, "first"), Interval(starts[1], starts[1] + 1, "second")]
+    write_textgrid(tmp_path / "wav" / "a b.TextGrid", {"items": spans, "phones": whole.phones})
+    tiers = "segment_tier: items\nphone_tier: phones\naudio_offset_s: 0.4"
+    first, second = read(tmp_path, ONE.replace("TB: 5, TD: 4, UL: 9, LL: 8, LI: 7", "") + tiers)
+    assert (second.name, second.text) == ("a_b_0002", "second")
+    assert np.isnan(first.ema.values[:100]).all()
+    sample = round(second.segment.start * 250)
+    assert xy(second, "TT")[:200] == pytest.approx(whole.at("TT", 250)[sample : sample + 200], abs=1e-3)
+    assert second.phones[1].label == clip(2).phones[1].label
+    assert second.phones[1].start == pytest.approx(clip(2).phones[1].start, abs=0.003)
+
+
+def test_head_motion_is_removed_and_the_bite_plate_sets_the_origin(tmp_path):
+    said = clip(1)
+    skull = {1: [-90, 70, 30], 2: [-90, -70, 30], 3: [15, 0, 60]}  # forward, left, up
+    plate = {4: [5, 0, 0], 5: [-35, 20, 0], 6: [-35, -20, 0]}
+
+    def write(name, channels, tilt):
+        times = np.arange(round(said.duration * 250))[:, None] / 250
+        pose = Rotation.from_rotvec(tilt + 0.1 * np.sin(2 * times) * [1, 0.5, -1])
+        moved = {n: pose.apply(np.ones_like(times) * place) + 9 * times for n, place in (skull | channels).items()}
+        miniatures.write_pos(tmp_path / "pos" / name, moved)
+
+    write("0001.pos", {n: said.left_up(s, 250) for n, s in zip((6, 5, 4, 9, 8, 7), SENSORS, strict=True)}, 0.2)
+    write("plate.pos", plate, -0.1)
+    said.write_audio(tmp_path / "wav" / "0001.wav", 16000)
+    correction = "reference: [1, 2, 3]\nbite_plate: {sweep: pos/plate.pos, front: 4, left: 5, right: 6, offset_mm: 5}"
+    (utterance,) = read(tmp_path, ONE.replace("done", "apply") + correction)
+    assert utterance.corpus.origin_at_incisors
+    assert len(utterance.ema.channels) == 18
+    for sensor in SENSORS:
+        assert xy(utterance, sensor) == pytest.approx(said.at(sensor, 250), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("yaml", "message"),
+    [
+        (ONE.replace("head_correction: done", ""), "set head_correction: done"),
+        (ONE.replace("done", "apply"), "three sensors on the skull"),
+        (ONE + "audio_chanel: 1", "did you mean 'audio_channel'"),
+        (ONE.replace("S1", "my speaker"), "only letters, digits"),
+        (ONE.replace("S1: .", "S1: ., S2: ."), "belongs to two speakers"),
+        (ONE.replace("S1: .", "S1: elsewhere"), "elsewhere has no file like pos/"),
+        (ONE.replace("wav/*", "pos/*"), "set `audio`"),
+        (ONE.replace("pos/*", "pos/0001"), r"needs one \*"),
+        (ONE.replace("sensors:", "#"), "does not name its sensors"),
+        (ONE + "segment_tier: items", "no file like wav/.*TextGrid"),
+        (ONE + "transcripts: corpus.yaml", "names none of the recordings"),
+        (ONE + "prompt: '('", "regular expression"),
+    ],
+)
+def test_mistakes_get_one_line(tmp_path, yaml, message):
+    with pytest.raises(AaitkError, match=message) as caught:
+        read(miniatures.ag501_visit(tmp_path, [1]), yaml)
+    assert "\n" not in str(caught.value)

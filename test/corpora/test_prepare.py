@@ -1,0 +1,111 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import miniatures
+import pytest
+
+from aaitk.__main__ import main
+from aaitk.corpora.prepare import Split, prepare
+from aaitk.corpora.sources import open_source
+from aaitk.data.directory import DataDir
+from aaitk.data.validate import validate
+from aaitk.errors import AaitkError
+
+
+def no_findings(data_dir, out):
+    out.mkdir(exist_ok=True)
+    (out / "utt2masked").touch()
+
+
+@pytest.fixture(scope="module")
+def mocha(tmp_path_factory):
+    return open_source("mocha_timit", miniatures.mocha_timit(tmp_path_factory.mktemp("mocha corpus")))
+
+
+def run(source, data, *split, check=no_findings):
+    prepare([source], [], Split(*split), data, check)
+    return {path.parent.name: validate(path.parent) for path in data.glob("*/utt2spk")}
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_kaldi_reads_audio_that_was_sphere(mocha, tmp_path, kaldi):
+    run(mocha, tmp_path)
+    seconds = kaldi(f"wav-to-duration scp:{tmp_path}/valid/wav.scp ark,t:-").split()[-1]
+    assert float(seconds) == pytest.approx(miniatures.clip(42).duration, abs=1e-4)
+
+
+def test_a_second_run_touches_nothing_until_the_corpus_changes(tmp_path):
+    # The work folder lies inside the corpus's, and what appears there is no change to the corpus.
+    data = miniatures.mocha_timit(tmp_path) / "data"
+    run(open_source("mocha_timit", tmp_path), data)
+    before = snapshot(data)
+    (tmp_path / "exp").mkdir()
+    (tmp_path / "exp" / "train.log").touch()
+    run(open_source("mocha_timit", tmp_path), data)
+    assert snapshot(data) == before
+    (tmp_path / "fsew0" / "fsew0_039.ema").unlink()
+    assert len(run(open_source("mocha_timit", tmp_path), data)["all"].utterances) == 8
+
+
+def test_a_new_split_replaces_the_old_sets_and_leaves_the_users_own(mocha, tmp_path):
+    folds = run(mocha, tmp_path, "loso")
+    assert list(folds["loso_fsew0_test_enrol"].spk2utt) == ["fsew0_v1", "fsew0_v2"]
+    shutil.copytree(tmp_path / "test", tmp_path / "mine")
+    sets = run(mocha, tmp_path, "speaker")
+    assert sorted(sets) == ["all", "mine", "test", "train", "valid"]
+    assert list(sets["test"].spk2utt) == ["msak0_v1", "msak0_v2"]
+    assert sets["valid"].utterances == ["fsew0_v1-fsew0_042"]
+
+
+def test_interrupted_and_parallel_runs_end_in_whole_sets(mocha, tmp_path):
+    def interrupt(data_dir, out):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(mocha, tmp_path, check=interrupt)
+    assert not (tmp_path / "train").exists()
+    with ThreadPoolExecutor(2) as pool:
+        for sets in pool.map(lambda _: run(mocha, tmp_path), range(2)):
+            assert [len(sets[name].utterances) for name in ("train", "valid", "test")] == [5, 2, 2]
+    shutil.rmtree(tmp_path / "test")
+    assert "test" in run(mocha, tmp_path)
+
+
+def test_corpora_with_different_sensors_and_segments_are_pooled(mocha, tmp_path):
+    usc = open_source("usc_timit", miniatures.usc_timit(tmp_path / "usc", files=[("M1", 6)]))
+    stem = open_source("stem_e2va", miniatures.stem_e2va(tmp_path / "stem", texts=[1, 4]))
+    prepare([mocha, usc, stem], [], Split(), tmp_path / "data", no_findings)
+    test = validate(tmp_path / "data" / "test")
+    assert list(test.spk2utt) == ["fsew0_v2", "msak0_v2", "stem_e2va_CXYF", "stem_e2va_JJWM", "usc_timit_M1"]
+    assert ["LI_x" in test.ema(key).channels for key in test.utterances] == [True, True, False, False, True]
+    for key in test.utterances:
+        assert len(test.audio(key)) / 16000 == pytest.approx(len(test.ema(key).values) / test.ema(key).rate, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("split", "message"),
+    [(("text", ("fsew0",)), "need --split speaker"), (("speaker", ("fsew0",), ("fsew0",)), "cannot both")],
+)
+def test_contradictory_splits_are_refused(mocha, tmp_path, split, message):
+    with pytest.raises(AaitkError, match=message):
+        run(mocha, tmp_path, *split)
+
+
+def test_a_second_copy_of_the_corpus_is_refused(tmp_path):
+    for copy in "ab":
+        miniatures.mocha_timit(tmp_path / "corpus" / copy, numbers=[1])
+    with pytest.raises(AaitkError, match="keep one copy"):
+        run(open_source("mocha_timit", tmp_path / "corpus"), tmp_path / "data")
+
+
+def test_the_command_masks_a_displaced_coil_and_drops_nothing(tmp_path, capsys):
+    corpus = miniatures.stem_e2va(tmp_path / "corpus", texts=range(1, 11))
+    assert main(["prepare", "stem_e2va", str(corpus), str(tmp_path / "data")]) == 0
+    assert "CXYF-CXYFNE02 TD" in capsys.readouterr().out
+    everything = DataDir.load(tmp_path / "data" / "all")
+    assert len(everything.utterances) == 20
+    assert {stretch.label for stretch in everything.masked("CXYF-CXYFNE02")} == {"TD"}
+    assert len(list(tmp_path.glob("data/corpora/*/quality/*.png"))) == 2
