@@ -20,7 +20,7 @@ setup(
         "safetensors>=0.6",
         "scipy>=1.13",
         "sentencepiece>=0.2",
-        "soundfile>=0.12",
+        "soundfile>=0.13",
         "soxr>=0.5",
         "torch>=2.11",
         "tqdm>=4.66",

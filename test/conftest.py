@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from slurm_fixture import slurm  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -39,7 +40,7 @@ def kaldi():
         done = subprocess.run(
             ["bash", "-o", "pipefail", "-c", command], env={**os.environ, "PATH": path}, capture_output=True
         )
-        assert done.returncode == 0, done.stderr.decode()
+        assert done.returncode == 0, done.stderr.decode(errors="replace")
         return done.stdout
 
     return run

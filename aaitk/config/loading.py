@@ -67,7 +67,9 @@ def validate(content: object, schema: type[AnySettings], source: object) -> AnyS
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         cause = first["msg"].removeprefix("Value error, ")
-        given = f", not {first['input']!r}" if isinstance(first["input"], str) and first["type"] != "value_error" else ""
+        given = (
+            f", not {first['input']!r}" if isinstance(first["input"], str) and first["type"] != "value_error" else ""
+        )
         raise AaitkError(f"{source}: {place + ': ' if place else ''}{cause}{given}") from error
 
 

@@ -25,10 +25,15 @@ def _with_bases(path: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any
     if path.resolve() in descendants:
         raise AaitkError(f"{path} is its own base; give it another name or base")
     content = merge({}, read_yaml(path))
-    base = content.pop("base", None)
-    if base is None:
-        return content
-    return merge(_with_bases(find_config(str(base), [path.parent]), (*descendants, path.resolve())), content)
+
+    def base_of(settings: dict[str, Any]) -> dict[str, Any]:
+        name = settings.pop("base", None)
+        return _with_bases(find_config(str(name), [path.parent]), (*descendants, path.resolve())) if name else {}
+
+    classifier = content.get("classifier")
+    if isinstance(classifier, dict) and isinstance(network := classifier.get("network"), dict):
+        classifier["network"] = merge(base_of(network).get("network", {}), network)
+    return merge(base_of(content), content)
 
 
 def _assignment(text: str) -> dict[str, Any]:

@@ -77,7 +77,6 @@ class TrainSettings(Settings):
     weight_decay: NonNegativeFloat = 0.001
     schedule: Literal["constant", "one_cycle"] = "constant"
     clip_norm: PositiveFloat | None = None
-    checkpoint_seconds: NonNegativeFloat = Field(60.0, exclude=True)  # changes no result, so no model records it
 
 
 class System(Settings):

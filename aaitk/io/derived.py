@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
 
 logger = logging.getLogger(__name__)
 
@@ -41,11 +42,32 @@ def is_built(folder: Path) -> bool:
     return (folder / ".done").exists()
 
 
+def mark_built(folder: Path) -> None:
+    (folder / ".done").touch()
+
+
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     """Call `build(folder)` unless some run has finished it. It may find the leavings of an interrupted call."""
     if not is_built(folder):
         with locked(folder):
             if not is_built(folder):
                 build(folder)
-                (folder / ".done").touch()
+                mark_built(folder)
     return folder
+
+
+def _stamp_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.key")
+
+
+def has_stamp(path: Path, key: str) -> bool:
+    """Whether a file with a fixed name was made from the inputs that `key` stands for."""
+    return path.exists() and _stamp_of(path).exists() and _stamp_of(path).read_text() == key
+
+
+@contextmanager
+def stamped(path: Path, key: str) -> Iterator[None]:
+    """Stamp `path` once the block has made it. Until then it has no stamp at all."""
+    _stamp_of(path).unlink(missing_ok=True)
+    yield
+    write_text(_stamp_of(path), key)

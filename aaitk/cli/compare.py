@@ -1,0 +1,38 @@
+"""Put finished experiments in one table, with paired tests.
+
+Runs that differ only in their seed or fold share a row. Each row is tested against the first, or as --against says.
+"""
+
+import argparse
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+from aaitk.pipeline.comparison import Comparison
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("experiments", metavar="EXP", type=Path, nargs="+", help="folders that stage 8 has scored")
+    parser.add_argument("--set", help="the set to compare on (default: the first test set)")
+    parser.add_argument("--protocol", choices=["strict", "paper"], default="strict")
+    parser.add_argument(
+        "--against", metavar="[ROWS:]ROW", action="append", default=[], help="test rows matching a pattern against ROW"
+    )
+    parser.add_argument("--out", metavar="DIR", type=Path, help="also write RESULTS.md and comparison.png here")
+    parser.add_argument("--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance in DIR")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.trajectories and not args.out:
+        raise AaitkError("--trajectories needs --out DIR to draw in")
+    comparison = Comparison(args.experiments, args.set, args.protocol)
+    markdown = comparison.markdown({rows or "*": row for rows, _, row in (a.rpartition(":") for a in args.against)})
+    print(markdown, end="")
+    if args.out:
+        comparison.save(args.out, markdown)
+    if args.trajectories:
+        from aaitk.pipeline.pictures import draw_example
+
+        experiments = {row.label: row.runs[0].experiment for row in comparison.rows}
+        draw_example(
+            args.out / "trajectories.png", experiments, comparison.runs[0].set_name, args.trajectories.split(",")
+        )

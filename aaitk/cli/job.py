@@ -1,0 +1,23 @@
+"""Do one task of a stage (recipes call this through the launcher)."""
+
+import argparse
+import os
+from pathlib import Path
+
+from aaitk.pipeline.jobs import WORK, do_job, read_job
+from aaitk.pipeline.torchrun import torchrun_command
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--torchrun", action="store_true", help="start the job's processes on this node")
+    parser.add_argument("kind", choices=list(WORK))
+    parser.add_argument("listing", type=Path, help="the stage's list of jobs")
+    parser.add_argument("number", type=int, help="which of them, from 1")
+
+
+def run(args: argparse.Namespace) -> None:
+    job = read_job(args.listing, args.number)
+    if args.torchrun:
+        command = torchrun_command(job.resources, ["job", args.kind, str(args.listing), str(args.number)])
+        os.execv(command[0], command)
+    do_job(args.kind, job)

@@ -1,0 +1,104 @@
+"""Run one of a recipe's stages 2 to 8 (run.sh calls this; see its --help).
+
+`check` only tests the options, so that a mistake costs no waiting.
+"""
+
+import argparse
+import dataclasses
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from aaitk.config.loading import validate
+from aaitk.io.text import read_text
+from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.pipeline.jobs import Resources
+from aaitk.pipeline.plan import Request
+
+MOST_BY_DEFAULT = 8  # jobs or threads
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("stage", choices=["check", *"2345678"])
+    for name in ("recipe-dir", "work-dir"):
+        parser.add_argument(f"--{name}", type=Path, required=True)
+    for name in ("conf", "train-set", "valid-set", "test-sets"):
+        parser.add_argument(f"--{name}", required=True)
+    for name in ("set", "sweep"):
+        parser.add_argument(f"--{name}", action="append", default=[])
+    for name in ("tag", "split", *Resources.model_fields):
+        parser.add_argument(f"--{name.replace('_', '-')}", default="")
+
+
+def run(args: argparse.Namespace) -> None:
+    request = Request(
+        args.recipe_dir,
+        args.work_dir,
+        args.conf,
+        args.set,
+        args.sweep,
+        args.tag,
+        args.train_set,
+        args.valid_set,
+        args.test_sets.replace(",", " ").split(),
+        leave_one_out=args.split == "loso",
+    )
+    is_sweep = bool(request.sweeps) or request.leave_one_out
+    resources = _resources(args, is_sweep)
+    if args.stage == "check":
+        dataclasses.replace(request, leave_one_out=False).experiments()  # the folds come with stage 1
+        if resources.ngpu and _runs_here(resources.cmd):
+            from aaitk.training.workers import require_gpus
+
+            require_gpus(resources.ngpu)
+        return
+
+    from aaitk.pipeline.stages import Pipeline
+
+    experiments = request.experiments()
+    home = request.comparison_folder if is_sweep else experiments[0].folder
+    Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
+    if args.stage == "8" and is_sweep:
+        from aaitk.pipeline.comparison import Comparison
+
+        comparison = Comparison([experiment.folder for experiment in experiments])
+        markdown = comparison.markdown({})
+        comparison.save(home, markdown)
+        print(f"\n{markdown}\nThe table and its plot are in {home}")
+    elif args.stage == "8":
+        _show_results(experiments[0])
+
+
+def _resources(args: argparse.Namespace, is_sweep: bool) -> Resources:
+    given = {name: getattr(args, name) for name in Resources.model_fields if getattr(args, name)}
+    asked = validate(given, Resources, "run.sh")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, MOST_BY_DEFAULT)
+    processes = asked.ngpu or asked.processes
+    # Side by side, runs of one thread each get more from the cores than one after another with all of them.
+    defaults = {"nj": cores, "threads": 1 if is_sweep else max(1, cores // processes)}
+    return Resources.model_validate(defaults | given | {"processes": processes})
+
+
+def _runs_here(cmd: str) -> bool:
+    """A queue's login node need have no GPU."""
+    return ("aaitk run" in cmd and "slurm" not in cmd) or "run.pl" in cmd
+
+
+def _show_results(experiment: Experiment) -> None:
+    from aaitk.report.results import headline
+    from aaitk.scoring.summary import Scores
+
+    print(f"\n{headline(Scores.model_validate_json(read_text(experiment.folder / 'scores.json')))}\n")
+    print(f"Scores by channel and speaker, and pictures: {experiment.folder / 'RESULTS.md'}")
+    data = experiment.data(experiment.scored_sets[-1])
+    utterance = data.utterances[0]
+    audio = data.tables["wav.scp"].get(utterance, "")
+    program = Path(sys.executable).with_name("aaitk")
+    words = [str(program) if program.exists() else shutil.which("aaitk") or "aaitk", "invert"]
+    words += [str(experiment.folder / MODEL_FILE), audio if Path(audio).is_file() else "YOUR_AUDIO.wav"]
+    if experiment.system.needs_transcripts:
+        words += ["--transcript", data.tables.get("text", {}).get(utterance, "WHAT WAS SAID")]
+    print(f"\nNext, invert a recording:\n  {shlex.join([*words, '--out', str(experiment.folder / 'inverted')])}")

@@ -1,0 +1,1 @@
+"""The stages of a recipe, over one experiment or a sweep of them."""

@@ -1,0 +1,149 @@
+"""One table and one plot from finished experiments. Runs that differ only in seed or fold share a row."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.score_table import UtteranceScore, read_scores
+from aaitk.io.text import read_text
+from aaitk.pipeline.experiment import Experiment
+from aaitk.report.markdown import escape, table
+from aaitk.report.results import conditions
+from aaitk.scoring.significance import PairedDifference, paired_difference
+from aaitk.scoring.summary import Scores, Summary
+
+
+@dataclass(frozen=True)
+class Run:
+    experiment: Experiment
+    scores: Scores
+    set_name: str
+    summary: Summary
+    utterances: list[UtteranceScore]
+
+    @classmethod
+    def load(cls, folder: Path, set_name: str | None, protocol: str) -> "Run":
+        if not (folder / "scores.json").is_file():
+            raise AaitkError(f"{folder} has no scores.json; run its recipe through stage 8")
+        experiment = Experiment.model_validate_json(read_text(folder / "experiment.json"))
+        scores = Scores.model_validate_json(read_text(folder / "scores.json"))
+        name = set_name or (experiment.test_sets or [experiment.valid_set])[0]
+        if set_name and experiment.fold:
+            name = f"loso_{experiment.fold}_{set_name}"
+        if name not in scores.sets:
+            raise AaitkError(f"{folder} was not scored on {name}; it has {', '.join(scores.sets)}")
+        rows = [row for row in read_scores(folder / "utterance_scores.csv") if row[:2] == (name, protocol)]
+        return cls(experiment, scores, name, getattr(scores.sets[name], protocol), rows)
+
+
+@dataclass
+class Row:
+    label: str
+    runs: list[Run] = field(default_factory=list)
+
+    def figures(self, name: str) -> list[float]:
+        return [getattr(run.summary, name) for run in self.runs]
+
+    def cell(self, name: str) -> str:
+        """The mean over folds, with its standard deviation over seeds where there are several."""
+        by_seed = defaultdict(list)
+        for run, figure in zip(self.runs, self.figures(name), strict=True):
+            by_seed[run.experiment.system.seed].append(figure)
+        means = [np.mean(figures) for figures in by_seed.values()]
+        return f"{np.mean(means):.3f}" + (f" ± {np.std(means, ddof=1):.3f}" if len(means) > 1 else "")
+
+    def errors(self) -> dict[tuple[str, str, str], float]:
+        """RMSE by (utterance, speaker, text), averaged over seeds."""
+        errors = defaultdict(list)
+        for run in self.runs:
+            for row in run.utterances:
+                errors[row.utterance, row.speaker, row.text].append(row.rmse)
+        return {key: float(np.mean(each)) for key, each in errors.items()}
+
+    def minus(self, baseline: "Row") -> PairedDifference | None:
+        own, other = self.errors(), baseline.errors()
+        shared = [key for key in own if key in other]
+        if baseline is self or len(shared) < 2:
+            return None
+        _, speakers, texts = zip(*shared, strict=True)
+        return paired_difference(np.array([own[key] - other[key] for key in shared]), speakers, texts)
+
+
+class Comparison:
+    def __init__(self, folders: Sequence[Path], set_name: str | None = None, protocol: str = "strict") -> None:
+        self.protocol = protocol
+        rows: dict[tuple[str, str, Path], Row] = {}
+        for folder in dict.fromkeys(folder.resolve() for folder in folders):
+            run = Run.load(folder, set_name, protocol)
+            experiment = run.experiment
+            system = experiment.system.model_dump_json(exclude={"seed"})
+            key = system, "" if experiment.fold else experiment.train_set, experiment.work_dir
+            rows.setdefault(key, Row(experiment.label)).runs.append(run)
+        self.rows = list(rows.values())
+        self.runs = [run for row in self.rows for run in row.runs]
+
+    def markdown(self, baselines: Mapping[str, str]) -> str:
+        """`baselines` maps patterns of row labels to the row they are tested against; by default it is the first."""
+        lines, differences = [], []
+        for row in self.rows:
+            baseline = self._baseline(row, baselines)
+            scores, seeds = row.runs[0].scores, {run.experiment.system.seed for run in row.runs}
+            line = [row.label, f"{scores.parameters / 1e6:.2f} M", len(seeds), row.cell("rmse"), row.cell("pcc")]
+            line.append("yes" if scores.uses_transcripts else "no")
+            if difference := row.minus(baseline):
+                differences.append(difference)
+                low, high = difference.interval
+                p_value = "<0.001" if difference.p_value < 0.001 else f"{difference.p_value:.3f}"
+                line += [baseline.label, f"{difference.mean:+.3f} ({low:+.3f} to {high:+.3f})", p_value]
+            lines.append(line)
+        header = ["system", "parameters", "seeds", "RMSE mm", "PCC", "transcripts"]
+        header += ["against", "RMSE difference (95% interval)", "t-test p"] if differences else []
+        sections = [
+            escape(self.caption) + ".",
+            table(header, (line + [""] * (len(header) - len(line)) for line in lines)),
+        ]
+        if differences:
+            note = (
+                "The t-test takes utterances as independent and overclaims; the interval resamples speakers and texts."
+            )
+            if few := next((each for each in differences if each.has_few_clusters), None):
+                note += f" With so few of them ({few.speakers} and {few.texts}), it is rough too."
+            sections.append(note)
+        if folds := [run for run in self.runs if run.experiment.fold]:
+            figures = (
+                [run.experiment.name, run.experiment.fold, f"{run.summary.rmse:.3f}", f"{run.summary.pcc:.3f}"]
+                for run in folds
+            )
+            sections.append(table(["fold", "left out", "RMSE mm", "PCC"], figures))
+        return "\n\n".join(sections) + "\n"
+
+    @property
+    def caption(self) -> str:
+        described = dict.fromkeys(
+            f"{'mean over folds' if run.experiment.fold else f'set {run.set_name}'}: "
+            + conditions(run.scores.sets[run.set_name], False).rpartition(",")[0]
+            for run in self.runs
+        )
+        return f"Protocol {self.protocol}; {'; '.join(described)}"
+
+    def save(self, folder: Path, markdown: str) -> None:
+        from aaitk.report.plots import draw_comparison  # matplotlib is slow to import
+
+        rmse, pcc = ([row.figures(name) for row in self.rows] for name in ("rmse", "pcc"))
+        draw_comparison(folder / "comparison.png", [row.label for row in self.rows], rmse, pcc, self.caption)
+        write_text(folder / "RESULTS.md", f"# {escape(folder.name)}\n\n{markdown}\n![comparison](comparison.png)\n")
+
+    def _baseline(self, row: Row, baselines: Mapping[str, str]) -> Row:
+        label = next((name for pattern, name in baselines.items() if fnmatchcase(row.label, pattern)), None)
+        for candidate in self.rows:
+            if label in (None, candidate.label):
+                return candidate
+        raise AaitkError(
+            f"there is no row {label} to test against; the rows are {', '.join(r.label for r in self.rows)}"
+        )

@@ -1,0 +1,114 @@
+"""One system on one split, and the content-keyed folders that its stages fill."""
+
+from functools import cache, cached_property
+from pathlib import Path
+
+from aaitk.config.base import Settings
+from aaitk.config.system import System
+from aaitk.data.directory import DataDir
+from aaitk.ema.targets import choose_channels
+from aaitk.errors import AaitkError
+from aaitk.io.derived import fingerprint
+from aaitk.io.text import read_text
+
+# Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
+DERIVED_VERSION = 1
+AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
+EMA_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
+MODEL_FILE = "model.safetensors"
+
+
+@cache
+def _load_set(folder: Path) -> DataDir:
+    if not folder.is_dir():
+        raise AaitkError(f"there is no data directory {folder}; run stage 1, or check the set's name")
+    data = DataDir.load(folder)
+    if not data.utterances:
+        raise AaitkError(f"the set {folder} is empty; check the corpus and its split")
+    return data
+
+
+@cache
+def _set_key(folder: Path, tables: tuple[str, ...] = ()) -> str:
+    return _load_set(folder).fingerprint(*tables)
+
+
+class Experiment(Settings):
+    name: str
+    work_dir: Path
+    system: System
+    train_set: str
+    valid_set: str
+    test_sets: tuple[str, ...]
+    label: str  # the name, less any seed and fold: its row in a comparison
+    fold: str = ""  # the person left out
+
+    @property
+    def folder(self) -> Path:
+        return self.work_dir / "exp" / self.name
+
+    @property
+    def scored_sets(self) -> list[str]:
+        return list(dict.fromkeys([self.valid_set, *self.test_sets]))
+
+    @property
+    def sets(self) -> list[str]:
+        return list(dict.fromkeys([self.train_set, *self.scored_sets]))
+
+    def enrolment_set(self, name: str) -> str | None:
+        """The set that gives the mouths of `name`'s unseen speakers, where the split has one."""
+        return f"{name}_enrol" if self._data_folder(f"{name}_enrol").is_dir() else None
+
+    @property
+    def sets_with_targets(self) -> list[str]:
+        return self.sets + [enrolment for name in self.scored_sets if (enrolment := self.enrolment_set(name))]
+
+    def data(self, name: str) -> DataDir:
+        return _load_set(self._data_folder(name))
+
+    @cached_property
+    def channels(self) -> tuple[str, ...]:
+        channels = choose_channels(self.system.targets, self.data(self.train_set))
+        if not channels:
+            raise AaitkError(
+                f"{self._data_folder(self.train_set)} has none of the sensors {', '.join(self.system.targets.sensors)}; "
+                "set targets.sensors to those in its utt2ema_channels"
+            )
+        return channels
+
+    @property
+    def front_end_folder(self) -> Path:
+        key = self._key(self.system.features, self._data_key(self.train_set, AUDIO_TABLES))
+        return self.work_dir / "dump" / f"front_end-{key}"
+
+    def features_folder(self, name: str) -> Path:
+        key = fingerprint(str(self.front_end_folder), self._data_key(name, AUDIO_TABLES))
+        return self.work_dir / "dump" / f"features-{key}"
+
+    def targets_folder(self, name: str) -> Path:
+        inputs = self.channels, self._data_key(name, EMA_TABLES), name == self.train_set, str(self.work_dir)
+        return self.work_dir / "dump" / f"targets-{self._key(self.system.targets, *inputs)}"
+
+    @property
+    def labels_folder(self) -> Path:
+        key = self._key(self.system.align, self._own_lexicon(), [self._data_key(name) for name in self.sets])
+        return self.work_dir / "exp" / "align" / key
+
+    def trained_folder(self, system: System) -> Path:
+        """Where `system`, trained on this split, is kept for every experiment that needs it."""
+        inputs = self._data_key(self.train_set), self._data_key(self.valid_set), self._own_lexicon()
+        return self.work_dir / "exp" / "trained" / self._key(system, *inputs)
+
+    def _own_lexicon(self) -> str:
+        path = Path(self.system.align.lexicon)
+        return read_text(path) if path.is_file() else ""
+
+    def _data_folder(self, name: str) -> Path:
+        return self.work_dir / "data" / name
+
+    def _data_key(self, name: str, tables: tuple[str, ...] = ()) -> str:
+        return _set_key(self._data_folder(name), tables)
+
+    @staticmethod
+    def _key(settings: Settings, *inputs: object) -> str:
+        return fingerprint(DERIVED_VERSION, settings.model_dump(mode="json", exclude_defaults=True), *inputs)

@@ -1,0 +1,84 @@
+"""Heavy work goes through the launcher as numbered tasks, each of which runs `aaitk job FILE N`."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
+
+from aaitk.config.base import Settings
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import fingerprint
+from aaitk.io.text import read_text
+from aaitk.launch.submit import submit
+from aaitk.pipeline.experiment import Experiment
+
+logger = logging.getLogger(__name__)
+
+# The module and function behind each kind of job, imported by the task alone.
+WORK = {
+    "front_end": ("dump", "fit_front_end"),
+    "dump": ("dump", "dump_part"),
+    "align": ("labels", "label_all_sets"),
+    "classifier": ("networks", "train_classifier"),
+    "train": ("networks", "train_inversion"),
+    "gvp": ("tandem", "fit_gvp"),
+    "predict": ("predictions", "predict_sets"),
+    "score": ("evaluation", "evaluate"),
+}
+
+
+class Resources(Settings):
+    """How the work is run, as against what it computes."""
+
+    cmd: str = "aaitk run"
+    nj: PositiveInt = 1  # parts that a set's features are split into
+    threads: PositiveInt = 1  # of each process that runs a network
+    ngpu: NonNegativeInt = 0  # on each node
+    processes: PositiveInt = 1  # training processes on each node
+    nodes: PositiveInt = 1
+    checkpoint_seconds: NonNegativeFloat = 60.0
+
+
+class Job(Settings):
+    experiment: Experiment
+    resources: Resources
+    set_name: str = ""
+    part: int = 0
+
+
+def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folder: Path) -> None:
+    """Run the jobs that are not finished, as one array."""
+    numbers = [number for number, done in enumerate(finished, 1) if not done]
+    if not numbers:
+        return
+    listing = TypeAdapter(Sequence[Job]).dump_json(jobs).decode()
+    # Named by content: a task that waits in a queue must not find another run's list.
+    path = log_folder / f".{kind}-{fingerprint(listing)}.json"
+    write_text(path, listing)
+    resources, trains = jobs[0].resources, kind in ("classifier", "train")
+    threads = resources.threads if trains or kind in ("gvp", "predict") else 1
+    spread = trains and resources.processes * resources.nodes > 1
+    log = log_folder / f"{kind}.JOB.log"
+    logger.info("%s: %d of %d tasks to run; logs in %s", kind, len(numbers), len(jobs), log.parent)
+    submit(
+        resources.cmd,
+        log,
+        [sys.executable, "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
+        jobs=numbers,
+        threads=threads * (resources.processes if trains else 1),
+        gpus=resources.ngpu if trains else 0,
+        nodes=resources.nodes if trains else 1,
+        follow=trains or kind == "align",
+    )
+
+
+def read_job(path: Path, number: int) -> Job:
+    return TypeAdapter(list[Job]).validate_json(read_text(path))[number - 1]
+
+
+def do_job(kind: str, job: Job) -> None:
+    module, function = WORK[kind]
+    getattr(importlib.import_module(f"aaitk.pipeline.{module}"), function)(job)

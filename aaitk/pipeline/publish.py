@@ -1,0 +1,41 @@
+"""Putting a trained model, with its config, into the experiment's folder."""
+
+import logging
+import shutil
+
+import yaml
+
+from aaitk.config.system import System
+from aaitk.inference.card import describe_epoch
+from aaitk.inference.model import Model
+from aaitk.io.atomic import whole_file, write_text
+from aaitk.io.derived import has_stamp, stamped
+from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+
+logger = logging.getLogger(__name__)
+
+SCORE_FILES = ("scores.json", "utterance_scores.csv", "RESULTS.md")
+
+
+def holds(experiment: Experiment, system: System) -> bool:
+    """Whether the experiment's model is `system`, trained on the present data."""
+    return has_stamp(experiment.folder / MODEL_FILE, experiment.trained_folder(system).name)
+
+
+def publish(experiment: Experiment, system: System) -> None:
+    source, path = experiment.trained_folder(system), experiment.folder / MODEL_FILE
+    card = Model.load(source / MODEL_FILE).card
+    if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
+        logger.info("The settings or the data have changed, so %s is replaced", path)
+    for name in SCORE_FILES:  # they describe the model before
+        (experiment.folder / name).unlink(missing_ok=True)
+    with stamped(path, source.name):
+        with whole_file(path) as scratch:
+            shutil.copyfile(source / MODEL_FILE, scratch)
+        write_text(experiment.folder / "config.yaml", yaml.safe_dump(system.model_dump(mode="json"), sort_keys=False))
+        with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
+            log.seek(0)
+            if describe_epoch(card.best_epoch) not in log.read():  # trained by another experiment
+                log.writelines(f"{describe_epoch(epoch)}\n" for epoch in card.history)
+            log.write(f"{MODEL_FILE} is a copy of {source / MODEL_FILE}\n")
+    logger.info("Wrote %s", path)

@@ -1,0 +1,133 @@
+"""Stages 2 to 8. Each runs what is unfinished, first seeing to the features and labels that it needs."""
+
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import is_built, locked
+from aaitk.io.text import read_text
+from aaitk.pipeline import dump, evaluation, predictions, publish
+from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.pipeline.jobs import Job, Resources, run_jobs
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    experiments: Sequence[Experiment]
+    resources: Resources
+    log_folder: Path
+
+    def run(self, stage: int) -> None:
+        steps = {
+            2: self.dump,
+            3: self.align,
+            4: self.classify,
+            5: self.train,
+            6: self.gvp,
+            7: self.predict,
+            8: self.score,
+        }
+        with ExitStack() as locks:
+            for experiment in self.experiments:
+                locks.enter_context(locked(experiment.folder, wait=False))
+            steps[stage]()
+
+    def dump(self) -> None:
+        self._build("front_end", self.experiments, lambda experiment: experiment.front_end_folder)
+        jobs: dict[Hashable, Job] = {}
+        for experiment in self.experiments:
+            for name in experiment.sets_with_targets:
+                for part in range(dump.part_count(experiment, name, self.resources.nj)):
+                    key = (
+                        experiment.features_folder(name),
+                        experiment.targets_folder(name),
+                        name in experiment.sets,
+                        part,
+                    )
+                    jobs.setdefault(key, Job(experiment=experiment, resources=self.resources, set_name=name, part=part))
+        finished = [not dump.unfinished_folders(job) for job in jobs.values()]
+        run_jobs("dump", list(jobs.values()), finished, self.log_folder)
+        for job in jobs.values():
+            dump.join_parts(job.experiment, job.set_name, self.resources.nj)
+
+    def align(self) -> None:
+        aligned = self._label()
+        if not aligned:
+            logger.info("No phone labels are needed.")
+            return
+        latest = aligned[-1].labels_folder / "phones.ctm"
+        write_text(latest.parents[1] / latest.name, read_text(latest))
+        logger.info("The labels are in %s", latest.parents[1] / latest.name)
+
+    def classify(self) -> None:
+        if not any(experiment.system.classifier for experiment in self.experiments):
+            logger.info("No phone classifier is needed.")
+        self._train_classifiers()
+
+    def train(self) -> None:
+        def is_current(experiment: Experiment) -> bool:
+            return any(publish.holds(experiment, s) for s in (experiment.system, experiment.system.network_system()))
+
+        self._train_classifiers()
+        self._build("train", self.experiments, lambda each: each.trained_folder(each.system.network_system()))
+        for experiment in self.experiments:
+            if is_current(experiment):
+                logger.info("%s is up to date.", experiment.folder / MODEL_FILE)
+            else:
+                publish.publish(experiment, experiment.system.network_system())
+
+    def gvp(self) -> None:
+        tandem = [experiment for experiment in self.experiments if experiment.system.gvp]
+        if not tandem:
+            logger.info("No GVP-HMM is needed.")
+            return
+        self.train()
+        self._build("gvp", tandem, lambda experiment: experiment.trained_folder(experiment.system))
+        for experiment in tandem:
+            if not publish.holds(experiment, experiment.system):
+                publish.publish(experiment, experiment.system)
+
+    def predict(self) -> None:
+        for experiment in self.experiments:
+            if not publish.holds(experiment, experiment.system):
+                raise AaitkError(
+                    f"{experiment.folder} has no model trained with these settings on this data; run from --stage 5"
+                )
+        self.dump()
+        self._label()
+        self._for_each("predict", lambda each: all(predictions.is_predicted(each, name) for name in each.scored_sets))
+
+    def score(self) -> None:
+        self.predict()
+        self._for_each("score", evaluation.is_evaluated)
+
+    def _label(self) -> list[Experiment]:
+        aligned = [experiment for experiment in self.experiments if experiment.system.needs_alignment]
+        self._build("align", aligned, lambda experiment: experiment.labels_folder)
+        return aligned
+
+    def _train_classifiers(self) -> None:
+        self.dump()
+        self._label()
+        hierarchical = [experiment for experiment in self.experiments if experiment.system.classifier]
+        self._build(
+            "classifier", hierarchical, lambda each: each.trained_folder(each.system.classifier_system() or each.system)
+        )
+
+    def _build(self, kind: str, experiments: Sequence[Experiment], folder_of: Callable[[Experiment], Path]) -> None:
+        """One job for each folder, however many experiments share it."""
+        owners: dict[Path, Experiment] = {}
+        for experiment in experiments:
+            owners.setdefault(folder_of(experiment), experiment)
+        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in owners.values()]
+        run_jobs(kind, jobs, list(map(is_built, owners)), self.log_folder)
+
+    def _for_each(self, kind: str, is_finished: Callable[[Experiment], bool]) -> None:
+        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in self.experiments]
+        run_jobs(kind, jobs, list(map(is_finished, self.experiments)), self.log_folder)

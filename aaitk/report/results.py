@@ -1,0 +1,76 @@
+"""An experiment's RESULTS.md."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from aaitk.ema.tract_variables import TRACT_VARIABLES, unit_of
+from aaitk.inference.card import ModelCard
+from aaitk.report.markdown import escape, table
+from aaitk.scoring.summary import Accuracy, Scores, SetScores
+
+
+def conditions(scores: SetScores, uses_transcripts: bool) -> str:
+    return (
+        f"{'SYNTHETIC data' if scores.synthetic else 'real recordings'}, {scores.speakers} speakers, "
+        f"{scores.texts} texts, {'audio and transcripts' if uses_transcripts else 'audio alone'}"
+    )
+
+
+def headline(scores: Scores) -> str:
+    """The strict scores, as a recipe prints them."""
+    return table(
+        ["set", "RMSE mm", "PCC", "conditions (strict protocol)"],
+        ([name, *_cells(own.strict), conditions(own, scores.uses_transcripts)] for name, own in scores.sets.items()),
+    )
+
+
+def results_page(scores: Scores, card: ModelCard, pictures: Sequence[Path]) -> str:
+    about = (
+        f"{scores.parameters:,} parameters, trained on {escape(card.describe_sources())}. "
+        f"Epoch {card.best_epoch['epoch']:.0f} of {len(card.history)} was kept. The settings are in `config.yaml`."
+    )
+    if scores.classifier_frame_accuracy is not None:
+        about += f" The phone classifier gets {scores.classifier_frame_accuracy:.1%} of validation frames right."
+    sections = [f"# {escape(scores.experiment)}", about, headline(scores)]
+    for name, own in scores.sets.items():
+        sections += _set_sections(name, own, scores.uses_transcripts)
+    sections += ["## Pictures", *(f"![{escape(path.stem)}]({quote(path.as_posix())})" for path in pictures)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[str]:
+    strict, paper = scores.strict, scores.paper
+    sections = [
+        f"## {escape(name)}",
+        f"Conditions: {conditions(scores, uses_transcripts)}. Silence at the ends is "
+        f"{'scored under `strict` and trimmed under `paper`' if scores.silence_scored else 'trimmed'}. "
+        f"{scores.masked_values:,} values have no measurement and are left out. "
+        "`paper` flatters; use it only beside published tables. Ratios below 1 show over-smoothing.",
+        table(
+            ["protocol", "utterances", "RMSE mm", "PCC", "SD of RMSE", "range ratio", "peak velocity ratio"],
+            (
+                [protocol, own.utterances, *_cells(own)]
+                + [f"{figure:.2f}" for figure in (own.rmse_sd, own.range_ratio, own.peak_velocity_ratio)]
+                for protocol, own in (("strict", strict), ("paper", paper))
+            ),
+        ),
+    ]
+    sensors = {key: own for key, own in strict.by_channel.items() if key not in TRACT_VARIABLES}
+    variables = {key: own for key, own in strict.by_channel.items() if key in TRACT_VARIABLES}
+    for heading, by_strict, by_paper in (
+        ("speaker", strict.by_speaker, paper.by_speaker),
+        ("channel", sensors, paper.by_channel),
+        ("tract variable", variables, paper.by_channel),
+    ):
+        rows = [
+            [key + " (no unit)" * (unit_of(key) != "mm"), *_cells(own), *_cells(by_paper.get(key))]
+            for key, own in by_strict.items()
+        ]
+        if rows:
+            sections.append(table([heading, "strict RMSE mm", "strict PCC", "paper RMSE mm", "paper PCC"], rows))
+    return sections
+
+
+def _cells(accuracy: Accuracy | None) -> list[str]:
+    return [f"{accuracy.rmse:.3f}", f"{accuracy.pcc:.3f}"] if accuracy else ["", ""]

@@ -1,0 +1,36 @@
+"""How near one predicted utterance lies to its measurement, channel by channel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ChannelScores(NamedTuple):
+    """Each is (channels,), and NaN for a channel with fewer than two measured frames."""
+
+    rmse: np.ndarray  # mm
+    pcc: np.ndarray  # 0 where either side is constant
+    predicted_range: np.ndarray  # mm
+    measured_range: np.ndarray
+    predicted_peak_step: np.ndarray  # mm a frame
+    measured_peak_step: np.ndarray
+
+
+def score_channels(predicted: np.ndarray, measured: np.ndarray) -> ChannelScores:
+    """Both are (frames, channels). Frames where `measured` is NaN are left out."""
+    scores = np.full((len(ChannelScores._fields), measured.shape[1]), np.nan)
+    for channel in range(measured.shape[1]):
+        known = np.isfinite(measured[:, channel])
+        if known.sum() < 2:
+            continue
+        pair = np.stack([predicted[known, channel], measured[known, channel]]).astype(np.float64)
+        centred = pair - pair.mean(axis=1, keepdims=True)
+        norms = np.sqrt((centred**2).sum(axis=1).prod())
+        steps = np.abs(np.diff(pair))[:, np.diff(np.flatnonzero(known)) == 1]
+        scores[:, channel] = (
+            np.sqrt(np.mean((pair[0] - pair[1]) ** 2)),
+            centred[0] @ centred[1] / norms if norms > 1e-12 else 0.0,
+            *np.ptp(pair, axis=1),
+            *steps.max(axis=1, initial=0.0),
+        )
+    return ChannelScores(*scores)

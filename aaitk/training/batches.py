@@ -1,0 +1,50 @@
+"""Utterances as named streams, and their packing into batches."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from aaitk.nn.layout import Layout
+
+Example = dict[str, np.ndarray]  # `features` has one row a frame; the task knows the other streams
+
+
+@dataclass(frozen=True)
+class Batch:
+    streams: dict[str, torch.Tensor]  # each stream's utterances, end to end
+    layout: Layout
+
+
+def shuffled_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Utterance numbers in batches of nearly equal size, so that no step rests on a small remainder."""
+    return np.array_split(np.random.default_rng([seed, epoch]).permutation(count), -(-count // batch_size))
+
+
+def ordered_batches(count: int, batch_size: int) -> list[np.ndarray]:
+    return np.split(np.arange(count), range(batch_size, count, batch_size))
+
+
+def load_batches(examples: Sequence[Example], batches: Sequence[np.ndarray], device: torch.device) -> Iterator[Batch]:
+    """For a GPU, the next batch is read into pinned memory while the present one is computed."""
+
+    def pack(numbers: np.ndarray) -> tuple[dict[str, torch.Tensor], list[int]]:
+        chosen = [examples[number] for number in numbers.tolist()]
+        streams = {name: torch.from_numpy(np.concatenate([each[name] for each in chosen])) for name in chosen[0]}
+        if device.type == "cuda":
+            streams = {name: stream.pin_memory() for name, stream in streams.items()}
+        return streams, [len(each["features"]) for each in chosen]
+
+    def read_ahead() -> Iterator[tuple[dict[str, torch.Tensor], list[int]]]:
+        with ThreadPoolExecutor(1) as reader:
+            pending = [reader.submit(pack, numbers) for numbers in batches[:1]]
+            for numbers in batches[1:]:
+                pending.append(reader.submit(pack, numbers))
+                yield pending.pop(0).result()
+            yield from (last.result() for last in pending)
+
+    for streams, lengths in read_ahead() if device.type == "cuda" else map(pack, batches):
+        on_device = {name: stream.to(device, non_blocking=True) for name, stream in streams.items()}
+        yield Batch(on_device, Layout(lengths, device))

@@ -1,0 +1,49 @@
+"""Everything that a training run needs to go on exactly where it stopped."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
+from aaitk.nn.network import Network
+
+
+@dataclass
+class Progress:
+    step: int = 0  # steps done in the present epoch
+    running_loss: float = 0.0  # their summed losses
+    history: list[dict[str, float]] = field(default_factory=list)  # the measures of each finished epoch
+    best_weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def epochs_since_best(self) -> int:
+        losses = [epoch["valid_loss"] for epoch in self.history]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+
+def save_checkpoint(
+    path: Path, progress: Progress, network: Network, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+) -> None:
+    arrays = nest("network", network.weights()) | nest("best", progress.best_weights)
+    for number, state in optimiser.state_dict()["state"].items():
+        arrays |= nest(f"optimiser.{number}", {name: tensor.cpu().numpy() for name, tensor in state.items()})
+    counters = {"step": progress.step, "running_loss": progress.running_loss, "history": progress.history}
+    save_bundle(path, "checkpoint", {"progress": counters, "scaler": scaler.state_dict()}, arrays)
+
+
+def load_checkpoint(
+    path: Path, network: Network, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+) -> Progress:
+    description, arrays = load_bundle(path, "checkpoint", "delete it to train from the start")
+    network.load_weights(unnest("network", arrays))
+    state: dict[int, dict[str, Any]] = {}
+    for key, array in unnest("optimiser", arrays).items():
+        number, name = key.split(".")
+        state.setdefault(int(number), {})[name] = torch.tensor(array)
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    if description["scaler"]:
+        scaler.load_state_dict(description["scaler"])
+    return Progress(**description["progress"], best_weights=unnest("best", arrays))

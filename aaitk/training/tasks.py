@@ -1,0 +1,64 @@
+"""What a network is asked to learn. A task turns outputs and a batch into sums and counts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aaitk.config.system import LossSettings
+from aaitk.nn.losses import joint_loss
+from aaitk.nn.mdn import mixture_loss
+from aaitk.training.batches import Batch
+
+
+class Term(NamedTuple):
+    """The loss is the sum over terms of weight x total / count. A term of no weight is only reported."""
+
+    total: Tensor
+    count: Tensor
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Task:
+    settings: LossSettings
+
+    def __call__(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Term]:
+        kind = self.settings.type
+        if kind == "phones":
+            return _frame_classes(outputs["classes"], batch.streams["phones"], 1.0)
+        if kind == "ctc":
+            return {"ctc": _ctc(outputs["classes"], batch)}
+        terms = {kind: self._articulation(outputs, batch)}
+        if self.settings.phone_weight:
+            terms |= _frame_classes(outputs["classes"], batch.streams["phones"], self.settings.phone_weight)
+        return terms
+
+    def _articulation(self, outputs: dict[str, Tensor], batch: Batch) -> Term:
+        mask = batch.streams["targets"].isfinite()
+        targets = batch.streams["targets"].nan_to_num(0.0)
+        if self.settings.type == "mdn":
+            return Term(*mixture_loss(outputs, targets, mask))
+        if self.settings.type == "mse":
+            return Term(((outputs["trajectories"] - targets) ** 2 * mask).sum(), mask.sum())
+        return Term(*joint_loss(outputs["trajectories"], targets, mask, batch.layout, self.settings.rmse_weight))
+
+
+def _frame_classes(logits: Tensor, phones: Tensor, weight: float) -> dict[str, Term]:
+    frames = phones.new_full((), len(phones))
+    return {
+        "cross_entropy": Term(functional.cross_entropy(logits, phones, reduction="sum"), frames, weight),
+        "frame_accuracy": Term((logits.argmax(dim=1) == phones).sum(), frames, 0.0),
+    }
+
+
+def _ctc(logits: Tensor, batch: Batch) -> Term:
+    lengths = list(batch.layout.lengths)
+    padded = torch.nn.utils.rnn.pad_sequence(list(logits.log_softmax(dim=1).split(lengths)))
+    unit_counts = batch.streams["unit_count"]
+    total = functional.ctc_loss(
+        padded, batch.streams["units"], torch.tensor(lengths), unit_counts, reduction="sum", zero_infinity=True
+    )
+    return Term(total, unit_counts.sum())

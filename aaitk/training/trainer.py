@@ -1,0 +1,172 @@
+"""The one trainer. It knows named streams and a task; batches and randomness depend on seed, epoch and step alone."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+from tqdm import tqdm
+
+from aaitk.config.system import TrainSettings
+from aaitk.errors import AaitkError
+from aaitk.inference.card import describe_epoch
+from aaitk.nn.network import Network
+from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
+from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from aaitk.training.tasks import Task, Term
+from aaitk.training.workers import Worker
+
+logger = logging.getLogger(__name__)
+
+WARM_UP_SHARE = 0.15
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: Network,
+        task: Task,
+        settings: TrainSettings,
+        seed: int,
+        worker: Worker,
+        checkpoint: Path,
+        checkpoint_seconds: float = 60.0,
+    ) -> None:
+        self.network = network.to(worker.device)
+        self.task, self.settings, self.seed, self.worker = task, settings, seed, worker
+        self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.optimiser = torch.optim.Adam(
+            self.parameters,
+            weight_decay=settings.weight_decay,
+            decoupled_weight_decay=settings.optimiser == "adamw",
+            fused=True,
+        )
+        on_gpu = worker.device.type == "cuda"
+        needs_scaling = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
+        self.autocast = torch.autocast(worker.device.type, torch.float16 if needs_scaling else torch.bfloat16, on_gpu)
+        self.scaler = torch.amp.GradScaler(worker.device.type, enabled=needs_scaling)
+        self.progress = Progress()
+        if checkpoint.exists():
+            self.progress = load_checkpoint(checkpoint, network, self.optimiser, self.scaler)
+            logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
+        self.replica = DistributedDataParallel(network, broadcast_buffers=False) if worker.size > 1 else network
+        self.terminated = threading.Event()
+        self.saved_at = time.monotonic()
+
+    def fit(self, train: Sequence[Example], valid: Sequence[Example]) -> list[dict[str, float]]:
+        """Leaves the network with the weights of its best epoch, and returns every epoch's measures."""
+        progress, settings = self.progress, self.settings
+        former_handler = signal.signal(signal.SIGTERM, lambda *_: self.terminated.set())
+        try:
+            while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
+                started = time.monotonic()
+                measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train)}
+                measures |= self._validate(valid)
+                self._require_finite(measures["valid_loss"])
+                progress.history.append(measures)
+                progress.step, progress.running_loss = 0, 0.0
+                if not progress.epochs_since_best:
+                    progress.best_weights = self.network.weights()
+                logger.info("%s  %.2f s", describe_epoch(measures), time.monotonic() - started)
+        finally:
+            signal.signal(signal.SIGTERM, former_handler)
+        self.network.load_weights(progress.best_weights)
+        return progress.history
+
+    def _train_epoch(self, examples: Sequence[Example]) -> float:
+        progress, worker, epoch = self.progress, self.worker, len(self.progress.history)
+        batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
+        loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
+        # Summed on the device: reading each step's loss would make a GPU wait.
+        running_loss = torch.tensor(progress.running_loss, dtype=torch.float64, device=worker.device)
+        self.network.train()
+        with tqdm(
+            desc=f"epoch {epoch + 1}",
+            total=len(batches),
+            initial=progress.step,
+            leave=False,
+            ncols=72,
+            mininterval=0.5,
+            disable=not worker.leads,
+        ) as bar:
+            for batch in loaded:
+                entropy = np.random.SeedSequence([self.seed, epoch, progress.step, worker.rank])
+                torch.manual_seed(int(entropy.generate_state(1)[0]))
+                rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
+                running_loss += self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
+                progress.step += 1
+                bar.update()
+                self._checkpoint_if_due(running_loss)
+        self._require_finite(running_loss.item())
+        return running_loss.item() / len(batches)
+
+    def _learning_rate(self, done: float) -> float:
+        """`done` is the share of all steps that lies behind."""
+        if self.settings.schedule == "constant":
+            return self.settings.learning_rate
+        decay = math.cos(math.pi / 2 * max(0.0, done - WARM_UP_SHARE) / (1 - WARM_UP_SHARE)) ** 2
+        return self.settings.learning_rate * min(done / WARM_UP_SHARE, decay)
+
+    def _terms(self, module: torch.nn.Module, batch: Batch) -> dict[str, Term]:
+        with self.autocast:
+            outputs = module(batch.streams["features"], batch.layout, batch.streams.get("phones"))
+        return self.task(outputs, batch)
+
+    def _step(self, batch: Batch, learning_rate: float, counted: bool) -> Tensor:
+        terms = self._terms(self.replica, batch).values()
+        counts = self.worker.summed(torch.stack([term.count * counted for term in terms]).float()).clamp(min=1)
+        loss = (torch.stack([term.total * (term.weight * counted) for term in terms]) / counts).sum()
+        self.optimiser.zero_grad()
+        # DistributedDataParallel averages gradients, but each process's loss is already its part of the whole.
+        self.scaler.scale(loss * self.worker.size).backward()
+        if self.settings.clip_norm:
+            self.scaler.unscale_(self.optimiser)
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm)
+        self.optimiser.param_groups[0]["lr"] = learning_rate
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return self.worker.summed(loss.detach())
+
+    @torch.no_grad()
+    def _validate(self, examples: Sequence[Example]) -> dict[str, float]:
+        self.network.eval()
+        batches = ordered_batches(len(examples), self.settings.batch_size)
+        loaded = load_batches(examples, [self.worker.share(each) for each in batches], self.worker.device)
+        sums = []
+        for numbers, batch in zip(batches, loaded, strict=True):
+            terms = self._terms(self.network, batch)
+            pairs = [torch.stack([term.total.double(), term.count.double()]) for term in terms.values()]
+            sums.append(torch.stack(pairs) * self.worker.has_share(numbers))
+        totals, counts = self.worker.summed(torch.stack(sums).sum(dim=0)).T
+        if not counts.all():
+            raise AaitkError("the validation set has nothing to measure; check its EMA with `aaitk check`")
+        means = dict(zip(terms, (totals / counts).tolist(), strict=True))
+        loss = sum(means[name] * term.weight for name, term in terms.items())
+        return {"valid_loss": loss} | {f"valid_{name}": means[name] for name in terms if len(terms) > 1}
+
+    def _checkpoint_if_due(self, running_loss: Tensor) -> None:
+        is_due = time.monotonic() - self.saved_at >= self.checkpoint_seconds
+        terminated = self.worker.any(self.terminated.is_set())
+        if (is_due or terminated) and self.worker.leads:
+            self.progress.running_loss = running_loss.item()
+            self._require_finite(self.progress.running_loss)
+            save_checkpoint(self.checkpoint, self.progress, self.network, self.optimiser, self.scaler)
+            self.saved_at = time.monotonic()
+        if terminated:
+            self.worker.any(True)  # no process leaves until the checkpoint is whole
+            raise AaitkError(f"stopped by SIGTERM; run the same command to resume from {self.checkpoint}")
+
+    def _require_finite(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise AaitkError(
+                f"the loss became NaN or infinite in epoch {len(self.progress.history) + 1}, and no model was "
+                "replaced; lower train.learning_rate or set train.clip_norm"
+            )

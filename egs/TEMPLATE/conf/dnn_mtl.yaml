@@ -1,0 +1,3 @@
+# The DNN with a second output that classifies phones.
+base: dnn.yaml
+loss: {phone_weight: 0.05}

@@ -1,0 +1,6 @@
+# The RNN, warm-started, with the bottleneck features of an RNN phone classifier. It runs on audio alone.
+base: rnn.yaml
+classifier:
+  network: {base: rnn.yaml, bottleneck: 39}
+  warm_start: true
+  alpha: 2

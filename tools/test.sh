@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Sets up the environment, then runs the linters, the type checker and the tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=/dev/null
+source tools/activate.sh
+for tool in ruff mypy lint-imports shellcheck pytest; do
+    if ! command -v "$tool" >/dev/null; then
+        echo "$tool is missing from the environment that has aaitk; run: pip install -e '.[english,dev]'" >&2
+        exit 1
+    fi
+done
+
+ruff check
+ruff format --check
+mypy
+lint-imports
+find .ci/run egs tools utils -name venv -prune -o -name kaldi -prune -o -name downloads -prune -o \
+    -type f \( -name '*.sh' -o -name '*.pl' -o -name run \) -exec shellcheck {} +
+OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
