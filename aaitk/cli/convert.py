@@ -96,9 +96,9 @@ def _hold_head(args: argparse.Namespace, layout: EmaLayout, recording: Recording
         sensors |= {corners[corner]: channel for corner, channel in plate.items()}
         pose = read_ema(source, layout.model_copy(update={"sensors": sensors}))
     frame = fit_head_frame(pose, settings, source or args.ema_file)
-    held = "on the bite plate's axes" if plate else "with the head held still"
+    held = "turned to the bite plate's axes" if plate else "corrected for head motion"
     track = correct_head(recording.track, frame, args.ema_file)
-    return replace(recording, track=track, description=f"{recording.description}; then put {held}")
+    return replace(recording, track=track, description=f"{recording.description}; then {held}")
 
 
 def _pairs(option: str, text: str | None) -> dict[str, str]:

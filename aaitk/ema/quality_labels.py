@@ -13,7 +13,7 @@ from aaitk.io.interval import Interval
 OVERRUN_S = 0.1
 MIN_OTHER_FRAMES = 10  # of a phone elsewhere, to know how it sounds
 MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE = 100, 0.6
-MIN_EXPLAINED = 0.05  # share of the spectrum's variance
+MIN_CORRELATION = 0.15  # between the spectra heard and those that the labels lead one to expect
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,14 @@ def find_misfits(sums: Mapping[str, Mapping[str, PhoneSums]]) -> Iterator[Findin
             frames[label] += own.frames
             spectra[label] = spectra[label] + own.spectrum
     for utterance, phones in sums.items():
-        judged, explained, variance = 0, 0.0, 0.0
-        for label, own in phones.items():
-            if (others := frames[label] - own.frames) >= MIN_OTHER_FRAMES:
-                mean = (spectra[label] - own.spectrum) / others
-                judged += own.frames
-                explained += 2 * mean @ own.spectrum - own.frames * mean @ mean
-                variance += own.squares
-        enough = max(MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE * sum(own.frames for own in phones.values()))
-        if judged >= enough and explained < MIN_EXPLAINED * variance:
-            yield Finding(
-                Kind.LABELS, utterance, "its phones do not sound as they do in the speaker's other utterances"
-            )
+        known = [label for label, own in phones.items() if frames[label] - own.frames >= MIN_OTHER_FRAMES]
+        counts = np.array([phones[label].frames for label in known])
+        if counts.sum() < max(MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE * sum(own.frames for own in phones.values())):
+            continue
+        heard = np.array([phones[label].spectrum for label in known])
+        others = np.array([frames[label] for label in known]) - counts
+        expected = (np.array([spectra[label] for label in known]) - heard) / others[:, None]
+        expected -= np.average(expected, axis=0, weights=counts)
+        scale = np.sqrt(counts @ (expected**2).sum(axis=1) * sum(phones[label].squares for label in known))
+        if (expected * heard).sum() < MIN_CORRELATION * scale:
+            yield Finding(Kind.LABELS, utterance, "its phones sound unlike those of the speaker's other utterances")

@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -12,7 +13,7 @@ from aaitk.io.atomic import whole_file
 from aaitk.io.interval import Interval
 from aaitk.io.trajectories import as_text
 
-EXAMPLES = 3  # of each kind, in the summary
+EXAMPLES, MOST_NAMES = 3, 6  # of each kind, in the summary
 
 
 class Kind(Enum):
@@ -64,22 +65,22 @@ class QualityReport:
         checked = f"Checked {_count(self.utterances, 'utterance')} of {_count(len(self.centres), 'speaker')}"
         if not self.findings:
             return f"{checked}: nothing found."
-        lines = [f"{checked}:"]
-        for kind in Kind:
-            if found := self.of_kind(kind):
-                subjects = Counter(
-                    "speaker" if name in self.centres else "utterance" for name in {f.subject for f in found}
-                )
-                extent = " and ".join(_count(number, noun) for noun, number in sorted(subjects.items()))
-                lines.append(f"  {kind.value}: {extent}{', masked' if any(f.unusable for f in found) else ''}")
-                lines += [f"    {f.subject}{f.sensor and ' '}{f.sensor}: {f.detail}" for f in found[:EXAMPLES]]
-                if len(found) > EXAMPLES:
-                    lines.append(f"    and {len(found) - EXAMPLES} more")
+        lines = [f"{checked}:", *(line for kind in Kind for line in self._summarise(kind))]
         if masked := len(self.masks()):
-            lines.append(
-                f"Masks cover stretches of {_count(masked, 'utterance')}. They apply to training, never to scores."
-            )
+            lines.append(f"Masks cover stretches of {_count(masked, 'utterance')}, for training only.")
         return "\n".join(lines)
+
+    def _summarise(self, kind: Kind) -> Iterator[str]:
+        if not (found := self.of_kind(kind)):
+            return
+        subjects = Counter("speaker" if name in self.centres else "utterance" for name in {f.subject for f in found})
+        extent = " and ".join(_count(number, noun) for noun, number in sorted(subjects.items()))
+        yield f"  {kind.value}: {extent}{', masked' if any(finding.unusable for finding in found) else ''}"
+        for finding in found[:EXAMPLES]:
+            yield f"    {finding.subject} {finding.sensor}".rstrip() + f": {finding.detail}"
+        if rest := found[EXAMPLES:]:
+            names = list(dict.fromkeys(finding.subject for finding in rest))
+            yield f"    and {len(rest)} more" + (f", in {' '.join(names)}" if len(names) <= MOST_NAMES else "")
 
     def write_findings(self, path: Path) -> None:
         """Every finding, as CSV."""

@@ -60,7 +60,7 @@ def _filled_in(positions: np.ndarray, steps: np.ndarray, rate: float) -> np.ndar
 def _spikes(positions: np.ndarray, rate: float) -> np.ndarray:
     """(samples,) bool: far from the running median, which is computed only where the path bends sharply."""
     reach = max(1, round(SPIKE_REACH_S * rate))
-    padded = np.pad(positions, ((reach, reach), (0, 0)), mode="reflect")
+    padded = np.pad(positions, ((reach, reach), (0, 0)), mode="reflect", reflect_type="odd")
     bend = positions - (padded[: -2 * reach] + padded[2 * reach :]) / 2
     suspects = np.flatnonzero(_length(bend) > SPIKE_MM / 2)
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)[suspects]

@@ -10,14 +10,16 @@ from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, 
 from aaitk.errors import AaitkError
 from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
 from aaitk.io.ema_clock import regular_grid, start_at_zero
+from aaitk.io.ema_columns import STANDARD_SENSORS
 from aaitk.io.ema_table import read_ema_table
 from aaitk.io.est_track import EST_MAGIC, read_est_track
-from aaitk.io.mview import MATLAB_MAGIC, read_mat_sweep
+from aaitk.io.matlab import MATLAB_MAGIC
+from aaitk.io.mview import read_mat_sweep
 from aaitk.io.sweep import Sweep, check_size
 from aaitk.io.track import EmaTrack
 
 AS_IN_FILE = EmaLayout()
-OUR_NAMES = {"TR": "TD", "JAW": "LI"} | {name: name for name in ("TT", "TB", "TD", "UL", "LL", "LI", "UI")}
+OUR_NAMES = {"TR": "TD", "JAW": "LI"} | {name: name for name in STANDARD_SENSORS}
 RATE_TOLERANCE = 0.01  # a nominal 100 Hz is really 100.08
 
 
@@ -63,12 +65,9 @@ def read_sweep(path: Path, columns: int | None = None) -> Sweep:
 def to_recording(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Recording:
     sweep = _complete(path, sweep, layout)
     assert sweep.unit and sweep.forward and sweep.up
-    columns: dict[str, np.ndarray] = {}
     with np.errstate(over="ignore", invalid="ignore"):
-        for name, positions in _select(path, sweep, layout).items():
-            for axis, values in _orient(path, positions, sweep.forward, sweep.up).items():
-                columns[f"{name}_{axis}"] = (values * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
-    matrix = np.column_stack(list(columns.values()))
+        columns = _orient(path, _select(path, sweep, layout), sweep.forward, sweep.up)
+        matrix = (np.column_stack(list(columns.values())) * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
     matrix[np.isinf(matrix)] = np.nan
 
     start, rate = 0.0, sweep.rate or layout.rate
@@ -117,7 +116,7 @@ def _select(path: Path, sweep: Sweep, layout: EmaLayout) -> dict[str, np.ndarray
         if odd := [name for name in named if not re.fullmatch(SENSOR_NAME, name)]:
             raise AaitkError(f"{path}: {odd[0][:40]!r} cannot be a sensor's name; rename it with --sensors")
         return named
-    known = {name.lower(): values for name, values in [*named.items(), *sweep.sensors.items()]}
+    known = {name.lower(): values for name, values in [*named.items(), *sweep.sensors.items(), *sweep.pointers.items()]}
     selected = {}
     for name, source in layout.sensors.items():
         selected[name] = known.get(str(source).lower(), known.get(f"ch{source}", np.empty(0)))
@@ -140,18 +139,22 @@ def _by_our_names(sweep: Sweep) -> dict[str, np.ndarray]:
     return named
 
 
-def _orient(path: Path, positions: np.ndarray, forward: str, up: str) -> dict[str, np.ndarray]:
-    """Our axis -> (samples,). z completes a right-handed frame, and is left out where the file has only two axes."""
+def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -> dict[str, np.ndarray]:
+    """Channel -> (samples,). z completes a right-handed frame, and is left out where the file has only two axes."""
     x, y = _direction(forward), _direction(up)
-    absent = np.isnan(positions).all(axis=0) & ~np.isnan(positions).all()
-    oriented = {}
-    for axis, direction in zip("xyz", (x, y, np.cross(x, y)), strict=True):
-        column = int(np.abs(direction).argmax())
-        if not absent[column]:
-            oriented[axis] = positions[:, column] * direction[column] + 0.0  # + 0.0 turns -0.0 into 0.0
-        elif axis != "z":
-            raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check --forward and --up")
-    return oriented
+    measured = np.any([np.isfinite(positions).any(axis=0) for positions in sensors.values()], axis=0)
+    if not measured.any():
+        raise AaitkError(f"{path} has no measured position of {', '.join(sensors)}; check the channel numbers")
+    channels = {}
+    for name, positions in sensors.items():
+        for axis, direction in zip("xyz", (x, y, np.cross(x, y)), strict=True):
+            column = int(np.abs(direction).argmax())
+            if axis != "z" and not measured[column]:
+                raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check --forward and --up")
+            empty = np.isnan(positions).all(axis=0)
+            if axis != "z" or (measured[column] and (empty.all() or not empty[column])):
+                channels[f"{name}_{axis}"] = positions[:, column] * direction[column] + 0.0  # -0.0 + 0.0 is 0.0
+    return channels
 
 
 def _direction(axis: str) -> np.ndarray:

@@ -9,13 +9,16 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import numbered
 
+# STEM-E2VA's 7 sensors of x, y, z, phi, theta and RMS; Carstens' 8, 12, 16 or 24, which have one more value.
+COLUMNS_BY_WIDTH = {42: 6, 56: 7, 84: 7, 112: 7, 168: 7}
+STANDARD_SENSORS = ("TT", "TB", "TD", "UL", "LL", "LI", "UI")
 COORDINATE = re.compile(
     r"(?P<sensor>[^\W_][\w .-]{0,40}?)(?:[ _.-]*)(?P<axis>[xyz])(?:[ _]*[\[(]?(?P<unit>mm|cm|m|um)[\])]?)?", re.I
 )
 
 
 def coordinate_columns(path: Path, names: Sequence[str]) -> dict[str, list[int]]:
-    """For each sensor that has two or three coordinates among `names`, their columns in x, y, z order."""
+    """For each sensor among `names`, its columns in x, y, z order; -1 for an axis that it lacks."""
     found: dict[str, dict[str, int]] = {}
     spelling: dict[str, str] = {}
     for column, name in enumerate(names):
@@ -23,8 +26,11 @@ def coordinate_columns(path: Path, names: Sequence[str]) -> dict[str, list[int]]
             sensor = spelling.setdefault(match["sensor"].lower(), match["sensor"])
             if found.setdefault(sensor, {}).setdefault(match["axis"].lower(), column) != column:
                 raise AaitkError(f"{path} has two columns for {name!r}; rename or remove one")
-    # A lone "coordinate" is a column such as `index` or `quality`.
-    return {sensor: [axes.get(axis, -1) for axis in "xyz"] for sensor, axes in found.items() if len(axes) > 1}
+    return {
+        sensor: [axes.get(axis, -1) for axis in "xyz"]
+        for sensor, axes in found.items()
+        if len(axes) > 1 or sensor.upper() in STANDARD_SENSORS  # alone, `index` is not the x of a sensor "inde"
+    }
 
 
 def gather(matrix: np.ndarray, columns: Sequence[int]) -> np.ndarray:
@@ -46,11 +52,9 @@ def split_matrix(path: Path, matrix: np.ndarray, columns: int | None) -> dict[st
 
 
 def carstens_columns(matrix: np.ndarray) -> int | None:
-    """6 or 7 if the columns are x, y, z, phi, theta, RMS (and extra) for each sensor, and can be nothing else."""
-    fitting = []
-    for columns in (6, 7):
-        if matrix.shape[1] % columns == 0:
-            theta, rms = matrix[:, 4::columns], matrix[:, 5::columns]
-            if not (np.abs(theta) > 90).any() and not (rms < 0).any():
-                fitting.append(columns)
-    return fitting[0] if len(fitting) == 1 else None
+    """Values per sensor, if the matrix has a known width and holds an elevation and an error where they belong."""
+    columns = COLUMNS_BY_WIDTH.get(matrix.shape[1])
+    if columns is None:
+        return None
+    impossible = (np.abs(matrix[:, 4::columns]) > 90) | (matrix[:, 5::columns] < 0)
+    return columns if impossible.mean() < 0.05 else None  # filtering can push a few values out of range

@@ -62,6 +62,6 @@ def _read_named(table: Delimited, header: list[str]) -> Sweep:
     if any(re.fullmatch(r"ch\d+_phi", name) for name in names):
         by_number = {name.lower().removeprefix("ch"): values for name, values in sensors.items()}
         return replace(carstens_sweep("Carstens text export", by_number), times=times)
-    if TIME_COLUMN in names and all(axes[0] >= 0 and axes[1] >= 0 for axes in columns.values()):
+    if TIME_COLUMN in names and any(axes[0] >= 0 and axes[1] >= 0 for axes in columns.values()):
         return Sweep("trajectory CSV", sensors, times=times, unit=unit or "mm", forward="x", up="y")
     return Sweep("table", sensors, times=times, unit=unit)

@@ -1,7 +1,5 @@
 """MATLAB files: MVIEW's struct arrays (IEEE-EMA, USC-TIMIT) and plain matrices (STEM-E2VA)."""
 
-import math
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +9,9 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.io.ema_columns import gather, split_matrix
 from aaitk.io.interval import Interval
-from aaitk.io.sweep import MAX_FILE_BYTES, Sweep, check_size
+from aaitk.io.matlab import load_variable
+from aaitk.io.sweep import Sweep, check_size
 
-MATLAB_MAGIC = b"MATLAB"
-MAX_STRUCT_ELEMENTS = 1000
 UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x in both
 
 
@@ -30,38 +27,16 @@ class MviewFile:
 
 def read_mview(path: Path) -> MviewFile:
     check_size(path)
-    return _parse_mview(path, _load_variable(path))
+    return _parse_mview(path, load_variable(path))
 
 
 def read_mat_sweep(path: Path, columns: int | None) -> Sweep:
-    variable = _load_variable(path)
+    variable = load_variable(path)
     if variable.dtype.names:
         return _parse_mview(path, variable).sweep
     if variable.ndim != 2 or variable.dtype.kind not in "fiu" or not variable.size:
         raise AaitkError(f"{path} holds neither an MVIEW struct nor a matrix of numbers; save one row per sample")
     return Sweep("MATLAB matrix", split_matrix(path, variable, columns))
-
-
-def _load_variable(path: Path) -> np.ndarray:
-    """The file's only variable, or else the one that is named as the file is."""
-    from scipy.io import loadmat, whosmat
-
-    try:
-        with warnings.catch_warnings(action="error"), path.open("rb") as file:
-            variables = {name: (shape, kind) for name, shape, kind in whosmat(file)}
-            name = next(iter(variables)) if len(variables) == 1 else path.stem
-            if name not in variables:
-                raise AaitkError(f"{path} holds {len(variables)} variables; keep one, or name one as the file is named")
-            shape, kind = variables[name]
-            if math.prod(shape) > (MAX_STRUCT_ELEMENTS if kind in ("struct", "cell") else MAX_FILE_BYTES // 8):
-                raise AaitkError(f"{path} claims a {kind} array of size {shape}, too large for a sweep; copy it again")
-            return np.asarray(loadmat(file, variable_names=[name])[name])
-    except AaitkError:
-        raise
-    except NotImplementedError as error:
-        raise AaitkError(f"{path} is a MATLAB 7.3 file; save it again with the option -v7") from error
-    except Exception as error:  # scipy raises a dozen kinds for a damaged file
-        raise AaitkError(f"{path} is cut short, damaged or not a MATLAB file; copy it again") from error
 
 
 def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:

@@ -1,7 +1,7 @@
 """What every EMA reader returns: positions in the file's own axes and unit, with what the format says of them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ class Sweep:
     unit: str | None = None
     forward: str | None = None
     up: str | None = None
+    pointers: dict[str, np.ndarray] = field(default_factory=dict)  # like sensors, but read only when named
 
 
 def numbered(positions: Iterable[np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,0 +1,111 @@
+"""Loading a MATLAB file's variable safely.
+
+scipy trusts a file's type codes and sizes: one wrong byte can crash the process or claim all memory.
+So the file's tree of elements is checked before scipy sees it.
+"""
+
+import io
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.sweep import MAX_FILE_BYTES
+
+MATLAB_MAGIC = b"MATLAB"
+HEADER_BYTES = 128
+BYTE_ORDERS = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}  # by the header's last four bytes
+MATRIX, COMPRESSED = 14, 15
+DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+CELL, STRUCT, PLAIN_CLASSES = 1, 2, {4, *range(6, 16)}  # plain: characters and numbers
+COMPLEX_FLAG = 0x800
+
+
+def load_variable(path: Path) -> np.ndarray:
+    """The file's only variable, or else the one that is named as the file is."""
+    from scipy.io import loadmat
+
+    content = path.read_bytes()
+    if content.startswith(b"MATLAB 7.3"):
+        raise AaitkError(f"{path} is a MATLAB 7.3 file; save it again with the option -v7")
+    try:
+        order = BYTE_ORDERS[content[HEADER_BYTES - 4 : HEADER_BYTES]]
+        variables = dict(_variables(memoryview(content)[HEADER_BYTES:], order))
+        name = next(iter(variables)) if len(variables) == 1 else path.stem
+        if name not in variables:
+            raise AaitkError(f"{path} holds {len(variables)} variables; keep one, or name one as the file is named")
+        _check_matrix(variables[name], order)
+        tag = struct.pack(f"{order}II", MATRIX, len(variables[name]))
+        with warnings.catch_warnings(action="error"):
+            return np.asarray(loadmat(io.BytesIO(content[:HEADER_BYTES] + tag + variables[name]))[name])
+    except AaitkError:
+        raise
+    except Exception as error:  # scipy raises a dozen kinds for a damaged file
+        raise AaitkError(
+            f"{path} is cut short, damaged, over {MAX_FILE_BYTES >> 30} GiB unpacked, or not a MATLAB file of "
+            "plain arrays and structs; copy it again, or save it with the option -v7"
+        ) from error
+
+
+def _variables(content: memoryview, order: str) -> Iterator[tuple[str, memoryview]]:
+    """Each variable's name and unpacked body."""
+    room = MAX_FILE_BYTES
+    for kind, body in _elements(content, order):
+        if kind == COMPRESSED:
+            unpacker = zlib.decompressobj()
+            tag = unpacker.decompress(body, 8)
+            kind, size = struct.unpack(f"{order}II", tag)
+            room -= size
+            _require(room >= 0)
+            body = memoryview(unpacker.decompress(unpacker.unconsumed_tail, size + 1))
+            _require(unpacker.eof and len(body) == size)
+        _require(kind == MATRIX)
+        parts = _elements(body, order)
+        _flags, _dimensions, (_, name) = next(parts), next(parts), next(parts)
+        yield str(name, "latin-1"), body
+
+
+def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    """The type and the body of each tagged element."""
+    place = 0
+    while place < len(content):
+        kind, size = struct.unpack_from(f"{order}II", content, place)
+        if kind >> 16:  # a small element: type and size share four bytes, and the body has the other four
+            kind, size, start, end = kind & 0xFFFF, kind >> 16, place + 4, place + 8
+        else:
+            start, end = place + 8, place + 8 + size + (0 if kind == COMPRESSED else -size % 8)
+        _require(start + size <= min(end, len(content)))
+        yield kind, content[start : start + size]
+        place = end
+
+
+def _check_matrix(body: memoryview, order: str) -> None:
+    """Require the parts that the array's class calls for, and a size that its bytes could hold."""
+    if not body:
+        return
+    (_, flags), (_, dimensions), _name, *parts = _elements(body, order)
+    attributes, _ = struct.unpack(f"{order}II", flags)
+    shape = np.frombuffer(dimensions, f"{order}u4").tolist()
+    _require(2 <= len(shape) <= 32 and math.prod(shape) <= len(body))
+    if (array_class := attributes & 0xFF) in PLAIN_CLASSES:
+        _require(len(parts) == 1 + bool(attributes & COMPLEX_FLAG) and all(kind in DATA_TYPES for kind, _ in parts))
+        return
+    _require(array_class in (CELL, STRUCT))
+    fields = 1
+    if array_class == STRUCT:
+        (_, name_length), (_, names), *parts = parts
+        fields = len(names) // struct.unpack(f"{order}I", name_length)[0]
+    _require(len(parts) == math.prod(shape) * fields)
+    for kind, child in parts:
+        _require(kind == MATRIX)
+        _check_matrix(child, order)
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError("malformed MATLAB element")
