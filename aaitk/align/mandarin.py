@@ -9,7 +9,7 @@ from aaitk.errors import AaitkError
 TONE_MARKS = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0300": "4"}
 NEUTRAL_TONE = "5"
 # One pinyin syllable with a tone digit, or Latin letters; other letters, which should be characters; digits.
-TOKEN = re.compile(r"(?P<pinyin>(?:u:|[a-z\u0300-\u036f])+[0-5]?(?!\d))|(?P<characters>[^\W\da-z_]+)|[a-z]*\d+")
+TOKEN = re.compile(r"(?P<pinyin>(?:u:|[a-z\u0300-\u036f])++[0-5]?+(?!\d))|(?P<characters>[^\W\da-z_]+)|[a-z]*\d+")
 
 
 def pronounce(transcript: str) -> list[list[str]]:

@@ -17,8 +17,9 @@ SILENCE = "sil"
 SILENCE_SPELLINGS = frozenset({"", SILENCE, "sp", "spn", "pau", "h#", "<sil>", "<eps>", "<p:>"})
 SLACK = 0.02  # s by which labels may miss the end of their audio
 SILENT_SLACK = 0.25  # s, the same when they end in silence, where nothing is at stake
-# Consonants that are made in about the same place, in pinyin and in ARPAbet.
+# Consonants that are made in about the same place, in pinyin and in ARPAbet. Neighbours are most alike.
 PLACES = "p b m, f v, t d n l, c z s, ch zh sh r, q j x, k g h, P B M, F V, TH DH, T D N L, S Z, CH JH SH ZH, K G NG"
+VOWEL_LETTERS = "aeiouvAEIOU"  # pinyin types ü as v
 
 
 def is_silence(label: str) -> bool:
@@ -63,15 +64,17 @@ class PhoneSet:
 
     def stand_in(self, phone: str) -> str:
         """The first that exists of: the phone without tone or stress, or with another; a consonant of the same
-        place; the phone spelt most alike; silence.
+        place; the vowel, or consonant, spelt most alike; silence.
         """
         base = base_phone(phone)
         place = next((group.split() for group in PLACES.split(", ") if base in group.split()), [])
 
-        def likeness(other: str) -> tuple[bool, bool, bool, float]:
+        def likeness(other: str) -> tuple[bool, bool, float, float]:
             other_base = base_phone(other)
-            spelling = SequenceMatcher(None, base, other_base).ratio()
-            return other == base, other_base.lower() == base.lower(), other_base in place, spelling
+            nearness = 1 / (1 + abs(place.index(base) - place.index(other_base))) if other_base in place else 0
+            same_kind = (base[0] in VOWEL_LETTERS) == (other_base[0] in VOWEL_LETTERS)
+            spelling = same_kind * SequenceMatcher(None, base, other_base).ratio()
+            return other == base, other_base.lower() == base.lower(), nearness, spelling
 
         best = max(self.phones[1:], key=likeness, default=SILENCE)
         return best if any(likeness(best)) else SILENCE
