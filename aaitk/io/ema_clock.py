@@ -47,7 +47,7 @@ def regular_grid(path: Path, times: np.ndarray, values: np.ndarray) -> tuple[np.
 def start_at_zero(path: Path, track: EmaTrack, start: float) -> EmaTrack:
     """Move a track whose first sample lies at `start` seconds onto the grid that begins at time 0."""
     shift = start * track.rate
-    if start > MAX_START_S or shift <= 1 - len(track.values):
+    if start > MAX_START_S or shift < 1 - len(track.values):
         raise AaitkError(f"{path} starts at {start:g} s; its times must count from the start of the audio")
     values, first = track.values, round(shift)
     if abs(shift - first) > SNAP:

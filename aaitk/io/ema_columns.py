@@ -57,4 +57,4 @@ def carstens_columns(matrix: np.ndarray) -> int | None:
     if columns is None:
         return None
     impossible = (np.abs(matrix[:, 4::columns]) > 90) | (matrix[:, 5::columns] < 0)
-    return columns if impossible.mean() < 0.05 else None  # filtering can push a few values out of range
+    return None if impossible.any() else columns

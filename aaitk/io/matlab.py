@@ -63,7 +63,7 @@ def _variables(content: memoryview, order: str) -> Iterator[tuple[str, memoryvie
             room -= size
             _require(room >= 0)
             body = memoryview(unpacker.decompress(unpacker.unconsumed_tail, size + 1))
-            _require(unpacker.eof and len(body) == size)
+            _require(len(body) == size)  # not unpacker.eof: MATLAB sometimes leaves the stream unfinished
         _require(kind == MATRIX)
         parts = _elements(body, order)
         _flags, _dimensions, (_, name) = next(parts), next(parts), next(parts)

@@ -44,7 +44,7 @@ def read_ndi_wave(table: Delimited, header: list[str]) -> Sweep:
 
 
 def _pointers(pose: np.ndarray) -> np.ndarray:
-    """(2, samples, 3) points on a 6D sensor's own x and y axes, with which it alone can serve as the head's reference."""
+    """(2, samples, 3) points on a 6D sensor's own x and y axes, which let it alone be the head's reference."""
     w, x, y, z = pose[:, 3:].T
     own_x = [1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y)]
     own_y = [2 * (x * y - w * z), 1 - 2 * (x * x + z * z), 2 * (y * z + w * x)]
