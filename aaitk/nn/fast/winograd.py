@@ -3,7 +3,8 @@
 Frames a dilation apart form chains. The chains of all utterances are joined, with zeros between, and cut into tiles
 of 6 outputs, which need 8 inputs. A tile's inputs and the taps are evaluated at 8 points, multiplied there, and
 interpolated back (Lavin and Gray 2016). Both steps are sparse maps over rows, so one pass of `embedding_bag` does
-each, dilation and utterance edges included, and their transposes give the gradients.
+each, dilation and utterance edges included, and their transposes give the gradients. A tile may span two utterances;
+what each adds to the other's outputs cancels, up to rounding.
 """
 
 from typing import Any
@@ -47,11 +48,13 @@ class RowMap:
 
 def _frames_to_points(transform: np.ndarray, frame_at: np.ndarray, frames: int) -> scipy.sparse.csr_array:
     """(points x tiles, frames) matrix that transforms each tile. `frame_at` is (tiles, positions), -1 for a zero."""
-    used = (transform != 0)[:, None] & (frame_at >= 0)
-    weights = np.broadcast_to(transform.astype(np.float32)[:, None], used.shape)[used]
-    columns = np.broadcast_to(frame_at, used.shape)[used]
-    offsets = np.append(0, used.sum(axis=2).cumsum()).astype(np.int32)
-    return scipy.sparse.csr_array((weights, columns, offsets), shape=(len(offsets) - 1, frames))
+    tiles, positions = frame_at.shape
+    weights = np.tile(transform.astype(np.float32), tiles) * (frame_at >= 0).ravel()
+    columns = np.tile(frame_at.clip(min=0).ravel(), POINTS)
+    offsets = np.arange(0, weights.size + 1, positions, dtype=np.int32)
+    matrix = scipy.sparse.csr_array((weights.ravel(), columns, offsets), shape=(POINTS * tiles, frames))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 class Tiling:
@@ -101,5 +104,5 @@ class _ConvReluDropout(torch.autograd.Function):
 def conv_relu_dropout(x: Tensor, weight: Tensor, bias: Tensor, tiling: Tiling, dropout: float) -> Tensor:
     """(total frames, in) to (total frames, out), for nn.Conv1d's (out, in, 3) weight."""
     gain = 1 / keep_probability(dropout)  # passes through the ReLU, and is cheaper on the weights than on the frames
-    kernels = (gain * TAP_TRANSFORM @ weight.reshape(-1, TAPS).T).view(POINTS, *weight.shape[:2])
+    kernels = (gain * TAP_TRANSFORM @ weight.permute(2, 0, 1).contiguous().flatten(1)).view(POINTS, *weight.shape[:2])
     return _ConvReluDropout.apply(x, kernels, gain * bias, tiling, dropout)
