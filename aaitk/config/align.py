@@ -7,9 +7,9 @@ from aaitk.config.base import Settings
 
 class AlignSettings(Settings):
     lexicon: str = Field(
-        "auto",
+        default="auto",
         min_length=1,
         description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
     )
-    prefer_corpus_labels: bool = Field(True, description="keep the corpus's own phone labels where it has them")
-    passes: int = Field(30, ge=1, le=100, description="rounds of aligning and re-estimating")
+    prefer_corpus_labels: bool = Field(default=True, description="keep the corpus's own phone labels where it has them")
+    passes: int = Field(default=30, ge=1, le=100, description="rounds of aligning and re-estimating")

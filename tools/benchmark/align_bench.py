@@ -73,7 +73,8 @@ def run(options: Options) -> list[Comparison]:
     Aligner.train(lexicon, utterances, AlignSettings().passes).save(path)
     if not np.allclose(prepare_mlpg(mlpg, 1000)(), prepare_mlpg(sparse_mlpg, 1000)()):
         raise AaitkError("MLPG differs from the sparse solve")
-    if not np.array_equal(*(np.array(prepare_alignment(path, 1, window)()) for window in (WINDOW, WHOLE_CHAIN))):
+    windowed, full = (np.array(prepare_alignment(path, 1, window)()) for window in (WINDOW, WHOLE_CHAIN))
+    if not np.array_equal(windowed, full):
         raise AaitkError("the alignment differs from that of the full search")
     generation = [
         compare(
