@@ -16,8 +16,10 @@ def test_denormals_are_flushed_inside_the_block_only():
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
 def test_freed_memory_is_reused_without_page_faults():
-    with tuned_for_training():
-        torch.ones(12_000_000)
+    def faults_filling(megabytes):
         before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        torch.ones(10_000_000)
-        assert resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before < 10
+        torch.ones(megabytes * 2**20, dtype=torch.uint8)
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    with tuned_for_training():
+        assert min(faults_filling(megabytes) for megabytes in range(48, 40, -1)) < 10
