@@ -172,7 +172,9 @@ def stem_e2va(folder, texts=(1, 2, 3, 4, 6, 8)):
             said, name = clip(number, voice), f"{speaker}NE{number:02}"
             said._replace(audio=said.audio / abs(said.audio).max()).write_audio(folder / f"wavfiles/{name}.wav", 48000)
             length = said.duration - 0.112 * (name == "JJWMNE01")
-            coils = [said.left_up(sensor, 250, length) + origin for sensor in "UL LL LL LL TD TB TT".split()]
+            coils = [
+                said.left_up(sensor, 250, length) + origin for sensor in ["UL", "LL", "LL", "LL", "TD", "TB", "TT"]
+            ]
             coils[4][:, 1] += 15 * (name == "CXYFNE02")
             write_mat(folder / f"matfiles/{name}.mat", np.hstack([np.pad(coil, ((0, 0), (0, 3))) for coil in coils]))
     return folder
@@ -182,7 +184,7 @@ def sait_ema(folder, items=(1, 2, 6)):
     for speaker, tongue in (("F001", (4, 5, 6)), ("A_F001", (14, 10, 16))):
         for item in (*items, 963):
             said = clip(item)
-            sensors = dict(zip((*tongue, 7, 8, 9), "TD TB TT LI LL UL".split(), strict=True))
+            sensors = dict(zip((*tongue, 7, 8, 9), ["TD", "TB", "TT", "LI", "LL", "UL"], strict=True))
             write_pos(folder / speaker / f"pos/{item:04}.pos", {n: said.left_up(s, 250) for n, s in sensors.items()})
             write_pos(folder / speaker / f"rawpos/{item:04}.pos", {1: np.ones((9, 3))})
             said.write_audio(folder / speaker / f"wav/{item:04}.wav", 48000)

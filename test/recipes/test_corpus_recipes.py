@@ -1,0 +1,127 @@
+"""Each corpus's real run.sh, on a miniature of the corpus. The corpus is always there, so stage 0 fetches nothing."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import miniatures
+import numpy as np
+import pytest
+
+from aaitk.__main__ import main
+from aaitk.data.directory import DataDir
+from aaitk.data.validate import validate
+from aaitk.dsp.clock import frame_times
+from aaitk.io.ark import read_matrices
+from aaitk.io.bundle import load_bundle
+
+TINY = Path(__file__).with_name("tiny.yaml")
+
+
+@pytest.fixture
+def work(tmp_path):
+    return tmp_path / "work dir"
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return tmp_path / "the corpus"
+
+
+@pytest.fixture
+def run(repository, corpus, work):
+    def run(recipe, *options):
+        command = [repository / "egs" / recipe / "run.sh", "--corpus-dir", corpus, "--work-dir", work, "--conf", TINY]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("AAITK_CORPUS_")}
+        done = subprocess.run(
+            [*command, "--nj", "1", "--threads", "1", *options], capture_output=True, text=True, env=environment
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return run
+
+
+def speakers(work, name):
+    return list(validate(work / "data" / name).spk2utt)
+
+
+def channels(work):
+    return load_bundle(work / "exp" / "tiny" / "model.safetensors", "model", "")[0]["channels"]
+
+
+def scored_sets(work):
+    return sorted(json.loads((work / "exp" / "tiny" / "scores.json").read_text())["sets"])
+
+
+def test_ieee_ema_with_usc_timit_is_split_as_in_the_paper(run, corpus, work, tmp_path):
+    miniatures.ieee_ema(corpus, speakers=["F02", "M01", "M04"])
+    run("ieee_ema", "--usc-timit-dir", miniatures.usc_timit(tmp_path / "usc timit", files=[("F5", 66), ("M3", 1)]))
+    assert [speakers(work, name) for name in ("train", "valid", "test", "test_usc_timit")] == [
+        ["F02"],
+        ["M04", "usc_timit_F5_v2"],
+        ["M01"],
+        ["usc_timit_M3"],
+    ]
+    assert len(channels(work)) == 16
+    assert scored_sets(work) == ["test", "test_usc_timit", "valid"]
+
+
+def test_the_real_ieee_utterance_passes_stage_2_with_its_lips_closest_in_a_bilabial(run, real_data, work):
+    run("ieee_ema", "--corpus-dir", real_data / "hprc", "--stop-stage", "2", "--valid-set", "train", "--test-sets", "")
+    ((key, targets),) = read_matrices(f"scp:{next(work.glob('dump/targets-*/targets.scp'))}")
+    assert targets.shape[1] == 16
+    closest = frame_times(len(targets))[np.argmin(targets[:, -2])]  # the last two are lip aperture and protrusion
+    phones = DataDir.load(work / "data" / "train").phones(key)
+    assert next(phone.label for phone in phones if phone.end > closest) in ("B", "M", "P")
+
+
+def test_usc_timit(run, corpus, work):
+    miniatures.usc_timit(corpus, files=[("F5", 61), ("F5", 66), ("M3", 1)])
+    run("usc_timit")
+    assert speakers(work, "train") == ["F5_v1", "F5_v2", "M3"]
+    assert len(channels(work)) == 14
+
+
+def test_mocha_timit(run, corpus, work):
+    miniatures.mocha_timit(corpus, numbers=[42, 118, 119, 125, 126])
+    run("mocha_timit")
+    assert speakers(work, "train") == ["fsew0_v1", "fsew0_v2", "msak0_v2"]
+    assert scored_sets(work) == ["test", "valid"]
+
+
+def test_mandarin_ema_on_stem_e2va(run, corpus, work):
+    miniatures.stem_e2va(corpus)
+    run("mandarin_ema", "--test-sets", "test test2")
+    assert len(channels(work)) == 12
+    assert scored_sets(work) == ["test", "test2", "valid"]
+
+
+def test_mandarin_ema_recognises_sait_ema(run, corpus, work):
+    miniatures.sait_ema(corpus)
+    run("mandarin_ema", "--stop-stage", "1", "--split", "speaker", "--test-speakers", "A_F001")
+    assert [speakers(work, name) for name in ("train", "test")] == [["F001"], ["A_F001"]]
+
+
+def test_mandarin_ema_takes_the_13_channels_of_xie_et_al(run, repository, corpus, work):
+    miniatures.ag501_visit(corpus / "S1")
+    example = (repository / "egs" / "mandarin_ema" / "conf" / "ag501.yaml").read_text()
+    (corpus / "corpus.yaml").write_text(example.replace("head_correction:", "head_correction: done"))
+    run("mandarin_ema", "--stop-stage", "2", "--set", "targets.tract_variables=false")
+    for table in work.glob("dump/targets-*/targets.scp"):
+        assert [targets.shape[1] for _, targets in read_matrices(f"scp:{table}")] == [13]
+    assert table
+
+
+def test_a_new_recipe_runs_from_anywhere_with_nothing_activated(corpus, work):
+    miniatures.ag501_visit(corpus, numbers=range(1, 6))
+    assert main(["new-recipe", str(work), "--corpus-dir", str(corpus)]) == 0
+    yaml = (work / "corpus.yaml").read_text()
+    yaml = yaml.replace('"*.pos"', "pos/*.pos").replace("# audio: ../", "audio: ")
+    yaml = yaml.replace("sensors: {}", "sensors: {TT: 6, UL: 9}").replace("head_correction:", "head_correction: done")
+    (work / "corpus.yaml").write_text(yaml)
+    command = [work / "run.sh", "--conf", TINY, "--nj", "1", "--threads", "1"]
+    done = subprocess.run(command, cwd="/", env={"PATH": os.defpath, "HOME": work}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(channels(work)) == ["TT_x", "TT_y", "UL_x", "UL_y"]
+    assert "cutoff_hz: 20" in (work / "exp" / "tiny" / "config.yaml").read_text()
