@@ -1,0 +1,1 @@
+"""Pretrained speech encoders, on the toolkit's clock."""

@@ -1,0 +1,117 @@
+"""A pretrained speech encoder, run only as deep as needed, with one output for each of the toolkit's frames."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor, nn
+
+from aaitk.config.encoder import EncoderSettings
+from aaitk.dsp.clock import FRAME_SHIFT
+from aaitk.errors import AaitkError
+from aaitk.nn.encoders.architecture import Architecture, MelStemShape
+from aaitk.nn.encoders.checkpoint import read_checkpoint
+from aaitk.nn.encoders.projection import recurring
+from aaitk.nn.encoders.stems import MelStem, WaveStem
+from aaitk.nn.encoders.transformer import DistanceBias, Layer
+from aaitk.nn.layout import Layout
+
+
+class Window(NamedTuple):
+    heard: slice  # of an utterance's rows
+    kept: slice  # of those heard
+
+
+def windows(frames: int, longest: int) -> list[Window]:
+    """Covers an utterance. Each kept row hears a tenth of `longest` or more on both sides, if there is so much."""
+    if frames <= longest:
+        return [Window(slice(0, frames), slice(0, frames))]
+    margin = longest // 10
+    count = -(-frames // (longest - 2 * margin))
+    found = []
+    for first, end in pairwise(frames * index // count for index in range(count + 1)):
+        start = max(0, first - margin)
+        found.append(Window(slice(start, min(frames, end + margin)), slice(first - start, end - start)))
+    return found
+
+
+class Encoder(nn.Module):
+    """Whisper, wav2vec2, HuBERT or WavLM, without dropout or masking. Its weights are unset until they are loaded."""
+
+    def __init__(self, settings: EncoderSettings, architecture: Mapping[str, Any]) -> None:
+        super().__init__()
+        try:
+            self._architecture = shape = Architecture.model_validate(architecture)
+        except ValidationError as error:
+            raise AaitkError(f"{settings.name}: the encoder's description is damaged; get the model again") from error
+        if settings.depth > shape.layers:
+            raise AaitkError(f"{settings.name}: there is no layer {settings.depth}; choose from 1 to {shape.layers}")
+        self.chosen = settings.layers
+        self.dim = shape.width * len(self.chosen)
+        self.stem = MelStem(shape.stem, shape) if isinstance(shape.stem, MelStemShape) else WaveStem(shape.stem, shape)
+        self.max_frames: int = self.stem.max_frames
+        self.distance_bias = DistanceBias(shape.buckets, shape.heads) if shape.buckets else None
+        fixed = settings.depth - settings.tuned_layers
+        self.layers = nn.ModuleList(Layer(shape, settings.lora_rank * (n < fixed)) for n in range(settings.depth))
+        is_whole = settings.depth == shape.layers
+        self.final_norm = (
+            nn.LayerNorm(shape.width, shape.norm_epsilon) if is_whole and shape.pre_norm else nn.Identity()
+        )
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_("lora_" in name)
+        self.layers[fixed:].requires_grad_()
+
+    @classmethod
+    def pretrained(cls, settings: EncoderSettings) -> Self:
+        """With the published weights, from a folder or from what `source.fetch` downloaded."""
+        architecture, weights = read_checkpoint(settings.name, settings.depth)
+        encoder = cls(settings, architecture.model_dump())
+        state = encoder.state_dict()
+        encoder.load_state_dict({name: own if "lora_" in name else weights[name] for name, own in state.items()})
+        return encoder
+
+    def architecture(self) -> dict[str, Any]:
+        return self._architecture.model_dump(mode="json")
+
+    def forward(self, rows: Tensor, layout: Layout | None = None) -> Tensor:
+        """(frames, 160) samples, the 10 ms around each frame's centre, to (frames, dim).
+
+        Without a layout, the rows are one utterance of at most `max_frames`.
+        """
+        if layout is None:
+            return self._on_the_clock(self._transform([self.stem(rows.flatten())])[0], rows.shape[0])
+        clips = [
+            (utterance[window.heard], window.kept)
+            for utterance in rows.split(list(layout.lengths))
+            if len(utterance)
+            for window in windows(len(utterance), self.max_frames)
+        ]
+        states = self._transform([self.stem(clip.flatten()) for clip, _ in clips])
+        pairs = zip(states, clips, strict=True)
+        return torch.cat([self._on_the_clock(state, len(clip))[kept] for state, (clip, kept) in pairs])
+
+    def _transform(self, clips: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Each clip's (encoder frames, width) to the chosen layers' (encoder frames, dim)."""
+        packed = torch.cat(list(clips))
+        x = recurring(packed)
+        lengths = [clip.shape[0] for clip in clips]
+        if x is not packed:
+            lengths.append(len(x) - len(packed))  # the added rows attend to each other only
+        bias = self.distance_bias(max(lengths)) if self.distance_bias else None
+        states = []
+        for layer in self.layers:
+            x = layer(x, lengths if len(lengths) > 1 else None, bias)
+            states.append(x)
+        states[-1] = self.final_norm(x)
+        joined = torch.cat([states[number - 1] for number in self.chosen], dim=1)
+        return joined.split(lengths)[: len(clips)] if len(lengths) > 1 else [joined]
+
+    def _on_the_clock(self, states: Tensor, frames: int) -> Tensor:
+        """Interpolates to the centre of each input row. The last state is held."""
+        samples = FRAME_SHIFT * torch.arange(frames, device=states.device) + (FRAME_SHIFT // 2 - self.stem.first_centre)
+        before = samples // self.stem.stride
+        share = (samples - before * self.stem.stride).to(states.dtype) / self.stem.stride
+        left, right = (states.index_select(0, at.clamp(max=states.shape[0] - 1)) for at in (before, before + 1))
+        return torch.lerp(left, right, share[:, None])
