@@ -1,5 +1,7 @@
 """Recurrent stacks. Their parameters are nn.LSTM's, and no utterance sees another or any padding."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
@@ -9,7 +11,7 @@ from aaitk.nn.layout import Layout
 
 
 def _in_frame_order(time_major: Tensor, rows: Tensor) -> Tensor:
-    return time_major.index_select(0, torch.empty_like(rows).scatter_(0, rows, torch.arange(len(rows)).to(rows)))
+    return time_major.index_select(0, rows.argsort())
 
 
 def _as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout) -> Tensor:
@@ -19,7 +21,7 @@ def _as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout) -> Tensor:
     return _in_frame_order(lstm(packed)[0].data, rows)
 
 
-def _fast_layer(x: Tensor, weights: list[Tensor], layout: Layout, reverse: bool = False) -> Tensor:
+def _fast_layer(x: Tensor, weights: Sequence[Tensor], layout: Layout, reverse: bool = False) -> Tensor:
     rows = layout.time_major_rows(reverse)
     return _in_frame_order(recurrence.lstm(x.index_select(0, rows), weights, layout.utterances_per_step()), rows)
 

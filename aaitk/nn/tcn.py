@@ -1,5 +1,7 @@
 """The temporal convolutional network of Sun, Huang, Wang and Zhang 2021."""
 
+from typing import cast
+
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
@@ -31,9 +33,10 @@ class ResidualBlock(nn.Module):
     def fast_forward(self, x: Tensor, layout: Layout) -> Tensor:
         """(total frames, width) by the fast path."""
         tiling = winograd.Tiling(layout, self.dilation, self.causal)
+        dropout = self.dropout if self.training else 0.0
         y = x
-        for conv in self.convs:
-            y = winograd.conv_relu_dropout(y, conv.weight, conv.bias, tiling, self.dropout if self.training else 0.0)
+        for conv in cast(list[nn.Conv1d], self.convs):
+            y = winograd.conv_relu_dropout(y, conv.weight, cast(Tensor, conv.bias), tiling, dropout)
         return (x + y).relu_()
 
 
@@ -55,7 +58,7 @@ class TcnStack(nn.Module):
         if layout is None:
             return self._plain(x)
         if products.applies_to(x):
-            for block in self.blocks:
+            for block in cast(list[ResidualBlock], self.blocks):
                 x = block.fast_forward(x, layout)
             return x
         return self._spaced(x, layout)

@@ -1,5 +1,6 @@
 """An LSTM layer that steps through time-major packed frames, so that no work goes into padding."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -71,7 +72,7 @@ class _Lstm(torch.autograd.Function):
         return grad_x, weight_gradient(gates, x), weight_gradient(gates, earlier_hidden), gates.sum(0), None
 
 
-def lstm(x: Tensor, weights: list[Tensor], sizes: list[int]) -> Tensor:
+def lstm(x: Tensor, weights: Sequence[Tensor], sizes: list[int]) -> Tensor:
     """Time-major (total frames, in) to (total frames, cells), with nn.LSTM's two weights and two biases of one layer.
 
     `sizes` holds the number of frames at each time step.
