@@ -63,12 +63,12 @@ def _find(name: str) -> Path | None:
         return folder
     hub = import_extra("huggingface_hub")
     try:
-        hub.utils.validate_repo_id(name)
+        import_extra("huggingface_hub.utils").validate_repo_id(name)
+        config = hub.try_to_load_from_cache(name, CONFIG)
     except ValueError:
         raise AaitkError(
             f"{name}: no such folder; give an encoder's folder, or a name like openai/whisper-base"
         ) from None
-    config = hub.try_to_load_from_cache(name, CONFIG)
     return Path(config).parent if isinstance(config, str) and _is_whole(Path(config).parent) else None
 
 
@@ -94,7 +94,7 @@ def _download(hub: ModuleType, name: str) -> None:
     def download_if_offered(file: str) -> Path | None:
         try:
             return Path(hub.hf_hub_download(name, file, revision=commit))
-        except hub.errors.RemoteEntryNotFoundError:
+        except import_extra("huggingface_hub.errors").RemoteEntryNotFoundError:
             return None
 
     download_if_offered(PREPROCESSOR)
