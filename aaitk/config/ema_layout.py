@@ -18,11 +18,11 @@ class EmaLayout(Settings):
 
     # Our name -> channel number (from 1) or name in the file. Empty: every sensor in the file.
     sensors: dict[Annotated[str, StringConstraints(pattern=SENSOR_NAME)], int | str] = {}
-    rate: float | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE)  # Hz
+    rate: float | None = Field(default=None, ge=LOWEST_RATE, le=HIGHEST_RATE)  # Hz
     unit: Unit | None = None
     forward: Axis | None = None  # x, y and z are a sensor's first, second and third value in the file
     up: Axis | None = None
-    columns: int | None = Field(None, ge=2)  # values per sensor, in a matrix without a header
+    columns: int | None = Field(default=None, ge=2)  # values per sensor, in a matrix without a header
 
     @model_validator(mode="after")
     def _axes_differ(self) -> Self:

@@ -48,7 +48,7 @@ def read_sweep(path: Path, columns: int | None = None) -> Sweep:
     check_size(path)
     with path.open("rb") as file:
         start = file.read(16)
-    with np.errstate(invalid="ignore"):  # damaged floats may be signalling NaNs
+    with np.errstate(over="ignore", invalid="ignore"):  # damaged floats may be huge, or signalling NaNs
         if start.startswith(AG501_MAGIC):
             return read_ag501(path)
         if start.startswith(EST_MAGIC):

@@ -1,6 +1,7 @@
 """Trajectory CSV files: one header row of `time_s` and the channels, then a row per sample, with gaps left empty."""
 
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     table = read_delimited(path, lambda names: len(names) > 1 and TIME_COLUMN in map(plain_name, names))
     if table.header is None:
         raise AaitkError(f"{path} has no header; its first row must be {TIME_COLUMN} and the channels' names")
+    if repeated := [name for name, count in Counter(table.header).items() if name and count > 1]:
+        raise AaitkError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     time = [plain_name(name) for name in table.header].index(TIME_COLUMN)
     channels = [column for column, name in enumerate(table.header) if name and column != time]
     numbers = table.numbers([time, *channels])

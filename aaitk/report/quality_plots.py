@@ -34,12 +34,15 @@ def _speaker_figure(data: DataDir, report: QualityReport, speaker: str) -> Figur
     figure = Figure(figsize=(13, 7))
     grid = figure.add_gridspec(1, 2, width_ratios=(2, 3), left=0.06, right=0.985, top=0.9, bottom=0.15, wspace=0.17)
     figure.suptitle(f"{speaker}: {len(utterances)} utterances", parse_math=False)
-    side, top = (figure.add_subplot(cell) for cell in grid[0].subgridspec(2, 1, hspace=0.35, height_ratios=(3, 2)))
-    _draw_clouds(side, top, _sample_clouds(data, utterances, sensors))
+    clouds = _sample_clouds(data, utterances, sensors)
+    views = 2 if any(np.nan_to_num(cloud[:, 2]).any() for cloud in clouds.values()) else 1  # midsagittal data has one
+    panels = grid[0].subgridspec(views, 1, hspace=0.35, height_ratios=(3, 2)[:views]).subplots(squeeze=False)[:, 0]
+    for axis, axes in enumerate(panels, 1):
+        _draw_clouds(axes, clouds, axis)
 
-    rows = [figure.add_subplot(cell) for cell in grid[1].subgridspec(len(sensors), 1, hspace=0.12)]
+    rows = grid[1].subgridspec(len(sensors), 1, hspace=0.12).subplots(squeeze=False)[:, 0]
     for axes, sensor in zip(rows, sensors, strict=True):
-        _draw_drift(axes, report, utterances, sensor, centres[sensor])
+        _draw_drift(axes, report, utterances, sensor, (centres[sensor] - centre(centres[sensor]))[:, : views + 1])
     rows[0].set_title("Median position in each utterance, less the speaker's (mm)", loc="left", fontsize=10)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
     named = _evenly(len(utterances), NAMED_UTTERANCES)
@@ -60,21 +63,20 @@ def _sample_clouds(data: DataDir, utterances: list[str], sensors: list[str]) -> 
     return {sensor: np.concatenate(pieces) for sensor, pieces in parts.items()}
 
 
-def _draw_clouds(side: Axes, top: Axes, clouds: dict[str, np.ndarray]) -> None:
-    for axes, title, axis in ((side, "From the side", 1), (top, "From above", 2)):
-        for sensor, cloud in clouds.items():
-            axes.plot(cloud[:, 0], cloud[:, axis], ".", markersize=2, alpha=0.25, markeredgewidth=0)
-            if np.isfinite(middle := centre(cloud)).all():
-                axes.text(middle[0], middle[axis], sensor, ha="center", va="center", weight="bold", parse_math=False)
-        axes.set_aspect("equal", adjustable="datalim")
-        axes.set_title(title, loc="left", fontsize=10)
-        axes.set(xlabel="forward (mm)", ylabel=f"{AXES[axis][0]} (mm)")
-    top.invert_yaxis()  # z points to the speaker's right
+def _draw_clouds(axes: Axes, clouds: dict[str, np.ndarray], axis: int) -> None:
+    """Forward against up (axis 1) or lateral (axis 2)."""
+    for sensor, cloud in clouds.items():
+        axes.plot(cloud[:, 0], cloud[:, axis], ".", markersize=2.5, alpha=0.3, markeredgewidth=0)
+        if np.isfinite(middle := centre(cloud)).all():
+            axes.text(middle[0], middle[axis], sensor, ha="center", va="center", weight="bold", parse_math=False)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_title("From the side" if axis == 1 else "From above", loc="left", fontsize=10)
+    axes.set(xlabel="forward (mm)", ylabel=f"{AXES[axis][0]} (mm)")
+    axes.yaxis.set_inverted(axis == 2)  # z points to the speaker's right
 
 
-def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor: str, centres: np.ndarray) -> None:
-    offsets = centres - centre(centres)
-    for offset, (name, colour) in zip(offsets.T, AXES, strict=True):
+def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor: str, offsets: np.ndarray) -> None:
+    for offset, (name, colour) in zip(offsets.T, AXES, strict=False):
         axes.plot(offset, ".-", color=colour, label=name, linewidth=0.7, markersize=3)
     places = {utterance: place for place, utterance in enumerate(utterances)}
     for finding in report.findings:

@@ -1,0 +1,92 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+from aaitk.config.ema_layout import EmaLayout
+from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.ema.head_correction import correct_head, fit_head_frame
+from aaitk.errors import AaitkError
+from aaitk.io.ema import read_ema
+from aaitk.io.track import EmaTrack
+
+SOURCE = Path("sweep.pos")
+SKULL = {"EL": (-100, 30, -70), "ER": (-100, 30, 70), "NO": (5, 60, 0), "UI": (0, 5, 0)}
+PLATE = {"F": (12, 0, 0), "L": (-35, 0, -20), "R": (-35, 0, 20)}
+SETTINGS = HeadCorrection(reference=tuple(SKULL))
+ON_PLATE = HeadCorrection(reference=tuple(SKULL), bite_plate=BitePlate(front="F", left="L", right="R", offset_mm=12))
+TONGUE = np.outer(np.sin(np.arange(500) / 4), [5, 4, 0]) + [-15, -3, 0]
+
+
+def still(**sensors):
+    values = np.hstack([np.broadcast_to(path, (500, 3)) for path in sensors.values()])
+    return EmaTrack(values.astype(np.float32), tuple(f"{name}_{axis}" for name in sensors for axis in "xyz"), 250)
+
+
+def moving(track, pose=(0.3, -1.1, 2.0)):
+    """In a turned and shifted field, with nods of up to 9 degrees and sway of up to 15 mm."""
+    times = np.arange(len(track.values))[:, None] / track.rate
+    turns = Rotation.from_rotvec(pose) * Rotation.from_rotvec(0.15 * np.sin(2 * np.pi * times * [0.7, 1.1, 2.0]))
+    points = track.values.reshape(len(times), -1, 3) @ turns.as_matrix().swapaxes(1, 2)
+    points += (15 * np.sin(2 * np.pi * times * [0.5, 0.9, 1.3]) + [80, -40, 200])[:, None]
+    return replace(track, values=points.reshape(len(times), -1).astype(np.float32))
+
+
+def test_known_motion_is_removed_from_a_real_sweep(real_data):
+    sensors = {"EL": 1, "ER": 2, "NO": 3, "LI": 4, "TD": 5, "TB": 6, "TT": 7, "UL": 8, "LL": 9}
+    track = read_ema(real_data / "ag501/0023.pos", EmaLayout(sensors=sensors))
+    frame = fit_head_frame(track, HeadCorrection(reference=("EL", "ER", "NO")), SOURCE)
+    error = correct_head(moving(track), frame, SOURCE).values - track.values
+    assert np.sqrt((error**2).mean()) < 0.1 and np.abs(error).max() < 0.5
+
+
+def test_a_real_6d_sensor_holds_the_head_alone(real_data):
+    layout = EmaLayout(sensors={"H": 1, "HX": "1x", "HY": "1y", "A": 9}, forward="x", up="y")
+    raw = read_ema(real_data / "ndi_wave/Example3.tsv", layout)
+    held = correct_head(raw, fit_head_frame(raw, HeadCorrection(reference=("H", "HX", "HY")), SOURCE), SOURCE)
+    assert np.nanstd(raw.values[:, 9:], axis=0).max() > 2 and np.nanstd(held.values[:, 9:], axis=0).max() < 0.2
+
+
+def test_a_bite_plate_gives_the_occlusal_frame():
+    frame = fit_head_frame(moving(still(**SKULL, **PLATE), pose=(2, 0, 1)), ON_PLATE, SOURCE)
+    corrected = correct_head(moving(still(**SKULL, TT=TONGUE)), frame, SOURCE)
+    assert_allclose(corrected.values[:, -3:], TONGUE, atol=0.1)
+
+
+def test_gaps_and_slips():
+    track = still(**SKULL, TT=TONGUE)
+    raw = moving(track)
+    raw.values[100:103, :3] = np.nan  # three references remain
+    raw.values[200:203, :6] = np.nan  # two remain
+    raw.values[300, -3:] = np.nan
+    raw.values[400:, 6] += 30  # the nose sensor comes off
+    tongue = correct_head(raw, fit_head_frame(track, SETTINGS, SOURCE), SOURCE).values[:, -3:]
+    assert np.flatnonzero(np.isnan(tongue[:380, 0])).tolist() == [200, 201, 202, 300]
+    assert np.isnan(tongue[405:]).all()
+    assert np.nanmax(np.abs(tongue - TONGUE)[:360]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"L": PLATE["R"], "R": PLATE["L"]}, "swap its left and right"),
+        ({"F": (-35, 0, 0)}, "plate's sensors lie on one line"),
+        ({"NO": (-100, 30, 0), "UI": (-100, 30, 9)}, "reference sensors lie on one line"),
+        ({"NO": (np.nan,) * 3}, "dead one"),
+        ({"F": (np.nan,) * 3}, "never all measured"),
+    ],
+)
+def test_an_unusable_plate_sweep(changes, message):
+    with pytest.raises(AaitkError, match=message):
+        fit_head_frame(still(**SKULL | PLATE | changes), ON_PLATE, SOURCE)
+
+
+def test_references_of_another_visit_are_refused():
+    frame = fit_head_frame(still(**SKULL), SETTINGS, SOURCE)
+    with pytest.raises(AaitkError, match="one visit"):
+        correct_head(still(**SKULL | {"NO": (5, 75, 0)}), frame, SOURCE)
+    with pytest.raises(AaitkError, match="no channel EL_x"):
+        correct_head(still(TT=TONGUE), frame, SOURCE)

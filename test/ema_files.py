@@ -1,0 +1,51 @@
+"""Small EMA files in each format, written from the formats' descriptions."""
+
+import io
+
+import numpy as np
+import scipy.io
+
+
+def carstens_frames(samples=5, channels=16):
+    """(samples, channels, 7) float32; channels after the ninth are unused."""
+    frames = np.zeros((samples, channels, 7), "<f4")
+    frames[:, :9, :6] = np.random.default_rng(0).uniform(1, 80, (samples, 9, 6))[:, :channels]
+    return frames
+
+
+def ag501(frames, channels=None, length=128):
+    header = f"AG50xDATA_V003\n{length:08d}\nNumberOfChannels={channels or frames.shape[1]}\nSamplingFrequencyHz=250\n"
+    return header.encode().ljust(128, b"\0") + frames.tobytes()
+
+
+def est_binary(rows, names, frames=None, order="01"):
+    lines = ["EST_File Track", "DataType binary", f"ByteOrder {order}", f"NumFrames {frames or len(rows)}"]
+    lines += [f"NumChannels {len(names)}", "BreaksPresent true"]
+    lines += [f"Channel_{place} {name} " for place, name in enumerate(names)]
+    return (
+        "\n".join([*lines, "EST_Header_End\n"]).encode() + np.array(rows, "<f4" if order == "01" else ">f4").tobytes()
+    )
+
+
+def mat(variables, compressed=False):
+    buffer = io.BytesIO()
+    scipy.io.savemat(buffer, variables, do_compression=compressed)
+    return buffer.getvalue()
+
+
+def mview(*signals, compressed=False):
+    """From (name, rate, signal) triples."""
+    return mat({"sweep": np.array(list(signals), [("NAME", "O"), ("SRATE", "O"), ("SIGNAL", "O")])}, compressed)
+
+
+def ndi(times, positions, states=None, quaternions=None):
+    """The `Wav Time` dialect, from (samples, sensors, 3) positions."""
+    samples, sensors, _ = positions.shape
+    rows = [["Wav Time", *["port", "Frame", "State", "Q0", "Qx", "Qy", "Qz", "Tx", "Ty", "Tz"] * sensors]]
+    for sample in range(samples):
+        rows.append([times[sample]])
+        for sensor in range(sensors):
+            turn = (1, 0, 0, 0) if quaternions is None else quaternions[sample, sensor]
+            state = (states or {}).get((sample, sensor), "OK")
+            rows[-1] += ["port", sample, state, *turn, *positions[sample, sensor]]
+    return "".join("\t".join(map(str, row)) + "\r\n" for row in rows).encode()

@@ -1,0 +1,172 @@
+"""Each format, from files made to its description."""
+
+import shutil
+import struct
+import subprocess
+import zlib
+
+import numpy as np
+import pytest
+from ema_files import ag501, carstens_frames, est_binary, mat, mview, ndi
+from numpy.testing import assert_allclose, assert_array_equal
+
+from aaitk.config.ema_layout import EmaLayout
+from aaitk.errors import AaitkError
+from aaitk.io.ema import read_ema
+from aaitk.io.est_track import MOCHA_CHANNELS
+
+UPRIGHT = {"unit": "mm", "forward": "x", "up": "y"}
+CLEAN = "time_s,TT_x,TT_y\n0.00,1.5,-2\n0.01,,\n0.02,3,4.25\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="sweep", **layout):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_ema(tmp_path / name, EmaLayout(**layout))
+
+    return write_and_read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",,", ",NA,NaN").replace(",", "  "),
+        CLEAN.replace("\n", ",\n") + ",,,\n\n",
+        CLEAN.lower(),
+        "Sweep 12, speaker 3\n\n" + CLEAN.upper(),
+        'index,TT_y,word,"Time (s)",TT_x\n1,-2,"a, b",0,1.5\n2,,c,0.01,\n3,4.25,d,0.02,3\n',
+        CLEAN.replace("0.01,,\n", "") + "0.03,0,0\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, text):
+    track = read(text)
+    assert (track.channels, track.rate) == (("TT_x", "TT_y"), 100)
+    assert_array_equal(track.values[:3], [[1.5, -2], [np.nan, np.nan], [3, 4.25]])
+
+
+@pytest.mark.parametrize(
+    ("forward", "up", "expected"), [("x", "y", [1, 2, 3]), ("x", "z", [1, 3, -2]), ("-y", "-x", [-2, -1, -3])]
+)
+def test_axes_stay_right_handed(read, forward, up, expected):
+    track = read("a_x,a_y,a_z\n1,2,3\n", rate=100, unit="cm", forward=forward, up=up)
+    assert_array_equal(track.values, 10 * np.array([expected]))
+
+
+def test_units_come_from_the_names_of_columns(read):
+    track = read("time_ms,TT_x (cm),TT_z (cm)\n0,1,2\n4,1,2\n", forward="x", up="z")
+    assert (track.channels, track.rate, track.values[0].tolist()) == (("TT_x", "TT_y"), 250, [10, 20])
+
+
+@pytest.mark.parametrize("start", [0.0125, 0.03, -0.0125])
+def test_sample_zero_lies_at_time_zero(read, start):
+    times = start + np.arange(9) / 100
+    track = read("time_s,TT_x,TT_y\n" + "".join(f"{time:.4f},{100 * time},0\n" for time in times))
+    known = np.isfinite(track.values[:, 0])
+    assert known.argmax() == max(0, np.ceil(100 * start))
+    assert_allclose(track.values[known, 0], np.flatnonzero(known), atol=1e-4)
+
+
+def test_rounded_times_give_the_true_rate(read):
+    assert read("time_s,TT_x,TT_y\n" + "".join(f"{n / 400:.3f},1,1\n" for n in range(401))).rate == 400
+
+
+def test_a_sensor_that_lacks_a_column_has_gaps(read):
+    track = read("time_s,TT_x,TT_y,TB_x\n0,1,2,3\n0.01,1,2,3\n")
+    assert_array_equal(track.values[0], [1, 2, 3, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "message"),
+    [
+        ("TT_x,TT_y\n1,2\n", {}, "--rate, --unit, --forward, --up"),
+        ("time,TT_x,TT_y\n0,1,2\n10,1,2\n", UPRIGHT, "time_ms"),
+        (CLEAN, {"rate": 250}, "100 Hz, not 250"),
+        (CLEAN, {"up": "z"}, "no values on its z axis"),
+        (CLEAN, {"forward": "y"}, "same axis"),
+        (CLEAN, {"sensors": {"UL": 8}}, "no sensor 8.*among TT"),
+        (CLEAN, {"sensors": {"A": "TT", "B": "tt"}}, "same sensor"),
+        (CLEAN + "0.03,1", {}, "line 5: 2 cells"),
+        (CLEAN + "0.03,1,oops", {}, "line 5: 'oops'"),
+        (CLEAN + '0.03,1,"1,234"', {}, "points and commas"),
+        (CLEAN + "0.02,1,1", {}, "does not advance"),
+        (CLEAN + "1e9,1,1", {}, "leaps ahead"),
+        (CLEAN.replace("0.0", "1700000000.0"), {}, "start of the audio"),
+        (CLEAN.replace("\n", ",tt_x\n", 1), {}, "two columns"),
+        ("a,b,c\n1,2,3\n", {"columns": 3}, "needs a header"),
+        ("1 2 3 4 5 6\n", {"rate": 100, **UPRIGHT}, "--columns"),
+        ("time_s,TT_x,TT_y\n", {}, "no rows"),
+        ("", {}, "empty"),
+    ],
+)
+def test_a_doubtful_table_is_refused(read, text, layout, message):
+    with pytest.raises(AaitkError, match=message):
+        read(text, **layout)
+
+
+@pytest.mark.parametrize(("channels", "encode", "rate"), [(16, ag501, 250), (12, np.ndarray.tobytes, 200)])
+def test_carstens_files(read, channels, encode, rate):
+    frames = carstens_frames(channels=channels)
+    track = read(encode(frames), "0001.POS", sensors={"TT": 7, "UL": "10"})
+    assert track.rate == rate
+    assert_array_equal(track.values[:, :3], frames[:, 6, [0, 2, 1]] * [1, 1, -1])
+    assert np.isnan(track.values[:, 3:]).all()
+    assert read(encode(frames), "0001.pos").channels[-1] == "ch9_z"
+
+
+def test_ndi_states_and_skipped_frames_are_gaps(read):
+    positions = np.arange(24.0).reshape(4, 2, 3)
+    content = ndi([0.01, 0.02, 0.03, 0.05], positions, {(1, 1): "Bad Fit"})
+    track = read(content, sensors={"TT": 2}, forward="x", up="y")
+    assert_array_equal(track.values[:, 0], [np.nan, 3, np.nan, 15, np.nan, 21])
+    with pytest.raises(AaitkError, match="--forward, --up"):
+        read(content)
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(3, [1, 2, 3]), (6, [1, 3, -2])])
+def test_mview_axes_follow_the_corpus(read, columns, expected):
+    signal = np.tile(np.arange(1.0, 1 + columns), (4, 1))
+    track = read(mview(("AUDIO", 22050, np.zeros((9, 1))), ("JAW", 100.08, signal), ("TR", 100.08, signal)))
+    assert (track.channels[::3], track.rate) == (("LI_x", "TD_x"), 100.08)
+    assert track.values[0, :3].tolist() == expected
+
+
+def test_a_file_with_tr_and_td_keeps_both(read):
+    assert read(mview(("TR", 100, np.ones((4, 3))), ("TD", 100, np.ones((4, 3))))).channels[::3] == ("TR_x", "TD_x")
+
+
+def test_a_plain_matrix_needs_everything_said(read):
+    content = mat({"positions": np.arange(12.0).reshape(2, 6)}, compressed=True)
+    assert read(content, columns=2, sensors={"LL": 3}, rate=50, **UPRIGHT).values.tolist() == [[4, 5], [10, 11]]
+    with pytest.raises(AaitkError, match="--rate, --unit"):
+        read(content, columns=3)
+
+
+def test_an_unfinished_compressed_stream_loads(read):
+    plain = mat({"positions": np.array([[1.0, 2.0]])})
+    packer = zlib.compressobj()
+    stream = packer.compress(plain[128:]) + packer.flush(zlib.Z_SYNC_FLUSH)
+    content = plain[:128] + struct.pack("<II", 15, len(stream)) + stream
+    assert read(content, columns=2, rate=50, **UPRIGHT).values.tolist() == [[1, 2]]
+
+
+def test_big_endian_est(read):
+    content = est_binary([[0, 1, 5, 6], [0.002, 0, 7, 8]], ["tt_x", "tt_y"], order="10")
+    assert_array_equal(read(content, **UPRIGHT).values, [[5, 6], [np.nan, np.nan]])
+
+
+@pytest.mark.skipif(not shutil.which("ch_track"), reason="speech-tools is not installed")
+@pytest.mark.parametrize("kind", ["est", "est_binary"])
+def test_tracks_written_by_ch_track(tmp_path, kind):
+    values = np.random.default_rng(0).integers(-5000, 5000, (30, 20))
+    np.savetxt(tmp_path / "values", values, "%d")
+    (tmp_path / "names").write_text("\n".join(MOCHA_CHANNELS) + "\n")
+    command = f"ch_track values -itype ascii -s 0.002 -track_names names -otype {kind} -o sweep.ema"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    track = read_ema(tmp_path / "sweep.ema", EmaLayout(sensors={"TD": "td", "UL": "ul"}))
+    assert track.rate == 500
+    assert_allclose(track.values[-30:], values[:, [11, 16, 2, 7]] * [-0.01, 0.01, -0.01, 0.01], atol=1e-4)
