@@ -1,7 +1,6 @@
 """Stage 0: getting a corpus, or saying how to."""
 
 import logging
-import shutil
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,22 +35,22 @@ class OpenCorpus:
 
 
 def _get_mocha(session: requests.Session, address: str, folder: Path, destination: Path) -> None:
-    for name in ("LICENCE.txt", "mocha-timit.txt", "fsew0_v1.1.tar.gz", "msak0_v1.1.tar.gz"):
-        path = folder / name
-        if not path.exists():
-            fetch(session, f"{address}/{name}", path)
-        if name == "LICENCE.txt":
-            logger.info("%s", path.read_text(encoding="latin-1"))
-        elif name.endswith(".tar.gz"):
-            try:
-                unpack_tar_gz(path, r"\w+\.(?:ema|wav|lab)", destination / name.partition("_")[0])
-            except DAMAGE as error:
-                shutil.rmtree(destination, ignore_errors=True)
-                raise AaitkError(f"{path} is damaged ({error}); delete it and run again") from error
+    archives = [folder / f"{speaker}_v1.1.tar.gz" for speaker in ("fsew0", "msak0")]
+    if not all(path.exists() for path in archives):
+        for path in (folder / "LICENCE.txt", folder / "mocha-timit.txt", *archives):
+            if not path.exists():
+                fetch(session, f"{address}/{path.name}", path)
+            if path.name == "LICENCE.txt":
+                logger.info("%s", path.read_text(encoding="latin-1"))
+    for path in archives:
+        try:
+            unpack_tar_gz(path, r"\w+\.(?:ema|wav|lab)", destination / path.name.partition("_")[0])
+        except DAMAGE as error:
+            raise AaitkError(f"{path} is damaged ({error}); delete it and run again") from error
 
 
 def _get_usc_timit(session: requests.Session, address: str, folder: Path, destination: Path) -> None:
-    wanted = r"EMA/(?:[^/]+/)*(?:mat/[^/]+\.mat|trans/[^/]+\.trans)|list_of_sentences\.txt"
+    wanted = r"EMA/(?:[^/]+/)*(?:mat/[^/]+\.mat|trans/[^/]+\.trans)"
     _take_members(session, address, folder / "USC-TIMIT.zip", wanted, destination)
 
 
@@ -90,7 +89,7 @@ OPEN = {
         terms="MOCHA-TIMIT (Queen Margaret University College) is for non-commercial use only.",
         site="https://data.cstr.ed.ac.uk",
         path="/mocha",
-        by_hand="fsew0_v1.1.tar.gz, msak0_v1.1.tar.gz, LICENCE.txt and mocha-timit.txt",
+        by_hand="fsew0_v1.1.tar.gz, msak0_v1.1.tar.gz and mocha-timit.txt",
         page="https://data.cstr.ed.ac.uk/mocha/",
         get=_get_mocha,
     ),

@@ -29,7 +29,7 @@ def read(folder: Path) -> Iterator[Utterance]:
     sentences = {
         int(number): text
         for path, _ in matching(folder, r"mocha-timit\.txt")
-        for number, text in re.findall(r"^\s*(\d+)\W*\s(\S.*)", read_text(path), re.MULTILINE)
+        for number, text in re.findall(r"^\s*(\d+)\W*\s(\S.*)", path.read_text(encoding="latin-1"), re.MULTILINE)
     }
     for path, match in find(folder, RECORDINGS, "fsew0_001.ema"):
         if path.stem in CORRUPT:

@@ -12,7 +12,7 @@ from aaitk.errors import AaitkError
 
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
-BESIDE_THE_RECIPE = '"$recipe_dir/../TEMPLATE/'
+IN_THE_TEMPLATE = re.compile(r'"\$recipe_dir/\.\./(TEMPLATE/[\w./]+)"')
 
 
 def recipe_names() -> list[str]:
@@ -50,8 +50,8 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> N
 
 
 def _settle_script(path: Path, corpus_dir: Path | None) -> None:
-    template = shlex.quote(str(recipes_folder() / "TEMPLATE"))
-    text = path.read_text(encoding="utf-8").replace(BESIDE_THE_RECIPE, f'{template}"/')
+    text = path.read_text(encoding="utf-8")
+    text = IN_THE_TEMPLATE.sub(lambda match: shlex.quote(str(recipes_folder() / match[1])), text)
     if corpus_dir:
         text = re.sub(r"(?m)^corpus_dir=.*\n", "", text)
         text = text.replace("\nconf=", f"\ncorpus_dir={shlex.quote(str(corpus_dir.resolve()))}\nconf=", 1)

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import socket
 import tarfile
 import threading
 import zipfile
@@ -139,6 +140,18 @@ def test_when_the_site_fails_it_says_what_to_put_where_and_that_works(site, usc_
     (tmp_path / "USC-TIMIT.zip").write_bytes(zipped(usc_members))
     download("usc_timit", tmp_path, site.url)
     assert contents(tmp_path / "usc_timit") == usc_members
+
+
+def test_with_no_connection_the_archives_alone_are_enough(site, mocha_files, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # ours, and not listening
+        nowhere = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(AaitkError, match=r"\(Connection refused\).* put fsew0_v1.1.tar.gz, "):
+            download("mocha_timit", tmp_path, nowhere)
+        for name in ("fsew0_v1.1.tar.gz", "msak0_v1.1.tar.gz"):
+            (tmp_path / name).write_bytes(mocha_files[f"/mocha/{name}"])
+        download("mocha_timit", tmp_path, nowhere)
+    assert len(list(mocha_timit.read(tmp_path))) == 9
 
 
 def flipped(content, place):

@@ -13,8 +13,8 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import validate
 from aaitk.dsp.clock import frame_times
+from aaitk.inference.model import Model
 from aaitk.io.ark import read_matrices
-from aaitk.io.bundle import load_bundle
 
 TINY = Path(__file__).with_name("tiny.yaml")
 
@@ -47,7 +47,7 @@ def speakers(work, name):
 
 
 def channels(work):
-    return load_bundle(work / "exp" / "tiny" / "model.safetensors", "model", "")[0]["channels"]
+    return Model.load(work / "exp" / "tiny" / "model.safetensors").card.channels
 
 
 def scored_sets(work):
@@ -108,9 +108,8 @@ def test_mandarin_ema_takes_the_13_channels_of_xie_et_al(run, repository, corpus
     example = (repository / "egs" / "mandarin_ema" / "conf" / "ag501.yaml").read_text()
     (corpus / "corpus.yaml").write_text(example.replace("head_correction:", "head_correction: done"))
     run("mandarin_ema", "--stop-stage", "2", "--set", "targets.tract_variables=false")
-    for table in work.glob("dump/targets-*/targets.scp"):
-        assert [targets.shape[1] for _, targets in read_matrices(f"scp:{table}")] == [13]
-    assert table
+    tables = work.glob("dump/targets-*/targets.scp")
+    assert [targets.shape[1] for table in tables for _, targets in read_matrices(f"scp:{table}")] == [13] * 3
 
 
 def test_a_new_recipe_runs_from_anywhere_with_nothing_activated(corpus, work):

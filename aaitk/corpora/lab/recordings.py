@@ -97,7 +97,9 @@ def _read_table(path: Path, recordings: Collection[Recording]) -> dict[str, str]
             break
     if not texts:
         example = next(iter(recordings)).name
-        raise AaitkError(f"{path} names none of the recordings; write lines such as `{example} the words spoken`")
+        raise AaitkError(
+            f"{path} names none of the recordings in its first column; write lines like `{example} the text`"
+        )
     if len(texts) < len(recordings):
         logger.warning("%s has no text for %d of %d recordings", path, len(recordings) - len(texts), len(recordings))
     return texts
