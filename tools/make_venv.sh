@@ -13,5 +13,5 @@ done
 
 echo "Installing aaitk in $PWD/venv. This happens once, and takes a few minutes."
 "$python" -m venv venv
-venv/bin/python -m pip install --quiet --constraint constraints.txt --editable "..[english,dev]"
+venv/bin/python -m pip install --quiet --constraint constraints.txt --editable "..[encoders,english,export,dev]"
 cp constraints.txt venv/installed.txt

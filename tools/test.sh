@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source tools/activate.sh
 for tool in ruff mypy lint-imports shellcheck pytest; do
     if ! command -v "$tool" >/dev/null; then
-        echo "$tool is missing from the environment that has aaitk; run: pip install -e '.[english,dev]'" >&2
+        echo "$tool is missing from the environment that has aaitk; run: pip install -e '.[encoders,english,export,dev]'" >&2
         exit 1
     fi
 done

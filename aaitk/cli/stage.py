@@ -1,4 +1,4 @@
-"""Run one of a recipe's stages 2 to 8 (run.sh calls this; see its --help).
+"""Run one of a recipe's stages (run.sh calls this; see its --help).
 
 `check` only tests the options, so that a mistake costs no waiting.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from aaitk.config.loading import validate
 from aaitk.io.text import read_text
+from aaitk.nn.encoders.source import fetch
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
@@ -21,7 +22,7 @@ MOST_BY_DEFAULT = 8  # jobs or threads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("stage", choices=["check", *"2345678"])
+    parser.add_argument("stage", choices=["check", *"02345678"])
     for name in ("recipe-dir", "work-dir"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     for name in ("conf", "train-set", "valid-set", "test-sets"):
@@ -47,9 +48,12 @@ def run(args: argparse.Namespace) -> None:
     )
     is_sweep = bool(request.sweeps) or request.leave_one_out
     resources = _resources(args, is_sweep)
-    if args.stage == "check":
-        dataclasses.replace(request, leave_one_out=False).experiments()  # the folds come with stage 1
-        if resources.ngpu and _runs_here(resources.cmd):
+    if args.stage in ("check", "0"):
+        unfolded = dataclasses.replace(request, leave_one_out=False).experiments()  # the folds come with stage 1
+        if args.stage == "0":
+            for name in {experiment.system.encoder.name for experiment in unfolded if experiment.system.encoder}:
+                print(f"The encoder {name} is in {fetch(name)}")
+        elif resources.ngpu and _runs_here(resources.cmd):
             from aaitk.training.workers import require_gpus
 
             require_gpus(resources.ngpu)

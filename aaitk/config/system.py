@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from aaitk.config.align import AlignSettings
 from aaitk.config.base import Settings
+from aaitk.config.encoder import EncoderSettings
 from aaitk.config.features import MfccSettings
 from aaitk.config.gvp import GvpSettings
 
@@ -29,16 +30,27 @@ class NetworkSettings(Settings):
     type: Literal["tcn", "blstm", "lstm", "dense"] = "tcn"
     splice: tuple[int, ...] = Field((0,), min_length=1)  # frame offsets
     width: Width = 256
-    dense_layers: int = Field(2, ge=1, le=32)
-    layers: int = Field(6, ge=1, le=16)
+    dense_layers: int = Field(2, ge=0, le=32)  # with 0, the input is only projected
+    layers: int = Field(6, ge=0, le=16)
     convs_per_block: int = Field(2, ge=1, le=8)  # tcn
+    causal: bool = False  # tcn
     cells: Width = 512  # blstm, lstm
     projection: Width = 64  # lstm
     dropout: DropRate = 0.2  # inside the tcn's blocks
     dense_dropout: DropRate = 0.0
+    input_dropout: DropRate = 0.0  # of whole input channels, for each utterance
+    speaker_input: bool = False  # an embedding and a read-out for each training speaker
     bottleneck: int = Field(0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
     post_filter: bool = True
+
+    @model_validator(mode="after")
+    def _layers_fit(self) -> Self:
+        if self.bottleneck and not self.layers:
+            raise ValueError("a bottleneck needs at least one of `layers` after it")
+        if self.causal and (self.type != "tcn" or self.post_filter):
+            raise ValueError("a causal network is a tcn with post_filter false, since the filter looks ahead")
+        return self
 
 
 class LossSettings(Settings):
@@ -46,6 +58,7 @@ class LossSettings(Settings):
     rmse_weight: Share = 0.5  # joint: the paper's lambda
     components: int = Field(1, ge=1, le=64)  # mdn
     phone_weight: NonNegativeFloat = 0.0  # above 0, a second output classifies phones
+    error_bars: bool = False  # joint, mse: also learn a standard deviation for each frame and channel
     units: PositiveInt = 64  # ctc: at most so many sentencepiece units, or the number of characters if greater
 
     @property
@@ -63,9 +76,23 @@ class ClassifierSettings(Settings):
 
     @model_validator(mode="after")
     def _gives_features(self) -> Self:
-        if not self.loss.classifies or not self.network.bottleneck or self.network.phone_input:
-            raise ValueError("a classifier needs loss.type phones or ctc, a network.bottleneck, and no phone_input")
+        if (
+            not self.loss.classifies
+            or not self.network.bottleneck
+            or self.network.phone_input
+            or self.network.speaker_input
+        ):
+            raise ValueError(
+                "a classifier needs loss.type phones or ctc, a bottleneck, and audio as its only input"
+            )
         return self
+
+
+class Variation(Settings):
+    """One altered copy of the training set."""
+
+    speed: float = Field(1.0, ge=0.5, le=2.0)
+    noise: bool = False  # white noise at a random level, over the speech and a random margin around it
 
 
 class TrainSettings(Settings):
@@ -82,6 +109,8 @@ class TrainSettings(Settings):
 class System(Settings):
     seed: NonNegativeInt = 0
     features: MfccSettings = MfccSettings()
+    encoder: EncoderSettings | None = None  # heard by the network in place of the MFCCs
+    augment: tuple[Variation, ...] = Field((), max_length=16)
     targets: TargetSettings = TargetSettings()
     align: AlignSettings = AlignSettings()
     network: NetworkSettings = NetworkSettings()
@@ -89,12 +118,26 @@ class System(Settings):
     classifier: ClassifierSettings | None = None
     gvp: GvpSettings | None = None
     train: TrainSettings = TrainSettings()
+    ensemble: int = Field(1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.gvp and not self.network.bottleneck:
             raise ValueError("a GVP-HMM is driven by bottleneck features: set network.bottleneck")
+        if (self.ensemble > 1 or self.loss.error_bars) and (self.gvp or self.loss.type == "mdn"):
+            raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
+        if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
+            raise ValueError("an ensemble's members, or a classifier and its network, can share only a frozen encoder")
         return self
+
+    @property
+    def tunes_encoder(self) -> bool:
+        return self.encoder is not None and not self.encoder.frozen
+
+    @property
+    def is_assembled(self) -> bool:
+        """Whether the model is more than what one run of the trainer leaves."""
+        return (self.encoder is not None and self.encoder.frozen) or self.ensemble > 1 or self.loss.error_bars
 
     @property
     def needs_transcripts(self) -> bool:
@@ -115,11 +158,16 @@ class System(Settings):
         """This system without its GVP-HMM."""
         return self.model_copy(update={"gvp": None})
 
+    def member_systems(self) -> list["System"]:
+        """The ensemble's networks. Ensembles of different seeds share none."""
+        seeds = [self.seed + 1000 * member for member in range(self.ensemble)]
+        return [self.model_copy(update={"seed": seed, "ensemble": 1, "gvp": None}) for seed in seeds]
+
     def classifier_system(self) -> "System | None":
         if self.classifier is None:
             return None
         own = {"network": self.classifier.network, "loss": self.classifier.loss}
-        return self.model_copy(update={**own, "classifier": None, "gvp": None})
+        return self.model_copy(update={**own, "classifier": None, "gvp": None, "ensemble": 1})
 
     def parent_system(self) -> "System | None":
         """The acoustic-only system whose weights a hierarchical one starts from."""

@@ -29,17 +29,22 @@ def choose_channels(settings: TargetSettings, data: DataDir) -> tuple[str, ...]:
     return tuple(channels)
 
 
+def without_stretches(track: EmaTrack, unusable: Sequence[Interval]) -> EmaTrack:
+    """The track with a gap for each stretch, in the sensor that its label names."""
+    values = track.values.copy()
+    for start, end, sensor in unusable:
+        columns = [name.rpartition("_")[0] == sensor for name in track.channels]
+        values[max(0, round(start * track.rate)) : round(end * track.rate) + 1, columns] = np.nan
+    return EmaTrack(values, track.channels, track.rate)
+
+
 def make_targets(
     track: EmaTrack,
     channels: Sequence[str],
     settings: TargetSettings,
     origin_at_incisors: bool = False,
-    unusable: Sequence[Interval] = (),
 ) -> np.ndarray:
-    """(frames, channels) float32 mm, NaN where there is nothing to learn from or to score.
-
-    `unusable` stretches are labelled with their sensor, and count as gaps.
-    """
+    """(frames, channels) float32 mm, NaN where there is nothing to learn from or to score."""
     times = frame_times(frame_count(round(len(track.values) / track.rate * SAMPLE_RATE)))
     targets = np.full((len(times), len(channels)), np.nan)
     if not len(times):
@@ -47,10 +52,7 @@ def make_targets(
     measured = [name for name in channels if name in track.channels]
     values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
     masked = np.zeros(values.shape, dtype=bool)
-    for column, name in enumerate(measured):
-        for start, end, sensor in unusable:
-            if sensor == name.rpartition("_")[0]:
-                values[max(0, round(start * track.rate)) : round(end * track.rate) + 1, column] = np.nan
+    for column in range(len(measured)):
         masked[:, column] = _bridge_gaps(values[:, column], settings.max_gap_s * track.rate)
     smooth = lowpass(sample_at(values, track.rate, times), settings.cutoff_hz)
     smooth[masked[np.minimum(np.rint(times * track.rate).astype(int), len(masked) - 1)]] = np.nan

@@ -1,5 +1,7 @@
 """What a model file says about itself."""
 
+from typing import Any
+
 from aaitk.config.base import Settings
 from aaitk.config.system import System
 
@@ -12,28 +14,32 @@ class Source(Settings):
     synthetic: bool
     utterances: int
 
+    def __str__(self) -> str:
+        kind = "synthetic" if self.synthetic else "real"
+        return f"{self.utterances} utterances of {self.corpus} ({self.language}, {kind})"
+
 
 class ModelCard(Settings):
     system: System
     channels: tuple[str, ...]
     units: tuple[str, ...]
     speakers: tuple[str, ...]
+    input_dim: int  # of the MFCCs, or of the encoder's output
+    encoder: dict[str, Any] | None = None  # the architecture of the encoder whose weights the file holds
     trained_on: tuple[Source, ...]
     phones: tuple[str, ...] = ()
     ctc_units: int = 0
     parameters: int = 0
     history: tuple[dict[str, float], ...] = ()  # the measures of each epoch
     classifier_measures: dict[str, float] = {}  # on validation data
+    deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
 
     @property
     def synthetic(self) -> bool:
         return any(source.synthetic for source in self.trained_on)
 
     def describe_sources(self) -> str:
-        return " and ".join(
-            f"{each.utterances} utterances of {each.corpus} ({each.language}, {'synthetic' if each.synthetic else 'real'})"
-            for each in self.trained_on
-        )
+        return " and ".join(map(str, self.trained_on))
 
     @property
     def best_epoch(self) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """A trained model: a front end, a network and post-processing, in one file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import MfccFrontEnd, Talker
+from aaitk.features.samples import sample_rows
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.card import ModelCard
 from aaitk.inference.trajectories import Trajectories
@@ -22,7 +23,7 @@ from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
 
 if TYPE_CHECKING:
-    from aaitk.nn.network import Network
+    from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"
 
@@ -63,6 +64,9 @@ class Model:
                 arrays.update(nest(name, own_arrays))
         save_bundle(path, "model", description, arrays)
 
+    def with_card(self, **changes: object) -> "Model":
+        return replace(self, card=self.card.model_copy(update=changes))
+
     def talker(self, speaker: str) -> Talker:
         self._require_speaker(speaker)
         return self.front_end.speakers[speaker]
@@ -82,44 +86,76 @@ class Model:
             raise AaitkError("this model was trained without transcripts, so it cannot align one; give phone labels")
         return self.aligner.align(waveform, transcript)
 
-    def predict(
-        self, features: np.ndarray, mouth: str = AVERAGE, phones: Sequence[Interval] | None = None
+    def invert(
+        self,
+        waveform: np.ndarray,
+        talker: str | Talker | None = None,
+        mouth: str | None = None,
+        phones: Sequence[Interval] | None = None,
     ) -> Trajectories:
-        """Trajectories from the front end's (frames, dim) output."""
+        """Trajectories for 16 kHz samples.
+
+        `talker` is a training speaker's name, an enrolled talker, or None to let the recording stand alone. `mouth`
+        is by default that speaker's, or else the average.
+        """
         if self.card.system.needs_transcripts and phones is None:
             raise AaitkError("this model must be told what was said; give a transcript or an alignment")
-        outputs = self.run_network(features, phones)
+        mouth = mouth or (talker if isinstance(talker, str) else AVERAGE)
+        in_mm = self.mouth(mouth)
+        outputs = self.run_network(waveform, talker, phones)
         if self.gvp is not None and phones is not None:
-            z = self.gvp.generate(features, outputs["bottleneck"], list(phones))
+            z = self.gvp.generate(self._mfccs(waveform, talker), outputs["bottleneck"], list(phones))
         elif "means" in outputs:
-            likeliest = np.arange(len(features)), outputs["log_weights"].argmax(axis=1)
+            likeliest = np.arange(len(outputs["means"])), outputs["log_weights"].argmax(axis=1)
             z = mlpg(outputs["means"][likeliest], outputs["variances"][likeliest])
         else:
             z = outputs["trajectories"]
-        return Trajectories(self.mouth(mouth).to_mm(z), self.card.channels, mouth)
+        scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
+        deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
+        return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
 
-    def run_network(self, features: np.ndarray, phones: Sequence[Interval] | None = None) -> dict[str, np.ndarray]:
+    def run_network(
+        self, waveform: np.ndarray, talker: str | Talker | None, phones: Sequence[Interval] | None = None
+    ) -> dict[str, np.ndarray]:
         import torch
 
-        phone_ids = None
+        from aaitk.nn.layout import Layout
+
+        features = sample_rows(waveform) if self.card.system.encoder else self._mfccs(waveform, talker)
+        inputs = {"features": features, "speakers": np.array([self._speaker_number(talker)])}
         if self.card.system.network.phone_input and phones is not None:
-            phone_ids = torch.from_numpy(self.phone_set.frame_ids(phones, len(features)))
+            inputs["phones"] = self.phone_set.frame_ids(phones, len(features))
         network = self.network
         with torch.inference_mode():
-            return {name: output.numpy() for name, output in network(torch.tensor(features), None, phone_ids).items()}
+            outputs = network({name: torch.tensor(each) for name, each in inputs.items()}, Layout([len(features)]))
+        return {name: output.numpy() for name, output in outputs.items()}
+
+    def _mfccs(self, waveform: np.ndarray, talker: str | Talker | None) -> np.ndarray:
+        if isinstance(talker, str):
+            talker = self.talker(talker)
+        return self.front_end(waveform, talker or self.front_end.enrol([waveform]))
+
+    def _speaker_number(self, talker: str | Talker | None) -> int:
+        """From 1; the network takes 0 for an unknown talker."""
+        if not isinstance(talker, str):
+            return 0
+        self._require_speaker(talker)
+        return self.card.speakers.index(talker) + 1
 
     @cached_property
     def phone_set(self) -> PhoneSet:
         return PhoneSet(list(self.card.phones))
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> "Inverter":
         network = self.untrained_network()
         network.load_weights(self.weights)
         return network.eval()
 
-    def untrained_network(self) -> "Network":
-        from aaitk.nn.network import Network  # torch takes seconds to import
+    def untrained_network(self) -> "Inverter":
+        from aaitk.nn.inverter import Inverter  # torch takes seconds to import
+        from aaitk.nn.network import Sizes
 
         card = self.card
-        return Network(card.system, self.front_end.dim, len(card.channels), len(card.phones), card.ctc_units)
+        sizes = Sizes(card.input_dim, len(card.channels), len(card.speakers), len(card.phones), card.ctc_units)
+        return Inverter(card.system, sizes, card.encoder)

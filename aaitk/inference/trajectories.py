@@ -13,6 +13,7 @@ class Trajectories:
     values: np.ndarray  # (frames, channels) float32, in `units`
     channels: tuple[str, ...]
     mouth: str  # whose millimetres these are
+    deviations: np.ndarray | None = None  # (frames, channels) standard deviations, in `units`
 
     @property
     def times(self) -> np.ndarray:

@@ -66,7 +66,7 @@ def _launcher(cmd: str) -> list[str]:
     except ValueError as error:
         raise AaitkError(f'{cmd!r} is not a launcher\'s command line; try cmd="aaitk run"') from error
     if program == "aaitk":  # this very installation, on the PATH or not
-        return [sys.executable, "-m", "aaitk", *options]
+        return [sys.executable, "-P", "-m", "aaitk", *options]
     if path := shutil.which(program):
         return [path, *options]
     raise AaitkError(f"the launcher {program} is not an executable on the PATH; mend cmd.sh or --cmd")

@@ -20,7 +20,9 @@ class Chain(nn.ModuleList):
 
 def _tcn(settings: NetworkSettings, in_dim: int, layers: int) -> tuple[nn.Module, int]:
     widen = [] if in_dim == settings.width else [DenseStack(in_dim, [settings.width])]
-    return Chain([*widen, TcnStack(settings.width, layers, settings.convs_per_block, settings.dropout)]), settings.width
+    return Chain(
+        [*widen, TcnStack(settings.width, layers, settings.convs_per_block, settings.dropout, settings.causal)]
+    ), settings.width
 
 
 def _blstm(settings: NetworkSettings, in_dim: int, layers: int) -> tuple[nn.Module, int]:

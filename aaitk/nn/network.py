@@ -1,73 +1,86 @@
 """The one network class: every system is a setting of it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from aaitk.config.system import System
+from aaitk.nn.conditioning import DeviationOutput, SpeakerLayers, Standardise, drop_channels
 from aaitk.nn.cores import CORES, Chain
 from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout, Splice
 from aaitk.nn.mdn import MixtureOutput
 from aaitk.nn.postfilter import PostFilter
 
+# `features` (frames, inputs); for the networks that take them, `phones` (frames,) and `speakers` (utterances,)
+Streams = Mapping[str, Tensor]
 
-class Bottleneck(nn.Module):
-    """A narrow linear layer that keeps the training set's mean and scale of its output."""
 
-    def __init__(self, in_dim: int, width: int) -> None:
-        super().__init__()
-        self.linear = Dense(in_dim, width)
-        self.mean = nn.Buffer(torch.zeros(width))
-        self.scale = nn.Buffer(torch.ones(width))
+class Sizes(NamedTuple):
+    """What the data, and not the config, decides."""
 
-    def normalised(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.scale
+    inputs: int
+    channels: int
+    speakers: int = 0
+    phones: int = 0
+    units: int = 0
 
 
 class Network(nn.Module):
-    """Packed (frames, in_dim) features to named outputs, each with one row a frame.
+    """Packed streams to named outputs, each with one row a frame.
 
-    `trajectories` (z-scores), or a mixture (see `MixtureOutput`); `classes` (logits), where phones or units are
-    learnt; `bottleneck`, where there is one.
+    They are `trajectories` (z-scores) and perhaps their `deviations`, or else a mixture (see `MixtureOutput`);
+    `classes` (logits), where phones or units are learnt; and `bottleneck`, where there is one.
     """
 
-    def __init__(self, system: System, in_dim: int, channels: int, phones: int = 0, units: int = 0) -> None:
+    def __init__(self, system: System, sizes: Sizes) -> None:
         super().__init__()
-        settings, loss = system.network, system.loss
-        self.dense_dropout = settings.dense_dropout
-        self.splice = Splice(settings.splice)
-        self.input = Dense(in_dim * len(settings.splice), settings.width)
-        self.phone_input = nn.Embedding(phones, settings.width) if settings.phone_input else None
-        if self.phone_input is not None:  # an embedding is a one-hot input's weights, so it starts as they would
-            nn.init.uniform_(self.phone_input.weight, -(self.input.in_features**-0.5), self.input.in_features**-0.5)
+        self.settings = system.network
+        self._add_inputs(system, sizes)
+        self._add_outputs(system, sizes, self._add_hidden_layers())
 
+    def _add_inputs(self, system: System, sizes: Sizes) -> None:
+        settings, offsets = self.settings, len(self.settings.splice)
+        self.standardised_input = Standardise(sizes.inputs) if system.encoder else None  # MFCCs come standardised
+        self.splice = Splice(settings.splice)
+        self.input = Dense(sizes.inputs * offsets, settings.width)
+        self.phone_input = nn.Embedding(sizes.phones, settings.width) if settings.phone_input else None
+        if self.phone_input is not None:  # an embedding is the weights of a one-hot input, so it starts as they would
+            nn.init.uniform_(self.phone_input.weight, -(self.input.in_features**-0.5), self.input.in_features**-0.5)
         self.classifier: Network | None = None
         if system.classifier and (classifier := system.classifier_system()):
-            self.classifier = Network(classifier, in_dim, channels, phones, units).requires_grad_(False)
-            self.tandem_input = nn.Linear(
-                classifier.network.bottleneck * len(settings.splice), settings.width, bias=False
-            )
+            self.classifier = Network(classifier, sizes).requires_grad_(False)
+            self.tandem_input = nn.Linear(classifier.network.bottleneck * offsets, settings.width, bias=False)
             self.alpha = system.classifier.alpha
 
-        self.lower, width = Chain(), settings.width
+    def _add_hidden_layers(self) -> int:
+        """Returns the width of the last."""
+        settings, width = self.settings, self.settings.width
+        self.lower = Chain()
         if settings.dense_layers > 1:
             self.lower.append(DenseStack(width, [width] * (settings.dense_layers - 1), settings.dense_dropout))
         if lower_layers := settings.layers - bool(settings.bottleneck):
             core, width = CORES[settings.type](settings, width, lower_layers)
             self.lower.append(core)
-        self.bottleneck = Bottleneck(width, settings.bottleneck) if settings.bottleneck else None
+        self.bottleneck = Dense(width, settings.bottleneck) if settings.bottleneck else None
         if settings.bottleneck:
+            self.standardised_bottleneck = Standardise(settings.bottleneck)
             self.upper, width = CORES[settings.type](settings, settings.bottleneck, 1)
+        return width
 
-        self.read_out = Dense(width, channels) if loss.type in ("joint", "mse") else None
+    def _add_outputs(self, system: System, sizes: Sizes, width: int) -> None:
+        settings, loss = self.settings, system.loss
+        self.read_out = Dense(width, sizes.channels) if loss.type in ("joint", "mse") else None
         self.post_filter = PostFilter(system.targets.cutoff_hz) if settings.post_filter else None
-        self.mixture = MixtureOutput(width, channels, loss.components) if loss.type == "mdn" else None
-        classes = units if loss.type == "ctc" else phones
+        self.mixture = MixtureOutput(width, sizes.channels, loss.components) if loss.type == "mdn" else None
+        classes = sizes.units if loss.type == "ctc" else sizes.phones
         self.classes = Dense(width, classes) if loss.classifies or loss.phone_weight else None
+        self.log_deviations = DeviationOutput(width, sizes.channels) if loss.error_bars else None
+        self.speakers = None
+        if settings.speaker_input:
+            self.speakers = SpeakerLayers(sizes.speakers, settings.width, width, sizes.channels if self.read_out else 0)
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
@@ -75,36 +88,50 @@ class Network(nn.Module):
             self.classifier.eval()
         return self
 
-    def forward(
-        self, features: Tensor, layout: Layout | None = None, phones: Tensor | None = None
-    ) -> dict[str, Tensor]:
-        outputs = {}
-        hidden = self.encode(features, layout, phones)
+    def forward(self, streams: Streams, layout: Layout | None = None) -> dict[str, Tensor]:
+        outputs, speaker = {}, self._speaker(streams, layout)
+        hidden = self.encode(streams, layout, speaker)
         if self.bottleneck is not None:
-            outputs["bottleneck"] = self.bottleneck.normalised(hidden)
+            outputs["bottleneck"] = self.standardised_bottleneck(hidden)
             hidden = self.upper(hidden, layout)
         if self.read_out is not None:
-            trajectories = self.read_out(hidden).float()
-            outputs["trajectories"] = self.post_filter(trajectories, layout) if self.post_filter else trajectories
+            trajectories = self.read_out(hidden)
+            if self.speakers is not None and speaker is not None:
+                trajectories = trajectories + self.speakers.correction(hidden, speaker)
+            outputs["trajectories"] = self._smooth(trajectories.float(), layout)
+        if self.log_deviations is not None:
+            outputs["deviations"] = self._smooth(self.log_deviations(hidden), layout).exp()
         if self.mixture is not None:
             outputs.update(self.mixture(hidden))
         if self.classes is not None:
             outputs["classes"] = self.classes(hidden).float()
         return outputs
 
-    def encode(self, features: Tensor, layout: Layout | None = None, phones: Tensor | None = None) -> Tensor:
+    def encode(self, streams: Streams, layout: Layout | None = None, speaker: Tensor | None = None) -> Tensor:
         """The layers up to and including the bottleneck; all the hidden ones where there is none."""
-        hidden = self.input(self.splice(features, layout))
+        features = streams["features"]
+        if self.standardised_input is not None:
+            features = self.standardised_input(features)
+        if self.training and self.settings.input_dropout:
+            features = drop_channels(features, layout, self.settings.input_dropout)
+        hidden = self.input(self._spliced(features, layout))
         if self.phone_input is not None:
-            hidden = hidden + self.phone_input(phones)
-        if self.classifier is not None and self.classifier.bottleneck is not None:
-            tandem = self.classifier.bottleneck.normalised(self.classifier.encode(features, layout))
-            hidden = hidden + self.alpha * self.tandem_input(self.splice(tandem, layout))
-        hidden = self.lower(functional.dropout(hidden.relu(), self.dense_dropout, self.training), layout)
-        return hidden if self.bottleneck is None else self.bottleneck.linear(hidden)
+            hidden = hidden + self.phone_input(streams["phones"])
+        if self.speakers is not None:
+            hidden = hidden + self.speakers.shift(self._speaker(streams, layout) if speaker is None else speaker)
+        if self.classifier is not None:
+            tandem = self.classifier.standardised_bottleneck(self.classifier.encode(streams, layout))
+            hidden = hidden + self.alpha * self.tandem_input(self._spliced(tandem, layout))
+        if self.settings.dense_layers:
+            hidden = functional.dropout(hidden.relu(), self.settings.dense_dropout, self.training)
+        hidden = self.lower(hidden, layout)
+        return hidden if self.bottleneck is None else self.bottleneck(hidden)
 
-    def weights(self) -> dict[str, np.ndarray]:
-        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+    def _speaker(self, streams: Streams, layout: Layout | None) -> Tensor | None:
+        return None if self.speakers is None else self.speakers.one_hot(streams["speakers"], layout)
 
-    def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    def _spliced(self, features: Tensor, layout: Layout | None) -> Tensor:
+        return features if self.settings.splice == (0,) else self.splice(features, layout)
+
+    def _smooth(self, values: Tensor, layout: Layout | None) -> Tensor:
+        return values if self.post_filter is None else self.post_filter(values, layout)

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from aaitk.align.phone_set import PhoneSet
-from aaitk.config.system import System
+from aaitk.config.system import System, Variation
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import with_dynamics
 from aaitk.ema.mouth import Mouth
 from aaitk.ema.tract_variables import unit_of
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model
-from aaitk.pipeline.dump import DumpedSet, load_front_end
+from aaitk.pipeline.dump import load_front_end
+from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
+from aaitk.training.augmentation import Alteration
 from aaitk.training.batches import Example
 from aaitk.training.units import Units
 
@@ -48,12 +50,14 @@ class TrainingData:
             )
         average = Mouth.average(list(measured.values()))
         front_end = load_front_end(self.experiment)
+        features = self.train.features(data.utterances[0])
         counts = Counter(data.corpus(speaker)[:3] for speaker in data.utt2spk.values())
         card = ModelCard(
             system=self.system,
             channels=channels,
             units=tuple(map(unit_of, channels)),
             speakers=tuple(front_end.speakers),
+            input_dim=features.shape[1],
             trained_on=tuple(
                 Source(corpus=corpus, language=language, synthetic=synthetic, utterances=count)
                 for (corpus, language, synthetic), count in sorted(counts.items())
@@ -65,29 +69,32 @@ class TrainingData:
         aligner = load_aligner(self.experiment) if self.system.needs_transcripts else None
         return Model(card, front_end, mouths, weights={}, aligner=aligner)
 
-    def examples(self, set_name: str) -> Sequence[Example]:
-        dumped = self.train if set_name == self.train.name else DumpedSet(self.experiment, set_name)
-        utterances, loss, text = dumped.data.utterances, self.system.loss, dumped.data.tables.get("text", {})
+    def examples(self, set_name: str, variations: Sequence[Variation] = ()) -> Sequence[Example]:
+        """The set's utterances, then those of each of its altered copies."""
+        copies = [DumpedSet(self.experiment, set_name, variation) for variation in (None, *variations)]
+        data, loss = copies[0].data, self.system.loss
+        utterances, text = data.utterances, data.tables.get("text", {})
         if self.system.reads_phones or loss.type == "ctc":
             utterances = transcribed(utterances, text if loss.type == "ctc" else self.labels, set_name)
         # A validation speaker who is not in the training set is z-scored in their own mouth.
-        mouths = dumped.mouths | self.train.mouths
+        mouths = copies[0].mouths | self.train.mouths
+        numbers = {speaker: number for number, speaker in enumerate(self.train.data.spk2utt, 1)}
 
-        def read(utterance: str) -> Example:
-            features = dumped.features(utterance)
-            example = {"features": features}
+        def read(index: int) -> Example:
+            dumped, utterance = copies[index // len(utterances)], utterances[index % len(utterances)]
+            features, speaker = dumped.features(utterance), data.utt2spk[utterance]
+            example = {"features": features, "speakers": np.array([numbers.get(speaker, 0)])}
             if not loss.classifies:
-                z = mouths[dumped.data.utt2spk[utterance]].to_z(dumped.targets(utterance, len(features)))
+                z = mouths[speaker].to_z(dumped.targets(utterance, len(features)))
                 example["targets"] = with_dynamics(z) if loss.type == "mdn" else z
             if self.system.reads_phones and self.phone_set:
-                try:
-                    example["phones"] = self.phone_set.frame_ids(self.labels[utterance], len(features))
-                except AaitkError as error:
-                    raise AaitkError(f"{utterance}: {error}") from error
+                labels = Alteration(dumped.dump.variation, utterance).of_labels(self.labels[utterance])
+                with about(utterance):
+                    example["phones"] = self.phone_set.frame_ids(labels, len(features))
             if loss.type == "ctc" and self.units:
                 example["units"] = self.units.encode(text[utterance])
                 example["unit_count"] = np.array([len(example["units"])])
             return example
 
-        logger.info("%s: %d utterances", set_name, len(utterances))
-        return LazySequence(utterances, read)
+        logger.info("%s: %d utterances%s", set_name, len(utterances), f" x {len(copies)}" * bool(variations))
+        return LazySequence(range(len(copies) * len(utterances)), read)

@@ -2,14 +2,16 @@
 
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from aaitk.config.base import Settings
-from aaitk.config.system import System
+from aaitk.config.system import System, Variation
 from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
+from aaitk.nn.encoders.source import identity
 
 # Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
 DERIVED_VERSION = 1
@@ -31,6 +33,13 @@ def _load_set(folder: Path) -> DataDir:
 @cache
 def _set_key(folder: Path, tables: tuple[str, ...] = ()) -> str:
     return _load_set(folder).fingerprint(*tables)
+
+
+class Dump(NamedTuple):
+    """A set as it is, or an altered copy of it."""
+
+    set_name: str
+    variation: Variation = Variation()
 
 
 class Experiment(Settings):
@@ -70,10 +79,8 @@ class Experiment(Settings):
     def channels(self) -> tuple[str, ...]:
         channels = choose_channels(self.system.targets, self.data(self.train_set))
         if not channels:
-            raise AaitkError(
-                f"{self._data_folder(self.train_set)} has none of the sensors {', '.join(self.system.targets.sensors)}; "
-                "set targets.sensors to those in its utt2ema_channels"
-            )
+            wanted, folder = ", ".join(self.system.targets.sensors), self._data_folder(self.train_set)
+            raise AaitkError(f"{folder} has none of {wanted}; set targets.sensors to those in its utt2ema_channels")
         return channels
 
     @property
@@ -81,13 +88,22 @@ class Experiment(Settings):
         key = self._key(self.system.features, self._data_key(self.train_set, AUDIO_TABLES))
         return self.work_dir / "dump" / f"front_end-{key}"
 
-    def features_folder(self, name: str) -> Path:
-        key = fingerprint(str(self.front_end_folder), self._data_key(name, AUDIO_TABLES))
+    @property
+    def dumps(self) -> list[Dump]:
+        """All that stage 2 writes."""
+        copies = [Dump(self.train_set, variation) for variation in self.system.augment]
+        return [*map(Dump, self.sets_with_targets), *copies]
+
+    def features_folder(self, dump: Dump) -> Path:
+        encoder = self.system.encoder
+        source = [encoder.layers, encoder.frozen, self._encoder_identity] if encoder else self.front_end_folder.name
+        key = self._key(dump.variation, source, self._data_key(dump.set_name, AUDIO_TABLES), str(self.work_dir))
         return self.work_dir / "dump" / f"features-{key}"
 
-    def targets_folder(self, name: str) -> Path:
-        inputs = self.channels, self._data_key(name, EMA_TABLES), name == self.train_set, str(self.work_dir)
-        return self.work_dir / "dump" / f"targets-{self._key(self.system.targets, *inputs)}"
+    def targets_folder(self, dump: Dump) -> Path:
+        inputs = self.channels, self._data_key(dump.set_name, EMA_TABLES), dump.set_name == self.train_set
+        key = self._key(self.system.targets, self._key(dump.variation), *inputs, str(self.work_dir))
+        return self.work_dir / "dump" / f"targets-{key}"
 
     @property
     def labels_folder(self) -> Path:
@@ -97,7 +113,16 @@ class Experiment(Settings):
     def trained_folder(self, system: System) -> Path:
         """Where `system`, trained on this split, is kept for every experiment that needs it."""
         inputs = self._data_key(self.train_set), self._data_key(self.valid_set), self._own_lexicon()
-        return self.work_dir / "exp" / "trained" / self._key(system, *inputs)
+        return self.work_dir / "exp" / "trained" / self._key(system, *inputs, self._encoder_identity)
+
+    def network_folder(self, system: System) -> Path:
+        """Where the trainer's own result is kept, before any assembly."""
+        folder = self.trained_folder(system)
+        return folder / "network" if system.is_assembled else folder
+
+    @cached_property
+    def _encoder_identity(self) -> str:
+        return identity(self.system.encoder.name) if self.system.encoder else ""
 
     def _own_lexicon(self) -> str:
         path = Path(self.system.align.lexicon)

@@ -45,8 +45,7 @@ class Resources(Settings):
 class Job(Settings):
     experiment: Experiment
     resources: Resources
-    set_name: str = ""
-    part: int = 0
+    part: int = 0  # of stage 2's features
 
 
 def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folder: Path) -> None:
@@ -59,6 +58,7 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     path = log_folder / f".{kind}-{fingerprint(listing)}.json"
     write_text(path, listing)
     resources, trains = jobs[0].resources, kind in ("classifier", "train")
+    encodes = kind == "dump" and any(job.experiment.system.encoder for job in jobs)
     threads = resources.threads if trains or kind in ("gvp", "predict") else 1
     spread = trains and resources.processes * resources.nodes > 1
     log = log_folder / f"{kind}.JOB.log"
@@ -66,10 +66,10 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     submit(
         resources.cmd,
         log,
-        [sys.executable, "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
+        [sys.executable, "-P", "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
         jobs=numbers,
         threads=threads * (resources.processes if trains else 1),
-        gpus=resources.ngpu if trains else 0,
+        gpus=resources.ngpu if trains else min(resources.ngpu, encodes),
         nodes=resources.nodes if trains else 1,
         follow=trains or kind == "align",
     )

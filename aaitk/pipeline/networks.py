@@ -3,58 +3,68 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from aaitk.config.system import System
 from aaitk.inference.card import describe_epoch
 from aaitk.inference.model import Model
-from aaitk.io.bundle import nest
-from aaitk.io.derived import is_built, locked, mark_built
+from aaitk.io.bundle import nest, unnest
+from aaitk.io.derived import build_once, is_built, locked, mark_built
 from aaitk.nn.fast.process import tuned_for_training
-from aaitk.nn.network import Network
+from aaitk.pipeline.assembly import assemble, with_encoder
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
-from aaitk.training.batches import Example, load_batches, ordered_batches
+from aaitk.training.batches import sample_batches
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers
 
 logger = logging.getLogger(__name__)
 
-BOTTLENECK_UTTERANCES = 500
+SAMPLED_UTTERANCES = 100  # for the mean and scale of a layer's features
 
 
 def train_classifier(job: Job) -> None:
     if classifier := job.experiment.system.classifier_system():
-        _train_in_job(job, classifier)
+        with _training_process(job) as worker:
+            _trained(job, classifier, worker)
 
 
 def train_inversion(job: Job) -> None:
-    _train_in_job(job, job.experiment.system.network_system())
+    experiment, system = job.experiment, job.experiment.system.network_system()
+    with _training_process(job) as worker:
+        members = [_trained(job, member, worker) for member in system.member_systems()]
+        if system.is_assembled and worker.leads:
+            build_once(
+                experiment.trained_folder(system),
+                lambda folder: assemble(experiment, system, members).save(folder / MODEL_FILE),
+            )
 
 
-def _train_in_job(job: Job, system: System) -> None:
+@contextlib.contextmanager
+def _training_process(job: Job) -> Iterator[Worker]:
     torch.set_num_threads(job.resources.threads)
     with tuned_for_training(), join_workers(job.resources.ngpu) as worker:
         if worker.leads:
-            job.experiment.folder.mkdir(parents=True, exist_ok=True)
             logging.getLogger("aaitk").addHandler(logging.FileHandler(job.experiment.folder / "train.log"))
         else:
             logging.getLogger("aaitk").setLevel(logging.WARNING)
-        _trained(job, system, worker)
+        yield worker
 
 
 def _trained(job: Job, system: System, worker: Worker) -> Model:
-    """The model of `system`, trained now unless this or another experiment has done it."""
-    folder = job.experiment.trained_folder(system)
+    """The network of `system`, trained now unless this or another experiment has done it."""
+    folder = job.experiment.network_folder(system)
     with locked(folder) if worker.leads else contextlib.nullcontext():
         if worker.any(worker.leads and is_built(folder)):
             return Model.load(folder / MODEL_FILE)
-        checkpoint = job.experiment.folder / f"checkpoint-{folder.name}.safetensors"
+        checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.trained_folder(system).name}.safetensors"
         model = _train(job, system, worker, checkpoint)
         if worker.leads:
             model.save(folder / MODEL_FILE)
@@ -64,47 +74,35 @@ def _trained(job: Job, system: System, worker: Worker) -> Model:
 
 
 def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> Model:
-    experiment, inherited, classifier_measures = job.experiment, {}, {}
-    if classifier_system := system.classifier_system():
-        classifier = _trained(job, classifier_system, worker)
-        inherited, classifier_measures = nest("classifier", classifier.weights), classifier.card.best_epoch
-    if parent_system := system.parent_system():
-        inherited |= _trained(job, parent_system, worker).weights
-
+    experiment = job.experiment
+    classifier, parent = (
+        _trained(job, each, worker) if each else None for each in (system.classifier_system(), system.parent_system())
+    )
     data = TrainingData(experiment, system)
-    model = data.untrained_model()
     torch.manual_seed(system.seed)
+    model = data.untrained_model()
+    if system.tunes_encoder:
+        model = with_encoder(model)
     network = model.untrained_network()
-    network.load_weights(network.weights() | inherited)
-    parameters = sum(parameter.numel() for parameter in network.parameters())
+    network.load_weights(network.weights() | model.weights | _inherited(classifier, parent))
+    parameters = network.parameter_count()
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
     logger.info("Training a %s %s of %s parameters on %s", system.network.type, role, f"{parameters:,}", worker.device)
 
-    train, valid = data.examples(experiment.train_set), data.examples(experiment.valid_set)
+    train, valid = data.examples(experiment.train_set, system.augment), data.examples(experiment.valid_set)
+    sample = partial(sample_batches, train, SAMPLED_UTTERANCES, worker.device)
+    network.to(worker.device).standardise_input(sample())
     trainer = Trainer(
         network, Task(system.loss), system.train, system.seed, worker, checkpoint, job.resources.checkpoint_seconds
     )
     history = trainer.fit(train, valid)
-    _normalise_bottleneck(network, train, worker.device)
-    card = model.card.model_copy(
-        update={"parameters": parameters, "history": tuple(history), "classifier_measures": classifier_measures}
-    )
-    logger.info("Keeping %s", describe_epoch(card.best_epoch))
-    return dataclasses.replace(model, card=card, weights=network.weights())
+    network.standardise_bottleneck(sample())
+    measures = classifier.card.best_epoch if classifier else {}
+    model = model.with_card(parameters=parameters, history=tuple(history), classifier_measures=measures)
+    logger.info("Keeping %s", describe_epoch(model.card.best_epoch))
+    return dataclasses.replace(model, weights=network.weights())
 
 
-@torch.no_grad()
-def _normalise_bottleneck(network: Network, examples: Sequence[Example], device: torch.device) -> None:
-    if network.bottleneck is None:
-        return
-    network.eval()
-    stride = -(-len(examples) // BOTTLENECK_UTTERANCES)
-    batches = [numbers * stride for numbers in ordered_batches(len(examples) // stride, 16)]
-    features = torch.cat(
-        [
-            network.encode(batch.streams["features"], batch.layout, batch.streams.get("phones"))
-            for batch in load_batches(examples, batches, device)
-        ]
-    )
-    network.bottleneck.mean.copy_(features.mean(dim=0))
-    network.bottleneck.scale.copy_(features.std(dim=0).clamp(min=1e-6))
+def _inherited(classifier: Model | None, parent: Model | None) -> dict[str, np.ndarray]:
+    below = nest("members.0.classifier", unnest("members.0", classifier.weights)) if classifier else {}
+    return below | (parent.weights if parent else {})

@@ -1,14 +1,17 @@
 """Stage 7: the model's trajectories for the validation and test sets, by the code behind `aaitk invert`."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
-from aaitk.errors import AaitkError
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.errors import about
+from aaitk.inference.model import Model
+from aaitk.inference.trajectories import Trajectories
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint, has_stamp, stamped
-from aaitk.pipeline.dump import DumpedSet
-from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.pipeline.dump import talker_finder
+from aaitk.pipeline.experiment import MODEL_FILE, Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_labels, transcribed
 
@@ -16,7 +19,7 @@ from aaitk.pipeline.labels import load_labels, transcribed
 def predictions_key(experiment: Experiment, set_name: str) -> str:
     system = experiment.system
     labels = experiment.labels_folder.name if system.needs_transcripts else ""
-    return fingerprint(experiment.trained_folder(system).name, experiment.features_folder(set_name).name, labels)
+    return fingerprint(experiment.trained_folder(system).name, experiment.features_folder(Dump(set_name)).name, labels)
 
 
 def predictions_table(experiment: Experiment, set_name: str) -> Path:
@@ -30,24 +33,40 @@ def is_predicted(experiment: Experiment, set_name: str) -> bool:
 def predict_sets(job: Job) -> None:
     experiment = job.experiment
     model = Model.load(experiment.folder / MODEL_FILE)
-    labels = load_labels(experiment) if experiment.system.needs_transcripts else {}
+    if scales := model.card.deviation_scales:
+        # Users get no bars for a kind of talker that validation lacked. Scoring shows how the other kind's would do.
+        borrowed = dict.fromkeys(("seen", "unseen"), next(iter(scales.values()))) | scales
+        model = model.with_card(deviation_scales=borrowed)
     for name in experiment.scored_sets:
-        if is_predicted(experiment, name):
-            continue
-        dumped, table = DumpedSet(experiment, name), predictions_table(experiment, name)
-        utterances = dumped.data.utterances
-        if experiment.system.needs_transcripts:
-            utterances = transcribed(utterances, labels, name)
-        write_text(table.with_name("channels"), " ".join(model.card.channels) + "\n")
-        with (
-            stamped(table, predictions_key(experiment, name)),
-            MatrixWriter.to_files(table.with_suffix(".ark"), table) as writer,
-        ):
-            for utterance in utterances:
-                speaker = dumped.data.utt2spk[utterance]
-                mouth = speaker if speaker in model.mouths else AVERAGE
-                try:
-                    predicted = model.predict(dumped.features(utterance), mouth, labels.get(utterance))
-                except AaitkError as error:
-                    raise AaitkError(f"{utterance}: {error}") from error
-                writer.write(utterance, predicted.values)
+        if not is_predicted(experiment, name):
+            with stamped(predictions_table(experiment, name), predictions_key(experiment, name)):
+                _predict_set(experiment, model, name)
+
+
+def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
+    table = predictions_table(experiment, name)
+    write_text(table.with_name("channels"), " ".join(model.card.channels) + "\n")
+    with ExitStack() as files:
+        values, deviations = (
+            files.enter_context(MatrixWriter.to_files(scp.with_suffix(".ark"), scp)) if wanted else None
+            for scp, wanted in ((table, True), (table.with_stem("deviations"), model.card.deviation_scales))
+        )
+        for utterance, predicted in invert_set(experiment, model, name):
+            for writer, matrix in ((values, predicted.values), (deviations, predicted.deviations)):
+                if writer and matrix is not None:
+                    writer.write(utterance, matrix)
+
+
+def invert_set(experiment: Experiment, model: Model, name: str) -> Iterator[tuple[str, Trajectories]]:
+    """Training speakers are inverted as with `--speaker`, and others as with `--utt2spk`."""
+    data = experiment.data(name)
+    utterances, labels, talker_of = data.utterances, {}, talker_finder(model.front_end, data)
+    if model.card.system.needs_transcripts:
+        labels = load_labels(experiment)
+        utterances = transcribed(utterances, labels, name)
+    for utterance in utterances:
+        speaker, waveform = data.utt2spk[utterance], data.audio(utterance)
+        with about(utterance):
+            talker = speaker if speaker in model.mouths else talker_of(speaker)
+            predicted = model.invert(waveform, talker, phones=labels.get(utterance))
+        yield utterance, predicted

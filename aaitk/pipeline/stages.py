@@ -42,19 +42,13 @@ class Pipeline:
         self._build("front_end", self.experiments, lambda experiment: experiment.front_end_folder)
         jobs: dict[Hashable, Job] = {}
         for experiment in self.experiments:
-            for name in experiment.sets_with_targets:
-                for part in range(dump.part_count(experiment, name, self.resources.nj)):
-                    key = (
-                        experiment.features_folder(name),
-                        experiment.targets_folder(name),
-                        name in experiment.sets,
-                        part,
-                    )
-                    jobs.setdefault(key, Job(experiment=experiment, resources=self.resources, set_name=name, part=part))
-        finished = [not dump.unfinished_folders(job) for job in jobs.values()]
+            wanted = tuple(folder for each in experiment.dumps for folder in dump.folders(experiment, each).values())
+            for part in range(dump.part_count(experiment, self.resources.nj)):
+                jobs.setdefault((wanted, part), Job(experiment=experiment, resources=self.resources, part=part))
+        finished = [not dump.unfinished_parts(job) for job in jobs.values()]
         run_jobs("dump", list(jobs.values()), finished, self.log_folder)
-        for job in jobs.values():
-            dump.join_parts(job.experiment, job.set_name, self.resources.nj)
+        for experiment in self.experiments:
+            dump.join_parts(experiment, self.resources.nj)
 
     def align(self) -> None:
         aligned = self._label()
@@ -117,7 +111,7 @@ class Pipeline:
         self._label()
         hierarchical = [experiment for experiment in self.experiments if experiment.system.classifier]
         self._build(
-            "classifier", hierarchical, lambda each: each.trained_folder(each.system.classifier_system() or each.system)
+            "classifier", hierarchical, lambda each: each.network_folder(each.system.classifier_system() or each.system)
         )
 
     def _build(self, kind: str, experiments: Sequence[Experiment], folder_of: Callable[[Experiment], Path]) -> None:

@@ -11,7 +11,7 @@ from aaitk.gvp.model import GvpHmm
 from aaitk.inference.model import Model
 from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
-from aaitk.pipeline.dump import DumpedSet
+from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
@@ -24,16 +24,17 @@ def fit_gvp(job: Job) -> None:
     utterances = transcribed(train.data.utterances, labels, train.name)
 
     def read(utterance: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[Interval]]:
-        features = train.features(utterance)
-        z = model.mouths[train.data.utt2spk[utterance]].to_z(train.targets(utterance, len(features)))
-        bottleneck = model.run_network(features, labels[utterance])["bottleneck"]
-        return features, bottleneck, np.nan_to_num(z), np.isfinite(z), labels[utterance]
+        waveform, speaker, phones = train.data.audio(utterance), train.data.utt2spk[utterance], labels[utterance]
+        acoustic = model.front_end(waveform, model.talker(speaker))
+        z = model.mouths[speaker].to_z(train.targets(utterance, len(acoustic)))
+        bottleneck = model.run_network(waveform, speaker, phones)["bottleneck"]
+        return acoustic, bottleneck, np.nan_to_num(z), np.isfinite(z), phones
 
     def build(folder: Path) -> None:
         assert system.gvp is not None
         phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
         gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
-        card = model.card.model_copy(update={"system": system, "phones": tuple(phone_set.phones)})
-        dataclasses.replace(model, card=card, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
+        tandem = model.with_card(system=system, phones=tuple(phone_set.phones))
+        dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
 
     build_once(experiment.trained_folder(system), build)

@@ -9,6 +9,7 @@ from aaitk.pipeline.jobs import Resources
 
 
 def torchrun_command(resources: Resources, aaitk_arguments: Sequence[str]) -> list[str]:
+    python = [sys.executable, "-P", "-m"]
     options = [f"--nnodes={resources.nodes}", f"--nproc-per-node={resources.processes}"]
     if resources.nodes == 1:
         options += ["--rdzv-backend=c10d", "--rdzv-endpoint=localhost:0", "--local-addr=localhost"]
@@ -17,4 +18,4 @@ def torchrun_command(resources: Resources, aaitk_arguments: Sequence[str]) -> li
         options += [f"--{option}={os.environ[variable]}" for option, variable in names.items()]
     else:
         raise AaitkError('--nodes needs Slurm; use --cmd "aaitk run --backend slurm"')
-    return [sys.executable, "-m", "torch.distributed.run", *options, "-m", "aaitk", *aaitk_arguments]
+    return [*python, "torch.distributed.run", *options, "--no-python", *python, "aaitk", *aaitk_arguments]

@@ -56,6 +56,8 @@ def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[
             ),
         ),
     ]
+    if scores.coverage is not None:
+        sections.append(f"The 90% intervals, calibrated on the validation set, cover {scores.coverage:.1%} of values.")
     sensors = {key: own for key, own in strict.by_channel.items() if key not in TRACT_VARIABLES}
     variables = {key: own for key, own in strict.by_channel.items() if key in TRACT_VARIABLES}
     for heading, by_strict, by_paper in (

@@ -34,6 +34,7 @@ class SetScores(BaseModel):
     synthetic: bool
     silence_scored: bool  # under the strict protocol
     masked_values: int  # frames x channels with no measurement
+    coverage: float | None  # of the 90% intervals, where the model has error bars
     strict: Summary
     paper: Summary
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,8 +12,7 @@ from aaitk.nn.layout import Layout
 Example = dict[str, np.ndarray]  # `features` has one row a frame; the task knows the other streams
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     streams: dict[str, torch.Tensor]  # each stream's utterances, end to end
     layout: Layout
 
@@ -48,3 +47,9 @@ def load_batches(examples: Sequence[Example], batches: Sequence[np.ndarray], dev
     for streams, lengths in read_ahead() if device.type == "cuda" else map(pack, batches):
         on_device = {name: stream.to(device, non_blocking=True) for name, stream in streams.items()}
         yield Batch(on_device, Layout(lengths, device))
+
+
+def sample_batches(examples: Sequence[Example], most: int, device: torch.device) -> Iterator[Batch]:
+    """At most so many utterances, evenly spread over the set."""
+    numbers = np.arange(0, len(examples), -(-len(examples) // most))
+    yield from load_batches(examples, [numbers[each] for each in ordered_batches(len(numbers), 8)], device)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
-from aaitk.nn.network import Network
+from aaitk.nn.inverter import Inverter
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Progress:
 
 
 def save_checkpoint(
-    path: Path, progress: Progress, network: Network, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+    path: Path, progress: Progress, network: Inverter, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
 ) -> None:
     arrays = nest("network", network.weights()) | nest("best", progress.best_weights)
     for number, state in optimiser.state_dict()["state"].items():
@@ -35,7 +35,7 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, network: Network, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+    path: Path, network: Inverter, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
 ) -> Progress:
     description, arrays = load_bundle(path, "checkpoint", "delete it to train from the start")
     network.load_weights(unnest("network", arrays))

@@ -12,6 +12,9 @@ from aaitk.nn.losses import joint_loss
 from aaitk.nn.mdn import mixture_loss
 from aaitk.training.batches import Batch
 
+# Adam ignores the scale of a gradient, so a small weight serves only to keep this term out of early stopping.
+DEVIATION_WEIGHT = 1e-3
+
 
 class Term(NamedTuple):
     """The loss is the sum over terms of weight x total / count. A term of no weight is only reported."""
@@ -32,6 +35,8 @@ class Task:
         if kind == "ctc":
             return {"ctc": _ctc(outputs["classes"], batch)}
         terms = {kind: self._articulation(outputs, batch)}
+        if self.settings.error_bars:
+            terms["deviation"] = _deviation(outputs, batch.streams["targets"])
         if self.settings.phone_weight:
             terms |= _frame_classes(outputs["classes"], batch.streams["phones"], self.settings.phone_weight)
         return terms
@@ -44,6 +49,13 @@ class Task:
         if self.settings.type == "mse":
             return Term(((outputs["trajectories"] - targets) ** 2 * mask).sum(), mask.sum())
         return Term(*joint_loss(outputs["trajectories"], targets, mask, batch.layout, self.settings.rmse_weight))
+
+
+def _deviation(outputs: dict[str, Tensor], targets: Tensor) -> Term:
+    """The Gaussian log-loss of the present errors. It trains the error bars alone."""
+    mask, deviations = targets.isfinite(), outputs["deviations"]
+    errors = outputs["trajectories"].detach() - targets.nan_to_num(0.0)
+    return Term(((deviations.log() + (errors / deviations) ** 2 / 2) * mask).sum(), mask.sum(), DEVIATION_WEIGHT)
 
 
 def _frame_classes(logits: Tensor, phones: Tensor, weight: float) -> dict[str, Term]:

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError
 from aaitk.inference.card import describe_epoch
-from aaitk.nn.network import Network
+from aaitk.nn.inverter import Inverter
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
 from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from aaitk.training.tasks import Task, Term
@@ -31,7 +31,7 @@ WARM_UP_SHARE = 0.15
 class Trainer:
     def __init__(
         self,
-        network: Network,
+        network: Inverter,
         task: Task,
         settings: TrainSettings,
         seed: int,
@@ -117,7 +117,7 @@ class Trainer:
 
     def _terms(self, module: torch.nn.Module, batch: Batch) -> dict[str, Term]:
         with self.autocast:
-            outputs = module(batch.streams["features"], batch.layout, batch.streams.get("phones"))
+            outputs = module(batch.streams, batch.layout)
         return self.task(outputs, batch)
 
     def _step(self, batch: Batch, learning_rate: float, counted: bool) -> Tensor:

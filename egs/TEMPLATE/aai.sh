@@ -88,12 +88,8 @@ for ((number = 10#$stage; number <= 10#$stop_stage && number <= 8; number++)); d
     echo "Stage $number: ${titles[number]}"
     # shellcheck source=/dev/null
     case $number in
-    0) if [[ -f $recipe_dir/local/download.sh ]]; then
-        (source "$recipe_dir/local/download.sh")
-    else
-        echo "Nothing to download."
-    fi ;;
+    0) [[ ! -f $recipe_dir/local/download.sh ]] || (source "$recipe_dir/local/download.sh") ;;
     1) (source "$recipe_dir/local/data.sh") ;;
-    *) aaitk stage "$number" "${arguments[@]}" ;;
     esac
+    ((number == 1)) || aaitk stage "$number" "${arguments[@]}"
 done

@@ -1,0 +1,55 @@
+"""Reading back what stage 2 wrote."""
+
+from functools import cached_property
+
+import numpy as np
+
+from aaitk.config.system import Variation
+from aaitk.ema.mouth import Mouth
+from aaitk.ema.targets import fit_to_frames
+from aaitk.io.ark import load_matrix
+from aaitk.io.table import read_table
+from aaitk.pipeline.experiment import Dump, Experiment
+
+
+class DumpedSet:
+    def __init__(self, experiment: Experiment, name: str, variation: Variation | None = None) -> None:
+        self.experiment, self.name, self.data = experiment, name, experiment.data(name)
+        self.dump = Dump(name, variation or Variation())
+
+    def features(self, utterance: str) -> np.ndarray:
+        """(frames, dim)"""
+        return load_matrix(self._feature_locations[utterance])
+
+    def targets(self, utterance: str, frames: int) -> np.ndarray:
+        """(frames, channels) mm, NaN where masked, and in the silence at the ends if the recipe trims it."""
+        targets = fit_to_frames(load_matrix(self._target_locations[utterance]), frames)
+        if self.experiment.system.targets.trim_silence:
+            speech = self.speech[utterance]
+            targets[: speech.start] = targets[speech.stop :] = np.nan
+        return targets
+
+    @cached_property
+    def speech(self) -> dict[str, slice]:
+        """The frames from each utterance's first speech to its last."""
+        table = read_table(self.experiment.features_folder(self.dump) / "utt2speech")
+        return {utterance: slice(*map(int, span.split())) for utterance, span in table.items()}
+
+    @cached_property
+    def moments(self) -> dict[str, np.ndarray]:
+        table = read_table(self.experiment.targets_folder(self.dump) / "utt2moments")
+        return {utterance: np.array(row.split(), dtype=float).reshape(3, -1) for utterance, row in table.items()}
+
+    @cached_property
+    def mouths(self) -> dict[str, Mouth]:
+        """Each speaker's mouth, as this set measures it."""
+        groups = self.data.spk2utt.items()
+        return {speaker: Mouth.from_moments(self.moments[each] for each in own) for speaker, own in groups}
+
+    @cached_property
+    def _feature_locations(self) -> dict[str, str]:
+        return read_table(self.experiment.features_folder(self.dump) / "feats.scp")
+
+    @cached_property
+    def _target_locations(self) -> dict[str, str]:
+        return read_table(self.experiment.targets_folder(self.dump) / "targets.scp")

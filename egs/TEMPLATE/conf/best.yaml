@@ -1,0 +1,3 @@
+# An ensemble of small TCNs on the first layers of Whisper-small.
+base: fast.yaml
+encoder: {name: openai/whisper-small, layers: [4, 6]}
