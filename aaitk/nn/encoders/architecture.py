@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from aaitk.config.base import Settings
 
@@ -30,7 +30,7 @@ class WaveStemShape(Settings):
 class DistanceBuckets(Settings):
     """How WavLM groups the distances between frames."""
 
-    count: Size
+    count: int = Field(ge=4, le=2**15)
     max_distance: Size
 
 
@@ -39,7 +39,7 @@ class Architecture(Settings):
     width: Size
     heads: Size
     inner_width: Size
-    layers: Annotated[PositiveInt, Field(le=256)]  # in the published model, however many are run
+    layers: int = Field(ge=1, le=256)  # in the published model, however many are run
     pre_norm: bool
     norm_epsilon: PositiveFloat
     buckets: DistanceBuckets | None = None

@@ -1,7 +1,7 @@
 """A pretrained speech encoder, run only as deep as needed, with one output for each of the toolkit's frames."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -17,6 +17,8 @@ from aaitk.nn.encoders.projection import recurring
 from aaitk.nn.encoders.stems import MelStem, WaveStem
 from aaitk.nn.encoders.transformer import DistanceBias, Layer
 from aaitk.nn.layout import Layout
+
+_ROWS_PER_PASS = 12000  # roughly; it bounds the working memory of a long recording
 
 
 class Window(NamedTuple):
@@ -88,7 +90,11 @@ class Encoder(nn.Module):
             if len(utterance)
             for window in windows(len(utterance), self.max_frames)
         ]
-        states = self._transform([self.stem(clip.flatten()) for clip, _ in clips])
+        ends = accumulate(len(clip) for clip, _ in clips)
+        passes = groupby(zip(ends, clips, strict=True), key=lambda entry: entry[0] // _ROWS_PER_PASS)
+        states = chain.from_iterable(
+            self._transform([self.stem(clip.flatten()) for _, (clip, _) in entries]) for _, entries in passes
+        )
         pairs = zip(states, clips, strict=True)
         return torch.cat([self._on_the_clock(state, len(clip))[kept] for state, (clip, kept) in pairs])
 

@@ -10,13 +10,23 @@ from aaitk.nn.fast import products
 
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(weight)
         return products.product(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return products.product(grad, ctx.saved_tensors[0].T), None, None
+
+
+def frozen_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias. On the CPU, it spends no time on gradients of the weights."""
+    return _FrozenLinear.apply(x, weight, bias) if products.applies_to(x) else nn.functional.linear(x, weight, bias)
+
+
+def recurring_count(rows: int, x: Tensor) -> int:
+    """How many rows to compute from x when `rows` are needed."""
+    return products.round_up(rows) if products.applies_to(x) else rows
 
 
 def recurring(x: Tensor) -> Tensor:
@@ -35,12 +45,10 @@ class Projection(nn.Module):
         self.lora_up = nn.Parameter(torch.zeros(lora_rank, out_dim)) if lora_rank else None
 
     def forward(self, x: Tensor) -> Tensor:
-        if not products.applies_to(x):
-            y = nn.functional.linear(x, self.weight, self.bias)
-        elif self.weight.requires_grad and torch.is_grad_enabled():
+        if products.applies_to(x) and self.weight.requires_grad and torch.is_grad_enabled():
             y = products.linear(x, self.weight, self.bias)
         else:
-            y = _FrozenLinear.apply(x, self.weight, self.bias)
+            y = frozen_linear(x, self.weight, self.bias)
         return y if self.lora_down is None else y + x @ self.lora_down @ self.lora_up
 
 
@@ -53,7 +61,7 @@ class Convolution(Projection):
 
     def forward(self, x: Tensor) -> Tensor:
         frames = (x.shape[0] - self.kernel) // self.stride + 1
-        starts = self.stride * torch.arange(frames, device=x.device)
+        starts = self.stride * torch.arange(recurring_count(frames, x), device=x.device).clamp(max=frames - 1)
         taps = starts[:, None] + torch.arange(self.kernel, device=x.device)
         spliced = x.index_select(0, taps.flatten()).reshape(-1, self.weight.shape[1])
-        return super().forward(recurring(spliced))[:frames]
+        return super().forward(spliced)[:frames]

@@ -11,7 +11,7 @@ from torch.nn.functional import gelu, pad
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape, WaveStemShape
-from aaitk.nn.encoders.projection import Convolution, Projection, recurring
+from aaitk.nn.encoders.projection import Convolution, Projection, frozen_linear, recurring
 
 _BINS = FRAME_LENGTH // 2 + 1
 _LONGEST_WAVE = 3000  # rows of 10 ms; attention's cost grows with the square of the length
@@ -27,7 +27,7 @@ class LogMel(nn.Module):
         self.register_buffer("filters", torch.empty(_BINS, bands))
         angles = torch.outer(torch.arange(FRAME_LENGTH), torch.arange(_BINS)).double() * (2 * math.pi / FRAME_LENGTH)
         basis = torch.hann_window(FRAME_LENGTH)[:, None] * torch.cat([angles.cos(), angles.sin()], dim=1)
-        self.register_buffer("basis", basis.float(), persistent=False)
+        self.register_buffer("basis", basis.T.float().contiguous(), persistent=False)
 
     def forward(self, samples: Tensor) -> Tensor:
         last = samples.shape[0] - 1
@@ -36,7 +36,7 @@ class LogMel(nn.Module):
         reflected = (last - (last - taps.abs()).abs()).abs()
         frames = samples.index_select(0, reflected.flatten()).reshape(-1, FRAME_LENGTH)
         with torch.autocast(samples.device.type, enabled=False):  # half precision cannot span 80 dB
-            squares = (frames @ self.basis).square()
+            squares = frozen_linear(recurring(frames), self.basis)[: frames.shape[0]].square()
             bels = ((squares[:, :_BINS] + squares[:, _BINS:]) @ self.filters).clamp(min=1e-10).log10()
         return torch.maximum(bels, bels.max() - 8) / 4 + 1
 
