@@ -49,7 +49,9 @@ class Projection(nn.Module):
             y = products.linear(x, self.weight, self.bias)
         else:
             y = frozen_linear(x, self.weight, self.bias)
-        return y if self.lora_down is None else y + x @ self.lora_down @ self.lora_up
+        if self.lora_down is None or self.lora_up is None:
+            return y
+        return y + x @ self.lora_down @ self.lora_up
 
 
 class Convolution(Projection):

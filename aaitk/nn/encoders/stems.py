@@ -21,6 +21,7 @@ class LogMel(nn.Module):
     """Whisper's spectrogram: (samples,) to (samples / 160, bands), with frame t centred on sample 160 t."""
 
     filters: Tensor
+    basis: Tensor
 
     def __init__(self, bands: int) -> None:
         super().__init__()

@@ -11,6 +11,10 @@ from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets
 from aaitk.nn.encoders.projection import Projection
 
 
+def _by_head(x: Tensor, heads: int) -> Tensor:
+    return x.reshape(x.shape[0], heads, -1)  # a traced unflatten would fix the length
+
+
 class DistanceBias(nn.Module):
     """WavLM's learnt preference of each head for each distance: (heads, queries, keys)."""
 
@@ -39,11 +43,12 @@ class BiasGate(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
+        self.heads = heads
         self.linear = nn.Linear(width // heads, 8)
         self.scale = nn.Parameter(torch.empty(heads))
 
     def forward(self, x: Tensor) -> Tensor:
-        gates = self.linear(x.unflatten(1, (len(self.scale), -1))).unflatten(2, (2, 4)).sum(3).sigmoid()
+        gates = self.linear(_by_head(x, self.heads)).reshape(-1, self.heads, 2, 4).sum(3).sigmoid()
         return gates[..., 0] * (gates[..., 1] * self.scale - 1) + 2
 
 
@@ -62,7 +67,7 @@ class Attention(nn.Module):
         return self.out(torch.cat([self._attend(bias, *utterance) for utterance in utterances]))
 
     def _attend(self, bias: Tensor | None, *inputs: Tensor) -> Tensor:
-        query, key, value, *gate = (each.unflatten(1, (self.heads, -1)).transpose(0, 1)[None] for each in inputs)
+        query, key, value, *gate = (_by_head(each, self.heads).transpose(0, 1)[None] for each in inputs)
         if bias is not None:
             bias = gate[0] * bias[:, : query.shape[2], : query.shape[2]]
         return scaled_dot_product_attention(query, key, value, bias)[0].transpose(0, 1).flatten(1)
