@@ -4,7 +4,6 @@
 """
 
 import argparse
-import dataclasses
 import os
 import shlex
 import shutil
@@ -12,11 +11,17 @@ import sys
 from pathlib import Path
 
 from aaitk.config.loading import validate
+from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import fetch
+from aaitk.pipeline.comparison import Comparison
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
+from aaitk.pipeline.stages import Pipeline
+from aaitk.pipeline.study import StudyPlan
+from aaitk.report.results import headline
+from aaitk.scoring.summary import Scores
 
 MOST_BY_DEFAULT = 8  # jobs or threads
 
@@ -34,45 +39,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    # A --sweep that sets no key names a file of tables.
+    studies, sweeps = ([each for each in args.sweep if ("=" in each) == sets] for sets in (False, True))
+    before_data = args.stage in ("check", "0")  # the folds come with stage 1
     request = Request(
         args.recipe_dir,
         args.work_dir,
         args.conf,
         args.set,
-        args.sweep,
+        sweeps,
         args.tag,
         args.train_set,
         args.valid_set,
-        args.test_sets.replace(",", " ").split(),
-        leave_one_out=args.split == "loso",
+        _test_sets(args.test_sets, args.work_dir / "data"),
+        leave_one_out=args.split == "loso" and not before_data,
     )
-    is_sweep = bool(request.sweeps) or request.leave_one_out
+    if len(studies) > 1:
+        raise AaitkError(f"--sweep {studies[1]}: write key=value,value; only one sweep may be a file of tables")
+    plan = StudyPlan(studies[0], request) if studies else request
+    experiments, is_sweep = plan.experiments(), bool(args.sweep) or args.split == "loso"
     resources = _resources(args, is_sweep)
-    if args.stage in ("check", "0"):
-        unfolded = dataclasses.replace(request, leave_one_out=False).experiments()  # the folds come with stage 1
-        if args.stage == "0":
-            for name in {experiment.system.encoder.name for experiment in unfolded if experiment.system.encoder}:
-                print(f"The encoder {name} is in {fetch(name)}")
-        elif resources.ngpu and _runs_here(resources.cmd):
+    if args.stage == "0":
+        for name in {experiment.system.encoder.name for experiment in experiments if experiment.system.encoder}:
+            print(f"The encoder {name} is in {fetch(name)}")
+    elif args.stage == "check":
+        if resources.ngpu and _runs_here(resources.cmd):
             from aaitk.training.workers import require_gpus
 
             require_gpus(resources.ngpu)
-        return
-
-    from aaitk.pipeline.stages import Pipeline
-
-    experiments = request.experiments()
-    home = request.comparison_folder if is_sweep else experiments[0].folder
-    Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
+    else:
+        home = plan.comparison_folder if is_sweep else experiments[0].folder
+        Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
     if args.stage == "8" and is_sweep:
-        from aaitk.pipeline.comparison import Comparison
-
-        comparison = Comparison([experiment.folder for experiment in experiments])
-        markdown = comparison.markdown({})
-        comparison.save(home, markdown)
-        print(f"\n{markdown}\nThe table and its plot are in {home}")
+        print(f"\n{_compare(plan)}\nThe tables and their plots are in {home}")
     elif args.stage == "8":
         _show_results(experiments[0])
+
+
+def _test_sets(names: str, data_dir: Path) -> list[str]:
+    """A name such as `test*` stands for the sets that match it, bar those that only enrol speakers."""
+    sets = []
+    for name in names.replace(",", " ").split():
+        found = [path.parent.name for path in sorted(data_dir.glob(f"{name}/utt2spk"))] if "*" in name else [name]
+        sets += [each for each in found if each == name or not each.endswith("_enrol")]
+    return sets
+
+
+def _compare(plan: Request | StudyPlan) -> str:
+    if isinstance(plan, StudyPlan):
+        return plan.report()
+    comparison = Comparison([experiment.folder for experiment in plan.experiments()])
+    markdown = comparison.markdown({})
+    comparison.save(plan.comparison_folder, markdown)
+    return markdown
 
 
 def _resources(args: argparse.Namespace, is_sweep: bool) -> Resources:
@@ -92,9 +111,6 @@ def _runs_here(cmd: str) -> bool:
 
 
 def _show_results(experiment: Experiment) -> None:
-    from aaitk.report.results import headline
-    from aaitk.scoring.summary import Scores
-
     print(f"\n{headline(Scores.model_validate_json(read_text(experiment.folder / 'scores.json')))}\n")
     print(f"Scores by channel and speaker, and pictures: {experiment.folder / 'RESULTS.md'}")
     data = experiment.data(experiment.scored_sets[-1])

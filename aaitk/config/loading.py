@@ -38,7 +38,8 @@ def parse_yaml(text: str, source: object) -> Any:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise AaitkError(f"{source}{line}: {error.problem}; write `key: value` lines, indented with spaces") from error
+        remedy = 'write `key: value` lines, indent with spaces, and put values such as "*.pos" in quotes'
+        raise AaitkError(f"{source}{line}: {error.problem}; {remedy}") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise AaitkError(f"{source} is not YAML: {str(error).splitlines()[0]}") from error
 

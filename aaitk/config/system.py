@@ -82,9 +82,7 @@ class ClassifierSettings(Settings):
             or self.network.phone_input
             or self.network.speaker_input
         ):
-            raise ValueError(
-                "a classifier needs loss.type phones or ctc, a bottleneck, and audio as its only input"
-            )
+            raise ValueError("a classifier needs loss.type phones or ctc, a bottleneck, and audio as its only input")
         return self
 
 

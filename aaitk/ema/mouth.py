@@ -28,7 +28,9 @@ class Mouth:
 
     @classmethod
     def average(cls, mouths: Sequence["Mouth"]) -> "Mouth":
-        return cls(np.nanmean([m.mean for m in mouths], axis=0), np.nanmean([m.scale for m in mouths], axis=0))
+        stacked = np.array([(mouth.mean, mouth.scale) for mouth in mouths])
+        measured = np.isfinite(stacked).sum(axis=0)
+        return cls(*np.nansum(stacked, axis=0) / np.where(measured, measured, np.nan))
 
     def filled_from(self, other: "Mouth") -> "Mouth":
         """This mouth, with the channels that it lacks taken from `other`."""

@@ -14,7 +14,7 @@ from aaitk.io.score_table import UtteranceScore, read_scores
 from aaitk.io.text import read_text
 from aaitk.pipeline.experiment import Experiment
 from aaitk.report.markdown import escape, table
-from aaitk.report.results import conditions
+from aaitk.report.results import data_conditions
 from aaitk.scoring.significance import PairedDifference, paired_difference
 from aaitk.scoring.summary import Scores, Summary
 
@@ -75,6 +75,12 @@ class Row:
         return paired_difference(np.array([own[key] - other[key] for key in shared]), speakers, texts)
 
 
+def _test_cells(difference: PairedDifference) -> tuple[str, str]:
+    low, high = difference.interval
+    p_value = "<0.001" if difference.p_value < 0.001 else f"{difference.p_value:.3f}".replace("nan", "")
+    return f"{difference.mean:+.3f} ({low:+.3f} to {high:+.3f})", p_value
+
+
 class Comparison:
     def __init__(self, folders: Sequence[Path], set_name: str | None = None, protocol: str = "strict") -> None:
         self.protocol = protocol
@@ -88,26 +94,30 @@ class Comparison:
         self.rows = list(rows.values())
         self.runs = [run for row in self.rows for run in row.runs]
 
-    def markdown(self, baselines: Mapping[str, str]) -> str:
-        """`baselines` maps patterns of row labels to the row they are tested against; by default it is the first."""
-        lines, differences = [], []
+    def markdown(self, baselines: Mapping[str, str], extras: Mapping[str, Mapping[str, str]] | None = None) -> str:
+        """`baselines` maps patterns of row labels to the row they are tested against; by default it is the first.
+
+        `extras` are further columns, each with its cells by row label.
+        """
+        differences, tests = [], []
         for row in self.rows:
             baseline = self._baseline(row, baselines)
-            scores, seeds = row.runs[0].scores, {run.experiment.system.seed for run in row.runs}
-            line = [row.label, f"{scores.parameters / 1e6:.2f} M", len(seeds), row.cell("rmse"), row.cell("pcc")]
-            line.append("yes" if scores.uses_transcripts else "no")
             if difference := row.minus(baseline):
                 differences.append(difference)
-                low, high = difference.interval
-                p_value = "<0.001" if difference.p_value < 0.001 else f"{difference.p_value:.3f}"
-                line += [baseline.label, f"{difference.mean:+.3f} ({low:+.3f} to {high:+.3f})", p_value]
-            lines.append(line)
-        header = ["system", "parameters", "seeds", "RMSE mm", "PCC", "transcripts"]
-        header += ["against", "RMSE difference (95% interval)", "t-test p"] if differences else []
-        sections = [
-            escape(self.caption) + ".",
-            table(header, (line + [""] * (len(header) - len(line)) for line in lines)),
-        ]
+            tests.append((baseline.label, *_test_cells(difference)) if difference else ("", "", ""))
+        columns = {
+            "system": [row.label for row in self.rows],
+            "parameters": [f"{row.runs[0].scores.parameters / 1e6:.2f} M" for row in self.rows],
+            "seeds": [str(len({run.experiment.system.seed for run in row.runs})) for row in self.rows],
+            "input": ["with transcript" if row.runs[0].scores.uses_transcripts else "audio" for row in self.rows],
+            "RMSE mm": [row.cell("rmse") for row in self.rows],
+            "PCC": [row.cell("pcc") for row in self.rows],
+        }
+        if differences:
+            names = "against", "RMSE difference (95% interval)", "t-test p"
+            columns |= dict(zip(names, map(list, zip(*tests, strict=True)), strict=True))
+        columns |= {name: [cells.get(row.label, "") for row in self.rows] for name, cells in (extras or {}).items()}
+        sections = [escape(self.caption) + ".", table(list(columns), zip(*columns.values(), strict=True))]
         if differences:
             note = (
                 "The t-test takes utterances as independent and overclaims; the interval resamples speakers and texts."
@@ -127,16 +137,19 @@ class Comparison:
     def caption(self) -> str:
         described = dict.fromkeys(
             f"{'mean over folds' if run.experiment.fold else f'set {run.set_name}'}: "
-            + conditions(run.scores.sets[run.set_name], False).rpartition(",")[0]
+            + data_conditions(run.scores.sets[run.set_name])
             for run in self.runs
         )
         return f"Protocol {self.protocol}; {'; '.join(described)}"
 
-    def save(self, folder: Path, markdown: str) -> None:
+    def draw(self, path: Path) -> None:
         from aaitk.report.plots import draw_comparison  # matplotlib is slow to import
 
         rmse, pcc = ([row.figures(name) for row in self.rows] for name in ("rmse", "pcc"))
-        draw_comparison(folder / "comparison.png", [row.label for row in self.rows], rmse, pcc, self.caption)
+        draw_comparison(path, [row.label for row in self.rows], rmse, pcc, self.caption)
+
+    def save(self, folder: Path, markdown: str) -> None:
+        self.draw(folder / "comparison.png")
         write_text(folder / "RESULTS.md", f"# {escape(folder.name)}\n\n{markdown}\n![comparison](comparison.png)\n")
 
     def _baseline(self, row: Row, baselines: Mapping[str, str]) -> Row:

@@ -66,7 +66,7 @@ def load_front_end(experiment: Experiment) -> MfccFrontEnd:
 
 def part_count(experiment: Experiment, nj: int, set_name: str | None = None) -> int:
     """How many parts the set is cut into; by default, the most that any set is."""
-    names = [set_name] if set_name else experiment.sets_with_targets
+    names = [set_name] if set_name else [dump.set_name for dump in experiment.dumps]
     return min(nj, max(len(experiment.data(name).utterances) for name in names))
 
 

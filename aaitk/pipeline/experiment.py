@@ -90,9 +90,12 @@ class Experiment(Settings):
 
     @property
     def dumps(self) -> list[Dump]:
-        """All that stage 2 writes."""
+        """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
+        present = [
+            name for name in self.sets_with_targets if name == self.train_set or self._data_folder(name).is_dir()
+        ]
         copies = [Dump(self.train_set, variation) for variation in self.system.augment]
-        return [*map(Dump, self.sets_with_targets), *copies]
+        return [*map(Dump, present), *copies]
 
     def features_folder(self, dump: Dump) -> Path:
         encoder = self.system.encoder

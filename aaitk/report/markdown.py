@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 def escape(text: object) -> str:
     """Names stay text: they make no link, tag, emphasis or column."""
-    return re.sub(r"([\\`*|<&]|](?=[(\[])|(?<!\w)_|_(?!\w))", r"\\\1", str(text))
+    return re.sub(r"([\\`*|&]|<(?!\d)|](?=[(\[])|(?<!\w)_|_(?!\w))", r"\\\1", str(text))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,11 +10,13 @@ from aaitk.report.markdown import escape, table
 from aaitk.scoring.summary import Accuracy, Scores, SetScores
 
 
+def data_conditions(scores: SetScores) -> str:
+    data = "SYNTHETIC data" if scores.synthetic else "real recordings"
+    return f"{data}, {scores.speakers} speakers, {scores.texts} texts"
+
+
 def conditions(scores: SetScores, uses_transcripts: bool) -> str:
-    return (
-        f"{'SYNTHETIC data' if scores.synthetic else 'real recordings'}, {scores.speakers} speakers, "
-        f"{scores.texts} texts, {'audio and transcripts' if uses_transcripts else 'audio alone'}"
-    )
+    return f"{data_conditions(scores)}, {'audio and transcripts' if uses_transcripts else 'audio alone'}"
 
 
 def headline(scores: Scores) -> str:
@@ -35,7 +37,8 @@ def results_page(scores: Scores, card: ModelCard, pictures: Sequence[Path]) -> s
     sections = [f"# {escape(scores.experiment)}", about, headline(scores)]
     for name, own in scores.sets.items():
         sections += _set_sections(name, own, scores.uses_transcripts)
-    sections += ["## Pictures", *(f"![{escape(path.stem)}]({quote(path.as_posix())})" for path in pictures)]
+    links = (f"{'!' * (path.suffix == '.png')}[{escape(path.stem)}]({quote(path.as_posix())})" for path in pictures)
+    sections += ["## Pictures", *links]
     return "\n\n".join(sections) + "\n"
 
 

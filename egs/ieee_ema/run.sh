@@ -4,7 +4,7 @@
 recipe_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 conf=conf/tcn256.yaml
-test_sets="test test_usc_timit"
+test_sets="test*"
 usc_timit_dir=   # adds F5 to the validation set and the others as test_usc_timit; downloaded if not there
 split=speaker    # speaker, text or loso
 valid_speakers=  # for --split speaker, as A,B; by default the paper's

@@ -3,7 +3,8 @@
 # shellcheck disable=SC2034  # the template and local/ read these variables
 recipe_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
-conf=conf/tcn256.yaml
+conf=conf/hier_rnn_rnn.yaml
+test_sets="test*"
 corpus=          # stem_e2va, sait_ema or a YAML file; by default, what the corpus folder holds
 split=text       # text, speaker or loso
 valid_speakers=  # for --split speaker, as A,B; by default the last ones by name

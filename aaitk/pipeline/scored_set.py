@@ -1,0 +1,57 @@
+"""Predictions and measurements in the same millimetres."""
+
+from functools import cached_property
+
+import numpy as np
+
+from aaitk.ema.mouth import Mouth
+from aaitk.inference.model import AVERAGE, Model
+from aaitk.io.ark import load_matrix
+from aaitk.io.table import read_table
+from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.experiment import Experiment
+from aaitk.pipeline.predictions import predictions_table
+from aaitk.scoring import protocols
+from aaitk.scoring.intervals import Z_90
+
+
+class ScoredSet:
+    """One set's predictions beside its measurements."""
+
+    def __init__(self, experiment: Experiment, model: Model, name: str) -> None:
+        self.model, self.dumped = model, DumpedSet(experiment, name)
+        self.locations = read_table(predictions_table(experiment, name))
+        enrolment = experiment.enrolment_set(name)
+        known = (DumpedSet(experiment, enrolment).mouths if enrolment else {}) | model.mouths
+        self.strict = protocols.strict(self.dumped.data.spk2utt, self.dumped.moments, known, model.mouth(AVERAGE))
+
+    def pair(self, utterance: str, protocol: protocols.Protocol) -> tuple[np.ndarray, np.ndarray]:
+        """Predicted and measured (frames, channels) mm."""
+        z = self._predicted_in(utterance).to_z(load_matrix(self.locations[utterance]))
+        frames = self.dumped.speech[utterance] if protocol.trims_silence else slice(None)
+        return protocol.mouths[utterance].to_mm(z)[frames], self.dumped.targets(utterance, len(z))[frames]
+
+    def deviations(self, utterance: str) -> np.ndarray | None:
+        """(frames, channels) mm under the strict protocol, where the model has error bars."""
+        if not self.model.card.deviation_scales:
+            return None
+        rescale = self.strict.mouths[utterance].scale / self._predicted_in(utterance).scale
+        return load_matrix(self._deviation_locations[utterance]) * rescale
+
+    def coverage(self) -> float | None:
+        """The share of measured values that lie inside the 90% intervals."""
+        inside = known = 0
+        for utterance in filter(self.strict.mouths.__contains__, self.locations):
+            if (deviations := self.deviations(utterance)) is None:
+                return None
+            errors = np.abs(np.subtract(*self.pair(utterance, self.strict)))
+            inside, known = inside + (errors <= Z_90 * deviations).sum(), known + np.isfinite(errors).sum()
+        return float(inside / known)
+
+    @cached_property
+    def _deviation_locations(self) -> dict[str, str]:
+        return read_table(predictions_table(self.dumped.experiment, self.dumped.name).with_stem("deviations"))
+
+    def _predicted_in(self, utterance: str) -> Mouth:
+        speaker = self.dumped.data.utt2spk[utterance]
+        return self.model.mouth(speaker if speaker in self.model.mouths else AVERAGE)

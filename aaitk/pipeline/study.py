@@ -1,0 +1,66 @@
+"""A sweep read from a file: several tables and a figure, such as a paper's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from aaitk.config.loading import load_settings
+from aaitk.config.lookup import find_config
+from aaitk.config.study import Study, StudyRow, StudyTable
+from aaitk.io.atomic import write_text
+from aaitk.pipeline.comparison import Comparison
+from aaitk.pipeline.experiment import Experiment
+from aaitk.pipeline.plan import Request
+from aaitk.report.markdown import escape
+
+
+class StudyPlan:
+    def __init__(self, name: str, request: Request) -> None:
+        """Any sweeps of `request`, such as one over seeds, apply to every row."""
+        path = find_config(name, [Path(), request.recipe_dir])
+        self.study, self.request = load_settings(path, Study), request
+        self.comparison_folder = replace(request, conf=path.stem).comparison_folder
+
+    def experiments(self) -> list[Experiment]:
+        rows = [row for table in self.study.tables for row in table.rows]
+        rows += [StudyRow(conf=conf) for conf in (self.study.figure.confs if self.study.figure else ())]
+        return list({each.name: each for row in rows for each in self._runs(row)}.values())
+
+    def report(self) -> str:
+        """Writes RESULTS.md and its pictures, and returns its text."""
+        sections = [f"# {escape(self.study.title)}", escape(self.study.note)]
+        first = self.experiments()[0]
+        set_names = ["test"] if first.fold else first.test_sets or [first.valid_set]
+        for number, table in enumerate(self.study.tables, 1):
+            sections.append(f"## {escape(table.title)}")
+            for name in set_names:
+                sections += self._table(table, name, f"table{number}_{name}.png")
+        if figure := self.study.figure:
+            from aaitk.pipeline.pictures import draw_example  # matplotlib is slow to import
+
+            shown = {conf: self._runs(StudyRow(conf=conf))[0] for conf in figure.confs}
+            channels = [name for name in figure.channels if name in first.channels] or first.channels[:1]
+            draw_example(
+                self.comparison_folder / "trajectories.png", shown, (first.test_sets or set_names)[0], channels
+            )
+            sections += [f"## {escape(figure.title)}", "![trajectories](trajectories.png)"]
+        text = "\n\n".join(section.strip() for section in sections if section) + "\n"
+        write_text(self.comparison_folder / "RESULTS.md", text)
+        return text
+
+    def _runs(self, row: StudyRow) -> list[Experiment]:
+        sweeps = [*filter(None, [row.set]), *self.request.sweeps]
+        return replace(self.request, conf=row.conf, sweeps=sweeps).experiments()
+
+    def _table(self, table: StudyTable, set_name: str, picture: str) -> list[str]:
+        runs = {row: self._runs(row) for row in table.rows}
+        comparison = Comparison([each.folder for own in runs.values() for each in own], set_name)
+        labels = {row: own[0].label for row, own in runs.items()}
+        baselines = {labels[row]: self._runs(StudyRow(conf=row.against))[0].label for row in runs if row.against}
+        extras: dict[str, dict[str, str]] = {}
+        if self.study.paper_protocol:
+            flattered = Comparison([run.experiment.folder for run in comparison.runs], set_name, "paper").rows
+            extras["paper protocol"] = {row.label: f"{row.cell('rmse')} / {row.cell('pcc')}" for row in flattered}
+        if published := {labels[row]: " / ".join(row.published) for row in runs if row.published}:
+            extras["published"] = published
+        comparison.draw(self.comparison_folder / picture)
+        return [comparison.markdown(baselines, extras), f"![{escape(table.title)}]({picture})"]
