@@ -8,6 +8,8 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError
 
+SCRATCH_PATTERN = ".????????????.partial*"
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """Named arrays with one JSON description, in a safetensors file: the container of models and checkpoints."""
 
 import json
+import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,8 +30,10 @@ def save_bundle(path: Path, kind: str, description: Mapping[str, Any], arrays: M
     header = {**description, "kind": kind, "format_version": FORMAT_VERSION, "checksum": _checksum(arrays)}
     # One entry: safetensors stores several in random order, and equal models should be equal files.
     content = safetensors.numpy.save(arrays, {"aaitk": json.dumps(header, sort_keys=True)})
-    with whole_file(path) as scratch:
-        scratch.write_bytes(content)
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())  # or a node that crashes could leave an empty file in place of the last good one
 
 
 def load_bundle(path: Path, kind: str, remedy: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

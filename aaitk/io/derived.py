@@ -1,15 +1,17 @@
 """Folders of derived data, named by a hash of all that they depend on, so that runs can share them."""
 
 import fcntl
+import fnmatch
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import write_text
+from aaitk.io.atomic import SCRATCH_PATTERN, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +37,20 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
                 raise AaitkError(f"another run is using {folder}; wait for it, or give this one a --tag") from None
             logger.info("Waiting for another run to finish %s", folder)
             fcntl.flock(lock, fcntl.LOCK_EX)
+        # The lock file is empty unless its last holder was cut short.
+        if os.fstat(lock.fileno()).st_size:
+            _remove_scratch(folder)
+        lock.truncate(1)
         yield
+        lock.truncate(0)
+
+
+def _remove_scratch(folder: Path) -> None:
+    """What killed writers left. A subfolder with a lock of its own may be in use."""
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not Path(parent, name, ".lock").exists()]
+        for name in fnmatch.filter(names, SCRATCH_PATTERN):
+            Path(parent, name).unlink(missing_ok=True)
 
 
 def is_built(folder: Path) -> bool:

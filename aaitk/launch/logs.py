@@ -12,6 +12,7 @@ from pathlib import Path
 from aaitk.errors import AaitkError
 
 TAIL_BYTES = 1 << 16
+CANNOT_WRITE = "cannot write the log"  # on a full disk, the logs themselves explain nothing
 # The closing lines of run.pl and of queue.pl or slurm.pl.
 ENDING = re.compile(r"^# (?:Ended \(code |Finished at .* with status )(\d+)", re.MULTILINE)
 # Wrappers such as torchrun and srun add errors of their own after the one that explains the failure.
@@ -25,7 +26,7 @@ def _write(log: Path, mode: str, lines: Sequence[str]) -> None:
         with log.open(mode) as file:
             file.write(os.fsencode("".join(f"{line}\n" for line in lines)))
     except OSError as error:
-        raise AaitkError(f"cannot write the log {log}: {error.strerror}") from error
+        raise AaitkError(f"{CANNOT_WRITE} {log}: {error.strerror}") from error
 
 
 def _date() -> str:

@@ -2,12 +2,15 @@
 
 import os
 import select
+import shlex
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 GRACE_S = 60.0  # from SIGTERM to SIGKILL
@@ -69,6 +72,17 @@ class Guard:
 
     def disarm(self) -> None:
         self._shell.communicate(b"\n")
+
+
+@contextmanager
+def scratch_folder(prefix: str, parent: Path | None) -> Iterator[Path]:
+    """A temporary folder that goes even if this process is killed."""
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
+    removal = Guard(shlex.join(["rm", "-rf", str(folder)]))
+    try:
+        yield folder
+    finally:
+        removal.fire()
 
 
 class Child:

@@ -13,7 +13,7 @@ from pathlib import Path
 from aaitk.errors import AaitkError
 from aaitk.launch.logs import clear_log
 from aaitk.launch.option_map import find_option_map
-from aaitk.launch.process import Child, Guard, Stop, finished
+from aaitk.launch.process import Child, Guard, Stop, finished, scratch_folder
 from aaitk.launch.request import Request, with_defaults
 
 QUEUE_POLL_S = 0.5
@@ -32,8 +32,7 @@ def run_on_slurm(request: Request, stop: Stop) -> set[int]:
     for task in tasks:
         clear_log(task.log)
     # The folder is new for each submission, so no earlier run's record can count.
-    with tempfile.TemporaryDirectory(prefix=".slurm-", dir=tasks[0].log.parent, ignore_cleanup_errors=True) as folder:
-        records = Path(folder).absolute()
+    with scratch_folder(".slurm-", tasks[0].log.parent) as records:
         name = tasks[0].log.stem.replace(",", "") + records.name  # to squeue, a comma separates names
         _submit_and_wait(sbatch + _array_options(request, name, records), name, records, len(tasks), stop)
         return _recorded(records, "done")

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.launch.logs import LogFollower, clear_log, describe_failure, exit_code, has_started
-from aaitk.launch.process import Child, Stop, deferred_stop, finished
+from aaitk.launch.logs import CANNOT_WRITE, LogFollower, clear_log, describe_failure, exit_code, has_started
+from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_folder
 
 SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
 
@@ -54,7 +54,7 @@ def submit(
         sys.stderr.write(said)
         return
     failed = {number: path for number, path in logs.items() if exit_code(path) != 0}
-    if failed and any(map(has_started, logs.values())):
+    if failed and CANNOT_WRITE not in said and any(map(has_started, logs.values())):
         raise AaitkError(describe_failure(failed, len(logs)))
     reason = said.strip().rpartition("\n")[2] or f"exit code {code}"
     raise AaitkError(f"the launcher `{cmd}` failed: {reason}")
@@ -99,9 +99,9 @@ def _task_words(
             yield [str(log), *command(variable)]
         return
     # The grammar has only unbroken ranges: count from 1, and let links and a bash array lead to the real numbers.
-    with tempfile.TemporaryDirectory(prefix=".tasks-", dir=None if unsafe else log.parent) as links:
+    with scratch_folder(".tasks-", None if unsafe else log.parent) as links:
         for index, path in enumerate(logs.values(), 1):
-            Path(links, f"{index}.log").symlink_to(path.absolute())
+            (links / f"{index}.log").symlink_to(path.absolute())
         numbers = f"tasks=({' '.join(map(str, logs))});".split()
         lookup = f"${{tasks[{variable}-1]}}"
         yield [f"{variable}=1:{len(logs)}", f"{links}/{variable}.log", *numbers, *command(lookup)]

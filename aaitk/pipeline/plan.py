@@ -12,7 +12,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.pipeline.experiment import Experiment
 
-MAX_EXPERIMENTS = 1000
+MAX_EXPERIMENTS = 1000  # each holds a lock, and a process may usually open 1024 files
 MAX_NAME_BYTES = 120
 SHARED_FOLDERS = ("align", "trained")
 
@@ -33,10 +33,10 @@ class Request:
     def experiments(self) -> list[Experiment]:
         """Every combination of the swept values, for every fold."""
         axes = [_axis(sweep) for sweep in self.sweeps]
-        combinations = list(itertools.islice(itertools.product(*axes), MAX_EXPERIMENTS + 1))
+        combinations = list(itertools.islice(itertools.product(*axes, self._folds()), MAX_EXPERIMENTS + 1))
         if len(combinations) > MAX_EXPERIMENTS:
             raise AaitkError(f"the sweep has more than {MAX_EXPERIMENTS} experiments; split it")
-        experiments = [self._experiment(swept, fold) for swept in combinations for fold in self._folds()]
+        experiments = [self._experiment(swept, fold) for *swept, fold in combinations]
         names = [experiment.name for experiment in experiments]
         for name in names:
             if names.count(name) > 1 or name in SHARED_FOLDERS:

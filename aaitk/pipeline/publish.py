@@ -9,12 +9,12 @@ from aaitk.config.system import System
 from aaitk.inference.card import describe_epoch
 from aaitk.inference.model import Model
 from aaitk.io.atomic import whole_file, write_text
-from aaitk.io.derived import has_stamp, stamped
+from aaitk.io.derived import has_stamp, is_built, stamped
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 
 logger = logging.getLogger(__name__)
 
-SCORE_FILES = ("scores.json", "utterance_scores.csv", "RESULTS.md")
+RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.scp", "*/predicted.ark", "*/deviations.*")
 
 
 def holds(experiment: Experiment, system: System) -> bool:
@@ -27,15 +27,25 @@ def publish(experiment: Experiment, system: System) -> None:
     card = Model.load(source / MODEL_FILE).card
     if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
         logger.info("The settings or the data have changed, so %s is replaced", path)
-    for name in SCORE_FILES:  # they describe the model before
-        (experiment.folder / name).unlink(missing_ok=True)
     with stamped(path, source.name):
         with whole_file(path) as scratch:
             shutil.copyfile(source / MODEL_FILE, scratch)
+            for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
+                result.unlink()  # it describes the model before
         write_text(experiment.folder / "config.yaml", yaml.safe_dump(system.model_dump(mode="json"), sort_keys=False))
         with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
             log.seek(0)
             if describe_epoch(card.best_epoch) not in log.read():  # trained by another experiment
                 log.writelines(f"{describe_epoch(epoch)}\n" for epoch in card.history)
             log.write(f"{MODEL_FILE} is a copy of {source / MODEL_FILE}\n")
+    _remove_spent_checkpoints(experiment)
     logger.info("Wrote %s", path)
+
+
+def _remove_spent_checkpoints(experiment: Experiment) -> None:
+    """Those of networks that were finished by another experiment, or just before a kill."""
+    trained = experiment.trained_folder(experiment.system).parent
+    for checkpoint in experiment.folder.glob("checkpoint-*.safetensors"):
+        folder = trained / checkpoint.stem.removeprefix("checkpoint-")
+        if is_built(folder) or is_built(folder / "network"):
+            checkpoint.unlink()

@@ -36,6 +36,7 @@ class Pipeline:
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))
+            locks.enter_context(locked(self.log_folder))  # sweeps over other values of the same keys share it
             steps[stage]()
 
     def dump(self) -> None:
@@ -56,8 +57,11 @@ class Pipeline:
             logger.info("No phone labels are needed.")
             return
         latest = aligned[-1].labels_folder / "phones.ctm"
-        write_text(latest.parents[1] / latest.name, read_text(latest))
-        logger.info("The labels are in %s", latest.parents[1] / latest.name)
+        copy = latest.parents[1] / latest.name
+        with locked(copy.parent):
+            if not copy.exists() or copy.read_bytes() != latest.read_bytes():
+                write_text(copy, read_text(latest))
+        logger.info("The labels are in %s", copy)
 
     def classify(self) -> None:
         if not any(experiment.system.classifier for experiment in self.experiments):

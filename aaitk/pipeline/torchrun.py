@@ -1,6 +1,8 @@
 """The torchrun command that spreads one training job over processes and nodes."""
 
+import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -18,4 +20,34 @@ def torchrun_command(resources: Resources, aaitk_arguments: Sequence[str]) -> li
         options += [f"--{option}={os.environ[variable]}" for option, variable in names.items()]
     else:
         raise AaitkError('--nodes needs Slurm; use --cmd "aaitk run --backend slurm"')
-    return [*python, "torch.distributed.run", *options, "--no-python", *python, "aaitk", *aaitk_arguments]
+    return [*python, __name__, *options, "--no-python", *python, "aaitk", *aaitk_arguments]
+
+
+def main(arguments: Sequence[str]) -> int:
+    """torchrun itself, without the tracebacks that would bury a training process's own message."""
+    from torch.distributed import run
+    from torch.distributed.elastic.multiprocessing import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    from aaitk.training.workers import TORCHRUN_PID
+
+    def wind_up(number: int, _frame: object) -> None:
+        # torchrun's own handler would let a repeated signal end its wait for the checkpoint.
+        signal.signal(number, signal.SIG_IGN)
+        raise SignalException("terminated", signal.Signals(number))
+
+    os.environ[TORCHRUN_PID] = str(os.getpid())
+    logging.disable(logging.WARNING)
+    try:
+        signal.signal(signal.SIGTERM, wind_up)
+        run.main(["--signals-to-handle=SIGINT,SIGHUP", *arguments])
+    except SignalException as stopped:
+        return 128 + stopped.sigval
+    except ChildFailedError as failed:
+        code = failed.get_first_failure()[1].exitcode
+        return code if code > 0 else 128 - code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -37,7 +37,8 @@ def load_batches(examples: Sequence[Example], batches: Sequence[np.ndarray], dev
         return streams, [len(each["features"]) for each in chosen]
 
     def read_ahead() -> Iterator[tuple[dict[str, torch.Tensor], list[int]]]:
-        with ThreadPoolExecutor(1) as reader:
+        # A new thread starts on GPU 0, where pinning would make a context for every process.
+        with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,)) as reader:
             pending = [reader.submit(pack, numbers) for numbers in batches[:1]]
             for numbers in batches[1:]:
                 pending.append(reader.submit(pack, numbers))

@@ -1,5 +1,6 @@
 """Everything that a training run needs to go on exactly where it stopped."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from aaitk.errors import AaitkError
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.nn.inverter import Inverter
+
+REMEDY = "delete it to train from the start"
 
 
 @dataclass
@@ -31,19 +35,25 @@ def save_checkpoint(
     for number, state in optimiser.state_dict()["state"].items():
         arrays |= nest(f"optimiser.{number}", {name: tensor.cpu().numpy() for name, tensor in state.items()})
     counters = {"step": progress.step, "running_loss": progress.running_loss, "history": progress.history}
-    save_bundle(path, "checkpoint", {"progress": counters, "scaler": scaler.state_dict()}, arrays)
+    # As an array, so that the checksum covers it.
+    arrays["counters"] = np.frombuffer(json.dumps([counters, scaler.state_dict()]).encode(), np.uint8)
+    save_bundle(path, "checkpoint", {}, arrays)
 
 
 def load_checkpoint(
     path: Path, network: Inverter, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
 ) -> Progress:
-    description, arrays = load_bundle(path, "checkpoint", "delete it to train from the start")
-    network.load_weights(unnest("network", arrays))
+    _, arrays = load_bundle(path, "checkpoint", REMEDY)
     state: dict[int, dict[str, Any]] = {}
-    for key, array in unnest("optimiser", arrays).items():
-        number, name = key.split(".")
-        state.setdefault(int(number), {})[name] = torch.tensor(array)
+    try:
+        counters, scaler_state = json.loads(arrays["counters"].tobytes())
+        network.load_weights(unnest("network", arrays))
+        for key, array in unnest("optimiser", arrays).items():
+            number, name = key.split(".")
+            state.setdefault(int(number), {})[name] = torch.tensor(array)
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise AaitkError(f"{path} is damaged, or belongs to another network; {REMEDY}") from error
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-    if description["scaler"]:
-        scaler.load_state_dict(description["scaler"])
-    return Progress(**description["progress"], best_weights=unnest("best", arrays))
+    if scaler_state:
+        scaler.load_state_dict(scaler_state)
+    return Progress(**counters, best_weights=unnest("best", arrays))

@@ -3,7 +3,6 @@
 import logging
 import math
 import signal
-import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,14 +56,16 @@ class Trainer:
         if checkpoint.exists():
             self.progress = load_checkpoint(checkpoint, network, self.optimiser, self.scaler)
             logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
-        self.replica = DistributedDataParallel(network, broadcast_buffers=False) if worker.size > 1 else network
-        self.terminated = threading.Event()
+        self.replica = DistributedDataParallel(network) if worker.size > 1 else network
+        # Summed on the device: reading each step's loss would make a GPU wait.
+        self.running_loss = torch.tensor(self.progress.running_loss, dtype=torch.float64, device=worker.device)
+        self.terminated = False
         self.saved_at = time.monotonic()
 
     def fit(self, train: Sequence[Example], valid: Sequence[Example]) -> list[dict[str, float]]:
         """Leaves the network with the weights of its best epoch, and returns every epoch's measures."""
         progress, settings = self.progress, self.settings
-        former_handler = signal.signal(signal.SIGTERM, lambda *_: self.terminated.set())
+        former_handler = signal.signal(signal.SIGTERM, self._note_termination)
         try:
             while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
                 started = time.monotonic()
@@ -72,12 +73,15 @@ class Trainer:
                 measures |= self._validate(valid)
                 self._require_finite(measures["valid_loss"])
                 progress.history.append(measures)
-                progress.step, progress.running_loss = 0, 0.0
+                progress.step = 0
+                self.running_loss.zero_()
                 if not progress.epochs_since_best:
                     progress.best_weights = self.network.weights()
                 logger.info("%s  %.2f s", describe_epoch(measures), time.monotonic() - started)
         finally:
-            signal.signal(signal.SIGTERM, former_handler)
+            # Queues and torchrun repeat the signal, which must not cut the last checkpoint or its message short.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN if self.terminated else former_handler)
+        self._checkpoint_if_due()
         self.network.load_weights(progress.best_weights)
         return progress.history
 
@@ -85,8 +89,6 @@ class Trainer:
         progress, worker, epoch = self.progress, self.worker, len(self.progress.history)
         batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
         loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
-        # Summed on the device: reading each step's loss would make a GPU wait.
-        running_loss = torch.tensor(progress.running_loss, dtype=torch.float64, device=worker.device)
         self.network.train()
         with tqdm(
             desc=f"epoch {epoch + 1}",
@@ -101,12 +103,12 @@ class Trainer:
                 entropy = np.random.SeedSequence([self.seed, epoch, progress.step, worker.rank])
                 torch.manual_seed(int(entropy.generate_state(1)[0]))
                 rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
-                running_loss += self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
+                self.running_loss += self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
                 progress.step += 1
                 bar.update()
-                self._checkpoint_if_due(running_loss)
-        self._require_finite(running_loss.item())
-        return running_loss.item() / len(batches)
+                self._checkpoint_if_due()
+        self._require_finite(self.running_loss.item())
+        return self.running_loss.item() / len(batches)
 
     def _learning_rate(self, done: float) -> float:
         """`done` is the share of all steps that lies behind."""
@@ -145,6 +147,7 @@ class Trainer:
             terms = self._terms(self.network, batch)
             pairs = [torch.stack([term.total.double(), term.count.double()]) for term in terms.values()]
             sums.append(torch.stack(pairs) * self.worker.has_share(numbers))
+            self._checkpoint_if_due()
         totals, counts = self.worker.summed(torch.stack(sums).sum(dim=0)).T
         if not counts.all():
             raise AaitkError("the validation set has nothing to measure; check its EMA with `aaitk check`")
@@ -152,11 +155,14 @@ class Trainer:
         loss = sum(means[name] * term.weight for name, term in terms.items())
         return {"valid_loss": loss} | {f"valid_{name}": means[name] for name in terms if len(terms) > 1}
 
-    def _checkpoint_if_due(self, running_loss: Tensor) -> None:
+    def _note_termination(self, _number: int, _frame: object) -> None:
+        self.terminated = True
+
+    def _checkpoint_if_due(self) -> None:
         is_due = time.monotonic() - self.saved_at >= self.checkpoint_seconds
-        terminated = self.worker.any(self.terminated.is_set())
+        terminated = self.worker.any(self.terminated)
         if (is_due or terminated) and self.worker.leads:
-            self.progress.running_loss = running_loss.item()
+            self.progress.running_loss = self.running_loss.item()
             self._require_finite(self.progress.running_loss)
             save_checkpoint(self.checkpoint, self.progress, self.network, self.optimiser, self.scaler)
             self.saved_at = time.monotonic()

@@ -1,15 +1,23 @@
 """The device that this process trains on, and its share of the work when torchrun starts several."""
 
 import os
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 import torch
 from torch import distributed
 
 from aaitk.errors import AaitkError
+
+TORCHRUN_PID = "AAITK_TORCHRUN_PID"  # the environment variable by which its processes know their parent
+# The others wait while the leader waits for a network that another experiment is training. torch allows only minutes.
+LONGEST_WAIT = timedelta(days=7)
 
 
 def require_gpus(count: int) -> None:
@@ -44,7 +52,15 @@ class Worker:
         return values
 
     def any(self, flag: bool) -> bool:
-        return flag if self.size == 1 else bool(self.summed(torch.tensor(int(flag), device=self.device)))
+        """Agreed on the CPU, so that no GPU has to finish its work first."""
+        return flag if self.size == 1 else bool(self.summed(torch.tensor(int(flag))))
+
+
+def _stop_without(parent: int) -> None:
+    """torchrun gives each process a session of its own, so they would train on after it had been killed."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextmanager
@@ -53,10 +69,11 @@ def join_workers(gpus: int) -> Iterator[Worker]:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if gpus else torch.device("cpu")
     if gpus:
         torch.cuda.set_device(device)
-    if not distributed.is_available() or not distributed.is_torchelastic_launched():
+    if TORCHRUN_PID not in os.environ:
         yield Worker(device)
         return
-    distributed.init_process_group("nccl" if gpus else "gloo")
+    threading.Thread(target=_stop_without, args=[int(os.environ[TORCHRUN_PID])], daemon=True).start()
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=LONGEST_WAIT)
     try:
         yield Worker(device, distributed.get_rank(), distributed.get_world_size())
     finally:

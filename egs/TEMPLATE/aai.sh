@@ -15,6 +15,7 @@ options=($shared_options $recipe_options)
 
 # The environment must not set an option by chance, so only run.sh's own assignments are kept.
 default() { [[ " $recipe_options " == *" $1 "* ]] || printf -v "$1" %s "$2"; }
+# shellcheck disable=SC2034  # read by name below
 stage=0 stop_stage=8 set=() sweep=() tag="" cmd="" nj="" threads="" ngpu=0 processes="" nodes=1 checkpoint_seconds=60
 default conf conf/tcn256.yaml
 default corpus_dir ""
@@ -66,6 +67,8 @@ for folder in "$recipe_dir" "$template_dir"; do
     [[ ! -f $folder/conf/slurm.conf ]] || export AAITK_SLURM_CONF=${AAITK_SLURM_CONF:-$folder/conf/slurm.conf}
 done
 
+# The shell leaves the tilde in --work-dir=~/x as it is.
+work_dir=${work_dir/#\~\//$HOME/} corpus_dir=${corpus_dir/#\~\//$HOME/}
 [[ $work_dir == /* ]] || work_dir=$PWD/$work_dir
 known_corpus=$(basename "$recipe_dir" | tr -c 'a-zA-Z0-9\n' _ | tr '[:lower:]' '[:upper:]')
 known_corpus=AAITK_CORPUS_$known_corpus
@@ -82,6 +85,18 @@ for value in ${set[@]+"${set[@]}"}; do arguments+=("--set=$value"); done
 for value in ${sweep[@]+"${sweep[@]}"}; do arguments+=("--sweep=$value"); done
 aaitk stage check "${arguments[@]}"
 
+# Passes SIGTERM on to the command, and after that or Ctrl-C waits for its checkpoint before ending the recipe.
+stoppable() {
+    local status=0 stopped=0
+    (trap - INT && exec "$@") &
+    trap 'stopped=143; kill $! 2>/dev/null || :' TERM
+    trap 'stopped=130' INT
+    wait $! || status=$?
+    until wait; do :; done
+    trap - INT TERM
+    return $((stopped ? stopped : status))
+}
+
 titles=("download" "data directories" "features and targets" "phone alignment" "phone classifier"
     "inversion network" "GVP-HMM" "prediction" "scores and pictures")
 for ((number = 10#$stage; number <= 10#$stop_stage && number <= 8; number++)); do
@@ -91,5 +106,5 @@ for ((number = 10#$stage; number <= 10#$stop_stage && number <= 8; number++)); d
     0) [[ ! -f $recipe_dir/local/download.sh ]] || (source "$recipe_dir/local/download.sh") ;;
     1) (source "$recipe_dir/local/data.sh") ;;
     esac
-    ((number == 1)) || aaitk stage "$number" "${arguments[@]}"
+    ((number == 1)) || stoppable aaitk stage "$number" "${arguments[@]}"
 done
