@@ -19,6 +19,14 @@ class Source(Settings):
         return f"{self.utterances} utterances of {self.corpus} ({self.language}, {kind})"
 
 
+class Score(Settings):
+    """Accuracy on one set, under the strict protocol."""
+
+    rmse: float  # mm
+    pcc: float
+    conditions: str = ""  # such as "seen speakers, unseen texts"
+
+
 class ModelCard(Settings):
     system: System
     channels: tuple[str, ...]
@@ -33,6 +41,7 @@ class ModelCard(Settings):
     history: tuple[dict[str, float], ...] = ()  # the measures of each epoch
     classifier_measures: dict[str, float] = {}  # on validation data
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
+    scores: dict[str, Score] = {}  # by the set's name
 
     @property
     def synthetic(self) -> bool:
@@ -40,6 +49,16 @@ class ModelCard(Settings):
 
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))
+
+    def why_no_error_bars(self, seen: bool) -> str | None:
+        """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
+        if not self.deviation_scales:
+            return "at all; train one with loss.error_bars set to true"
+        if ("seen" if seen else "unseen") in self.deviation_scales:
+            return None
+        if seen:
+            return "for its training speakers, since validation had none of them; leave out --speaker or --error-bars"
+        return "for unknown talkers, since validation had no unseen speaker; give --speaker, or leave out --error-bars"
 
     @property
     def best_epoch(self) -> dict[str, float]:

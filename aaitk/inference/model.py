@@ -1,31 +1,36 @@
 """A trained model: a front end, a network and post-processing, in one file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
-from aaitk.align.aligner import Aligner
-from aaitk.align.phone_set import PhoneSet
-from aaitk.config.loading import validate
+from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import MfccFrontEnd, Talker
-from aaitk.features.samples import sample_rows
-from aaitk.gvp.model import GvpHmm
+from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
+from aaitk.inference.runners import OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
+from aaitk.inference.windows import Windows
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # most models need none of these, and start sooner without them
+    from aaitk.align.aligner import Aligner
+    from aaitk.align.phone_set import PhoneSet
+    from aaitk.gvp.model import GvpHmm
     from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"
+EXPORTED_SUFFIX = ".onnx"
+Recording = TypeVar("Recording")
 
 
 @dataclass(frozen=True)
@@ -34,26 +39,43 @@ class Model:
     front_end: MfccFrontEnd
     mouths: dict[str, Mouth]
     weights: dict[str, np.ndarray]
-    aligner: Aligner | None = None
-    gvp: GvpHmm | None = None
+    aligner: "Aligner | None" = None
+    gvp: "GvpHmm | None" = None
+    exported: OnnxRunner | None = None  # in place of the weights
 
     @classmethod
     def load(cls, path: Path) -> "Model":
-        description, arrays = load_bundle(path, "model", "give the model.safetensors that training wrote")
-        card = validate(description["card"], ModelCard, path)
-        return cls(
-            card,
-            MfccFrontEnd.from_state(card.system.features, card.speakers, unnest("front_end", arrays)),
-            dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True)),
-            unnest("network", arrays),
-            Aligner.from_state(description["aligner"], unnest("aligner", arrays)) if "aligner" in description else None,
-            GvpHmm.from_state(description["gvp"], unnest("gvp", arrays)) if "gvp" in description else None,
-        )
+        exported = OnnxRunner(path) if path.suffix.lower() == EXPORTED_SUFFIX else None
+        if exported:
+            description, arrays = exported.description, exported.arrays
+        else:
+            description, arrays = load_bundle(path, "model", "give the model.safetensors that training wrote")
+        try:
+            card = ModelCard.model_validate(description["card"])
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
+        aligner, gvp = None, None
+        if description.keys() & {"aligner", "gvp"}:
+            from aaitk.align.aligner import Aligner
+            from aaitk.gvp.model import GvpHmm
+
+            if "aligner" in description:
+                aligner = Aligner.from_state(description["aligner"], unnest("aligner", arrays))
+            if "gvp" in description:
+                gvp = GvpHmm.from_state(description["gvp"], unnest("gvp", arrays))
+        front_end = MfccFrontEnd.from_state(card.system.features, card.speakers, unnest("front_end", arrays))
+        mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
+        return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported)
 
     def save(self, path: Path) -> None:
+        description, arrays = self.state()
+        save_bundle(path, "model", description, nest("network", self.weights) | arrays)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Everything but the network's weights."""
         description = {"card": self.card.model_dump(mode="json")}
         arrays = {
-            **nest("network", self.weights),
             **nest("front_end", self.front_end.state()),
             "mouths.mean": np.stack([self.mouths[speaker].mean for speaker in self.card.speakers]),
             "mouths.scale": np.stack([self.mouths[speaker].scale for speaker in self.card.speakers]),
@@ -62,7 +84,7 @@ class Model:
             if part is not None:
                 description[name], own_arrays = part.state()
                 arrays.update(nest(name, own_arrays))
-        save_bundle(path, "model", description, arrays)
+        return description, arrays
 
     def with_card(self, **changes: object) -> "Model":
         return replace(self, card=self.card.model_copy(update=changes))
@@ -86,9 +108,13 @@ class Model:
             raise AaitkError("this model was trained without transcripts, so it cannot align one; give phone labels")
         return self.aligner.align(waveform, transcript)
 
+    def enrol(self, recordings: Sequence[Recording], read: Callable[[Recording], np.ndarray]) -> Talker:
+        """An unknown talker. Recordings are read one at a time, and not all of them if there are many."""
+        return self.front_end.enrol(LazySequence(recordings, read))
+
     def invert(
         self,
-        waveform: np.ndarray,
+        audio: np.ndarray | Audio,
         talker: str | Talker | None = None,
         mouth: str | None = None,
         phones: Sequence[Interval] | None = None,
@@ -100,40 +126,49 @@ class Model:
         """
         if self.card.system.needs_transcripts and phones is None:
             raise AaitkError("this model must be told what was said; give a transcript or an alignment")
+        audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
         mouth = mouth or (talker if isinstance(talker, str) else AVERAGE)
         in_mm = self.mouth(mouth)
-        outputs = self.run_network(waveform, talker, phones)
         if self.gvp is not None and phones is not None:
-            z = self.gvp.generate(self._mfccs(waveform, talker), outputs["bottleneck"], list(phones))
-        elif "means" in outputs:
-            likeliest = np.arange(len(outputs["means"])), outputs["log_weights"].argmax(axis=1)
-            z = mlpg(outputs["means"][likeliest], outputs["variances"][likeliest])
+            mfccs = self.front_end(audio.whole(), self._voice(audio, talker))
+            outputs = self.run_network(audio, talker, phones)
+            z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
         else:
+            outputs = self.run_network(audio, talker, phones)
             z = outputs["trajectories"]
         scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
         deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
         return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
 
     def run_network(
-        self, waveform: np.ndarray, talker: str | Talker | None, phones: Sequence[Interval] | None = None
+        self, audio: np.ndarray | Audio, talker: str | Talker | None, phones: Sequence[Interval] | None = None
     ) -> dict[str, np.ndarray]:
-        import torch
-
-        from aaitk.nn.layout import Layout
-
-        features = sample_rows(waveform) if self.card.system.encoder else self._mfccs(waveform, talker)
-        inputs = {"features": features, "speakers": np.array([self._speaker_number(talker)])}
+        """The network's `trajectories` (z-scores), `deviations` and `bottleneck`, where it has them."""
+        audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
+        windows = Windows.for_system(self.card.system, self.runner.encoder_limit)
+        spans, speakers = windows.covering(audio.frames), np.array([self._speaker_number(talker)])
+        features = self._features(audio, talker, spans)
+        streams = {}
         if self.card.system.network.phone_input and phones is not None:
-            inputs["phones"] = self.phone_set.frame_ids(phones, len(features))
-        network = self.network
-        with torch.inference_mode():
-            outputs = network({name: torch.tensor(each) for name, each in inputs.items()}, Layout([len(features)]))
-        return {name: output.numpy() for name, output in outputs.items()}
+            streams["phones"] = self.phone_set.frame_ids(phones, audio.frames)
 
-    def _mfccs(self, waveform: np.ndarray, talker: str | Talker | None) -> np.ndarray:
-        if isinstance(talker, str):
-            talker = self.talker(talker)
-        return self.front_end(waveform, talker or self.front_end.enrol([waveform]))
+        def run(span: slice, features: np.ndarray) -> dict[str, np.ndarray]:
+            inputs = {name: values[span] for name, values in streams.items()}
+            outputs = self.runner({**inputs, "features": features, "speakers": speakers})
+            if "means" in outputs:
+                likeliest = np.arange(len(features)), outputs["log_weights"].argmax(axis=1)
+                outputs["trajectories"] = mlpg(outputs["means"][likeliest], outputs["variances"][likeliest])
+            return {name: outputs[name] for name in ("trajectories", "deviations", "bottleneck") if name in outputs}
+
+        return windows.join(audio.frames, map(run, spans, features))
+
+    def _features(self, audio: Audio, talker: str | Talker | None, spans: Sequence[slice]) -> Iterator[np.ndarray]:
+        """What the network hears in each span of frames."""
+        voice = None if self.card.system.encoder else self._voice(audio, talker)
+        return audio.features(self.front_end, voice, spans) if voice else audio.rows(spans)
+
+    def _voice(self, audio: Audio, talker: str | Talker | None) -> Talker:
+        return self.talker(talker) if isinstance(talker, str) else talker or self.front_end.enrol([audio.sample])
 
     def _speaker_number(self, talker: str | Talker | None) -> int:
         """From 1; the network takes 0 for an unknown talker."""
@@ -143,8 +178,14 @@ class Model:
         return self.card.speakers.index(talker) + 1
 
     @cached_property
-    def phone_set(self) -> PhoneSet:
+    def phone_set(self) -> "PhoneSet":
+        from aaitk.align.phone_set import PhoneSet
+
         return PhoneSet(list(self.card.phones))
+
+    @cached_property
+    def runner(self) -> OnnxRunner | TorchRunner:
+        return self.exported or TorchRunner(self.network)
 
     @cached_property
     def network(self) -> "Inverter":

@@ -1,11 +1,16 @@
 """What an inversion gives."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from aaitk.dsp.clock import frame_times
 from aaitk.ema.tract_variables import unit_of
+from aaitk.errors import AaitkError
+from aaitk.io import trajectory_formats as formats
+from aaitk.io.trajectories import write_csv
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,34 @@ class Trajectories:
 
     def __getitem__(self, channel: str) -> np.ndarray:
         return self.values[:, {name: column for column, name in enumerate(self.channels)}[channel]]
+
+    def columns(self, error_bars: bool = False) -> tuple[tuple[str, ...], np.ndarray]:
+        """Names and (frames, names) values: the channels, then on request each one's `<channel>_sd`."""
+        if not error_bars:
+            return self.channels, self.values
+        return (*self.channels, *(f"{name}_sd" for name in self.channels)), np.hstack([self.values, self._bars()])
+
+    def save(self, path: str | os.PathLike[str], error_bars: bool = False) -> None:
+        """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat."""
+        path = Path(path)
+        names, values = self.columns(error_bars)
+        variables = {name: getattr(self, name) for name in ("times", "values", "channels", "units", "mouth")}
+        variables |= {"deviations": self._bars()} if error_bars else {}
+        match path.suffix.lower():
+            case ".csv":
+                write_csv(path, self.times, values, names)
+            case ".npz":
+                formats.write_npz(path, variables)
+            case ".mat":
+                formats.write_mat(path, variables)
+            case ".ark":
+                formats.write_ark(path, values)
+            case ".sound":
+                formats.write_praat_sound(path, values)
+            case _:
+                raise AaitkError(f"cannot tell the format of {path}; end its name in .csv, .npz, .mat, .ark or .Sound")
+
+    def _bars(self) -> np.ndarray:
+        if self.deviations is None:
+            raise AaitkError("the model has no error bars for this talker; save the trajectories without them")
+        return self.deviations

@@ -1,0 +1,123 @@
+"""Turn recordings into tongue, lip and jaw trajectories.
+
+    aaitk invert model.safetensors take.wav --out out
+    aaitk invert model.onnx recordings/ --utt2spk talkers.txt --table frames.csv
+
+AUDIO is a file, a folder (with its subfolders), or a Kaldi wav.scp, whose entries that end in | are run as commands.
+Tables of talkers and transcripts have a line for each recording: its name without the extension, a space, the value.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from aaitk.errors import AaitkError
+from aaitk.inference.annotations import Phones, Talkers, TextGrids
+from aaitk.inference.inputs import Input, find_inputs
+from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="model.safetensors, or a file from aaitk export")
+    parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
+    parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
+    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the first that is not silent)")
+    parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
+    parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
+    who = parser.add_argument_group(
+        "who spoke (default: an unknown talker for each file)"
+    ).add_mutually_exclusive_group()
+    who.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on")
+    who.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that groups files by unknown talker")
+    what = parser.add_argument_group("what was said, for models that need it").add_mutually_exclusive_group()
+    what.add_argument("--transcript", metavar="TEXT", help="of a single recording")
+    what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table, like Kaldi's `text`")
+    what.add_argument("--alignment", type=Path, metavar="PATH", help="a CTM file, a TextGrid, or a folder of TextGrids")
+    table = parser.add_argument_group("one long table, for R")
+    table.add_argument("--table", type=Path, metavar="CSV", help="file, talker, time_s, the channels and labels")
+    table.add_argument("--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside the audio)")
+    table.add_argument("--tier", action="append", default=[], help="repeatable (default: the phone tier, or the only)")
+
+
+def run(args: argparse.Namespace) -> int:
+    model, inputs = Model.load(args.model), find_inputs(args.audio)
+    talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk, args.channel), _phones(args, model, inputs)
+    _introduce(args, model)
+    outputs, failures = _outputs(args, inputs), 0
+    with ExitStack() as files:
+        for output in outputs:
+            output.open(files)
+        for recording in _with_progress(inputs):
+            try:
+                audio = recording.open(args.channel)
+                name, talker = talkers.of(recording)
+                trajectories = model.invert(audio, talker, args.mouth, phones and phones.of(recording, audio))
+                for output in outputs:
+                    output.add(recording, name, trajectories)
+            except AaitkError as error:
+                failures += 1
+                subject = "" if str(recording) in str(error) else f"{recording}: "
+                logger.error("aaitk invert: error: %s%s", subject, error)
+        if failures == len(inputs):
+            raise SystemExit(1)  # abandons an empty table or archive, so that an earlier one stays
+    places = " and ".join(str(path) for path in (args.out, args.table) if path)
+    logger.info("Inverted %d of %d recordings into %s", len(inputs) - failures, len(inputs), places)
+    return 1 if failures else 0
+
+
+def _phones(args: argparse.Namespace, model: Model, inputs: Sequence[Input]) -> Phones | None:
+    if not model.card.system.needs_transcripts:
+        if args.transcript or args.transcripts or args.alignment:
+            logger.info("This model needs audio alone, so what was said is not used")
+        return None
+    phones = Phones(model, args.transcript, args.transcripts, args.alignment)
+    if phones.is_for_one_recording and len(inputs) > 1:
+        raise AaitkError(f"there are {len(inputs)} recordings; give --transcripts FILE, a CTM or a folder of TextGrids")
+    return phones
+
+
+def _introduce(args: argparse.Namespace, model: Model) -> None:
+    """Refuses what would fail for every recording, and says how to read the results."""
+    mouth = args.mouth or args.speaker or AVERAGE
+    for name in filter(None, (args.speaker, mouth)):
+        (model.talker if name == args.speaker else model.mouth)(name)
+    if args.error_bars and (reason := model.card.why_no_error_bars(seen=bool(args.speaker))):
+        raise AaitkError(f"{args.model} has no error bars {reason}")
+    if model.card.synthetic:
+        logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
+    if mouth in model.mouths:
+        logger.info("Millimetres are in the mouth of %s", mouth)
+    else:
+        logger.info("Millimetres are in the average mouth of %s, not in the talker's own", ", ".join(model.mouths))
+
+
+def _outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> list[Folder | Table]:
+    outputs: list[Folder | Table] = []
+    if args.table:
+        outputs.append(Table(args.table, inputs, TextGrids(args.textgrids), args.tier, args.error_bars))
+    elif args.textgrids or args.tier:
+        raise AaitkError("--textgrids and --tier label the long table; add --table FILE.csv")
+    if args.out:
+        outputs.append(Folder(args.out, args.format, args.error_bars))
+    if not outputs:
+        raise AaitkError("say where the trajectories go, with --out DIR or --table FILE.csv")
+    read = args.model, *args.audio, args.utt2spk, args.transcripts, args.alignment, *(each.source for each in inputs)
+    check_apart((path for each in outputs for path in each.paths(inputs)), (p for p in read if isinstance(p, Path)))
+    return outputs
+
+
+def _with_progress(inputs: Sequence[Input]) -> Iterator[Input]:
+    if len(inputs) == 1 or not sys.stderr.isatty():
+        yield from inputs
+        return
+    from tqdm.contrib.logging import tqdm_logging_redirect
+
+    with tqdm_logging_redirect(inputs, unit="file", leave=False) as bar:
+        yield from bar

@@ -1,0 +1,102 @@
+"""A recording of any length, of which only a bounded part is ever held in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
+from aaitk.errors import AaitkError
+from aaitk.features import cmvn
+from aaitk.features.front_end import VARIANCE_FLOOR, MfccFrontEnd, Talker, _features
+from aaitk.features.level import normalise_level
+from aaitk.features.samples import sample_rows
+from aaitk.io.audio import read_blocks
+
+HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
+PIECE_SAMPLES = 5 * SAMPLE_RATE
+PAUSE_SHARE = 0.1  # a piece with less than this share of the mean power is a pause
+
+
+class Audio:
+    """16 kHz samples. `read` gives them in blocks, from the start each time that it is called.
+
+    `sample` is what the level and the talker are judged from: all the samples, or for a long recording as many pieces
+    as can be held, spread from its start to its end.
+    """
+
+    def __init__(self, read: Callable[[], Iterable[np.ndarray]]) -> None:
+        self._read = read
+        blocks, length = [], 0
+        for block in read():
+            length += len(block)
+            if length <= HELD_SAMPLES:
+                blocks.append(block)
+        self.frames = frame_count(length)
+        self.is_held = length <= HELD_SAMPLES
+        if self.is_held:
+            self.sample = blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0, np.float32), *blocks])
+        else:
+            blocks.clear()
+            self.sample = self._spread_sample(length)
+
+    @classmethod
+    def from_file(cls, path: Path, channel: int | None = None) -> Self:
+        return cls(lambda: read_blocks(path, channel))
+
+    @classmethod
+    def from_samples(cls, samples: np.ndarray) -> Self:
+        return cls(lambda: [samples])
+
+    def whole(self) -> np.ndarray:
+        if not self.is_held:
+            raise AaitkError(
+                f"a model that needs phones takes at most {HELD_SAMPLES / SAMPLE_RATE / 60:g} minutes at once; "
+                "cut the recording and its transcript into parts"
+            )
+        return self.sample
+
+    def features(self, front_end: MfccFrontEnd, talker: Talker, windows: Iterable[slice]) -> Iterator[np.ndarray]:
+        """(frames, dim) MFCCs of each window of frames. In a long recording, deltas are rough at a window's ends."""
+        if self.is_held:
+            return map(front_end(self.sample, talker).__getitem__, windows)
+        unscaled = (_features(front_end.settings, samples, talker.warp) for samples in self._levelled(windows))
+        return (cmvn.standardise(each, talker.stats, VARIANCE_FLOOR) for each in unscaled)
+
+    def rows(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
+        """(frames, 160) samples of each window of frames, for an encoder."""
+        if self.is_held:
+            return map(sample_rows(self.sample).__getitem__, windows)
+        edge = (FRAME_LENGTH - FRAME_SHIFT) // 2
+        return (samples[edge:-edge].reshape(-1, FRAME_SHIFT) for samples in self._levelled(windows))
+
+    def _levelled(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
+        """The samples behind each window of frames, all with the one gain that `sample` needs."""
+        offset, spread = float(self.sample.mean()), float(self.sample.std())
+        gain = float(normalise_level(self.sample).std()) / spread if spread else 1.0
+        spans = (
+            slice(FRAME_SHIFT * frames.start, FRAME_SHIFT * (frames.stop - 1) + FRAME_LENGTH) for frames in windows
+        )
+        return ((samples - offset) * gain for samples in self._cut(spans))
+
+    def _spread_sample(self, length: int) -> np.ndarray:
+        pieces = [slice(end - PIECE_SAMPLES, end) for end in range(PIECE_SAMPLES, length + 1, PIECE_SAMPLES)]
+        powers = np.array([samples.var() for samples in self._cut(pieces)])
+        spoken = np.flatnonzero(powers >= PAUSE_SHARE * powers.mean())
+        chosen = np.linspace(0, len(spoken) - 1, min(len(spoken), HELD_SAMPLES // PIECE_SAMPLES)).round().astype(int)
+        sample = np.empty((len(chosen), PIECE_SAMPLES), np.float32)
+        for row, samples in enumerate(self._cut(pieces[number] for number in spoken[chosen])):
+            sample[row] = samples
+        return sample.ravel()
+
+    def _cut(self, spans: Iterable[slice]) -> Iterator[np.ndarray]:
+        """The samples of spans whose starts do not go backward, in one reading."""
+        blocks, held, first = iter(self._read()), np.empty(0, np.float32), 0
+        for span in spans:
+            while first + len(held) < span.stop:
+                if (block := next(blocks, None)) is None:
+                    raise AaitkError("the recording became shorter while it was being read; try again")
+                passed = min(span.start - first, len(held))
+                held, first = np.concatenate([held[passed:], block]) if passed < len(held) else block, first + passed
+            yield held[span.start - first : span.stop - first]

@@ -1,0 +1,99 @@
+"""Small untrained models of any system, made without running a recipe."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from aaitk.align.aligner import Aligner, Transcribed
+from aaitk.align.lexicon import Lexicon
+from aaitk.config.loading import merge
+from aaitk.config.system import System
+from aaitk.ema.mouth import Mouth
+from aaitk.features.front_end import MfccFrontEnd
+from aaitk.inference.card import ModelCard, Source
+from aaitk.inference.model import Model
+from aaitk.io.audio import read_audio
+from aaitk.io.table import read_table
+
+CORPUS = Path(__file__).resolve().parents[1] / "egs" / "demo" / "corpus"
+SPEAKERS = ("small", "large")
+CHANNELS = ("TT_x", "TT_y", "LA", "TTCL")
+_NETWORK = {"width": 16, "layers": 2, "cells": 8, "projection": 8}
+_LSTM = {"type": "lstm", "splice": (-1, 0, 1), "post_filter": False}
+_DENSE = {"type": "dense", "splice": (-4, 0, 4), "post_filter": False}
+_WHISPER = {
+    "width": 16,
+    "layers": 2,
+    "heads": 2,
+    "inner_width": 24,
+    "pre_norm": True,
+    "norm_epsilon": 1e-5,
+    "stem": {"mel_bands": 8, "positions": 400},
+}
+SYSTEMS = {
+    "tcn": {},
+    "blstm": {"network": {"type": "blstm"}},
+    "dnn": {"network": _DENSE, "loss": {"type": "mse", "phone_weight": 1}},
+    "rnn": {"network": _LSTM, "loss": {"type": "mse"}},
+    "mdn": {"network": _DENSE, "loss": {"type": "mdn", "components": 2}},
+    "hierarchical": {"network": _LSTM, "classifier": {"network": _NETWORK | _DENSE | {"bottleneck": 4}}},
+    "ensemble": {"ensemble": 2, "network": {"speaker_input": True}, "loss": {"error_bars": True}},
+    "encoder": {"encoder": {"name": "tiny", "layers": (1, 2)}, "network": {"speaker_input": True}},
+    "phones": {"network": _DENSE | {"phone_input": True}},
+}
+
+
+def recordings(speaker, count=3):
+    return sorted((CORPUS / speaker).glob("*.flac"))[:count]
+
+
+def transcript(recording):
+    return read_table(CORPUS / "text")[recording.stem]
+
+
+@cache
+def _front_end(settings):
+    return MfccFrontEnd.fit(settings, {name: list(map(read_audio, recordings(name))) for name in SPEAKERS})
+
+
+def _aligner():
+    lexicon = Lexicon("en", (CORPUS / "lexicon.txt").read_text())
+    heard = [Transcribed.of(read_audio(path), lexicon.pronounce(transcript(path))) for path in recordings("small")]
+    return Aligner.train(lexicon, heard, passes=3)
+
+
+@cache
+def tiny_model(name="tcn"):
+    """Its weights are random and large, so that its output moves by millimetres and depends on the input."""
+    system = System.model_validate(merge({"network": _NETWORK}, SYSTEMS[name]))
+    front_end, aligner = _front_end(system.features), _aligner() if system.needs_transcripts else None
+    card = ModelCard(
+        system=system,
+        channels=CHANNELS,
+        units=("mm", "mm", "mm", "1"),
+        speakers=SPEAKERS,
+        input_dim=32 if system.encoder else front_end.dim,
+        encoder=_WHISPER if system.encoder else None,
+        trained_on=(Source(corpus="demo", language="en", synthetic=True, utterances=6),),
+        phones=tuple(aligner.phone_set.phones) if aligner else ("sil", "a", "i"),
+        deviation_scales={"seen": (1.0, 2.0, 1.0, 1.0)} if system.loss.error_bars else {},
+    )
+    mouths = {each: Mouth(np.full(4, 10.0 * n), np.full(4, 3.0 + n)) for n, each in enumerate(SPEAKERS)}
+    model = Model(card, front_end, mouths, {}, aligner)
+    torch.manual_seed(0)
+    network = model.untrained_network()
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.normal_(std=1.2 * parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.3)
+        if network.encoder:
+            network.encoder.stem.log_mel.filters.uniform_().pow_(30)
+    return replace(model.with_card(parameters=network.parameter_count()), weights=network.weights())
+
+
+def save_tiny_model(folder, name="tcn"):
+    path = folder / f"{name}.safetensors"
+    tiny_model(name).save(path)
+    return path
