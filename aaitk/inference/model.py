@@ -185,10 +185,14 @@ class Model:
 
     @cached_property
     def runner(self) -> OnnxRunner | TorchRunner:
-        return self.exported or TorchRunner(self.network)
+        return self.exported or TorchRunner(self.trained_network())
 
     @cached_property
     def network(self) -> "Inverter":
+        return self.trained_network()
+
+    def trained_network(self) -> "Inverter":
+        """A copy of its own, which the caller may change."""
         network = self.untrained_network()
         network.load_weights(self.weights)
         return network.eval()

@@ -20,17 +20,18 @@ INSTALL_EXPORT = "exported models need ONNX; run: pip install 'aaitk[export]'"
 
 class TorchRunner:
     def __init__(self, network: "Inverter") -> None:
+        from aaitk.nn.frozen import freeze
+
+        freeze(network)
         self.network = network
         self.encoder_limit = network.encoder.max_frames if network.encoder else None
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         import torch
 
-        from aaitk.nn.layout import Layout
-
         with torch.inference_mode():
             streams = {name: torch.from_numpy(values) for name, values in inputs.items()}
-            outputs = self.network(streams, Layout([len(inputs["features"])]))
+            outputs = self.network(streams)
         return {name: output.numpy() for name, output in outputs.items()}
 
 
