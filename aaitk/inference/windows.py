@@ -13,8 +13,9 @@ from aaitk.dsp import deltas, lowpass
 # In frames.
 LONGEST = 6000
 SETTLING = 300  # for an LSTM or MLPG to forget where the window began
-ENCODER_LONGEST = 3000
-ENCODER_MARGIN = 100
+# An encoder's output depends on where in its input a frame lies, and training has only shown it single sentences.
+ENCODER_LONGEST = 500
+ENCODER_MARGIN = 25
 FADE = 50
 
 

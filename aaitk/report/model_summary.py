@@ -1,0 +1,86 @@
+"""What `aaitk info` says about a model."""
+
+import json
+from pathlib import Path
+
+from aaitk.config.system import NetworkSettings, System
+from aaitk.errors import AaitkError
+from aaitk.inference.card import ModelCard, Score, describe_epoch
+from aaitk.inference.model import Model
+from aaitk.io.text import read_text
+from aaitk.report.markdown import escape
+from aaitk.report.results import conditions
+from aaitk.scoring.summary import Scores
+
+
+def summarise_model(path: Path) -> str:
+    model = Model.load(path)
+    card = model.card
+    form = "safetensors" if not model.exported else "ONNX, int8" if model.exported.int8 else "ONNX"
+    bars = [
+        who
+        for kind, who in (("seen", "training speakers"), ("unseen", "unknown talkers"))
+        if kind in card.deviation_scales
+    ]
+    by_unit = {
+        unit: [name for name, own in zip(card.channels, card.units, strict=True) if own == unit] for unit in card.units
+    }
+    scores = card.scores | scores_beside(path, card)
+    facts = {
+        "file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"],
+        "system": [f"{_describe_system(card.system)}; {card.parameters:,} parameters"],
+        "needs": ["audio, and a transcript or an alignment" if card.system.needs_transcripts else "audio alone"],
+        "trained on": [
+            *map(str, card.trained_on),
+            *["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic,
+        ],
+        "speakers": [", ".join(card.speakers)],
+        "channels": [f"{' '.join(names)} ({'no unit' if unit == '1' else unit})" for unit, names in by_unit.items()],
+        "error bars": [f"for {' and '.join(bars)}" if bars else "none"],
+        "strict scores": [
+            f"{name}: RMSE {score.rmse:.2f} mm, PCC {score.pcc:.3f}" + f" ({score.conditions})" * bool(score.conditions)
+            for name, score in scores.items()
+        ]
+        or ["none recorded; stage 8 of a recipe measures them"],
+    }
+    return "\n".join(
+        f"{'' if number else name:<15}{line}" for name, lines in facts.items() for number, line in enumerate(lines)
+    )
+
+
+def scores_beside(path: Path, card: ModelCard) -> dict[str, Score]:
+    """Those of the experiment whose folder the model is in, if its settings, data and training run are this model's."""
+    try:
+        scores, experiment, page, log = (
+            read_text(path.with_name(name)) for name in ("scores.json", "experiment.json", "RESULTS.md", "train.log")
+        )
+        scored = Scores.model_validate_json(scores)
+        is_own = (
+            System.model_validate(json.loads(experiment)["system"]) == card.system
+            and f"trained on {escape(card.describe_sources())}." in page
+            and describe_epoch(card.best_epoch) in log
+        )
+    except (AaitkError, KeyError, TypeError, ValueError):
+        return {}
+    return {
+        name: Score(rmse=own.strict.rmse, pcc=own.strict.pcc, conditions=conditions(own, scored.uses_transcripts))
+        for name, own in scored.sets.items()
+        if is_own
+    }
+
+
+def _describe_system(system: System) -> str:
+    network = _describe_network(system.network)
+    parts = [
+        f"{system.encoder.name} to layer {system.encoder.depth}" if system.encoder else "MFCCs",
+        f"phone classifier ({_describe_network(system.classifier.network)})" if system.classifier else "",
+        f"{system.ensemble} x {network}" if system.ensemble > 1 else network,
+        "MDN" * (system.loss.type == "mdn"),
+        "GVP-HMM" if system.gvp else "",
+    ]
+    return " > ".join(filter(None, parts))
+
+
+def _describe_network(network: NetworkSettings) -> str:
+    name = {"dense": "DNN", "tcn": "causal TCN" if network.causal else "TCN"}.get(network.type, network.type.upper())
+    return f"{name}-{network.cells if 'lstm' in network.type else network.width}"
