@@ -6,6 +6,7 @@ Statistics are (2, dim + 1) float64: the sums and the frame count, then the sums
 import numpy as np
 
 KALDI_VARIANCE_FLOOR = 1e-20
+VARIANCE_FLOOR = 1e-3  # for what a network hears
 
 
 def accumulate(features: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from aaitk.errors import AaitkError
 from aaitk.features.spectrum import centred_blocks, energies, frame_view
 
 SPEECH_RMS = 0.05  # of full scale, after normalisation
+NOISE_POWER = SPEECH_RMS**2 * 1e-6  # 60 dB below the speech, so that digital silence looks like a quiet room
 SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
 SILENT_POWER = 1e-12  # about 30 dB below one 16-bit step
 CLICK_FRAMES = 8  # the loudest frames are capped, or one click would set the level
@@ -14,11 +15,15 @@ PAUSE_FRAMES = 30
 CLOSURE_FRAMES = 15  # quiet gaps up to this long count as speech
 
 
+def require_a_frame(samples: int) -> None:
+    if samples < FRAME_LENGTH:
+        milliseconds = 1000 * samples // SAMPLE_RATE
+        raise AaitkError(f"the audio lasts {milliseconds} ms, less than one 25 ms frame; give a longer recording")
+
+
 def _frame_powers(waveform: np.ndarray) -> np.ndarray:
     """(frames,) variance of each frame's samples."""
-    if len(waveform) < FRAME_LENGTH:
-        milliseconds = 1000 * len(waveform) // SAMPLE_RATE
-        raise AaitkError(f"the audio lasts {milliseconds} ms, less than one 25 ms frame; give a longer recording")
+    require_a_frame(len(waveform))
     blocks = centred_blocks(frame_view(waveform))
     return np.concatenate([energies(block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
 
@@ -62,6 +67,11 @@ def _bridge_closures(loud: np.ndarray) -> np.ndarray:
 def speech_frames(waveform: np.ndarray) -> np.ndarray:
     """(frames,) bool. Digital silence has none."""
     return _find_speech(waveform)[0]
+
+
+def speech_power(waveform: np.ndarray) -> float:
+    """The mean power of the speech as it was recorded."""
+    return (SPEECH_RMS / _find_speech(waveform)[1]) ** 2
 
 
 def normalise_level(waveform: np.ndarray) -> np.ndarray:

@@ -1,0 +1,85 @@
+"""Turn live audio on standard input into CSV rows on standard output.
+
+    sox -q -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream model.safetensors
+
+The audio is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
+it is known. The model must be causal, as the one from --conf streaming is.
+"""
+
+import argparse
+import csv
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.errors import AaitkError, about
+from aaitk.inference.model import Model
+from aaitk.inference.streaming import Frames, Stream
+from aaitk.io.trajectories import TIME_COLUMN, as_text
+
+logger = logging.getLogger(__name__)
+
+SAMPLE = np.dtype("<i2")
+READ_BYTES = 65536  # at most; a read takes whatever has arrived
+FILE_MARKS = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"NIST")
+MARK_BYTES = 4
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="model.safetensors")
+    parser.add_argument("--rate", type=int, default=SAMPLE_RATE, help="of the audio, in Hz (default: %(default)s)")
+    parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
+    parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
+    parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
+
+
+def run(args: argparse.Namespace) -> None:
+    model = Model.load(args.model)
+    with about(str(args.model)):
+        stream = Stream(model, args.speaker, args.mouth, args.rate)
+    if args.error_bars and (reason := model.card.why_no_error_bars(seen=bool(args.speaker))):
+        raise AaitkError(f"{args.model} has no error bars {reason}")
+    if sys.stdin.isatty():
+        raise AaitkError("standard input is a terminal; pipe raw audio in, as `aaitk stream --help` shows")
+    if model.card.synthetic:
+        logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
+    logger.info("Mouth: %s. Each row needs %.1f ms of audio after its time", stream.mouth, 1000 * stream.look_ahead)
+    try:
+        _write_rows(stream, args.error_bars)
+    except BrokenPipeError:  # the reader has had enough; without this, Python's last flush would fail too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _write_rows(stream: Stream, error_bars: bool) -> None:
+    names = [*stream.channels, *(f"{name}_sd" for name in stream.channels if error_bars)]
+    csv.writer(sys.stdout, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, names)])
+    sys.stdout.flush()
+    row, rows = "%.6f" + ",%.4f" * len(names) + "\n", 0
+    for frames in _frames(stream, cast(BufferedIOBase, sys.stdin.buffer)):
+        bars = [frames.deviations] if error_bars and frames.deviations is not None else []
+        numbers = np.column_stack([frames.times, frames.values, *bars]).ravel().tolist()
+        print((row * len(frames) % tuple(numbers)).replace("nan", ""), end="", flush=True)
+        rows += len(frames)
+    if not rows:
+        raise AaitkError("standard input held less than one 25 ms frame of audio; check the command that feeds it")
+
+
+def _frames(stream: Stream, source: BufferedIOBase) -> Iterator[Frames]:
+    pending = source.read(MARK_BYTES)
+    if pending.startswith(FILE_MARKS):
+        raise AaitkError("standard input is an audio file, not raw PCM; drop its header, or use `aaitk invert`")
+    while received := source.read1(READ_BYTES):
+        pending += received
+        samples = np.frombuffer(pending, SAMPLE, len(pending) // SAMPLE.itemsize)
+        pending = pending[samples.nbytes :]
+        yield stream.push(samples)
+    yield stream.finish()
+    if len(pending) % SAMPLE.itemsize:
+        logger.warning("Standard input ended in the middle of a sample; check that it is 16-bit PCM")

@@ -1,0 +1,112 @@
+"""Inverting live audio: chunks in, frames out, with the numbers that the whole recording would give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
+from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
+from aaitk.errors import AaitkError
+from aaitk.inference.api import LoadedModel
+from aaitk.inference.causal_network import CausalNetwork, RunningSplice
+from aaitk.inference.model import AVERAGE, Model
+from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, to_model_rate
+from aaitk.io.bundle import unnest
+
+PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The next frames of a stream; there may be none."""
+
+    times: np.ndarray  # (frames,) seconds from the stream's start
+    values: np.ndarray  # (frames, channels) float32
+    deviations: np.ndarray | None  # (frames, channels), where the model has error bars for this talker
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+
+class Stream:
+    """One recording, inverted as it arrives.
+
+    `speaker` and `mouth` are as for `invert`, and `rate` is the audio's, in Hz. A frame is given once the audio has
+    run `look_ahead` seconds past the frame's time.
+    """
+
+    def __init__(
+        self, model: LoadedModel | Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
+    ) -> None:
+        model = model.model if isinstance(model, LoadedModel) else model
+        _require_streamable(model)
+        if not LOWEST_RATE <= rate <= HIGHEST_RATE or rate % RATE_STEP:
+            raise AaitkError(
+                f"cannot stream at {rate} Hz; give a multiple of {RATE_STEP} from {LOWEST_RATE} to {HIGHEST_RATE}"
+            )
+        card, network = model.card, model.card.system.network
+        self.channels, self.units, self.mouth = card.channels, card.units, mouth or speaker or AVERAGE
+        self._features = model.front_end.running(model.talker(speaker) if speaker else model.front_end.enrol([]))
+        self._in_mm = model.mouth(self.mouth)
+        scales = card.deviation_scales.get("seen" if speaker else "unseen")
+        self._deviation_scale = (scales * self._in_mm.scale).astype(np.float32) if scales else None
+        self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
+        self._splice = RunningSplice(network.splice, card.input_dim)
+        number = card.speakers.index(speaker) if speaker else None
+        self._members = [
+            CausalNetwork(network, unnest(f"members.{member}", model.weights), number, error_bars=bool(scales))
+            for member in range(card.system.ensemble)
+        ]
+        self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
+        self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0
+        self._frames, self._finished = 0, False
+
+    def push(self, samples: np.ndarray) -> Frames:
+        """The frames that these (samples,) complete. Floats have full scale 1; integers, that of their type."""
+        self._require_open()
+        if np.ndim(samples) != 1:
+            raise AaitkError(f"a chunk has shape {np.shape(samples)}; give one channel, as in chunk[:, 0]")
+        samples = to_model_rate(samples, SAMPLE_RATE)  # only checks and scales them
+        pieces = (samples[first : first + PIECE_SAMPLES] for first in range(0, max(1, len(samples)), PIECE_SAMPLES))
+        return self._emit([self._hear(self._resampler.push(each) if self._resampler else each) for each in pieces])
+
+    def finish(self) -> Frames:
+        """The last frames, which were waiting for audio that will not come."""
+        self._require_open()
+        self._finished = True
+        outputs = [self._hear(self._resampler.finish())] if self._resampler else []
+        return self._emit([*outputs, self._run(self._splice.finish())])
+
+    def _require_open(self) -> None:
+        if self._finished:
+            raise AaitkError("this stream is finished; make a new Stream for the next recording")
+
+    def _hear(self, samples: np.ndarray) -> np.ndarray:
+        return self._run(self._splice.push(self._features.push(samples)))
+
+    def _run(self, spliced: np.ndarray) -> np.ndarray:
+        first, *others = (member.push(spliced) for member in self._members)
+        return sum(others, first) / len(self._members)
+
+    def _emit(self, outputs: list[np.ndarray]) -> Frames:
+        joined, channels = np.concatenate(outputs), len(self.channels)
+        times = frame_times(len(joined), self._frames)
+        self._frames += len(joined)
+        deviations = None if self._deviation_scale is None else joined[:, channels:] * self._deviation_scale
+        return Frames(times, self._in_mm.to_mm(joined[:, :channels]), deviations)
+
+
+def _require_streamable(model: Model) -> None:
+    system = model.card.system
+    obstacles = {
+        "its network looks ahead": not system.network.causal,
+        "its front end looks ahead": not system.features.causal or system.encoder,
+        "it must be told what was said": system.needs_transcripts,
+        "it has a classifier or a bottleneck": system.classifier or system.network.bottleneck,
+        f"its loss is {system.loss.type}": system.loss.type not in ("joint", "mse"),
+    }
+    for obstacle, is_there in obstacles.items():
+        if is_there:
+            raise AaitkError(f"this model cannot stream, since {obstacle}; train one with --conf streaming")
+    if model.exported:
+        raise AaitkError("an exported model cannot stream; give its model.safetensors, which streams without torch")

@@ -1,0 +1,23 @@
+# A causal TCN for live audio (`aaitk stream`). It hears 42.5 ms past each frame's time: half a frame, and 3 more.
+features: {causal: true, deltas: false}
+augment: [{speed: 0.9}, {speed: 1.1}]
+network:
+  type: tcn
+  causal: true
+  post_filter: false
+  splice: [-3, -2, -1, 0, 1, 2, 3]
+  width: 128
+  dense_layers: 1
+  layers: 4
+  dropout: 0.2
+  input_dropout: 0.05
+  speaker_input: true
+loss: {type: joint, error_bars: true}
+train:
+  optimiser: adamw
+  learning_rate: 0.003
+  weight_decay: 0.05
+  schedule: one_cycle
+  batch_size: 8
+  max_epochs: 12
+  patience: 12
