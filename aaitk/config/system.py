@@ -38,8 +38,9 @@ class NetworkSettings(Settings):
     projection: Width = 64  # lstm
     dropout: DropRate = 0.2  # inside the tcn's blocks
     dense_dropout: DropRate = 0.0
-    input_dropout: DropRate = 0.0  # of whole input channels, for each utterance
+    input_dropout: DropRate = 0.0  # of input channels, 100 ms at a time
     speaker_input: bool = False  # an embedding and a read-out for each training speaker
+    offset_reach: int = Field(0, ge=0, le=1000)  # frames on each side whose mean input shifts the output; 0 for none
     bottleneck: int = Field(0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
     post_filter: bool = True
@@ -48,8 +49,8 @@ class NetworkSettings(Settings):
     def _layers_fit(self) -> Self:
         if self.bottleneck and not self.layers:
             raise ValueError("a bottleneck needs at least one of `layers` after it")
-        if self.causal and (self.type != "tcn" or self.post_filter):
-            raise ValueError("a causal network is a tcn with post_filter false, since the filter looks ahead")
+        if self.causal and (self.type != "tcn" or self.post_filter or self.offset_reach):
+            raise ValueError("a causal network is a tcn with no post_filter and no offset_reach, which look ahead")
         return self
 
 
@@ -124,6 +125,8 @@ class System(Settings):
             raise ValueError("a GVP-HMM is driven by bottleneck features: set network.bottleneck")
         if (self.ensemble > 1 or self.loss.error_bars) and (self.gvp or self.loss.type == "mdn"):
             raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
+        if self.network.offset_reach and self.loss.type == "mdn":
+            raise ValueError("network.offset_reach needs loss.type joint or mse")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("an ensemble's members, or a classifier and its network, can share only a frozen encoder")
         return self

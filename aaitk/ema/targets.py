@@ -49,7 +49,8 @@ def make_targets(
     targets = np.full((len(times), len(channels)), np.nan)
     if not len(times):
         return targets.astype(np.float32)
-    measured = [name for name in channels if name in track.channels]
+    inputs = [source for name in channels if name in TRACT_VARIABLES for source in TRACT_VARIABLES[name].inputs]
+    measured = [name for name in track.channels if name in channels or name in inputs]
     values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
     masked = np.zeros(values.shape, dtype=bool)
     for column in range(len(measured)):

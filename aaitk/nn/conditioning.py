@@ -1,4 +1,4 @@
-"""Small layers around a network's body: standardising, input dropout, speakers and error bars."""
+"""Small layers around a network's body: standardising, input dropout, speakers, error bars and slow offsets."""
 
 from collections.abc import Iterable
 
@@ -9,12 +9,14 @@ from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout
 
 UNKNOWN_SHARE = 0.25  # of training utterances, whose speaker is hidden so that the network can serve unknown talkers
+DROPPED_FRAMES = 10
 LOG_DEVIATION_LIMIT = 4.0
+OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the slow offsets learn
 
 
-def per_frame(values: Tensor, layout: Layout | None) -> Tensor:
-    """(utterances, ...) to something that broadcasts over (frames, ...)."""
-    return values if layout is None else values.index_select(0, layout.utterance_of_frame)
+def _own_part(by_speaker: Tensor, one_hot: Tensor) -> Tensor:
+    """(frames, speakers x channels) to the (frames, channels) of whoever speaks."""
+    return (by_speaker.unflatten(1, (one_hot.shape[1], -1)) * one_hot[:, :, None]).sum(dim=1)
 
 
 class Standardise(nn.Module):
@@ -34,10 +36,10 @@ class Standardise(nn.Module):
         self.scale.copy_((squares / count - (total / count) ** 2).clamp(min=1e-12).sqrt())
 
 
-def drop_channels(x: Tensor, layout: Layout | None, rate: float) -> Tensor:
-    """Each utterance loses its own random share of channels, from start to end."""
-    kept = nn.functional.dropout(x.new_ones(len(layout.lengths) if layout else 1, x.shape[1]), rate)
-    return x * per_frame(kept, layout)
+def drop_channels(x: Tensor, rate: float) -> Tensor:
+    """Channels drop out for a tenth of a second at a time; a smoothing network would hardly miss single frames."""
+    kept = nn.functional.dropout(x.new_ones(len(x) // DROPPED_FRAMES + 1, x.shape[1]), rate)
+    return x * kept.repeat_interleave(DROPPED_FRAMES, dim=0)[: len(x)]
 
 
 class SpeakerLayers(nn.Module):
@@ -52,17 +54,15 @@ class SpeakerLayers(nn.Module):
         """(utterances,) numbers to (frames or 1, speakers) weights."""
         if self.training:
             speakers = speakers * (torch.rand(len(speakers), device=speakers.device) >= UNKNOWN_SHARE)
-        return per_frame(
-            speakers[:, None] == torch.arange(1, len(self.shifts) + 1, device=speakers.device), layout
-        ).float()
+        one_hot = (speakers[:, None] == torch.arange(1, len(self.shifts) + 1, device=speakers.device)).float()
+        return one_hot if layout is None else one_hot.index_select(0, layout.utterance_of_frame)
 
     def shift(self, one_hot: Tensor) -> Tensor:
         return one_hot @ self.shifts
 
     def correction(self, hidden: Tensor, one_hot: Tensor) -> Tensor:
         rows = self.read_outs.flatten(0, 1)
-        by_speaker = nn.functional.linear(hidden, rows[:, :-1], rows[:, -1]).unflatten(1, self.read_outs.shape[:2])
-        return (by_speaker * one_hot[:, :, None]).sum(dim=1)
+        return _own_part(nn.functional.linear(hidden, rows[:, :-1], rows[:, -1]), one_hot)
 
 
 class DeviationOutput(nn.Module):
@@ -74,3 +74,30 @@ class DeviationOutput(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         return LOG_DEVIATION_LIMIT * torch.tanh(self.linear(self.hidden(hidden.detach())).float() / LOG_DEVIATION_LIMIT)
+
+
+class SlowOffsets(nn.Module):
+    """A linear map of the input's mean over the surrounding seconds, with a part for each speaker.
+
+    Posture and coil positions drift with the manner of speaking, which a few hundred milliseconds do not reveal.
+    """
+
+    def __init__(self, in_dim: int, speakers: int, channels: int, reach: int) -> None:
+        super().__init__()
+        self.reach, self.gain = reach, OFFSET_GAIN * in_dim**-0.5
+        self.common = Dense(in_dim, channels)
+        self.speakers = Dense(in_dim, speakers * channels) if speakers else None
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor, layout: Layout | None, one_hot: Tensor | None) -> Tensor:
+        offsets = self.common(features).float()
+        if self.speakers is not None and one_hot is not None:
+            offsets = offsets + _own_part(self.speakers(features), one_hot)
+        rows = torch.arange(offsets.shape[0], device=offsets.device)
+        first, last = rows[:1], rows[-1:]
+        if layout is not None:
+            first, last = layout.rows_at([-self.reach, self.reach]).T
+        low, high = (rows - self.reach).maximum(first), (rows + self.reach).minimum(last) + 1
+        sums = nn.functional.pad(offsets.double().cumsum(dim=0), (0, 0, 1, 0))  # float32 would lose long sums
+        return self.gain * (sums[high] - sums[low]).float() / (high - low)[:, None]

@@ -40,6 +40,11 @@ class Layout:
         """(total frames,) the row of each frame once `gap` rows are put between utterances."""
         return torch.arange(sum(self.lengths), device=self.device) + gap * self.utterance_of_frame
 
+    def padded_rows(self) -> Tensor:
+        """(total frames,) the row of each frame in a flattened (steps, utterances) grid."""
+        rows = [np.arange(length) * len(self.lengths) + number for number, length in enumerate(self.lengths)]
+        return self._on_device(np.concatenate(rows))
+
     def time_major_rows(self, reverse: bool = False) -> Tensor:
         """(total frames,) every utterance's first row, then every second row, and so on, longest utterance first."""
         order = np.argsort(self.lengths, kind="stable")[::-1]

@@ -1,4 +1,4 @@
-"""Recurrent stacks. Their parameters are nn.LSTM's, and no utterance sees another or any padding."""
+"""Recurrent stacks. Their parameters are nn.LSTM's, and neither another utterance nor padding changes an output."""
 
 from collections.abc import Sequence
 
@@ -56,25 +56,29 @@ class ProjectedLstm(nn.Module):
         self.lstm = nn.LSTM(in_dim, cells, layers, proj_size=projection)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
-        if layout is not None and not products.applies_to(x):
+        if layout is None:
+            return self._padded(x[:, None])[:, 0]
+        if not products.applies_to(x):
             return _as_packed_sequence(self.lstm, x, layout)
+        # Padding after the end cannot reach a one-way layer's output, and for so few cells the fused kernel wins.
+        steps, places = products.round_up(max(layout.lengths)), layout.padded_rows()
+        padded = x.new_zeros(steps * len(layout.lengths), x.shape[1]).index_copy(0, places, x)
+        return self._padded(padded.unflatten(0, (steps, -1))).flatten(0, 1).index_select(0, places)
+
+    def _padded(self, x: Tensor) -> Tensor:
+        """(steps, utterances, in_dim) to (steps, utterances, projection)."""
+        state = x.new_zeros(1, x.shape[1], self.lstm.hidden_size)
         for input_weight, hidden_weight, input_bias, hidden_bias, projection in self.lstm.all_weights:
-            folded = [input_weight, hidden_weight @ projection, input_bias, hidden_bias]
-            hidden = self._alone(x, folded) if layout is None else _fast_layer(x, folded, layout)
+            hidden, _, _ = torch.lstm(
+                x,
+                (state, state),
+                [input_weight, hidden_weight @ projection, input_bias, hidden_bias],
+                has_biases=True,
+                num_layers=1,
+                dropout=0.0,
+                train=self.training,
+                bidirectional=False,
+                batch_first=False,
+            )
             x = hidden @ projection.T
         return x
-
-    def _alone(self, x: Tensor, weights: list[Tensor]) -> Tensor:
-        state = x.new_zeros(1, 1, self.lstm.hidden_size)
-        hidden, _, _ = torch.lstm(
-            x[:, None],
-            (state, state),
-            weights,
-            has_biases=True,
-            num_layers=1,
-            dropout=0.0,
-            train=self.training,
-            bidirectional=False,
-            batch_first=False,
-        )
-        return hidden[:, 0]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aaitk.config.system import System
-from aaitk.nn.conditioning import DeviationOutput, SpeakerLayers, Standardise, drop_channels
+from aaitk.nn.conditioning import DeviationOutput, SlowOffsets, SpeakerLayers, Standardise, drop_channels
 from aaitk.nn.cores import CORES, Chain
 from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout, Splice
@@ -81,6 +81,10 @@ class Network(nn.Module):
         self.speakers = None
         if settings.speaker_input:
             self.speakers = SpeakerLayers(sizes.speakers, settings.width, width, sizes.channels if self.read_out else 0)
+        self.offsets = None
+        if settings.offset_reach and self.read_out:
+            speakers = sizes.speakers * settings.speaker_input
+            self.offsets = SlowOffsets(sizes.inputs, speakers, sizes.channels, settings.offset_reach)
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
@@ -89,8 +93,8 @@ class Network(nn.Module):
         return self
 
     def forward(self, streams: Streams, layout: Layout | None = None) -> dict[str, Tensor]:
-        outputs, speaker = {}, self._speaker(streams, layout)
-        hidden = self.encode(streams, layout, speaker)
+        outputs, (features, speaker) = {}, self._prepared(streams, layout)
+        hidden = self._lower_layers(streams, layout, features, speaker)
         if self.bottleneck is not None:
             outputs["bottleneck"] = self.standardised_bottleneck(hidden)
             hidden = self.upper(hidden, layout)
@@ -98,6 +102,8 @@ class Network(nn.Module):
             trajectories = self.read_out(hidden)
             if self.speakers is not None and speaker is not None:
                 trajectories = trajectories + self.speakers.correction(hidden, speaker)
+            if self.offsets is not None:
+                trajectories = trajectories + self.offsets(features, layout, speaker)
             outputs["trajectories"] = self._smooth(trajectories.float(), layout)
         if self.log_deviations is not None:
             outputs["deviations"] = self._smooth(self.log_deviations(hidden), layout).exp()
@@ -107,18 +113,27 @@ class Network(nn.Module):
             outputs["classes"] = self.classes(hidden).float()
         return outputs
 
-    def encode(self, streams: Streams, layout: Layout | None = None, speaker: Tensor | None = None) -> Tensor:
+    def encode(self, streams: Streams, layout: Layout | None = None) -> Tensor:
         """The layers up to and including the bottleneck; all the hidden ones where there is none."""
+        return self._lower_layers(streams, layout, *self._prepared(streams, layout))
+
+    def _prepared(self, streams: Streams, layout: Layout | None) -> tuple[Tensor, Tensor | None]:
+        """The features and the one-hot speaker, after their dropout."""
         features = streams["features"]
         if self.standardised_input is not None:
             features = self.standardised_input(features)
         if self.training and self.settings.input_dropout:
-            features = drop_channels(features, layout, self.settings.input_dropout)
+            features = drop_channels(features, self.settings.input_dropout)
+        return features, None if self.speakers is None else self.speakers.one_hot(streams["speakers"], layout)
+
+    def _lower_layers(
+        self, streams: Streams, layout: Layout | None, features: Tensor, speaker: Tensor | None
+    ) -> Tensor:
         hidden = self.input(self._spliced(features, layout))
         if self.phone_input is not None:
             hidden = hidden + self.phone_input(streams["phones"])
-        if self.speakers is not None:
-            hidden = hidden + self.speakers.shift(self._speaker(streams, layout) if speaker is None else speaker)
+        if self.speakers is not None and speaker is not None:
+            hidden = hidden + self.speakers.shift(speaker)
         if self.classifier is not None:
             tandem = self.classifier.standardised_bottleneck(self.classifier.encode(streams, layout))
             hidden = hidden + self.alpha * self.tandem_input(self._spliced(tandem, layout))
@@ -126,9 +141,6 @@ class Network(nn.Module):
             hidden = functional.dropout(hidden.relu(), self.settings.dense_dropout, self.training)
         hidden = self.lower(hidden, layout)
         return hidden if self.bottleneck is None else self.bottleneck(hidden)
-
-    def _speaker(self, streams: Streams, layout: Layout | None) -> Tensor | None:
-        return None if self.speakers is None else self.speakers.one_hot(streams["speakers"], layout)
 
     def _spliced(self, features: Tensor, layout: Layout | None) -> Tensor:
         return features if self.settings.splice == (0,) else self.splice(features, layout)

@@ -29,9 +29,7 @@ class Run:
 
     @classmethod
     def load(cls, folder: Path, set_name: str | None, protocol: str) -> "Run":
-        if not (folder / "scores.json").is_file():
-            raise AaitkError(f"{folder} has no scores.json; run its recipe through stage 8")
-        experiment = Experiment.model_validate_json(read_text(folder / "experiment.json"))
+        experiment = Experiment.load(folder)
         scores = Scores.model_validate_json(read_text(folder / "scores.json"))
         name = set_name or (experiment.test_sets or [experiment.valid_set])[0]
         if set_name and experiment.fold:

@@ -52,6 +52,13 @@ class Experiment(Settings):
     label: str  # the name, less any seed and fold: its row in a comparison
     fold: str = ""  # the person left out
 
+    @classmethod
+    def load(cls, folder: Path) -> "Experiment":
+        """An experiment that stage 8 has scored."""
+        if not (folder / "scores.json").is_file():
+            raise AaitkError(f"{folder} has no scores.json; run its recipe through stage 8")
+        return cls.model_validate_json(read_text(folder / "experiment.json"))
+
     @property
     def folder(self) -> Path:
         return self.work_dir / "exp" / self.name

@@ -97,7 +97,7 @@ def _tuned(
 ) -> dict[str, np.ndarray]:
     network = model.with_card(system=member, encoder=None).untrained_network()
     # The new speaker's own layers start from zero, which is how the network hears an unknown talker.
-    shared = {name: array for name, array in weights.items() if not name.startswith("speakers.")}
+    shared = {name: array for name, array in weights.items() if "speakers." not in name}
     network.load_weights(network.weights() | nest("members.0", shared))
     task = Task(member.loss.model_copy(update={"phone_weight": 0.0, "error_bars": False}))
     with tempfile.TemporaryDirectory() as scratch:

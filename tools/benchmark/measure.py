@@ -112,7 +112,7 @@ def markdown_table(comparisons: Sequence[Comparison]) -> str:
             each.baseline_name,
             f"**{each.speed_up:.2f}x**",
             f"{each.baseline.seconds:.2f} → {each.aaitk.seconds:.2f}",
-            f"{each.baseline.cpu_seconds:.2f} → {each.aaitk.cpu_seconds:.2f}",
+            f"{each.baseline.cpu_seconds:.2f} → {each.aaitk.cpu_seconds:.2f}".replace("nan → nan", ""),
             f"{each.baseline.peak_mb:.0f} → {each.aaitk.peak_mb:.0f}",
         )
         for each in comparisons

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from aaitk.ema.mouth import Mouth, moments
+from aaitk.scoring import protocols
+from aaitk.scoring.intervals import calibration
+from aaitk.scoring.metrics import score_channels
+from aaitk.scoring.significance import paired_difference
+from aaitk.scoring.summary import how_seen, summarise
+
+AVERAGE = Mouth(np.zeros(1), np.ones(1))
+
+
+def drifting(count):
+    """Utterance n lies at n mm, give or take one."""
+    return {f"A-{n:03}": moments(np.array([[n - 1.0], [n + 1.0]])) for n in range(count)}
+
+
+def test_metrics_agree_with_scipy_and_skip_gaps():
+    predicted, measured = np.random.default_rng(0).normal(size=(2, 80, 1))
+    measured[20:30] = np.nan
+    known = np.isfinite(measured)
+    scores = score_channels(predicted, measured)
+    assert scores.pcc[0] == pytest.approx(stats.pearsonr(predicted[known], measured[known]).statistic)
+    assert scores.rmse[0] == pytest.approx(np.linalg.norm((predicted - measured)[known]) / 70**0.5)
+
+
+def test_a_constant_channel_scores_zero_and_an_unmeasured_one_not_at_all():
+    scores = score_channels(np.ones((5, 2)), np.column_stack([np.arange(5.0), np.full(5, np.nan)]))
+    np.testing.assert_array_equal(scores.pcc, [0, np.nan])
+
+
+def test_the_summary_averages_utterances_and_keeps_tract_variables_apart():
+    def halved(frames, size):
+        measured = np.tile([[size, 100.0], [-size, -100.0]], (frames, 1))
+        return score_channels(measured / 2, measured)
+
+    summary = summarise({"a": halved(5, 2), "b": halved(500, 6)}, {"a": "A", "b": "B"}, ["TT_x", "LA"], ["TT_x"])
+    assert (summary.rmse, summary.pcc, summary.rmse_sd) == pytest.approx((2, 1, 1))
+    assert (summary.range_ratio, summary.peak_velocity_ratio) == pytest.approx((0.5, 0.5))
+    assert (summary.by_speaker["B"].rmse, summary.by_channel["LA"].rmse) == pytest.approx((3, 50))
+
+
+@pytest.mark.parametrize(("count", "enrolled"), [(9, 3), (100, 20)])
+def test_strict_never_scores_what_an_unseen_speaker_enrolled_with(count, enrolled):
+    own = drifting(count)
+    protocol = protocols.strict({"A": list(own)}, own, {}, AVERAGE)
+    assert list(protocol.mouths) == list(own)[enrolled:]
+    assert {mouth.mean[0] for mouth in protocol.mouths.values()} == {(enrolled - 1) / 2}
+
+
+def test_strict_takes_nothing_from_the_scored_data_of_a_known_speaker():
+    own = drifting(9)
+    protocol = protocols.strict({"A": list(own)}, own, {"A": Mouth(np.array([-5.0]), np.ones(1))}, AVERAGE)
+    assert [mouth.mean[0] for mouth in protocol.mouths.values()] == [-5] * 9
+    assert protocol.channels_in_mean(["TT_x", "LA", "TTCL"]) == ["TT_x"]
+
+
+def test_paper_follows_drift_over_sixty_utterances():
+    own = drifting(200)
+    protocol = protocols.paper({"A": list(own)}, own)
+    assert (protocol.mouths["A-100"].mean[0], protocol.mouths["A-000"].mean[0]) == (99.5, 14.5)
+    assert protocol.channels_in_mean(["TT_x", "TTCL"]) == ["TT_x", "TTCL"]
+
+
+def test_how_seen():
+    assert [how_seen(set(tested), set("ab")) for tested in ("a", "ac", "c", "")] == [
+        "seen",
+        "partly seen",
+        "unseen",
+        "unknown",
+    ]
+
+
+def test_the_bootstrap_doubts_what_the_t_test_takes_from_one_speaker():
+    speakers, texts = np.repeat(list("ABCD"), 50), np.tile(np.arange(50).astype(str), 4)
+    noise = np.random.default_rng(0).normal(0, 0.1, 200)
+    of_one = noise + np.where(speakers == "A", 1.0, -0.05)
+    result = paired_difference(of_one, speakers, texts)
+    assert result.p_value == pytest.approx(stats.ttest_rel(of_one, np.zeros(200)).pvalue)
+    assert result.p_value < 1e-6 and result.interval[0] < 0 < result.interval[1] and result.has_few_clusters
+    assert paired_difference(noise + 0.2, speakers, texts).interval == pytest.approx((0.2, 0.2), abs=0.04)
+
+
+def test_calibration_finds_the_true_spread():
+    ratios = np.random.default_rng(0).normal(size=(20000, 2)) * [0.5, 3]
+    assert calibration(ratios) == pytest.approx((0.5, 3), rel=0.03)
