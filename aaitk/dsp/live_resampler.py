@@ -10,7 +10,7 @@ RATE_STEP = 25  # Hz; rates that are multiples of this need at most 640 filters
 LOOK_AHEAD_S = 0.007
 CUTOFF = 0.957  # of the lower rate's Nyquist frequency; this and the window's shape were fitted to soxr's output
 KAISER_BETA = 17.0
-BLOCK_SAMPLES = 256
+BLOCK_SAMPLES = 128  # few enough that their windows stay in the cache
 
 
 class LiveResampler:

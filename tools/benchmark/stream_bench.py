@@ -1,0 +1,125 @@
+"""A minute of speech in 20 ms chunks: `Stream` against the same TCN streamed by torch's conv1d.
+
+The model is conf/streaming.yaml with untrained weights, which cost the same. Both sides use aaitk's front end.
+For one core, give --threads 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soxr
+import yaml
+from measure import Comparison, Options, compare, measure_call
+
+from aaitk.config.system import System
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.dsp.live_resampler import LiveResampler
+from aaitk.ema.mouth import Mouth
+from aaitk.errors import AaitkError
+from aaitk.features.front_end import MfccFrontEnd
+from aaitk.inference.card import ModelCard
+from aaitk.inference.causal_network import RunningSplice
+from aaitk.inference.model import Model
+from aaitk.inference.streaming import Stream
+from aaitk.io.audio import read_audio
+
+RECIPES = Path(__file__).resolve().parents[2] / "egs"
+SECONDS, CHUNKS_PER_SECOND = 60, 50
+RATES = (16000, 48000)
+CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
+TOLERANCE = 1e-3  # z-scores
+
+Push = Callable[[np.ndarray], np.ndarray]
+
+
+def speech(corpus: Path) -> np.ndarray:
+    sources = sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))
+    if not sources:
+        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
+    return np.resize(np.concatenate([read_audio(path) for path in sources[:30]]), SECONDS * SAMPLE_RATE)
+
+
+def untrained_model(waveform: np.ndarray) -> Model:
+    system = System.model_validate(yaml.safe_load((RECIPES / "TEMPLATE" / "conf" / "streaming.yaml").read_text()))
+    front_end = MfccFrontEnd.fit(system.features, {"s": [waveform]})
+    units = ("mm",) * len(CHANNELS)
+    card = ModelCard(
+        system=system, channels=CHANNELS, units=units, speakers=("s",), input_dim=front_end.dim, trained_on=()
+    )
+    model = Model(card, front_end, {"s": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, weights={})
+    return replace(model, weights=model.untrained_network().weights())
+
+
+def with_aaitk(model: Model, rate: int) -> Push:
+    stream = Stream(model, rate=rate)
+    return lambda chunk: stream.push(chunk).values
+
+
+def with_torch(model: Model, rate: int) -> Push:
+    """Each convolution keeps its past input, and weight norm is folded in beforehand."""
+    import torch
+    from torch.nn import functional
+
+    from aaitk.nn.tcn import ResidualBlock
+
+    network, resampler = model.network.first, LiveResampler(rate) if rate != SAMPLE_RATE else None
+    features = model.front_end.running(model.front_end.enrol([]))
+    splice = RunningSplice(network.settings.splice, model.front_end.dim)
+    blocks = [
+        [
+            [conv.weight.detach(), conv.bias, block.dilation, torch.zeros(1, conv.in_channels, 2 * block.dilation)]
+            for conv in block.convs
+        ]
+        for block in network.modules()
+        if isinstance(block, ResidualBlock)
+    ]
+
+    @torch.inference_mode()
+    def push(chunk: np.ndarray) -> np.ndarray:
+        spliced = splice.push(features.push(resampler.push(chunk) if resampler else chunk))
+        if not len(spliced):
+            return np.empty((0, len(CHANNELS)), np.float32)
+        x = functional.linear(torch.from_numpy(spliced), network.input.weight, network.input.bias).relu().T[None]
+        for block in blocks:
+            y = x
+            for conv in block:
+                weight, bias, dilation, past = conv
+                rows = torch.cat([past, y], dim=2)
+                conv[-1] = rows[..., -2 * dilation :]
+                y = functional.conv1d(rows, weight, bias, dilation=dilation).relu()
+            x = (x + y).relu()
+        return functional.linear(x[0].T, network.read_out.weight, network.read_out.bias).numpy()
+
+    return push
+
+
+def prepare(start: Callable[[Model, int], Push], folder: Path, rate: int) -> Callable[[], np.ndarray]:
+    push = start(Model.load(folder / "model.safetensors"), rate)
+    chunks = np.load(folder / f"{rate}.npy").reshape(SECONDS * CHUNKS_PER_SECOND, -1)
+    return lambda: np.concatenate([push(chunk) for chunk in chunks])
+
+
+def check_agreement(model: Model, waveform: np.ndarray) -> None:
+    chunks = np.split(waveform[: 2 * SAMPLE_RATE], 2 * CHUNKS_PER_SECOND)
+    ours, plain = (np.concatenate(list(map(start(model, SAMPLE_RATE), chunks))) for start in (with_aaitk, with_torch))
+    if not np.allclose(ours, plain, atol=TOLERANCE):
+        raise AaitkError("the two streams differ, so their times cannot be compared")
+
+
+def run(options: Options) -> list[Comparison]:
+    waveform = speech(options.corpus_dir or RECIPES / "demo" / "corpus")
+    model = untrained_model(waveform)
+    model.save(options.scratch / "model.safetensors")
+    check_agreement(model, waveform)
+    comparisons = []
+    for rate in RATES:
+        np.save(options.scratch / f"{rate}.npy", soxr.resample(waveform, SAMPLE_RATE, rate))
+        plain, ours = (
+            partial(measure_call, prepare, start, options.scratch, rate) for start in (with_torch, with_aaitk)
+        )
+        work = f"streaming {SECONDS} s at {rate // 1000} kHz in 20 ms chunks"
+        comparisons.append(compare(work, "torch `conv1d`", plain, ours, options.repeats))
+    return comparisons
