@@ -41,6 +41,9 @@ class Trainer:
         self.network = network.to(worker.device)
         self.task, self.settings, self.seed, self.worker = task, settings, seed, worker
         self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
+        for parameter in network.parameters():
+            if not parameter.numel():  # DistributedDataParallel would wait for its gradient
+                parameter.requires_grad_(False)
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.Adam(
             self.parameters,

@@ -1,0 +1,132 @@
+import itertools
+import signal
+
+import numpy as np
+import pytest
+import torch
+from toy_training import outcome, toy
+
+from aaitk.errors import AaitkError
+from aaitk.training import trainer as trainer_module
+
+RANDOM = {"network": {"dropout": 0.3, "input_dropout": 0.2}, "train": {"max_epochs": 3, "schedule": "one_cycle"}}
+BATCHES = 3 * (2 + 2)  # in each epoch, two of training and two of validation
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def sigterm_restored():
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    return tmp_path / "checkpoint.safetensors"
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return outcome(*toy(RANDOM, tmp_path_factory.mktemp("unbroken") / "unused"))
+
+
+def on_batch(trainer, number, action=lambda: None):
+    """Do `action` as the network starts that batch, from 0. Returns a counter of the batches."""
+    counter = itertools.count()
+    trainer.network.register_forward_pre_hook(lambda *_: action() if next(counter) == number else None)
+    return counter
+
+
+def kill():
+    raise Killed
+
+
+def terminate():
+    signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.parametrize("batch", range(1, BATCHES))
+def test_a_run_killed_anywhere_resumes_exactly(unbroken, checkpoint, batch):
+    trainer, train, valid = toy(RANDOM, checkpoint, checkpoint_seconds=0)
+    on_batch(trainer, batch, kill)
+    with pytest.raises(Killed):
+        trainer.fit(train, valid)
+    trainer, train, valid = toy(RANDOM, checkpoint)
+    batches_run = on_batch(trainer, None)
+    torch.testing.assert_close(outcome(trainer, train, valid), unbroken, rtol=0, atol=0)
+    assert next(batches_run) <= BATCHES - batch + 2  # only a validation is done again
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_sigterm_stops_after_the_present_batch_and_resumes_exactly(unbroken, checkpoint, batch):
+    trainer, train, valid = toy(RANDOM, checkpoint)
+    batches_run = on_batch(trainer, batch, terminate)
+    with pytest.raises(AaitkError, match="stopped by SIGTERM; run the same command to resume"):
+        trainer.fit(train, valid)
+    assert next(batches_run) == batch + 1
+    assert checkpoint.exists()
+    torch.testing.assert_close(outcome(*toy(RANDOM, checkpoint)), unbroken, rtol=0, atol=0)
+
+
+def test_a_repeated_sigterm_cuts_neither_the_checkpoint_nor_the_exit_short(checkpoint, monkeypatch):
+    save = trainer_module.save_checkpoint
+    monkeypatch.setattr(trainer_module, "save_checkpoint", lambda *state: (terminate(), save(*state)))
+    signal.signal(signal.SIGTERM, lambda *_: kill())
+    trainer, train, valid = toy(RANDOM, checkpoint)
+    on_batch(trainer, 0, terminate)
+    with pytest.raises(AaitkError, match="SIGTERM"):
+        trainer.fit(train, valid)
+    terminate()
+    assert toy(RANDOM, checkpoint)[0].progress.step == 1
+
+
+def test_checkpoints_come_at_the_interval(checkpoint, monkeypatch):
+    now, saves = [0], []
+    monkeypatch.setattr(trainer_module.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(trainer_module, "save_checkpoint", lambda *_: saves.append(now[0]))
+    trainer, train, valid = toy(RANDOM, checkpoint, checkpoint_seconds=50)
+    trainer.network.register_forward_pre_hook(lambda *_: now.__setitem__(0, now[0] + 10))
+    trainer.fit(train, valid)
+    assert saves == [50, 100]
+
+
+def test_early_stopping_and_the_best_epoch_survive_a_resumption(checkpoint):
+    overfitting = {"train": {"max_epochs": 40, "patience": 3, "learning_rate": 0.05}}
+    whole = outcome(*toy(overfitting, checkpoint))
+    epochs = len(whole["history"])
+    assert epochs < 40
+    trainer, train, valid = toy(overfitting, checkpoint)
+    on_batch(trainer, 4 * (epochs - 1), terminate)
+    with pytest.raises(AaitkError):
+        trainer.fit(train, valid)
+    torch.testing.assert_close(outcome(*toy(overfitting, checkpoint)), whole, rtol=0, atol=0)
+
+
+def test_a_nan_loss_is_never_checkpointed(checkpoint):
+    trainer, train, valid = toy(RANDOM, checkpoint, checkpoint_seconds=0)
+    on_batch(trainer, 3, lambda: [each["features"].fill(np.nan) for each in train] and None)
+    with pytest.raises(AaitkError, match="NaN or infinite in epoch 2"):
+        trainer.fit(train, valid)
+    assert all(np.isfinite(array).all() for array in toy(RANDOM, checkpoint)[0].network.weights().values())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[:-100],
+        lambda content: content[:-1] + bytes([content[-1] ^ 1]),
+        lambda content: content.replace(b'"step": 0', b'"step": 1'),
+        lambda content: content.replace(b"network.members.0.read_out.weight", b"network.members.0.read_out.weighu"),
+    ],
+    ids=["empty", "truncated", "one bit", "a counter", "a name"],
+)
+def test_a_damaged_checkpoint_is_named(checkpoint, damage):
+    outcome(*toy(RANDOM, checkpoint, checkpoint_seconds=0))
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+    with pytest.raises(AaitkError, match=r"checkpoint\.safetensors is damaged.*delete it to train from the start$"):
+        toy(RANDOM, checkpoint)
