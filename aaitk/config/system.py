@@ -136,11 +136,6 @@ class System(Settings):
         return self.encoder is not None and not self.encoder.frozen
 
     @property
-    def is_assembled(self) -> bool:
-        """Whether the model is more than what one run of the trainer leaves."""
-        return (self.encoder is not None and self.encoder.frozen) or self.ensemble > 1 or self.loss.error_bars
-
-    @property
     def needs_transcripts(self) -> bool:
         """Whether the trained system must be told what was said."""
         return self.network.phone_input or self.gvp is not None

@@ -1,4 +1,4 @@
-"""From trained networks to a whole model: an ensemble, its encoder, and calibrated error bars."""
+"""From trained networks to a whole model: an ensemble, its encoder, its validation scores and calibrated error bars."""
 
 import dataclasses
 from collections import defaultdict
@@ -7,12 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from aaitk.config.system import System
+from aaitk.inference.card import Score
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.predictions import invert_set
+from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
 from aaitk.scoring.intervals import calibration
+from aaitk.scoring.metrics import score_channels
+from aaitk.scoring.summary import summarise
 
 CALIBRATION_FRAMES = 1_000_000
 
@@ -25,7 +29,7 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     model = dataclasses.replace(members[0].with_card(system=system, parameters=parameters), weights=weights)
     if system.encoder and system.encoder.frozen:
         model = with_encoder(model)
-    return _calibrated(experiment, model) if system.loss.error_bars else model
+    return validated(experiment, model)
 
 
 def with_encoder(model: Model) -> Model:
@@ -40,16 +44,26 @@ def with_encoder(model: Model) -> Model:
     return dataclasses.replace(model, weights=model.weights | weights)
 
 
-def _calibrated(experiment: Experiment, model: Model) -> Model:
-    """Error bars are kept for those kinds of talker, seen or unseen, that the validation set has."""
-    valid, ratios = DumpedSet(experiment, experiment.valid_set), defaultdict(list)
-    unscaled = model.with_card(deviation_scales=dict.fromkeys(("seen", "unseen"), (1.0,) * len(model.card.channels)))
+def validated(experiment: Experiment, model: Model) -> Model:
+    """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
+    valid, channels = DumpedSet(experiment, experiment.valid_set), model.card.channels
+    protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
+    kinds = ("seen", "unseen") if model.card.system.loss.error_bars else ()
+    unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))
     stride = 1 + int(sum(each[0].max() for each in valid.moments.values())) // CALIBRATION_FRAMES
     for utterance, predicted in invert_set(experiment, unscaled, valid.name):
-        speaker, output_mouth = valid.data.utt2spk[utterance], model.mouth(predicted.mouth)
-        measured = model.mouths.get(speaker, valid.mouths[speaker]).to_z(
-            valid.targets(utterance, len(predicted.values))
-        )
-        errors = (output_mouth.to_z(predicted.values) - measured) * output_mouth.scale
-        ratios["seen" if speaker in model.mouths else "unseen"].append((errors / predicted.deviations)[::stride])
-    return model.with_card(deviation_scales={kind: calibration(np.concatenate(own)) for kind, own in ratios.items()})
+        if mouth := protocol.mouths.get(utterance):
+            given_in, measured = model.mouth(predicted.mouth), valid.targets(utterance, len(predicted.values))
+            z = given_in.to_z(predicted.values)
+            scores[utterance] = score_channels(mouth.to_mm(z), measured)
+            if predicted.deviations is not None:
+                ratio = (z - mouth.to_z(measured)) * given_in.scale / predicted.deviations
+                ratios["seen" if valid.data.utt2spk[utterance] in model.mouths else "unseen"].append(ratio[::stride])
+    summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
+    speakers, texts = seen_in_training(valid)
+    return model.with_card(
+        scores={
+            valid.name: Score(rmse=summary.rmse, pcc=summary.pcc, conditions=f"{speakers} speakers, {texts} texts")
+        },
+        deviation_scales={kind: calibration(np.concatenate(own)) for kind, own in ratios.items()},
+    )

@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.io.atomic import write_text
@@ -14,11 +13,11 @@ from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.predictions import predictions_key
-from aaitk.pipeline.scored_set import ScoredSet
+from aaitk.pipeline.scored_set import ScoredSet, prompts_of, seen_in_training
 from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.summary import Scores, SetScores, how_seen, mean_of_known, summarise
+from aaitk.scoring.summary import Scores, SetScores, mean_of_known, summarise
 
 
 def _key(experiment: Experiment) -> str:
@@ -71,7 +70,7 @@ def _score_set(
 ) -> SetScores:
     """Also appends each utterance's scores to `rows`."""
     data, name, channels = scored.dumped.data, scored.dumped.name, scored.model.card.channels
-    prompts, summaries, masked = _prompts(data), {}, 0
+    prompts, summaries, masked = prompts_of(data), {}, 0
     for protocol in (scored.strict, paper):
         in_mean = protocol.channels_in_mean(channels)
         columns, by_utterance = [channels.index(channel) for channel in in_mean], {}
@@ -87,21 +86,13 @@ def _score_set(
         if not by_utterance:
             raise AaitkError(f"the set {name} has no EMA to score against; check it with `aaitk check`")
         summaries[protocol.name] = summarise(by_utterance, data.utt2spk, channels, in_mean)
-    train = experiment.data(experiment.train_set)
+    speakers, texts = seen_in_training(scored.dumped)
     return SetScores(
-        speakers=how_seen(_people(data), _people(train)),
-        texts=how_seen(set(prompts.values()), set(_prompts(train).values())),
+        speakers=speakers,
+        texts=texts,
         synthetic=any(data.corpus(speaker).synthetic for speaker in data.spk2utt),
         silence_scored=not experiment.system.targets.trim_silence,
         masked_values=masked,
         coverage=scored.coverage(),
         **summaries,
     )
-
-
-def _prompts(data: DataDir) -> dict[str, str]:
-    return data.tables.get("text", {}) | data.tables.get("utt2prompt", {})
-
-
-def _people(data: DataDir) -> set[str]:
-    return {data.tables.get("spk2person", {}).get(speaker, speaker) for speaker in data.spk2utt}

@@ -127,8 +127,7 @@ class Experiment(Settings):
 
     def network_folder(self, system: System) -> Path:
         """Where the trainer's own result is kept, before any assembly."""
-        folder = self.trained_folder(system)
-        return folder / "network" if system.is_assembled else folder
+        return self.trained_folder(system) / "network"
 
     @cached_property
     def _encoder_identity(self) -> str:

@@ -40,7 +40,7 @@ def train_inversion(job: Job) -> None:
     experiment, system = job.experiment, job.experiment.system.network_system()
     with _training_process(job) as worker:
         members = [_trained(job, member, worker) for member in system.member_systems()]
-        if system.is_assembled and worker.leads:
+        if worker.leads:
             build_once(
                 experiment.trained_folder(system),
                 lambda folder: assemble(experiment, system, members).save(folder / MODEL_FILE),

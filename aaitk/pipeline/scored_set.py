@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from aaitk.data.directory import DataDir
 from aaitk.ema.mouth import Mouth
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.ark import load_matrix
@@ -13,6 +14,25 @@ from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.predictions import predictions_table
 from aaitk.scoring import protocols
 from aaitk.scoring.intervals import Z_90
+from aaitk.scoring.summary import Seen, how_seen
+
+
+def strict_protocol(dumped: DumpedSet, model: Model) -> protocols.Protocol:
+    enrolment = dumped.experiment.enrolment_set(dumped.name)
+    known = (DumpedSet(dumped.experiment, enrolment).mouths if enrolment else {}) | model.mouths
+    return protocols.strict(dumped.data.spk2utt, dumped.moments, known, model.mouth(AVERAGE))
+
+
+def prompts_of(data: DataDir) -> dict[str, str]:
+    """What tells each utterance's text from the others'."""
+    return data.tables.get("text", {}) | data.tables.get("utt2prompt", {})
+
+
+def seen_in_training(dumped: DumpedSet) -> tuple[Seen, Seen]:
+    """Whether the set's speakers were, and whether its texts were. A person's other visit counts as seen."""
+    both = dumped.data, dumped.experiment.data(dumped.experiment.train_set)
+    people = ({data.tables.get("spk2person", {}).get(speaker, speaker) for speaker in data.spk2utt} for data in both)
+    return how_seen(*people), how_seen(*(set(prompts_of(data).values()) for data in both))
 
 
 class ScoredSet:
@@ -21,9 +41,7 @@ class ScoredSet:
     def __init__(self, experiment: Experiment, model: Model, name: str) -> None:
         self.model, self.dumped = model, DumpedSet(experiment, name)
         self.locations = read_table(predictions_table(experiment, name))
-        enrolment = experiment.enrolment_set(name)
-        known = (DumpedSet(experiment, enrolment).mouths if enrolment else {}) | model.mouths
-        self.strict = protocols.strict(self.dumped.data.spk2utt, self.dumped.moments, known, model.mouth(AVERAGE))
+        self.strict = strict_protocol(self.dumped, model)
 
     def pair(self, utterance: str, protocol: protocols.Protocol) -> tuple[np.ndarray, np.ndarray]:
         """Predicted and measured (frames, channels) mm."""

@@ -11,6 +11,7 @@ from aaitk.gvp.model import GvpHmm
 from aaitk.inference.model import Model
 from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
+from aaitk.pipeline.assembly import validated
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
@@ -35,6 +36,7 @@ def fit_gvp(job: Job) -> None:
         phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
         gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
         tandem = model.with_card(system=system, phones=tuple(phone_set.phones))
-        dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
+        tandem = dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment))
+        validated(experiment, tandem).save(folder / MODEL_FILE)
 
     build_once(experiment.trained_folder(system), build)

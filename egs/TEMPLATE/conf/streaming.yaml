@@ -8,9 +8,9 @@ network:
   splice: [-3, -2, -1, 0, 1, 2, 3]
   width: 128
   dense_layers: 1
-  layers: 4
+  layers: 3
   dropout: 0.2
-  input_dropout: 0.05
+  input_dropout: 0.15
   speaker_input: true
 loss: {type: joint, error_bars: true}
 train:
@@ -19,5 +19,5 @@ train:
   weight_decay: 0.05
   schedule: one_cycle
   batch_size: 8
-  max_epochs: 12
-  patience: 12
+  max_epochs: 16
+  patience: 16

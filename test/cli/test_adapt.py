@@ -1,0 +1,49 @@
+import shutil
+
+import numpy as np
+from recipe_runs import InProcess
+
+from aaitk.__main__ import main
+from aaitk.data.directory import DataDir
+from aaitk.inference.model import Model
+from aaitk.io.audio import read_audio
+from aaitk.io.trajectories import read_csv, write_csv
+
+
+def adapt(*words):
+    return main(["adapt", *map(str, words)])
+
+
+def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, capsys, demo_corpus):
+    recipe = InProcess(tmp_path_factory, capsys)
+    train = DataDir.load(recipe.work_dir / "data" / "train")
+    train.subset(each for each in train.utterances if train.utt2spk[each] != "large").save(train.path)
+    recipe.stage(5, "--conf=light", "--tag=t", "--set=network.width=16", "--set=augment=[]", "--set=train.max_epochs=3")
+    base, anna = recipe.exp / "light_t" / "model.safetensors", tmp_path / "anna"
+    anna.mkdir()
+    for sound in sorted(demo_corpus.glob("large/*.flac"))[:9]:
+        times, values, channels = read_csv(sound.with_suffix(".csv"))
+        kept = [column for column, name in enumerate(channels) if not name.startswith("LI")]
+        shutil.copy(sound, anna)
+        write_csv(anna / f"{sound.stem}.csv", times, values[:, kept] + 100, [channels[column] for column in kept])
+    held_out = sound.name
+    (anna / held_out).unlink()
+
+    assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
+    before, after = Model.load(base), Model.load(tmp_path / "anna.safetensors")
+    assert after.card.speakers == ("anna",) and not after.card.deviation_scales
+    own, unadapted = after.invert(read_audio(sound), "anna"), before.invert(read_audio(sound))
+    truth = np.interp(own.times, times, values[:, channels.index("TB_y")] + 100)
+    rescaled = after.mouth("anna").to_mm(before.mouth("average").to_z(unadapted.values))[:, own.channels.index("TB_y")]
+    assert np.abs(own["TB_y"] - truth).mean() < np.abs(rescaled - truth).mean() < 10
+    assert np.isnan(own["LI_x"]).all()
+
+    (anna / "large_001.csv").unlink()
+    for words, message in [
+        ((anna, "--out", tmp_path / "new"), "has no large_001.csv beside it"),
+        ((train.path, "--out", tmp_path / "new"), "choose one with --speaker"),
+        ((anna, "--out", base), "is the model to start from"),
+    ]:
+        assert adapt(base, *words) == 1
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
