@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from aaitk.config.align import AlignSettings
 from aaitk.config.base import Settings
+from aaitk.config.choices import module_of
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.features import MfccSettings
 from aaitk.config.gvp import GvpSettings
@@ -27,7 +28,7 @@ class TargetSettings(Settings):
 class NetworkSettings(Settings):
     """Spliced input, then dense layers, then `layers` of the named type, then a linear read-out."""
 
-    type: Literal["tcn", "blstm", "lstm", "dense"] = "tcn"
+    type: Annotated[str, module_of("aaitk.nn.cores")] = "tcn"
     splice: tuple[int, ...] = Field((0,), min_length=1)  # frame offsets
     width: Width = 256
     dense_layers: int = Field(2, ge=0, le=32)  # with 0, the input is only projected

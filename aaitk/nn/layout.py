@@ -61,6 +61,15 @@ class Layout:
         return torch.from_numpy(rows).to(self.device, non_blocking=True)
 
 
+class Chain(nn.ModuleList):
+    """Modules that each take a layout, one after another."""
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        for module in self:
+            x = module(x, layout)
+        return x
+
+
 class Splice(nn.Module):
     """Joins the frames at the given offsets: (frames, dim) to (frames, offsets x dim). Edge frames are held."""
 

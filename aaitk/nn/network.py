@@ -1,5 +1,6 @@
 """The one network class: every system is a setting of it."""
 
+import importlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,9 +9,8 @@ from torch.nn import functional
 
 from aaitk.config.system import System
 from aaitk.nn.conditioning import DeviationOutput, SlowOffsets, SpeakerLayers, Standardise, drop_channels
-from aaitk.nn.cores import CORES, Chain
 from aaitk.nn.dense import Dense, DenseStack
-from aaitk.nn.layout import Layout, Splice
+from aaitk.nn.layout import Chain, Layout, Splice
 from aaitk.nn.mdn import MixtureOutput
 from aaitk.nn.postfilter import PostFilter
 
@@ -58,16 +58,17 @@ class Network(nn.Module):
     def _add_hidden_layers(self) -> int:
         """Returns the width of the last."""
         settings, width = self.settings, self.settings.width
+        build_core = importlib.import_module(f"aaitk.nn.cores.{settings.type}").build
         self.lower = Chain()
         if settings.dense_layers > 1:
             self.lower.append(DenseStack(width, [width] * (settings.dense_layers - 1), settings.dense_dropout))
         if lower_layers := settings.layers - bool(settings.bottleneck):
-            core, width = CORES[settings.type](settings, width, lower_layers)
+            core, width = build_core(settings, width, lower_layers)
             self.lower.append(core)
         self.bottleneck = Dense(width, settings.bottleneck) if settings.bottleneck else None
         if settings.bottleneck:
             self.standardised_bottleneck = Standardise(settings.bottleneck)
-            self.upper, width = CORES[settings.type](settings, settings.bottleneck, 1)
+            self.upper, width = build_core(settings, settings.bottleneck, 1)
         return width
 
     def _add_outputs(self, system: System, sizes: Sizes, width: int) -> None:

@@ -1,0 +1,10 @@
+"""Bidirectional LSTM layers."""
+
+from torch import nn
+
+from aaitk.config.system import NetworkSettings
+from aaitk.nn.lstm import Blstm
+
+
+def build(settings: NetworkSettings, in_dim: int, layers: int) -> tuple[nn.Module, int]:
+    return Blstm(in_dim, settings.cells, layers), 2 * settings.cells

@@ -1,0 +1,10 @@
+"""More dense layers."""
+
+from torch import nn
+
+from aaitk.config.system import NetworkSettings
+from aaitk.nn.dense import DenseStack
+
+
+def build(settings: NetworkSettings, in_dim: int, layers: int) -> tuple[nn.Module, int]:
+    return DenseStack(in_dim, [settings.width] * layers, settings.dense_dropout), settings.width
