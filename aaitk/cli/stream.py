@@ -1,6 +1,6 @@
 """Turn live audio on standard input into CSV rows on standard output.
 
-    sox -q -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream model.safetensors
+    sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream model.safetensors
 
 The audio is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
 it is known. The model must be causal, as the one from --conf streaming is.

@@ -49,7 +49,7 @@ class Stream:
         self._features = model.front_end.running(model.talker(speaker) if speaker else model.front_end.enrol([]))
         self._in_mm = model.mouth(self.mouth)
         scales = card.deviation_scales.get("seen" if speaker else "unseen")
-        self._deviation_scale = (scales * self._in_mm.scale).astype(np.float32) if scales else None
+        self._deviation_scale = (self._in_mm.scale * scales).astype(np.float32) if scales else None
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
         self._splice = RunningSplice(network.splice, card.input_dim)
         number = card.speakers.index(speaker) if speaker else None

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import soxr
@@ -68,14 +69,21 @@ def with_torch(model: Model, rate: int) -> Push:
     network, resampler = model.network.first, LiveResampler(rate) if rate != SAMPLE_RATE else None
     features = model.front_end.running(model.front_end.enrol([]))
     splice = RunningSplice(network.settings.splice, model.front_end.dim)
-    blocks = [
-        [
-            [conv.weight.detach(), conv.bias, block.dilation, torch.zeros(1, conv.in_channels, 2 * block.dilation)]
-            for conv in block.convs
-        ]
-        for block in network.modules()
-        if isinstance(block, ResidualBlock)
-    ]
+    read_out = cast(torch.nn.Linear, network.read_out)
+
+    def with_memory(conv: torch.nn.Conv1d) -> Callable[[torch.Tensor], torch.Tensor]:
+        weight, past = conv.weight.detach(), torch.zeros(1, conv.in_channels, 2 * conv.dilation[0])
+
+        def step(x: torch.Tensor) -> torch.Tensor:
+            nonlocal past
+            rows = torch.cat([past, x], dim=2)
+            past = rows[..., x.shape[2] :]
+            return functional.conv1d(rows, weight, conv.bias, dilation=conv.dilation)
+
+        return step
+
+    residuals = (module for module in network.modules() if isinstance(module, ResidualBlock))
+    blocks = [[with_memory(cast(torch.nn.Conv1d, conv)) for conv in block.convs] for block in residuals]
 
     @torch.inference_mode()
     def push(chunk: np.ndarray) -> np.ndarray:
@@ -86,12 +94,9 @@ def with_torch(model: Model, rate: int) -> Push:
         for block in blocks:
             y = x
             for conv in block:
-                weight, bias, dilation, past = conv
-                rows = torch.cat([past, y], dim=2)
-                conv[-1] = rows[..., -2 * dilation :]
-                y = functional.conv1d(rows, weight, bias, dilation=dilation).relu()
+                y = conv(y).relu()
             x = (x + y).relu()
-        return functional.linear(x[0].T, network.read_out.weight, network.read_out.bias).numpy()
+        return functional.linear(x[0].T, read_out.weight, read_out.bias).numpy()
 
     return push
 
