@@ -21,7 +21,7 @@ from aaitk.io.table import read_table
 CORPUS = Path(__file__).resolve().parents[1] / "egs" / "demo" / "corpus"
 SPEAKERS = ("small", "large")
 CHANNELS = ("TT_x", "TT_y", "LA", "TTCL")
-_NETWORK = {"width": 16, "layers": 2, "cells": 8, "projection": 8}
+_NETWORK = {"width": 16, "layers": 2, "cells": 12, "projection": 8}
 _LSTM = {"type": "lstm", "splice": (-1, 0, 1), "post_filter": False}
 _DENSE = {"type": "dense", "splice": (-4, 0, 4), "post_filter": False}
 _WHISPER = {
@@ -40,7 +40,8 @@ SYSTEMS = {
     "rnn": {"network": _LSTM, "loss": {"type": "mse"}},
     "mdn": {"network": _DENSE, "loss": {"type": "mdn", "components": 2}},
     "hierarchical": {"network": _LSTM, "classifier": {"network": _NETWORK | _DENSE | {"bottleneck": 4}}},
-    "ensemble": {"ensemble": 2, "network": {"speaker_input": True}, "loss": {"error_bars": True}},
+    "ensemble": {"ensemble": 2, "network": {"speaker_input": True, "offset_reach": 150}, "loss": {"error_bars": True}},
+    "causal": {"features": {"causal": True, "deltas": False}, "network": {"causal": True, "post_filter": False}},
     "encoder": {"encoder": {"name": "tiny", "layers": (1, 2)}, "network": {"speaker_input": True}},
     "phones": {"network": _DENSE | {"phone_input": True}},
 }
@@ -60,7 +61,7 @@ def _front_end(settings):
 
 
 def _aligner():
-    lexicon = Lexicon("en", (CORPUS / "lexicon.txt").read_text())
+    lexicon = Lexicon(None, (CORPUS / "lexicon.txt").read_text())
     heard = [Transcribed.of(read_audio(path), lexicon.pronounce(transcript(path))) for path in recordings("small")]
     return Aligner.train(lexicon, heard, passes=3)
 

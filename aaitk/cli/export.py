@@ -1,7 +1,7 @@
 """Write a model as one ONNX file, which starts faster and runs without torch.
 
-    aaitk export exp/fast/model.safetensors fast.onnx
-    aaitk invert fast.onnx take.wav --out out
+aaitk export exp/fast/model.safetensors fast.onnx
+aaitk invert fast.onnx take.wav --out out
 """
 
 import argparse

@@ -12,6 +12,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from aaitk.errors import AaitkError
@@ -19,6 +20,8 @@ from aaitk.inference.annotations import Phones, Talkers, TextGrids
 from aaitk.inference.inputs import Input, find_inputs
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
+from aaitk.inference.runners import thread_limit, two_at_a_time
+from aaitk.inference.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
@@ -51,22 +54,31 @@ def run(args: argparse.Namespace) -> int:
     talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk, args.channel), _phones(args, model, inputs)
     _introduce(args, model)
     outputs, failures = _outputs(args, inputs), 0
+
+    def invert(recording: Input) -> tuple[str, Trajectories]:
+        audio = recording.open(args.channel)
+        name, talker = talkers.of(recording)
+        return name, model.invert(audio, talker, args.mouth, phones.of(recording, audio) if phones else None)
+
+    # One file's front end then runs beside another's network. Torch's threads would only get in each other's way.
+    overlapped = model.exported and len(inputs) > 1 and thread_limit() != 1
+    results = two_at_a_time(invert, inputs) if overlapped else (partial(invert, each) for each in inputs)
     with ExitStack() as files:
         for output in outputs:
             output.open(files)
-        for recording in _with_progress(inputs):
+        for recording, result in zip(_with_progress(inputs), results, strict=True):
             try:
-                audio = recording.open(args.channel)
-                name, talker = talkers.of(recording)
-                trajectories = model.invert(audio, talker, args.mouth, phones and phones.of(recording, audio))
+                name, trajectories = result()
                 for output in outputs:
                     output.add(recording, name, trajectories)
             except AaitkError as error:
                 failures += 1
-                subject = "" if str(recording) in str(error) else f"{recording}: "
-                logger.error("aaitk invert: error: %s%s", subject, error)
+                message = str(error) if str(recording) in str(error) else f"{recording}: {error}"
+                if len(inputs) == 1:
+                    raise AaitkError(message) from error
+                logger.error("aaitk invert: error: %s", message)
         if failures == len(inputs):
-            raise SystemExit(1)  # abandons an empty table or archive, so that an earlier one stays
+            raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
     places = " and ".join(str(path) for path in (args.out, args.table) if path)
     logger.info("Inverted %d of %d recordings into %s", len(inputs) - failures, len(inputs), places)
     return 1 if failures else 0
@@ -86,8 +98,9 @@ def _phones(args: argparse.Namespace, model: Model, inputs: Sequence[Input]) -> 
 def _introduce(args: argparse.Namespace, model: Model) -> None:
     """Refuses what would fail for every recording, and says how to read the results."""
     mouth = args.mouth or args.speaker or AVERAGE
-    for name in filter(None, (args.speaker, mouth)):
-        (model.talker if name == args.speaker else model.mouth)(name)
+    if args.speaker:
+        model.talker(args.speaker)
+    model.mouth(mouth)
     if args.error_bars and (reason := model.card.why_no_error_bars(seen=bool(args.speaker))):
         raise AaitkError(f"{args.model} has no error bars {reason}")
     if model.card.synthetic:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Talkers:
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[each.look_up(self._table)].append(each)
         self._enrolled: dict[str, Talker] = {}
+        self._enrolling = Lock()
 
     def of(self, recording: Input) -> tuple[str, str | Talker | None]:
         """The talker's name, empty if there is none, and what `Model.invert` takes."""
@@ -37,8 +39,9 @@ class Talkers:
             return self._speaker or "", self._speaker
         if not (name := recording.look_up(self._table)):
             raise AaitkError(f"{self._path} gives it no talker; add the line `{recording.key} TALKER`")
-        if name not in self._enrolled:
-            self._enrolled[name] = self._model.enrol(self._groups[name], self._sample)
+        with self._enrolling:
+            if name not in self._enrolled:
+                self._enrolled[name] = self._model.enrol(self._groups[name], self._sample)
         return name, self._enrolled[name]
 
     def _sample(self, recording: Input) -> np.ndarray:
@@ -62,14 +65,11 @@ class TextGrids:
             beside = (source.with_suffix(end) for end in (".TextGrid", ".textgrid")) if isinstance(source, Path) else ()
             return next(filter(Path.is_file, beside), None)
         found = recording.look_up(self._by_stem) or []
-        if isinstance(source, Path) and not found:
-            found = self._by_stem.get(source.stem, [])
-        if isinstance(source, Path) and (len(found) > 1 or recording.name != recording.stem):
-            # The stem is shared, so only the name of a folder can tell whose it is.
-            folder = source.absolute().parent.name
-            found = [
-                path for path in found if path.stem == recording.name != recording.stem or path.parent.name == folder
-            ]
+        if isinstance(source, Path):
+            found = found or self._by_stem.get(source.stem, [])
+            if len(found) > 1 or (recording.name != recording.stem and recording.name not in self._by_stem):
+                # The stem is shared, so only the name of a folder can tell whose TextGrid is whose.
+                found = [path for path in found if path.parent.name == source.absolute().parent.name]
         return found[0] if len(found) == 1 else None
 
     @cached_property

@@ -9,10 +9,11 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn
-from aaitk.features.front_end import VARIANCE_FLOOR, MfccFrontEnd, Talker, _features
-from aaitk.features.level import normalise_level
+from aaitk.features.front_end import MfccFrontEnd, Talker, _features
+from aaitk.features.level import SPEECH_RMS, speech_power
 from aaitk.features.samples import sample_rows
 from aaitk.io.audio import read_blocks
+from aaitk.io.recording import BLOCK_VALUES
 
 HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
 PIECE_SAMPLES = 5 * SAMPLE_RATE
@@ -47,7 +48,7 @@ class Audio:
 
     @classmethod
     def from_samples(cls, samples: np.ndarray) -> Self:
-        return cls(lambda: [samples])
+        return cls(lambda: (samples[first : first + BLOCK_VALUES] for first in range(0, len(samples), BLOCK_VALUES)))
 
     def whole(self) -> np.ndarray:
         if not self.is_held:
@@ -61,8 +62,10 @@ class Audio:
         """(frames, dim) MFCCs of each window of frames. In a long recording, deltas are rough at a window's ends."""
         if self.is_held:
             return map(front_end(self.sample, talker).__getitem__, windows)
+        if front_end.settings.causal:
+            return _cut(map(front_end.running(talker).push, self._read()), windows)
         unscaled = (_features(front_end.settings, samples, talker.warp) for samples in self._levelled(windows))
-        return (cmvn.standardise(each, talker.stats, VARIANCE_FLOOR) for each in unscaled)
+        return (cmvn.standardise(each, talker.stats, cmvn.VARIANCE_FLOOR) for each in unscaled)
 
     def rows(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """(frames, 160) samples of each window of frames, for an encoder."""
@@ -73,30 +76,30 @@ class Audio:
 
     def _levelled(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """The samples behind each window of frames, all with the one gain that `sample` needs."""
-        offset, spread = float(self.sample.mean()), float(self.sample.std())
-        gain = float(normalise_level(self.sample).std()) / spread if spread else 1.0
+        offset, gain = float(self.sample.mean(dtype=np.float64)), SPEECH_RMS / speech_power(self.sample) ** 0.5
         spans = (
             slice(FRAME_SHIFT * frames.start, FRAME_SHIFT * (frames.stop - 1) + FRAME_LENGTH) for frames in windows
         )
-        return ((samples - offset) * gain for samples in self._cut(spans))
+        return ((samples - offset) * gain for samples in _cut(self._read(), spans))
 
     def _spread_sample(self, length: int) -> np.ndarray:
         pieces = [slice(end - PIECE_SAMPLES, end) for end in range(PIECE_SAMPLES, length + 1, PIECE_SAMPLES)]
-        powers = np.array([samples.var() for samples in self._cut(pieces)])
+        powers = np.array([samples.var() for samples in _cut(self._read(), pieces)])
         spoken = np.flatnonzero(powers >= PAUSE_SHARE * powers.mean())
         chosen = np.linspace(0, len(spoken) - 1, min(len(spoken), HELD_SAMPLES // PIECE_SAMPLES)).round().astype(int)
         sample = np.empty((len(chosen), PIECE_SAMPLES), np.float32)
-        for row, samples in enumerate(self._cut(pieces[number] for number in spoken[chosen])):
+        for row, samples in enumerate(_cut(self._read(), (pieces[number] for number in spoken[chosen]))):
             sample[row] = samples
         return sample.ravel()
 
-    def _cut(self, spans: Iterable[slice]) -> Iterator[np.ndarray]:
-        """The samples of spans whose starts do not go backward, in one reading."""
-        blocks, held, first = iter(self._read()), np.empty(0, np.float32), 0
-        for span in spans:
-            while first + len(held) < span.stop:
-                if (block := next(blocks, None)) is None:
-                    raise AaitkError("the recording became shorter while it was being read; try again")
-                passed = min(span.start - first, len(held))
-                held, first = np.concatenate([held[passed:], block]) if passed < len(held) else block, first + passed
-            yield held[span.start - first : span.stop - first]
+
+def _cut(blocks: Iterable[np.ndarray], spans: Iterable[slice]) -> Iterator[np.ndarray]:
+    """The given spans of the blocks joined end to end. No span may start before the one that it follows."""
+    coming, held, first = iter(blocks), np.empty(0), 0
+    for span in spans:
+        while first + len(held) < span.stop:
+            if (block := next(coming, None)) is None:
+                raise AaitkError("the recording became shorter while it was being read; try again")
+            passed = min(span.start - first, len(held))
+            held, first = np.concatenate([held[passed:], block]) if passed < len(held) else block, first + passed
+        yield held[span.start - first : span.stop - first]

@@ -129,12 +129,13 @@ class Model:
         audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
         mouth = mouth or (talker if isinstance(talker, str) else AVERAGE)
         in_mm = self.mouth(mouth)
+        outputs = self.run_network(audio, talker, phones)
         if self.gvp is not None and phones is not None:
             mfccs = self.front_end(audio.whole(), self._voice(audio, talker))
-            outputs = self.run_network(audio, talker, phones)
             z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
+        elif "means" in outputs:
+            z = mlpg(outputs["means"], outputs["variances"])
         else:
-            outputs = self.run_network(audio, talker, phones)
             z = outputs["trajectories"]
         scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
         deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
@@ -143,7 +144,7 @@ class Model:
     def run_network(
         self, audio: np.ndarray | Audio, talker: str | Talker | None, phones: Sequence[Interval] | None = None
     ) -> dict[str, np.ndarray]:
-        """The network's `trajectories` (z-scores), `deviations` and `bottleneck`, where it has them."""
+        """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
         audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
         windows = Windows.for_system(self.card.system, self.runner.encoder_limit)
         spans, speakers = windows.covering(audio.frames), np.array([self._speaker_number(talker)])
@@ -157,8 +158,8 @@ class Model:
             outputs = self.runner({**inputs, "features": features, "speakers": speakers})
             if "means" in outputs:
                 likeliest = np.arange(len(features)), outputs["log_weights"].argmax(axis=1)
-                outputs["trajectories"] = mlpg(outputs["means"][likeliest], outputs["variances"][likeliest])
-            return {name: outputs[name] for name in ("trajectories", "deviations", "bottleneck") if name in outputs}
+                outputs |= {name: outputs[name][likeliest] for name in ("means", "variances")}
+            return {name: values for name, values in outputs.items() if name not in ("classes", "log_weights")}
 
         return windows.join(audio.frames, map(run, spans, features))
 

@@ -68,7 +68,7 @@ class Table:
         self, path: Path, inputs: Sequence[Input], textgrids: TextGrids, tiers: Sequence[str], error_bars: bool
     ) -> None:
         self._path, self._error_bars = path, error_bars
-        self._textgrids = {each: path for each in inputs if (path := textgrids.of(each))}
+        self._textgrids = {each: found for each in inputs if (found := textgrids.of(each))}
         self._tiers: dict[str, str | None] = {tier: tier for tier in tiers}
         if self._textgrids and not tiers:
             self._tiers = {DEFAULT_TIER: None}

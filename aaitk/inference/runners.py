@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 METADATA_KEY = "aaitk"
 INSTALL_EXPORT = "exported models need ONNX; run: pip install 'aaitk[export]'"
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class TorchRunner:
@@ -46,7 +49,8 @@ class OnnxRunner:
         if not path.is_file():
             raise AaitkError(f"there is no model file {path}; give the file that `aaitk export` wrote")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
+        options.intra_op_num_threads = thread_limit()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the front end
         options.enable_mem_pattern = False  # its plans are for one length, and lengths do not recur
         options.log_severity_level = 4  # failures reach the user as one line
         try:
@@ -77,7 +81,16 @@ class OnnxRunner:
         return dict(zip(self._outputs, outputs, strict=True))
 
 
-def _threads() -> int:
+def thread_limit() -> int:
     """OMP_NUM_THREADS, as torch and numpy obey it; else 0, which leaves the choice to ONNX Runtime."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return int(wanted) if wanted.isdecimal() else 0
+
+
+def two_at_a_time(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Callable[[], Result]]:
+    """For each item in turn, a function that waits for its result. The next item is already under way."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(2) as pool:
+        started = chain((pool.submit(work, item) for item in items), [None])
+        yield from (present.result for present, _ in pairwise(started) if present)

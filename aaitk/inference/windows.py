@@ -12,7 +12,7 @@ from aaitk.dsp import deltas, lowpass
 
 # In frames.
 LONGEST = 6000
-SETTLING = 300  # for an LSTM or MLPG to forget where the window began
+SETTLING = 300  # for an LSTM to forget where the window began
 # An encoder's output depends on where in its input a frame lies, and training has only shown it single sentences.
 ENCODER_LONGEST = 500
 ENCODER_MARGIN = 25
@@ -33,7 +33,7 @@ class Windows:
         if encoder_limit:
             longest = min(encoder_limit, ENCODER_LONGEST)
             return cls(longest, min(ENCODER_MARGIN, longest // 8), min(FADE, longest // 8))
-        margin = 2 * deltas.REACH + _reach(system.network) + SETTLING * (system.loss.type == "mdn")
+        margin = 2 * deltas.REACH + _reach(system.network)
         margin += _reach(system.classifier.network) if system.classifier else 0
         return cls(max(LONGEST, 8 * margin), margin, FADE)
 
@@ -65,4 +65,4 @@ def _reach(network: NetworkSettings) -> int:
     """How far from a frame the input can matter to its output."""
     convolutions = network.convs_per_block * 2**network.layers * (1 + network.causal)
     core = {"tcn": convolutions, "dense": 0}.get(network.type, SETTLING)
-    return max(map(abs, network.splice)) + core + lowpass.TAPS // 2 * network.post_filter
+    return max(max(map(abs, network.splice)) + core, network.offset_reach) + lowpass.TAPS // 2 * network.post_filter

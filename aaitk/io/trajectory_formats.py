@@ -12,8 +12,8 @@ from aaitk.io.streams import create_file
 
 
 def as_key(name: str) -> str:
-    """The name as a key of a Kaldi table, which cannot hold spaces."""
-    return "_".join(name.split()) or "_"
+    """The name as a key of a Kaldi table, which holds UTF-8 and no spaces."""
+    return "_".join(name.encode(errors="replace").decode().split()) or "_"
 
 
 def write_npz(path: Path, variables: Mapping[str, Any]) -> None:

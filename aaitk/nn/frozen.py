@@ -69,7 +69,7 @@ class WinogradBlock(_Block):
         return (x + y).relu()
 
     def _tiling(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The frame at each (position, tile) of the input, and each frame's place among the (position, tile) outputs."""
+        """The frame at each (position, tile) of the input, and each frame's row in the (position, tile) outputs."""
         frames, dilation = x.shape[0], self.dilation
         period = (frames + dilation - 1) // dilation + self.past  # the zeros before a chain, and the chain
         tiles = recurring_count((dilation * period + TILE - 1) // TILE, x)

@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from recipe_runs import finished_demo
+from tiny_models import SYSTEMS, recordings, save_tiny_model, tiny_model
+
+from aaitk.__main__ import main
+from aaitk.errors import AaitkError
+from aaitk.inference.export import export_model
+from aaitk.inference.model import Model
+from aaitk.io.audio import read_audio
+from aaitk.io.trajectories import read_csv
+
+onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
+
+
+@pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones"}))
+def test_an_exported_model_matches_torch_at_any_length(tmp_path, name):
+    model = tiny_model(name)
+    export_model(model, tmp_path / "model.onnx")
+    exported = Model.load(tmp_path / "model.onnx")
+    assert exported.card == model.card
+    for samples, talker in [(SPEECH, "large"), (SPEECH[:20000], None), (SPEECH[8000:8400], "small")]:
+        expected, found = model.invert(samples, talker), exported.invert(samples, talker)
+        np.testing.assert_allclose(
+            found.columns(found.deviations is not None)[1],
+            expected.columns(expected.deviations is not None)[1],
+            atol=0.001,
+        )
+    assert model.invert(SPEECH).values.std(axis=0).min() > 0.05
+
+
+@pytest.mark.parametrize("name", ["tcn", "blstm", "encoder"])
+def test_int8_stays_close(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 8)
+    path = tmp_path / "model.onnx"
+    assert main(["export", str(save_tiny_model(tmp_path, name)), str(path), "--int8"]) == 0
+    assert any(weight.data_type == onnx.TensorProto.INT8 for weight in onnx.load(path).graph.initializer)
+    exact, rounded = tiny_model(name).invert(SPEECH).values, Model.load(path).invert(SPEECH).values
+    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(exact.T, rounded.T, strict=True)) > 0.98
+
+
+def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 16)
+    model = Model.load(finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors")
+    export_model(model, tmp_path / "model.onnx", int8=True)
+
+    def correlations(model, take):
+        result, (times, measured, names) = model.invert(read_audio(take)), read_csv(take.with_suffix(".csv"))
+        at_frames = (np.interp(result.times, times, channel) for channel in measured.T)
+        return [np.corrcoef(result[name], truth)[0, 1] for name, truth in zip(names, at_frames, strict=True)]
+
+    exact, rounded = (
+        np.mean([correlations(each, take) for take in recordings("medium", 10)])
+        for each in (model, Model.load(tmp_path / "model.onnx"))
+    )
+    assert 0 < abs(exact - rounded) < 0.005
+
+
+def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_path):
+    export_model(tiny_model("encoder"), tmp_path / "model.onnx")
+    heavy = "{'torch', 'transformers', 'scipy', 'yaml', 'tqdm', 'onnx', 'kaldiio', 'aaitk.align'}"
+    script = f"import sys; from aaitk.__main__ import main; print(main(), {heavy} & sys.modules.keys())"
+    first, *others = takes = recordings("medium")
+    arguments = ["invert", tmp_path / "model.onnx", first, tmp_path / "lost.wav", *others, "--out", tmp_path]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OMP_NUM_THREADS": "2"},
+    )
+    assert done.stdout == "1 set()\n"
+    assert "lost.wav" in done.stderr
+    for take in takes:
+        expected = tiny_model("encoder").invert(read_audio(take)).values
+        np.testing.assert_allclose(read_csv(tmp_path / f"{take.stem}.csv")[1], expected, atol=0.001)
+
+
+def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path):
+    path = tmp_path / "model.onnx"
+    with pytest.raises(AaitkError, match="audio alone"):
+        export_model(tiny_model("phones"), path)
+    with pytest.raises(AaitkError, match=r"must end in \.onnx"):
+        export_model(tiny_model(), tmp_path / "model.safetensors")
+    with pytest.raises(AaitkError, match="no model file"):
+        Model.load(path)
+    export_model(tiny_model("dnn"), path)
+    with pytest.raises(AaitkError, match="already exported"):
+        export_model(Model.load(path), tmp_path / "again.onnx")
+    foreign = onnx.load(path)
+    foreign.ClearField("metadata_props")
+    for content in (path.read_bytes()[:3000], foreign.SerializeToString()):
+        path.write_bytes(content)
+        with pytest.raises(AaitkError, match="damaged, or is not from"):
+            Model.load(path)

@@ -1,0 +1,91 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import recordings, tiny_model
+
+from aaitk.errors import AaitkError
+from aaitk.inference import audio, windows
+from aaitk.inference.audio import Audio
+from aaitk.inference.windows import Windows
+from aaitk.io import recording
+from aaitk.io.audio import read_audio
+
+
+@pytest.fixture(scope="module")
+def speech():
+    return np.concatenate(list(map(read_audio, recordings("medium", 30))))
+
+
+def hold_only(monkeypatch, seconds):
+    monkeypatch.setattr(audio, "HELD_SAMPLES", seconds * 16000)
+    for module in (audio, recording):
+        monkeypatch.setattr(module, "BLOCK_VALUES", 50_001)
+
+
+@given(st.integers(1, 3000), st.integers(0, 25), st.integers(1, 25))
+def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, fade):
+    plan = Windows(200, margin, fade)
+
+    def output(window):
+        assert 0 < window.stop - window.start <= 200
+        values = np.arange(window.start, window.stop, dtype=np.float32)[:, None]
+        values[: margin * (window.start > 0)] = -1
+        values[len(values) - margin * (window.stop < frames) :] = -1
+        return {"x": values}
+
+    assert np.array_equal(plan.join(frames, map(output, plan.covering(frames)))["x"][:, 0], np.arange(frames))
+
+
+def test_windows_that_disagree_are_faded_into_each_other():
+    plan = Windows(200, 10, 49)
+    outputs = [{"x": np.full((w.stop - w.start, 1), float(n))} for n, w in enumerate(plan.covering(1000))]
+    assert np.abs(np.diff(plan.join(1000, outputs)["x"][:, 0])).max() == pytest.approx(1 / 50, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["tcn", "dnn", "mdn", "ensemble", "causal", "blstm", "hierarchical"])
+def test_windows_equal_one_piece(speech, monkeypatch, name):
+    model = tiny_model(name)
+    monkeypatch.setattr(windows, "LONGEST", 10**9)
+    whole = model.invert(speech, "small")
+    monkeypatch.setattr(windows, "LONGEST", 500)
+    assert len(Windows.for_system(model.card.system, None).covering(len(whole.values))) > 1
+    np.testing.assert_allclose(model.invert(speech, "small").values, whole.values, atol=0.001)
+
+
+@pytest.mark.parametrize("name", ["tcn", "causal", "encoder"])
+def test_a_recording_too_long_to_hold_gives_what_it_would_if_held(speech, monkeypatch, name):
+    repeated = 0.01 + np.tile(0.3 * speech[: audio.PIECE_SAMPLES], 8)  # so that any pieces stand for the whole
+    monkeypatch.setattr(windows, "LONGEST", 500)
+    held = tiny_model(name).invert(repeated, "small")
+    hold_only(monkeypatch, 20)
+    assert not Audio.from_samples(repeated).is_held
+    np.testing.assert_allclose(tiny_model(name).invert(repeated, "small").values, held.values, atol=0.01)
+
+
+def test_the_sample_of_a_long_recording_finds_its_little_speech(speech, monkeypatch):
+    hold_only(monkeypatch, 10)
+    samples = 1e-4 * np.random.default_rng(0).standard_normal(40 * audio.PIECE_SAMPLES, np.float32)
+    spoken = samples[7 * audio.PIECE_SAMPLES : 8 * audio.PIECE_SAMPLES]
+    spoken += speech[: len(spoken)]
+    long = Audio.from_samples(samples)
+    assert np.array_equal(long.sample, spoken)
+    with pytest.raises(AaitkError, match="cut the recording"):
+        long.whole()
+
+
+def test_memory_grows_with_the_result_and_not_with_the_audio(speech, monkeypatch, tmp_path):
+    hold_only(monkeypatch, 10)
+    monkeypatch.setattr(windows, "LONGEST", 1000)
+    tiny_model().invert(speech[:800])
+    peaks = []
+    for copies in (1, 4):
+        soundfile.write(tmp_path / "long.wav", np.tile(speech, copies), 16000)
+        tracemalloc.start()
+        tiny_model().invert(Audio.from_file(tmp_path / "long.wav"))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 0.2 * 3 * speech.nbytes

@@ -1,0 +1,164 @@
+"""Inversion: an exported TCN-256 against librosa with plain torch, its start-up, and models against SPARC's encoder.
+
+AAITK_BENCHMARK_MODELS names the models to set against SPARC's encoder, separated like the folders of PATH.
+"""
+
+import importlib.util
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+from measure import AAITK, Comparison, Options, Unavailable, compare, measure_call, measure_command
+
+import aaitk
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
+from aaitk.errors import AaitkError
+from aaitk.io.audio import read_audio
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+FOLDER_SECONDS, SPARC_SECONDS, FILE_SECONDS = 600, 60, 3
+CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
+WAVLM_LARGE_TO_LAYER_9: dict[str, Any] = {
+    "hidden_size": 1024,
+    "num_hidden_layers": 9,
+    "num_attention_heads": 16,
+    "intermediate_size": 4096,
+    "feat_extract_norm": "layer",
+    "do_stable_layer_norm": True,
+}
+Work = Callable[[], object]
+
+
+def write_wavs(corpus: Path, folder: Path, seconds: float) -> list[Path]:
+    """Repeat the corpus's recordings as 16-bit wavs until they last long enough."""
+    if not (sources := sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))):
+        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
+    folder.mkdir()
+    paths: list[Path] = []
+    waveforms = map(read_audio, itertools.cycle(sources))
+    while seconds > 0:
+        paths.append(folder / f"{len(paths):05}.wav")
+        soundfile.write(paths[-1], waveform := next(waveforms), SAMPLE_RATE, "PCM_16")
+        seconds -= len(waveform) / SAMPLE_RATE
+    return paths
+
+
+def export_tcn256(wavs: list[Path], path: Path) -> None:
+    """Untrained, since the weights' values make no difference to the time."""
+    from aaitk.config.loading import load_settings
+    from aaitk.config.system import System
+    from aaitk.ema.mouth import Mouth
+    from aaitk.features.front_end import MfccFrontEnd
+    from aaitk.inference.card import ModelCard
+    from aaitk.inference.export import export_model
+    from aaitk.inference.model import Model
+
+    system = load_settings(REPOSITORY / "egs" / "TEMPLATE" / "conf" / "tcn256.yaml", System)
+    front_end = MfccFrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
+    units = ("mm",) * len(CHANNELS)
+    card = ModelCard(
+        system=system, channels=CHANNELS, units=units, speakers=("one",), input_dim=front_end.dim, trained_on=()
+    )
+    model = Model(card, front_end, {"one": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, {})
+    export_model(replace(model, weights=model.untrained_network().weights()), path)
+
+
+def each_after_the_first(invert: Callable[[Path], object], wavs: list[Path]) -> Work:
+    """One untimed file pays for imports and compilation."""
+    invert(wavs[0])
+    return lambda: [invert(path) for path in wavs]
+
+
+def librosa_and_plain_torch(out: Path) -> Callable[[Path], None]:
+    import librosa
+    import plain_torch
+    import torch
+
+    network = plain_torch.tcn(39, len(CHANNELS), 256).eval()
+
+    def invert(path: Path) -> None:
+        waveform, rate = librosa.load(path, sr=SAMPLE_RATE)
+        mfccs = librosa.feature.mfcc(
+            y=waveform, sr=rate, n_mfcc=13, n_fft=512, win_length=FRAME_LENGTH, hop_length=FRAME_SHIFT, n_mels=23
+        )
+        features = np.vstack([mfccs, *(librosa.feature.delta(mfccs, width=5, order=order) for order in (1, 2))]).T
+        with torch.inference_mode():
+            values = network(torch.from_numpy((features - features.mean(axis=0)) / features.std(axis=0))[None])[0]
+        np.savetxt(out / f"{path.stem}.csv", values.numpy(), "%.4f", ",")
+
+    return invert
+
+
+def loaded_baseline(wavs: list[Path], out: Path) -> Work:
+    return each_after_the_first(librosa_and_plain_torch(out), wavs)
+
+
+def loaded_model(path: Path, wavs: list[Path], out: Path | None = None) -> Work:
+    """Each file is an unknown talker, whose warp and statistics must be found: the most work."""
+    model = aaitk.load(path)
+    if out is None:
+        return each_after_the_first(model.invert, wavs)
+    return each_after_the_first(lambda wav: model.invert(wav).save(out / f"{wav.stem}.csv"), wavs)
+
+
+def sparc_encoder(wavs: list[Path]) -> Work:
+    import torch
+    import transformers
+
+    encoder = transformers.WavLMModel(transformers.WavLMConfig(**WAVLM_LARGE_TO_LAYER_9)).eval()
+    return each_after_the_first(torch.inference_mode()(lambda wav: encoder(torch.tensor(read_audio(wav))[None])), wavs)
+
+
+def run(options: Options) -> list[Comparison]:
+    models = [Path(name) for name in os.environ.get("AAITK_BENCHMARK_MODELS", "").split(os.pathsep) if name]
+    for library in ("librosa", "onnx", "onnxruntime", *["transformers"] * bool(models)):
+        if not importlib.util.find_spec(library):
+            raise Unavailable(f"{library} is not installed")
+    corpus, scratch = options.corpus_dir or REPOSITORY / "egs" / "demo" / "corpus", options.scratch
+    wavs, few = write_wavs(corpus, scratch / "wavs", FOLDER_SECONDS), write_wavs(corpus, scratch / "few", SPARC_SECONDS)
+    exported, short = scratch / "tcn256.onnx", scratch / "short.wav"
+    export_tcn256(wavs, exported)
+    soundfile.write(short, np.concatenate(list(map(read_audio, few)))[: FILE_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
+    folder = f"{FOLDER_SECONDS / 60:g} minutes of wavs to CSV by exported TCN-256"
+    contests = [
+        (
+            f"{folder}, the whole process",
+            "librosa and plain torch",
+            partial(measure_command, [sys.executable, __file__, scratch, *wavs]),
+            partial(measure_command, [*AAITK, "invert", exported, wavs[0].parent, "--out", scratch / "out"]),
+        ),
+        (
+            f"{folder}, one by one once loaded",
+            "librosa and plain torch",
+            partial(measure_call, loaded_baseline, wavs, scratch),
+            partial(measure_call, loaded_model, exported, wavs, scratch),
+        ),
+        (
+            f"one {FILE_SECONDS} s wav by exported TCN-256, the whole process",
+            '`python -c "import torch"`',
+            partial(measure_command, [sys.executable, "-c", "import torch"]),
+            partial(measure_command, [*AAITK, "invert", exported, short, "--out", scratch / "out"]),
+        ),
+    ]
+    contests += [
+        (
+            f"{SPARC_SECONDS} s of wavs to trajectories by `{path.parent.name}/{path.name}`, once loaded",
+            "SPARC's encoder alone",
+            partial(measure_call, sparc_encoder, few),
+            partial(measure_call, loaded_model, path.resolve(), few),
+        )
+        for path in models
+    ]
+    return [compare(*contest, options.repeats) for contest in contests]
+
+
+if __name__ == "__main__":  # the baseline as a process of its own: OUT WAV...
+    out, *recordings = map(Path, sys.argv[1:])
+    list(map(librosa_and_plain_torch(out), recordings))
