@@ -46,6 +46,5 @@ def _remove_spent_checkpoints(experiment: Experiment) -> None:
     """Those of networks that were finished by another experiment, or just before a kill."""
     trained = experiment.trained_folder(experiment.system).parent
     for checkpoint in experiment.folder.glob("checkpoint-*.safetensors"):
-        folder = trained / checkpoint.stem.removeprefix("checkpoint-")
-        if is_built(folder) or is_built(folder / "network"):
+        if is_built(trained / checkpoint.stem.removeprefix("checkpoint-") / "network"):
             checkpoint.unlink()

@@ -163,12 +163,14 @@ class Trainer:
 
     def _checkpoint_if_due(self) -> None:
         is_due = time.monotonic() - self.saved_at >= self.checkpoint_seconds
+        if not self.worker.any(is_due or self.terminated):
+            return
         terminated = self.worker.any(self.terminated)
-        if (is_due or terminated) and self.worker.leads:
-            self.progress.running_loss = self.running_loss.item()
-            self._require_finite(self.progress.running_loss)
+        self.progress.running_loss = self.running_loss.item()
+        self._require_finite(self.progress.running_loss)
+        if self.worker.leads:
             save_checkpoint(self.checkpoint, self.progress, self.network, self.optimiser, self.scaler)
-            self.saved_at = time.monotonic()
+        self.saved_at = time.monotonic()
         if terminated:
             self.worker.any(True)  # no process leaves until the checkpoint is whole
             raise AaitkError(f"stopped by SIGTERM; run the same command to resume from {self.checkpoint}")
