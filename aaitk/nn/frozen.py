@@ -5,10 +5,9 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from aaitk.nn.cores import Chain
 from aaitk.nn.encoders.projection import frozen_linear, recurring_count
 from aaitk.nn.fast.winograd import INPUT_TRANSFORM, OUTPUT_TRANSFORM, POINTS, TAP_TRANSFORM, TAPS, TILE
-from aaitk.nn.layout import Layout
+from aaitk.nn.layout import Chain, Layout
 from aaitk.nn.tcn import ResidualBlock, TcnStack
 
 

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from aaitk.nn.cores import Chain
 from aaitk.nn.frozen import freeze
+from aaitk.nn.layout import Chain
 from aaitk.nn.tcn import TcnStack
 
 
