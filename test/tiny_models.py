@@ -13,6 +13,7 @@ from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import MfccFrontEnd
+from aaitk.gvp.model import GvpHmm
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model
 from aaitk.io.audio import read_audio
@@ -33,6 +34,18 @@ _WHISPER = {
     "norm_epsilon": 1e-5,
     "stem": {"mel_bands": 8, "positions": 400},
 }
+_WAVLM = _WHISPER | {
+    "buckets": {"count": 16, "max_distance": 20},
+    "stem": {
+        "standardise": True,
+        "convolutions": [[8, 40, 20], [8, 19, 16]],
+        "norm_each_frame": False,
+        "projection_norm": True,
+        "position_kernel": 6,
+        "position_groups": 2,
+    },
+}
+ENCODERS = {"whisper": _WHISPER, "wavlm": _WAVLM}
 SYSTEMS = {
     "tcn": {},
     "blstm": {"network": {"type": "blstm"}},
@@ -42,7 +55,9 @@ SYSTEMS = {
     "hierarchical": {"network": _LSTM, "classifier": {"network": _NETWORK | _DENSE | {"bottleneck": 4}}},
     "ensemble": {"ensemble": 2, "network": {"speaker_input": True, "offset_reach": 150}, "loss": {"error_bars": True}},
     "causal": {"features": {"causal": True, "deltas": False}, "network": {"causal": True, "post_filter": False}},
-    "encoder": {"encoder": {"name": "tiny", "layers": (1, 2)}, "network": {"speaker_input": True}},
+    "encoder": {"encoder": {"name": "whisper", "layers": (1, 2)}, "network": {"speaker_input": True}},
+    "wavlm": {"encoder": {"name": "wavlm", "layers": (1, 2), "lora_rank": 2}},
+    "gvp": {"network": _DENSE | {"bottleneck": 3}, "gvp": {}},
     "phones": {"network": _DENSE | {"phone_input": True}},
 }
 
@@ -77,7 +92,7 @@ def tiny_model(name="tcn"):
         units=("mm", "mm", "mm", "1"),
         speakers=SPEAKERS,
         input_dim=32 if system.encoder else front_end.dim,
-        encoder=_WHISPER if system.encoder else None,
+        encoder=ENCODERS[system.encoder.name] if system.encoder else None,
         trained_on=(Source(corpus="demo", language="en", synthetic=True, utterances=6),),
         phones=tuple(aligner.phone_set.phones) if aligner else ("sil", "a", "i"),
         deviation_scales={"seen": (1.0, 2.0, 1.0, 1.0)} if system.loss.error_bars else {},
@@ -89,9 +104,24 @@ def tiny_model(name="tcn"):
     with torch.no_grad():
         for parameter in network.parameters():
             parameter.normal_(std=1.2 * parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.3)
-        if network.encoder:
+        if card.encoder == _WHISPER:
             network.encoder.stem.log_mel.filters.uniform_().pow_(30)
-    return replace(model.with_card(parameters=network.parameter_count()), weights=network.weights())
+    model = replace(model.with_card(parameters=network.parameter_count()), weights=network.weights())
+    return replace(model, gvp=_gvp(model)) if system.gvp else model
+
+
+def _gvp(model):
+    """Fitted to copy a few of the MFCCs."""
+    utterances = []
+    for path in recordings("small"):
+        waveform = read_audio(path)
+        mfccs, bottleneck = (
+            model.front_end(waveform, model.talker("small")),
+            model.run_network(waveform, "small")["bottleneck"],
+        )
+        z = mfccs[:, : len(CHANNELS)]
+        utterances.append((mfccs, bottleneck, z, np.isfinite(z), model.align(waveform, transcript(path))))
+    return GvpHmm.fit(model.card.system.gvp, model.phone_set, utterances)
 
 
 def save_tiny_model(folder, name="tcn"):

@@ -155,10 +155,11 @@ def test_error_bars_come_on_request_or_with_a_reason(invert):
     assert "loss.error_bars" in invert(ONE, "--error-bars", code=1)
 
 
-def test_what_was_said_comes_as_text_or_as_an_alignment(invert):
-    assert "--transcript TEXT" in invert(ONE, model="phones", code=1)
-    assert "2 recordings" in invert(ONE, TWO, "--transcript", "words", model="phones", code=1)
-    aligned, true = tiny_model("phones").align(read_audio(ONE), transcript(ONE)), read_ctm(CORPUS / "phones.ctm")
+@pytest.mark.parametrize("model", ["phones", "gvp"])
+def test_what_was_said_comes_as_text_or_as_an_alignment(invert, model):
+    assert "--transcript TEXT" in invert(ONE, model=model, code=1)
+    assert "2 recordings" in invert(ONE, TWO, "--transcript", "words", model=model, code=1)
+    aligned, true = tiny_model(model).align(read_audio(ONE), transcript(ONE)), read_ctm(CORPUS / "phones.ctm")
     write_textgrid(Path(f"grids/{ONE.stem}.TextGrid"), {"phones": true[ONE.stem]})
     for option, value, phones in [
         ("--transcript", transcript(ONE), aligned),
@@ -166,9 +167,9 @@ def test_what_was_said_comes_as_text_or_as_an_alignment(invert):
         ("--transcripts", CORPUS / "text", aligned),
         ("--alignment", f"grids/{ONE.stem}.TextGrid", true[ONE.stem]),
     ]:
-        invert(ONE, option, value, model="phones")
-        assert_inverted(ONE.stem, ONE, model="phones", phones=phones)
-    said = invert(ONE, TWO, "--alignment", "grids", model="phones", code=1)
+        invert(ONE, option, value, model=model)
+        assert_inverted(ONE.stem, ONE, model=model, phones=phones)
+    said = invert(ONE, TWO, "--alignment", "grids", model=model, code=1)
     assert f"grids has nothing for {TWO.stem}" in said
     assert "1 of 2" in said
 

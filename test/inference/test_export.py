@@ -19,7 +19,7 @@ pytest.importorskip("onnxruntime")
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
 
 
-@pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones"}))
+@pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones", "gvp"}))
 def test_an_exported_model_matches_torch_at_any_length(tmp_path, name):
     model = tiny_model(name)
     export_model(model, tmp_path / "model.onnx")
