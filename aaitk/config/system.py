@@ -20,7 +20,7 @@ class TargetSettings(Settings):
     sensors: tuple[str, ...] = ("TT", "TB", "TD", "UL", "LL", "LI")  # those that the training set has
     lateral: tuple[str, ...] = ()  # sensors whose z is predicted
     tract_variables: bool = True
-    cutoff_hz: float = Field(10.0, gt=0, lt=50)
+    cutoff_hz: float = Field(default=10.0, gt=0, lt=50)
     max_gap_s: NonNegativeFloat = 0.1  # longer gaps are masked, not bridged
     trim_silence: bool = False
 
@@ -29,11 +29,11 @@ class NetworkSettings(Settings):
     """Spliced input, then dense layers, then `layers` of the named type, then a linear read-out."""
 
     type: Annotated[str, module_of("aaitk.nn.cores")] = "tcn"
-    splice: tuple[int, ...] = Field((0,), min_length=1)  # frame offsets
+    splice: tuple[int, ...] = Field(default=(0,), min_length=1)  # frame offsets
     width: Width = 256
-    dense_layers: int = Field(2, ge=0, le=32)  # with 0, the input is only projected
-    layers: int = Field(6, ge=0, le=16)
-    convs_per_block: int = Field(2, ge=1, le=8)  # tcn
+    dense_layers: int = Field(default=2, ge=0, le=32)  # with 0, the input is only projected
+    layers: int = Field(default=6, ge=0, le=16)
+    convs_per_block: int = Field(default=2, ge=1, le=8)  # tcn
     causal: bool = False  # tcn
     cells: Width = 512  # blstm, lstm
     projection: Width = 64  # lstm
@@ -41,8 +41,10 @@ class NetworkSettings(Settings):
     dense_dropout: DropRate = 0.0
     input_dropout: DropRate = 0.0  # of input channels, 100 ms at a time
     speaker_input: bool = False  # an embedding and a read-out for each training speaker
-    offset_reach: int = Field(0, ge=0, le=1000)  # frames on each side whose mean input shifts the output; 0 for none
-    bottleneck: int = Field(0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
+    offset_reach: int = Field(
+        default=0, ge=0, le=1000
+    )  # frames on each side whose mean input shifts the output; 0 for none
+    bottleneck: int = Field(default=0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
     post_filter: bool = True
 
@@ -58,7 +60,7 @@ class NetworkSettings(Settings):
 class LossSettings(Settings):
     type: Literal["joint", "mse", "mdn", "phones", "ctc"] = "joint"
     rmse_weight: Share = 0.5  # joint: the paper's lambda
-    components: int = Field(1, ge=1, le=64)  # mdn
+    components: int = Field(default=1, ge=1, le=64)  # mdn
     phone_weight: NonNegativeFloat = 0.0  # above 0, a second output classifies phones
     error_bars: bool = False  # joint, mse: also learn a standard deviation for each frame and channel
     units: PositiveInt = 64  # ctc: at most so many sentencepiece units, or the number of characters if greater
@@ -91,7 +93,7 @@ class ClassifierSettings(Settings):
 class Variation(Settings):
     """One altered copy of the training set."""
 
-    speed: float = Field(1.0, ge=0.5, le=2.0)
+    speed: float = Field(default=1.0, ge=0.5, le=2.0)
     noise: bool = False  # white noise at a random level, over the speech and a random margin around it
 
 
@@ -110,7 +112,7 @@ class System(Settings):
     seed: NonNegativeInt = 0
     features: MfccSettings = MfccSettings()
     encoder: EncoderSettings | None = None  # heard by the network in place of the MFCCs
-    augment: tuple[Variation, ...] = Field((), max_length=16)
+    augment: tuple[Variation, ...] = Field(default=(), max_length=16)
     targets: TargetSettings = TargetSettings()
     align: AlignSettings = AlignSettings()
     network: NetworkSettings = NetworkSettings()
@@ -118,7 +120,7 @@ class System(Settings):
     classifier: ClassifierSettings | None = None
     gvp: GvpSettings | None = None
     train: TrainSettings = TrainSettings()
-    ensemble: int = Field(1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
+    ensemble: int = Field(default=1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

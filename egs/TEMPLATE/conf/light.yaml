@@ -1,6 +1,6 @@
 # The most accurate system that needs nothing downloaded: small TCNs on MFCCs.
 augment: [{speed: 0.9}, {speed: 1.1}]
-network: {type: tcn, width: 128, dense_layers: 1, layers: 3, dropout: 0.2, input_dropout: 0.1, speaker_input: true, offset_reach: 300}
+network: {type: tcn, width: 128, dense_layers: 1, layers: 4, dropout: 0.2, input_dropout: 0.1, speaker_input: true, offset_reach: 300}
 loss: {type: joint, error_bars: true}
 train:
   optimiser: adamw
