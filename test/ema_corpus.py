@@ -1,9 +1,9 @@
 """Data directories for the quality check, from recordings held in memory."""
 
 from aaitk.data.directory import DataDir
+from aaitk.ema.reading import read_ema
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.ctm import read_ctm, write_ctm
-from aaitk.io.ema import read_ema
 
 
 def demo_speaker(corpus, speaker):

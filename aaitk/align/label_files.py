@@ -8,9 +8,9 @@ from pathlib import Path
 from aaitk.align.phone_set import SILENCE, PhoneSet, check_fit
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, frame_count
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.io.ctm import read_ctm, write_ctm
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, clip
 from aaitk.io.table import write_table
 from aaitk.io.textgrid import read_tier, write_textgrid
 
@@ -71,10 +71,8 @@ def import_labels(folder: Path, labels: Labels) -> int:
         )
     for utt, intervals in matched.items():
         frames = frame_count(len(data.audio(utt)))
-        try:
+        with about(utt):
             check_fit(intervals, frames)
-        except AaitkError as error:
-            raise AaitkError(f"{utt}: {error}") from None
     path = folder / "phones.ctm"
     combined = (read_ctm(path) if path.exists() else {}) | matched
     write_ctm(path, combined)
@@ -94,11 +92,7 @@ def _labels_of(data: DataDir, utt: str, labels: Labels) -> list[Interval] | None
     if not whole:
         return None
     end = whole[-1].end if end is None else end
-    part = [
-        Interval(max(first, start) - start, min(last, end) - start, label)
-        for first, last, label in whole
-        if first < end and last > start
-    ]
+    part = clip(whole, start, end)
     reached = part[-1].end if part else 0
     if reached < min(end, whole[-1].end) - start:
         part.append(Interval(reached, min(end, whole[-1].end) - start, SILENCE))

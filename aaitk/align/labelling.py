@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
-from aaitk.align.lexicon import LANGUAGES, Lexicon, parse_entries
+from aaitk.align.lexicon import LANGUAGES, Lexicon
+from aaitk.align.lexicon_file import parse_entries
 from aaitk.config.align import AlignSettings
 from aaitk.data.directory import DataDir
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.io.ctm import write_ctm
 from aaitk.io.interval import Interval
 from aaitk.io.text import read_text
@@ -72,10 +73,8 @@ def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexi
         source, text = "lexicon.txt", "\n".join(dict.fromkeys(data.lexicon for data in (train, *sets) if data.lexicon))
     else:
         source, text = choice, read_text(Path(choice).expanduser())
-    try:
+    with about(source):
         parse_entries(text)
-    except AaitkError as error:
-        raise AaitkError(f"{source}: {error}") from None
     if built_in or text or choice != "auto":
         return Lexicon(choice if built_in else None, text)
     languages = {train.corpus(train.utt2spk[utt]).language for utt in train.utterances if _transcript(train, utt)}

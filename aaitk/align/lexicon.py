@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from aaitk.align import mandarin
+from aaitk.align.lexicon_file import fold, parse_entries
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
 LANGUAGES = {"zh": "mandarin", "en": "english"}
 PIECE = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
-NUMBER = re.compile(r"\d*[.,]\d+(e-?\d+)?|[01]")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Lexicon:
         """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
         words: list[list[str]] = []
         unknown = []
-        for token in _fold(transcript).split():
+        for token in fold(transcript).split():
             if phones := self._look_up(token) or self._look_up(_without_punctuation(token)):
                 words.append(phones)
             elif self.language == "mandarin":
@@ -55,25 +55,6 @@ class Lexicon:
         if word in self.entries or self.language != "english":
             return self.entries.get(word, [])
         return _cmudict().get(word, "").split()
-
-
-def parse_entries(text: str) -> dict[str, list[str]]:
-    """Each word's first pronunciation. Reads Kaldi's lexicon.txt and lexiconp.txt, and CMUdict's `word(2)`."""
-    entries: dict[str, list[str]] = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        if not line.strip() or line.startswith(";;;"):
-            continue
-        word, *phones = line.split(" # ")[0].split()
-        while len(phones) > 1 and NUMBER.fullmatch(phones[0]):
-            del phones[0]
-        if not phones:
-            raise AaitkError(f"line {number} gives no phones for {word[:40]!r}; write `word phone phone ...`")
-        entries.setdefault(_fold(re.sub(r"(?<=.)\(\d+\)$", "", word)), phones)
-    return entries
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
 def _without_punctuation(token: str) -> str:

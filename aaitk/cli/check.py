@@ -20,16 +20,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    data = DataDir.load(args.data_dir)
+    check_directory(args.data_dir, args.out)
+
+
+def check_directory(data_dir: Path, out: Path | None) -> None:
+    data = DataDir.load(data_dir)
     if not data.tables.get("ema.scp"):
-        raise AaitkError(f"{args.data_dir} has no ema.scp, so no EMA to check; give a directory that stage 1 made")
+        raise AaitkError(f"{data_dir} has no ema.scp, so no EMA to check; give a directory that stage 1 made")
     report = check_corpus(data)
     print(report.summary())
-    if args.out:
+    if out:
         from aaitk.report.quality_plots import draw_quality
 
-        write_text(args.out / "summary.txt", report.summary() + "\n")
-        report.write_findings(args.out / "findings.csv")
-        write_table(args.out / "utt2masked", report.masks())
-        draw_quality(data, report, args.out)
-        print(f"Every finding, the masks and the pictures are in {args.out}")
+        write_text(out / "summary.txt", report.summary() + "\n")
+        report.write_findings(out / "findings.csv")
+        write_table(out / "utt2masked", report.masks())
+        draw_quality(data, report, out)
+        print(f"Every finding, the masks and the pictures are in {out}")

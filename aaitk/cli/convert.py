@@ -19,9 +19,11 @@ from aaitk.config.ema_layout import Axis, EmaLayout, Unit
 from aaitk.config.head_correction import HeadCorrection
 from aaitk.config.loading import validate
 from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
-from aaitk.ema.head_correction import correct_head, fit_head_frame
+from aaitk.ema.head_correction import correct_head, head_frame_of
+from aaitk.ema.reading import Reading, as_recorded
 from aaitk.errors import AaitkError
-from aaitk.io.ema import Recording, read_ema, read_sweep, to_recording
+from aaitk.io.ema_formats import read_sweep
+from aaitk.io.sweep import Sweep
 from aaitk.io.trajectories import write_csv
 
 logger = logging.getLogger(__name__)
@@ -56,14 +58,14 @@ def run(args: argparse.Namespace) -> None:
     if args.bite_plate and not (args.forward or args.up or sweep.forward):
         options |= {"forward": "x", "up": "y"}  # leaves the axes as they are: the plate sets them
     layout = validate({"sensors": _pairs("--sensors", args.sensors), **options}, EmaLayout, "options")
-    recording = to_recording(args.ema_file, sweep, layout)
+    reading = as_recorded(args.ema_file, sweep, layout)
     if args.reference:
-        recording = _hold_head(args, layout, recording)
+        reading = _hold_head(args, layout, sweep, reading)
 
-    track = recording.track
-    write_csv(args.out, recording.start + np.arange(len(track.values)) / track.rate, track.values, track.channels)
+    track = reading.track
+    write_csv(args.out, reading.start + np.arange(len(track.values)) / track.rate, track.values, track.channels)
     centres = {sensor: centre(path) for sensor, path in sensor_positions(track).items()}
-    logger.info("Read %s as %s", args.ema_file, recording.description)
+    logger.info("Read %s as %s", args.ema_file, reading.description)
     logger.info("Wrote %s: %d samples of %s", args.out, len(track.values), ", ".join(centres))
     dead = [f"{sensor} is never measured" for sensor, middle in centres.items() if np.isnan(middle).any()]
     for doubt in dead + anatomy_doubts(centres):
@@ -81,24 +83,20 @@ def _check_options(args: argparse.Namespace) -> None:
         raise AaitkError("a bite plate needs both --bite-plate FILE and --plate-sensors front=N,left=N,right=N")
 
 
-def _hold_head(args: argparse.Namespace, layout: EmaLayout, recording: Recording) -> Recording:
-    reference = args.reference.replace(",", " ").split()
+def _hold_head(args: argparse.Namespace, layout: EmaLayout, sweep: Sweep, reading: Reading) -> Reading:
     plate = _pairs("--plate-sensors", args.plate_sensors)
-    corners = {corner: f"plate_{corner}" for corner in plate}
-    bite_plate = {**corners, "offset_mm": args.plate_offset or 0} if plate else None
-    settings = validate({"reference": reference, "bite_plate": bite_plate}, HeadCorrection, "options")
-
-    source = args.bite_plate or args.rest
-    pose = recording.track
-    if source:
-        # The plate's sensors may use channels that the tongue has in the other sweeps.
-        sensors = {name: layout.sensors.get(name, name) for name in reference}
-        sensors |= {corners[corner]: channel for corner, channel in plate.items()}
-        pose = read_ema(source, layout.model_copy(update={"sensors": sensors}))
-    frame = fit_head_frame(pose, settings, source or args.ema_file)
+    given = {
+        "reference": list(dict.fromkeys(args.reference.replace(",", " ").split())),
+        "bite_plate": {**plate, "offset_mm": args.plate_offset or 0} if plate else None,
+    }
+    settings = validate(given, HeadCorrection, "options")
+    if pose := args.bite_plate or args.rest:
+        sweep = read_sweep(pose, layout.columns)
+    references = {name: layout.sensors.get(name, name) for name in settings.reference}
+    frame = head_frame_of(pose or args.ema_file, sweep, layout, references, settings.bite_plate)
     held = "turned to the bite plate's axes" if plate else "corrected for head motion"
-    track = correct_head(recording.track, frame, args.ema_file)
-    return replace(recording, track=track, description=f"{recording.description}; then {held}")
+    track = correct_head(reading.track, frame, args.ema_file)
+    return replace(reading, track=track, description=f"{reading.description}; then {held}")
 
 
 def _pairs(option: str, text: str | None) -> dict[str, str]:

@@ -6,11 +6,12 @@ Shows the terms, and goes on where an earlier try stopped. Archives in DIR are u
 import argparse
 from pathlib import Path
 
-from aaitk.corpora.download import CLOSED, OPEN, download
+from aaitk.corpora.catalogue import corpus_names
+from aaitk.corpora.download import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", choices=[*OPEN, *CLOSED])
+    parser.add_argument("corpus", choices=corpus_names())
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("--mirror", metavar="URL", help="a site with the publisher's paths, to use in its place")
 

@@ -6,12 +6,13 @@ Writes DATA_DIR/all and the split's sets: train, valid and test. With nothing ch
 import argparse
 from pathlib import Path
 
+from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.prepare import Split, prepare
-from aaitk.corpora.sources import READERS, open_source
+from aaitk.corpora.sources import open_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", metavar="CORPUS", help=f"{', '.join(READERS)}, or the YAML file of your own")
+    parser.add_argument("corpus", metavar="CORPUS", help=f"{', '.join(corpus_names())}, or the YAML file of your own")
     parser.add_argument("corpus_dir", metavar="CORPUS_DIR", type=Path)
     parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
     parser.add_argument(
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for role in ("valid", "test"):
         parser.add_argument(
-            f"--{role}-speakers", metavar="A,B", type=_names, default=(), help=f"the {role} set of --split speaker"
+            f"--{role}-speakers", metavar="A,B", type=_names, default=(), help="for --split speaker; or `none`"
         )
     for option, purpose in (("--add", "also train on this corpus"), ("--unseen", "make the set test_CORPUS of it")):
         parser.add_argument(
@@ -50,6 +51,6 @@ def _corpus_and_folder(text: str) -> tuple[str, Path]:
 
 
 def _check(data_dir: Path, out: Path) -> None:
-    from aaitk.cli import check
+    from aaitk.cli.check import check_directory  # not needed when nothing has changed
 
-    check.run(argparse.Namespace(data_dir=data_dir, out=out))
+    check_directory(data_dir, out)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from aaitk.config.base import Settings
+from aaitk.io.track import ARTICULATORS
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Unit = Literal["mm", "cm", "m", "0.01mm", "um"]
@@ -23,6 +24,14 @@ class EmaLayout(Settings):
     forward: Axis | None = None  # x, y and z are a sensor's first, second and third value in the file
     up: Axis | None = None
     columns: int | None = Field(default=None, ge=2)  # values per sensor, in a matrix without a header
+
+    @field_validator("sensors")
+    @classmethod
+    def _articulators_in_capitals(cls, given: dict[str, int | str]) -> dict[str, int | str]:
+        sensors = {name.upper() if name.upper() in ARTICULATORS else name: source for name, source in given.items()}
+        if len(sensors) < len(given):
+            raise ValueError("a sensor is given twice, in different letter case")
+        return sensors
 
     @model_validator(mode="after")
     def _axes_differ(self) -> Self:

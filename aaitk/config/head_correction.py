@@ -6,7 +6,7 @@ from aaitk.config.base import Settings
 
 
 class BitePlate(Settings):
-    """The three sensors on the plate, by the names that the sensor map gives them."""
+    """The three sensors on the plate, by channel or name."""
 
     front: str
     left: str  # by the speaker's left molars

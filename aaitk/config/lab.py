@@ -35,8 +35,6 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class BitePlateSweep(BitePlate):
-    """Here the plate's sensors are channels of the sweep, which the sensor map need not name."""
-
     sweep: str  # a file in the visit's folder
 
 

@@ -1,1 +1,1 @@
-"""One function per corpus, and their way into data directories."""
+"""One file for each corpus, and their way into data directories. `catalogue` says what such a file holds."""

@@ -7,9 +7,9 @@ from aaitk.corpora.files import find
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.ctm import read_ctm
-from aaitk.io.ema import read_ema
 from aaitk.io.table import read_table
 
 CORPUS = CorpusInfo("demo", "en", synthetic=True, origin_at_incisors=True)

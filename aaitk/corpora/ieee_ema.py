@@ -9,12 +9,13 @@ from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
-from aaitk.io.ema import to_track
+from aaitk.ema.reading import to_track
 from aaitk.io.mview import read_mview
 
 CORPUS = CorpusInfo("ieee_ema", "en", synthetic=False, origin_at_incisors=True)
 # Speaker, block, sentence, repetition. N is the normal rate; this passes over fast speech and the palate traces.
 RECORDINGS = r"([FM]\d\d)_B(\d\d)_S(\d\d)_R\d\d_N\.mat"
+DOWNLOAD = "It has no public address: ask Haskins Laboratories for it (HPRC)"
 
 
 def read(folder: Path) -> Iterator[Utterance]:

@@ -6,20 +6,31 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
+from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
 from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration
-from aaitk.io.ema import read_ema
 from aaitk.io.interval import Interval
 from aaitk.io.text import read_text
+from aaitk.io.track import ARTICULATORS
 
 CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)
 RECORDINGS = r"([fm][a-z]{3}\d)_(\d{3})\.ema"  # speaker, sentence
-LAYOUT = EmaLayout(sensors={name: name.lower() for name in ("TT", "TB", "TD", "UL", "LL", "LI", "V")})
+DOWNLOAD = Download(
+    terms="MOCHA-TIMIT (Queen Margaret University College) is for non-commercial use only.",
+    page="https://data.cstr.ed.ac.uk/mocha/",
+    url="https://data.cstr.ed.ac.uk/mocha/{}",
+    archives=("fsew0_v1.1.tar.gz", "msak0_v1.1.tar.gz"),
+    members=r"\w+\.(?:ema|wav|lab)",
+    licence="LICENCE.txt",
+    documents=("mocha-timit.txt",),
+)
+LAYOUT = EmaLayout(sensors={name: name.lower() for name in (*ARTICULATORS, "V")})  # V is the velum
 # The first sentence after each time that a coil was glued on again.
 REATTACHED = {"fsew0": [125, 284], "msak0": [40, 251, 299, 426]}
 CORRUPT = {"msak0_118"}

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from aaitk.align.phone_set import SILENCE, base_phone, is_silence
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.utterance import Waveform
 from aaitk.errors import AaitkError
 from aaitk.io.mview import MviewFile
+from aaitk.io.track import ARTICULATORS
 
-SIX_SENSORS = EmaLayout(sensors={name: name for name in ("TT", "TB", "TD", "UL", "LL", "LI")})
+SIX_SENSORS = EmaLayout(sensors={name: name for name in ARTICULATORS})
 
 
 def waveform(path: Path, file: MviewFile) -> Waveform:
@@ -18,4 +20,4 @@ def waveform(path: Path, file: MviewFile) -> Waveform:
 
 def arpabet(label: str) -> str:
     """In capitals and without stress, with every pause as `sil`, so that both corpora share their phones."""
-    return "sil" if label.lower() in ("", "sp", "sil") else label.upper().rstrip("012")
+    return SILENCE if is_silence(label) else base_phone(label.upper())

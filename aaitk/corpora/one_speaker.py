@@ -8,10 +8,10 @@ import numpy as np
 from aaitk.data.directory import DataDir
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.ema.reading import read_ema
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.audio import read_audio
-from aaitk.io.ema import read_ema
 from aaitk.io.track import EmaTrack
 
 MAX_MINUTES = 20

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from aaitk.corpora import splits
 from aaitk.corpora.sources import Source
@@ -21,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # Checks a data directory, and leaves its report and an utt2masked table in the second folder.
 QualityCheck = Callable[[Path, Path], None]
+
+NOBODY = "none"  # in place of speakers' names
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,22 @@ def prepare(
     stores = [data_dir / "corpora" / f"{source.name}-{source.version}" for source in sources]
     version = fingerprint([str(store) for store in stores], len(pooled), asdict(split))
     record = data_dir / ".prepared"
+
+    def last_run() -> dict[str, Any]:
+        return json.loads(record.read_bytes()) if record.exists() else {"version": None, "sets": []}
+
+    def is_current() -> bool:
+        last = last_run()
+        needed = [*stores, *(data_dir / name / "utt2spk" for name in last["sets"])]
+        return last["version"] == version and all(path.exists() for path in needed)
+
+    if is_current():
+        logger.info("%s is up to date", data_dir)
+        return
     with locked(data_dir):
-        before = json.loads(record.read_bytes()) if record.exists() else {"version": None, "sets": []}
-        needed = [*stores, *(data_dir / name / "utt2spk" for name in before["sets"])]
-        if before["version"] == version and all(path.exists() for path in needed):
-            logger.info("%s is up to date", data_dir)
-            return
+        if is_current():
+            return  # the run that held the lock did the work
+        before = last_run()
         for source, store in zip(sources, stores, strict=True):
             build_once(store, partial(_store, source, check))
         corpora = [DataDir.load(store / "tables") for store in stores]
@@ -61,7 +74,8 @@ def prepare(
             part.save(data_dir / name)
             logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(utterances), len(part.spk2utt))
         write_text(record, json.dumps({"version": version, "sets": sorted(sets)}))
-    if missing := [name for name in ("train", "valid", "test") if name not in sets]:
+    expected = ("train", "valid") if NOBODY in split.test_speakers else ("train", "valid", "test")
+    if missing := [name for name in expected if name not in sets]:
         logger.warning(
             "The split by %s leaves no %s set. Add recordings; or, only to try the later stages, "
             "give run.sh --train-set all --valid-set all --test-sets all",
@@ -87,8 +101,8 @@ def _members(corpus: DataDir) -> list[splits.Member]:
 
 def _choose_sets(pooled: Sequence[DataDir], unseen: Sequence[DataDir], split: Split) -> splits.Sets:
     members = [member for corpus in pooled for member in _members(corpus)]
-    valid, test = set(split.valid_speakers), set(split.test_speakers)
-    if (valid or test) and split.by != "speaker":
+    valid, test = set(split.valid_speakers) - {NOBODY}, set(split.test_speakers) - {NOBODY}
+    if (split.valid_speakers or split.test_speakers) and split.by != "speaker":
         raise AaitkError("--valid-speakers and --test-speakers need --split speaker")
     if both := valid & test:
         raise AaitkError(f"{min(both)} cannot both validate and test; name them once")
@@ -98,10 +112,9 @@ def _choose_sets(pooled: Sequence[DataDir], unseen: Sequence[DataDir], split: Sp
 
     if split.by == "speaker":
         for corpus in pooled:
-            candidates = set(corpus.tables["spk2person"].values()) - valid - test
-            valid_by_default, test_by_default = splits.default_speakers(candidates)
-            valid.update(() if split.valid_speakers else valid_by_default)
-            test.update(() if split.test_speakers else test_by_default)
+            own = set(corpus.tables["spk2person"].values())
+            test.update(() if split.test_speakers else splits.spare_for_testing(own - valid - test))
+            valid.update(() if split.valid_speakers else splits.spare_for_validating(own - valid - test))
         sets = splits.by_speaker(members, valid, test)
     else:
         sets = splits.by_text(members) | (splits.leave_one_out(members) if split.by == "loso" else {})

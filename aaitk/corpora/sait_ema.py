@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
+from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ema import read_ema
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import read_tier
 
@@ -20,6 +21,13 @@ CORPUS = CorpusInfo("sait_ema", "zh", synthetic=False, origin_at_incisors=False)
 SPEAKER = r"(?:[AL]_)?[FM]\d{3}"
 ITEM = r"0(?:[0-8]\d\d|9[0-5]\d|96[0-2])"  # up to 0962; later files are palate traces
 RECORDINGS = rf"({SPEAKER})/pos/({ITEM})\.pos"  # rawpos/ is not corrected for head movement
+DOWNLOAD = Download(
+    terms="SAIT-EMA is licensed CC BY 4.0: credit its authors, as https://zenodo.org/records/17506802 names them.",
+    page="https://zenodo.org/records/17506802",
+    url="https://zenodo.org/api/records/17506802/files/{}/content",
+    archives=(),
+    members=rf"pos/{ITEM}\.pos|wav/{ITEM}\.wav|{ITEM}\.TextGrid",
+)
 USUAL_CHANNELS = {"TD": 4, "TB": 5, "TT": 6, "LI": 7, "LL": 8, "UL": 9}
 OTHER_CHANNELS = {
     "L_M002": {"TD": 14},

@@ -1,18 +1,12 @@
 """Cutting utterances out of long recordings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from aaitk.corpora.utterance import Utterance
-from aaitk.io.interval import Interval
-
-
-def clip(labels: Iterable[Interval], start: float, end: float) -> list[Interval]:
-    """What lies between `start` and `end`, timed from `start`. Slivers and backward intervals go."""
-    inside = (Interval(max(first, start) - start, min(last, end) - start, label) for first, last, label in labels)
-    return [interval for interval in inside if interval.end - interval.start >= 0.001]
+from aaitk.io.interval import Interval, clip
 
 
 def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:

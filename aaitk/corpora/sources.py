@@ -1,4 +1,4 @@
-"""The corpora that can be prepared, by name."""
+"""Opening a corpus, by its name or its YAML, and telling when it has changed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aaitk.config.lab import LabSettings
 from aaitk.config.loading import load_settings
-from aaitk.corpora import demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
+from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.corpora.files import corpus_files
 from aaitk.corpora.lab import corpus as lab
 from aaitk.corpora.utterance import Utterance
@@ -17,15 +17,6 @@ from aaitk.io.text import read_text
 
 # Raise this when a reader's output changes, so that work folders prepare their corpora again.
 FORMAT_VERSION = 1
-
-READERS: dict[str, Callable[[Path], Iterator[Utterance]]] = {
-    "demo": demo.read,
-    "ieee_ema": ieee_ema.read,
-    "mocha_timit": mocha_timit.read,
-    "sait_ema": sait_ema.read,
-    "stem_e2va": stem_e2va.read,
-    "usc_timit": usc_timit.read,
-}
 
 
 @dataclass(frozen=True)
@@ -49,22 +40,25 @@ class Source:
 
 
 def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> Source:
-    """`corpus` is a name in READERS, or the path of a lab's YAML."""
+    """`corpus` is a known corpus's name, or the path of a lab's YAML."""
     folder = folder.resolve()
-    if transcripts and corpus != "stem_e2va":
-        raise AaitkError(f"--transcripts is only for stem_e2va; leave it out for {corpus}")
-    if corpus not in READERS:
+    module = corpus_module(corpus) if corpus in corpus_names() else None
+    if module and hasattr(module, "TRANSCRIPTS"):
+        table = transcripts or module.TRANSCRIPTS
+        read, settings = partial(module.read, folder, table), read_text(table)
+    elif transcripts:
+        raise AaitkError(f"--transcripts is only for a corpus whose recipe supplies them; leave it out for {corpus}")
+    elif module:
+        read, settings = partial(module.read, folder), ""
+    else:
         return _open_lab(Path(corpus), folder)
-    files = corpus_files(folder)
-    if corpus == "stem_e2va":
-        table = transcripts or stem_e2va.TRANSCRIPTS
-        return Source(corpus, folder, partial(stem_e2va.read, folder, table), _version(read_text(table), files))
-    return Source(corpus, folder, partial(READERS[corpus], folder), _version("", files))
+    return Source(corpus, folder, read, _version(settings, corpus_files(folder)))
 
 
 def _open_lab(path: Path, folder: Path) -> Source:
     if not path.is_file():
-        raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({', '.join(READERS)}); check the name")
+        known = ", ".join(corpus_names())
+        raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({known}); check the name")
     settings = load_settings(path, LabSettings)
     version = _version(settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
     return Source(settings.name, folder, partial(lab.read, settings, folder), version)

@@ -40,11 +40,14 @@ def by_text(members: Sequence[Member]) -> Sets:
     return sets
 
 
-def default_speakers(persons: Collection[str]) -> tuple[list[str], list[str]]:
-    """Who validates and who tests: the last tenths by name. It takes four persons to spare one for validating."""
-    ordered = sorted(persons)
-    count = max(1, round(len(ordered) / 10))
-    return ordered[-2 * count : -count] if len(ordered) >= 4 else [], ordered[-count:] if len(ordered) >= 2 else []
+def spare_for_testing(persons: Collection[str]) -> list[str]:
+    """The last tenth by name, if that leaves someone to train on."""
+    return sorted(persons)[-max(1, round(len(persons) / 10)) :] if len(persons) >= 2 else []
+
+
+def spare_for_validating(persons: Collection[str]) -> list[str]:
+    """Likewise from those who do not test, if that leaves two."""
+    return spare_for_testing(persons) if len(persons) >= 3 else []
 
 
 def by_speaker(members: Sequence[Member], valid: Collection[str], test: Collection[str]) -> Sets:

@@ -9,12 +9,13 @@ from aaitk.config.recipes import recipes_folder
 from aaitk.corpora.files import find
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ema import read_ema
 from aaitk.io.text import read_text
 
 CORPUS = CorpusInfo("stem_e2va", "zh", synthetic=False, origin_at_incisors=False)
 RECORDINGS = r"matfiles/(\w+)[A-Z]{2}(\d\d)\.mat"  # speaker, emotion, text
+DOWNLOAD = "It has no licence yet: read the terms at https://github.com/zziqian/STEM-E2VA, take matfiles and wavfiles"
 # The files state none of this. Coils 3 and 4 are on the corners of the mouth.
 LAYOUT = EmaLayout(
     sensors={"UL": 1, "LL": 2, "TD": 5, "TB": 6, "TT": 7}, columns=6, rate=250, unit="mm", forward="x", up="z"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
 from aaitk.corpora.segments import cover, cut
@@ -15,16 +16,23 @@ from aaitk.corpora.splits import NO_SET, set_by_number
 from aaitk.corpora.utterance import Utterance, Waveform
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import frame_times
+from aaitk.ema.reading import to_track
 from aaitk.errors import AaitkError
 from aaitk.features.level import speech_frames
 from aaitk.io.audio import to_model_rate
-from aaitk.io.ema import to_track
 from aaitk.io.interval import Interval
 from aaitk.io.mview import read_mview
 from aaitk.io.text import read_text
 
 CORPUS = CorpusInfo("usc_timit", "en", synthetic=False, origin_at_incisors=False)  # it differs by speaker
 RECORDINGS = r"usctimit_ema_([fm]\d)_(\d{3})_(\d{3})\.mat"  # speaker, first and last sentence
+DOWNLOAD = Download(
+    terms="USC-TIMIT is licensed CC BY 4.0: credit its authors, as https://zenodo.org/records/19422914 names them.",
+    page="https://zenodo.org/records/19422914",
+    url="https://zenodo.org/api/records/19422914/files/{}/content",
+    archives=("USC-TIMIT.zip",),
+    members=r"EMA/(?:[^/]+/)*(?:mat/[^/]+\.mat|trans/[^/]+\.trans)",
+)
 F5_LAST_SHIFTED = 65  # her sentences up to this one lie about 12 mm from the rest
 MARGIN = 0.2  # seconds of silence kept on each side of a sentence
 SHORTEST = 0.2  # seconds; less is a scrap of a sentence that lies in the neighbouring file

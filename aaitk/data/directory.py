@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from aaitk.data.entries import FORMS, UNKNOWN_CORPUS, CorpusInfo, parse_corpus
 from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, table_files
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
@@ -104,13 +104,10 @@ class DataDir:
         recording = self.recording(utterance)
         source = self.entry("wav.scp", recording)
         channel = self._optional("reco2audio_channel", recording)
-        try:
+        with about(utterance if recording == utterance else f"{utterance} of {recording}"):
             if segment:
                 return read_segment(source, channel, segment, self._recordings)
             return read_recording(source, channel)
-        except AaitkError as error:
-            keys = utterance if recording == utterance else f"{utterance} of {recording}"
-            raise AaitkError(f"{keys}: {error}") from error
 
     def ema(self, utterance: str) -> EmaTrack:
         from aaitk.io.ark import load_matrix
@@ -118,10 +115,8 @@ class DataDir:
 
         location = self.entry("ema.scp", utterance)
         channels, rate = self.entry("utt2ema_channels", utterance), self.entry("utt2ema_rate", utterance)
-        try:
+        with about(utterance):
             values = load_matrix(location)
-        except AaitkError as error:
-            raise AaitkError(f"{utterance}: {error}") from error
         if values.size and values.shape[1:] != (len(channels),):
             raise AaitkError(
                 f"{self.where('utt2ema_channels')} names {len(channels)} channels for {utterance}, "

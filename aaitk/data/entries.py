@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from aaitk.io.ctm import first_overlap, parse_interval
 from aaitk.io.interval import Interval
 
 
@@ -82,11 +83,9 @@ def _masked(value: str) -> list[Interval]:
 
 
 def _phones(value: str) -> list[Interval]:
-    phones = []
-    for line in value.split("\n"):
-        _, start, length, label, *_ = line.split()
-        phones.append(Interval(_seconds(start), round(_seconds(start) + _seconds(length), 6), label))
-    return sorted(phones)
+    phones = sorted(parse_interval(line.split()) for line in value.split("\n"))
+    _require(not first_overlap(phones))
+    return phones
 
 
 # For each table, a parser that raises ValueError, and the form to show when it does.
@@ -103,5 +102,5 @@ FORMS: dict[str, tuple[Callable[[str], object], str]] = {
     "spk2corpus": (parse_corpus, "<speaker> <corpus> <language> real|synthetic incisors|unknown"),
     "spk2person": (_word, "<speaker> <person>"),
     "utt2masked": (_masked, "<utterance> <sensor> <start in seconds> <end> ..."),
-    "phones.ctm": (_phones, "<utterance> <channel> <start in seconds> <duration> <phone>"),
+    "phones.ctm": (_phones, "<utterance> <channel> <start in seconds> <duration, not past the next start> <phone>"),
 }

@@ -1,1 +1,1 @@
-"""From measured sensor positions to training targets."""
+"""Sensor positions: reading them, holding the head still, checking them, and making training targets."""

@@ -5,9 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from aaitk.io.track import EmaTrack
+from aaitk.io.track import ARTICULATORS, EmaTrack
 
-ARTICULATORS = ("TT", "TB", "TD", "UL", "LL", "LI")
 # The first sensor lies beyond the second along the axis (0 forward, 1 up).
 ORDER = (("UL", "LL", 1), ("UL", "LI", 1), ("TT", "TD", 0), ("TT", "TB", 0), ("UL", "TT", 0), ("LL", "TD", 0))
 MIN_SHARE_ALONG_AXIS = 0.35  # of the distance between the two; a tilted head still passes

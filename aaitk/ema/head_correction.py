@@ -4,14 +4,17 @@ One sweep of each recording visit gives a `HeadFrame`: where the reference senso
 of every sweep is then moved rigidly, so that its reference sensors lie there.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.ema.reading import as_recorded
 from aaitk.errors import AaitkError
+from aaitk.io.sweep import Sweep
 from aaitk.io.track import EmaTrack
 
 HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
@@ -24,6 +27,20 @@ SAMPLES_PER_BLOCK = 1 << 15
 class HeadFrame:
     reference: tuple[str, ...]
     positions: np.ndarray  # (references, 3) mm
+
+
+def head_frame_of(
+    path: Path, sweep: Sweep, layout: EmaLayout, references: Mapping[str, int | str], plate: BitePlate | None
+) -> HeadFrame:
+    """From a file. `references` maps names to its channels, and `plate` gives channels too.
+
+    The layout's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
+    """
+    corners = {corner: f"plate_{corner}" for corner in ("front", "left", "right") if plate}
+    sensors = {**references, **{name: getattr(plate, corner) for corner, name in corners.items()}}
+    track = as_recorded(path, sweep, layout.model_copy(update={"sensors": sensors})).track
+    named_plate = BitePlate(**corners, offset_mm=plate.offset_mm) if plate else None
+    return fit_head_frame(track, HeadCorrection(reference=tuple(references), bite_plate=named_plate), path)
 
 
 def fit_head_frame(track: EmaTrack, settings: HeadCorrection, source: Path) -> HeadFrame:

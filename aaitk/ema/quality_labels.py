@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aaitk.align.phone_set import base_phone
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.quality_report import Finding, Kind
 from aaitk.io.interval import Interval
@@ -36,7 +37,7 @@ def phone_sums(spectra: np.ndarray, phones: Sequence[Interval]) -> dict[str, Pho
     parts = defaultdict(list)
     for start, end, label in phones:
         # Stress and tone digits hardly change the spectrum, and would thin out the examples.
-        parts[label.rstrip("0123456789")].append(spectra[max(0, round(start * FRAME_RATE)) : round(end * FRAME_RATE)])
+        parts[base_phone(label)].append(spectra[max(0, round(start * FRAME_RATE)) : round(end * FRAME_RATE)])
     frames = {label: np.concatenate(pieces) for label, pieces in parts.items()}
     return {label: PhoneSums(len(x), x.sum(axis=0), float((x**2).sum())) for label, x in frames.items()}
 

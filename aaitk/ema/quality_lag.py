@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, frame_times
-from aaitk.ema.anatomy import ARTICULATORS
 from aaitk.ema.quality_report import Finding, Kind
+from aaitk.io.track import ARTICULATORS
 
 REACH = 40  # frames, each way
 CHANGE_FRAMES = 4  # changes over this span fall off quickly with the lag, where levels would not

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aaitk.ema.anatomy import ARTICULATORS
 from aaitk.ema.quality_report import Finding, Kind
+from aaitk.io.track import ARTICULATORS
 
 EDGE_S = 0.03  # a device's first sample may come this long after the audio's
 SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near

@@ -22,7 +22,7 @@ def read_ctm(path: Path) -> dict[str, list[Interval]]:
         if not fields or fields[0].startswith(";;"):
             continue
         try:
-            labels.setdefault(fields[0], []).append(_parse_interval(fields))
+            labels.setdefault(fields[0], []).append(parse_interval(fields[1:]))
         except ValueError:
             raise AaitkError(
                 f"{path} line {number}: expected `key channel start duration label`, "
@@ -30,21 +30,26 @@ def read_ctm(path: Path) -> dict[str, list[Interval]]:
             ) from None
     for key, intervals in labels.items():
         intervals.sort(key=lambda interval: interval[:2])
-        for first, second in pairwise(intervals):
-            if first.end - second.start > ROUNDING_OVERLAP:
-                raise AaitkError(
-                    f"{path}: {first.label!r} and {second.label!r} of {key} overlap at {second.start:g} s; "
-                    "give one tier of labels, with durations and not end times in the fourth column"
-                )
+        if overlap := first_overlap(intervals):
+            first, second = overlap
+            raise AaitkError(
+                f"{path}: {first.label!r} and {second.label!r} of {key} overlap at {second.start:g} s; "
+                "give one tier of labels, with durations and not end times in the fourth column"
+            )
     return labels
 
 
-def _parse_interval(fields: list[str]) -> Interval:
-    _, _, start_text, duration_text, label, *confidence = fields
+def parse_interval(fields: Sequence[str]) -> Interval:
+    """From a line's fields after its key. Raises ValueError."""
+    _, start_text, duration_text, label, *confidence = fields
     start, duration, *_ = (float(text.replace(",", ".")) for text in (start_text, duration_text, *confidence))
     if not (0 <= start < math.inf and 0 <= duration < math.inf):
         raise ValueError
     return Interval(start, round(start + duration, 6), label)
+
+
+def first_overlap(ordered: Sequence[Interval]) -> tuple[Interval, Interval] | None:
+    return next((pair for pair in pairwise(ordered) if pair[0].end - pair[1].start > ROUNDING_OVERLAP), None)
 
 
 def write_ctm(path: Path, labels: Mapping[str, Sequence[Interval]]) -> None:

@@ -30,7 +30,7 @@ class Delimited:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Line number and cells of each row that is not blank."""
         for number, line in enumerate(self.lines[self.first_row :], self.first_row + 1):
-            cells = _cells(line, self.separator)
+            cells = split_cells(line, self.separator)
             if not any(map(str.strip, cells)):
                 continue
             if len(cells) < self.width or any(map(str.strip, cells[self.width :])):
@@ -61,6 +61,15 @@ class Delimited:
             raise AaitkError(f"{self.path} has a header but no rows; export it again")
         return np.frombuffer(values).reshape(-1, len(columns))
 
+    def text_columns(self) -> set[int]:
+        """Those in which words outnumber numbers."""
+        balance = [0] * self.width
+        for _, cells in self.rows():
+            for column, cell in enumerate(cells[: self.width]):
+                value = _parse(cell)
+                balance[column] += 1 if value is None else -math.isfinite(value)
+        return {column for column, excess in enumerate(balance) if excess > 0}
+
     def _number(self, cell: str, line: int) -> float:
         value = _parse(cell)
         if value is None:
@@ -72,7 +81,9 @@ def read_delimited(path: Path, is_header: Callable[[list[str]], bool]) -> Delimi
     """The table under the first row that `is_header` accepts, or else a table of bare numbers."""
     lines = read_text(path).split("\n")
     top = [
-        (index, mark, _cells(line, mark)) for index, line in enumerate(lines[:MAX_TITLE_LINES]) for mark in SEPARATORS
+        (index, mark, split_cells(line, mark))
+        for index, line in enumerate(lines[:MAX_TITLE_LINES])
+        for mark in SEPARATORS
     ]
     for index, separator, cells in top:
         names = [cell.strip() for cell in _without_padding(cells)]
@@ -81,13 +92,13 @@ def read_delimited(path: Path, is_header: Callable[[list[str]], bool]) -> Delimi
     for index, separator, cells in top:
         width = len(_without_padding(cells))
         if width > 1 and all(_parse(cell) is not None for cell in cells):
-            if index and len(_without_padding(_cells(lines[index - 1], separator))) >= width:
+            if index and len(_without_padding(split_cells(lines[index - 1], separator))) >= width:
                 break  # a header that names nothing we know: reading by position would be a guess
             return Delimited(path, None, width, separator, lines, index)
     raise AaitkError(f"{path} is not a table of positions; it needs a header such as time_s,TT_x,TT_y above its rows")
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     if '"' not in line:
         return line.split() if separator == " " else line.split(separator)
     try:

@@ -8,10 +8,11 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import numbered
+from aaitk.io.track import ARTICULATORS
 
 # STEM-E2VA's 7 sensors of x, y, z, phi, theta and RMS; Carstens' 8, 12, 16 or 24, which have one more value.
 COLUMNS_BY_WIDTH = {42: 6, 56: 7, 84: 7, 112: 7, 168: 7}
-STANDARD_SENSORS = ("TT", "TB", "TD", "UL", "LL", "LI", "UI")
+STANDARD_SENSORS = (*ARTICULATORS, "UI")
 COORDINATE = re.compile(
     r"(?P<sensor>[^\W_][\w .-]{0,40}?)(?:[ _.-]*)(?P<axis>[xyz])(?:[ _]*[\[(]?(?P<unit>mm|cm|m|um)[\])]?)?", re.I
 )

@@ -17,7 +17,7 @@ UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x i
 
 @dataclass(frozen=True)
 class MviewFile:
-    sweep: Sweep  # io.ema.to_track turns it into the toolkit's coordinates
+    sweep: Sweep  # ema.reading.to_track turns it into the toolkit's coordinates
     audio: np.ndarray | None  # (samples,) or (samples, channels) float32, full scale 1
     audio_rate: int | None  # Hz
     sentence: str | None

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+ARTICULATORS = ("TT", "TB", "TD", "UL", "LL", "LI")  # tongue tip, blade and dorsum; lips; lower incisor
+
 
 @dataclass(frozen=True)
 class EmaTrack:

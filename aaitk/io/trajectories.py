@@ -10,6 +10,7 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import whole_file
 from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.ema_columns import coordinate_columns
 from aaitk.io.sweep import check_size
 
 TIME_COLUMN = "time_s"
@@ -32,7 +33,10 @@ def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Seque
 
 
 def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """(samples,) times in seconds, (samples, channels) float32 values with NaN in gaps, and the channels' names."""
+    """(samples,) times in seconds, (samples, channels) float32 values with NaN in gaps, and the channels' names.
+
+    A column of text, such as labels, is passed over.
+    """
     check_size(path)
     table = read_delimited(path, lambda names: len(names) > 1 and TIME_COLUMN in map(plain_name, names))
     if table.header is None:
@@ -41,5 +45,11 @@ def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         raise AaitkError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     time = [plain_name(name) for name in table.header].index(TIME_COLUMN)
     channels = [column for column, name in enumerate(table.header) if name and column != time]
-    numbers = table.numbers([time, *channels])
+    try:
+        numbers = table.numbers([time, *channels])
+    except AaitkError:  # finding the text is slow, and most files have none
+        coordinates = {column for axes in coordinate_columns(path, table.header).values() for column in axes}
+        text = table.text_columns() - coordinates
+        channels = [column for column in channels if column not in text]
+        numbers = table.numbers([time, *channels])
     return numbers[:, 0], numbers[:, 1:].astype(np.float32), tuple(table.header[column] for column in channels)

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aaitk.data.directory import DataDir
-from aaitk.ema.anatomy import ARTICULATORS, centre, sensor_positions
+from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality_report import Kind, QualityReport
-from aaitk.io.atomic import whole_file
+from aaitk.io.track import ARTICULATORS
+from aaitk.report.plots import picture
 
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
 NAMED_UTTERANCES = 8
@@ -22,18 +23,17 @@ def draw_quality(data: DataDir, report: QualityReport, folder: Path) -> None:
     """Write `<speaker>.png` for each speaker."""
     for speaker, centres in report.centres.items():
         if centres:
-            figure = _speaker_figure(data, report, speaker)
             name = "".join(letter if letter.isalnum() else quote(letter, safe="") for letter in speaker)
-            with whole_file(folder / f"{name}.png") as scratch:
-                figure.savefig(scratch, dpi=90)
+            with picture(folder / f"{name}.png", 11, 6) as figure:
+                _draw_speaker(figure, data, report, speaker)
 
 
-def _speaker_figure(data: DataDir, report: QualityReport, speaker: str) -> Figure:
+def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker: str) -> None:
     utterances, centres = data.spk2utt[speaker], report.centres[speaker]
     sensors = [sensor for sensor in ARTICULATORS if sensor in centres] or list(centres)[: len(ARTICULATORS)]
-    figure = Figure(figsize=(13, 7))
+    figure.set_layout_engine(None)  # fixed margins draw in half the time
     grid = figure.add_gridspec(1, 2, width_ratios=(2, 3), left=0.06, right=0.985, top=0.9, bottom=0.15, wspace=0.17)
-    figure.suptitle(f"{speaker}: {len(utterances)} utterances", parse_math=False)
+    figure.suptitle(f"{speaker}: {len(utterances)} utterances")
     clouds = _sample_clouds(data, utterances, sensors)
     views = 2 if any(np.nan_to_num(cloud[:, 2]).any() for cloud in clouds.values()) else 1  # midsagittal data has one
     panels = grid[0].subgridspec(views, 1, hspace=0.35, height_ratios=(3, 2)[:views]).subplots(squeeze=False)[:, 0]
@@ -47,9 +47,8 @@ def _speaker_figure(data: DataDir, report: QualityReport, speaker: str) -> Figur
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
     named = _evenly(len(utterances), NAMED_UTTERANCES)
     names = [utterances[place].removeprefix(f"{speaker}-")[-16:] for place in named]
-    rows[-1].set_xticks(named, names, rotation=30, ha="right", fontsize=8, parse_math=False)
+    rows[-1].set_xticks(named, names, rotation=30, ha="right", fontsize=8)
     rows[-1].set_xlabel("utterances by name; red: displaced, dashed: a lasting step")
-    return figure
 
 
 def _sample_clouds(data: DataDir, utterances: list[str], sensors: list[str]) -> dict[str, np.ndarray]:
@@ -68,7 +67,7 @@ def _draw_clouds(axes: Axes, clouds: dict[str, np.ndarray], axis: int) -> None:
     for sensor, cloud in clouds.items():
         axes.plot(cloud[:, 0], cloud[:, axis], ".", markersize=2.5, alpha=0.3, markeredgewidth=0)
         if np.isfinite(middle := centre(cloud)).all():
-            axes.text(middle[0], middle[axis], sensor, ha="center", va="center", weight="bold", parse_math=False)
+            axes.text(middle[0], middle[axis], sensor, ha="center", va="center", weight="bold")
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_title("From the side" if axis == 1 else "From above", loc="left", fontsize=10)
     axes.set(xlabel="forward (mm)", ylabel=f"{AXES[axis][0]} (mm)")
@@ -88,7 +87,7 @@ def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor
     reach = max(8, 1.15 * np.abs(offsets[np.isfinite(offsets)]).max(initial=0))
     axes.set(xlim=(-1, len(utterances)), ylim=(-reach, reach), xticks=[])
     axes.locator_params(axis="y", nbins=4)
-    axes.set_ylabel(sensor, weight="bold", parse_math=False)
+    axes.set_ylabel(sensor, weight="bold")
 
 
 def _evenly(total: int, most: int) -> np.ndarray:

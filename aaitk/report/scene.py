@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 
@@ -14,7 +15,6 @@ MAX_SECONDS = 120
 # Front to back, in colours that stay apart with the common kinds of colour blindness.
 SENSOR_COLOURS = {"UL": "#0072b2", "LL": "#3aa0d8", "LI": "#6a51a3", "TT": "#d55e00", "TB": "#b8860b", "TD": "#009e73"}
 OTHER_COLOUR = "#b0508a"
-UNITLESS = ("TTCL", "TBCL")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Scene:
         shown = np.concatenate([predicted - spread, predicted + spread, self.column(channel, self.measured)])
         shown = shown[np.isfinite(shown)]
         low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
-        margin = max(0.1 * (high - low), 0.01 if channel in UNITLESS else 1.0)
+        margin = max(0.1 * (high - low), 1.0 if unit(channel) else 0.01)
         return low - margin, high + margin
 
 
@@ -90,4 +90,5 @@ def colour(name: str) -> str:
 
 
 def unit(channel: str) -> str:
-    return "" if channel in UNITLESS else "mm"
+    """As an axis shows it: a cosine has none."""
+    return "mm" if unit_of(channel) == "mm" else ""

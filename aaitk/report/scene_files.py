@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration, read_blocks
 from aaitk.io.delimited import plain_name
 from aaitk.io.trajectories import TIME_COLUMN, read_csv
-from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, UNITLESS, Scene
+from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
 
 DEVIATION_SUFFIX = "_sd"
 MAX_CHANNELS = 80
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 
-_CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + ["LA", "LP", *UNITLESS]
+_CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + list(TRACT_VARIABLES)
 SPELLINGS = {plain_name(name): name for channel in _CHANNELS for name in (channel, channel + DEVIATION_SUFFIX)}
 
 

@@ -4,9 +4,10 @@
 recipe_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 conf=conf/tcn256.yaml
+test_sets="test*"
 split=text       # text, speaker or loso
 valid_speakers=  # for --split speaker, as A,B; by default the last ones by name
-test_speakers=   # likewise
+test_speakers=   # likewise; or none
 add=             # CORPUS=DIR: another corpus to train and test on
 
 # shellcheck source=/dev/null

@@ -60,6 +60,15 @@ def test_a_new_split_replaces_the_old_sets_and_leaves_the_users_own(mocha, tmp_p
     assert sets["valid"].utterances == ["fsew0_v1-fsew0_042"]
 
 
+def test_with_nobody_to_test_all_but_the_validating_person_train(mocha, tmp_path, caplog):
+    sets = run(mocha, tmp_path, "speaker", ("fsew0",), ("none",))
+    assert {name: set(data.tables["spk2person"].values()) for name, data in sets.items() if name != "all"} == {
+        "train": {"msak0"},
+        "valid": {"fsew0"},
+    }
+    assert not caplog.records
+
+
 def test_interrupted_and_parallel_runs_end_in_whole_sets(mocha, tmp_path):
     def interrupt(data_dir, out):
         raise KeyboardInterrupt

@@ -6,6 +6,7 @@ import pytest
 from miniatures import clip
 
 from aaitk.corpora import demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
+from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.errors import AaitkError
 
 
@@ -123,7 +124,12 @@ def test_sait_ema_knows_each_speakers_channels(tmp_path):
         assert (utterance.text, speech(utterance.phones)) == ("ma1", speech(clip(2).phones))
 
 
-@pytest.mark.parametrize("corpus", [demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit])
+def test_corpora_are_found_by_their_files():
+    assert {"demo", "ieee_ema", "mocha_timit", "sait_ema", "stem_e2va", "usc_timit"} <= set(corpus_names())
+    assert [corpus_module(name).CORPUS.name for name in corpus_names()] == corpus_names()
+
+
+@pytest.mark.parametrize("corpus", [corpus_module(name) for name in corpus_names()])
 def test_a_wrong_folder_is_named(corpus, tmp_path):
     with pytest.raises(AaitkError, match="has no file like .*--corpus-dir"):
         list(corpus.read(tmp_path))

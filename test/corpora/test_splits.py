@@ -32,7 +32,10 @@ def test_the_sizes_of_xie_et_al():
 
 @given(MEMBERS)
 def test_a_split_by_speaker_uses_everything_and_never_trains_on_a_test_person(members):
-    sets = splits.by_speaker(members, *splits.default_speakers({member.person for member in members}))
+    everyone = {member.person for member in members}
+    test = splits.spare_for_testing(everyone)
+    sets = splits.by_speaker(members, splits.spare_for_validating(everyone - set(test)), test)
+    assert bool(sets["test"]) == (len(everyone) > 1)
     assert sorted(sum(sets.values(), [])) == sorted(member.key for member in members)
     assert not persons(sets["test"]) & persons(sets["train"] + sets["valid"])
 

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.head_correction import BitePlate, HeadCorrection
 from aaitk.ema.head_correction import correct_head, fit_head_frame
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ema import read_ema
 from aaitk.io.track import EmaTrack
 
 SOURCE = Path("sweep.pos")

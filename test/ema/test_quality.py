@@ -9,7 +9,7 @@ from aaitk.config.ema_layout import EmaLayout
 from aaitk.data.directory import DataDir
 from aaitk.ema.quality import check_corpus
 from aaitk.ema.quality_report import Kind
-from aaitk.io.ema import read_ema
+from aaitk.ema.reading import read_ema
 from aaitk.io.interval import Interval
 
 

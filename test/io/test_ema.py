@@ -11,8 +11,8 @@ from ema_files import ag501, carstens_frames, est_binary, mat, mview, ndi
 from numpy.testing import assert_allclose, assert_array_equal
 
 from aaitk.config.ema_layout import EmaLayout
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ema import read_ema
 from aaitk.io.est_track import MOCHA_CHANNELS
 
 UPRIGHT = {"unit": "mm", "forward": "x", "up": "y"}

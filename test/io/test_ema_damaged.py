@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aaitk.config.ema_layout import EmaLayout
+from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ema import read_ema
 
 SIGNALS = ("AUDIO", 16000, np.ones((9, 1))), ("TT", 100, np.ones((4, 6)))
 ROWS = [[0, 1, 5, 6], [0.002, 1, 7, 8], [0.004, 1, 7, 8]]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
-from aaitk.io.ema import read_ema, to_track
+from aaitk.ema.reading import read_ema, to_track
 from aaitk.io.mview import read_mview
 
 STEM = EmaLayout(sensors={"UL": 1, "LL": 2, "TD": 5, "TB": 6, "TT": 7}, rate=250, unit="mm", forward="x", up="z")

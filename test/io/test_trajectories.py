@@ -37,3 +37,17 @@ def test_channels_need_one_name_each(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(AaitkError, match=message):
         read_csv(tmp_path / "a.csv")
+
+
+def test_a_column_of_text_is_passed_over(tmp_path):
+    (tmp_path / "a.csv").write_text('file,time_s,LA,phone\na.wav,0,1.5,\na.wav,0.01,,"a, b"\na.wav,0.02,2,E\n')
+    _, values, channels = read_csv(tmp_path / "a.csv")
+    assert channels == ("LA",)
+    np.testing.assert_array_equal(values[:, 0], [1.5, np.nan, 2])
+
+
+@pytest.mark.parametrize("text", ["time_s,LA\n0,1\n1,oops\n2,3\n", "time_s,TT_x,TT_y\n0,1 mm,2\n1,2 mm,2\n"])
+def test_a_channel_with_text_in_it_is_not(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(AaitkError, match="is not a number"):
+        read_csv(tmp_path / "a.csv")

@@ -2,13 +2,16 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from aaitk.align.phone_set import is_silence
 from aaitk.config.lab import LabSettings, Visit
 from aaitk.corpora.lab.positions import position_reader
-from aaitk.corpora.lab.recordings import Recording, find_recordings, read_transcripts
+from aaitk.corpora.lab.recordings import Recording, find_recordings
+from aaitk.corpora.lab.transcripts import read_transcripts
 from aaitk.corpora.segments import cut
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance
@@ -22,7 +25,6 @@ from aaitk.io.textgrid import read_tier
 
 logger = logging.getLogger(__name__)
 
-PAUSES = {"", "sil", "sp", "spn"}
 SHORTEST_SEGMENT = 0.05  # seconds
 
 
@@ -108,7 +110,7 @@ def _segments(recording: Recording, tier: str) -> list[Interval]:
     if not recording.textgrid:
         raise AaitkError(f"{recording.ema} has no TextGrid to be cut by; add one, or move the sweep away")
     length = duration(recording.audio)
-    spans = [span for span in read_tier(recording.textgrid, tier) if span.label.lower() not in PAUSES]
+    spans = [span for span in read_tier(recording.textgrid, tier) if not is_silence(span.label)]
     for start, end, label in spans:
         if min(end, length) - start < SHORTEST_SEGMENT:
             raise AaitkError(
@@ -128,7 +130,7 @@ def _prompt(recording: Recording, text: str, visit: Visit) -> str:
 
 def _text_id(text: str) -> str:
     """The same for two texts that differ only in letter case, spacing or punctuation."""
-    return fingerprint(re.sub(r"[\W_]", "", text.casefold()))
+    return fingerprint(re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _refuse_shared_sweeps(paths: list[Path]) -> None:

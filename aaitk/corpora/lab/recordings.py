@@ -1,16 +1,10 @@
 """Pairing a visit's EMA files with their audio, TextGrids and transcripts."""
 
-import csv
-import logging
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from aaitk.config.lab import Visit
 from aaitk.errors import AaitkError
-from aaitk.io.text import read_text
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,50 +58,3 @@ def _at_least_one(folder: Path, pattern: str, key: str) -> dict[str, Path]:
     if found := _by_name(folder, pattern):
         return found
     raise AaitkError(f"{folder} has no file like {pattern}; correct `{key}` in the YAML")
-
-
-def read_transcripts(visit: Visit, recordings: Collection[Recording]) -> dict[str, str]:
-    """A recording's name -> its text."""
-    paths = {recording.name: recording.transcript for recording in recordings if recording.transcript}
-    if not paths or "*" in (visit.transcripts or ""):
-        return {name: read_text(path) for name, path in paths.items()}
-    return _read_table(next(iter(paths.values())), recordings)
-
-
-def _read_table(path: Path, recordings: Collection[Recording]) -> dict[str, str]:
-    """Rows that start with a recording's name. Others, such as a title, a header or another visit's, are passed by."""
-    names = {recording.name: recording.name for recording in recordings}
-    for recording in recordings:
-        files = filter(None, (recording.ema, recording.audio))
-        # A spreadsheet takes the zeros off 0023.
-        spellings = [recording.name, recording.name.lstrip("0"), *(n for file in files for n in (file.name, file.stem))]
-        for spelling in filter(None, spellings):
-            names.setdefault(spelling.casefold(), recording.name)
-    texts: dict[str, str] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        for separator in "\t;,| ":
-            cells = _cells(line, separator, f"{path}, line {number}")
-            if len(cells) < 2 or not (name := names.get(cells[0]) or names.get(cells[0].casefold())):
-                continue
-            if separator != " " and len(cells) > 2:
-                raise AaitkError(f"{path}, line {number}: more than a name and a text; keep two columns, or quote it")
-            text = " ".join(cells[1:]).strip("\t;,| ")
-            if texts.setdefault(name, text) != text:
-                raise AaitkError(f"{path}, line {number}: {name} has a second text; delete the wrong line")
-            break
-    if not texts:
-        example = next(iter(recordings)).name
-        raise AaitkError(
-            f"{path} names none of the recordings in its first column; write lines like `{example} the text`"
-        )
-    if len(texts) < len(recordings):
-        logger.warning("%s has no text for %d of %d recordings", path, len(recordings) - len(texts), len(recordings))
-    return texts
-
-
-def _cells(line: str, separator: str, where: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise AaitkError(f"{where}: {error}; give one recording's text on each line") from error
-    return [cell.strip() for cell in cells if cell.strip()]

@@ -105,6 +105,7 @@ def test_head_motion_is_removed_and_the_bite_plate_sets_the_origin(tmp_path):
         (ONE.replace("sensors:", "#"), "does not name its sensors"),
         (ONE + "segment_tier: items", "no file like wav/.*TextGrid"),
         (ONE + "transcripts: corpus.yaml", "names none of the recordings"),
+        (ONE.replace("TB: 5", "tt: 5"), "given twice"),
         (ONE + "prompt: '('", "regular expression"),
     ],
 )
@@ -112,3 +113,16 @@ def test_mistakes_get_one_line(tmp_path, yaml, message):
     with pytest.raises(AaitkError, match=message) as caught:
         read(miniatures.ag501_visit(tmp_path, [1]), yaml)
     assert "\n" not in str(caught.value)
+
+
+def test_a_first_sensor_named_chin_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,chin_x,chin_y\n0,1,2\n0.01,1,2\n")
+    clip(1).write_audio(tmp_path / "a.wav", 16000)
+    (utterance,) = read(tmp_path, 'ema: "*.csv"\nspeakers: {S1: .}\nhead_correction: done')
+    assert utterance.ema.channels == ("chin_x", "chin_y")
+
+
+def test_a_sensor_map_may_be_in_small_letters_with_padded_numbers(tmp_path):
+    miniatures.ag501_visit(tmp_path, [1])
+    (utterance,) = read(tmp_path, ONE.replace("TT: 6", "tt: 06"))
+    assert xy(utterance, "TT") == pytest.approx(clip(1).at("TT", 250), abs=1e-4)

@@ -8,14 +8,10 @@ import numpy as np
 
 from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, SENSOR_NAME, EmaLayout
 from aaitk.errors import AaitkError
-from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
 from aaitk.io.ema_clock import regular_grid, start_at_zero
 from aaitk.io.ema_columns import STANDARD_SENSORS
-from aaitk.io.ema_table import read_ema_table
-from aaitk.io.est_track import EST_MAGIC, read_est_track
-from aaitk.io.matlab import MATLAB_MAGIC
-from aaitk.io.mview import read_mat_sweep
-from aaitk.io.sweep import Sweep, check_size
+from aaitk.io.ema_formats import read_sweep
+from aaitk.io.sweep import Sweep
 from aaitk.io.track import EmaTrack
 
 AS_IN_FILE = EmaLayout()
@@ -24,7 +20,7 @@ RATE_TOLERANCE = 0.01  # a nominal 100 Hz is really 100.08
 
 
 @dataclass(frozen=True)
-class Recording:
+class Reading:
     """A file's samples as recorded, and how they were read."""
 
     track: EmaTrack  # its sample i lies at start + i / rate
@@ -39,30 +35,11 @@ def read_ema(path: Path, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
 
 def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
     """As `read_ema`, for a sweep already read from `path`."""
-    recording = to_recording(path, sweep, layout)
-    return start_at_zero(path, recording.track, recording.start)
+    reading = as_recorded(path, sweep, layout)
+    return start_at_zero(path, reading.track, reading.start)
 
 
-def read_sweep(path: Path, columns: int | None = None) -> Sweep:
-    """The file's own numbers. Its first bytes tell the format; only AG500 files, which have none, go by suffix."""
-    check_size(path)
-    with path.open("rb") as file:
-        start = file.read(16)
-    with np.errstate(over="ignore", invalid="ignore"):  # damaged floats may be huge, or signalling NaNs
-        if start.startswith(AG501_MAGIC):
-            return read_ag501(path)
-        if start.startswith(EST_MAGIC):
-            return read_est_track(path)
-        if start.startswith(MATLAB_MAGIC) or path.suffix.lower() == ".mat":
-            return read_mat_sweep(path, columns)
-        if start.startswith((b"RIFF", b"fLaC", b"NIST_1A")):
-            raise AaitkError(f"{path} is audio, not EMA; give the file of sensor positions")
-        if path.suffix.lower() == ".pos":
-            return read_ag500(path)
-        return read_ema_table(path, columns)
-
-
-def to_recording(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Recording:
+def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Reading:
     sweep = _complete(path, sweep, layout)
     assert sweep.unit and sweep.forward and sweep.up
     with np.errstate(over="ignore", invalid="ignore"):
@@ -81,7 +58,7 @@ def to_recording(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Re
     if layout.rate and abs(layout.rate / rate - 1) > RATE_TOLERANCE:
         raise AaitkError(f"{path} is sampled at {rate:g} Hz, not {layout.rate:g}; leave the rate out")
     description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
-    return Recording(EmaTrack(matrix, tuple(columns), rate), start, description)
+    return Reading(EmaTrack(matrix, tuple(columns), rate), start, description)
 
 
 def _complete(path: Path, sweep: Sweep, layout: EmaLayout) -> Sweep:
@@ -119,7 +96,8 @@ def _select(path: Path, sweep: Sweep, layout: EmaLayout) -> dict[str, np.ndarray
     known = {name.lower(): values for name, values in [*named.items(), *sweep.sensors.items(), *sweep.pointers.items()]}
     selected = {}
     for name, source in layout.sensors.items():
-        selected[name] = known.get(str(source).lower(), known.get(f"ch{source}", np.empty(0)))
+        key = str(source).lower()
+        selected[name] = known.get(key, known.get(f"ch{key.lstrip('0')}", np.empty(0)))
         if not selected[name].size:
             present = ", ".join(" ".join(key.split()) for key in list(sweep.sensors)[:32])
             raise AaitkError(f"{path} has no sensor {source!r} to read as {name}; choose among {present}")

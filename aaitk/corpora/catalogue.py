@@ -1,0 +1,35 @@
+"""The known corpora: each is the file of its name in this package.
+
+Such a file has `CORPUS`, a `CorpusInfo`, and `read(folder)`, which yields `Utterance`s. For stage 0 it also has
+`RECORDINGS`, a regular expression for the end of a recording's path, and `DOWNLOAD`: a `Download`, or else a
+sentence that says how to get the corpus.
+"""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from urllib.parse import quote
+
+
+@dataclass(frozen=True)
+class Download:
+    terms: str
+    page: str  # where a person finds the files
+    url: str  # of any one file, with {} for its name
+    archives: tuple[str, ...]  # .zip or .tar.gz files; with none, every zip of the Zenodo record
+    members: str  # a regular expression for the end of a wanted member's path
+    licence: str | None = None  # a file to show first
+    documents: tuple[str, ...] = ()  # other files to keep beside the archives
+
+    def url_of(self, name: str) -> str:
+        return self.url.replace("{}", quote(name))
+
+
+def corpus_names() -> list[str]:
+    # Read, not imported: listing the corpora must not pay for their libraries.
+    return sorted(path.stem for path in Path(__file__).parent.glob("*.py") if b"\nCORPUS = " in path.read_bytes())
+
+
+def corpus_module(name: str) -> ModuleType:
+    return importlib.import_module(f"aaitk.corpora.{name}")
