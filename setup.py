@@ -38,7 +38,7 @@ setup(
     ],
     extras_require={
         "encoders": ["transformers>=5,<6"],
-        "export": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.4"],
+        "export": ["onnx>=1.17", "onnxruntime>=1.20"],
         "english": ["pocketsphinx>=5.0"],
         "dev": [
             "hypothesis",

@@ -8,7 +8,7 @@ from tiny_models import SPEAKERS, recordings, tiny_model
 
 from aaitk.config.loading import merge
 from aaitk.config.system import System
-from aaitk.features.front_end import MfccFrontEnd
+from aaitk.features.front_end import FrontEnd
 from aaitk.io.audio import read_audio
 
 _CAUSAL = {
@@ -28,7 +28,7 @@ VARIANTS = {
 
 @cache
 def _front_end(settings):
-    return MfccFrontEnd.fit(settings, {name: list(map(read_audio, recordings(name))) for name in SPEAKERS})
+    return FrontEnd.fit(settings, {name: list(map(read_audio, recordings(name))) for name in SPEAKERS})
 
 
 def with_system(system):

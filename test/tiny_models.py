@@ -12,7 +12,7 @@ from aaitk.align.lexicon import Lexicon
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
-from aaitk.features.front_end import MfccFrontEnd
+from aaitk.features.front_end import FrontEnd
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model
@@ -72,7 +72,7 @@ def transcript(recording):
 
 @cache
 def _front_end(settings):
-    return MfccFrontEnd.fit(settings, {name: list(map(read_audio, recordings(name))) for name in SPEAKERS})
+    return FrontEnd.fit(settings, {name: list(map(read_audio, recordings(name))) for name in SPEAKERS})
 
 
 def _aligner():

@@ -8,7 +8,7 @@ from aaitk.config.align import AlignSettings
 from aaitk.config.base import Settings
 from aaitk.config.choices import module_of
 from aaitk.config.encoder import EncoderSettings
-from aaitk.config.features import MfccSettings
+from aaitk.config.features import FeatureSettings
 from aaitk.config.gvp import GvpSettings
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -110,7 +110,7 @@ class TrainSettings(Settings):
 
 class System(Settings):
     seed: NonNegativeInt = 0
-    features: MfccSettings = MfccSettings()
+    features: FeatureSettings = FeatureSettings()
     encoder: EncoderSettings | None = None  # heard by the network in place of the MFCCs
     augment: tuple[Variation, ...] = Field(default=(), max_length=16)
     targets: TargetSettings = TargetSettings()

@@ -1,25 +1,35 @@
-"""From a waveform to what a network hears: level, VTLN, MFCCs, deltas and CMVN."""
+"""From a waveform to what a network hears: level, VTLN, features, deltas and CMVN."""
 
+import importlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
-from aaitk.config.features import MfccSettings
+from aaitk.config.features import FeatureSettings
 from aaitk.dsp.clock import FRAME_LENGTH, frame_count
 from aaitk.dsp.deltas import add_deltas
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn, vtln
 from aaitk.features.cmvn import VARIANCE_FLOOR
-from aaitk.features.level import NOISE_POWER, SPEECH_RMS, normalise_level, require_a_frame, speech_frames, speech_power
-from aaitk.features.mfcc import CEPSTRA, cepstra, mfcc
+from aaitk.features.level import (
+    NOISE_POWER,
+    SPEECH_RMS,
+    levelled_with_speech,
+    normalise_level,
+    require_a_frame,
+    speech_power,
+)
+from aaitk.features.mfcc import cepstra
 from aaitk.features.running import RunningFeatures
 from aaitk.features.spectrum import frame_view
 
 SAMPLED_RECORDINGS = 100  # of each talker, at most
 VTLN_FRAMES = 3000  # of each talker, at most
 VTLN_FRAMES_IN_ALL = 100_000  # shared among the training speakers, which bounds the memory
+ENROLMENT_STEP = 3  # an unknown talker's warp is judged from every third frame; their neighbours add little
 PRIOR_FRAMES = 200  # with this much speech, an unknown talker's own statistics weigh as much as the training set's
 
 
@@ -33,15 +43,15 @@ class Talker:
 
 
 @dataclass(frozen=True)
-class MfccFrontEnd:
+class FrontEnd:
     """Fitted once on the training speakers, and stored in the model file."""
 
-    settings: MfccSettings
+    settings: FeatureSettings
     speakers: dict[str, Talker]
     mixture: vtln.Mixture | None
 
     @classmethod
-    def fit(cls, settings: MfccSettings, talkers: Mapping[str, Sequence[np.ndarray]]) -> "MfccFrontEnd":
+    def fit(cls, settings: FeatureSettings, talkers: Mapping[str, Sequence[np.ndarray]]) -> "FrontEnd":
         """Learn from each training speaker's waveforms, of which an evenly spread sample is read."""
         for name, waveforms in talkers.items():
             if not any(speech.any() for _, speech in _sample(waveforms)):
@@ -49,7 +59,7 @@ class MfccFrontEnd:
         mixture, warps = None, [1.0] * len(talkers)
         if settings.vtln:
             frames = min(VTLN_FRAMES, VTLN_FRAMES_IN_ALL // len(talkers))
-            mixture, warps = vtln.train([_candidates(waveforms, frames) for waveforms in talkers.values()])
+            mixture, warps = vtln.train([_candidates(_sample(own), _share(frames, own)) for own in talkers.values()])
         speakers = {
             name: Talker(warp, _speech_stats(settings, waveforms, warp))
             for (name, waveforms), warp in zip(talkers.items(), warps, strict=True)
@@ -63,25 +73,38 @@ class MfccFrontEnd:
 
         A causal front end may not listen ahead, so it starts every unknown talker at that average.
         """
-        average = np.mean([each.stats / cmvn.frames_in(each.stats) for each in self.speakers.values()], axis=0)
         if self.settings.causal:
-            power = float(np.median([each.power for each in self.speakers.values()]))
-            return Talker(1.0, PRIOR_FRAMES * average, power)
-        warp = 1.0
-        if self.mixture:
-            candidates = _candidates(waveforms, VTLN_FRAMES)
-            if frames := candidates.shape[1]:
-                warp += frames / (frames + PRIOR_FRAMES) * (vtln.best_warp(self.mixture, candidates) - 1)
-        return Talker(warp, _speech_stats(self.settings, waveforms, warp) + PRIOR_FRAMES * average)
+            return Talker(1.0, self._prior, float(np.median([each.power for each in self.speakers.values()])))
+        warp = self._unknown_warp(_sample(waveforms), _share(VTLN_FRAMES, waveforms))
+        return Talker(warp, _speech_stats(self.settings, waveforms, warp) + self._prior)
 
-    def __call__(self, waveform: np.ndarray, talker: Talker) -> np.ndarray:
-        """(frames, dim) float32 from 16 kHz samples."""
+    def __call__(self, waveform: np.ndarray, talker: Talker | None = None) -> np.ndarray:
+        """(frames, dim) float32 from 16 kHz samples. With no talker, the recording enrols its own."""
         if self.settings.causal:
             require_a_frame(len(waveform))
-            return self.running(talker).push(waveform)
-        return cmvn.standardise(
-            _features(self.settings, normalise_level(waveform), talker.warp), talker.stats, VARIANCE_FLOOR
+            return self.running(talker or self.enrol([])).push(waveform)
+        if talker:
+            return self.of_levelled(normalise_level(waveform), talker)
+        levelled, speech = levelled_with_speech(waveform)  # as `enrol` would, but with nothing computed twice
+        features = _features(self.settings, levelled, self._unknown_warp([(levelled, speech)], VTLN_FRAMES))
+        return cmvn.standardise(features, cmvn.accumulate(features[speech]) + self._prior, VARIANCE_FLOOR)
+
+    def of_levelled(self, levelled: np.ndarray, talker: Talker) -> np.ndarray:
+        """(frames, dim) float32 from samples that are already at the standard level."""
+        return cmvn.standardise(_features(self.settings, levelled, talker.warp), talker.stats, VARIANCE_FLOOR)
+
+    @cached_property
+    def _prior(self) -> np.ndarray:
+        return PRIOR_FRAMES * np.mean(
+            [each.stats / cmvn.frames_in(each.stats) for each in self.speakers.values()], axis=0
         )
+
+    def _unknown_warp(self, sample: Iterable[tuple[np.ndarray, np.ndarray]], most_of_each: int) -> float:
+        if self.mixture is None:
+            return 1.0
+        candidates = _candidates(sample, most_of_each, ENROLMENT_STEP)
+        frames = ENROLMENT_STEP * candidates.shape[1]
+        return 1 + frames / (frames + PRIOR_FRAMES) * (vtln.best_warp(self.mixture, candidates) - 1) if frames else 1.0
 
     def running(self, talker: Talker) -> RunningFeatures:
         """A causal front end at the start of a recording."""
@@ -103,20 +126,20 @@ class MfccFrontEnd:
 
     @classmethod
     def from_state(
-        cls, settings: MfccSettings, speaker_names: Sequence[str], arrays: Mapping[str, np.ndarray]
-    ) -> "MfccFrontEnd":
+        cls, settings: FeatureSettings, speaker_names: Sequence[str], arrays: Mapping[str, np.ndarray]
+    ) -> "FrontEnd":
         powers = [arrays["powers"].tolist()] if settings.causal else []
         talkers = map(Talker, arrays["warps"].tolist(), arrays["stats"], *powers)
         mixture = vtln.Mixture(*(arrays[field.name] for field in fields(vtln.Mixture))) if settings.vtln else None
         return cls(settings, dict(zip(speaker_names, talkers, strict=True)), mixture)
 
 
-def _dim(settings: MfccSettings) -> int:
-    return CEPSTRA * (3 if settings.deltas else 1)
+def _dim(settings: FeatureSettings) -> int:
+    return _features(settings, np.zeros(FRAME_LENGTH, np.float32), 1.0).shape[1]
 
 
-def _features(settings: MfccSettings, levelled: np.ndarray, warp: float) -> np.ndarray:
-    statics = mfcc(levelled, warp, NOISE_POWER)
+def _features(settings: FeatureSettings, levelled: np.ndarray, warp: float) -> np.ndarray:
+    statics = importlib.import_module(f"aaitk.features.types.{settings.type}").compute(levelled, warp)
     return add_deltas(statics) if settings.deltas else statics
 
 
@@ -135,25 +158,29 @@ def _some(waveforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
 
 def _sample(waveforms: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Some of a talker's recordings at the standard level, each with its speech frames."""
-    return ((normalise_level(waveform), speech_frames(waveform)) for waveform in _some(waveforms))
+    return map(levelled_with_speech, _some(waveforms))
 
 
 def _usual_power(waveforms: Sequence[np.ndarray]) -> float:
     return float(np.median([speech_power(waveform) for waveform in _some(waveforms)]))
 
 
-def _speech_stats(settings: MfccSettings, waveforms: Sequence[np.ndarray], warp: float) -> np.ndarray:
+def _speech_stats(settings: FeatureSettings, waveforms: Sequence[np.ndarray], warp: float) -> np.ndarray:
     stats = np.zeros((2, _dim(settings) + 1))
     for levelled, speech in _sample(waveforms):
         stats += cmvn.accumulate(_features(settings, levelled, warp)[speech])
     return stats
 
 
-def _candidates(waveforms: Sequence[np.ndarray], most: int) -> np.ndarray:
+def _share(frames: int, waveforms: Sequence[np.ndarray]) -> int:
+    """Each sampled recording's part of so many frames."""
+    return math.ceil(frames / max(1, min(len(waveforms), SAMPLED_RECORDINGS)))
+
+
+def _candidates(sample: Iterable[tuple[np.ndarray, np.ndarray]], most_of_each: int, step: int = 1) -> np.ndarray:
     """(warps, frames, 13) cepstra of an even sample of a talker's speech frames."""
     frames = [np.empty((0, FRAME_LENGTH), np.float32)]
-    for levelled, speech in _sample(waveforms):
-        share = math.ceil(most / min(len(waveforms), SAMPLED_RECORDINGS))
+    for levelled, speech in sample:
         positions = np.flatnonzero(speech)
-        frames.append(frame_view(levelled)[positions[_spread(len(positions), share)]])
+        frames.append(frame_view(levelled)[positions[_spread(len(positions), most_of_each)[::step]]])
     return cepstra(np.concatenate(frames), vtln.WARPS.tolist(), NOISE_POWER)

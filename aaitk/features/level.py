@@ -74,9 +74,13 @@ def speech_power(waveform: np.ndarray) -> float:
     return (SPEECH_RMS / _find_speech(waveform)[1]) ** 2
 
 
-def normalise_level(waveform: np.ndarray) -> np.ndarray:
-    """The waveform without its DC offset, and with its speech at the standard level."""
-    gain = _find_speech(waveform)[1]
+def levelled_with_speech(waveform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The waveform without its DC offset and with its speech at the standard level, and which frames are speech."""
+    speech, gain = _find_speech(waveform)
     centred = np.subtract(waveform, float(waveform.mean(dtype=np.float64)), dtype=np.float32)
     centred *= gain
-    return centred
+    return centred, speech
+
+
+def normalise_level(waveform: np.ndarray) -> np.ndarray:
+    return levelled_with_speech(waveform)[0]

@@ -23,21 +23,22 @@ class Mixture:
     means: np.ndarray  # (components, dim)
     variances: np.ndarray  # (components, dim)
 
-    def posteriors(self, frames: np.ndarray) -> tuple[np.ndarray, float]:
-        """(frames, components) posteriors, and the mean log-likelihood of a frame, up to a constant."""
+    def densities(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (..., frames, dim): (..., components, frames) densities over each frame's greatest, and its log."""
         offsets = np.log(self.weights) - 0.5 * (np.log(self.variances) + self.means**2 / self.variances).sum(axis=1)
-        joint = offsets + frames @ (self.means / self.variances).T - frames**2 @ (0.5 / self.variances).T
-        peak = joint.max(axis=1, keepdims=True)
-        shares = np.exp(joint - peak)
-        totals = shares.sum(axis=1, keepdims=True)
-        return shares / totals, float(np.mean(peak + np.log(totals)))
+        slopes = np.hstack([self.means / self.variances, -0.5 / self.variances]).astype(frames.dtype)
+        joint = slopes @ np.concatenate([frames, frames**2], axis=-1).mT + offsets[:, None].astype(frames.dtype)
+        peak = joint.max(axis=-2, keepdims=True)
+        return np.exp(joint - peak), peak
 
     @classmethod
     def fit(cls, frames: np.ndarray, components: int) -> "Mixture":
-        seeds = frames[np.linspace(0, len(frames) - 1, components).astype(int)].astype(np.float64)
+        frames = frames.astype(np.float64)
+        seeds = frames[np.linspace(0, len(frames) - 1, components).astype(int)]
         mixture = cls(np.full(components, 1 / components), seeds, np.ones_like(seeds))
         for _ in range(EM_STEPS):
-            shares = mixture.posteriors(frames)[0]
+            relative = mixture.densities(frames)[0]
+            shares = (relative / relative.sum(axis=0)).T
             counts = shares.sum(axis=0)[:, None] + 1e-6
             means = shares.T @ frames / counts
             variances = np.maximum(shares.T @ frames**2 / counts - means**2, SMALLEST_VARIANCE)
@@ -47,11 +48,13 @@ class Mixture:
 
 def _standardise(frames: np.ndarray) -> np.ndarray:
     """Without this, a warp could win just by shrinking the cepstra, or by mimicking a microphone."""
-    return (frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-6)
+    centred = frames - frames.mean(axis=-2, keepdims=True)
+    return centred / (np.sqrt(np.mean(centred**2, axis=-2, keepdims=True)) + 1e-6)
 
 
 def _likeliest(mixture: Mixture, candidates: np.ndarray) -> int:
-    return int(np.argmax([mixture.posteriors(_standardise(frames))[1] for frames in candidates]))
+    relative, peak = mixture.densities(_standardise(candidates))
+    return int(np.argmax((peak + np.log(relative.sum(axis=1, keepdims=True))).mean(axis=(1, 2), dtype=np.float64)))
 
 
 def best_warp(mixture: Mixture, candidates: np.ndarray) -> float:

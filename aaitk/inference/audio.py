@@ -8,8 +8,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
-from aaitk.features import cmvn
-from aaitk.features.front_end import MfccFrontEnd, Talker, _features
+from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import SPEECH_RMS, speech_power
 from aaitk.features.samples import sample_rows
 from aaitk.io.audio import read_blocks
@@ -58,14 +57,14 @@ class Audio:
             )
         return self.sample
 
-    def features(self, front_end: MfccFrontEnd, talker: Talker, windows: Iterable[slice]) -> Iterator[np.ndarray]:
-        """(frames, dim) MFCCs of each window of frames. In a long recording, deltas are rough at a window's ends."""
+    def features(self, front_end: FrontEnd, talker: Talker | None, windows: Iterable[slice]) -> Iterator[np.ndarray]:
+        """(frames, dim) features of each window of frames. In a long recording, deltas are rough at a window's ends."""
         if self.is_held:
             return map(front_end(self.sample, talker).__getitem__, windows)
+        talker = talker or front_end.enrol([self.sample])
         if front_end.settings.causal:
             return _cut(map(front_end.running(talker).push, self._read()), windows)
-        unscaled = (_features(front_end.settings, samples, talker.warp) for samples in self._levelled(windows))
-        return (cmvn.standardise(each, talker.stats, cmvn.VARIANCE_FLOOR) for each in unscaled)
+        return (front_end.of_levelled(samples, talker) for samples in self._levelled(windows))
 
     def rows(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """(frames, 160) samples of each window of frames, for an encoder."""

@@ -13,7 +13,7 @@ from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
-from aaitk.features.front_end import MfccFrontEnd, Talker
+from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
 from aaitk.inference.runners import OnnxRunner, TorchRunner
@@ -36,7 +36,7 @@ Recording = TypeVar("Recording")
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
-    front_end: MfccFrontEnd
+    front_end: FrontEnd
     mouths: dict[str, Mouth]
     weights: dict[str, np.ndarray]
     aligner: "Aligner | None" = None
@@ -64,7 +64,7 @@ class Model:
                 aligner = Aligner.from_state(description["aligner"], unnest("aligner", arrays))
             if "gvp" in description:
                 gvp = GvpHmm.from_state(description["gvp"], unnest("gvp", arrays))
-        front_end = MfccFrontEnd.from_state(card.system.features, card.speakers, unnest("front_end", arrays))
+        front_end = FrontEnd.from_state(card.system.features, card.speakers, unnest("front_end", arrays))
         mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
         return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported)
 
@@ -131,7 +131,7 @@ class Model:
         in_mm = self.mouth(mouth)
         outputs = self.run_network(audio, talker, phones)
         if self.gvp is not None and phones is not None:
-            mfccs = self.front_end(audio.whole(), self._voice(audio, talker))
+            mfccs = self.front_end(audio.whole(), self._voice(talker))
             z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
         elif "means" in outputs:
             z = mlpg(outputs["means"], outputs["variances"])
@@ -165,11 +165,12 @@ class Model:
 
     def _features(self, audio: Audio, talker: str | Talker | None, spans: Sequence[slice]) -> Iterator[np.ndarray]:
         """What the network hears in each span of frames."""
-        voice = None if self.card.system.encoder else self._voice(audio, talker)
-        return audio.features(self.front_end, voice, spans) if voice else audio.rows(spans)
+        if self.card.system.encoder:
+            return audio.rows(spans)
+        return audio.features(self.front_end, self._voice(talker), spans)
 
-    def _voice(self, audio: Audio, talker: str | Talker | None) -> Talker:
-        return self.talker(talker) if isinstance(talker, str) else talker or self.front_end.enrol([audio.sample])
+    def _voice(self, talker: str | Talker | None) -> Talker | None:
+        return self.talker(talker) if isinstance(talker, str) else talker
 
     def _speaker_number(self, talker: str | Talker | None) -> int:
         """From 1; the network takes 0 for an unknown talker."""

@@ -10,6 +10,8 @@ from aaitk.nn.fast.winograd import INPUT_TRANSFORM, OUTPUT_TRANSFORM, POINTS, TA
 from aaitk.nn.layout import Chain, Layout
 from aaitk.nn.tcn import ResidualBlock, TcnStack
 
+NARROW = 128  # channels, up to which Winograd's transforms cost more than they save
+
 
 def _rows(x: Tensor, numbers: Tensor) -> Tensor:
     """Rows of (frames, width). Row number `frames` is all zeros."""
@@ -31,18 +33,19 @@ class _Block(nn.Module):
 
 
 class SplicedBlock(_Block):
-    """Each convolution is one matrix product, which 8-bit integers can do."""
+    """Each convolution is one matrix product, which 8-bit integers can do. A narrow block is quickest so, too."""
 
     def _matrices(self, weight: Tensor) -> list[Tensor]:
         return [weight.transpose(1, 2).flatten(1)]
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         frames = x.shape[0]
-        taps = (torch.arange(frames)[:, None] + self.dilation * (torch.arange(TAPS) - self.past)).flatten()
+        rows = torch.arange(recurring_count(frames, x))
+        taps = (rows[:, None] + self.dilation * (torch.arange(TAPS) - self.past)).flatten()
         taps = torch.where((taps >= 0) & (taps < frames), taps, frames)
         y = x
         for (kernel,), bias in zip(cast(list[list[Tensor]], self.kernels), self.biases, strict=True):
-            y = (_rows(y, taps).reshape(-1, kernel.shape[1]) @ kernel.T + bias).relu()
+            y = frozen_linear(_rows(y, taps).reshape(-1, kernel.shape[1]), kernel, bias)[:frames].relu()
         return (x + y).relu()
 
 
@@ -82,8 +85,9 @@ class WinogradBlock(_Block):
 
 def freeze(network: nn.Module, for_int8: bool = False) -> None:
     """Rewrites every TCN in the network. From then on, it takes one utterance at a time, on the CPU."""
-    rewritten = SplicedBlock if for_int8 else WinogradBlock
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if isinstance(child, TcnStack):
-                setattr(parent, name, Chain(map(rewritten, cast(list[ResidualBlock], child.blocks))))
+                blocks = cast(list[ResidualBlock], child.blocks)
+                is_narrow = child.width <= NARROW
+                setattr(parent, name, Chain(map(SplicedBlock if for_int8 or is_narrow else WinogradBlock, blocks)))

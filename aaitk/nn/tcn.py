@@ -51,6 +51,7 @@ class TcnStack(nn.Module):
     ) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(ResidualBlock(width, 2**n, convs_per_block, dropout, causal) for n in range(blocks))
+        self.width = width
         self.receptive_field = 1 + (TAPS - 1) * convs_per_block * (2**blocks - 1)
         self._gap = 2**blocks  # the furthest that any one convolution reaches
 

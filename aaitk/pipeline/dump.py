@@ -12,7 +12,7 @@ from aaitk.dsp.clock import FRAME_LENGTH
 from aaitk.ema.mouth import moments
 from aaitk.ema.targets import make_targets, without_stretches
 from aaitk.errors import AaitkError
-from aaitk.features.front_end import MfccFrontEnd, Talker
+from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import speech_frames
 from aaitk.features.samples import sample_rows
 from aaitk.io.ark import MatrixWriter
@@ -40,7 +40,7 @@ def _waveforms(data: DataDir, speaker: str) -> Sequence[np.ndarray]:
     return LazySequence(data.spk2utt[speaker], partial(_audio, data))
 
 
-def talker_finder(front_end: MfccFrontEnd, data: DataDir) -> Callable[[str], Talker]:
+def talker_finder(front_end: FrontEnd, data: DataDir) -> Callable[[str], Talker]:
     """A speaker who is not in the training set is enrolled from their audio in this set."""
     return cache(lambda speaker: front_end.speakers.get(speaker) or front_end.enrol(_waveforms(data, speaker)))
 
@@ -50,7 +50,7 @@ def fit_front_end(job: Job) -> None:
     data = experiment.data(experiment.train_set)
 
     def build(folder: Path) -> None:
-        front_end = MfccFrontEnd.fit(
+        front_end = FrontEnd.fit(
             experiment.system.features, {name: _waveforms(data, name) for name in data.spk2utt}
         )
         save_bundle(folder / FRONT_END_FILE, "front end", {"speakers": list(front_end.speakers)}, front_end.state())
@@ -58,10 +58,10 @@ def fit_front_end(job: Job) -> None:
     build_once(experiment.front_end_folder, build)
 
 
-def load_front_end(experiment: Experiment) -> MfccFrontEnd:
+def load_front_end(experiment: Experiment) -> FrontEnd:
     folder = experiment.front_end_folder
     description, arrays = load_bundle(folder / FRONT_END_FILE, "front end", f"delete {folder} and run stage 2")
-    return MfccFrontEnd.from_state(experiment.system.features, description["speakers"], arrays)
+    return FrontEnd.from_state(experiment.system.features, description["speakers"], arrays)
 
 
 def part_count(experiment: Experiment, nj: int, set_name: str | None = None) -> int:
@@ -146,7 +146,7 @@ class PartWriter:
         return data.split(self.job.resources.nj)[self.job.part].utterances
 
     @cached_property
-    def _front_end(self) -> MfccFrontEnd:
+    def _front_end(self) -> FrontEnd:
         return load_front_end(self.experiment)
 
     @cached_property

@@ -56,7 +56,8 @@ def evaluate(job: Job) -> None:
 
 
 def _paper_protocol(experiment: Experiment) -> protocols.Protocol:
-    everything, moments = defaultdict(set), {}
+    everything = defaultdict(set)
+    moments: dict[str, np.ndarray] = {}
     for name in experiment.sets_with_targets:
         dumped = DumpedSet(experiment, name)
         moments |= dumped.moments

@@ -30,7 +30,7 @@ def strict(
 
     Any other speaker gives up their first utterances to have their mouth measured.
     """
-    mouths = {}
+    mouths: dict[str, Mouth] = {}
     for speaker, utterances in scored.items():
         mouth = known.get(speaker)
         if mouth is None:

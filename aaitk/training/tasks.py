@@ -1,7 +1,6 @@
 """What a network is asked to learn. A task turns outputs and a batch into sums and counts."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +15,8 @@ from aaitk.training.batches import Batch
 DEVIATION_WEIGHT = 1e-3
 
 
-class Term(NamedTuple):
+@dataclass(frozen=True)
+class Term:
     """The loss is the sum over terms of weight x total / count. A term of no weight is only reported."""
 
     total: Tensor

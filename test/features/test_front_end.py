@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import soxr
 
-from aaitk.config.features import MfccSettings
+from aaitk.config.features import FeatureSettings
 from aaitk.errors import AaitkError
-from aaitk.features.front_end import SAMPLED_RECORDINGS, MfccFrontEnd
+from aaitk.features.front_end import SAMPLED_RECORDINGS, FrontEnd
 from aaitk.features.level import speech_frames
 from aaitk.io.audio import read_audio
 from aaitk.io.ctm import read_ctm
@@ -18,7 +18,7 @@ PADDING_FRAMES = 300
 
 @pytest.fixture(scope="module")
 def front_end(voices):
-    return MfccFrontEnd.fit(MfccSettings(), voices)
+    return FrontEnd.fit(FeatureSettings(), voices)
 
 
 @pytest.fixture
@@ -43,11 +43,11 @@ def test_a_real_voice_stretched_by_known_factors(real_data):
     waveforms = [read_audio(path) for path in sorted((real_data / "stem_e2va" / "wavfiles").glob("DPM*.wav"))[:45]]
     sizes = (0.88, 1.0, 1.12)
     talkers = {str(size): [soxr.resample(each, 1, size) for each in waveforms[n::3]] for n, size in enumerate(sizes)}
-    assert warps(MfccFrontEnd.fit(MfccSettings(), talkers)) == pytest.approx(sizes, abs=0.045)
+    assert warps(FrontEnd.fit(FeatureSettings(), talkers)) == pytest.approx(sizes, abs=0.045)
 
 
 def test_an_unknown_talkers_warp_grows_with_the_evidence(voices):
-    front_end = MfccFrontEnd.fit(MfccSettings(), {"medium": voices["medium"]})
+    front_end = FrontEnd.fit(FeatureSettings(), {"medium": voices["medium"]})
     assert warps(front_end) == [1.0]
     full = front_end.enrol(voices["large"]).warp
     assert full == pytest.approx(1.1, abs=0.03)
@@ -109,20 +109,20 @@ def test_less_than_a_frame_is_refused(front_end):
 
 def test_a_silent_training_speaker_is_named(voices):
     with pytest.raises(AaitkError, match="speaker mute hold no speech"):
-        MfccFrontEnd.fit(MfccSettings(), {**voices, "mute": [np.zeros(16000, np.float32)]})
+        FrontEnd.fit(FeatureSettings(), {**voices, "mute": [np.zeros(16000, np.float32)]})
 
 
 def test_a_training_speaker_with_one_frame_gives_finite_features(voices):
-    front_end = MfccFrontEnd.fit(MfccSettings(), {"brief": [voices["small"][0][8000:8400]]})
+    front_end = FrontEnd.fit(FeatureSettings(), {"brief": [voices["small"][0][8000:8400]]})
     assert np.abs(front_end(voices["small"][0], front_end.speakers["brief"])).max() < 1e4
 
 
 @pytest.mark.parametrize(("deltas", "vtln", "dim"), [(True, True, 39), (False, False, 13)])
 def test_fitting_repeats_exactly_and_the_state_restores_it(voices, deltas, vtln, dim):
-    settings = MfccSettings(deltas=deltas, vtln=vtln)
+    settings = FeatureSettings(deltas=deltas, vtln=vtln)
     few = {name: waveforms[:3] for name, waveforms in voices.items()}
-    first = MfccFrontEnd.fit(settings, few)
-    second = MfccFrontEnd.from_state(settings, list(few), MfccFrontEnd.fit(settings, few).state())
+    first = FrontEnd.fit(settings, few)
+    second = FrontEnd.from_state(settings, list(few), FrontEnd.fit(settings, few).state())
     waveform = voices["large"][-1]
     features = first(waveform, first.speakers["large"])
     assert (features.shape[1], first.dim, features.dtype) == (dim, dim, np.float32)
@@ -142,5 +142,13 @@ def test_a_huge_corpus_is_sampled_evenly(voices):
             read.add(index)
             return voices["small"][0][8000:12000]
 
-    MfccFrontEnd.fit(MfccSettings(), {"talkative": Corpus()})
+    FrontEnd.fit(FeatureSettings(), {"talkative": Corpus()})
     assert np.bincount([index // 100_000 for index in read]).tolist() == [SAMPLED_RECORDINGS // 10] * 10
+
+
+def test_a_recording_alone_is_heard_as_if_it_had_enrolled(demo_corpus):
+    waveforms = [read_audio(path) for path in sorted(demo_corpus.glob("*/*_00[12].flac"))]
+    front_end = FrontEnd.fit(FeatureSettings(), {"large": waveforms[:2], "medium": waveforms[2:4]})
+    talker = front_end.enrol(waveforms[-1:])
+    assert talker.warp < 1
+    np.testing.assert_array_equal(front_end(waveforms[-1]), front_end(waveforms[-1], talker))

@@ -4,21 +4,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from aaitk.config.features import MfccSettings
+from aaitk.config.features import FeatureSettings
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn
-from aaitk.features.front_end import MfccFrontEnd
+from aaitk.features.front_end import FrontEnd
 from aaitk.features.level import speech_frames
 from aaitk.features.running import CMVN_MEMORY, RunningCmvn, RunningLevel
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-CAUSAL = MfccSettings(causal=True, deltas=False, vtln=False)
+CAUSAL = FeatureSettings(causal=True, deltas=False, vtln=False)
 
 
 @pytest.fixture(scope="module")
 def front_end(voices):
-    return MfccFrontEnd.fit(CAUSAL, {name: waveforms[:6] for name, waveforms in voices.items()})
+    return FrontEnd.fit(CAUSAL, {name: waveforms[:6] for name, waveforms in voices.items()})
 
 
 @pytest.fixture(scope="module")
@@ -83,13 +83,13 @@ def test_a_training_speakers_speech_comes_out_standardised(front_end, voices):
 
 
 def test_the_model_file_keeps_where_the_level_starts(front_end, waveform):
-    restored = MfccFrontEnd.from_state(CAUSAL, list(front_end.speakers), front_end.state())
+    restored = FrontEnd.from_state(CAUSAL, list(front_end.speakers), front_end.state())
     np.testing.assert_array_equal(restored(waveform, restored.enrol([])), front_end(waveform, front_end.enrol([])))
 
 
 def test_deltas_are_refused():
     with pytest.raises(ValidationError, match="deltas look ahead"):
-        MfccSettings(causal=True)
+        FeatureSettings(causal=True)
 
 
 def test_running_statistics_are_those_of_the_start_and_the_speech_so_far():

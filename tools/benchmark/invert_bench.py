@@ -4,7 +4,6 @@ AAITK_BENCHMARK_MODELS names the models to set against SPARC's encoder, separate
 """
 
 import importlib.util
-import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -16,14 +15,14 @@ from typing import Any
 import numpy as np
 import soundfile
 from measure import AAITK, Comparison, Options, Unavailable, compare, measure_call, measure_command
+from recordings import write_wavs
 
 import aaitk
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
-from aaitk.errors import AaitkError
 from aaitk.io.audio import read_audio
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-FOLDER_SECONDS, SPARC_SECONDS, FILE_SECONDS = 600, 60, 3
+FOLDER_SECONDS, FILE_SECONDS = 600, 3
 CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
 WAVLM_LARGE_TO_LAYER_9: dict[str, Any] = {
     "hidden_size": 1024,
@@ -36,32 +35,18 @@ WAVLM_LARGE_TO_LAYER_9: dict[str, Any] = {
 Work = Callable[[], object]
 
 
-def write_wavs(corpus: Path, folder: Path, seconds: float) -> list[Path]:
-    """Repeat the corpus's recordings as 16-bit wavs until they last long enough."""
-    if not (sources := sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))):
-        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
-    folder.mkdir()
-    paths: list[Path] = []
-    waveforms = map(read_audio, itertools.cycle(sources))
-    while seconds > 0:
-        paths.append(folder / f"{len(paths):05}.wav")
-        soundfile.write(paths[-1], waveform := next(waveforms), SAMPLE_RATE, "PCM_16")
-        seconds -= len(waveform) / SAMPLE_RATE
-    return paths
-
-
 def export_tcn256(wavs: list[Path], path: Path) -> None:
     """Untrained, since the weights' values make no difference to the time."""
     from aaitk.config.loading import load_settings
     from aaitk.config.system import System
     from aaitk.ema.mouth import Mouth
-    from aaitk.features.front_end import MfccFrontEnd
+    from aaitk.features.front_end import FrontEnd
     from aaitk.inference.card import ModelCard
     from aaitk.inference.export import export_model
     from aaitk.inference.model import Model
 
     system = load_settings(REPOSITORY / "egs" / "TEMPLATE" / "conf" / "tcn256.yaml", System)
-    front_end = MfccFrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
+    front_end = FrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
     units = ("mm",) * len(CHANNELS)
     card = ModelCard(
         system=system, channels=CHANNELS, units=units, speakers=("one",), input_dim=front_end.dim, trained_on=()
@@ -100,12 +85,15 @@ def loaded_baseline(wavs: list[Path], out: Path) -> Work:
     return each_after_the_first(librosa_and_plain_torch(out), wavs)
 
 
-def loaded_model(path: Path, wavs: list[Path], out: Path | None = None) -> Work:
+def loaded_model(path: Path, wavs: list[Path], out: Path) -> Work:
     """Each file is an unknown talker, whose warp and statistics must be found: the most work."""
     model = aaitk.load(path)
-    if out is None:
-        return each_after_the_first(model.invert, wavs)
     return each_after_the_first(lambda wav: model.invert(wav).save(out / f"{wav.stem}.csv"), wavs)
+
+
+def loaded_model_with_speaker(path: Path, wavs: list[Path]) -> Work:
+    model = aaitk.load(path)
+    return each_after_the_first(partial(model.invert, speaker=model.speakers[0]), wavs)
 
 
 def sparc_encoder(wavs: list[Path]) -> Work:
@@ -116,16 +104,31 @@ def sparc_encoder(wavs: list[Path]) -> Work:
     return each_after_the_first(torch.inference_mode()(lambda wav: encoder(torch.tensor(read_audio(wav))[None])), wavs)
 
 
+def against_sparc(models: list[Path], wavs: list[Path]) -> list[Comparison]:
+    """The encoder is slow, so one run of it serves every model."""
+    if not models:
+        return []
+    encoder = measure_call(sparc_encoder, wavs)
+    return [
+        Comparison(
+            f"{FOLDER_SECONDS / 60:g} minutes of wavs to trajectories by `{path.parent.name}/{path.name}`, once loaded",
+            "SPARC's encoder alone",
+            encoder,
+            measure_call(loaded_model_with_speaker, path.resolve(), wavs),
+        )
+        for path in models
+    ]
+
+
 def run(options: Options) -> list[Comparison]:
     models = [Path(name) for name in os.environ.get("AAITK_BENCHMARK_MODELS", "").split(os.pathsep) if name]
     for library in ("librosa", "onnx", "onnxruntime", *["transformers"] * bool(models)):
         if not importlib.util.find_spec(library):
             raise Unavailable(f"{library} is not installed")
-    corpus, scratch = options.corpus_dir or REPOSITORY / "egs" / "demo" / "corpus", options.scratch
-    wavs, few = write_wavs(corpus, scratch / "wavs", FOLDER_SECONDS), write_wavs(corpus, scratch / "few", SPARC_SECONDS)
+    scratch, wavs = options.scratch, write_wavs(options, FOLDER_SECONDS)
     exported, short = scratch / "tcn256.onnx", scratch / "short.wav"
     export_tcn256(wavs, exported)
-    soundfile.write(short, np.concatenate(list(map(read_audio, few)))[: FILE_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
+    soundfile.write(short, np.concatenate(list(map(read_audio, wavs[:9])))[: FILE_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
     folder = f"{FOLDER_SECONDS / 60:g} minutes of wavs to CSV by exported TCN-256"
     contests = [
         (
@@ -147,16 +150,7 @@ def run(options: Options) -> list[Comparison]:
             partial(measure_command, [*AAITK, "invert", exported, short, "--out", scratch / "out"]),
         ),
     ]
-    contests += [
-        (
-            f"{SPARC_SECONDS} s of wavs to trajectories by `{path.parent.name}/{path.name}`, once loaded",
-            "SPARC's encoder alone",
-            partial(measure_call, sparc_encoder, few),
-            partial(measure_call, loaded_model, path.resolve(), few),
-        )
-        for path in models
-    ]
-    return [compare(*contest, options.repeats) for contest in contests]
+    return [compare(*contest, options.repeats) for contest in contests] + against_sparc(models, wavs)
 
 
 if __name__ == "__main__":  # the baseline as a process of its own: OUT WAV...

@@ -1,21 +1,17 @@
 """An hour of 16 kHz wavs to an ark of MFCCs with deltas: `aaitk mfcc` against Kaldi's pipe, start-up included."""
 
-import itertools
 import os
 import shutil
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from measure import AAITK, Comparison, Options, Unavailable, compare, measure_command
+from recordings import write_wavs
 
-from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.ark import read_matrices
-from aaitk.io.audio import read_audio
 from aaitk.io.table import write_table
 
-DEMO_CORPUS = Path(__file__).resolve().parents[2] / "egs" / "demo" / "corpus"
 SECONDS = 3600
 KALDI_PIPE = '"$1" --window-type=hamming --dither=0 "scp:$3" ark:- | "$2" ark:- "ark:$4"'
 TOLERANCE = 1e-3  # of each feature's standard deviation
@@ -28,25 +24,6 @@ def kaldi_program(name: str) -> str:
     return program
 
 
-def write_wavs(corpus: Path, folder: Path) -> Path:
-    """Repeat the corpus's recordings as 16-bit wavs until they last long enough. Returns their wav.scp."""
-    sources = sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))
-    if not sources:
-        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
-    table: dict[str, str] = {}
-    samples = 0
-    for source in itertools.cycle(sources):
-        waveform = read_audio(source)
-        path = folder / f"{len(table):05}.wav"
-        soundfile.write(path, waveform, SAMPLE_RATE, "PCM_16")
-        table[path.stem] = str(path)
-        samples += len(waveform)
-        if samples >= SECONDS * SAMPLE_RATE:
-            break
-    write_table(folder / "wav.scp", table)
-    return folder / "wav.scp"
-
-
 def check_agreement(ours: Path, kaldis: Path) -> None:
     for (key, features), (_, expected) in zip(
         read_matrices(f"ark:{ours}"), read_matrices(f"ark:{kaldis}"), strict=True
@@ -57,7 +34,8 @@ def check_agreement(ours: Path, kaldis: Path) -> None:
 
 def run(options: Options) -> list[Comparison]:
     programs = kaldi_program("compute-mfcc-feats"), kaldi_program("add-deltas")
-    wav_scp = write_wavs(options.corpus_dir or DEMO_CORPUS, options.scratch)
+    wav_scp = options.scratch / "wav.scp"
+    write_table(wav_scp, {path.stem: str(path) for path in write_wavs(options, SECONDS)})
     ours, kaldis = options.scratch / "aaitk.ark", options.scratch / "kaldi.ark"
     arguments = ["--deltas", f"--num-threads={options.threads}", f"scp:{wav_scp}", f"ark:{ours}"]
     comparison = compare(

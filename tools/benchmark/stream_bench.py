@@ -20,7 +20,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.live_resampler import LiveResampler
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
-from aaitk.features.front_end import MfccFrontEnd
+from aaitk.features.front_end import FrontEnd
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import RunningSplice
 from aaitk.inference.model import Model
@@ -45,7 +45,7 @@ def speech(corpus: Path) -> np.ndarray:
 
 def untrained_model(waveform: np.ndarray) -> Model:
     system = System.model_validate(yaml.safe_load((RECIPES / "TEMPLATE" / "conf" / "streaming.yaml").read_text()))
-    front_end = MfccFrontEnd.fit(system.features, {"s": [waveform]})
+    front_end = FrontEnd.fit(system.features, {"s": [waveform]})
     units = ("mm",) * len(CHANNELS)
     card = ModelCard(
         system=system, channels=CHANNELS, units=units, speakers=("s",), input_dim=front_end.dim, trained_on=()

@@ -21,7 +21,9 @@ class _FrozenLinear(torch.autograd.Function):
 
 def frozen_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias. On the CPU, it spends no time on gradients of the weights."""
-    return _FrozenLinear.apply(x, weight, bias) if products.applies_to(x) else nn.functional.linear(x, weight, bias)
+    if not products.applies_to(x):
+        return nn.functional.linear(x, weight, bias)
+    return (_FrozenLinear.apply if x.requires_grad else products.product)(x, weight, bias)
 
 
 def recurring_count(rows: int, x: Tensor) -> int:

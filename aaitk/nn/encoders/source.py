@@ -18,7 +18,9 @@ def import_extra(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise AaitkError(f"pretrained encoders need {module}; run: pip install 'aaitk[encoders]'") from error
+        raise AaitkError(
+            f"pretrained encoders need {module}; in aaitk's folder, run: pip install '.[encoders]'"
+        ) from error
 
 
 def fetch(name: str) -> Path:

@@ -1,0 +1,5 @@
+"""The kinds of feature. `features.type` names a module of this package.
+
+Each has `compute(levelled, warp)`: from 16 kHz samples at the standard level, and the talker's VTLN warp, to
+(frames, dim) float32 on the toolkit's clock. The front end adds the deltas and CMVN.
+"""

@@ -1,0 +1,27 @@
+"""Audio for the benchmarks."""
+
+import itertools
+from pathlib import Path
+
+import soundfile
+from measure import Options
+
+from aaitk.config.recipes import recipes_folder
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.errors import AaitkError
+from aaitk.io.audio import read_audio
+
+
+def write_wavs(options: Options, seconds: float) -> list[Path]:
+    """Repeat the corpus's recordings as 16-bit wavs, in a folder of their own, until they last long enough."""
+    corpus, folder = options.corpus_dir or recipes_folder() / "demo" / "corpus", options.scratch / "wavs"
+    if not (sources := sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))):
+        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
+    folder.mkdir()
+    paths: list[Path] = []
+    waveforms = itertools.cycle(map(read_audio, sources))
+    while seconds > 0:
+        paths.append(folder / f"{len(paths):05}.wav")
+        soundfile.write(paths[-1], waveform := next(waveforms), SAMPLE_RATE, "PCM_16")
+        seconds -= len(waveform) / SAMPLE_RATE
+    return paths
