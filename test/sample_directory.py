@@ -20,7 +20,7 @@ def sample_directory(speakers=SPEAKERS):
             "text": dict.fromkeys(firsts, "你好"),
             "utt2masked": dict.fromkeys(firsts, "TT 0 0.5 UL 1 2"),
             "phones.ctm": dict.fromkeys(firsts, "1 0 0.1 sil\n1 0.1 0.2 n"),
-            "lexicon.txt": {"read": "R IY D\nR EH D", "a": "AH"},
+            "lexicon.txt": dict.fromkeys(["read R IY D", "read R EH D", "a AH"], ""),
             "spk2corpus": dict.fromkeys(speakers, "toy zh synthetic incisors"),
             "utt2mood": {utt: f"mood of {utt}" for utt in utt2spk},
             "spk2age": {speaker: f"age of {speaker}" for speaker in speakers},

@@ -40,14 +40,18 @@ def _rows(text: str) -> list[Row]:
     separator = next((mark for mark in "\t;," if 2 * sum(mark in start for start in starts) > len(starts)), "\t")
     rows = []
     for number, line in lines:
-        # A quote that is not closed belongs to a phone: it is SAMPA's stress mark.
-        cells = split_cells(line, separator) if line.rstrip(separator).endswith('"') else line.split(separator)
-        words = [cell.split() for cell in cells if cell.strip()]
-        if any(len(cell) > 1 for cell in words[:-1]):
+        words = [cell.split() for cell in _cells(line, separator) if cell.strip()]
+        if any(not NUMBER.fullmatch(extra) for cell in words[:-1] for extra in cell[1:]):
             raise AaitkError(f"line {number} has columns other than one word and then its phones; keep just those")
         if words:
             rows.append((number, [word for cell in words for word in cell]))
     return rows
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if not line.rstrip(separator).endswith('"'):
+        return line.split(separator)  # a quote that is not closed is SAMPA's stress mark
+    return split_cells(line, separator if separator in line else " ")
 
 
 def _without_heading(rows: list[Row]) -> list[Row]:

@@ -23,8 +23,7 @@ def combine(dirs: Sequence[DataDir | Path]) -> DataDir:
                 raise AaitkError(f"{lacking.where()} has no {name} but another set has; add it, or leave that set out")
             logger.warning("Left out feats.scp, since %s has none; compute the features again", lacking.where())
             names.remove(name)
-    tables = {name: _merge_lexicons(parts) if name == "lexicon.txt" else _merge(name, parts) for name in sorted(names)}
-    return DataDir({"utt2spk": {}, **tables})
+    return DataDir({"utt2spk": {}, **{name: _merge(name, parts) for name in sorted(names)}})
 
 
 def _merge(name: str, parts: Sequence[DataDir]) -> Table:
@@ -46,11 +45,3 @@ def _implied(name: str, part: DataDir) -> Table:
     if name == "segments":
         return {utterance: f"{utterance} 0 -1" for utterance in part.utterances}
     return dict.fromkeys(part.spk2utt, UNKNOWN_CORPUS) if name == "spk2corpus" else {}
-
-
-def _merge_lexicons(parts: Sequence[DataDir]) -> Table:
-    variants: dict[str, list[str]] = {}
-    for part in parts:
-        for word, lines in part.tables.get("lexicon.txt", {}).items():
-            variants.setdefault(word, []).extend(lines.split("\n"))
-    return {word: "\n".join(dict.fromkeys(lines)) for word, lines in variants.items()}

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 class DataDir:
     """Tables by file name. `utt2spk` says which utterances there are, and `spk2utt` is made from it.
 
-    In `phones.ctm` and `lexicon.txt`, a key's value is the rest of each of its lines, joined by newlines.
+    In `phones.ctm`, a key's value is the rest of each of its lines, joined by newlines. In `lexicon.txt`, whose
+    order and spacing matter, each whole line is a key with no value.
     """
 
     def __init__(self, tables: Mapping[str, Mapping[str, str]], path: Path | None = None):

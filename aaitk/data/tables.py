@@ -21,8 +21,6 @@ _SCOPES: dict[Scope, re.Pattern[str]] = {
 EMA_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels")
 # An utterance is of no use without its entry in these, where they exist. Any other table may lack entries.
 COMPLETE_TABLES = ("segments", "wav.scp", "feats.scp", *EMA_TABLES)
-# These have several lines for a key. In memory they are one value, with the lines joined by "\n".
-MULTILINE_TABLES = ("phones.ctm", "lexicon.txt")
 
 
 def scope(name: str) -> Scope | None:
@@ -38,14 +36,15 @@ def read_tables(folder: Path) -> dict[str, Table]:
     if not (folder / "utt2spk").is_file():
         cause = "has no utt2spk; write one, with lines `<utterance> <speaker>`"
         raise AaitkError(f"{folder} {cause if folder.is_dir() else 'is not a directory; check the name'}")
-    return {
-        path.name: _read_multiline(path) if path.name in MULTILINE_TABLES else read_table(path)
-        for path in table_files(folder)
-        if path.name != "spk2utt"  # follows from utt2spk
-    }
+    # spk2utt follows from utt2spk.
+    return {path.name: _read(path) for path in table_files(folder) if path.name != "spk2utt"}
 
 
-def _read_multiline(path: Path) -> Table:
+def _read(path: Path) -> Table:
+    if path.name == "lexicon.txt":
+        return dict.fromkeys(filter(str.strip, read_text(path).split("\n")), "")
+    if path.name != "phones.ctm":
+        return read_table(path)
     lines: dict[str, list[str]] = {}
     for key, value in parse_rows(read_text(path)):
         if not key.startswith(";;"):  # a comment
@@ -55,7 +54,9 @@ def _read_multiline(path: Path) -> Table:
 
 def format_table(name: str, table: Mapping[str, str]) -> str:
     """The text of the table's file."""
-    rows = list(table.items()) if scope(name) == "directory" else sorted(table.items())
-    if name in MULTILINE_TABLES:
+    if name == "lexicon.txt":
+        return "".join(f"{line}\n" for line in table)
+    rows = sorted(table.items())
+    if name == "phones.ctm":
         rows = [(key, line) for key, value in rows for line in value.split("\n")]
     return format_rows(rows, name)

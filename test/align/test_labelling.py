@@ -139,7 +139,7 @@ def test_own_labels_need_no_aligner(few, tmp_path, dropped):
     [
         ({"text": None}, "neither phone labels nor transcripts"),
         ({"lexicon_txt": None}, "set align.lexicon"),
-        ({"lexicon_txt": {"other": "a"}}, "6 of 6 utterances cannot be aligned"),
+        ({"lexicon_txt": {"other a": ""}}, "6 of 6 utterances cannot be aligned"),
     ],
 )
 def test_a_corpus_that_cannot_be_labelled_says_why(few, tmp_path, tables, message):

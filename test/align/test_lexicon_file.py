@@ -1,6 +1,7 @@
 import pytest
 
 from aaitk.align.lexicon_file import parse_entries
+from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 
 ENTRIES = {"my": ["M", "AY"], "word": ["W", "ER", "D"], "a": ["AH"], "the": ["DH", "AH"]}
@@ -9,9 +10,13 @@ ENTRIES = {"my": ["M", "AY"], "word": ["W", "ER", "D"], "a": ["AH"], "the": ["DH
 @pytest.mark.parametrize("heading", ["", "word|phones\n", "My lexicon|\n|\n# Saved today\nWord|Pronunciation\n"])
 @pytest.mark.parametrize("form", ["{}|{}", '"{}"|"{}"', "{}| {}|", "{}|1.0|{}"])
 @pytest.mark.parametrize("separator", "\t;,")
-def test_a_spreadsheet_gives_the_same_entries(heading, form, separator):
+def test_a_spreadsheet_gives_the_same_entries(heading, form, separator, tmp_path):
     rows = "\r\n".join(form.format(word.title(), " ".join(phones)) for word, phones in ENTRIES.items())
-    assert parse_entries((heading + rows).replace("|", separator)) == ENTRIES
+    text = (heading + rows).replace("|", separator)
+    assert parse_entries(text) == ENTRIES
+    (tmp_path / "utt2spk").touch()
+    (tmp_path / "lexicon.txt").write_text(text)
+    assert parse_entries(DataDir.load(tmp_path).lexicon) == ENTRIES
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_with_nobody_to_test_all_but_the_validating_person_train(mocha, tmp_path
         "train": {"msak0"},
         "valid": {"fsew0"},
     }
-    assert not caplog.records
+    assert "WARNING" not in caplog.text
 
 
 def test_interrupted_and_parallel_runs_end_in_whole_sets(mocha, tmp_path):

@@ -75,6 +75,7 @@ def test_a_sound_directory_is_not_touched(folder):
         ("utt2masked", " 1 2", " 1", "<sensor>"),
         ("spk2corpus", "synthetic", "fake", r"real\|synthetic"),
         ("phones.ctm", " sil", "", "<phone>"),
+        ("phones.ctm", " sil", " sil\nM1-0 1 0 9 a\nM1-0 1 1 9 b", "not past the next start"),
         ("wav.scp", "take", "other", "takeF1|no utterance would be left"),
     ],
 )
