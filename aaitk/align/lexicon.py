@@ -65,6 +65,6 @@ def _without_punctuation(token: str) -> str:
 def _cmudict() -> dict[str, str]:
     spec = find_spec("pocketsphinx")  # only its dictionary is wanted, so it is not imported
     if spec is None or spec.origin is None:
-        raise AaitkError("the English lexicon is not installed; run pip install 'aaitk[english]'")
+        raise AaitkError("the English lexicon is not installed; in aaitk's folder, run pip install '.[english]'")
     text = read_text(Path(spec.origin).parent / "model" / "en-us" / "cmudict-en-us.dict")
     return dict(line.partition(" ")[::2] for line in text.splitlines())

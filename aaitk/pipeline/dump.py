@@ -50,9 +50,7 @@ def fit_front_end(job: Job) -> None:
     data = experiment.data(experiment.train_set)
 
     def build(folder: Path) -> None:
-        front_end = FrontEnd.fit(
-            experiment.system.features, {name: _waveforms(data, name) for name in data.spk2utt}
-        )
+        front_end = FrontEnd.fit(experiment.system.features, {name: _waveforms(data, name) for name in data.spk2utt})
         save_bundle(folder / FRONT_END_FILE, "front end", {"speakers": list(front_end.speakers)}, front_end.state())
 
     build_once(experiment.front_end_folder, build)

@@ -15,7 +15,12 @@ from aaitk.ema.tract_variables import unit_of
 from aaitk.io.atomic import whole_file
 from aaitk.io.interval import Interval
 
-STYLE: dict[Any, object] = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+STYLE: dict[Any, object] = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+}
 
 
 @contextmanager

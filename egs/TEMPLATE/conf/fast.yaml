@@ -4,3 +4,4 @@ features: {vtln: false}
 encoder: {name: openai/whisper-base, layers: [2, 3]}
 augment: [{speed: 0.9, noise: true}, {speed: 1.1}]
 network: {input_dropout: 0.3}
+train: {max_epochs: 8}

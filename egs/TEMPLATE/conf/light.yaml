@@ -1,4 +1,4 @@
-# The most accurate system that needs nothing downloaded: small TCNs on MFCCs.
+# The most accurate system that needs nothing downloaded: a small TCN on MFCCs.
 augment: [{speed: 0.9}, {speed: 1.1}]
 network: {type: tcn, width: 128, dense_layers: 1, layers: 4, dropout: 0.2, input_dropout: 0.1, speaker_input: true, offset_reach: 300}
 loss: {type: joint, error_bars: true}
