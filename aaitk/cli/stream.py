@@ -7,7 +7,6 @@ it is known. The model must be causal, as the one from --conf streaming is.
 """
 
 import argparse
-import csv
 import logging
 import os
 import sys
@@ -22,7 +21,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Frames, Stream
-from aaitk.io.trajectories import TIME_COLUMN, as_text
+from aaitk.io.trajectories import write_header, write_rows
 
 logger = logging.getLogger(__name__)
 
@@ -58,14 +57,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write_rows(stream: Stream, error_bars: bool) -> None:
-    names = [*stream.channels, *(f"{name}_sd" for name in stream.channels if error_bars)]
-    csv.writer(sys.stdout, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, names)])
+    write_header(sys.stdout, [*stream.channels, *(f"{name}_sd" for name in stream.channels if error_bars)])
     sys.stdout.flush()
-    row, rows = "%.6f" + ",%.4f" * len(names) + "\n", 0
+    rows = 0
     for frames in _frames(stream, cast(BufferedIOBase, sys.stdin.buffer)):
         bars = [frames.deviations] if error_bars and frames.deviations is not None else []
-        numbers = np.column_stack([frames.times, frames.values, *bars]).ravel().tolist()
-        print((row * len(frames) % tuple(numbers)).replace("nan", ""), end="", flush=True)
+        write_rows(sys.stdout, frames.times, np.hstack([frames.values, *bars]))
+        sys.stdout.flush()
         rows += len(frames)
     if not rows:
         raise AaitkError("standard input held less than one 25 ms frame of audio; check the command that feeds it")

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -22,14 +23,22 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
+def write_header(file: TextIO, channels: Sequence[str]) -> None:
+    csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, channels)])
+
+
+def write_rows(file: TextIO, times: np.ndarray, values: np.ndarray) -> None:
+    """(samples,) times in seconds and (samples, channels) values, NaN in gaps."""
+    row = "%.6f" + ",%.4f" * values.shape[1] + "\n"
+    for first in range(0, len(times), ROWS_PER_BLOCK):
+        block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
+        file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))
+
+
 def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> None:
-    """Write (samples,) times in seconds and (samples, channels) values, NaN in gaps."""
-    row = "%.6f" + ",%.4f" * len(channels) + "\n"
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, channels)])
-        for first in range(0, len(times), ROWS_PER_BLOCK):
-            block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
-            file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))
+        write_header(file, channels)
+        write_rows(file, times, values)
 
 
 def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:

@@ -34,7 +34,7 @@ class Task:
             return _frame_classes(outputs["classes"], batch.streams["phones"], 1.0)
         if kind == "ctc":
             return {"ctc": _ctc(outputs["classes"], batch)}
-        terms = {kind: self._articulation(outputs, batch)}
+        terms: dict[str, Term] = {kind: self._articulation(outputs, batch)}
         if self.settings.error_bars:
             terms["deviation"] = _deviation(outputs, batch.streams["targets"])
         if self.settings.phone_weight:
