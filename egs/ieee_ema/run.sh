@@ -8,7 +8,7 @@ test_sets="test*"
 usc_timit_dir=   # adds F5 to the validation set and the others as test_usc_timit; downloaded if not there
 split=speaker    # speaker, text or loso
 valid_speakers=  # for --split speaker, as A,B; by default the paper's
-test_speakers=   # likewise
+test_speakers=   # likewise; or none
 add=             # CORPUS=DIR: another corpus to train and test on
 
 # shellcheck source=/dev/null

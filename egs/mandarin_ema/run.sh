@@ -8,7 +8,7 @@ test_sets="test*"
 corpus=          # stem_e2va, sait_ema or a YAML file; by default, what the corpus folder holds
 split=text       # text, speaker or loso
 valid_speakers=  # for --split speaker, as A,B; by default the last ones by name
-test_speakers=   # likewise
+test_speakers=   # likewise; or none
 add=             # CORPUS=DIR: another corpus to train and test on
 
 # shellcheck source=/dev/null
