@@ -1,4 +1,4 @@
-"""Audio for the benchmarks."""
+"""Audio and data directories for the benchmarks."""
 
 import itertools
 from pathlib import Path
@@ -7,6 +7,8 @@ import soundfile
 from measure import Options
 
 from aaitk.config.recipes import recipes_folder
+from aaitk.data.directory import DataDir
+from aaitk.data.tables import scope
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.audio import read_audio
@@ -25,3 +27,12 @@ def write_wavs(options: Options, seconds: float) -> list[Path]:
         soundfile.write(paths[-1], waveform := next(waveforms), SAMPLE_RATE, "PCM_16")
         seconds -= len(waveform) / SAMPLE_RATE
     return paths
+
+
+def repeated(data: DataDir, copies: int) -> DataDir:
+    """A directory without `segments`, with each utterance so many times."""
+    tables = dict(data.tables)
+    for name, table in data.tables.items():
+        if scope(name) in ("utterance", "recording"):
+            tables[name] = {f"{key}-{copy:04}": value for key, value in table.items() for copy in range(copies)}
+    return DataDir(tables)
