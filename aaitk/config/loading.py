@@ -1,5 +1,6 @@
 """From YAML to typed settings."""
 
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,15 @@ from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
 MAX_CHARACTERS = 1_000_000
+# Text copied from a page or typed in a CJK input method has such spaces. YAML would take them as part of a key.
+ODD_INDENT = re.compile(r"^[ \xa0\u3000]+", re.MULTILINE)
+ODD_SPACE = re.compile(r"(?<=[:,-])[\xa0\u3000]|(?<=:)\t")
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e-?\d+)?", re.IGNORECASE)
 AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+class _KeyMistake(yaml.MarkedYAMLError):
+    """Its `problem` holds the remedy too."""
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -23,22 +32,36 @@ class _TextLoader(yaml.SafeLoader):
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
+        seen, before = set(), ""
+        for key, value in node.value:
+            problem = None
+            if node.flow_style and value.value == "" and not value.style:
+                if DECIMAL_COMMA.fullmatch(number := f"{before},{key.value}"):
+                    problem = f"'{number}' has a comma; write numbers with a decimal point"
+                elif re.search("[:=：]", str(key.value)):
+                    problem = f"'{key.value}' has no value; put a colon and a space after each key"
+            if plain_key(key.value) in seen:
+                problem = f"'{key.value}' is given twice; delete one"
+            if problem:
+                raise _KeyMistake(problem=problem, problem_mark=key.start_mark)
+            seen.add(plain_key(key.value))
+            before = value.value
         return super().construct_mapping(node, deep)
 
 
 def parse_yaml(text: str, source: object) -> Any:
     if len(text) > MAX_CHARACTERS:
         raise AaitkError(f"{source} is too long for settings (the limit is {MAX_CHARACTERS:,} characters)")
+    text = ODD_SPACE.sub(" ", ODD_INDENT.sub(lambda indent: " " * len(indent[0]), text))
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if isinstance(error, _KeyMistake):
+            raise AaitkError(f"{source}{line}: {error.problem}") from error
         remedy = 'write `key: value` lines, indent with spaces, and put values such as "*.pos" in quotes'
+        if wide := re.search(r"^[^#\n]*?([：，])", text, re.MULTILINE):
+            remedy = f"the file has a full-width {wide[1]}, so type ASCII colons and commas, each with a space after it"
         raise AaitkError(f"{source}{line}: {error.problem}; {remedy}") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise AaitkError(f"{source} is not YAML: {str(error).splitlines()[0]}") from error
@@ -71,6 +94,8 @@ def validate(content: object, schema: type[AnySettings], source: object) -> AnyS
         given = (
             f", not {first['input']!r}" if isinstance(first["input"], str) and first["type"] != "value_error" else ""
         )
+        if first["type"] == "float_parsing" and DECIMAL_COMMA.fullmatch(first["input"]):
+            cause = "write the number with a decimal point"
         raise AaitkError(f"{source}: {place + ': ' if place else ''}{cause}{given}") from error
 
 

@@ -48,6 +48,12 @@ def test_a_file_saved_on_windows_in_capitals_reads_the_same(tmp_path):
     )
 
 
+@pytest.mark.parametrize("text", ["classifier:\n\xa0\xa0network:\xa0{}", "classifier:\n\u3000network:\t{}"])
+def test_spaces_from_a_web_page_or_an_input_method_are_spaces(tmp_path, text):
+    system = load(tmp_path, text.format("{bottleneck: 8}"))
+    assert (system.classifier.network.bottleneck, system.network.bottleneck) == (8, 0)
+
+
 def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf" / "recipe.yaml").write_text("seed: 5\ntargets: {cutoff_hz: 20}\nnetwork: {width: 7}")
@@ -60,9 +66,13 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
     ("text", "message"),
     [
         ("train: {max_epoch: 3}", "train: unknown key 'max_epoch'; did you mean 'max_epochs'"),
-        ("train:\n  learning_rate: 0,001", "train.learning_rate: .*number.*'0,001'"),
+        ("train:\n  learning_rate: 0,001", "train.learning_rate: .*decimal point.*'0,001'"),
         ("train:\n\tmax_epochs: 3", "line 2: .*indent with spaces"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
+        ("Seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
+        ("augment: [{speed: 0,9}]", "line 1: '0,9' has a comma"),
+        ("train: {patience:3}", "line 1: .*a colon and a space"),
+        ("train: {patience: 3，max_epochs: 4}", "line 1: .*full-width ，"),
         ("base: mine.yaml", "its own base"),
         ("- a\n- b", "key: value"),
         ("gvp: {}", "network.bottleneck"),
@@ -70,7 +80,7 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("seed: !!python/object/apply:os.getpid []", "constructor"),
         ("seed: " + "[" * 5000, "not YAML"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(AaitkError, match=f"mine.yaml.*{message}"):
