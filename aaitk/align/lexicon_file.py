@@ -12,6 +12,7 @@ from aaitk.io.delimited import split_cells
 COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")
 NUMBER = re.compile(r"\d*[.,]\d+(e-?\d+)?|[01]")
 HEADING_LETTERS = 5  # phones have fewer
+SHORT_WORD = re.compile(r"[^\W\d_]{3,}|[\u4e00-\u9fff]{2}")
 
 Row = tuple[int, list[str]]  # a line's number and fields
 
@@ -57,11 +58,22 @@ def _cells(line: str, separator: str) -> list[str]:
 def _without_heading(rows: list[Row]) -> list[Row]:
     """A title or a header would pass for an entry, but has a word where a phone should be, and no other line has it."""
     uses = Counter(field.casefold() for _, fields in rows for field in fields[1:])
+    last = {fold(fields[0]): number for number, fields in rows}
 
-    def is_heading(row: Row) -> bool:
+    def has_long_word(row: Row) -> bool:
         word, *phones = (field.casefold() for field in row[1])
         strangers = [phone for phone in phones if len(phone) >= HEADING_LETTERS and uses[phone] == 1 and phone != word]
         return word[0].isalpha() and any(phone.isalpha() and not is_silence(phone) for phone in strangers)
 
+    def has_only_short_words(row: Row) -> bool:
+        return all(SHORT_WORD.fullmatch(field) and uses[field.casefold()] == 1 for field in row[1][1:])
+
     # Where whole words or syllables are the phones, most lines look like that.
-    return rows if 2 * sum(map(is_heading, rows)) >= len(rows) else list(dropwhile(is_heading, rows))
+    long_tells, short_tells = (2 * sum(map(test, rows)) < len(rows) for test in (has_long_word, has_only_short_words))
+
+    def is_heading(row: Row) -> bool:
+        # Short words, as in `word IPA`, are weaker evidence, so they count only where the row would hide an entry.
+        hides = last[fold(row[1][0])] > row[0]
+        return (long_tells and has_long_word(row)) or (short_tells and hides and has_only_short_words(row))
+
+    return list(dropwhile(is_heading, rows))

@@ -30,3 +30,14 @@ def test_unusual_first_entries_are_no_heading(text):
 def test_other_columns_are_refused(line):
     with pytest.raises(AaitkError, match="line 2 has columns"):
         parse_entries(f"a\tAH\n{line}")
+
+
+@pytest.mark.parametrize(("heading", "word"), [("word IPA", "word"), ("My word list", "my"), ("词 拼音", "词")])
+def test_a_heading_of_short_words_hides_no_entry(heading, word):
+    assert parse_entries(f"{heading}\n{word} w ɜː\na ə") == {word: ["w", "ɜː"], "a": ["ə"]}
+
+
+@pytest.mark.parametrize("text", ["行 xing\n行 hang\n好 hao", "i aɪ\ni i\nb b i"])
+def test_the_first_of_two_pronunciations_is_no_heading(text):
+    word, phone = text.split()[:2]
+    assert parse_entries(text)[word] == [phone]
