@@ -37,7 +37,26 @@ def read_tables(folder: Path) -> dict[str, Table]:
         cause = "has no utt2spk; write one, with lines `<utterance> <speaker>`"
         raise AaitkError(f"{folder} {cause if folder.is_dir() else 'is not a directory; check the name'}")
     # spk2utt follows from utt2spk.
-    return {path.name: _read(path) for path in table_files(folder) if path.name != "spk2utt"}
+    tables = {path.name: _read(path) for path in table_files(folder) if path.name != "spk2utt"}
+    _refuse_spreadsheets(folder, tables)
+    return tables
+
+
+def _refuse_spreadsheets(folder: Path, tables: Mapping[str, Table]) -> None:
+    """`key,value` would pass for the key of an unused entry, which `fix` deletes."""
+    utt2spk = tables["utt2spk"]
+    known = {key for entry in utt2spk.items() if entry[1] and not entry[0].startswith('"') for key in entry}
+    known.update(segment.split()[0] for segment in tables.get("segments", {}).values() if segment)
+    for name, table in tables.items():
+        if scope(name) == "directory":
+            continue
+        for key in sorted(table.keys() - known):
+            first = re.split("[,;]", key)[0].strip('"')
+            if first != key and (first in known or name == "utt2spk"):
+                raise AaitkError(
+                    f"{folder / name}: {key[:60]!r} has a spreadsheet's commas, semicolons or quotes; "
+                    "save the table with a space or a tab after each key, and no quotes"
+                )
 
 
 def _read(path: Path) -> Table:

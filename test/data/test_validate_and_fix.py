@@ -107,3 +107,11 @@ def test_keys_that_kaldis_scripts_would_refuse_get_a_warning(caplog):
     assert not caplog.text
     validate(DataDir({"utt2spk": {"M1_a": "M1", "M10_a": "M10"}}), audio=False)
     assert "M10_a sorts before M1_a" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["utt2spk", "text", "spk2age", "reco2room"])
+@pytest.mark.parametrize("form", ["{},{}\n", "{};{}\n", '"{}" "{}"\n'])
+def test_a_table_from_a_spreadsheet_is_refused_and_not_emptied(folder, name, form):
+    edit(folder / name, lambda text: "".join(form.format(*line.split(" ", 1)) for line in text.splitlines()))
+    with pytest.raises(AaitkError, match=f"{name}: .*spreadsheet"):
+        fix(folder)
