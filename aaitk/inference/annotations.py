@@ -14,9 +14,19 @@ from aaitk.inference.audio import Audio
 from aaitk.inference.inputs import Input, files_under
 from aaitk.inference.model import Model
 from aaitk.io.ctm import read_ctm
+from aaitk.io.delimited import read_by_name
 from aaitk.io.interval import Interval
 from aaitk.io.table import read_table
 from aaitk.io.textgrid import read_tier
+from aaitk.io.trajectory_formats import as_key
+
+
+def _read_about(path: Path, inputs: Sequence[Input]) -> dict[str, str]:
+    """What the table says of these recordings, under the names that `Input.look_up` tries."""
+    spellings: dict[str, list[str]] = {each.key: [] for each in inputs}
+    for each in inputs:
+        spellings.setdefault(as_key(each.stem), []).extend([each.source.name] if isinstance(each.source, Path) else [])
+    return read_by_name(path, spellings)
 
 
 class Talkers:
@@ -26,7 +36,7 @@ class Talkers:
         self, model: Model, inputs: Sequence[Input], speaker: str | None, utt2spk: Path | None, channel: int | None
     ) -> None:
         self._model, self._speaker, self._path, self._channel = model, speaker, utt2spk, channel
-        self._table = read_table(utt2spk) if utt2spk else {}
+        self._table = _read_about(utt2spk, inputs) if utt2spk else {}
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[each.look_up(self._table)].append(each)
