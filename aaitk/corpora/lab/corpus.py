@@ -1,7 +1,6 @@
 """The utterances of a lab's own corpus."""
 
 import logging
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -64,7 +63,7 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
                 corpus=CorpusInfo(settings.name, settings.language, synthetic=False, origin_at_incisors=at_incisors),
                 speaker=speaker,
                 person=person,
-                name=re.sub(r"[^\w.-]", "_", recording.name),
+                name=_utterance_name(recording.name),
                 prompt="",
                 audio=recording.audio,
                 audio_channel=visit.audio_channel,
@@ -130,7 +129,17 @@ def _prompt(recording: Recording, text: str, visit: Visit) -> str:
 
 def _text_id(text: str) -> str:
     """The same for two texts that differ only in letter case, spacing or punctuation."""
-    return fingerprint(re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold()))
+    return fingerprint("".join(filter(_is_spelling, unicodedata.normalize("NFKC", text).casefold())))
+
+
+def _utterance_name(name: str) -> str:
+    composed = unicodedata.normalize("NFC", name)  # macOS may store an accent apart from its letter
+    return "".join(symbol if _is_spelling(symbol) or symbol in ".-" else "_" for symbol in composed)
+
+
+def _is_spelling(symbol: str) -> bool:
+    """Marks count: they are the vowels and tones of Hindi or Thai, and the diacritics of the IPA."""
+    return symbol.isalnum() or unicodedata.category(symbol).startswith("M")
 
 
 def _refuse_shared_sweeps(paths: list[Path]) -> None:

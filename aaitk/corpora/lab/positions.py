@@ -40,7 +40,6 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
 
 def _references(visit: Visit) -> dict[str, int | str]:
     """Each is given by its channel, or by its name in the sensor map."""
-    return {
-        name if name in visit.sensors else f"reference_{name}": visit.sensors.get(name, name)
-        for name in visit.reference
-    }
+    spelt = {name.casefold(): name for name in visit.sensors}
+    names = (name if name in visit.sensors else spelt.get(name.casefold(), name) for name in visit.reference)
+    return {name if name in visit.sensors else f"reference_{name}": visit.sensors.get(name, name) for name in names}

@@ -83,8 +83,10 @@ def test_head_motion_is_removed_and_the_bite_plate_sets_the_origin(tmp_path):
     write("0001.pos", {n: said.left_up(s, 250) for n, s in zip((6, 5, 4, 9, 8, 7), SENSORS, strict=True)}, 0.2)
     write("plate.pos", plate, -0.1)
     said.write_audio(tmp_path / "wav" / "0001.wav", 16000)
-    correction = "reference: [1, 2, 3]\nbite_plate: {sweep: pos/plate.pos, front: 4, left: 5, right: 6, offset_mm: 5}"
-    (utterance,) = read(tmp_path, ONE.replace("done", "apply") + correction)
+    correction = (
+        "reference: [1, 2, nose]\nbite_plate: {sweep: pos/plate.pos, front: 4, left: 5, right: 6, offset_mm: 5}"
+    )
+    (utterance,) = read(tmp_path, ONE.replace("done", "apply").replace("LI: 7", "LI: 7, NOSE: 3") + correction)
     assert utterance.corpus.origin_at_incisors
     assert len(utterance.ema.channels) == 18
     for sensor in SENSORS:
@@ -126,3 +128,13 @@ def test_a_sensor_map_may_be_in_small_letters_with_padded_numbers(tmp_path):
     miniatures.ag501_visit(tmp_path, [1])
     (utterance,) = read(tmp_path, ONE.replace("TT: 6", "tt: 06"))
     assert xy(utterance, "TT") == pytest.approx(clip(1).at("TT", 250), abs=1e-4)
+
+
+def test_marks_tell_names_and_texts_apart(tmp_path):
+    names = ["ma\u0301", "ma\u0304", "का", "कि"]  # macOS may store accents so
+    for name in names:
+        (tmp_path / f"{name}.csv").write_text("time_s,TT_x,TT_y\n0,1,2\n0.01,1,2\n")
+        clip(1).write_audio(tmp_path / f"{name}.wav", 16000)
+    found = read(tmp_path, 'ema: "*.csv"\nspeakers: {S1: .}\nhead_correction: done')
+    assert [utterance.name for utterance in found] == ["má", "mā", "का", "कि"]
+    assert len({utterance.prompt for utterance in found}) == 4
