@@ -11,11 +11,10 @@ from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.ema.reading import read_ema
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio
+from aaitk.io.audio import AUDIO_SUFFIXES, read_audio
 from aaitk.io.track import EmaTrack
 
 MAX_MINUTES = 20
-AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".mp3")
 Pair = tuple[np.ndarray, EmaTrack]  # 16 kHz samples and their EMA
 
 

@@ -1,21 +1,19 @@
 """Stage 1: from corpora to the data directories of a split."""
 
-import json
 import logging
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from aaitk.corpora import splits
+from aaitk.corpora.ledger import Ledger
 from aaitk.corpora.sources import Source
 from aaitk.corpora.writer import write_corpus
 from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import write_text
 from aaitk.io.derived import build_once, fingerprint, locked
 
 logger = logging.getLogger(__name__)
@@ -43,15 +41,11 @@ def prepare(
     data_dir = data_dir.resolve()
     stores = [data_dir / "corpora" / f"{source.name}-{source.version}" for source in sources]
     version = fingerprint([str(store) for store in stores], len(pooled), asdict(split))
-    record = data_dir / ".prepared"
-
-    def last_run() -> dict[str, Any]:
-        return json.loads(record.read_bytes()) if record.exists() else {"version": None, "sets": []}
 
     def is_current() -> bool:
-        last = last_run()
-        needed = [*stores, *(data_dir / name / "utt2spk" for name in last["sets"])]
-        return last["version"] == version and all(path.exists() for path in needed)
+        last = Ledger.load(data_dir)
+        needed = [*stores, *(data_dir / name / "utt2spk" for name in last.sets)]
+        return last.version == version and all(path.exists() for path in needed)
 
     if is_current():
         logger.info("%s is up to date", data_dir)
@@ -59,21 +53,15 @@ def prepare(
     with locked(data_dir):
         if is_current():
             return  # the run that held the lock did the work
-        before = last_run()
         for source, store in zip(sources, stores, strict=True):
             build_once(store, partial(_store, source, check))
         corpora = [DataDir.load(store / "tables") for store in stores]
-        sets = _choose_sets(corpora[: len(pooled)], corpora[len(pooled) :], split)
-        # Noted first, so that the run after a killed one knows all that it has to replace.
-        write_text(record, json.dumps({"version": None, "sets": sorted({*before["sets"], *sets})}))
-        for name in set(before["sets"]) - set(sets):
-            shutil.rmtree(data_dir / name, ignore_errors=True)
+        chosen = _choose_sets(corpora[: len(pooled)], corpora[len(pooled) :], split)
         everything = combine(corpora)
-        for name, utterances in sorted(sets.items()):
-            part = everything.subset(utterances)
-            part.save(data_dir / name)
-            logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(utterances), len(part.spk2utt))
-        write_text(record, json.dumps({"version": version, "sets": sorted(sets)}))
+        sets = {name: everything.subset(utterances) for name, utterances in sorted(chosen.items())}
+        Ledger(version, split.by, Ledger.load(data_dir).replace_sets(data_dir, sets)).save(data_dir)
+    for name, part in sets.items():
+        logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(part.utterances), len(part.spk2utt))
     expected = ("train", "valid") if NOBODY in split.test_speakers else ("train", "valid", "test")
     if missing := [name for name in expected if name not in sets]:
         logger.warning(
@@ -108,7 +96,10 @@ def _choose_sets(pooled: Sequence[DataDir], unseen: Sequence[DataDir], split: Sp
         raise AaitkError(f"{min(both)} cannot both validate and test; name them once")
     persons = {person for corpus in (*pooled, *unseen) for person in corpus.tables["spk2person"].values()}
     if absent := (valid | test) - persons:
-        logger.warning("No speaker %s here, only %s", " or ".join(sorted(absent)), ", ".join(sorted(persons)))
+        raise AaitkError(
+            f"there is no speaker {min(absent)}, only {', '.join(sorted(persons))}; "
+            "choose among them with --valid-speakers and --test-speakers"
+        )
 
     if split.by == "speaker":
         for corpus in pooled:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from aaitk.corpora.utterance import Utterance
-from aaitk.io.interval import Interval, clip
+from aaitk.io.interval import Interval, clip, clip_ordered
 
 
 def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:
@@ -29,6 +29,6 @@ def cut(whole: Utterance, start: float, end: float) -> Utterance:
     return replace(
         whole,
         ema=replace(whole.ema, values=values),
-        phones=clip(whole.phones or [], start, end),
+        phones=clip_ordered(whole.phones or [], start, end),
         segment=Interval(start, end, whole.name),
     )

@@ -29,7 +29,7 @@ class Utterance:
     corpus: CorpusInfo
     speaker: str  # one visit: the coils stayed where they were glued
     name: str  # the key is <speaker>-<name>
-    prompt: str  # shared by all utterances of the same text
+    prompt: str  # shared by all utterances of the same text; empty if that is not known
     audio: Path | Waveform
     ema: EmaTrack
     text_set: str  # where the split by text puts the prompt: train, valid, test, test2 or splits.NO_SET

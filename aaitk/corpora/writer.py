@@ -71,7 +71,8 @@ def _is_riff(path: Path) -> bool:
 def _add_description(tables: Tables, key: str, utterance: Utterance) -> None:
     corpus = utterance.corpus
     tables["utt2spk"][key] = utterance.speaker
-    tables["utt2prompt"][key] = utterance.prompt
+    if utterance.prompt:
+        tables["utt2prompt"][key] = utterance.prompt
     tables["utt2text_set"][key] = utterance.text_set
     tables["utt2ema_rate"][key] = f"{utterance.ema.rate:.10g}"
     tables["utt2ema_channels"][key] = " ".join(utterance.ema.channels)

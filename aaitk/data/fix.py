@@ -13,7 +13,7 @@ from aaitk.errors import AaitkError
 def fix(folder: Path) -> list[str]:
     """Sort the tables, rebuild spk2utt and drop what is incomplete. Returns a line for each change.
 
-    The old tables are first copied to a new folder under `.backup`. A sound directory is not touched.
+    The old tables are first backed up. A sound directory is not touched.
     """
     data = DataDir.load(folder)
     data.require_utterances()
@@ -37,13 +37,14 @@ def fix(folder: Path) -> list[str]:
         if removed := table.keys() - fixed.tables[name].keys():
             changes.append(f"Removed from {name}: {examples(removed)}")
     if changes:
-        backup = _back_up(folder)
+        backup = back_up(folder)
         fixed.save(folder)
         changes.append(f"Kept {len(complete)} of {len(data.utterances)} utterances. The old tables are in {backup}")
     return changes
 
 
-def _back_up(folder: Path) -> Path:
+def back_up(folder: Path) -> Path:
+    """Copies the tables to a new folder under `.backup`."""
     candidates = (folder / ".backup" / str(number) for number in itertools.count(1))
     backup = next(path for path in candidates if not path.exists())
     backup.mkdir(parents=True)

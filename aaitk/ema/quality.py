@@ -39,13 +39,20 @@ def check_corpus(data: DataDir) -> QualityReport:
         if doubts := anatomy_doubts({sensor: centre(rows) for sensor, rows in centres[speaker].items()}):
             findings += [Finding(Kind.GEOMETRY, speaker, doubt) for doubt in doubts]
         for sensor, rows in centres[speaker].items():
-            found += find_displaced(sensor, rows, sums.durations)
+            found += find_displaced(sensor, rows, sums.durations, _standard_utterances(data, utterances))
             found += find_steps(sensor, rows, utterances)
         if (lag := speaker_lag(list(sums.lag.values()))) is not None:
             lags[speaker] = lag
             found += find_lags(speaker, lag, sums.lag)
         findings += [*found, *find_misfits(sums.phones)]
     return QualityReport(len(data.utterances), findings, centres, lags)
+
+
+def _standard_utterances(data: DataDir, utterances: Sequence[str]) -> np.ndarray:
+    """(utterances,) bool. Test texts are left out, or their EMA would decide what is masked in training."""
+    text_sets = data.tables.get("utt2text_set", {})
+    is_test = np.array([text_sets.get(utterance, "").startswith("test") for utterance in utterances])
+    return is_test if is_test.all() else ~is_test
 
 
 def _check_utterance(data: DataDir, utterance: str, sums: _Sums) -> Iterator[Finding]:

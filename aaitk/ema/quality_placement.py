@@ -14,12 +14,17 @@ STEP_MM, STEP_SPREADS, STEP_WINDOW = 4, 4, 8  # the window is so many utterances
 DIRECTIONS = (("back", "forward"), ("down", "up"), ("sideways", "sideways"))
 
 
-def find_displaced(sensor: str, centres: np.ndarray, durations: Mapping[str, float]) -> Iterator[Finding]:
-    """Utterances whose (utterances, 3) median position is far from the speaker's, in mm and for that speaker."""
-    if np.isfinite(centres[:, 0]).sum() < MIN_UTTERANCES:
+def find_displaced(
+    sensor: str, centres: np.ndarray, durations: Mapping[str, float], is_standard: np.ndarray
+) -> Iterator[Finding]:
+    """Utterances whose (utterances, 3) median position is far from the speaker's, in mm and for that speaker.
+
+    Only those that are `is_standard`, (utterances,) bool, say where the sensor usually is.
+    """
+    if np.isfinite(centres[is_standard, 0]).sum() < MIN_UTTERANCES:
         return
-    offsets = centres - centre(centres)
-    far = _is_far(offsets, _spread(offsets), DISPLACED_MM, DISPLACED_SPREADS)
+    offsets = centres - centre(centres[is_standard])
+    far = _is_far(offsets, _spread(offsets[is_standard]), DISPLACED_MM, DISPLACED_SPREADS)
     for (utterance, duration), offset, is_far in zip(durations.items(), offsets, far, strict=True):
         if is_far:
             detail = f"{_describe(offset)}, from its usual place"

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aaitk.data.directory import DataDir
+from aaitk.dsp.spread import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality_report import Kind, QualityReport
 from aaitk.io.track import ARTICULATORS
@@ -45,7 +46,7 @@ def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker:
         _draw_drift(axes, report, utterances, sensor, (centres[sensor] - centre(centres[sensor]))[:, : views + 1])
     rows[0].set_title("Median position in each utterance, less the speaker's (mm)", loc="left", fontsize=10)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
-    named = _evenly(len(utterances), NAMED_UTTERANCES)
+    named = at_most(len(utterances), NAMED_UTTERANCES)
     names = [utterances[place].removeprefix(f"{speaker}-")[-16:] for place in named]
     rows[-1].set_xticks(named, names, rotation=30, ha="right", fontsize=8)
     rows[-1].set_xlabel("utterances by name; red: displaced, dashed: a lasting step")
@@ -53,12 +54,12 @@ def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker:
 
 def _sample_clouds(data: DataDir, utterances: list[str], sensors: list[str]) -> dict[str, np.ndarray]:
     """Sensor -> (points, 3) mm."""
-    chosen = _evenly(len(utterances), CLOUD_UTTERANCES)
+    chosen = at_most(len(utterances), CLOUD_UTTERANCES)
     parts = {sensor: [np.empty((0, 3))] for sensor in sensors}
     for place in chosen:
         for sensor, path in sensor_positions(data.ema(utterances[place])).items():
             if sensor in parts:
-                parts[sensor].append(path[_evenly(len(path), CLOUD_POINTS // len(chosen))])
+                parts[sensor].append(path[at_most(len(path), CLOUD_POINTS // len(chosen))])
     return {sensor: np.concatenate(pieces) for sensor, pieces in parts.items()}
 
 
@@ -88,7 +89,3 @@ def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor
     axes.set(xlim=(-1, len(utterances)), ylim=(-reach, reach), xticks=[])
     axes.locator_params(axis="y", nbins=4)
     axes.set_ylabel(sensor, weight="bold")
-
-
-def _evenly(total: int, most: int) -> np.ndarray:
-    return np.linspace(0, total - 1, min(total, most)).round().astype(int)

@@ -2,5 +2,3 @@
 # shellcheck source=/dev/null
 source "$template_dir/db.sh"
 usc_timit_dir=${usc_timit_dir:-${AAITK_CORPUS_USC_TIMIT:-}}
-# Without USC-TIMIT there is no cross-corpus test.
-[[ -n $usc_timit_dir ]] || test_sets=${test_sets% test_usc_timit}

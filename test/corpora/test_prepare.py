@@ -60,6 +60,17 @@ def test_a_new_split_replaces_the_old_sets_and_leaves_the_users_own(mocha, tmp_p
     assert sets["valid"].utterances == ["fsew0_v1-fsew0_042"]
 
 
+def test_tables_that_a_user_made_or_changed_are_backed_up(mocha, tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train" / "feats.scp").write_text("mine feats.ark:5\n")
+    run(mocha, tmp_path, "loso")
+    assert (tmp_path / "train" / ".backup" / "1" / "feats.scp").read_text() == "mine feats.ark:5\n"
+    (tmp_path / "loso_fsew0_test" / "utt2mood").write_text("a b\n")
+    assert "loso_fsew0_test" not in run(mocha, tmp_path, "speaker")
+    assert {path.parents[1].name for path in tmp_path.glob("*/.backup/*")} == {"train", "loso_fsew0_test"}
+    assert (tmp_path / "loso_fsew0_test" / ".backup" / "1" / "utt2mood").exists()
+
+
 def test_with_nobody_to_test_all_but_the_validating_person_train(mocha, tmp_path, caplog):
     sets = run(mocha, tmp_path, "speaker", ("fsew0",), ("none",))
     assert {name: set(data.tables["spk2person"].values()) for name, data in sets.items() if name != "all"} == {
@@ -96,7 +107,11 @@ def test_corpora_with_different_sensors_and_segments_are_pooled(mocha, tmp_path)
 
 @pytest.mark.parametrize(
     ("split", "message"),
-    [(("text", ("fsew0",)), "need --split speaker"), (("speaker", ("fsew0",), ("fsew0",)), "cannot both")],
+    [
+        (("text", ("fsew0",)), "need --split speaker"),
+        (("speaker", ("fsew0",), ("fsew0",)), "cannot both"),
+        (("speaker", (), ("msak0", "fsew")), "no speaker fsew, only fsew0, msak0"),
+    ],
 )
 def test_contradictory_splits_are_refused(mocha, tmp_path, split, message):
     with pytest.raises(AaitkError, match=message):

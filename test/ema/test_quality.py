@@ -135,3 +135,13 @@ def test_the_known_faults_of_stem_e2va(real_data, tmp_path):
     ]
     assert 1 / 8 < len(report.of_kind(Kind.CLIPPING)) / len(paths) < 1 / 4
     assert not report.of_kind(Kind.GEOMETRY) and len(report.summary().splitlines()) < 25
+
+
+def test_test_texts_have_no_say_in_what_is_masked_in_training(demo_corpus, tmp_path):
+    audio, tracks, _ = demo_speaker(demo_corpus, "medium")
+    keys = list(tracks)
+    for key in keys[9:]:  # most of the speaker's utterances
+        tracks[key].values[:, columns(tracks[key], "TD")] += 20
+    data = data_directory(tmp_path, audio, tracks)
+    data.tables["utt2text_set"] = {key: "train" if key in keys[:9] else "test" for key in keys}
+    assert list(check_corpus(data).masks()) == keys[9:]

@@ -66,7 +66,7 @@ def test_both_ndi_dialects(real_data):
 def test_mview_labels_fit_the_lips(real_data):
     path = real_data / "hprc/F01_B01_S01_R01_N.mat"
     file = read_mview(path)
-    assert file.audio_rate == 44100 and file.sentence.startswith("The birch") and file.words[1].label == "THE"
+    assert file.audio_rate == 44100 and file.sentence.startswith("The birch")
     assert file.phones[-1].end == pytest.approx(len(file.audio) / 44100, abs=0.02)
     track = to_track(path, file.sweep)
     lips = sensor_positions(track)

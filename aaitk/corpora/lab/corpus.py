@@ -73,7 +73,8 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
             )
             for number, part in enumerate(parts, 1):
                 piece = replace(cut(whole, *part.span[:2]), name=f"{whole.name}_{number:04}") if part.span else whole
-                yield replace(piece, prompt=part.prompt, text=part.text, text_set=set_of_prompt[part.prompt])
+                prompt = part.prompt if part.text or visit.prompt else ""  # a file's name proves nothing of its text
+                yield replace(piece, prompt=prompt, text=part.text, text_set=set_of_prompt[part.prompt])
 
 
 def _visits(settings: LabSettings) -> list[tuple[str, str, Visit]]:
@@ -91,6 +92,8 @@ def _plan(corpus: str, visit: Visit, folder: Path) -> dict[Recording, list[Part]
     if silent := [recording.ema.name for recording in found if not recording.audio]:
         logger.warning("%s: left out for want of audio: %s", folder, examples(silent))
     texts = read_transcripts(visit, recordings)
+    if not (texts or visit.prompt or visit.segment_tier):
+        logger.warning("%s: with no `transcripts` or `prompt`, one text may be both trained and tested on", folder)
     plan = {}
     for recording in recordings:
         if visit.segment_tier:

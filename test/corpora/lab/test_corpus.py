@@ -135,6 +135,6 @@ def test_marks_tell_names_and_texts_apart(tmp_path):
     for name in names:
         (tmp_path / f"{name}.csv").write_text("time_s,TT_x,TT_y\n0,1,2\n0.01,1,2\n")
         clip(1).write_audio(tmp_path / f"{name}.wav", 16000)
-    found = read(tmp_path, 'ema: "*.csv"\nspeakers: {S1: .}\nhead_correction: done')
+    found = read(tmp_path, 'ema: "*.csv"\nspeakers: {S1: .}\nhead_correction: done\nprompt: ".+"')
     assert [utterance.name for utterance in found] == ["má", "mā", "का", "कि"]
     assert len({utterance.prompt for utterance in found}) == 4
