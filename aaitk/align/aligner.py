@@ -1,25 +1,23 @@
 """Forced alignment with a monophone HMM that is trained from audio and transcripts alone."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
-from aaitk.align.hmm import AcousticModel, spread
+from aaitk.align.hmm import AcousticModel
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.phone_set import SILENCE, PhoneSet, base_phone, is_silence
 from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.deltas import add_deltas
+from aaitk.dsp.spread import spread
 from aaitk.errors import AaitkError
 from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
 from aaitk.features.mfcc import CEPSTRA, mfcc
-from aaitk.io.atomic import whole_file
+from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.interval import Interval
 
 NOISE_FLOOR = SPEECH_RMS * 10 ** (-45 / 20)  # added, so that pauses look alike whether digital or from a quiet room
@@ -114,18 +112,11 @@ class Aligner:
         return cls(lexicon, PhoneSet(description["phones"]), AcousticModel(arrays["weights"], arrays["biases"]))
 
     def save(self, path: Path) -> None:
-        description, arrays = self.state()
-        with whole_file(path) as scratch:
-            scratch.write_bytes(safetensors.numpy.save(arrays, {"aligner": json.dumps(description, sort_keys=True)}))
+        save_bundle(path, "aligner", *self.state())
 
     @classmethod
     def load(cls, path: Path) -> "Aligner":
-        try:
-            with safetensors.safe_open(path, "numpy") as file:
-                description = json.loads((file.metadata() or {})["aligner"])
-            return cls.from_state(description, safetensors.numpy.load_file(path))
-        except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
-            raise AaitkError(f"{path} is missing or is not an aligner; run the alignment stage again") from error
+        return cls.from_state(*load_bundle(path, "aligner", f"delete {path.parent} and run stage 3"))
 
 
 def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:

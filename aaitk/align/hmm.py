@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
+from aaitk.dsp.spread import spread
 
 PRIOR_FRAMES = 10.0  # a state's mean is drawn toward the mean of all frames, with the weight of so many
 RIDGE = 1e-4  # of the mean variance; keeps a constant feature from making the covariance singular
@@ -42,11 +43,6 @@ class AcousticModel:
         paths = best_paths(chains, np.split(features, np.cumsum(lengths)[:-1]), self.score)
         steps = [spread(STATES_PER_PHONE, n) if path is None else path for path, n in zip(paths, lengths, strict=True)]
         return STATES_PER_PHONE * np.repeat(phones, lengths) + np.concatenate(steps)
-
-
-def spread(states: int, frames: int) -> np.ndarray:
-    """(frames,) numbers that run evenly through so many states."""
-    return (2 * np.arange(frames) + 1) * states // (2 * max(1, frames))
 
 
 def even_states(phones: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, frame_count
 from aaitk.errors import AaitkError, about
 from aaitk.io.ctm import read_ctm, write_ctm
-from aaitk.io.interval import Interval, clip
+from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.table import write_table
 from aaitk.io.textgrid import read_tier, write_textgrid
 
@@ -39,8 +39,11 @@ def read_textgrids(source: Path, tier: str | None) -> Labels:
 def write_textgrids(folder: Path, labels: Labels) -> None:
     if unfit := [key for key in labels if Path(key).name != key]:
         raise AaitkError(f"the key {unfit[0]!r} cannot name a file in {folder}; rename it")
-    for key, intervals in labels.items():
-        write_textgrid(folder / f"{key}.TextGrid", {"phones": intervals})
+    paths = {key: folder / f"{key}.TextGrid" for key in labels}
+    if existing := next(filter(Path.exists, paths.values()), None):  # it may have been corrected in Praat
+        raise AaitkError(f"{existing} exists, and would be lost; give a new folder")
+    for key, path in paths.items():
+        write_textgrid(path, {"phones": labels[key]})
 
 
 def write_frame_phones(path: Path, labels: Labels) -> None:
@@ -92,7 +95,7 @@ def _labels_of(data: DataDir, utt: str, labels: Labels) -> list[Interval] | None
     if not whole:
         return None
     end = whole[-1].end if end is None else end
-    part = clip(whole, start, end)
+    part = clip_ordered(whole, start, end)
     reached = part[-1].end if part else 0
     if reached < min(end, whole[-1].end) - start:
         part.append(Interval(reached, min(end, whole[-1].end) - start, SILENCE))

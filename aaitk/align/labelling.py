@@ -2,7 +2,9 @@
 
 import logging
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
@@ -99,8 +101,12 @@ class _Job:
         self.failures: dict[str, str] = {}
 
     def train(self, data: DataDir, passes: int) -> Aligner:
-        candidates = [(data, utt) for utt in data.utterances if _transcript(data, utt)]
-        random.Random(0).shuffle(candidates)
+        by_recording = defaultdict(list)  # a recording's segments stay together, so that it is decoded once
+        for utt in filter(partial(_transcript, data), data.utterances):
+            by_recording[data.recording(utt)].append((data, utt))
+        groups = list(by_recording.values())
+        random.Random(0).shuffle(groups)
+        candidates = [each for group in groups for each in group]
         self.sample = next(self._batches(candidates, TRAINING_FRAMES))
         self._refuse_if_mostly_failed(len(self.failures), len(self.failures) + len(self.sample))
         logger.info("Training the aligner on %d of %d transcribed utterances", len(self.sample), len(candidates))

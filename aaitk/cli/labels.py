@@ -1,7 +1,7 @@
 """Convert phone labels among CTM, TextGrid and Kaldi's per-frame form, or import them into a data directory.
 
   aaitk labels textgrids/ data/train                  into data/train/phones.ctm
-  aaitk labels exp/align/phones.ctm textgrids/        one TextGrid for each utterance
+  aaitk labels exp/align/phones.ctm for_praat/        one TextGrid for each utterance
   aaitk labels frames.txt out.ctm --from frames --symbols lang/phones.txt
 
 A name that ends in .ctm is a CTM, a folder with utt2spk is a data directory, and any other folder holds TextGrids.

@@ -1,6 +1,6 @@
 """Settings of phone labelling."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from aaitk.config.base import Settings
 
@@ -13,3 +13,8 @@ class AlignSettings(Settings):
     )
     prefer_corpus_labels: bool = Field(default=True, description="keep the corpus's own phone labels where it has them")
     passes: int = Field(default=30, ge=1, le=100, description="rounds of aligning and re-estimating")
+
+    @field_validator("lexicon")
+    @classmethod
+    def _names_ignore_case(cls, choice: str) -> str:
+        return choice.lower() if choice.lower() in ("auto", "mandarin", "english") else choice

@@ -95,7 +95,7 @@ def test_hopeless_input_is_explained(demo, aligned):
     ):
         with pytest.raises(AaitkError, match=message):
             aligner.align(waveform, transcript)
-    with pytest.raises(AaitkError, match="not an aligner"):
+    with pytest.raises(AaitkError, match="not an aaitk aligner"):
         Aligner.load(aligned / "phones.ctm")
 
 

@@ -34,6 +34,14 @@ def test_through_every_format_and_back(folder):
     assert (folder / "out.ctm").read_text("utf-8") == CTM
 
 
+def test_a_textgrid_is_never_replaced(tmp_path, capsys):
+    (tmp_path / "a.ctm").write_text("u1 1 0 1 a\nu2 1 0 1 b\n")
+    (tmp_path / "u2.TextGrid").write_text("corrected in Praat")
+    assert main(["labels", str(tmp_path / "a.ctm"), str(tmp_path)]) == 1
+    assert "u2.TextGrid exists" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.glob("*.TextGrid")] == ["corrected in Praat"]
+
+
 def test_frames_as_kaldi_writes_them(folder, kaldi):
     kaldi("echo 'u 1 1 2 2 2 3' | copy-int-vector ark:- ark:- | copy-int-vector ark:- ark,t:frames")
     (folder / "phones.txt").write_text("<eps> 0\nSIL 1\nN_E 2\nN_B 3\n")
