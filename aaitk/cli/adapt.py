@@ -22,13 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from aaitk.corpora.one_speaker import read_speaker
     from aaitk.inference.card import Source
-    from aaitk.inference.model import Model
+    from aaitk.inference.model import EXPORTED_SUFFIX, Model
     from aaitk.nn.fast.process import tuned_for_training
     from aaitk.training.adaptation import adapt
 
     out = args.out / "model.safetensors" if args.out.is_dir() or not args.out.suffix else args.out
     if out.resolve() == args.model.resolve():
         raise AaitkError(f"{out} is the model to start from; give --out another name")
+    if out.suffix.lower() == EXPORTED_SUFFIX:
+        raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
     model = Model.load(args.model)
     speaker, corpus, recordings = read_speaker(args.data, args.speaker)
     source = Source(

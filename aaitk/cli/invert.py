@@ -89,7 +89,7 @@ def _phones(args: argparse.Namespace, model: Model, inputs: Sequence[Input]) -> 
         if args.transcript or args.transcripts or args.alignment:
             logger.info("This model needs audio alone, so what was said is not used")
         return None
-    phones = Phones(model, args.transcript, args.transcripts, args.alignment)
+    phones = Phones(model, inputs, args.transcript, args.transcripts, args.alignment)
     if phones.is_for_one_recording and len(inputs) > 1:
         raise AaitkError(f"there are {len(inputs)} recordings; give --transcripts FILE, a CTM or a folder of TextGrids")
     return phones

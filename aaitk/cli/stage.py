@@ -4,15 +4,16 @@
 """
 
 import argparse
-import os
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
 from aaitk.config.loading import validate
+from aaitk.corpora.ledger import require_split
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
+from aaitk.launch.local import usable_cores
 from aaitk.nn.encoders.source import fetch
 from aaitk.pipeline.comparison import Comparison
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
     # A --sweep that sets no key names a file of tables.
     studies, sweeps = ([each for each in args.sweep if ("=" in each) == sets] for sets in (False, True))
     before_data = args.stage in ("check", "0")  # the folds come with stage 1
+    if args.split and not before_data:
+        require_split(args.work_dir / "data", args.split)
     request = Request(
         args.recipe_dir,
         args.work_dir,
@@ -97,8 +100,7 @@ def _compare(plan: Request | StudyPlan) -> str:
 def _resources(args: argparse.Namespace, is_sweep: bool) -> Resources:
     given = {name: getattr(args, name) for name in Resources.model_fields if getattr(args, name)}
     asked = validate(given, Resources, "run.sh")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = min(cores, MOST_BY_DEFAULT)
+    cores = min(usable_cores(), MOST_BY_DEFAULT)
     processes = asked.ngpu or asked.processes
     # Side by side, runs of one thread each get more from the cores than one after another with all of them.
     defaults = {"nj": cores, "threads": 1 if is_sweep else max(1, cores // processes)}

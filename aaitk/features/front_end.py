@@ -11,6 +11,7 @@ import numpy as np
 from aaitk.config.features import FeatureSettings
 from aaitk.dsp.clock import FRAME_LENGTH, frame_count
 from aaitk.dsp.deltas import add_deltas
+from aaitk.dsp.spread import at_most
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn, vtln
 from aaitk.features.cmvn import VARIANCE_FLOOR
@@ -143,14 +144,8 @@ def _features(settings: FeatureSettings, levelled: np.ndarray, warp: float) -> n
     return add_deltas(statics) if settings.deltas else statics
 
 
-def _spread(count: int, most: int) -> np.ndarray:
-    """At most so many indices, evenly spread over range(count) and clear of its ends."""
-    chosen = min(count, most)
-    return ((np.arange(chosen) + 0.5) * count / chosen).astype(int)
-
-
 def _some(waveforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-    for index in _spread(len(waveforms), SAMPLED_RECORDINGS).tolist():
+    for index in at_most(len(waveforms), SAMPLED_RECORDINGS).tolist():
         waveform = waveforms[index]
         if frame_count(len(waveform)):
             yield waveform
@@ -182,5 +177,5 @@ def _candidates(sample: Iterable[tuple[np.ndarray, np.ndarray]], most_of_each: i
     frames = [np.empty((0, FRAME_LENGTH), np.float32)]
     for levelled, speech in sample:
         positions = np.flatnonzero(speech)
-        frames.append(frame_view(levelled)[positions[_spread(len(positions), most_of_each)[::step]]])
+        frames.append(frame_view(levelled)[positions[at_most(len(positions), most_of_each)[::step]]])
     return cepstra(np.concatenate(frames), vtln.WARPS.tolist(), NOISE_POWER)

@@ -16,7 +16,6 @@ from aaitk.inference.model import Model
 from aaitk.io.ctm import read_ctm
 from aaitk.io.delimited import read_by_name
 from aaitk.io.interval import Interval
-from aaitk.io.table import read_table
 from aaitk.io.textgrid import read_tier
 from aaitk.io.trajectory_formats import as_key
 
@@ -93,13 +92,20 @@ class TextGrids:
 class Phones:
     """Timed phones, from one transcript, a table of them, a CTM file, a TextGrid or a folder of TextGrids."""
 
-    def __init__(self, model: Model, transcript: str | None, transcripts: Path | None, alignment: Path | None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        inputs: Sequence[Input],
+        transcript: str | None,
+        transcripts: Path | None,
+        alignment: Path | None,
+    ) -> None:
         if transcript is None and not (transcripts or alignment):
             raise AaitkError(
                 "this model must be told what was said; give --transcript TEXT, --transcripts FILE or --alignment FILE"
             )
         self._model, self._transcript, self._path = model, transcript, transcripts or alignment
-        self._texts = read_table(transcripts) if transcripts else {}
+        self._texts = _read_about(transcripts, inputs) if transcripts else {}
         self._textgrid = alignment if alignment and alignment.suffix.lower() == ".textgrid" else None
         self._textgrids = TextGrids(alignment) if alignment and alignment.is_dir() else None
         self._timed = read_ctm(alignment) if alignment and not (self._textgrid or self._textgrids) else {}

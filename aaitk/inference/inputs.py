@@ -9,12 +9,11 @@ from typing import TypeVar
 
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
-from aaitk.io.audio import read_command
+from aaitk.io.audio import AUDIO_SUFFIXES, read_command
 from aaitk.io.streams import is_command
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_formats import as_key
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".nist", ".aif", ".aiff", ".aifc", ".au", ".w64")
 Value = TypeVar("Value")
 
 

@@ -110,7 +110,8 @@ class Model:
 
     def enrol(self, recordings: Sequence[Recording], read: Callable[[Recording], np.ndarray]) -> Talker:
         """An unknown talker. Recordings are read one at a time, and not all of them if there are many."""
-        return self.front_end.enrol(LazySequence(recordings, read))
+        needed = self.card.system.encoder is None or self.gvp is not None  # an encoder hears the samples as they are
+        return self.front_end.enrol(LazySequence(recordings if needed else [], read))
 
     def invert(
         self,

@@ -18,6 +18,7 @@ from aaitk.io.streams import open_file, open_input
 
 LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz
 # A channel is silent if its swing is under both of these.
+AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".nist", ".aif", ".aiff", ".aifc", ".au", ".w64")
 SILENT_SWING = 0.006  # peak to peak, so peaks of -50 dB full scale
 SILENT_SHARE = 0.1  # of the widest swing of any channel
 

@@ -21,7 +21,6 @@ class MviewFile:
     audio: np.ndarray | None  # (samples,) or (samples, channels) float32, full scale 1
     audio_rate: int | None  # Hz
     sentence: str | None
-    words: list[Interval]
     phones: list[Interval]  # labels as in the file
 
 
@@ -47,12 +46,10 @@ def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:
         sound = next((elements.pop(name) for name in list(elements) if name.upper() == "AUDIO"), None)
         sweep = _sweep(path, elements)
         if sound is None:
-            return MviewFile(sweep, None, None, None, [], [])
+            return MviewFile(sweep, None, None, None, [])
         sentence = _text(sound["SENTENCE"]) if "SENTENCE" in sound.dtype.names else ""
         rate = round(float(sound["SRATE"].item()))
-        return MviewFile(
-            sweep, _audio(sound), rate, sentence or None, _labels(sound, "WORDS"), _labels(sound, "PHONES")
-        )
+        return MviewFile(sweep, _audio(sound), rate, sentence or None, _labels(sound, "PHONES"))
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise AaitkError(f"{path} is not an MVIEW file; it needs a struct array of NAME, SRATE and SIGNAL") from error
 

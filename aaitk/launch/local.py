@@ -29,8 +29,11 @@ def _tasks_at_once(request: Request) -> int:
         return request.count("max_jobs_run")
     if request.count("gpu"):
         return 1  # they would all pick the same device
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // request.count("num_threads"))
+    return max(1, usable_cores() // request.count("num_threads"))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def bash_argv(command: str) -> list[str]:

@@ -82,12 +82,12 @@ def _test_cells(difference: PairedDifference) -> tuple[str, str]:
 class Comparison:
     def __init__(self, folders: Sequence[Path], set_name: str | None = None, protocol: str = "strict") -> None:
         self.protocol = protocol
-        rows: dict[tuple[str, str, Path], Row] = {}
+        rows: dict[tuple[str, str], Row] = {}
         for folder in dict.fromkeys(folder.resolve() for folder in folders):
             run = Run.load(folder, set_name, protocol)
             experiment = run.experiment
             system = experiment.system.model_dump_json(exclude={"seed"})
-            key = system, "" if experiment.fold else experiment.train_set, experiment.work_dir
+            key = system, str(experiment.work_dir) if experiment.fold else f"{run.scores.training_data} {run.set_name}"
             rows.setdefault(key, Row(experiment.label)).runs.append(run)
         self.rows = list(rows.values())
         self.runs = [run for row in self.rows for run in row.runs]
@@ -111,6 +111,9 @@ class Comparison:
             "RMSE mm": [row.cell("rmse") for row in self.rows],
             "PCC": [row.cell("pcc") for row in self.rows],
         }
+        counts = [str(len(row.errors())) for row in self.rows]
+        if len(set(counts)) > 1:  # a system that needs transcripts passes over utterances with none
+            columns["utterances scored"] = counts
         if differences:
             names = "against", "RMSE difference (95% interval)", "t-test p"
             columns |= dict(zip(names, map(list, zip(*tests, strict=True)), strict=True))

@@ -1,5 +1,6 @@
 """Stage 2: each set's acoustic features and EMA targets, as arks under `dump/`."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -16,11 +17,9 @@ from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import speech_frames
 from aaitk.features.samples import sample_rows
 from aaitk.io.ark import MatrixWriter
-from aaitk.io.atomic import write_text
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import build_once, is_built
-from aaitk.io.table import write_table
-from aaitk.io.text import read_text
+from aaitk.io.table import read_table, write_table
 from aaitk.pipeline.experiment import Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.training.augmentation import Alteration
@@ -93,13 +92,15 @@ def dump_part(job: Job) -> None:
 
 
 def join_parts(experiment: Experiment, nj: int) -> None:
-    def join(tables: Sequence[str], parts: int, whole: Path) -> None:
-        for table in tables:
-            write_text(whole / table, "".join(read_text(whole / f"part{n + 1}of{parts}" / table) for n in range(parts)))
-
     for dump in experiment.dumps:
+        parts = part_count(experiment, nj, dump.set_name)
         for kind, whole in folders(experiment, dump).items():
-            build_once(whole, partial(join, TABLES[kind], part_count(experiment, nj, dump.set_name)))
+            build_once(whole, partial(_join, kind, [whole / f"part{n + 1}of{parts}" for n in range(parts)]))
+
+
+def _join(kind: str, parts: Sequence[Path], whole: Path) -> None:
+    for table in TABLES[kind]:
+        write_table(whole / table, {key: value for part in parts for key, value in read_table(part / table).items()})
 
 
 class PartWriter:
@@ -107,10 +108,23 @@ class PartWriter:
         self.job, self.experiment = job, job.experiment
 
     def features(self, dump: Dump, folder: Path) -> None:
+        data = self.experiment.data(dump.set_name)
+        if not self.experiment.system.encoder:
+            self._write_features(dump, self._utterances(data), folder)
+            return
+        # An encoder's output is large and owes nothing to the training set, so folds share it speaker by speaker.
+        parts, shared = part_count(self.experiment, self.job.resources.nj, dump.set_name), []
+        for utterances in data.spk2utt.values():
+            if own := [u for u in utterances if zlib.crc32(data.recording(u).encode()) % parts == self.job.part]:
+                place = self.experiment.features_folder(dump, data.subset(own))
+                shared.append(build_once(place, partial(self._write_features, dump, own)))
+        _join("features", shared, folder)
+
+    def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
         data, spans = self.experiment.data(dump.set_name), {}
         talker_of = talker_finder(self._front_end, data)
         with MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp") as writer:
-            for utterance in self._utterances(data):
+            for utterance in utterances:
                 waveform = Alteration(dump.variation, utterance).of_audio(_audio(data, utterance))
                 if self.experiment.system.encoder:
                     features = self._encode(sample_rows(waveform))
@@ -126,7 +140,7 @@ class PartWriter:
         with MatrixWriter.to_files(folder / "targets.ark", folder / "targets.scp") as writer:
             for utterance in self._utterances(data):
                 track = data.ema(utterance)
-                if dump.set_name == experiment.train_set:  # what the quality check dislikes never leaves a score
+                if experiment.is_masked(dump.set_name):
                     track = without_stretches(track, data.masked(utterance))
                 targets = make_targets(
                     Alteration(dump.variation, utterance).of_ema(track),

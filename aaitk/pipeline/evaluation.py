@@ -7,7 +7,7 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.io.atomic import write_text
-from aaitk.io.derived import fingerprint, has_stamp, stamped
+from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.io.score_table import UtteranceScore, write_scores
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
@@ -42,6 +42,8 @@ def evaluate(job: Job) -> None:
     }
     scores = Scores(
         experiment=experiment.name,
+        model_sha256=file_sha256(folder / MODEL_FILE),
+        training_data=experiment.training_data_key,
         parameters=model.card.parameters,
         uses_transcripts=experiment.system.needs_transcripts,
         classifier_frame_accuracy=model.card.classifier_measures.get("valid_frame_accuracy"),
@@ -77,7 +79,9 @@ def _score_set(
         columns, by_utterance = [channels.index(channel) for channel in in_mean], {}
         for utterance in filter(protocol.mouths.__contains__, scored.locations):
             predicted, measured = scored.pair(utterance, protocol)
-            masked += int(np.isnan(measured).sum()) if protocol is scored.strict else 0
+            if protocol is scored.strict:
+                kept = scored.dumped.speech[utterance] if experiment.system.targets.trim_silence else slice(None)
+                masked += int(np.isnan(measured[kept, columns]).sum())
             own = score_channels(predicted, measured)
             rmse, pcc = (float(mean_of_known(each[columns])) for each in (own.rmse, own.pcc))
             if np.isfinite(rmse):
@@ -91,6 +95,7 @@ def _score_set(
     return SetScores(
         speakers=speakers,
         texts=texts,
+        trained_on=len(data.utt2spk.keys() & experiment.data(experiment.train_set).utt2spk.keys()),
         synthetic=any(data.corpus(speaker).synthetic for speaker in data.spk2utt),
         silence_scored=not experiment.system.targets.trim_silence,
         masked_values=masked,

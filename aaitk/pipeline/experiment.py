@@ -16,7 +16,7 @@ from aaitk.nn.encoders.source import identity
 # Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
 DERIVED_VERSION = 1
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
-EMA_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
+TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
 MODEL_FILE = "model.safetensors"
 
 
@@ -73,11 +73,15 @@ class Experiment(Settings):
 
     def enrolment_set(self, name: str) -> str | None:
         """The set that gives the mouths of `name`'s unseen speakers, where the split has one."""
-        return f"{name}_enrol" if self._data_folder(f"{name}_enrol").is_dir() else None
+        return f"{name}_enrol" if self._has_set(f"{name}_enrol") else None
 
     @property
     def sets_with_targets(self) -> list[str]:
         return self.sets + [enrolment for name in self.scored_sets if (enrolment := self.enrolment_set(name))]
+
+    def is_masked(self, name: str) -> bool:
+        """Whether the quality check's masks apply to the set. What it dislikes never leaves a score."""
+        return name == self.train_set or name not in self.sets
 
     def data(self, name: str) -> DataDir:
         return _load_set(self._data_folder(name))
@@ -98,20 +102,20 @@ class Experiment(Settings):
     @property
     def dumps(self) -> list[Dump]:
         """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
-        present = [
-            name for name in self.sets_with_targets if name == self.train_set or self._data_folder(name).is_dir()
-        ]
+        present = [name for name in self.sets_with_targets if name == self.train_set or self._has_set(name)]
         copies = [Dump(self.train_set, variation) for variation in self.system.augment]
         return [*map(Dump, present), *copies]
 
-    def features_folder(self, dump: Dump) -> Path:
+    def features_folder(self, dump: Dump, part: DataDir | None = None) -> Path:
+        """Of the whole set, or of a `part` that other sets may have too."""
         encoder = self.system.encoder
         source = [encoder.layers, encoder.frozen, self._encoder_identity] if encoder else self.front_end_folder.name
-        key = self._key(dump.variation, source, self._data_key(dump.set_name, AUDIO_TABLES), str(self.work_dir))
-        return self.work_dir / "dump" / f"features-{key}"
+        audio = part.fingerprint(*AUDIO_TABLES) if part else self._data_key(dump.set_name, AUDIO_TABLES)
+        key = self._key(dump.variation, source, audio, str(self.work_dir))
+        return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
     def targets_folder(self, dump: Dump) -> Path:
-        inputs = self.channels, self._data_key(dump.set_name, EMA_TABLES), dump.set_name == self.train_set
+        inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump.set_name)
         key = self._key(self.system.targets, self._key(dump.variation), *inputs, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
 
@@ -125,6 +129,10 @@ class Experiment(Settings):
         inputs = self._data_key(self.train_set), self._data_key(self.valid_set), self._own_lexicon()
         return self.work_dir / "exp" / "trained" / self._key(system, *inputs, self._encoder_identity)
 
+    @property
+    def training_data_key(self) -> str:
+        return fingerprint(self._data_key(self.train_set), self._data_key(self.valid_set))
+
     def network_folder(self, system: System) -> Path:
         """Where the trainer's own result is kept, before any assembly."""
         return self.trained_folder(system) / "network"
@@ -134,8 +142,11 @@ class Experiment(Settings):
         return identity(self.system.encoder.name) if self.system.encoder else ""
 
     def _own_lexicon(self) -> str:
-        path = Path(self.system.align.lexicon)
+        path = Path(self.system.align.lexicon).expanduser()
         return read_text(path) if path.is_file() else ""
+
+    def _has_set(self, name: str) -> bool:
+        return (self._data_folder(name) / "utt2spk").exists()
 
     def _data_folder(self, name: str) -> Path:
         return self.work_dir / "data" / name

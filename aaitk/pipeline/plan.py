@@ -52,7 +52,7 @@ class Request:
     def _folds(self) -> list[str]:
         if not self.leave_one_out:
             return [""]
-        folders = sorted((self.work_dir / "data").glob("loso_*_train"))
+        folders = sorted(table.parent for table in (self.work_dir / "data").glob("loso_*_train/utt2spk"))
         if not folders:
             raise AaitkError(f"{self.work_dir / 'data'} has no leave-one-out folds; run stage 1 with --split loso")
         return [folder.name.removeprefix("loso_").removesuffix("_train") for folder in folders]

@@ -1,12 +1,15 @@
 """Stage 6: a GVP-HMM driven by the trained network's bottleneck features."""
 
 import dataclasses
+import math
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.align.phone_set import PhoneSet
 from aaitk.data.lazy import LazySequence
+from aaitk.data.select import spread
+from aaitk.dsp.clock import FRAME_RATE
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.model import Model
 from aaitk.io.derived import build_once
@@ -17,12 +20,16 @@ from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
 
+MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
+
 
 def fit_gvp(job: Job) -> None:
     experiment, system = job.experiment, job.experiment.system
     model = Model.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
     train, labels = DumpedSet(experiment, experiment.train_set), load_labels(experiment)
     utterances = transcribed(train.data.utterances, labels, train.name)
+    frames = sum(labels[utterance][-1].end for utterance in utterances) * FRAME_RATE
+    utterances = spread(utterances, math.ceil(len(utterances) * MOST_FRAMES / frames))
 
     def read(utterance: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[Interval]]:
         waveform, speaker, phones = train.data.audio(utterance), train.data.utt2spk[utterance], labels[utterance]

@@ -1,14 +1,13 @@
 """What `aaitk info` says about a model."""
 
-import json
 from pathlib import Path
 
 from aaitk.config.system import NetworkSettings, System
 from aaitk.errors import AaitkError
-from aaitk.inference.card import ModelCard, Score, describe_epoch
+from aaitk.inference.card import Score
 from aaitk.inference.model import Model
+from aaitk.io.derived import file_sha256
 from aaitk.io.text import read_text
-from aaitk.report.markdown import escape
 from aaitk.report.results import conditions
 from aaitk.scoring.summary import Scores
 
@@ -25,7 +24,7 @@ def summarise_model(path: Path) -> str:
     by_unit = {
         unit: [name for name, own in zip(card.channels, card.units, strict=True) if own == unit] for unit in card.units
     }
-    scores = card.scores | scores_beside(path, card)
+    scores = card.scores | scores_beside(path)
     facts = {
         "file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"],
         "system": [f"{_describe_system(card.system)}; {card.parameters:,} parameters"],
@@ -48,24 +47,17 @@ def summarise_model(path: Path) -> str:
     )
 
 
-def scores_beside(path: Path, card: ModelCard) -> dict[str, Score]:
-    """Those of the experiment whose folder the model is in, if its settings, data and training run are this model's."""
+def scores_beside(path: Path) -> dict[str, Score]:
+    """Those of the experiment whose folder the model is in, if they were measured with this very file."""
     try:
-        scores, experiment, page, log = (
-            read_text(path.with_name(name)) for name in ("scores.json", "experiment.json", "RESULTS.md", "train.log")
-        )
-        scored = Scores.model_validate_json(scores)
-        is_own = (
-            System.model_validate(json.loads(experiment)["system"]) == card.system
-            and f"trained on {escape(card.describe_sources())}." in page
-            and describe_epoch(card.best_epoch) in log
-        )
-    except (AaitkError, KeyError, TypeError, ValueError):
+        scored = Scores.model_validate_json(read_text(path.with_name("scores.json")))
+    except (AaitkError, ValueError):
+        return {}
+    if scored.model_sha256 != file_sha256(path):
         return {}
     return {
         name: Score(rmse=own.strict.rmse, pcc=own.strict.pcc, conditions=conditions(own, scored.uses_transcripts))
         for name, own in scored.sets.items()
-        if is_own
     }
 
 

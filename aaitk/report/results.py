@@ -12,7 +12,8 @@ from aaitk.scoring.summary import Accuracy, Scores, SetScores
 
 def data_conditions(scores: SetScores) -> str:
     data = "SYNTHETIC data" if scores.synthetic else "real recordings"
-    return f"{data}, {scores.speakers} speakers, {scores.texts} texts"
+    leak = f", {scores.trained_on} UTTERANCES ALSO TRAINED ON" if scores.trained_on else ""
+    return f"{data}, {scores.speakers} speakers, {scores.texts} texts{leak}"
 
 
 def conditions(scores: SetScores, uses_transcripts: bool) -> str:

@@ -31,9 +31,10 @@ class Summary(Accuracy):
 class SetScores(BaseModel):
     speakers: Seen  # in training
     texts: Seen
+    trained_on: int  # how many of the utterances are in the training set too
     synthetic: bool
     silence_scored: bool  # under the strict protocol
-    masked_values: int  # frames x channels with no measurement
+    masked_values: int  # frames x sensor channels with no measurement, trimmed silence aside
     coverage: float | None  # of the 90% intervals, where the model has error bars
     strict: Summary
     paper: Summary
@@ -41,6 +42,8 @@ class SetScores(BaseModel):
 
 class Scores(BaseModel):
     experiment: str
+    model_sha256: str
+    training_data: str  # a hash of the training and validation sets
     parameters: int
     uses_transcripts: bool
     classifier_frame_accuracy: float | None  # on validation data

@@ -46,6 +46,8 @@ def adapt(
 ) -> Model:
     """A model whose only speaker is this one. Every network is tuned; an encoder stays as it is."""
     system = model.card.system
+    if model.exported:
+        raise AaitkError("an exported model cannot be adapted; adapt its model.safetensors, then export that")
     if system.needs_transcripts:
         raise AaitkError("a model that needs transcripts cannot be adapted; choose one that runs on audio alone")
 

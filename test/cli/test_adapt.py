@@ -38,10 +38,15 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
     assert np.abs(own["TB_y"] - truth).mean() < np.abs(rescaled - truth).mean() < 10
     assert np.isnan(own["LI_x"]).all()
 
+    assert main(["export", str(base), str(tmp_path / "base.onnx")]) == 0
+    assert adapt(tmp_path / "base.onnx", anna, "--out", tmp_path / "new") == 1
+    assert "exported model cannot be adapted" in capsys.readouterr().err
+
     (anna / "large_001.csv").unlink()
     for words, message in [
         ((anna, "--out", tmp_path / "new"), "has no large_001.csv beside it"),
         ((train.path, "--out", tmp_path / "new"), "choose one with --speaker"),
+        ((anna, "--out", tmp_path / "new.onnx"), "would not be an ONNX file"),
         ((anna, "--out", base), "is the model to start from"),
     ]:
         assert adapt(base, *words) == 1

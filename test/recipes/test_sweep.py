@@ -2,6 +2,7 @@ import json
 
 import pytest
 from recipe_runs import DEMO, QUICK, TINY, InProcess, finish, finished_demo, start
+from tiny_encoders import save_tiny_encoder
 
 from aaitk.__main__ import main
 from aaitk.errors import AaitkError
@@ -63,6 +64,14 @@ def test_leave_one_out_folds_share_nothing_that_is_learnt(work):
         scores = json.loads((work.exp / f"tiny_t_loso_{person}" / "scores.json").read_text())
         assert scores["sets"][f"loso_{person}_test"]["speakers"] == "unseen"
     assert work.stage(5, *options) == work.stage(8, *options) == []
+
+
+def test_folds_encode_each_utterance_once(work):
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
+    save_tiny_encoder(work.work_dir / "encoder")
+    work.stage(2, "--split=loso", f"--set=encoder.name={work.work_dir / 'encoder'}", "--set=encoder.layers=[1]")
+    entries = [entry for path in work.work_dir.glob("dump/features-*/feats.scp") for entry in read_table(path).items()]
+    assert len(entries) == 3 * (48 + 6 + 3) and len(set(entries)) == 90
 
 
 def features_in(work_dir):

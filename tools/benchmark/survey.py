@@ -73,7 +73,7 @@ def commands(options: Options, copies: int) -> Timings:
     for conf in FAMILIES:
         model = options.scratch / "exp" / f"{conf}_1" / "model.safetensors"
         said = ["--transcripts", folder / "text"] if conf.startswith("gvp") else []
-        invert = *AAITK, "invert", model, folder / "wav.scp", "--out", out / conf, *said
+        invert: list = [*AAITK, "invert", model, folder / "wav.scp", "--out", out / conf, *said]
         yield f"`aaitk invert`, `{conf}`", measure_command(invert)
     light = options.scratch / "exp" / "light_1" / "model.safetensors"
     yield "`aaitk.load` and `invert`, `light`", measure_command([sys.executable, "-c", API, light, folder / "wav.scp"])

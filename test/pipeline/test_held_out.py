@@ -1,0 +1,97 @@
+"""What is held out changes nothing that is learnt, and scores say what they rest on."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from recipe_runs import DEMO, TINY, InProcess
+
+from aaitk.__main__ import main
+from aaitk.data.directory import DataDir
+from aaitk.io.table import write_table
+from aaitk.io.trajectories import read_csv, write_csv
+from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.plan import Request
+
+
+@pytest.fixture
+def work(tmp_path_factory, capsys):
+    return InProcess(tmp_path_factory, capsys)
+
+
+def prepare(work, corpus=DEMO / "corpus", split="text"):
+    assert main(["prepare", "demo", str(corpus), str(work.work_dir / "data"), "--split", split]) == 0
+
+
+def scores(work, name, *options):
+    work.stage(5, "--tag", name, *options)
+    work.stage(8, "--tag", name, *options)
+    return json.loads((work.exp / f"tiny_{name}" / "scores.json").read_text())["sets"]["test"]
+
+
+def shift_tongue_tip(corpus, utterances, millimetres):
+    for utterance in utterances:
+        path = corpus / f"{utterance.replace('-', '/')}.csv"
+        times, values, channels = read_csv(path)
+        values[:, channels.index("TT_x")] += millimetres
+        write_csv(path, times, values, channels)
+
+
+def test_the_test_sets_ema_changes_the_score_but_not_the_model(work, tmp_path):
+    before = scores(work, "a")
+    corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
+    shift_tongue_tip(corpus, DataDir.load(work.work_dir / "data" / "test").utterances, 30)
+    prepare(work, corpus)
+    assert DataDir.load(work.work_dir / "data" / "test").tables["utt2masked"]
+    after = scores(work, "b")
+    assert after["strict"]["by_channel"]["TT_x"]["rmse"] > 25 > before["strict"]["by_channel"]["TT_x"]["rmse"]
+    assert after["masked_values"] == before["masked_values"]
+    assert len({path.read_bytes() for path in work.exp.glob("tiny_?/model.safetensors")}) == 1
+
+
+def test_masks_apply_in_training_and_enrolment_and_never_in_a_score(work):
+    prepare(work, split="loso")
+    (fold, *_) = Request(DEMO, work.work_dir, str(TINY), leave_one_out=True).experiments()
+    for name in fold.sets_with_targets:
+        folder = work.work_dir / "data" / name
+        write_table(folder / "utt2masked", {DataDir.load(folder).utterances[0]: "TT 0.2 0.6"})
+    work.stage(2, "--split", "loso")
+    gaps = {}
+    for name in fold.sets_with_targets:
+        dumped = DumpedSet(fold, name)
+        missing = np.isnan(dumped.targets(dumped.data.utterances[0], 80))
+        gaps[name.removeprefix("loso_large_")] = {fold.channels[column] for column in np.flatnonzero(missing[40])}
+    masked = {"TT_x", "TT_y", "TTCL"}
+    assert gaps == {"train": masked, "valid": set(), "test": set(), "test_enrol": masked}
+
+
+def test_a_long_gap_is_counted_and_trimmed_silence_is_not(work, tmp_path):
+    whole = scores(work, "whole")
+    trimmed = scores(work, "trimmed", "--set", "targets.trim_silence=true")
+    assert whole["silence_scored"] and not trimmed["silence_scored"]
+    assert trimmed["strict"]["rmse"] != whole["strict"]["rmse"]
+    assert trimmed["masked_values"] <= whole["masked_values"]
+
+    corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
+    path = corpus / f"{DataDir.load(work.work_dir / 'data' / 'test').utterances[0].replace('-', '/')}.csv"
+    times, values, channels = read_csv(path)
+    values[(times > 0.4) & (times < 0.7), channels.index("TD_x")] = np.nan
+    write_csv(path, times, values, channels)
+    prepare(work, corpus)
+    assert scores(work, "gap")["masked_values"] - whole["masked_values"] == pytest.approx(30, abs=1)
+
+
+def test_runs_on_other_data_keep_their_own_rows(work, capsys):
+    assert scores(work, "text")["trained_on"] == 0
+    assert scores(work, "all", "--train-set", "all")["trained_on"] == 9
+    assert "holds the split 'text', not 'speaker'" in work.failure(5, "--split", "speaker")
+    prepare(work, split="speaker")
+    scores(work, "speaker", "--split", "speaker")
+    folders = [str(work.exp / f"tiny_{name}") for name in ("text", "all", "speaker")]
+    assert main(["compare", *folders, "--against", "tiny_text:tiny_all"]) == 0
+    said = capsys.readouterr().out
+    rows = {cells[1]: cells for line in said.splitlines() if len(cells := list(map(str.strip, line.split("|")))) > 1}
+    assert [rows[f"tiny_{name}"][7] for name in ("text", "all", "speaker")] == ["9", "9", "20"]  # 10 enrol
+    assert rows["tiny_text"][8] == "tiny_all"
+    assert "9 UTTERANCES ALSO TRAINED ON" in said
