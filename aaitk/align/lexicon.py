@@ -47,7 +47,8 @@ class Lexicon:
         if unknown:
             raise AaitkError(
                 f"the lexicon lacks {', '.join(map(repr, list(dict.fromkeys(unknown))[:10]))}; "
-                "check the spelling, write numbers as words, or add lines of `word phone phone ...` to the lexicon"
+                "check the spelling, write numbers as words, give timed phones instead, "
+                "or train with a lexicon that has their lines of `word phone phone ...`"
             )
         return words
 
@@ -65,6 +66,6 @@ def _without_punctuation(token: str) -> str:
 def _cmudict() -> dict[str, str]:
     spec = find_spec("pocketsphinx")  # only its dictionary is wanted, so it is not imported
     if spec is None or spec.origin is None:
-        raise AaitkError("the English lexicon is not installed; in aaitk's folder, run pip install '.[english]'")
+        raise AaitkError("the English lexicon is not installed; run: pip install pocketsphinx")
     text = read_text(Path(spec.origin).parent / "model" / "en-us" / "cmudict-en-us.dict")
     return dict(line.partition(" ")[::2] for line in text.splitlines())

@@ -105,8 +105,8 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
         raise AaitkError(f"{args.model} has no error bars {reason}")
     if model.card.synthetic:
         logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
-    if mouth in model.mouths:
-        logger.info("Millimetres are in the mouth of %s", mouth)
+    if mouth in model.mouths or len(model.mouths) == 1:
+        logger.info("Millimetres are in the mouth of %s", mouth if mouth in model.mouths else model.card.speakers[0])
     else:
         logger.info("Millimetres are in the average mouth of %s, not in the talker's own", ", ".join(model.mouths))
 

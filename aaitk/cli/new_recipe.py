@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> None:
     new_recipe(args.folder, args.original, args.corpus_dir)
     steps = [f"run {shlex.quote(str(args.folder.absolute() / 'run.sh'))}"]
     if args.original == "lab":
+        steps.insert(0, f"{steps[0]} --stop-stage 1, and read the quality check")
         steps.insert(0, f"describe your recordings in {args.folder / 'corpus.yaml'}")
         if not args.corpus_dir:
             steps.insert(0, f"put your recordings in {args.folder / 'corpus'}")

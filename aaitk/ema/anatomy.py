@@ -11,6 +11,7 @@ from aaitk.io.track import ARTICULATORS, EmaTrack
 ORDER = (("UL", "LL", 1), ("UL", "LI", 1), ("TT", "TD", 0), ("TT", "TB", 0), ("UL", "TT", 0), ("LL", "TD", 0))
 MIN_SHARE_ALONG_AXIS = 0.35  # of the distance between the two; a tilted head still passes
 MOUTH_SIZE_MM = (10, 130)  # between the two articulators that are farthest apart
+NEIGHBOURS_APART_MM = 5  # two coils alone may be neighbours on the tongue
 
 
 def sensor_positions(track: EmaTrack) -> dict[str, np.ndarray]:
@@ -35,7 +36,8 @@ def anatomy_doubts(centres: Mapping[str, np.ndarray]) -> list[str]:
     known = {name: position for name, position in known.items() if np.isfinite(position).all()}
     doubts = []
     distances = [np.linalg.norm(first - second) for first, second in combinations(known.values(), 2)]
-    if distances and not MOUTH_SIZE_MM[0] <= max(distances) <= MOUTH_SIZE_MM[1]:
+    least = MOUTH_SIZE_MM[0] if len(known) > 2 else NEIGHBOURS_APART_MM
+    if distances and not least <= max(distances) <= MOUTH_SIZE_MM[1]:
         doubts.append(f"the sensors span {max(distances):.3g} mm, which is no mouth's size: check the unit")
     for axis, relation, option in ((0, "in front of", "forward"), (1, "above", "up")):
         pairs = [(a, b) for a, b, along in ORDER if along == axis and a in known and b in known]

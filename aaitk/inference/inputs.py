@@ -30,14 +30,19 @@ class Input:
     def key(self) -> str:
         return as_key(self.name)
 
+    @property
+    def name_with_folder(self) -> str:
+        """Also the key that a recipe gives a file in its speaker's folder."""
+        return f"{self.source.absolute().parent.name}-{self.stem}" if isinstance(self.source, Path) else self.name
+
     def open(self, channel: int | None) -> Audio:
         if isinstance(self.source, Path):
             return Audio.from_file(self.source, channel)
         return Audio.from_samples(read_command(self.source, channel))
 
     def look_up(self, table: Mapping[str, Value]) -> Value | None:
-        """Its entry, under its name or else its stem. In a Kaldi table, `_` stands for spaces."""
-        keys = (key for name in (self.name, self.stem) for key in (name, as_key(name)))
+        """Its entry, under its name, its stem or `<folder>-<stem>`. In a Kaldi table, `_` stands for spaces."""
+        keys = (key for name in (self.name, self.stem, self.name_with_folder) for key in (name, as_key(name)))
         return next((table[key] for key in keys if key in table), None)
 
 
@@ -84,7 +89,7 @@ def _named_apart(inputs: list[Input]) -> list[Input]:
     for each in inputs:
         name = each.name
         if counts[identity(name)] > 1:
-            name = base = f"{each.source.absolute().parent.name}-{name}" if isinstance(each.source, Path) else name
+            name = base = each.name_with_folder
             while identity(name) in taken:
                 numbers[base] += 1
                 name = f"{base}-{numbers[base] + 1}"

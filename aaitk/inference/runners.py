@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter
 
 METADATA_KEY = "aaitk"
-INSTALL_EXPORT = "exported models need ONNX; in aaitk's folder, run: pip install '.[export]'"
+INSTALL_EXPORT = "exported models need ONNX; run: pip install onnx onnxruntime"
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

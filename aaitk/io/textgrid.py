@@ -24,10 +24,8 @@ def read_tier(path: Path, tier: str | None = None) -> list[Interval]:
     if len(found) != 1:
         wanted = "of phones" if tier is None else f"named {tier!r}"
         names = ", ".join(repr(name) for name, _ in tiers) or "none"
-        raise AaitkError(
-            f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); "
-            "choose one, or name exactly one 'phones'"
-        )
+        remedy = "choose one, or name exactly one 'phones'" if tier is None else "choose a name that one tier has"
+        raise AaitkError(f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); {remedy}")
     return found[0]
 
 

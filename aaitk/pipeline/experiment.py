@@ -23,7 +23,7 @@ MODEL_FILE = "model.safetensors"
 @cache
 def _load_set(folder: Path) -> DataDir:
     if not folder.is_dir():
-        raise AaitkError(f"there is no data directory {folder}; run stage 1, or check the set's name")
+        raise AaitkError(f"there is no data directory {folder}; check the set's name, and what stage 1 said")
     data = DataDir.load(folder)
     if not data.utterances:
         raise AaitkError(f"the set {folder} is empty; check the corpus and its split")

@@ -58,9 +58,14 @@ class Scene:
 
     @property
     def channel_order(self) -> list[str]:
-        """The channels by sensor, front to back, and then the rest as given."""
+        """The channels that have any values: by sensor, front to back, and then the rest as given."""
         usual = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"]
-        return [name for name in usual if name in self.channels] + [name for name in self.channels if name not in usual]
+        shown = [
+            name
+            for name in self.channels
+            if any(np.isfinite(self.column(name, values)).any() for values in (self.predicted, self.measured))
+        ]
+        return [name for name in usual if name in shown] + [name for name in shown if name not in usual]
 
     def column(self, channel: str, values: np.ndarray | None) -> np.ndarray:
         """(frames,) one channel of `predicted`, `measured` or `deviation`; NaN if that is absent."""

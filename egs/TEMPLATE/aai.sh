@@ -39,7 +39,7 @@ Stages: 0 download, 1 data directories, 2 features and targets, 3 phone alignmen
   --corpus-dir DIR           where the corpus is, or is downloaded to
   --work-dir DIR             where everything is written (the recipe's folder)
   --train-set, --valid-set NAME, --test-sets 'NAME ...'   ($train_set, $valid_set, $test_sets)
-  --cmd LAUNCHER             how jobs are run (see cmd.sh)
+  --cmd LAUNCHER             how jobs are run (see $template_dir/cmd.sh)
   --nj N                     feature jobs for each set (one a core, up to 8)
   --threads N                threads of each training process (one a core, up to 8; 1 in a sweep)
   --ngpu N                   GPUs on each node (0)

@@ -161,7 +161,9 @@ def test_what_was_said_comes_as_text_or_as_an_alignment(invert, model):
     assert "2 recordings" in invert(ONE, TWO, "--transcript", "words", model=model, code=1)
     aligned, true = tiny_model(model).align(read_audio(ONE), transcript(ONE)), read_ctm(CORPUS / "phones.ctm")
     write_textgrid(Path(f"grids/{ONE.stem}.TextGrid"), {"phones": true[ONE.stem]})
+    write_textgrid(Path(f"exported/{ONE.parent.name}-{ONE.stem}.TextGrid"), {"phones": true[ONE.stem]})
     for option, value, phones in [
+        ("--alignment", "exported", true[ONE.stem]),
         ("--transcript", transcript(ONE), aligned),
         ("--alignment", CORPUS / "phones.ctm", true[ONE.stem]),
         ("--transcripts", CORPUS / "text", aligned),

@@ -6,7 +6,7 @@ from scenes import moving_scene
 
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.report.figure import draw_figure, write_figure
+from aaitk.report.figure import channel_columns, draw_figure, write_figure
 
 
 def test_names_and_labels_stay_text(tmp_path):
@@ -22,6 +22,13 @@ def test_formats_even_without_a_sensor(tmp_path, name, magic):
     write_figure(moving_scene(channels=["LA"], predicted=np.ones((100, 1))), tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(magic)
     assert b"/Type3" not in (tmp_path / name).read_bytes()
+
+
+def test_an_empty_channel_gets_no_panel():
+    predicted = np.ones((100, 4))
+    predicted[:, 2:] = np.nan
+    scene = moving_scene(channels=["TT_x", "TT_y", "LI_x", "LI_y"], predicted=predicted)
+    assert channel_columns(scene) == [["TT_x"], ["TT_y"]]
 
 
 def test_each_channel_is_plotted_under_its_own_name():

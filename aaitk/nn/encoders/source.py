@@ -18,9 +18,7 @@ def import_extra(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise AaitkError(
-            f"pretrained encoders need {module}; in aaitk's folder, run: pip install '.[encoders]'"
-        ) from error
+        raise AaitkError(f"pretrained encoders need {module}; run: pip install 'transformers>=5,<6'") from error
 
 
 def fetch(name: str) -> Path:

@@ -63,5 +63,5 @@ def test_a_truncated_file_gives_one_line(tmp_path, model, file):
 
 def test_the_missing_extra_is_named(tmp_path, model, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(AaitkError, match=r"pip install '.\[encoders\]'"):
+    with pytest.raises(AaitkError, match="pip install 'transformers"):
         load_encoder(tmp_path)
