@@ -4,6 +4,7 @@ tables:
   - title: One change at a time
     rows:
       - {conf: papers/single}
+      - {conf: papers/single, set: "encoder.layers=[2, 3]"}
       - {conf: papers/single, set: network.speaker_input=false}
       - {conf: papers/single, set: network.offset_reach=0}
       - {conf: papers/single, set: network.input_dropout=0}
