@@ -121,6 +121,7 @@ class System(Settings):
     gvp: GvpSettings | None = None
     train: TrainSettings = TrainSettings()
     ensemble: int = Field(default=1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
+    rescale: bool = False  # fit the size of training speakers' postures and movements on validation data
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -130,6 +131,8 @@ class System(Settings):
             raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
         if self.network.offset_reach and self.loss.type == "mdn":
             raise ValueError("network.offset_reach needs loss.type joint or mse")
+        if self.rescale and self.network.causal:
+            raise ValueError("rescale looks 3 s ahead, so a causal network cannot have it")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("an ensemble's members, or a classifier and its network, can share only a frozen encoder")
         return self
@@ -160,7 +163,8 @@ class System(Settings):
     def member_systems(self) -> list["System"]:
         """The ensemble's networks. Ensembles of different seeds share none."""
         seeds = [self.seed + 1000 * member for member in range(self.ensemble)]
-        return [self.model_copy(update={"seed": seed, "ensemble": 1, "gvp": None}) for seed in seeds]
+        alone = {"ensemble": 1, "gvp": None, "rescale": False}
+        return [self.model_copy(update={"seed": seed, **alone}) for seed in seeds]
 
     def classifier_system(self) -> "System | None":
         if self.classifier is None:

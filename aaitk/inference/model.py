@@ -16,6 +16,7 @@ from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
+from aaitk.inference.gains import apply_gains
 from aaitk.inference.runners import OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows
@@ -138,6 +139,8 @@ class Model:
             z = mlpg(outputs["means"], outputs["variances"])
         else:
             z = outputs["trajectories"]
+        if self.card.gains and isinstance(talker, str):
+            z = apply_gains(z, self.card.gains)
         scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
         deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
         return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
