@@ -13,7 +13,7 @@ from recipe_runs import recipe_of, run_stages
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.plan import Request
 
-EPOCHS = {"tcn128": 8, "tcn256": 4, "tcn512": 3, "blstm": 3}
+EPOCHS = {"tcn128": 5, "tcn256": 4, "tcn512": 2, "blstm": 2}
 
 
 def train_plainly(recipe: Path, work_dir: Path, conf: str) -> None:
