@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{role}-speakers", metavar="A,B", type=_names, default=(), help="for --split speaker; or `none`"
         )
+    parser.add_argument("--allow-absent", action="store_true", help="only warn if such a speaker is not in the corpus")
     for option, purpose in (("--add", "also train on this corpus"), ("--unseen", "make the set test_CORPUS of it")):
         parser.add_argument(
             option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
@@ -36,7 +37,8 @@ def run(args: argparse.Namespace) -> None:
     main = open_source(args.corpus, args.corpus_dir, args.transcripts)
     added = [open_source(corpus, folder) for corpus, folder in args.add]
     unseen = [open_source(corpus, folder) for corpus, folder in args.unseen]
-    prepare([main, *added], unseen, Split(args.split, args.valid_speakers, args.test_speakers), args.data_dir, _check)
+    split = Split(args.split, args.valid_speakers, args.test_speakers, args.allow_absent)
+    prepare([main, *added], unseen, split, args.data_dir, _check)
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ class Split:
     by: str = "text"  # text, speaker or loso
     valid_speakers: tuple[str, ...] = ()
     test_speakers: tuple[str, ...] = ()
+    allow_absent: bool = False  # a recipe's usual speakers may be missing from a part of its corpus
 
 
 def prepare(
@@ -96,10 +97,10 @@ def _choose_sets(pooled: Sequence[DataDir], unseen: Sequence[DataDir], split: Sp
         raise AaitkError(f"{min(both)} cannot both validate and test; name them once")
     persons = {person for corpus in (*pooled, *unseen) for person in corpus.tables["spk2person"].values()}
     if absent := (valid | test) - persons:
-        raise AaitkError(
-            f"there is no speaker {min(absent)}, only {', '.join(sorted(persons))}; "
-            "choose among them with --valid-speakers and --test-speakers"
-        )
+        problem = f"there is no speaker {' or '.join(sorted(absent))}, only {', '.join(sorted(persons))}"
+        if not split.allow_absent:
+            raise AaitkError(f"{problem}; choose among them with --valid-speakers and --test-speakers")
+        logger.warning("The split is not the usual one: %s", problem)
 
     if split.by == "speaker":
         for corpus in pooled:

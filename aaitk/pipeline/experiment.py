@@ -131,7 +131,10 @@ class Experiment(Settings):
 
     @property
     def training_data_key(self) -> str:
-        return fingerprint(self._data_key(self.train_set), self._data_key(self.valid_set))
+        """Of which utterances train and validate. It names no path, so it is the same in any work directory."""
+        return fingerprint(
+            [self._data_key(name, ("utt2spk", "spk2corpus")) for name in (self.train_set, self.valid_set)]
+        )
 
     def network_folder(self, system: System) -> Path:
         """Where the trainer's own result is kept, before any assembly."""

@@ -43,7 +43,7 @@ class SetScores(BaseModel):
 class Scores(BaseModel):
     experiment: str
     model_sha256: str
-    training_data: str  # a hash of the training and validation sets
+    training_data: str  # a hash of which utterances train and validate
     parameters: int
     uses_transcripts: bool
     classifier_frame_accuracy: float | None  # on validation data
