@@ -21,9 +21,10 @@ def _as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout) -> Tensor:
     return _in_frame_order(lstm(packed)[0].data, rows)
 
 
-def _fast_layer(x: Tensor, weights: Sequence[Tensor], layout: Layout, reverse: bool = False) -> Tensor:
-    rows = layout.time_major_rows(reverse)
-    return _in_frame_order(recurrence.lstm(x.index_select(0, rows), weights, layout.utterances_per_step()), rows)
+def _fast_layer(x: Tensor, weights: Sequence[Sequence[Tensor]], layout: Layout) -> Tensor:
+    orders = layout.time_major_rows(), layout.time_major_rows(reverse=True)
+    outputs = recurrence.two_lstms([x.index_select(0, rows) for rows in orders], weights, layout.utterances_per_step())
+    return torch.cat(list(map(_in_frame_order, outputs, orders)), dim=1)
 
 
 class Blstm(nn.Module):
@@ -39,8 +40,8 @@ class Blstm(nn.Module):
         if not products.applies_to(x):
             return _as_packed_sequence(self.lstm, x, layout)
         weights = self.lstm.all_weights
-        for onward, backward in zip(weights[::2], weights[1::2], strict=True):
-            x = torch.cat([_fast_layer(x, onward, layout), _fast_layer(x, backward, layout, reverse=True)], dim=1)
+        for both_directions in zip(weights[::2], weights[1::2], strict=True):
+            x = _fast_layer(x, both_directions, layout)
         return x
 
 

@@ -44,6 +44,17 @@ def test_one_utterance_without_a_layout_matches_torch(build):
     assert_close(stack(x), torch_lstm(stack)(x))
 
 
+@pytest.mark.parametrize("threads", [2, 3, 4])
+def test_the_directions_match_torch_on_any_number_of_threads(threads):
+    stack, before = Blstm(6, 16, 2), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        assert_batch_matches(stack, torch_lstm(stack), [40, 7, 90], 6)
+        assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_blstm_hears_its_whole_utterance_and_no_other():
     assert changed_rows(Blstm(6, 16, 2), [9, 7, 5], 6, row=12) == list(range(9, 16))
 

@@ -1,13 +1,17 @@
-"""Settings of the whole process that speed up training on a CPU."""
+"""Settings of the process and its threads that speed up training on a CPU."""
 
 import ctypes
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
 
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -26,3 +30,27 @@ def tuned_for_training() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+@cache
+def _second_thread() -> ThreadPoolExecutor:
+    """It lives on, since oneDNN and OpenMP keep buffers and workers for each thread."""
+    return ThreadPoolExecutor(1, initializer=torch.set_flush_denormal, initargs=(True,))
+
+
+def side_by_side(first: Callable[[], Result], second: Callable[[], Result]) -> tuple[Result, Result]:
+    """Both results, outside autograd, each from half of the threads. Small operators gain little from more."""
+    threads = torch.get_num_threads()
+    if threads % 2:
+        return first(), second()
+
+    @torch.no_grad()
+    def on_half(work: Callable[[], Result]) -> Result:
+        torch.set_num_threads(threads // 2)  # for the calling thread
+        return work()
+
+    other = _second_thread().submit(on_half, second)
+    try:
+        return on_half(first), other.result()
+    finally:
+        torch.set_num_threads(threads)

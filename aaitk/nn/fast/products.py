@@ -1,9 +1,12 @@
-"""Matrix products through oneDNN. torch.mm goes to MKL, which runs at under half the speed on AMD processors."""
+"""Matrix products through oneDNN or MKL, whichever is quicker on this kind of processor."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
+
+# MKL leaves an AMD processor's AVX-512 unused, and then runs at half of oneDNN's speed. With AVX2 it wins.
+PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def applies_to(x: Tensor) -> bool:
@@ -29,12 +32,14 @@ def pad_rows(x: Tensor) -> Tensor:
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias, outside autograd. The weight is contiguous, or the transpose of a contiguous matrix."""
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    if PREFERS_ONEDNN or weight.is_mkldnn:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(x, weight, bias)
 
 
 def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     """grad.T @ x: (frames, out) and (frames, in) to (out, in)."""
-    if grad.shape[1] > x.shape[1]:  # `product` copies its first argument, so give it the narrower one
+    if grad.shape[1] > x.shape[1]:  # oneDNN copies the first argument, so make that the narrower one
         return weight_gradient(x, grad).T
     return product(grad.T, x.contiguous().T)
 
