@@ -38,8 +38,9 @@ def check_corpus(data: DataDir) -> QualityReport:
         centres[speaker] = _centres_by_sensor(sums, utterances)
         if doubts := anatomy_doubts({sensor: centre(rows) for sensor, rows in centres[speaker].items()}):
             findings += [Finding(Kind.GEOMETRY, speaker, doubt) for doubt in doubts]
+        is_standard = _standard_utterances(data, utterances)
         for sensor, rows in centres[speaker].items():
-            found += find_displaced(sensor, rows, sums.durations, _standard_utterances(data, utterances))
+            found += find_displaced(sensor, rows, sums.durations, is_standard)
             found += find_steps(sensor, rows, utterances)
         if (lag := speaker_lag(list(sums.lag.values()))) is not None:
             lags[speaker] = lag
