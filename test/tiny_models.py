@@ -53,7 +53,12 @@ SYSTEMS = {
     "rnn": {"network": _LSTM, "loss": {"type": "mse"}},
     "mdn": {"network": _DENSE, "loss": {"type": "mdn", "components": 2}},
     "hierarchical": {"network": _LSTM, "classifier": {"network": _NETWORK | _DENSE | {"bottleneck": 4}}},
-    "ensemble": {"ensemble": 2, "network": {"speaker_input": True, "offset_reach": 150}, "loss": {"error_bars": True}},
+    "ensemble": {
+        "ensemble": 2,
+        "network": {"stride": 2, "speaker_input": True, "offset_reach": 150},
+        "second_network": _NETWORK | {"stride": 2, "type": "blstm"},
+        "loss": {"error_bars": True},
+    },
     "causal": {"features": {"causal": True, "deltas": False}, "network": {"causal": True, "post_filter": False}},
     "encoder": {"encoder": {"name": "whisper", "layers": (1, 2)}, "network": {"speaker_input": True}},
     "wavlm": {"encoder": {"name": "wavlm", "layers": (1, 2), "lora_rank": 2}},

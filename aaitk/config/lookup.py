@@ -53,6 +53,8 @@ def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> Sy
     content = merge(content, _with_bases(path))
     for text in assignments:
         content = merge(content, _assignment(text))
+    if isinstance(network := content.get("network"), dict) and isinstance(content.get("second_network"), dict):
+        content["second_network"] = merge(network, content["second_network"])
     source = " --set ".join([str(path), *assignments])
     system = validate(content, System, source)
     if system.loss.classifies:

@@ -14,6 +14,7 @@ from aaitk.config.gvp import GvpSettings
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
+SHARED_BY_MEMBERS = ("stride", "bottleneck", "phone_input", "post_filter")
 
 
 class TargetSettings(Settings):
@@ -29,6 +30,7 @@ class NetworkSettings(Settings):
     """Spliced input, then dense layers, then `layers` of the named type, then a linear read-out."""
 
     type: Annotated[str, module_of("aaitk.nn.cores")] = "tcn"
+    stride: int = Field(default=1, ge=1, le=4)  # only every so-manyth frame is heard; the outputs are interpolated
     splice: tuple[int, ...] = Field(default=(0,), min_length=1)  # frame offsets
     width: Width = 256
     dense_layers: int = Field(default=2, ge=0, le=32)  # with 0, the input is only projected
@@ -52,8 +54,10 @@ class NetworkSettings(Settings):
     def _layers_fit(self) -> Self:
         if self.bottleneck and not self.layers:
             raise ValueError("a bottleneck needs at least one of `layers` after it")
-        if self.causal and (self.type != "tcn" or self.post_filter or self.offset_reach):
-            raise ValueError("a causal network is a tcn with no post_filter and no offset_reach, which look ahead")
+        if self.bottleneck and self.stride > 1:
+            raise ValueError("a bottleneck gives features for every frame, so it needs a stride of 1")
+        if self.causal and (self.type != "tcn" or self.post_filter or self.offset_reach or self.stride > 1):
+            raise ValueError("a causal network is a tcn with no post_filter, offset_reach or stride, which look ahead")
         return self
 
 
@@ -116,12 +120,12 @@ class System(Settings):
     targets: TargetSettings = TargetSettings()
     align: AlignSettings = AlignSettings()
     network: NetworkSettings = NetworkSettings()
+    second_network: NetworkSettings | None = None  # of every second member of the ensemble
     loss: LossSettings = LossSettings()
     classifier: ClassifierSettings | None = None
     gvp: GvpSettings | None = None
     train: TrainSettings = TrainSettings()
     ensemble: int = Field(default=1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
-    rescale: bool = False  # fit the size of training speakers' postures and movements on validation data
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -129,13 +133,21 @@ class System(Settings):
             raise ValueError("a GVP-HMM is driven by bottleneck features: set network.bottleneck")
         if (self.ensemble > 1 or self.loss.error_bars) and (self.gvp or self.loss.type == "mdn"):
             raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
-        if self.network.offset_reach and self.loss.type == "mdn":
+        if any(each.offset_reach for each in self.networks) and self.loss.type == "mdn":
             raise ValueError("network.offset_reach needs loss.type joint or mse")
-        if self.rescale and self.network.causal:
-            raise ValueError("rescale looks 3 s ahead, so a causal network cannot have it")
+        if self.network.stride > 1 and (self.classifier or self.loss.type == "mdn"):
+            raise ValueError("network.stride needs loss.type joint or mse, and no classifier")
+        for key in SHARED_BY_MEMBERS:
+            if len({getattr(each, key) for each in self.networks}) > 1:
+                raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("an ensemble's members, or a classifier and its network, can share only a frozen encoder")
         return self
+
+    @property
+    def networks(self) -> list[NetworkSettings]:
+        """Of each member of the ensemble."""
+        return [(self.network, self.second_network or self.network)[member % 2] for member in range(self.ensemble)]
 
     @property
     def tunes_encoder(self) -> bool:
@@ -162,15 +174,17 @@ class System(Settings):
 
     def member_systems(self) -> list["System"]:
         """The ensemble's networks. Ensembles of different seeds share none."""
-        seeds = [self.seed + 1000 * member for member in range(self.ensemble)]
-        alone = {"ensemble": 1, "gvp": None, "rescale": False}
-        return [self.model_copy(update={"seed": seed, **alone}) for seed in seeds]
+        alone = {"ensemble": 1, "second_network": None, "gvp": None}
+        return [
+            self.model_copy(update={**alone, "seed": self.seed + 1000 * member, "network": network})
+            for member, network in enumerate(self.networks)
+        ]
 
     def classifier_system(self) -> "System | None":
         if self.classifier is None:
             return None
         own = {"network": self.classifier.network, "loss": self.classifier.loss}
-        return self.model_copy(update={**own, "classifier": None, "gvp": None, "ensemble": 1})
+        return self.member_systems()[0].model_copy(update={**own, "classifier": None})
 
     def parent_system(self) -> "System | None":
         """The acoustic-only system whose weights a hierarchical one starts from."""

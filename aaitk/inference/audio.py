@@ -9,7 +9,7 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.features.level import SPEECH_RMS, speech_power
+from aaitk.features.level import SPEECH_MARGIN, SPEECH_RMS, speech_power
 from aaitk.features.samples import sample_rows
 from aaitk.io.audio import read_blocks
 from aaitk.io.recording import BLOCK_VALUES
@@ -72,6 +72,14 @@ class Audio:
             return map(sample_rows(self.sample).__getitem__, windows)
         edge = (FRAME_LENGTH - FRAME_SHIFT) // 2
         return (samples[edge:-edge].reshape(-1, FRAME_SHIFT) for samples in self._levelled(windows))
+
+    def pauses(self) -> Iterator[slice]:
+        """The runs of frames that are far quieter than the speech. Nothing is read until one is asked for."""
+        step = PIECE_SAMPLES // FRAME_SHIFT
+        pieces = (slice(first, min(first + step, self.frames)) for first in range(0, self.frames, step))
+        quiet = np.concatenate([rows.var(axis=1) < SPEECH_MARGIN * SPEECH_RMS**2 for rows in self.rows(pieces)])
+        edges = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).tolist()
+        yield from map(slice, edges[::2], edges[1::2])
 
     def _levelled(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """The samples behind each window of frames, all with the one gain that `sample` needs."""

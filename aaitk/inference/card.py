@@ -40,7 +40,6 @@ class ModelCard(Settings):
     parameters: int = 0
     history: tuple[dict[str, float], ...] = ()  # the measures of each epoch
     classifier_measures: dict[str, float] = {}  # on validation data
-    gains: tuple[float, float] | None = None  # of training speakers' postures and movements
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
     scores: dict[str, Score] = {}  # by the set's name
 

@@ -90,7 +90,7 @@ class CausalNetwork:
         self._log_deviations = [Linear.named(f"log_deviations.{name}", weights) for name in names]
 
     def push(self, spliced: np.ndarray) -> np.ndarray:
-        """(frames, channels) z-scores; with error bars, (frames, 2 x channels), their deviations following."""
+        """(frames, channels) z-scores; with error bars, (frames, 2 x channels), their log deviations following."""
         hidden = self._input(spliced)
         if self._rectifies_input:
             _relu(hidden)
@@ -104,8 +104,8 @@ class CausalNetwork:
         if not self._log_deviations:
             return self._read_out(hidden)
         first, second = self._log_deviations
-        deviations = np.exp(LOG_DEVIATION_LIMIT * np.tanh(second(_relu(first(hidden))) / LOG_DEVIATION_LIMIT))
-        return np.concatenate([self._read_out(hidden), deviations], axis=1)
+        log_deviations = LOG_DEVIATION_LIMIT * np.tanh(second(_relu(first(hidden))) / LOG_DEVIATION_LIMIT)
+        return np.concatenate([self._read_out(hidden), log_deviations], axis=1)
 
 
 def _relu(x: np.ndarray) -> np.ndarray:

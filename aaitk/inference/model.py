@@ -16,7 +16,6 @@ from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
-from aaitk.inference.gains import apply_gains
 from aaitk.inference.runners import OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows
@@ -139,8 +138,6 @@ class Model:
             z = mlpg(outputs["means"], outputs["variances"])
         else:
             z = outputs["trajectories"]
-        if self.card.gains and isinstance(talker, str):
-            z = apply_gains(z, self.card.gains)
         scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
         deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
         return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
@@ -151,7 +148,8 @@ class Model:
         """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
         audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
         windows = Windows.for_system(self.card.system, self.runner.encoder_limit)
-        spans, speakers = windows.covering(audio.frames), np.array([self._speaker_number(talker)])
+        spans = windows.covering(audio.frames, audio.pauses() if self.card.system.encoder else ())
+        speakers = np.array([self._speaker_number(talker)])
         features = self._features(audio, talker, spans)
         streams = {}
         if self.card.system.network.phone_input and phones is not None:
@@ -165,7 +163,7 @@ class Model:
                 outputs |= {name: outputs[name][likeliest] for name in ("means", "variances")}
             return {name: values for name, values in outputs.items() if name not in ("classes", "log_weights")}
 
-        return windows.join(audio.frames, map(run, spans, features))
+        return windows.join(spans, map(run, spans, features))
 
     def _features(self, audio: Audio, talker: str | Talker | None, spans: Sequence[slice]) -> Iterator[np.ndarray]:
         """What the network hears in each span of frames."""

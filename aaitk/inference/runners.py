@@ -23,8 +23,10 @@ Result = TypeVar("Result")
 
 class TorchRunner:
     def __init__(self, network: "Inverter") -> None:
+        from aaitk.nn.fast.process import keep_working_memory
         from aaitk.nn.frozen import freeze
 
+        keep_working_memory()
         freeze(network)
         self.network = network
         self.encoder_limit = network.encoder.max_frames if network.encoder else None

@@ -92,7 +92,7 @@ class Stream:
         joined, channels = np.concatenate(outputs), len(self.channels)
         times = frame_times(len(joined), self._frames)
         self._frames += len(joined)
-        deviations = None if self._deviation_scale is None else joined[:, channels:] * self._deviation_scale
+        deviations = None if self._deviation_scale is None else np.exp(joined[:, channels:]) * self._deviation_scale
         return Frames(times, self._in_mm.to_mm(joined[:, :channels]), deviations)
 
 
@@ -103,6 +103,7 @@ def _require_streamable(model: Model) -> None:
         "its front end looks ahead": not system.features.causal or system.encoder,
         "it must be told what was said": system.needs_transcripts,
         "it has a classifier or a bottleneck": system.classifier or system.network.bottleneck,
+        "it has a second_network": system.second_network,
         f"its loss is {system.loss.type}": system.loss.type not in ("joint", "mse"),
     }
     for obstacle, is_there in obstacles.items():

@@ -1,8 +1,8 @@
 """Running a network over a long recording in overlapping windows, and joining its outputs without a seam."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -26,33 +26,51 @@ class Windows:
     longest: int
     margin: int
     fade: int
+    stride: int = 1  # windows start on frames that the network would hear in one piece
 
     @classmethod
     def for_system(cls, system: System, encoder_limit: int | None) -> Self:
         """`encoder_limit` is the most frames that the model's encoder can take, if it has one."""
         if encoder_limit:
             longest = min(encoder_limit, ENCODER_LONGEST)
-            return cls(longest, min(ENCODER_MARGIN, longest // 8), min(FADE, longest // 8))
-        margin = 2 * deltas.REACH + _reach(system.network)
+            return cls(longest, min(ENCODER_MARGIN, longest // 8), min(FADE, longest // 8), system.network.stride)
+        margin = 2 * deltas.REACH + max(map(_reach, system.networks))
         margin += _reach(system.classifier.network) if system.classifier else 0
-        return cls(max(LONGEST, 8 * margin), margin, FADE)
+        return cls(max(LONGEST, 8 * margin), margin, FADE, system.network.stride)
 
-    def covering(self, frames: int) -> list[slice]:
+    @property
+    def overlap(self) -> int:
+        return 2 * self.margin + self.fade
+
+    def covering(self, frames: int, pauses: Iterable[slice] = ()) -> list[slice]:
+        """Windows meet inside the pauses where they can, so that a sentence is heard whole."""
         if frames <= self.longest:
             return [slice(0, frames)]
-        overlap = 2 * self.margin + self.fade
-        count = -(-(frames - overlap) // (self.longest - overlap))
-        starts = [(frames - overlap) * number // count for number in range(count + 1)]
-        return [slice(start, following + overlap) for start, following in pairwise(starts)]
+        firsts, last = [0], frames - self.overlap
+        for start in chain.from_iterable(map(self._starts_in, pauses)):
+            if firsts[-1] + self.overlap <= start <= last - self.fade:
+                firsts.append(start)
+        starts = []
+        for first, following in pairwise([*firsts, last]):
+            count = -(-(following - first) // (self.longest - self.overlap - self.stride + 1))
+            starts += [first + (following - first) * number // count for number in range(count)]
+        starts = [start - start % self.stride for start in starts]
+        return [slice(start, following + self.overlap) for start, following in pairwise([*starts, last])]
 
-    def join(self, frames: int, outputs: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        """From the named (frames, dim) outputs of each window of `covering(frames)`, those of the whole."""
+    def _starts_in(self, pause: slice) -> list[int]:
+        """A long pause gets a window of its own, and a short one holds a fade."""
+        if pause.stop - pause.start >= 2 * self.overlap:
+            return [pause.start, pause.stop - self.overlap]
+        return [(pause.start + pause.stop - self.overlap) // 2] if pause.stop - pause.start >= self.fade else []
+
+    def join(self, spans: Sequence[slice], outputs: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """From the named (frames, dim) outputs of each window that `covering` gave, those of the whole."""
         joined: dict[str, np.ndarray] = {}
         rise = np.linspace(0, 1, self.fade + 2, dtype=np.float32)[1:-1, None]
-        for window, output in zip(self.covering(frames), outputs, strict=True):
+        for window, output in zip(spans, outputs, strict=True):
             for name, values in output.items():
                 if not window.start:
-                    joined[name] = np.empty((frames, values.shape[1]), np.float32)
+                    joined[name] = np.empty((spans[-1].stop, values.shape[1]), np.float32)
                     joined[name][window] = values
                     continue
                 own, new = joined[name][window][self.margin :], values[self.margin :]
@@ -65,4 +83,5 @@ def _reach(network: NetworkSettings) -> int:
     """How far from a frame the input can matter to its output."""
     convolutions = network.convs_per_block * 2**network.layers * (1 + network.causal)
     core = {"tcn": convolutions, "dense": 0}.get(network.type, SETTLING)
-    return max(max(map(abs, network.splice)) + core, network.offset_reach) + lowpass.TAPS // 2 * network.post_filter
+    heard = network.stride * (max(map(abs, network.splice)) + core)
+    return max(heard, network.offset_reach) + network.stride - 1 + lowpass.TAPS // 2 * network.post_filter

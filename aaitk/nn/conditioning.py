@@ -9,7 +9,6 @@ from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout
 
 UNKNOWN_SHARE = 0.25  # of training utterances, whose speaker is hidden so that the network can serve unknown talkers
-DROPPED_FRAMES = 10
 LOG_DEVIATION_LIMIT = 4.0
 OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the slow offsets learn
 
@@ -36,10 +35,10 @@ class Standardise(nn.Module):
         self.scale.copy_((squares / count - (total / count) ** 2).clamp(min=1e-12).sqrt())
 
 
-def drop_channels(x: Tensor, rate: float) -> Tensor:
-    """Channels drop out for a tenth of a second at a time; a smoothing network would hardly miss single frames."""
-    kept = nn.functional.dropout(x.new_ones(len(x) // DROPPED_FRAMES + 1, x.shape[1]), rate)
-    return x * kept.repeat_interleave(DROPPED_FRAMES, dim=0)[: len(x)]
+def drop_channels(x: Tensor, rate: float, rows: int) -> Tensor:
+    """Channels drop out for so many rows at a time; a smoothing network would hardly miss single frames."""
+    kept = nn.functional.dropout(x.new_ones(len(x) // rows + 1, x.shape[1]), rate)
+    return x * kept.repeat_interleave(rows, dim=0)[: len(x)]
 
 
 class SpeakerLayers(nn.Module):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from aaitk.nn.fast import products
@@ -17,7 +18,8 @@ class Dense(nn.Linear):
         super().__init__(in_dim, out_dim)
 
     def forward(self, x: Tensor) -> Tensor:
-        if products.applies_to(x) and x.dim() == 2 and len(x):
+        gains = products.PREFERS_ONEDNN or torch.is_grad_enabled()
+        if gains and products.applies_to(x) and x.dim() == 2 and len(x):
             return products.linear(x, self.weight, self.bias)
         return super().forward(x)
 

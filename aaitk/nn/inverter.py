@@ -10,10 +10,17 @@ from torch import Tensor, nn
 from aaitk.config.system import System
 from aaitk.nn.layout import Layout
 from aaitk.nn.network import Network, Sizes, Streams
+from aaitk.nn.postfilter import PostFilter
+from aaitk.nn.thinning import Thinning
+
+SMOOTHED = ("trajectories", "log_deviations")
 
 
 class Inverter(nn.Module):
-    """Takes and gives what `Network` does. Without an `encoder` architecture, the features are taken as encoded."""
+    """Takes what `Network` does, and gives its members' mean outputs for every frame, smoothed.
+
+    `deviations` replace their logarithms. Without an `encoder` architecture, the features are taken as encoded.
+    """
 
     def __init__(self, system: System, sizes: Sizes, encoder: dict[str, Any] | None = None) -> None:
         super().__init__()
@@ -22,10 +29,26 @@ class Inverter(nn.Module):
             from aaitk.nn.encoders.encoder import Encoder  # transformers is an extra
 
             self.encoder = Encoder(system.encoder, encoder)
-        self.members = nn.ModuleList(Network(system, sizes) for _ in range(system.ensemble))
+        self.members = nn.ModuleList(Network(member, sizes) for member in system.member_systems())
+        self.stride = system.network.stride
+        self.post_filter = PostFilter(system.targets.cutoff_hz) if system.network.post_filter else None
 
     def forward(self, streams: Streams, layout: Layout | None = None) -> dict[str, Tensor]:
         streams = self._encoded(streams, layout)
+        if self.stride == 1:
+            outputs = self._mean_of_members(streams, layout)
+        else:
+            thinning = Thinning(self.stride, streams["features"], layout)
+            heard = {name: thinning.thin(streams[name]) for name in ("features", "phones") if name in streams}
+            thinned = self._mean_of_members({**streams, **heard}, thinning.layout)
+            outputs = {name: thinning.interpolate(values) for name, values in thinned.items()}
+        if self.post_filter is not None:
+            outputs |= {name: self.post_filter(outputs[name], layout) for name in SMOOTHED if name in outputs}
+        if "log_deviations" in outputs:
+            outputs["deviations"] = outputs.pop("log_deviations").exp()
+        return outputs
+
+    def _mean_of_members(self, streams: Streams, layout: Layout | None) -> dict[str, Tensor]:
         first, *others = (member(streams, layout) for member in self.members)
         return {name: sum((each[name] for each in others), first[name]) / len(self.members) for name in first}
 

@@ -28,6 +28,11 @@ class Layout:
         ]
         return self._on_device(np.concatenate(rows))
 
+    def rows_every(self, stride: int) -> Tensor:
+        """Each utterance's first row, and every `stride`-th after it."""
+        spans = zip(self.starts, self.lengths, strict=True)
+        return self._on_device(np.concatenate([start + np.arange(0, length, stride) for start, length in spans]))
+
     def rows_with_edges(self, held: int) -> Tensor:
         """Every row in order, with each utterance's first and last repeated `held` more times."""
         rows = [
@@ -40,10 +45,10 @@ class Layout:
         """(total frames,) the row of each frame once `gap` rows are put between utterances."""
         return torch.arange(sum(self.lengths), device=self.device) + gap * self.utterance_of_frame
 
-    def padded_rows(self) -> Tensor:
-        """(total frames,) the row of each frame in a flattened (steps, utterances) grid."""
-        rows = [np.arange(length) * len(self.lengths) + number for number, length in enumerate(self.lengths)]
-        return self._on_device(np.concatenate(rows))
+    def padded_rows(self, reverse: bool = False) -> Tensor:
+        """(total frames,) the row of each frame in a flattened (steps, utterances) grid. Each starts at step 0."""
+        steps = (np.arange(length)[:: -1 if reverse else 1] for length in self.lengths)
+        return self._on_device(np.concatenate([own * len(self.lengths) + number for number, own in enumerate(steps)]))
 
     def time_major_rows(self, reverse: bool = False) -> Tensor:
         """(total frames,) every utterance's first row, then every second row, and so on, longest utterance first."""

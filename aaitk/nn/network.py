@@ -12,10 +12,11 @@ from aaitk.nn.conditioning import DeviationOutput, SlowOffsets, SpeakerLayers, S
 from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Chain, Layout, Splice
 from aaitk.nn.mdn import MixtureOutput
-from aaitk.nn.postfilter import PostFilter
 
 # `features` (frames, inputs); for the networks that take them, `phones` (frames,) and `speakers` (utterances,)
 Streams = Mapping[str, Tensor]
+
+DROPPED_FRAMES = 10
 
 
 class Sizes(NamedTuple):
@@ -31,7 +32,7 @@ class Sizes(NamedTuple):
 class Network(nn.Module):
     """Packed streams to named outputs, each with one row a frame.
 
-    They are `trajectories` (z-scores) and perhaps their `deviations`, or else a mixture (see `MixtureOutput`);
+    They are `trajectories` (z-scores) and perhaps their `log_deviations`, or else a mixture (see `MixtureOutput`);
     `classes` (logits), where phones or units are learnt; and `bottleneck`, where there is one.
     """
 
@@ -74,7 +75,6 @@ class Network(nn.Module):
     def _add_outputs(self, system: System, sizes: Sizes, width: int) -> None:
         settings, loss = self.settings, system.loss
         self.read_out = Dense(width, sizes.channels) if loss.type in ("joint", "mse") else None
-        self.post_filter = PostFilter(system.targets.cutoff_hz) if settings.post_filter else None
         self.mixture = MixtureOutput(width, sizes.channels, loss.components) if loss.type == "mdn" else None
         classes = sizes.units if loss.type == "ctc" else sizes.phones
         self.classes = Dense(width, classes) if loss.classifies or loss.phone_weight else None
@@ -85,7 +85,7 @@ class Network(nn.Module):
         self.offsets = None
         if settings.offset_reach and self.read_out:
             speakers = sizes.speakers * settings.speaker_input
-            self.offsets = SlowOffsets(sizes.inputs, speakers, sizes.channels, settings.offset_reach)
+            self.offsets = SlowOffsets(sizes.inputs, speakers, sizes.channels, settings.offset_reach // settings.stride)
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
@@ -105,9 +105,9 @@ class Network(nn.Module):
                 trajectories = trajectories + self.speakers.correction(hidden, speaker)
             if self.offsets is not None:
                 trajectories = trajectories + self.offsets(features, layout, speaker)
-            outputs["trajectories"] = self._smooth(trajectories.float(), layout)
+            outputs["trajectories"] = trajectories.float()
         if self.log_deviations is not None:
-            outputs["deviations"] = self._smooth(self.log_deviations(hidden), layout).exp()
+            outputs["log_deviations"] = self.log_deviations(hidden)
         if self.mixture is not None:
             outputs.update(self.mixture(hidden))
         if self.classes is not None:
@@ -124,7 +124,7 @@ class Network(nn.Module):
         if self.standardised_input is not None:
             features = self.standardised_input(features)
         if self.training and self.settings.input_dropout:
-            features = drop_channels(features, self.settings.input_dropout)
+            features = drop_channels(features, self.settings.input_dropout, DROPPED_FRAMES // self.settings.stride)
         return features, None if self.speakers is None else self.speakers.one_hot(streams["speakers"], layout)
 
     def _lower_layers(
@@ -145,6 +145,3 @@ class Network(nn.Module):
 
     def _spliced(self, features: Tensor, layout: Layout | None) -> Tensor:
         return features if self.settings.splice == (0,) else self.splice(features, layout)
-
-    def _smooth(self, values: Tensor, layout: Layout | None) -> Tensor:
-        return values if self.post_filter is None else self.post_filter(values, layout)

@@ -8,7 +8,6 @@ import numpy as np
 
 from aaitk.config.system import System
 from aaitk.inference.card import Score
-from aaitk.inference.gains import fit_gains
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dumped import DumpedSet
@@ -45,23 +44,9 @@ def with_encoder(model: Model) -> Model:
     return dataclasses.replace(model, weights=model.weights | weights)
 
 
-def _with_gains(valid: DumpedSet, model: Model) -> Model:
-    if not model.mouths.keys() & valid.data.spk2utt.keys():
-        return model
-    return model.with_card(
-        gains=fit_gains(
-            (mouth.to_z(predicted.values), mouth.to_z(valid.targets(utterance, len(predicted.values))))
-            for utterance, predicted in invert_set(valid.experiment, model, valid.name)
-            if (mouth := model.mouths.get(valid.data.utt2spk[utterance]))
-        )
-    )
-
-
 def validated(experiment: Experiment, model: Model) -> Model:
     """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
     valid, channels = DumpedSet(experiment, experiment.valid_set), model.card.channels
-    if model.card.system.rescale:
-        model = _with_gains(valid, model.with_card(gains=None))
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
     kinds = ("seen", "unseen") if model.card.system.loss.error_bars else ()
     unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))

@@ -1,5 +1,6 @@
 """What `aaitk info` says about a model."""
 
+from collections import Counter
 from pathlib import Path
 
 from aaitk.config.system import NetworkSettings, System
@@ -62,11 +63,11 @@ def scores_beside(path: Path) -> dict[str, Score]:
 
 
 def _describe_system(system: System) -> str:
-    network = _describe_network(system.network)
+    networks = Counter(map(_describe_network, system.networks))
     parts = [
         f"{system.encoder.name} to layer {system.encoder.depth}" if system.encoder else "MFCCs",
         f"phone classifier ({_describe_network(system.classifier.network)})" if system.classifier else "",
-        f"{system.ensemble} x {network}" if system.ensemble > 1 else network,
+        " + ".join(f"{count} x " * (count > 1) + name for name, count in networks.items()),
         "MDN" * (system.loss.type == "mdn"),
         "GVP-HMM" if system.gvp else "",
     ]

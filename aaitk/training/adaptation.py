@@ -72,9 +72,9 @@ def adapt(
             z = with_dynamics(z) if system.loss.type == "mdn" else z
             examples.append({"features": features, "targets": z, "speakers": np.array([1])})
 
-    # The gains and error bars were calibrated on other speakers, and a few utterances leave none to calibrate on.
+    # The error bars were calibrated on other speakers, and a few utterances leave none to calibrate on.
     own = model.with_card(
-        speakers=(speaker,), trained_on=(*model.card.trained_on, source), gains=None, deviation_scales={}, scores={}
+        speakers=(speaker,), trained_on=(*model.card.trained_on, source), deviation_scales={}, scores={}
     )
     own = dataclasses.replace(
         own, front_end=dataclasses.replace(model.front_end, speakers={speaker: talker}), mouths={speaker: mouth}

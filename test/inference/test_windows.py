@@ -26,9 +26,10 @@ def hold_only(monkeypatch, seconds):
         monkeypatch.setattr(module, "BLOCK_VALUES", 50_001)
 
 
-@given(st.integers(1, 3000), st.integers(0, 25), st.integers(1, 25))
-def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, fade):
-    plan = Windows(200, margin, fade)
+@given(st.integers(1, 3000), st.integers(0, 25), st.integers(4, 25), st.integers(1, 4), st.sets(st.integers(0, 3000)))
+def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, fade, stride, edges):
+    plan, edges = Windows(200, margin, fade, stride), sorted(edge for edge in edges if edge <= frames)
+    spans = plan.covering(frames, map(slice, edges[::2], edges[1::2]))
 
     def output(window):
         assert 0 < window.stop - window.start <= 200
@@ -37,13 +38,24 @@ def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, f
         values[len(values) - margin * (window.stop < frames) :] = -1
         return {"x": values}
 
-    assert np.array_equal(plan.join(frames, map(output, plan.covering(frames)))["x"][:, 0], np.arange(frames))
+    assert np.array_equal(plan.join(spans, map(output, spans))["x"][:, 0], np.arange(frames))
+
+
+@pytest.mark.parametrize("quiet_s", [3, 4.5, 20])
+def test_a_sentence_amid_long_silence_is_heard_in_one_window_whatever_the_silence(quiet_s):
+    sentence, model = read_audio(recordings("medium")[0]), tiny_model("encoder")
+
+    def amid(seconds):
+        first = int(seconds * 100)
+        return model.invert(np.pad(sentence, first * 160), "small").values[first : first + len(sentence) // 160]
+
+    np.testing.assert_allclose(amid(quiet_s), amid(3.5), atol=0.001)
 
 
 def test_windows_that_disagree_are_faded_into_each_other():
     plan = Windows(200, 10, 49)
     outputs = [{"x": np.full((w.stop - w.start, 1), float(n))} for n, w in enumerate(plan.covering(1000))]
-    assert np.abs(np.diff(plan.join(1000, outputs)["x"][:, 0])).max() == pytest.approx(1 / 50, abs=1e-5)
+    assert np.abs(np.diff(plan.join(plan.covering(1000), outputs)["x"][:, 0])).max() == pytest.approx(1 / 50, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["tcn", "dnn", "mdn", "ensemble", "causal", "blstm", "hierarchical"])

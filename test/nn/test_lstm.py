@@ -5,11 +5,14 @@ from hypothesis import strategies as st
 from packed_batches import assert_batch_matches, assert_close, changed_rows
 
 from aaitk.nn.layout import Layout
-from aaitk.nn.lstm import Blstm, ProjectedLstm
+from aaitk.nn.lstm import FEW_CELLS, Blstm, ProjectedLstm
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections is not supported")
+STEPPED = FEW_CELLS + 1
 both_stacks = pytest.mark.parametrize(
-    "build", [lambda: Blstm(6, 16, 2), lambda: ProjectedLstm(6, 16, 5, 2)], ids=["blstm", "projected"]
+    "build",
+    [lambda: Blstm(6, 16, 2), lambda: Blstm(6, STEPPED, 2), lambda: ProjectedLstm(6, 16, 5, 2)],
+    ids=["fused blstm", "stepped blstm", "projected"],
 )
 
 
@@ -46,7 +49,7 @@ def test_one_utterance_without_a_layout_matches_torch(build):
 
 @pytest.mark.parametrize("threads", [2, 3, 4])
 def test_the_directions_match_torch_on_any_number_of_threads(threads):
-    stack, before = Blstm(6, 16, 2), torch.get_num_threads()
+    stack, before = Blstm(6, STEPPED, 2), torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
         assert_batch_matches(stack, torch_lstm(stack), [40, 7, 90], 6)
@@ -64,7 +67,7 @@ def test_a_one_way_lstm_hears_only_its_own_past():
 
 
 def test_a_second_backward_pass_is_refused_since_the_first_overwrites_the_gates():
-    loss = Blstm(6, 16, 1)(torch.randn(5, 6), Layout([5])).sum()
+    loss = Blstm(6, STEPPED, 1)(torch.randn(5, 6), Layout([5])).sum()
     loss.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()

@@ -6,17 +6,22 @@ from scipy import special, stats
 from aaitk.config.lookup import find_config, load_system
 from aaitk.config.recipes import recipes_folder
 from aaitk.nn.conditioning import SlowOffsets
+from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
 from aaitk.nn.mdn import mixture_loss
-from aaitk.nn.network import Network, Sizes
+from aaitk.nn.network import Sizes
 
 SIZES = Sizes(inputs=39, channels=16, speakers=2, phones=7, units=9)
 SMALL = ["network.width=16", "network.cells=8", "network.projection=4"]
 
 
-def network_of(conf, *assignments):
+def inverter_of(conf, *assignments):
     torch.manual_seed(0)
-    return Network(load_system(find_config(conf, []), recipes_folder() / "TEMPLATE", assignments), SIZES).eval()
+    return Inverter(load_system(find_config(conf, []), recipes_folder() / "TEMPLATE", assignments), SIZES).eval()
+
+
+def network_of(conf, *assignments):
+    return inverter_of(conf, *assignments).first
 
 
 def disturbed(network):
@@ -40,15 +45,45 @@ def test_parameter_counts_are_the_papers(conf, millions):
     assert sum(each.numel() for each in network_of(conf).parameters()) / 1e6 == pytest.approx(millions, rel=0.05)
 
 
-@pytest.mark.parametrize("conf", ["tcn128", "blstm", "dnn_phone", "rnn_mdn", "dnn_mtl", "gvp_hier_rnn", "light"])
+@pytest.mark.parametrize("conf", ["tcn128", "blstm", "dnn_phone", "rnn_mdn", "dnn_mtl", "gvp_hier_rnn", "fast"])
 def test_a_second_alone_equals_the_same_batched_with_ten(conf):
-    network = disturbed(network_of(conf, *SMALL))
+    network = disturbed(inverter_of(conf, *SMALL))
     short, long = streams_of(100), streams_of(1000, speaker=2)
     together = {name: torch.cat([long[name], short[name]]) for name in short}
     with torch.no_grad():
         alone, batched = network(short), network(together, Layout([1000, 100]))
     for name, output in alone.items():
         torch.testing.assert_close(batched[name][1000:], output, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stride", [2, 3])
+def test_a_strided_network_is_a_plain_one_on_fewer_frames_with_lines_between(stride):
+    common = *SMALL, "network.post_filter=false", "network.phone_input=true"
+    plain = disturbed(inverter_of("light", *common, "network.offset_reach=5"))
+    strided = inverter_of("light", *common, f"network.offset_reach={5 * stride}", f"network.stride={stride}")
+    strided.load_state_dict(plain.state_dict())
+    utterances = [streams_of(frames) for frames in (37, 1, 2, 60)]
+    together = {name: torch.cat([each[name] for each in utterances]) for name in utterances[0]}
+    with torch.no_grad():
+        batched = strided(together, Layout([37, 1, 2, 60]))["trajectories"].split([37, 1, 2, 60])
+        for streams, in_batch in zip(utterances, batched, strict=True):
+            frames = np.arange(len(in_batch))
+            heard = plain({name: values[::stride] for name, values in streams.items()})["trajectories"]
+            expected = np.stack([np.interp(frames, frames[::stride], channel) for channel in heard.T], axis=1)
+            np.testing.assert_allclose(strided(streams)["trajectories"], expected, atol=1e-4)
+            np.testing.assert_allclose(in_batch, expected, atol=1e-4)
+
+
+def test_an_ensemble_takes_its_two_networks_in_turn_and_averages_them():
+    ensemble = inverter_of("light", *SMALL, "ensemble=3", "second_network.type=blstm", "network.dropout=0.4")
+    streams = streams_of(30)
+    assert [(each.settings.type, each.settings.dropout) for each in ensemble.members] == [
+        ("tcn", 0.4),
+        ("blstm", 0.4),
+        ("tcn", 0.4),
+    ]
+    mean = torch.stack([member(streams)["trajectories"] for member in ensemble.members]).mean(0)
+    torch.testing.assert_close(ensemble(streams)["trajectories"], ensemble.post_filter(mean))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +129,7 @@ def test_each_speaker_and_the_unknown_talker_are_heard_differently():
 
 def test_error_bars_teach_the_rest_of_the_network_nothing():
     network = network_of("light", *SMALL)
-    network(streams_of(30))["deviations"].sum().backward()
+    network(streams_of(30))["log_deviations"].sum().backward()
     assert {name.split(".")[0] for name, each in network.named_parameters() if each.grad is not None} == {
         "log_deviations"
     }

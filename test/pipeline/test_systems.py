@@ -98,7 +98,6 @@ def test_an_encoder_model_carries_its_encoder_and_calibrated_error_bars(recipe, 
     assert scores["sets"]["test"]["strict"]["pcc"] > 0.3
     assert scores["sets"]["valid"]["coverage"] == pytest.approx(0.9, abs=0.005)
     assert list(model.card.deviation_scales) == ["seen"]
-    assert model.card.gains not in (None, (1, 1))
     read_outs = {array.tobytes() for name, array in model.weights.items() if name.endswith(".read_out.weight")}
     assert len(read_outs) == members
     shutil.rmtree(encoder)

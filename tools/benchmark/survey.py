@@ -1,7 +1,7 @@
 """Time every stage, command and API call on one utterance, on a corpus, and on ten copies of it.
 
 There is no baseline: this shows what each costs, and that the cost grows no faster than the data.
-Everything runs on one thread, and networks train for one epoch.
+Everything runs on one thread, and networks train for one epoch, without altered copies.
 """
 
 import argparse
@@ -43,7 +43,7 @@ def stages(options: Options, copies: int) -> Timings:
         repeated(DataDir.load(data / name), copies).save(data / f"{name}{copies}")
     sets = f"--train-set=train{copies}", f"--valid-set=valid{copies}", f"--test-sets=test{copies}"
     for conf, numbers in FAMILIES.items():
-        arguments = f"--conf={conf}", "--set=train.max_epochs=1", f"--tag={copies}", *sets
+        arguments = f"--conf={conf}", "--set=train.max_epochs=1", "--set=augment=[]", f"--tag={copies}", *sets
         run_stages(options, recipe_of(options), 0, 0, *arguments)
         for number in numbers:
             yield f"stage {number}, `{conf}`", run_stages(options, recipe_of(options), number, number, *arguments)

@@ -14,6 +14,7 @@ from aaitk.nn.encoders.architecture import Architecture, MelStemShape, WaveStemS
 from aaitk.nn.encoders.projection import Convolution, Projection, frozen_linear, recurring
 
 _BINS = FRAME_LENGTH // 2 + 1
+_PIECE = math.gcd(FRAME_LENGTH, FRAME_SHIFT)  # samples; gathering whole pieces is far quicker than single ones
 _LONGEST_WAVE = 3000  # rows of 10 ms; attention's cost grows with the square of the length
 
 
@@ -31,11 +32,12 @@ class LogMel(nn.Module):
         self.register_buffer("basis", basis.T.float().contiguous(), persistent=False)
 
     def forward(self, samples: Tensor) -> Tensor:
-        last = samples.shape[0] - 1
-        centres = FRAME_SHIFT * torch.arange(samples.shape[0] // FRAME_SHIFT, device=samples.device)
-        taps = centres[:, None] + torch.arange(FRAME_LENGTH, device=samples.device) - FRAME_LENGTH // 2
-        reflected = (last - (last - taps.abs()).abs()).abs()
-        frames = samples.index_select(0, reflected.flatten()).reshape(-1, FRAME_LENGTH)
+        last, count = samples.shape[0] - 1, samples.shape[0] // FRAME_SHIFT
+        places = torch.arange(FRAME_SHIFT * (count - 1) + FRAME_LENGTH, device=samples.device) - FRAME_LENGTH // 2
+        pieces = samples.index_select(0, (last - (last - places.abs()).abs()).abs()).reshape(-1, _PIECE)
+        firsts = FRAME_SHIFT // _PIECE * torch.arange(count, device=samples.device)
+        taps = firsts[:, None] + torch.arange(FRAME_LENGTH // _PIECE, device=samples.device)
+        frames = pieces.index_select(0, taps.flatten()).reshape(-1, FRAME_LENGTH)
         with torch.autocast(samples.device.type, enabled=False):  # half precision cannot span 80 dB
             squares = frozen_linear(recurring(frames), self.basis)[: frames.shape[0]].square()
             bels = ((squares[:, :_BINS] + squares[:, _BINS:]) @ self.filters).clamp(min=1e-10).log10()

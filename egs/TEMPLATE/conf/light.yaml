@@ -2,7 +2,6 @@
 augment: [{speed: 0.9}, {speed: 1.1}]
 network: {type: tcn, width: 128, dense_layers: 1, layers: 4, dropout: 0.1, input_dropout: 0.05, speaker_input: true, offset_reach: 300}
 loss: {type: joint, rmse_weight: 0.7, error_bars: true}
-rescale: true
 train:
   optimiser: adamw
   learning_rate: 0.003

@@ -10,5 +10,4 @@ tables:
       - {conf: papers/single, set: network.input_dropout=0}
       - {conf: papers/single, set: "augment=[]"}
       - {conf: papers/single, set: loss.phone_weight=0.03}
-      - {conf: papers/single, set: rescale=false}
       - {conf: papers/single, set: ensemble=3}
