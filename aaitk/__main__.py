@@ -4,6 +4,7 @@ import argparse
 import ast
 import importlib
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -41,6 +42,9 @@ def main(argv: list[str] | None = None) -> int:
     command.add_arguments(parser)
     try:
         return command.run(parser.parse_args(arguments)) or 0
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
+        return 141
     except (AaitkError, OSError) as error:
         print(f"aaitk {name}: error: {error}", file=sys.stderr)
         return 1

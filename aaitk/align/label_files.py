@@ -13,6 +13,7 @@ from aaitk.io.ctm import read_ctm, write_ctm
 from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.table import write_table
 from aaitk.io.textgrid import read_tier, write_textgrid
+from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +81,9 @@ def import_labels(folder: Path, labels: Labels) -> int:
     combined = (read_ctm(path) if path.exists() else {}) | matched
     write_ctm(path, combined)
     if unlabelled := sorted(set(data.utterances) - combined.keys()):
-        logger.info("%d utterances have no labels, the first being %s", len(unlabelled), unlabelled[0])
+        logger.info(
+            "There are no labels for %s, the first being %s", counted(len(unlabelled), "utterance"), unlabelled[0]
+        )
     return len(matched)
 
 

@@ -1,6 +1,5 @@
 """Transcripts to phones."""
 
-import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,7 +12,6 @@ from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
 LANGUAGES = {"zh": "mandarin", "en": "english"}
-PIECE = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,9 @@ class Lexicon:
             elif self.language == "mandarin":
                 words += mandarin.pronounce(token)
             else:
-                pieces = {piece: self._look_up(piece) for piece in PIECE.findall(token)}
-                unknown += [piece for piece, phones in pieces.items() if not phones]
-                words += [pieces[piece] for piece in PIECE.findall(token)]
+                pieces = _pieces(token)
+                unknown += [piece for piece in pieces if not self._look_up(piece)]
+                words += map(self._look_up, pieces)
         if unknown:
             raise AaitkError(
                 f"the lexicon lacks {', '.join(map(repr, list(dict.fromkeys(unknown))[:10]))}; "
@@ -56,6 +54,12 @@ class Lexicon:
         if word in self.entries or self.language != "english":
             return self.entries.get(word, [])
         return _cmudict().get(word, "").split()
+
+
+def _pieces(token: str) -> list[str]:
+    """Its runs of letters, their marks and digits, with any apostrophes inside them."""
+    spaced = "".join(symbol if symbol == "'" or unicodedata.category(symbol)[0] in "LMN" else " " for symbol in token)
+    return [piece for run in spaced.split() if (piece := run.strip("'"))]
 
 
 def _without_punctuation(token: str) -> str:

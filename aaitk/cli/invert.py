@@ -22,6 +22,7 @@ from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
 from aaitk.inference.runners import thread_limit, two_at_a_time
 from aaitk.inference.trajectories import Trajectories
+from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         if failures == len(inputs):
             raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
     places = " and ".join(str(path) for path in (args.out, args.table) if path)
-    logger.info("Inverted %d of %d recordings into %s", len(inputs) - failures, len(inputs), places)
+    logger.info("Inverted %d of %s into %s", len(inputs) - failures, counted(len(inputs), "recording"), places)
     return 1 if failures else 0
 
 

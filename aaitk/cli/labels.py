@@ -15,6 +15,7 @@ from aaitk.align import label_files
 from aaitk.errors import AaitkError
 from aaitk.io.ctm import read_ctm, write_ctm
 from aaitk.io.frame_phones import read_frame_phones, read_symbols, with_names
+from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
@@ -35,13 +36,14 @@ def run(args: argparse.Namespace) -> None:
     labels = _read(args)
     target, kind = args.target, args.target_format or _format_of(args.target, "--to")
     if kind == "data":
-        logger.info("Imported labels for %d utterances into %s", label_files.import_labels(target, labels), target)
+        imported = label_files.import_labels(target, labels)
+        logger.info("Imported labels for %s into %s", counted(imported, "utterance"), target)
         return
     if kind == "textgrid" and target.suffix.lower() == ".textgrid":
         raise AaitkError(f"{target}: TextGrids are named after their utterances; give a folder for them")
     writers = {"ctm": write_ctm, "textgrid": label_files.write_textgrids, "frames": label_files.write_frame_phones}
     writers[kind](target, labels)
-    logger.info("Wrote labels for %d utterances to %s", len(labels), target)
+    logger.info("Wrote labels for %s to %s", counted(len(labels), "utterance"), target)
 
 
 def _read(args: argparse.Namespace) -> label_files.Labels:

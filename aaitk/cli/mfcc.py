@@ -14,6 +14,7 @@ from aaitk.features.extraction import cut_segments, extract, whole_recordings
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.specifier import parse_rspecifier
 from aaitk.io.table import read_table
+from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
@@ -44,4 +45,4 @@ def run(args: argparse.Namespace) -> None:
             count += 1
         if not count:
             raise AaitkError(f"{args.segments or source.name} is empty; check the step that made it")
-    logger.info("Wrote MFCCs for %d utterances", count)
+    logger.info("Wrote MFCCs for %s", counted(count, "utterance"))

@@ -96,6 +96,8 @@ def validate(content: object, schema: type[AnySettings], source: object) -> AnyS
         )
         if first["type"] == "float_parsing" and DECIMAL_COMMA.fullmatch(first["input"]):
             cause = "write the number with a decimal point"
+        if first["type"] == "model_type" and first["input"] is None:
+            cause = "the section is empty; indent its keys below it, or delete its line"
         raise AaitkError(f"{source}: {place + ': ' if place else ''}{cause}{given}") from error
 
 

@@ -15,6 +15,7 @@ from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io.derived import build_once, fingerprint, locked
+from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +63,8 @@ def prepare(
         sets = {name: everything.subset(utterances) for name, utterances in sorted(chosen.items())}
         Ledger(version, split.by, Ledger.load(data_dir).replace_sets(data_dir, sets)).save(data_dir)
     for name, part in sets.items():
-        logger.info("%s: %d utterance(s), %d speaker(s)", data_dir / name, len(part.utterances), len(part.spk2utt))
+        counts = counted(len(part.utterances), "utterance"), counted(len(part.spk2utt), "speaker")
+        logger.info("%s: %s, %s", data_dir / name, *counts)
     expected = ("train", "valid") if NOBODY in split.test_speakers else ("train", "valid", "test")
     if missing := [name for name in expected if name not in sets]:
         logger.warning(

@@ -9,6 +9,7 @@ from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
 from aaitk.io.table import parse_rows
 from aaitk.io.text import read_text
+from aaitk.plural import counted
 
 
 def spread(keys: Sequence[str], count: int) -> list[str]:
@@ -24,7 +25,7 @@ def choose(data: DataDir, count: int, rule: str | None) -> list[str]:
     if rule == "per-spk":
         return [utterance for own in data.spk2utt.values() for utterance in spread(own, count)]
     if count > len(data.utterances):
-        raise AaitkError(f"{data.where()} has only {len(data.utterances)} utterances; ask for no more than that")
+        raise AaitkError(f"{data.where()} has only {counted(len(data.utterances), 'utterance')}; ask for no more")
     match rule:
         case "first":
             return data.utterances[:count]

@@ -4,6 +4,7 @@ from typing import Any
 
 from aaitk.config.base import Settings
 from aaitk.config.system import System
+from aaitk.plural import counted
 
 
 class Source(Settings):
@@ -16,7 +17,7 @@ class Source(Settings):
 
     def __str__(self) -> str:
         kind = "synthetic" if self.synthetic else "real"
-        return f"{self.utterances} utterances of {self.corpus} ({self.language}, {kind})"
+        return f"{counted(self.utterances, 'utterance')} of {self.corpus} ({self.language}, {kind})"
 
 
 class Score(Settings):

@@ -19,6 +19,7 @@ from aaitk.pipeline.dump import load_front_end
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
+from aaitk.plural import counted
 from aaitk.training.augmentation import Alteration
 from aaitk.training.batches import Example
 from aaitk.training.units import Units
@@ -96,5 +97,5 @@ class TrainingData:
                 example["unit_count"] = np.array([len(example["units"])])
             return example
 
-        logger.info("%s: %d utterances%s", set_name, len(utterances), f" x {len(copies)}" * bool(variations))
+        logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), f" x {len(copies)}" * bool(variations))
         return LazySequence(range(len(copies) * len(utterances)), read)

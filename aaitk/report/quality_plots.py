@@ -12,6 +12,7 @@ from aaitk.dsp.spread import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality_report import Kind, QualityReport
 from aaitk.io.track import ARTICULATORS
+from aaitk.plural import counted
 from aaitk.report.plots import picture
 
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
@@ -34,7 +35,7 @@ def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker:
     sensors = [sensor for sensor in ARTICULATORS if sensor in centres] or list(centres)[: len(ARTICULATORS)]
     figure.set_layout_engine(None)  # fixed margins draw in half the time
     grid = figure.add_gridspec(1, 2, width_ratios=(2, 3), left=0.06, right=0.985, top=0.9, bottom=0.15, wspace=0.17)
-    figure.suptitle(f"{speaker}: {len(utterances)} utterances")
+    figure.suptitle(f"{speaker}: {counted(len(utterances), 'utterance')}")
     clouds = _sample_clouds(data, utterances, sensors)
     views = 2 if any(np.nan_to_num(cloud[:, 2]).any() for cloud in clouds.values()) else 1  # midsagittal data has one
     panels = grid[0].subgridspec(views, 1, hspace=0.35, height_ratios=(3, 2)[:views]).subplots(squeeze=False)[:, 0]

@@ -67,3 +67,8 @@ def test_a_users_lexicon_in_kaldis_and_cmudicts_forms():
 def test_an_entry_without_phones_is_named():
     with pytest.raises(AaitkError, match="line 2 gives no phones for 'b'"):
         Lexicon(None, "a a\nb\n").pronounce("a")
+
+
+def test_a_hyphenated_word_is_not_cut_at_its_vowel_signs():
+    lexicon = Lexicon(None, "माता m aa t aa\nपिता p i t aa\nम m\nत t\nप p\n")
+    assert lexicon.pronounce("माता-पिता") == [["m", "aa", "t", "aa"], ["p", "i", "t", "aa"]]

@@ -1,3 +1,5 @@
+import shlex
+import subprocess
 import sys
 
 from aaitk.__main__ import main
@@ -23,3 +25,10 @@ def test_bad_input_writes_nothing(tmp_path, capsys):
         assert main(["copy-feats", source, f"ark,scp:{tmp_path}/a.ark,{tmp_path}/a.scp"]) == 1
         assert cause in capsys.readouterr().err
         assert not list(tmp_path.iterdir())
+
+
+def test_a_reader_that_stops_early_gets_no_complaint(tmp_path):
+    (tmp_path / "in.txt").write_text("".join(f"u{number} [ {'1 ' * 100}]\n" for number in range(2000)))
+    command = f"{shlex.quote(sys.executable)} -m aaitk copy-feats ark:in.txt ark,t:- | head -c 2"
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("u0", "")

@@ -20,7 +20,7 @@ def test_every_shipped_config_loads_in_every_recipe(path):
         assert load_system(path, script.parent).train.max_epochs > 0
 
 
-@pytest.mark.parametrize(("name", "rows"), [("sun2021", [4, 11, 2]), ("xie2016", [14, 4, 2, 3])])
+@pytest.mark.parametrize(("name", "rows"), [("sun2021", [4, 11, 2]), ("xie2016", [14, 4, 2, 3]), ("ablation", [11])])
 def test_the_papers_tables_name_configs_that_load(name, rows):
     study = load_settings(find_config(f"papers/{name}", []), Study)
     assert [len(table.rows) for table in study.tables] == rows
@@ -68,6 +68,9 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("train: {max_epoch: 3}", "train: unknown key 'max_epoch'; did you mean 'max_epochs'"),
         ("train:\n  learning_rate: 0,001", "train.learning_rate: .*decimal point.*'0,001'"),
         ("train:\n\tmax_epochs: 3", "line 2: .*indent with spaces"),
+        ("train:\nseed: 2", "train: the section is empty"),
+        ("ensemble: 2\nsecond_network: {stride: 2}", "second_network cannot have a stride of its own"),
+        ("network: {stride: 2}\nloss: {type: mdn}", "network.stride needs loss.type joint or mse"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("Seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("augment: [{speed: 0,9}]", "line 1: '0,9' has a comma"),

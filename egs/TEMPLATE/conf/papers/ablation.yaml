@@ -5,9 +5,11 @@ tables:
     rows:
       - {conf: papers/single}
       - {conf: papers/single, set: "encoder.layers=[2, 3]"}
+      - {conf: papers/single, set: network.stride=1}
       - {conf: papers/single, set: network.speaker_input=false}
       - {conf: papers/single, set: network.offset_reach=0}
       - {conf: papers/single, set: network.input_dropout=0}
       - {conf: papers/single, set: "augment=[]"}
       - {conf: papers/single, set: loss.phone_weight=0.03}
-      - {conf: papers/single, set: ensemble=3}
+      - {conf: fast, set: second_network=null}
+      - {conf: fast}

@@ -1,3 +1,3 @@
-# One network of fast, which the ablation varies.
+# One TCN of fast, which the ablation varies.
 base: fast.yaml
 ensemble: 1
