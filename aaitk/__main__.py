@@ -44,7 +44,7 @@ def main(argv: list[str] | None = None) -> int:
         return command.run(parser.parse_args(arguments)) or 0
     except BrokenPipeError:  # a reader such as `head` has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
-        return 141
+        return 0
     except (AaitkError, OSError) as error:
         print(f"aaitk {name}: error: {error}", file=sys.stderr)
         return 1

@@ -10,7 +10,8 @@ Tables of talkers and transcripts have a line for each recording: its name witho
 import argparse
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,9 @@ from aaitk.inference.annotations import Phones, Talkers, TextGrids
 from aaitk.inference.inputs import Input, find_inputs
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
-from aaitk.inference.runners import thread_limit, two_at_a_time
+from aaitk.inference.runners import thread_limit
 from aaitk.inference.trajectories import Trajectories
+from aaitk.io.ahead import started_ahead
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
@@ -62,8 +64,9 @@ def run(args: argparse.Namespace) -> int:
         return name, model.invert(audio, talker, args.mouth, phones.of(recording, audio) if phones else None)
 
     # One file's front end then runs beside another's network. Torch's threads would only get in each other's way.
-    overlapped = model.exported and len(inputs) > 1 and thread_limit() != 1
-    results = two_at_a_time(invert, inputs) if overlapped else (partial(invert, each) for each in inputs)
+    results: Iterator[Callable[[], tuple[str, Trajectories]]] = (partial(invert, each) for each in inputs)
+    if model.exported and len(inputs) > 1 and thread_limit() != 1:
+        results = (future.result for future in started_ahead(ThreadPoolExecutor(2), invert, inputs, ahead=1))
     with ExitStack() as files:
         for output in outputs:
             output.open(files)
@@ -102,10 +105,7 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
     if args.speaker:
         model.talker(args.speaker)
     model.mouth(mouth)
-    if args.error_bars and (reason := model.card.why_no_error_bars(seen=bool(args.speaker))):
-        raise AaitkError(f"{args.model} has no error bars {reason}")
-    if model.card.synthetic:
-        logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
+    model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     if mouth in model.mouths or len(model.mouths) == 1:
         logger.info("Millimetres are in the mouth of %s", mouth if mouth in model.mouths else model.card.speakers[0])
     else:

@@ -8,7 +8,6 @@ it is known. The model must be causal, as the one from --conf streaming is.
 
 import argparse
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -21,7 +20,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Frames, Stream
-from aaitk.io.trajectories import write_header, write_rows
+from aaitk.io.trajectories import DEVIATION_SUFFIX, write_header, write_rows
 
 logger = logging.getLogger(__name__)
 
@@ -43,21 +42,15 @@ def run(args: argparse.Namespace) -> None:
     model = Model.load(args.model)
     with about(str(args.model)):
         stream = Stream(model, args.speaker, args.mouth, args.rate)
-    if args.error_bars and (reason := model.card.why_no_error_bars(seen=bool(args.speaker))):
-        raise AaitkError(f"{args.model} has no error bars {reason}")
+    model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     if sys.stdin.isatty():
         raise AaitkError("standard input is a terminal; pipe raw audio in, as `aaitk stream --help` shows")
-    if model.card.synthetic:
-        logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
     logger.info("Mouth: %s. Each row needs %.1f ms of audio after its time", stream.mouth, 1000 * stream.look_ahead)
-    try:
-        _write_rows(stream, args.error_bars)
-    except BrokenPipeError:  # the reader has had enough; without this, Python's last flush would fail too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _write_rows(stream, args.error_bars)
 
 
 def _write_rows(stream: Stream, error_bars: bool) -> None:
-    write_header(sys.stdout, [*stream.channels, *(f"{name}_sd" for name in stream.channels if error_bars)])
+    write_header(sys.stdout, [*stream.channels, *(name + DEVIATION_SUFFIX for name in stream.channels if error_bars)])
     sys.stdout.flush()
     rows = 0
     for frames in _frames(stream, cast(BufferedIOBase, sys.stdin.buffer)):

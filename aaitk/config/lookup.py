@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from aaitk.config.loading import merge, parse_yaml, read_yaml, validate
 from aaitk.config.recipes import recipes_folder
 from aaitk.config.system import System
@@ -60,3 +62,11 @@ def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> Sy
     if system.loss.classifies:
         raise AaitkError(f"{source}: loss.type {system.loss.type} is for classifiers; choose joint, mse or mdn")
     return system
+
+
+def as_yaml(system: System) -> str:
+    """What `load_system` reads back. `second_network` holds only its changes, so `--set network...` reaches both."""
+    content = system.model_dump(mode="json")
+    if second := content["second_network"]:
+        content["second_network"] = {key: value for key, value in second.items() if value != content["network"][key]}
+    return yaml.safe_dump(content, sort_keys=False)

@@ -136,12 +136,12 @@ class System(Settings):
         if any(each.offset_reach for each in self.networks) and self.loss.type == "mdn":
             raise ValueError("network.offset_reach needs loss.type joint or mse")
         if self.network.stride > 1 and (self.classifier or self.loss.type == "mdn"):
-            raise ValueError("network.stride needs loss.type joint or mse, and no classifier")
+            raise ValueError("a stride needs loss.type joint or mse, and no classifier; set network.stride=1")
         for key in SHARED_BY_MEMBERS:
             if len({getattr(each, key) for each in self.networks}) > 1:
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
-            raise ValueError("an ensemble's members, or a classifier and its network, can share only a frozen encoder")
+            raise ValueError("only a frozen encoder can be shared; to tune one, set ensemble=1 and have no classifier")
         return self
 
     @property

@@ -12,6 +12,7 @@ import numpy as np
 from aaitk.io.atomic import whole_file
 from aaitk.io.interval import Interval
 from aaitk.io.trajectories import as_text
+from aaitk.plural import counted
 
 EXAMPLES, MOST_NAMES = 3, 6  # of each kind, in the summary
 
@@ -62,19 +63,19 @@ class QualityReport:
         }
 
     def summary(self) -> str:
-        checked = f"Checked {_count(self.utterances, 'utterance')} of {_count(len(self.centres), 'speaker')}"
+        checked = f"Checked {counted(self.utterances, 'utterance')} of {counted(len(self.centres), 'speaker')}"
         if not self.findings:
             return f"{checked}: nothing found."
         lines = [f"{checked}:", *(line for kind in Kind for line in self._summarise(kind))]
         if masked := len(self.masks()):
-            lines.append(f"Masks cover stretches of {_count(masked, 'utterance')}, for training only.")
+            lines.append(f"Masks cover stretches of {counted(masked, 'utterance')}, for training only.")
         return "\n".join(lines)
 
     def _summarise(self, kind: Kind) -> Iterator[str]:
         if not (found := self.of_kind(kind)):
             return
         subjects = Counter("speaker" if name in self.centres else "utterance" for name in {f.subject for f in found})
-        extent = " and ".join(_count(number, noun) for noun, number in sorted(subjects.items()))
+        extent = " and ".join(counted(number, noun) for noun, number in sorted(subjects.items()))
         yield f"  {kind.value}: {extent}{', masked' if any(finding.unusable for finding in found) else ''}"
         for finding in found[:EXAMPLES]:
             yield f"    {finding.subject} {finding.sensor}".rstrip() + f": {finding.detail}"
@@ -91,7 +92,3 @@ class QualityReport:
                 for finding in self.of_kind(kind):
                     masked = " ".join(f"{start:.3f}-{end:.3f}" for start, end in finding.unusable)
                     writer.writerow(map(as_text, [kind.value, finding.subject, finding.sensor, finding.detail, masked]))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

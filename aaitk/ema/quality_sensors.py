@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aaitk.dsp.runs import runs
 from aaitk.ema.quality_report import Finding, Kind
 from aaitk.io.track import ARTICULATORS
 
@@ -32,7 +33,7 @@ def check_sensor(
 
     steps = _length(np.diff(positions, axis=0))
     filled = _filled_in(positions, steps, rate) if moves else np.zeros(len(positions), bool)
-    gaps = [(a, b) for a, b in _runs(missing | filled) if b / rate > EDGE_S and a / rate < duration - EDGE_S]
+    gaps = [(a, b) for a, b in runs(missing | filled) if b / rate > EDGE_S and a / rate < duration - EDGE_S]
     if gaps:
         lost = sum(end - start for start, end in gaps) / rate
         detail = f"{lost:.2f} s lost, first at {gaps[0][0] / rate:.2f} s"
@@ -50,7 +51,7 @@ def check_sensor(
 def _filled_in(positions: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:
     """(samples,) bool: where a device wrote zeros, or repeated its last value, in place of a gap."""
     filled = np.zeros(len(positions), bool)
-    for start, end in _runs(steps == 0):
+    for start, end in runs(steps == 0):
         abrupt = (end < len(steps) and steps[end] > THAW_MM) or (start > 0 and steps[start - 1] > THAW_MM)
         if abrupt and (end - start >= FROZEN_S * rate or not positions[start].any()):
             filled[start : end + 1] = True
@@ -72,17 +73,12 @@ def _spikes(positions: np.ndarray, rate: float) -> np.ndarray:
 def _stretches(bad: np.ndarray, rate: float) -> tuple[tuple[float, float], ...]:
     """The bad samples as merged and slightly widened (start, end) seconds."""
     stretches: list[tuple[float, float]] = []
-    for first, last in _runs(bad):
+    for first, last in runs(bad):
         start, end = max(0, first / rate - MARGIN_S), min(len(bad) / rate, last / rate + MARGIN_S)
         if stretches and start - stretches[-1][1] < MERGE_S:
             start = stretches.pop()[0]
         stretches.append((start, end))
     return tuple(stretches)
-
-
-def _runs(flags: np.ndarray) -> list[list[int]]:
-    """[start, end) of each run of True."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist() if flags.any() else []
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:

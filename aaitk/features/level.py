@@ -21,19 +21,18 @@ def require_a_frame(samples: int) -> None:
         raise AaitkError(f"the audio lasts {milliseconds} ms, less than one 25 ms frame; give a longer recording")
 
 
-def _frame_powers(waveform: np.ndarray) -> np.ndarray:
+def frame_powers(waveform: np.ndarray) -> np.ndarray:
     """(frames,) variance of each frame's samples."""
     require_a_frame(len(waveform))
     blocks = centred_blocks(frame_view(waveform))
     return np.concatenate([energies(block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
 
 
-def _find_speech(waveform: np.ndarray) -> tuple[np.ndarray, float]:
-    """Which frames are speech, (frames,) bool, and the gain that brings them to the standard level.
+def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:
+    """From the frames' powers, which are speech, (frames,) bool, and the gain that brings them to the standard level.
 
     The threshold follows the speech's own level, so the amount of quiet around it makes no difference.
     """
-    powers = _frame_powers(waveform)
     audible = int(np.count_nonzero(powers > SILENT_POWER))
     if not audible:
         return np.zeros(len(powers), bool), 1.0
@@ -66,17 +65,17 @@ def _bridge_closures(loud: np.ndarray) -> np.ndarray:
 
 def speech_frames(waveform: np.ndarray) -> np.ndarray:
     """(frames,) bool. Digital silence has none."""
-    return _find_speech(waveform)[0]
+    return find_speech(frame_powers(waveform))[0]
 
 
 def speech_power(waveform: np.ndarray) -> float:
     """The mean power of the speech as it was recorded."""
-    return (SPEECH_RMS / _find_speech(waveform)[1]) ** 2
+    return (SPEECH_RMS / find_speech(frame_powers(waveform))[1]) ** 2
 
 
 def levelled_with_speech(waveform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The waveform without its DC offset and with its speech at the standard level, and which frames are speech."""
-    speech, gain = _find_speech(waveform)
+    speech, gain = find_speech(frame_powers(waveform))
     centred = np.subtract(waveform, float(waveform.mean(dtype=np.float64)), dtype=np.float32)
     centred *= gain
     return centred, speech

@@ -1,15 +1,17 @@
 """A recording of any length, of which only a bounded part is ever held in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
+from aaitk.dsp.runs import runs
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.features.level import SPEECH_MARGIN, SPEECH_RMS, speech_power
+from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, speech_power
 from aaitk.features.samples import sample_rows
 from aaitk.io.audio import read_blocks
 from aaitk.io.recording import BLOCK_VALUES
@@ -74,20 +76,17 @@ class Audio:
         return (samples[edge:-edge].reshape(-1, FRAME_SHIFT) for samples in self._levelled(windows))
 
     def pauses(self) -> Iterator[slice]:
-        """The runs of frames that are far quieter than the speech. Nothing is read until one is asked for."""
+        """The runs of frames without speech. Nothing is read until one is asked for."""
         step = PIECE_SAMPLES // FRAME_SHIFT
-        pieces = (slice(first, min(first + step, self.frames)) for first in range(0, self.frames, step))
-        quiet = np.concatenate([rows.var(axis=1) < SPEECH_MARGIN * SPEECH_RMS**2 for rows in self.rows(pieces)])
-        edges = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).tolist()
-        yield from map(slice, edges[::2], edges[1::2])
+        pieces = (_samples_of(slice(first, min(first + step, self.frames))) for first in range(0, self.frames, step))
+        blocks = [self.sample] if self.is_held else _cut(self._read(), pieces)
+        speech, _ = find_speech(np.concatenate(list(map(frame_powers, blocks))))
+        yield from starmap(slice, runs(~speech))
 
     def _levelled(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """The samples behind each window of frames, all with the one gain that `sample` needs."""
         offset, gain = float(self.sample.mean(dtype=np.float64)), SPEECH_RMS / speech_power(self.sample) ** 0.5
-        spans = (
-            slice(FRAME_SHIFT * frames.start, FRAME_SHIFT * (frames.stop - 1) + FRAME_LENGTH) for frames in windows
-        )
-        return ((samples - offset) * gain for samples in _cut(self._read(), spans))
+        return ((samples - offset) * gain for samples in _cut(self._read(), map(_samples_of, windows)))
 
     def _spread_sample(self, length: int) -> np.ndarray:
         pieces = [slice(end - PIECE_SAMPLES, end) for end in range(PIECE_SAMPLES, length + 1, PIECE_SAMPLES)]
@@ -98,6 +97,10 @@ class Audio:
         for row, samples in enumerate(_cut(self._read(), (pieces[number] for number in spoken[chosen]))):
             sample[row] = samples
         return sample.ravel()
+
+
+def _samples_of(frames: slice) -> slice:
+    return slice(FRAME_SHIFT * frames.start, FRAME_SHIFT * (frames.stop - 1) + FRAME_LENGTH)
 
 
 def _cut(blocks: Iterable[np.ndarray], spans: Iterable[slice]) -> Iterator[np.ndarray]:

@@ -1,10 +1,15 @@
 """What a model file says about itself."""
 
+import logging
+from pathlib import Path
 from typing import Any
 
 from aaitk.config.base import Settings
 from aaitk.config.system import System
+from aaitk.errors import AaitkError
 from aaitk.plural import counted
+
+logger = logging.getLogger(__name__)
 
 
 class Source(Settings):
@@ -39,7 +44,7 @@ class ModelCard(Settings):
     phones: tuple[str, ...] = ()
     ctc_units: int = 0
     parameters: int = 0
-    history: tuple[dict[str, float], ...] = ()  # the measures of each epoch
+    history: tuple[dict[str, float], ...] = ()  # the measures of each epoch, of an ensemble's first member
     classifier_measures: dict[str, float] = {}  # on validation data
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
     scores: dict[str, Score] = {}  # by the set's name
@@ -51,10 +56,19 @@ class ModelCard(Settings):
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))
 
-    def why_no_error_bars(self, seen: bool) -> str | None:
+    def check_use(self, path: Path, seen: bool, error_bars: bool) -> None:
+        """Refuses error bars that the model lacks for this kind of talker, and warns of synthetic training data."""
+        if error_bars and (reason := self._why_no_error_bars(seen)):
+            raise AaitkError(f"{path} has no error bars {reason}")
+        if self.synthetic:
+            logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
+
+    def _why_no_error_bars(self, seen: bool) -> str | None:
         """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
-        if not self.deviation_scales:
+        if not self.system.loss.error_bars:
             return "at all; train one with loss.error_bars set to true"
+        if not self.deviation_scales:
+            return "since it was adapted, which leaves no recordings to calibrate them on; leave out --error-bars"
         if ("seen" if seen else "unseen") in self.deviation_scales:
             return None
         if seen:

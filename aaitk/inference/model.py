@@ -53,7 +53,7 @@ class Model:
         try:
             card = ModelCard.model_validate(description["card"])
         except ValidationError as error:
-            place = ".".join(map(str, error.errors()[0]["loc"]))
+            place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
             raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
         aligner, gvp = None, None
         if description.keys() & {"aligner", "gvp"}:

@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, pairwise
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,16 +16,12 @@ if TYPE_CHECKING:
 
 METADATA_KEY = "aaitk"
 INSTALL_EXPORT = "exported models need ONNX; run: pip install onnx onnxruntime"
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class TorchRunner:
     def __init__(self, network: "Inverter") -> None:
-        from aaitk.nn.fast.process import keep_working_memory
         from aaitk.nn.frozen import freeze
 
-        keep_working_memory()
         freeze(network)
         self.network = network
         self.encoder_limit = network.encoder.max_frames if network.encoder else None
@@ -87,12 +82,3 @@ def thread_limit() -> int:
     """OMP_NUM_THREADS, as torch and numpy obey it; else 0, which leaves the choice to ONNX Runtime."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return int(wanted) if wanted.isdecimal() else 0
-
-
-def two_at_a_time(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Callable[[], Result]]:
-    """For each item in turn, a function that waits for its result. The next item is already under way."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(2) as pool:
-        started = chain((pool.submit(work, item) for item in items), [None])
-        yield from (present.result for present, _ in pairwise(started) if present)

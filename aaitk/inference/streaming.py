@@ -103,7 +103,7 @@ def _require_streamable(model: Model) -> None:
         "its front end looks ahead": not system.features.causal or system.encoder,
         "it must be told what was said": system.needs_transcripts,
         "it has a classifier or a bottleneck": system.classifier or system.network.bottleneck,
-        "it has a second_network": system.second_network,
+        "it has a second_network": len(set(system.networks)) > 1,
         f"its loss is {system.loss.type}": system.loss.type not in ("joint", "mse"),
     }
     for obstacle, is_there in obstacles.items():

@@ -10,7 +10,7 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io import trajectory_formats as formats
-from aaitk.io.trajectories import write_csv
+from aaitk.io.trajectories import DEVIATION_SUFFIX, write_csv
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Trajectories:
         """Names and (frames, names) values: the channels, then on request each one's `<channel>_sd`."""
         if not error_bars:
             return self.channels, self.values
-        return (*self.channels, *(f"{name}_sd" for name in self.channels)), np.hstack([self.values, self._bars()])
+        return (*self.channels, *(name + DEVIATION_SUFFIX for name in self.channels)), np.hstack(
+            [self.values, self._bars()]
+        )
 
     def save(self, path: str | os.PathLike[str], error_bars: bool = False) -> None:
         """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat."""

@@ -49,7 +49,7 @@ def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:
             return MviewFile(sweep, None, None, None, [])
         sentence = _text(sound["SENTENCE"]) if "SENTENCE" in sound.dtype.names else ""
         rate = round(float(sound["SRATE"].item()))
-        return MviewFile(sweep, _audio(sound), rate, sentence or None, _labels(sound, "PHONES"))
+        return MviewFile(sweep, _audio(sound), rate, sentence or None, _phones(sound))
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise AaitkError(f"{path} is not an MVIEW file; it needs a struct array of NAME, SRATE and SIGNAL") from error
 
@@ -72,10 +72,10 @@ def _audio(sound: Any) -> np.ndarray:
     return signal.astype(np.float32) / full_scale
 
 
-def _labels(sound: Any, field: str) -> list[Interval]:
-    if field not in sound.dtype.names:
+def _phones(sound: Any) -> list[Interval]:
+    if "PHONES" not in sound.dtype.names:
         return []
-    spans = [(entry["OFFS"].ravel(), _text(entry["LABEL"])) for entry in sound[field].ravel()]
+    spans = [(entry["OFFS"].ravel(), _text(entry["LABEL"])) for entry in sound["PHONES"].ravel()]
     return [Interval(float(times[0]), float(times[1]), label) for times, label in spans]
 
 

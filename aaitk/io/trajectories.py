@@ -15,6 +15,7 @@ from aaitk.io.ema_columns import coordinate_columns
 from aaitk.io.sweep import check_size
 
 TIME_COLUMN = "time_s"
+DEVIATION_SUFFIX = "_sd"
 ROWS_PER_BLOCK = 4096
 
 

@@ -41,10 +41,7 @@ class ResidualBlock(nn.Module):
 
 
 class TcnStack(nn.Module):
-    """Residual blocks with dilations 1, 2, 4 and so on: (frames, width) to (frames, width).
-
-    `receptive_field` counts the input frames behind one output frame. They are centred on it, or end at it if causal.
-    """
+    """Residual blocks with dilations 1, 2, 4 and so on: (frames, width) to (frames, width)."""
 
     def __init__(
         self, width: int, blocks: int = 6, convs_per_block: int = 2, dropout: float = 0.2, causal: bool = False
@@ -52,7 +49,6 @@ class TcnStack(nn.Module):
         super().__init__()
         self.blocks = nn.ModuleList(ResidualBlock(width, 2**n, convs_per_block, dropout, causal) for n in range(blocks))
         self.width = width
-        self.receptive_field = 1 + (TAPS - 1) * convs_per_block * (2**blocks - 1)
         self._gap = 2**blocks  # the furthest that any one convolution reaches
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:

@@ -3,8 +3,7 @@
 import logging
 import shutil
 
-import yaml
-
+from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
 from aaitk.inference.card import describe_epoch
 from aaitk.inference.model import Model
@@ -32,7 +31,7 @@ def publish(experiment: Experiment, system: System) -> None:
             shutil.copyfile(source / MODEL_FILE, scratch)
             for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
                 result.unlink()  # it describes the model before
-        write_text(experiment.folder / "config.yaml", yaml.safe_dump(system.model_dump(mode="json"), sort_keys=False))
+        write_text(experiment.folder / "config.yaml", as_yaml(system))
         with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
             log.seek(0)
             if describe_epoch(card.best_epoch) not in log.read():  # trained by another experiment

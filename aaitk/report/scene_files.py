@@ -11,10 +11,9 @@ from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration, read_blocks
 from aaitk.io.delimited import plain_name
-from aaitk.io.trajectories import TIME_COLUMN, read_csv
+from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
 
-DEVIATION_SUFFIX = "_sd"
 MAX_CHANNELS = 80
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from aaitk.io.ahead import started_ahead
 from aaitk.nn.layout import Layout
 
 Example = dict[str, np.ndarray]  # `features` has one row a frame; the task knows the other streams
@@ -38,12 +39,8 @@ def load_batches(examples: Sequence[Example], batches: Sequence[np.ndarray], dev
 
     def read_ahead() -> Iterator[tuple[dict[str, torch.Tensor], list[int]]]:
         # A new thread starts on GPU 0, where pinning would make a context for every process.
-        with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,)) as reader:
-            pending = [reader.submit(pack, numbers) for numbers in batches[:1]]
-            for numbers in batches[1:]:
-                pending.append(reader.submit(pack, numbers))
-                yield pending.pop(0).result()
-            yield from (last.result() for last in pending)
+        reader = ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,))
+        return (future.result() for future in started_ahead(reader, pack, batches, ahead=1))
 
     for streams, lengths in read_ahead() if device.type == "cuda" else map(pack, batches):
         on_device = {name: stream.to(device, non_blocking=True) for name, stream in streams.items()}

@@ -1,7 +1,7 @@
 import pytest
 
 from aaitk.config.loading import load_settings
-from aaitk.config.lookup import find_config, load_system
+from aaitk.config.lookup import as_yaml, find_config, load_system
 from aaitk.config.recipes import recipes_folder
 from aaitk.config.study import Study
 from aaitk.errors import AaitkError
@@ -20,7 +20,7 @@ def test_every_shipped_config_loads_in_every_recipe(path):
         assert load_system(path, script.parent).train.max_epochs > 0
 
 
-@pytest.mark.parametrize(("name", "rows"), [("sun2021", [4, 11, 2]), ("xie2016", [14, 4, 2, 3]), ("ablation", [11])])
+@pytest.mark.parametrize(("name", "rows"), [("sun2021", [4, 11, 2]), ("xie2016", [14, 4, 2, 3]), ("ablation", [10])])
 def test_the_papers_tables_name_configs_that_load(name, rows):
     study = load_settings(find_config(f"papers/{name}", []), Study)
     assert [len(table.rows) for table in study.tables] == rows
@@ -28,6 +28,12 @@ def test_the_papers_tables_name_configs_that_load(name, rows):
         assert len(
             {load_system(find_config(r.conf, []), TEMPLATE, [r.set] if r.set else []) for r in table.rows}
         ) == len(table.rows)
+
+
+def test_a_saved_config_reads_back_and_a_change_to_it_reaches_every_member(tmp_path):
+    fast = load_system(find_config("fast", []), TEMPLATE)
+    assert load(tmp_path, as_yaml(fast)) == fast
+    assert {each.stride for each in load(tmp_path, as_yaml(fast), "network.stride=3").networks} == {3}
 
 
 def test_scalars_keep_their_sense(tmp_path):
@@ -70,7 +76,7 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("train:\n\tmax_epochs: 3", "line 2: .*indent with spaces"),
         ("train:\nseed: 2", "train: the section is empty"),
         ("ensemble: 2\nsecond_network: {stride: 2}", "second_network cannot have a stride of its own"),
-        ("network: {stride: 2}\nloss: {type: mdn}", "network.stride needs loss.type joint or mse"),
+        ("network: {stride: 2}\nloss: {type: mdn}", "set network.stride=1"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("Seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("augment: [{speed: 0,9}]", "line 1: '0,9' has a comma"),
@@ -83,7 +89,7 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("seed: !!python/object/apply:os.getpid []", "constructor"),
         ("seed: " + "[" * 5000, "not YAML"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(AaitkError, match=f"mine.yaml.*{message}"):

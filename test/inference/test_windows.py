@@ -52,6 +52,15 @@ def test_a_sentence_amid_long_silence_is_heard_in_one_window_whatever_the_silenc
     np.testing.assert_allclose(amid(quiet_s), amid(3.5), atol=0.001)
 
 
+@pytest.mark.parametrize("held_s", [60, 5])
+def test_pauses_are_found_under_noise_in_a_recording_of_any_length(monkeypatch, held_s):
+    hold_only(monkeypatch, held_s)
+    tone = np.sqrt(2) * 0.1 * np.sin(np.arange(48000) * 0.2)
+    samples = np.tile(np.pad(tone, (0, 16000)), 3) + 0.02 * np.random.default_rng(0).standard_normal(192000)
+    found = [(pause.start, pause.stop) for pause in Audio.from_samples(samples.astype(np.float32)).pauses()]
+    np.testing.assert_allclose(found, [(300, 400), (700, 800), (1100, 1200)], atol=3)
+
+
 def test_windows_that_disagree_are_faded_into_each_other():
     plan = Windows(200, 10, 49)
     outputs = [{"x": np.full((w.stop - w.start, 1), float(n))} for n, w in enumerate(plan.covering(1000))]

@@ -1,4 +1,4 @@
-"""Settings of the process and its threads that speed up networks on a CPU."""
+"""Settings of the process and its threads that speed up training on a CPU."""
 
 import ctypes
 import platform
@@ -10,30 +10,21 @@ from typing import TypeVar
 
 import torch
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
-LARGEST_KEPT_BLOCK = 2**25  # bytes; glibc may raise its own threshold this far, and then keeps twice as much
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 Result = TypeVar("Result")
-
-
-def _set_allocator(options: dict[int, int]) -> None:
-    """By default glibc hands large blocks back to the kernel, only to fault them in again page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in options.items():
-            ctypes.CDLL(None).mallopt(option, value)
-
-
-def keep_working_memory() -> None:
-    """Has glibc keep a little freed memory from now on: enough for one utterance's tensors."""
-    _set_allocator({M_MMAP_THRESHOLD: LARGEST_KEPT_BLOCK, M_TRIM_THRESHOLD: 2 * LARGEST_KEPT_BLOCK})
 
 
 @contextmanager
 def tuned_for_training() -> Iterator[None]:
-    """Flushes denormal numbers to zero inside the block, and has glibc keep all freed memory from then on.
+    """Flushes denormal numbers to zero inside the block, and has glibc keep freed memory from then on.
 
-    Weight decay drives unused weights to denormals, which many processors multiply very slowly.
+    Weight decay drives unused weights to denormals, which many processors multiply very slowly. And by default glibc
+    hands large blocks back to the kernel after each step, only to fault them in again page by page.
     """
-    _set_allocator({M_MMAP_MAX: 0, M_TRIM_THRESHOLD: -1})
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
     torch.set_flush_denormal(True)
     try:
         yield
