@@ -14,7 +14,7 @@ from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity
 
 # Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
-DERIVED_VERSION = 1
+DERIVED_VERSION = 2
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
 MODEL_FILE = "model.safetensors"
