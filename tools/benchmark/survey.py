@@ -25,7 +25,7 @@ FAMILIES = {
     "blstm": (5, 7),
     "dnn_mdn": (5, 7),
     "gvp_hier_rnn": (3, 4, 5, 6, 7),
-    "light": (2, 5, 7),
+    "light": (5, 7),
     "fast": (2, 5, 7),
 }
 SIZES = {"one utterance": 0, "the corpus": 1, "ten copies": 10}
@@ -46,7 +46,7 @@ def stages(options: Options, copies: int) -> Timings:
         arguments = f"--conf={conf}", "--set=train.max_epochs=1", "--set=augment=[]", f"--tag={copies}", *sets
         run_stages(options, recipe_of(options), 0, 0, *arguments)
         for number in numbers:
-            yield f"stage {number}, `{conf}`", run_stages(options, recipe_of(options), number, number, *arguments)
+            yield f"stage {number}, {conf}", run_stages(options, recipe_of(options), number, number, *arguments)
 
 
 def commands(options: Options, copies: int) -> Timings:
@@ -69,14 +69,14 @@ def commands(options: Options, copies: int) -> Timings:
     if copies:
         arguments["labels"] = [options.scratch / "exp" / "align" / "phones.ctm", out / "textgrids"]
     for name, rest in arguments.items():
-        yield f"`aaitk {name}`", measure_command([*AAITK, *name.split(), *rest])
+        yield f"aaitk {name}", measure_command([*AAITK, *name.split(), *rest])
     for conf in FAMILIES:
         model = options.scratch / "exp" / f"{conf}_1" / "model.safetensors"
         said = ["--transcripts", folder / "text"] if conf.startswith("gvp") else []
         invert: list = [*AAITK, "invert", model, folder / "wav.scp", "--out", out / conf, *said]
-        yield f"`aaitk invert`, `{conf}`", measure_command(invert)
+        yield f"aaitk invert, {conf}", measure_command(invert)
     light = options.scratch / "exp" / "light_1" / "model.safetensors"
-    yield "`aaitk.load` and `invert`, `light`", measure_command([sys.executable, "-c", API, light, folder / "wav.scp"])
+    yield "aaitk.load and invert, light", measure_command([sys.executable, "-c", API, light, folder / "wav.scp"])
 
 
 def single_files(options: Options) -> Timings:
@@ -91,7 +91,7 @@ def single_files(options: Options) -> Timings:
         "new-recipe": [out / "recipe"],
     }
     for name, rest in arguments.items():
-        yield f"`aaitk {name}`", measure_command([*AAITK, name, *rest])
+        yield f"aaitk {name}", measure_command([*AAITK, name, *rest])
 
 
 def main() -> None:
