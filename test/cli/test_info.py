@@ -19,7 +19,7 @@ def test_it_shows_what_the_card_holds(tmp_path, capsys):
     tiny_model("ensemble").with_card(scores=scores).save(tmp_path / "model.safetensors")
     said = info(tmp_path / "model.safetensors", capsys)
     for fact in (
-        "MFCCs > 2 x TCN-16",
+        "MFCCs > TCN-16 + BLSTM-12",
         "6 utterances of demo (en, synthetic)",
         "small, large",
         "TT_x TT_y LA (mm)",
