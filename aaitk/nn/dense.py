@@ -18,8 +18,8 @@ class Dense(nn.Linear):
         super().__init__(in_dim, out_dim)
 
     def forward(self, x: Tensor) -> Tensor:
-        gains = products.PREFERS_ONEDNN or torch.is_grad_enabled()
-        if gains and products.applies_to(x) and x.dim() == 2 and len(x):
+        is_quicker = products.PREFERS_ONEDNN or torch.is_grad_enabled()
+        if is_quicker and products.applies_to(x) and x.dim() == 2 and len(x):
             return products.linear(x, self.weight, self.bias)
         return super().forward(x)
 
