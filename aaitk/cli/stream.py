@@ -20,7 +20,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Frames, Stream
-from aaitk.io.trajectories import DEVIATION_SUFFIX, write_header, write_rows
+from aaitk.io.trajectories import column_names, write_header, write_rows
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write_rows(stream: Stream, error_bars: bool) -> None:
-    write_header(sys.stdout, [*stream.channels, *(name + DEVIATION_SUFFIX for name in stream.channels if error_bars)])
+    write_header(sys.stdout, column_names(stream.channels, error_bars))
     sys.stdout.flush()
     rows = 0
     for frames in _frames(stream, cast(BufferedIOBase, sys.stdin.buffer)):

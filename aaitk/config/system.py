@@ -133,7 +133,7 @@ class System(Settings):
             raise ValueError("a GVP-HMM is driven by bottleneck features: set network.bottleneck")
         if (self.ensemble > 1 or self.loss.error_bars) and (self.gvp or self.loss.type == "mdn"):
             raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
-        if any(each.offset_reach for each in self.networks) and self.loss.type == "mdn":
+        if self.network.offset_reach and self.loss.type == "mdn":
             raise ValueError("network.offset_reach needs loss.type joint or mse")
         if self.network.stride > 1 and (self.classifier or self.loss.type == "mdn"):
             raise ValueError("a stride needs loss.type joint or mse, and no classifier; set network.stride=1")

@@ -10,7 +10,7 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io import trajectory_formats as formats
-from aaitk.io.trajectories import DEVIATION_SUFFIX, write_csv
+from aaitk.io.trajectories import column_names, write_csv
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,8 @@ class Trajectories:
 
     def columns(self, error_bars: bool = False) -> tuple[tuple[str, ...], np.ndarray]:
         """Names and (frames, names) values: the channels, then on request each one's `<channel>_sd`."""
-        if not error_bars:
-            return self.channels, self.values
-        return (*self.channels, *(name + DEVIATION_SUFFIX for name in self.channels)), np.hstack(
-            [self.values, self._bars()]
-        )
+        values = np.hstack([self.values, self._bars()]) if error_bars else self.values
+        return column_names(self.channels, error_bars), values
 
     def save(self, path: str | os.PathLike[str], error_bars: bool = False) -> None:
         """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat."""

@@ -19,6 +19,11 @@ DEVIATION_SUFFIX = "_sd"
 ROWS_PER_BLOCK = 4096
 
 
+def column_names(channels: Sequence[str], error_bars: bool) -> tuple[str, ...]:
+    """The channels, then on request each one's standard deviation."""
+    return *channels, *(name + DEVIATION_SUFFIX for name in channels if error_bars)
+
+
 def as_text(cell: str) -> str:
     """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
