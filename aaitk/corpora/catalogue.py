@@ -2,7 +2,8 @@
 
 Such a file has `CORPUS`, a `CorpusInfo`, and `read(folder)`, which yields `Utterance`s. For stage 0 it also has
 `RECORDINGS`, a regular expression for the end of a recording's path, and `DOWNLOAD`: a `Download`, or else a
-sentence that says how to get the corpus.
+sentence that says how to get the corpus. `INPUTS` is such an expression for every file that `read` opens; without it,
+a change to any file in the folder counts as a change to the corpus.
 """
 
 import importlib

@@ -13,6 +13,7 @@ from aaitk.io.ctm import read_ctm
 from aaitk.io.table import read_table
 
 CORPUS = CorpusInfo("demo", "en", synthetic=True, origin_at_incisors=True)
+INPUTS = r"[^/]+_\d+\.(?:flac|csv)|text|phones\.ctm"
 
 
 def read(folder: Path) -> Iterator[Utterance]:

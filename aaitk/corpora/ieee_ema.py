@@ -15,6 +15,7 @@ from aaitk.io.mview import read_mview
 CORPUS = CorpusInfo("ieee_ema", "en", synthetic=False, origin_at_incisors=True)
 # Speaker, block, sentence, repetition. N is the normal rate; this passes over fast speech and the palate traces.
 RECORDINGS = r"([FM]\d\d)_B(\d\d)_S(\d\d)_R\d\d_N\.mat"
+INPUTS = RECORDINGS
 DOWNLOAD = "It has no public address: ask Haskins Laboratories for it (HPRC)"
 
 

@@ -21,6 +21,7 @@ from aaitk.io.track import ARTICULATORS
 
 CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)
 RECORDINGS = r"([fm][a-z]{3}\d)_(\d{3})\.ema"  # speaker, sentence
+INPUTS = r"[^/]+\.(?:ema|wav|lab)|mocha-timit\.txt"
 DOWNLOAD = Download(
     terms="MOCHA-TIMIT (Queen Margaret University College) is for non-commercial use only.",
     page="https://data.cstr.ed.ac.uk/mocha/",

@@ -21,6 +21,7 @@ CORPUS = CorpusInfo("sait_ema", "zh", synthetic=False, origin_at_incisors=False)
 SPEAKER = r"(?:[AL]_)?[FM]\d{3}"
 ITEM = r"0(?:[0-8]\d\d|9[0-5]\d|96[0-2])"  # up to 0962; later files are palate traces
 RECORDINGS = rf"({SPEAKER})/pos/({ITEM})\.pos"  # rawpos/ is not corrected for head movement
+INPUTS = rf"{ITEM}\.(?:pos|wav|TextGrid)"
 DOWNLOAD = Download(
     terms="SAIT-EMA is licensed CC BY 4.0: credit its authors, as https://zenodo.org/records/17506802 names them.",
     page="https://zenodo.org/records/17506802",

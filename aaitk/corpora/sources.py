@@ -8,7 +8,7 @@ from pathlib import Path
 from aaitk.config.lab import LabSettings
 from aaitk.config.loading import load_settings
 from aaitk.corpora.catalogue import corpus_module, corpus_names
-from aaitk.corpora.files import corpus_files
+from aaitk.corpora.files import matching
 from aaitk.corpora.lab import corpus as lab
 from aaitk.corpora.utterance import Utterance
 from aaitk.errors import AaitkError
@@ -26,7 +26,7 @@ class Source:
     name: str
     folder: Path
     read: Callable[[], Iterator[Utterance]]
-    version: str  # changes with any of its files
+    version: str  # changes with any file that is read
 
     def with_named_speakers(self) -> "Source":
         """The same corpus with its name before each speaker's, so that they collide with no other corpus's."""
@@ -52,7 +52,8 @@ def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> S
         read, settings = partial(module.read, folder), ""
     else:
         return _open_lab(Path(corpus), folder)
-    return Source(corpus, folder, read, _version(settings, corpus_files(folder)))
+    inputs = matching(folder, getattr(module, "INPUTS", "[^/]+") + r"|lexicon\.txt")
+    return Source(corpus, folder, read, _version(settings, [path for path, _ in inputs]))
 
 
 def _open_lab(path: Path, folder: Path) -> Source:

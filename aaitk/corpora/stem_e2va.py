@@ -15,6 +15,7 @@ from aaitk.io.text import read_text
 
 CORPUS = CorpusInfo("stem_e2va", "zh", synthetic=False, origin_at_incisors=False)
 RECORDINGS = r"matfiles/(\w+)[A-Z]{2}(\d\d)\.mat"  # speaker, emotion, text
+INPUTS = r"[^/]+\.(?:mat|wav)"
 DOWNLOAD = "It has no licence yet: read the terms at https://github.com/zziqian/STEM-E2VA, take matfiles and wavfiles"
 # The files state none of this. Coils 3 and 4 are on the corners of the mouth.
 LAYOUT = EmaLayout(

@@ -1,10 +1,12 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import miniatures
 import pytest
 
 from aaitk.__main__ import main
+from aaitk.corpora.files import corpus_files
 from aaitk.corpora.prepare import Split, prepare
 from aaitk.corpora.sources import open_source
 from aaitk.data.directory import DataDir
@@ -44,10 +46,33 @@ def test_a_second_run_touches_nothing_until_the_corpus_changes(tmp_path):
     before = snapshot(data)
     (tmp_path / "exp").mkdir()
     (tmp_path / "exp" / "train.log").touch()
+    (tmp_path / "notes.txt").touch()
     run(open_source("mocha_timit", tmp_path), data)
     assert snapshot(data) == before
     (tmp_path / "fsew0" / "fsew0_039.ema").unlink()
     assert len(run(open_source("mocha_timit", tmp_path), data)["all"].utterances) == 8
+
+
+@pytest.mark.parametrize("corpus", ["demo", "ieee_ema", "mocha_timit", "sait_ema", "stem_e2va", "usc_timit"])
+def test_a_corpus_reads_no_file_that_its_version_ignores(corpus, demo_corpus, tmp_path):
+    def contents():
+        utterances = open_source(corpus, folder).read()
+        return [(each.name, each.text, each.phones, _has_audio(each)) for each in utterances]
+
+    folder = tmp_path / "corpus"
+    shutil.copytree(demo_corpus, folder) if corpus == "demo" else getattr(miniatures, corpus)(folder)
+    (folder / "archive.zip").touch()
+    version, before = open_source(corpus, folder).version, contents()
+    for path in corpus_files(folder):
+        aside = path.rename(tmp_path / "aside")
+        if open_source(corpus, folder).version != version:
+            aside.rename(path)
+    assert not (folder / "archive.zip").exists()
+    assert contents() == before
+
+
+def _has_audio(utterance):
+    return not isinstance(utterance.audio, Path) or utterance.audio.is_file()
 
 
 def test_a_new_split_replaces_the_old_sets_and_leaves_the_users_own(mocha, tmp_path):
