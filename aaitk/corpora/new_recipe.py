@@ -1,5 +1,6 @@
 """Copying a recipe to a folder of the user's, from where it still finds this installation."""
 
+import posixpath
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from aaitk.errors import AaitkError
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
 IN_THE_TEMPLATE = re.compile(r'"\$recipe_dir/\.\./(TEMPLATE/[\w./]+)"')
+OUTWARD_LINK = re.compile(r"\[([^]]+)]\((\.\./[^)#]+|RESULTS\.md)[^)]*\)")
 
 
 def recipe_names() -> list[str]:
@@ -42,11 +44,22 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> N
             shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
             if copy.suffix == ".sh":
                 _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
+            elif path == source / "README.md":
+                _spell_out_links(copy, original)
         if folder.exists():  # keep it: it may be the shell's current directory
             for entry in staged.iterdir():
                 entry.rename(folder / entry.name)
         else:
             staged.rename(folder)
+
+
+def _spell_out_links(path: Path, original: str) -> None:
+    """They would lead nowhere from the copy, and an installation has no docs to point them at."""
+
+    def spelt_out(link: re.Match[str]) -> str:
+        return f"{link[1]} (`{posixpath.normpath(f'egs/{original}/{link[2]}')}` in aaitk's source)"
+
+    path.write_text(OUTWARD_LINK.sub(spelt_out, path.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def _settle_script(path: Path, corpus_dir: Path | None) -> None:

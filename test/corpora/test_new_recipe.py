@@ -14,6 +14,7 @@ def installed(repository, tmp_path, monkeypatch):
     files = {
         "TEMPLATE/aai.sh": 'printf "%s\\n" "$recipe_dir" "$corpus_dir" "$(command -v aaitk)"',
         "demo/run.sh": (repository / "egs" / "demo" / "run.sh").read_text(),
+        "demo/README.md": "[Splits](../../docs/corpora.md#splits), [scores](RESULTS.md), [words](corpus/text).",
         "demo/corpus/text": "",
         "demo/exp/train.log": "",
     }
@@ -28,10 +29,18 @@ def test_a_copy_finds_the_template_the_program_and_the_corpus(installed, tmp_pat
     copy.mkdir()
     corpus.mkdir()
     module.new_recipe(copy, "demo", corpus)
-    assert sorted(path.name for path in copy.iterdir()) == ["corpus", "run.sh"]
+    assert sorted(path.name for path in copy.iterdir()) == ["README.md", "corpus", "run.sh"]
     lines = subprocess.check_output([copy / "run.sh"], env={"PATH": os.defpath}, text=True).splitlines()
     assert lines[:2] == [str(copy), str(corpus)]
     assert os.access(lines[2], os.X_OK)
+
+
+def test_a_copy_has_no_link_to_what_stayed_behind(installed, tmp_path):
+    module.new_recipe(tmp_path / "copy", "demo")
+    assert (tmp_path / "copy" / "README.md").read_text() == (
+        "Splits (`docs/corpora.md` in aaitk's source), scores (`egs/demo/RESULTS.md` in aaitk's source), "
+        "[words](corpus/text)."
+    )
 
 
 def test_a_folder_in_use_is_left_alone(installed, tmp_path):
