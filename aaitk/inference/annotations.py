@@ -36,6 +36,13 @@ class Talkers:
     ) -> None:
         self._model, self._speaker, self._path, self._channel = model, speaker, utt2spk, channel
         self._table = _read_about(utt2spk, inputs) if utt2spk else {}
+        spellings: dict[str, str] = {}
+        for name in self._table.values():
+            if (first := spellings.setdefault(name.casefold(), name)) != name:
+                raise AaitkError(
+                    f"{utt2spk} has the talkers {first} and {name}, which differ only in letter case; "
+                    "spell them alike if they are one person, or else rename one"
+                )
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[each.look_up(self._table)].append(each)

@@ -142,6 +142,11 @@ def test_utt2spk_pools_each_talkers_files(invert):
     assert_inverted("second take", TWO, tiny_model().enrol([ONE, TWO], read_audio))
 
 
+def test_talkers_who_differ_only_in_letter_case_are_not_guessed_at(invert):
+    Path("talkers").write_text(f"{ONE.stem} Anna\n{TWO.stem} anna\n")
+    assert "talkers has the talkers Anna and anna" in invert(ONE, TWO, "--utt2spk", "talkers", code=1)
+
+
 def test_error_bars_come_on_request_or_with_a_reason(invert):
     invert(ONE, "--speaker", "small", model="ensemble")
     assert read_csv(Path("out/small_001.csv"))[2] == CHANNELS
