@@ -15,6 +15,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 SHARED_BY_MEMBERS = ("stride", "bottleneck", "phone_input", "post_filter")
+LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate at, either way
 
 
 class TargetSettings(Settings):

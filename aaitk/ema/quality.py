@@ -31,7 +31,7 @@ class _Sums:
 
 def check_corpus(data: DataDir) -> QualityReport:
     findings: list[Finding] = []
-    centres, lags = {}, {}
+    centres = {}
     for speaker, utterances in data.spk2utt.items():
         sums = _Sums()
         found = [finding for utterance in utterances for finding in _check_utterance(data, utterance, sums)]
@@ -43,10 +43,9 @@ def check_corpus(data: DataDir) -> QualityReport:
             found += find_displaced(sensor, rows, sums.durations, is_standard)
             found += find_steps(sensor, rows, utterances)
         if (lag := speaker_lag(list(sums.lag.values()))) is not None:
-            lags[speaker] = lag
             found += find_lags(speaker, lag, sums.lag)
         findings += [*found, *find_misfits(sums.phones)]
-    return QualityReport(len(data.utterances), findings, centres, lags)
+    return QualityReport(len(data.utterances), findings, centres)
 
 
 def _standard_utterances(data: DataDir, utterances: Sequence[str]) -> np.ndarray:

@@ -46,7 +46,6 @@ class QualityReport:
     utterances: int
     findings: list[Finding]
     centres: dict[str, dict[str, np.ndarray]]  # speaker -> sensor -> (their utterances, 3) median positions, mm
-    lags: dict[str, float]  # speaker -> seconds by which the EMA trails the audio, where that can be told
 
     def of_kind(self, kind: Kind) -> list[Finding]:
         return [finding for finding in self.findings if finding.kind is kind]

@@ -8,11 +8,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from aaitk.config.system import NetworkSettings
+from aaitk.config.system import LOG_DEVIATION_LIMIT, NetworkSettings
 from aaitk.io.bundle import unnest
 
 Weights = Mapping[str, np.ndarray]
-LOG_DEVIATION_LIMIT = 4.0  # as in nn.conditioning, which imports torch
 FEW_FRAMES = 3  # up to so many, a product for each frame is quicker than one for all
 
 

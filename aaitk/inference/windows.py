@@ -34,7 +34,7 @@ class Windows:
         if encoder_limit:
             longest = min(encoder_limit, ENCODER_LONGEST)
             return cls(longest, min(ENCODER_MARGIN, longest // 8), min(FADE, longest // 8), system.network.stride)
-        margin = 2 * deltas.REACH + max(map(_reach, system.networks))
+        margin = deltas.ORDERS * deltas.REACH + max(map(_reach, system.networks))
         margin += _reach(system.classifier.network) if system.classifier else 0
         return cls(max(LONGEST, 8 * margin), margin, FADE, system.network.stride)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from aaitk.config.system import LOG_DEVIATION_LIMIT
 from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout
 
 UNKNOWN_SHARE = 0.25  # of training utterances, whose speaker is hidden so that the network can serve unknown talkers
-LOG_DEVIATION_LIMIT = 4.0
 OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the slow offsets learn
 
 

@@ -37,7 +37,6 @@ def check_changed(demo_corpus, tmp_path):
 def test_the_demo_corpus_is_clean(demo_corpus, tmp_path, speaker):
     report = check_corpus(data_directory(tmp_path, *demo_speaker(demo_corpus, speaker)))
     assert report.findings == [] and report.masks() == {} and "nothing found" in report.summary()
-    assert abs(report.lags[speaker]) <= 0.02
 
 
 def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
@@ -88,8 +87,8 @@ def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
 
 def test_a_speakers_lag_is_measured(check_changed):
     report = check_changed(lambda _, track: delayed(track, 12))
-    assert report.lags["medium"] == pytest.approx(0.12, abs=0.011)
     assert [(finding.kind, finding.subject) for finding in report.findings] == [(Kind.LAG, "medium")]
+    assert report.findings[0].detail in [f"the EMA is about {ms} ms late" for ms in (110, 120, 130)]
 
 
 def test_a_reattached_coil_is_located_and_not_masked(check_changed):
