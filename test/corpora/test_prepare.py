@@ -49,6 +49,9 @@ def test_a_second_run_touches_nothing_until_the_corpus_changes(tmp_path):
     (tmp_path / "notes.txt").touch()
     run(open_source("mocha_timit", tmp_path), data)
     assert snapshot(data) == before
+    (tmp_path / "lexicon.txt").write_text("aaitk EY T K\n")
+    run(open_source("mocha_timit", tmp_path), data)
+    assert (data / "train" / "lexicon.txt").read_text().split() == ["aaitk", "EY", "T", "K"]
     (tmp_path / "fsew0" / "fsew0_039.ema").unlink()
     assert len(run(open_source("mocha_timit", tmp_path), data)["all"].utterances) == 8
 
