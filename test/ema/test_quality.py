@@ -8,6 +8,7 @@ from ema_corpus import data_directory, demo_speaker
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.data.directory import DataDir
 from aaitk.ema.quality import check_corpus
+from aaitk.ema.quality_lag import find_lags
 from aaitk.ema.quality_report import Kind
 from aaitk.ema.reading import read_ema
 from aaitk.io.interval import Interval
@@ -34,9 +35,17 @@ def check_changed(demo_corpus, tmp_path):
 
 
 @pytest.mark.parametrize("speaker", ["small", "medium", "large"])
-def test_the_demo_corpus_is_clean(demo_corpus, tmp_path, speaker):
+def test_the_demo_corpus_is_clean(demo_corpus, tmp_path, speaker, monkeypatch):
+    lags = {}
+
+    def noting_the_lag(name, lag, sums):
+        lags[name] = lag
+        return find_lags(name, lag, sums)
+
+    monkeypatch.setattr("aaitk.ema.quality.find_lags", noting_the_lag)
     report = check_corpus(data_directory(tmp_path, *demo_speaker(demo_corpus, speaker)))
     assert report.findings == [] and report.masks() == {} and "nothing found" in report.summary()
+    assert abs(lags[speaker]) <= 0.02
 
 
 def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
