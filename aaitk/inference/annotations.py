@@ -28,6 +28,18 @@ def _read_about(path: Path, inputs: Sequence[Input]) -> dict[str, str]:
     return read_by_name(path, spellings)
 
 
+def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[str, str]:
+    table = _read_about(path, inputs)
+    first_spellings: dict[str, str] = {}
+    for name in table.values():
+        if (first := first_spellings.setdefault(name.casefold(), name)) != name:
+            raise AaitkError(
+                f"{path} has the talkers {first} and {name}, which differ only in letter case; "
+                "spell them alike if they are one person, or else rename one"
+            )
+    return table
+
+
 class Talkers:
     """A training speaker, unknown talkers grouped by a table, or each recording on its own."""
 
@@ -35,14 +47,7 @@ class Talkers:
         self, model: Model, inputs: Sequence[Input], speaker: str | None, utt2spk: Path | None, channel: int | None
     ) -> None:
         self._model, self._speaker, self._path, self._channel = model, speaker, utt2spk, channel
-        self._table = _read_about(utt2spk, inputs) if utt2spk else {}
-        spellings: dict[str, str] = {}
-        for name in self._table.values():
-            if (first := spellings.setdefault(name.casefold(), name)) != name:
-                raise AaitkError(
-                    f"{utt2spk} has the talkers {first} and {name}, which differ only in letter case; "
-                    "spell them alike if they are one person, or else rename one"
-                )
+        self._table = _read_talkers(utt2spk, inputs) if utt2spk else {}
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[each.look_up(self._table)].append(each)
