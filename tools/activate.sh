@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Source this to get aaitk. One that is already on the PATH is used as it is, with whatever torch it has.
-# Otherwise tools/venv is used, and built first if it is missing or the pinned versions have changed.
-_tools=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# Source this, in bash or zsh, to get aaitk. One that is already on the PATH is used as it is, with whatever torch it
+# has. Otherwise tools/venv is used, and built first if it is missing or the pinned versions have changed.
+_tools=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" >/dev/null && pwd)  # zsh names a sourced file in $0
 if ! command -v aaitk >/dev/null; then
     if ! cmp -s "$_tools/constraints.txt" "$_tools/venv/installed.txt"; then
         bash "$_tools/make_venv.sh" || return
     fi
-    export PATH=$_tools/venv/bin:$PATH
+    export PATH="$_tools/venv/bin:$PATH"
 fi
 unset _tools

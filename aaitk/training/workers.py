@@ -23,9 +23,8 @@ LONGEST_WAIT = timedelta(days=7)
 def require_gpus(count: int) -> None:
     found = torch.cuda.device_count()
     if found < count:
-        raise AaitkError(
-            f"--ngpu {count}, but torch {torch.__version__} finds {found} CUDA devices; use --ngpu {found}"
-        )
+        remedy = f"use --ngpu {found}" + ("" if torch.version.cuda else ", or install a build of torch for CUDA")
+        raise AaitkError(f"--ngpu {count}, but torch {torch.__version__} finds {found} CUDA devices; {remedy}")
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def test_max_jobs_run_keeps_tasks_apart(launcher):
 def test_a_stopped_launcher_lets_its_job_checkpoint_and_starts_no_other(launcher, stop, code):
     Path("job.sh").write_text(CHECKPOINTING_JOB)
     words = ["--max-jobs-run", "1", "JOB=1:2", "x.JOB.log", *split("touch began.JOB ; bash job.sh ; touch after")]
-    process = subprocess.Popen([*launcher, *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = subprocess.Popen([*launcher, *words])
     job = pid_in(Path("pid"))
     process.send_signal(stop)
     assert process.wait(60) == code
