@@ -3,6 +3,7 @@
 import argparse
 import ast
 import importlib
+import io
 import logging
 import os
 import sys
@@ -30,6 +31,8 @@ def main(argv: list[str] | None = None) -> int:
     if name not in COMMANDS:
         print(f"aaitk: there is no command {name!r}\n\n{overview()}", file=sys.stderr)
         return 2
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects output in a code page with few letters
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aaitk").setLevel(logging.INFO)
     command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")

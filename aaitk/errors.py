@@ -15,3 +15,11 @@ def about(subject: object) -> Iterator[None]:
         yield
     except AaitkError as error:
         raise AaitkError(f"{subject}: {error}") from error
+
+
+def require_unix(work: str) -> None:
+    """Refuse, on Windows, work that needs bash, process groups or flock."""
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        raise AaitkError(f"{work} needs Linux or macOS; on Windows, run it under WSL") from None

@@ -1,6 +1,5 @@
 """Folders of derived data, named by a hash of all that they depend on, so that runs can share them."""
 
-import fcntl
 import fnmatch
 import hashlib
 import json
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, require_unix
 from aaitk.io.atomic import SCRATCH_PATTERN, write_text
 
 logger = logging.getLogger(__name__)
@@ -29,6 +28,9 @@ def file_sha256(path: Path) -> str:
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
     """Keep other processes out of `folder`. The system lets go when the holder dies, so no lock goes stale."""
+    require_unix(f"the work in {folder}")
+    import fcntl
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / ".lock").open("a")

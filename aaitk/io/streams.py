@@ -11,10 +11,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, require_unix
 from aaitk.io.atomic import whole_file
 
-_SHELL = ["bash", "-o", "pipefail", "-c"]
 _LOCATION = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[((?:\d+:\d+|:)(?:,(?:\d+:\d+|:))?)\])?", re.DOTALL)
 
 
@@ -82,11 +81,16 @@ def create_file(path: Path) -> Iterator[IO[bytes]]:
         yield stream
 
 
+def _in_bash(command: str) -> list[str]:
+    require_unix(f"the command `{command}`")
+    return ["bash", "-o", "pipefail", "-c", command]
+
+
 @contextmanager
 def _command_output(command: str) -> Iterator[IO[bytes]]:
     with (
         tempfile.TemporaryFile() as messages,
-        subprocess.Popen([*_SHELL, command], stdout=subprocess.PIPE, stderr=messages) as process,
+        subprocess.Popen(_in_bash(command), stdout=subprocess.PIPE, stderr=messages) as process,
     ):
         assert process.stdout
 
@@ -112,7 +116,7 @@ def _command_output(command: str) -> Iterator[IO[bytes]]:
 @contextmanager
 def _command_input(command: str) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as messages:
-        process = subprocess.Popen([*_SHELL, command], stdin=subprocess.PIPE, stderr=messages)
+        process = subprocess.Popen(_in_bash(command), stdin=subprocess.PIPE, stderr=messages)
         assert process.stdin
         stopped_reading = False
         try:

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from aaitk.errors import require_unix
+
 GRACE_S = 60.0  # from SIGTERM to SIGKILL
 LINGER_S = 2.0  # for what a finished command leaves running, such as `>(gzip >file)`
 POLL_S = 0.1
@@ -39,6 +41,7 @@ class Stop:
 @contextmanager
 def deferred_stop() -> Iterator[Stop]:
     """Hold SIGINT and SIGTERM back until the block has wound up its children."""
+    require_unix("launching jobs")
     stop = Stop()
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     previous = {number: signal.signal(number, stop.note) for number in handled}

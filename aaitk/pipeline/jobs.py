@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,8 @@ WORK = {
     "predict": ("predictions", "predict_sets"),
     "score": ("evaluation", "evaluate"),
 }
+# What decides where fetched encoders are kept. Kaldi's slurm.pl gives a task no variable but PATH.
+HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 class Resources(Settings):
@@ -58,7 +61,10 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     path = log_folder / f".{kind}-{fingerprint(listing)}.json"
     write_text(path, listing)
     resources, trains = jobs[0].resources, kind in ("classifier", "train")
-    encodes = kind == "dump" and any(job.experiment.system.encoder for job in jobs)
+    has_encoder = any(job.experiment.system.encoder for job in jobs)
+    encodes = kind == "dump" and has_encoder
+    hub_cache = [f"{name}={os.environ[name]}" for name in HUB_CACHE_VARIABLES if has_encoder and name in os.environ]
+    python = ["env", *hub_cache, sys.executable] if hub_cache else [sys.executable]
     threads = resources.threads if trains or kind in ("gvp", "predict") else 1
     spread = trains and resources.processes * resources.nodes > 1
     log = log_folder / f"{kind}.JOB.log"
@@ -66,7 +72,7 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     submit(
         resources.cmd,
         log,
-        [sys.executable, "-P", "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
+        [*python, "-P", "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
         jobs=numbers,
         threads=threads * (resources.processes if trains else 1),
         gpus=resources.ngpu if trains else min(resources.ngpu, encodes),
