@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 
 from aaitk.align import mandarin
@@ -13,6 +15,13 @@ from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
 LANGUAGES = {"zh": "mandarin", "en": "english"}
+BRACKETED = r"\[[^][]+\]|\{[^{}]+\}|<[^<>\s][^<>]*>|【[^【】]+】|\([^()]+\)"
+TOKEN = re.compile(rf"(?:{BRACKETED}|\S)+")
+# Brackets that hold pinyin and follow a Chinese character give its reading.
+REMARK = re.compile(rf"((?!(?<=[\u3400-\u9fff])[(\[][a-z:\u00e0-\u01f9]{{1,6}}[0-5]?[)\]])(?:{BRACKETED}))")
+NOISE = "spn"  # one spelling of silence
+SPOKEN_SYMBOLS = "&%‰@°§+=×÷"  # and currency signs
+ENGLISH_SYMBOLS = {"&": "and", "%": "percent"}
 
 
 @dataclass(frozen=True)
@@ -32,39 +41,87 @@ class Lexicon:
 
     def pronounce(self, transcript: str) -> list[list[str]]:
         """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
-        words: list[list[str]] = []
-        unknown = []
-        for token in fold(transcript).split():
-            if phones := self._look_up(token) or self._look_up(_without_punctuation(token)):
-                words.append(phones)
-            elif self.language == "mandarin":
-                words += mandarin.pronounce(token)
-            else:
-                pieces = _pieces(token)
-                unknown += [piece for piece in pieces if not self._look_up(piece)]
-                words += map(self._look_up, pieces)
+        words = [word for token in TOKEN.findall(fold(transcript)) for word in self._read(token)]
+        unknown = [spelling for spelling, phones in words if not phones]
         if unknown:
             raise AaitkError(
                 f"the lexicon lacks {', '.join(map(repr, list(dict.fromkeys(unknown))[:10]))}; "
-                "check the spelling, write numbers as words, give timed phones instead, "
+                "check the spelling, write numbers and symbols as words, give timed phones instead, "
                 "or train with a lexicon that has their lines of `word phone phone ...`"
             )
-        return words
+        return [phones for _, phones in words]
+
+    def _read(self, token: str) -> Iterator[tuple[str, list[str]]]:
+        """The spelling and phones of each word in what stands between two spaces. An unknown word has no phones."""
+        if phones := self._look_up(token):
+            yield token, phones
+            return
+        for place, part in enumerate(REMARK.split(token)):
+            if place % 2 == 0:
+                yield from self._read_spoken(part)
+            elif part[0] == "(" and part not in self.entries:
+                raise AaitkError(
+                    f"{part[:40]!r} may be speech or a remark; remove the round brackets if it is spoken, "
+                    "and write square ones if it is not"
+                )
+            else:
+                yield part, self.entries.get(part, [NOISE])
+
+    def _read_spoken(self, token: str) -> Iterator[tuple[str, list[str]]]:
+        bare = _without_punctuation(token)
+        if phones := self._look_up(token) or self._look_up(bare):
+            yield bare, phones
+        elif self.language == "mandarin":
+            for is_symbol, run in groupby(token, _is_spoken_symbol):
+                text = "".join(run)
+                readings = [self._look_up(text)] if is_symbol else mandarin.pronounce(text)
+                yield from ((text, phones) for phones in readings)
+        else:
+            pieces = self._with_clitics_apart(bare)
+            if not all(map(self._look_up, pieces)):
+                pieces = [word for piece in _pieces(token) for word in self._with_clitics_apart(piece)]
+            yield from ((piece, self._look_up(piece)) for piece in pieces)
+
+    def _with_clitics_apart(self, word: str) -> list[str]:
+        """A word that the lexicon lacks is parted from any clitics that the user's entries have, such as l' or 's."""
+        before: list[str] = []
+        after: list[str] = []
+        while "'" in word.strip("'") and not self._look_up(word):
+            first, last = word[: word.index("'") + 1], word[word.rindex("'") :]
+            if first in self.entries:
+                before.append(first)
+                word = word.removeprefix(first)
+            elif last in self.entries:
+                after.insert(0, last)
+                word = word.removesuffix(last)
+            else:
+                break
+        return [*before, word, *after]
 
     def _look_up(self, word: str) -> list[str]:
         if word in self.entries or self.language != "english":
             return self.entries.get(word, [])
-        return _cmudict().get(word, "").split()
+        return _cmudict().get(ENGLISH_SYMBOLS.get(word, word), "").split()
 
 
 def _pieces(token: str) -> list[str]:
-    """Its runs of letters, their marks and digits, with any apostrophes inside them."""
-    spaced = "".join(symbol if symbol == "'" or unicodedata.category(symbol)[0] in "LMN" else " " for symbol in token)
-    return [piece for run in spaced.split() if (piece := run.strip("'"))]
+    """Its runs of letters, their marks and digits, with any apostrophes inside them; and each symbol that is spoken."""
+
+    def spaced(symbol: str) -> str:
+        if symbol == "'" or unicodedata.category(symbol)[0] in "LMN":
+            return symbol
+        return f" {symbol} " if _is_spoken_symbol(symbol) else " "
+
+    return [piece for run in "".join(map(spaced, token)).split() if (piece := run.strip("'"))]
+
+
+def _is_spoken_symbol(symbol: str) -> bool:
+    return symbol in SPOKEN_SYMBOLS or unicodedata.category(symbol) == "Sc"
 
 
 def _without_punctuation(token: str) -> str:
-    return token.strip("".join(symbol for symbol in token if unicodedata.category(symbol)[0] == "P"))
+    marks = (symbol for symbol in token if unicodedata.category(symbol)[0] == "P" and not _is_spoken_symbol(symbol))
+    return token.strip("".join(marks))
 
 
 @cache

@@ -1,32 +1,45 @@
 """Lexicon files: `word phone phone ...` lines, as Kaldi and CMUdict have them or as a spreadsheet saves them."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter
-from itertools import dropwhile
+from collections.abc import Collection, Sequence
+from itertools import dropwhile, takewhile
+from statistics import median_low
+from typing import NamedTuple
 
 from aaitk.align.phone_set import is_silence
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import split_cells
 
+logger = logging.getLogger(__name__)
+
 COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")
-NUMBER = re.compile(r"\d*[.,]\d+(e-?\d+)?|[01]")
-HEADING_LETTERS = 5  # phones have fewer
+NUMBER = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?|\de-\d+|[01]", re.IGNORECASE)
+HEADING_LETTERS = 5  # most alphabets spell a phone with fewer
 SHORT_WORD = re.compile(r"[^\W\d_]{3,}|[\u4e00-\u9fff]{2}")
 
-Row = tuple[int, list[str]]  # a line's number and fields
+Cells = list[list[str]]  # the fields in each column of a line
+
+
+class Entry(NamedTuple):
+    line: int
+    word: str
+    probability: float
+    phones: list[str]
 
 
 def parse_entries(text: str) -> dict[str, list[str]]:
-    """Each folded word's first pronunciation. Passes over lexiconp.txt's probabilities and CMUdict's `(2)`."""
-    entries: dict[str, list[str]] = {}
-    for number, (word, *phones) in _without_heading(_rows(text)):
-        while len(phones) > 1 and NUMBER.fullmatch(phones[0]):
-            del phones[0]
-        if not phones:
-            raise AaitkError(f"line {number} gives no phones for {word[:40]!r}; write `word phone phone ...`")
-        entries.setdefault(fold(re.sub(r"(?<=.)\(\d+\)$", "", word)), phones)
-    return entries
+    """Each folded word's likeliest pronunciation, or the first of equals. CMUdict's `(2)` is no part of a word."""
+    best: dict[str, Entry] = {}
+    for entry in _without_heading(_entries(_rows(text))):
+        if not entry.phones:
+            raise AaitkError(f"line {entry.line} gives no phones for {entry.word[:40]!r}; write `word phone phone ...`")
+        word = fold(re.sub(r"(?<=.)\(\d+\)$", "", entry.word))
+        if word not in best or entry.probability > best[word].probability:
+            best[word] = entry
+    return {word: entry.phones for word, entry in best.items()}
 
 
 def fold(text: str) -> str:
@@ -34,19 +47,56 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
-def _rows(text: str) -> list[Row]:
+def _rows(text: str) -> dict[int, Cells]:
+    """By line number."""
     lines = [(number, COMMENT.sub("", line).strip()) for number, line in enumerate(text.splitlines(), 1)]
     lines = [(number, line) for number, line in lines if line.strip(" \t,;")]
     starts = [line.partition(" ")[0] for _, line in lines]
     separator = next((mark for mark in "\t;," if 2 * sum(mark in start for start in starts) > len(starts)), "\t")
-    rows = []
-    for number, line in lines:
-        words = [cell.split() for cell in _cells(line, separator) if cell.strip()]
-        if any(not NUMBER.fullmatch(extra) for cell in words[:-1] for extra in cell[1:]):
-            raise AaitkError(f"line {number} has columns other than one word and then its phones; keep just those")
-        if words:
-            rows.append((number, [word for cell in words for word in cell]))
+    split = ((number, [cell.split() for cell in _cells(line, separator) if cell.strip()]) for number, line in lines)
+    rows = {number: cells for number, cells in split if cells}
+    if mixed := {number: cells for number, cells in rows.items() if _has_spaces_before_last_column(cells)}:
+        phones = {field for number in rows.keys() - mixed.keys() for field in _fields(rows[number])[1:]}
+        for number, cells in mixed.items():
+            if separator != "\t" or not _is_word_and_phones(cells, phones):
+                raise AaitkError(f"line {number} has columns other than one word and then its phones; keep just those")
     return rows
+
+
+def _has_spaces_before_last_column(cells: Cells) -> bool:
+    return any(not NUMBER.fullmatch(extra) for cell in cells[:-1] for extra in cell[1:])
+
+
+def _is_word_and_phones(cells: Cells, phones: Collection[str]) -> bool:
+    """Kaldi and MFA take tabs and spaces alike. But the line may also be `new york<tab>...`, or end in a note."""
+    unknown = [field for field in (*cells[0][1:], *cells[-1]) if field not in phones and not NUMBER.fullmatch(field)]
+    return not any(SHORT_WORD.fullmatch(field) or (len(field) > 1 and [field] == cells[-1]) for field in unknown)
+
+
+def _fields(cells: Cells) -> list[str]:
+    return [field for cell in cells for field in cell]
+
+
+def _entries(rows: dict[int, Cells]) -> list[Entry]:
+    """Of the numbers after a word, the first is its probability; the others are those of pauses around it.
+
+    A bare 1 or 0 may be a phone, as in X-SAMPA. It is a number in a column of its own, or where most lines have one.
+    """
+    parted = {}
+    for line, cells in rows.items():
+        word, *fields = _fields(cells)
+        apart = fields[: -len(cells[-1])]
+        apart = apart if all(map(NUMBER.fullmatch, apart)) else []
+        rest = fields[len(apart) :]
+        parted[line] = word, apart, rest, list(takewhile(NUMBER.fullmatch, rest[:-1]))
+    usual = median_low([len(leading) for *_, leading in parted.values()] or [0])
+    entries = []
+    for line, (word, apart, rest, leading) in parted.items():
+        while len(leading) > usual and leading[-1].isdigit():
+            leading.pop()
+        probability = float([*apart, *leading, "1"][0].replace(",", "."))
+        entries.append(Entry(line, word, probability, rest[len(leading) :]))
+    return entries
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -55,25 +105,33 @@ def _cells(line: str, separator: str) -> list[str]:
     return split_cells(line, separator if separator in line else " ")
 
 
-def _without_heading(rows: list[Row]) -> list[Row]:
-    """A title or a header would pass for an entry, but has a word where a phone should be, and no other line has it."""
-    uses = Counter(field.casefold() for _, fields in rows for field in fields[1:])
-    last = {fold(fields[0]): number for number, fields in rows}
+def _without_heading(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """A title or a header would pass for an entry, but has words where phones should be, and no other line has them."""
+    uses = Counter(phone.casefold() for entry in entries for phone in entry.phones)
+    last = {fold(entry.word): entry.line for entry in entries}
 
-    def has_long_word(row: Row) -> bool:
-        word, *phones = (field.casefold() for field in row[1])
-        strangers = [phone for phone in phones if len(phone) >= HEADING_LETTERS and uses[phone] == 1 and phone != word]
-        return word[0].isalpha() and any(phone.isalpha() and not is_silence(phone) for phone in strangers)
+    def is_long(phone: str) -> bool:
+        return len(phone) >= HEADING_LETTERS and phone.isalpha() and not is_silence(phone)
 
-    def has_only_short_words(row: Row) -> bool:
-        return all(SHORT_WORD.fullmatch(field) and uses[field.casefold()] == 1 for field in row[1][1:])
+    def has_long_word(entry: Entry) -> bool:
+        strangers = [phone for phone in map(str.casefold, entry.phones) if uses[phone] == 1]
+        has_one = any(is_long(phone) and phone != entry.word.casefold() for phone in strangers)
+        return entry.word[0].isalpha() and has_one and 2 * len(strangers) > len(entry.phones)
 
-    # Where whole words or syllables are the phones, most lines look like that.
-    long_tells, short_tells = (2 * sum(map(test, rows)) < len(rows) for test in (has_long_word, has_only_short_words))
+    def has_only_short_words(entry: Entry) -> bool:
+        return all(SHORT_WORD.fullmatch(phone) and uses[phone.casefold()] == 1 for phone in entry.phones)
 
-    def is_heading(row: Row) -> bool:
+    # Where phones have long names, or are whole words or syllables, ordinary lines look like that.
+    with_long = sum(entry.word[0].isalpha() and any(map(is_long, entry.phones)) for entry in entries)
+    long_tells = 2 * with_long < len(entries)
+    short_tells = 2 * sum(map(has_only_short_words, entries)) < len(entries)
+
+    def is_heading(entry: Entry) -> bool:
         # Short words, as in `word IPA`, are weaker evidence, so they count only where the row would hide an entry.
-        hides = last[fold(row[1][0])] > row[0]
-        return (long_tells and has_long_word(row)) or (short_tells and hides and has_only_short_words(row))
+        hides = last[fold(entry.word)] > entry.line
+        return (long_tells and has_long_word(entry)) or (short_tells and hides and has_only_short_words(entry))
 
-    return list(dropwhile(is_heading, rows))
+    kept = list(dropwhile(is_heading, entries))
+    for entry in entries[: len(entries) - len(kept)]:
+        logger.info("Line %d of the lexicon (%s ...) is taken for a heading", entry.line, entry.word[:40])
+    return kept

@@ -78,3 +78,31 @@ def test_an_entry_without_phones_is_named():
 def test_a_hyphenated_word_is_not_cut_at_its_vowel_signs():
     lexicon = Lexicon(None, "माता m aa t aa\nपिता p i t aa\nम m\nत t\nप p\n")
     assert lexicon.pronounce("माता-पिता") == [["m", "aa", "t", "aa"], ["p", "i", "t", "aa"]]
+
+
+@pytest.mark.parametrize("remark", [" [laughter] ", " {noise}, ", " <sil> ", " [door slams] ", "[noise]"])
+def test_a_remark_in_brackets_is_not_pronounced(remark):
+    assert spoken(Lexicon("english"), f"cat{remark}sat") == "K AE T | spn | S AE T"
+    assert spoken(Lexicon("mandarin"), f"长[zhang3] {remark}大【笑】") == "zh ang3 | spn | d a4 | spn"
+
+
+def test_round_brackets_are_not_guessed_at_unless_the_lexicon_has_them():
+    with pytest.raises(AaitkError, match=r"'\(laughs\)' may be speech or a remark"):
+        Lexicon("english").pronounce("the cat (laughs) sat")
+    lexicon = Lexicon("english", "(laughs) LAU\n[noise] NSN\nth[e]- DH")
+    assert spoken(lexicon, "(laughs), [noise]. th[e]-") == "LAU | NSN | DH"
+
+
+def test_a_spoken_symbol_is_read_or_named():
+    english = Lexicon("english")
+    assert english.pronounce("salt & pepper, ten%") == english.pronounce("salt and pepper ten percent")
+    for lexicon, transcript in [(english, "ten €"), (Lexicon(None, "a a"), "a&"), (Lexicon("mandarin"), "十%")]:
+        with pytest.raises(AaitkError, match=f"lacks '{transcript[-1]}'"):
+            lexicon.pronounce(transcript)
+
+
+def test_clitics_are_parted_from_their_word():
+    lexicon = Lexicon(None, "l' l\nami a m i\n's z\nc' s\nc'est s e\narc-en-ciel a r k\n")
+    assert spoken(lexicon, "L’ami, c'est l'arc-en-ciel ami's") == "l | a m i | s e | l | a r k | a m i | z"
+    with pytest.raises(AaitkError, match="lacks 'eau'"):
+        lexicon.pronounce("l'eau")

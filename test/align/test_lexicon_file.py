@@ -41,3 +41,34 @@ def test_a_heading_of_short_words_hides_no_entry(heading, word):
 def test_the_first_of_two_pronunciations_is_no_heading(text):
     word, phone = text.split()[:2]
     assert parse_entries(text)[word] == [phone]
+
+
+@pytest.mark.parametrize(
+    "text", ["one\tunita unitb\ntwo\tunita unitc\nthree\tunitc", "the\td schwa\nday\td e\nsay\ts e\nso\ts o"]
+)
+def test_a_long_phone_name_does_not_make_a_heading(text):
+    assert parse_entries(text) == {word: phones for word, *phones in map(str.split, text.split("\n"))}
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+def test_the_likeliest_pronunciation_is_used(separator):
+    rows = ["boy|0.02|0.1|1.0|1.0|B", "boy|0.99|0.1|1.0|1.0|B OY", "a|1|0.1|1|1|AH", "a|1.0|0.2|1|1|EY"]
+    assert parse_entries("\n".join(rows).replace("|", separator)) == {"boy": ["B", "OY"], "a": ["AH"]}
+
+
+@pytest.mark.parametrize("line", ["cat\t1.0   0.4   1.2   0.8 k\ta\tt", "cat k\ta t", "cat\tk a\tt", "cat 1.0\tk a t"])
+def test_spaces_and_tabs_may_be_mixed(line):
+    assert parse_entries(f"{line}\ndog\td o g") == {"cat": ["k", "a", "t"], "dog": ["d", "o", "g"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "uno\t1 n O\nrare\t1e-05\tr a\nci\tk i",
+        "uno 1 n O\nrare r a\nci k i",
+        "uno 1 1 n O\nrare 1E-05 r a\nci 1 k i",
+        "uno\t1\t1 n O\nrare\tr a\nci\tk i",
+    ],
+)
+def test_a_phone_spelt_1_is_told_from_a_probability(text):
+    assert parse_entries(text) == {"uno": ["1", "n", "O"], "rare": ["r", "a"], "ci": ["k", "i"]}
