@@ -1,32 +1,61 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from aaitk.errors import AaitkError
 
 SCRATCH_PATTERN = ".????????????.partial*"
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
+
+# What moves a finished scratch file to its name.
+placement: ContextVar[Callable[[Path, Path], None]] = ContextVar("placement", default=os.replace)
+
+
+class WriteError(AaitkError):
+    """The system would not take a file, as when the disk is full."""
+
+
+@contextmanager
+def placing(place: Callable[[Path, Path], None]) -> Iterator[None]:
+    token = placement.set(place)
+    try:
+        yield
+    finally:
+        placement.reset(token)
+
+
+def is_special(path: Path) -> bool:
+    """A device or a pipe."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def is_stream(path: Path) -> bool:
+    """What is written to and cannot be replaced. /dev/stdout counts even where it leads to a file."""
+    return bool(_DESCRIPTOR.fullmatch(str(path))) or is_special(path)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
-    if path.exists() and not path.is_file() and not path.is_dir():
-        yield path  # a device or a pipe, such as /dev/stdout, cannot be replaced
+    if is_stream(path):
+        yield path
         return
     scratch = path.with_name(f".{secrets.token_hex(6)}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            os.replace(scratch, path)
+            placement.get()(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise AaitkError(f"cannot write {path}: {error.strerror or error}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: Path, text: str) -> None:
