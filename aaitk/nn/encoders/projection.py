@@ -16,6 +16,7 @@ class _FrozenLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        products.require_first_order()
         return products.product(grad, ctx.saved_tensors[0].T), None, None
 
 

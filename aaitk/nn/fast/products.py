@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from aaitk.errors import AaitkError
+
 # MKL leaves an AMD processor's AVX-512 unused, and then runs at half of oneDNN's speed. With AVX2 it wins.
 PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -15,8 +17,18 @@ def applies_to(x: Tensor) -> bool:
         x.device.type == "cpu"
         and x.dtype == torch.float32
         and torch.backends.mkldnn.is_available()
+        and torch.backends.mkldnn.enabled
         and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling())
     )
+
+
+def require_first_order() -> None:
+    """For each backward pass here, which records no graph. `once_differentiable` lets `autograd.grad` go wrong."""
+    if torch.is_grad_enabled():
+        raise AaitkError(
+            "the fast CPU path has no second-order gradients (create_graph=True); "
+            "set torch.backends.mkldnn.enabled = False before the forward pass"
+        )
 
 
 def round_up(rows: int) -> int:
@@ -52,6 +64,7 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        require_first_order()
         x, weight = ctx.saved_tensors
         grad_x = product(grad, weight.T) if ctx.needs_input_grad[0] else None
         return grad_x, weight_gradient(grad, x), grad.sum(0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from aaitk.nn.fast.process import side_by_side
-from aaitk.nn.fast.products import pad_rows, product, weight_gradient
+from aaitk.nn.fast.products import pad_rows, product, require_first_order, weight_gradient
 
 aten = torch.ops.aten
 
@@ -82,6 +82,7 @@ class _TwoLstms(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        require_first_order()
         pairs = zip(grads, _halves(ctx.saved_tensors), strict=True)
         first, second = side_by_side(*(partial(_backward, ctx.sizes, grad, *saved) for grad, saved in pairs))
         return None, *first, *second

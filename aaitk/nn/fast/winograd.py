@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from aaitk.nn.fast.dropout import keep_mask, keep_probability
-from aaitk.nn.fast.products import product, round_up, weight_gradient
+from aaitk.nn.fast.products import product, require_first_order, round_up, weight_gradient
 from aaitk.nn.layout import Layout
 
 TAPS, TILE = 3, 6
@@ -93,6 +93,7 @@ class _ConvReluDropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+        require_first_order()
         at_points, kernels, y = ctx.saved_tensors
         # y is zero wherever the ReLU or the dropout stopped a value, so no mask is kept.
         grads = ctx.tiling.from_output(torch.ops.aten.threshold_backward(grad, y, 0)).chunk(POINTS)
