@@ -1,6 +1,7 @@
 """A small data directory with one table of every kind."""
 
 from aaitk.data.directory import DataDir
+from aaitk.io.provenance import RECORD
 
 SPEAKERS = {"F1": 2, "M1": 4, "M10": 3}
 
@@ -30,4 +31,4 @@ def sample_directory(speakers=SPEAKERS):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.name != RECORD}

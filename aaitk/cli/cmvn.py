@@ -14,10 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn
 from aaitk.io.ark import MatrixWriter, load_matrix, read_matrices
-from aaitk.io.streams import open_output
+from aaitk.io.overwrite import guarded
+from aaitk.io.specifier import files_of, sources_of
+from aaitk.io.streams import files_behind, open_output, sources_behind
 from aaitk.io.table import read_table
 
 SPECIFIER = re.compile(r"(\w+,)*(ark|scp)(,\w+)*:")
@@ -36,13 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     apply.add_argument("stats", metavar="STATS_RSPECIFIER_OR_FILE")
     apply.add_argument("features", metavar="FEATURES_RSPECIFIER")
     apply.add_argument("output", metavar="FEATURES_WSPECIFIER")
+    add_overwrite(compute)
+    add_overwrite(apply)
 
 
 def run(args: argparse.Namespace) -> None:
     keyed = SPECIFIER.match(args.stats) is not None
     if args.table and not keyed:
         raise AaitkError(f"{args.stats} can hold only one set of statistics; write ark:{args.stats} for one a speaker")
-    table = read_table(Path(args.table.removeprefix("ark:"))) if args.table else None
+    table_file = Path(args.table.removeprefix("ark:")) if args.table else None
+    table = read_table(table_file) if table_file else None
     if table is not None and args.action == "compute":
         table = {utterance: speaker for speaker, own in table.items() for utterance in own.split()}
 
@@ -53,7 +59,14 @@ def run(args: argparse.Namespace) -> None:
             raise AaitkError(f"{args.table} gives no speaker for {utterance}; add it there")
         return table[utterance]
 
-    (compute if args.action == "compute" else apply)(args, keyed, owner)
+    reads: list[Path | str | None] = [table_file]
+    if args.action == "compute":
+        work, outputs = compute, files_of(args.stats) if keyed else files_behind(args.stats)
+    else:
+        work, outputs = apply, files_of(args.output)
+        reads += sources_of(args.stats) if keyed else sources_behind(args.stats)
+    with guarded(f"cmvn {args.action}", outputs, sources_of(args.features), reads=reads, overwrite=args.overwrite):
+        work(args, keyed, owner)
 
 
 def compute(args: argparse.Namespace, keyed: bool, owner: Callable[[str], str]) -> None:

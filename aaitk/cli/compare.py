@@ -6,7 +6,9 @@ Runs that differ only in their seed or fold share a row. Each row is tested agai
 import argparse
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import guarded
 from aaitk.pipeline.comparison import Comparison
 
 
@@ -19,11 +21,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="also write RESULTS.md and comparison.png here")
     parser.add_argument("--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance in DIR")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.trajectories and not args.out:
         raise AaitkError("--trajectories needs --out DIR to draw in")
+    names = ["RESULTS.md", "comparison.png", *["trajectories.png"] * bool(args.trajectories)] if args.out else []
+    with guarded("compare", [args.out / name for name in names], args.experiments, overwrite=args.overwrite):
+        _compare(args)
+
+
+def _compare(args: argparse.Namespace) -> None:
     comparison = Comparison(args.experiments, args.set, args.protocol)
     markdown = comparison.markdown({rows or "*": row for rows, _, row in (a.rpartition(":") for a in args.against)})
     print(markdown, end="")

@@ -15,6 +15,7 @@ from typing import get_args
 
 import numpy as np
 
+from aaitk.cli import add_overwrite
 from aaitk.config.ema_layout import Axis, EmaLayout, Unit
 from aaitk.config.head_correction import HeadCorrection
 from aaitk.config.loading import validate
@@ -23,6 +24,7 @@ from aaitk.ema.head_correction import correct_head, head_frame_of
 from aaitk.ema.reading import Reading, as_recorded
 from aaitk.errors import AaitkError
 from aaitk.io.ema_formats import read_sweep
+from aaitk.io.overwrite import guarded
 from aaitk.io.sweep import Sweep
 from aaitk.io.trajectories import write_csv
 
@@ -34,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ema_file", metavar="EMA_FILE", type=Path)
     parser.add_argument("out", metavar="OUT.csv", type=Path)
     parser.add_argument("--sensors", metavar="TT=7,UL=8", help="channel numbers (from 1) or names; default: all")
+    add_overwrite(parser)
 
     layout = parser.add_argument_group("where the file does not say")
     layout.add_argument("--rate", metavar="HZ", type=float)
@@ -53,6 +56,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check_options(args)
+    with guarded("convert", [args.out], [args.ema_file], reads=[args.rest, args.bite_plate], overwrite=args.overwrite):
+        _convert(args)
+
+
+def _convert(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in ("rate", "unit", "forward", "up", "columns")}
     sweep = read_sweep(args.ema_file, args.columns if args.columns and args.columns > 1 else None)
     if args.bite_plate and not (args.forward or args.up or sweep.forward):
@@ -73,8 +81,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    if any(path and path.resolve() == args.out.resolve() for path in (args.ema_file, args.rest, args.bite_plate)):
-        raise AaitkError(f"{args.out} is also an input; give the output another name")
     if args.out.suffix.lower() not in (".csv", ""):
         raise AaitkError(f"{args.out} would be written as CSV; end its name with .csv")
     if (args.rest or args.bite_plate) and not args.reference:

@@ -7,8 +7,11 @@ aaitk copy-feats 'ark:gunzip -c feats.ark.gz |' ark,scp:feats.ark,feats.scp
 import argparse
 import logging
 
+from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
+from aaitk.io.overwrite import guarded
+from aaitk.io.specifier import files_of, sources_of
 
 logger = logging.getLogger(__name__)
 
@@ -16,11 +19,15 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("rspecifier", help="ark:FILE or scp:FILE, where FILE may be - or 'COMMAND |'")
     parser.add_argument("wspecifier", help="ark:FILE, ark,t:FILE or ark,scp:ARK,SCP; FILE may be - or '| COMMAND'")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     count = 0
-    with MatrixWriter(args.wspecifier) as writer:
+    with (
+        guarded("copy-feats", files_of(args.wspecifier), sources_of(args.rspecifier), overwrite=args.overwrite),
+        MatrixWriter(args.wspecifier) as writer,
+    ):
         for key, matrix in read_matrices(args.rspecifier):
             writer.write(key, matrix)
             count += 1

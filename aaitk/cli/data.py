@@ -5,15 +5,18 @@ Every table is carried along: ema.scp, phones.ctm and any utt2*, spk2* or reco2*
 
 import argparse
 import logging
-import shutil
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
 from aaitk.data.fix import fix
 from aaitk.data.select import choose, listed, split_by_speaker
+from aaitk.data.tables import table_files
 from aaitk.data.validate import validate
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import guarded
+from aaitk.io.provenance import remove_if_empty
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     check.add_argument("folder", type=Path, metavar="DIR")
 
     mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup", _fix)
+    mend.add_argument("--overwrite", action="store_true", help="not needed: the old tables are always kept")
     mend.add_argument("folder", type=Path, metavar="DIR")
 
     subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones", _subset)
@@ -59,6 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     join = action("combine", "join directories into one", _combine)
     join.add_argument("destination", type=Path, metavar="DESTINATION")
     join.add_argument("sources", type=Path, nargs="+", metavar="SOURCE")
+    for writing in (subset, split, join):
+        add_overwrite(writing)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -80,18 +86,25 @@ def _subset(args: argparse.Namespace) -> None:
         raise AaitkError("give either a COUNT between the two directories, or --utt-list or --spk-list")
     data = DataDir.load(args.source)
     chosen = listed(data, names, speakers=bool(args.spk_list)) if names else choose(data, args.count, args.rule)
-    _save(data.subset(chosen), args.destination, [args.source])
+    _save(data.subset(chosen), args, [args.source], names)
 
 
 def _split(args: argparse.Namespace) -> None:
     data = DataDir.load(args.folder)
     parts = data.split(args.parts) if args.per_utt else split_by_speaker(data, args.parts)
     folder = args.folder / f"split{args.parts}{'utt' if args.per_utt else ''}"
-    for number, part in enumerate(parts, 1):
-        part.save(folder / str(number))
-    for stale in folder.iterdir():  # parts from when the set was larger
-        if stale.name.isdecimal() and len(parts) < int(stale.name) <= args.parts:
-            shutil.rmtree(stale)
+    places = {folder / str(number): part for number, part in enumerate(parts, 1)}
+    earlier = [path for path in folder.glob("[1-9]*/") if path.name.isdecimal() and int(path.name) <= args.parts]
+    stale = {path: table_files(path) for path in earlier if path not in places}  # from when the set was larger
+    files = [file for place, part in places.items() for file in part.files_in(place)]
+    files += [table for tables in stale.values() for table in tables]
+    with guarded("data", files, [args.folder], reads=table_files(args.folder), overwrite=args.overwrite):
+        for place, part in places.items():
+            part.write(place)
+        for place, tables in stale.items():
+            for table in tables:
+                table.unlink()
+            remove_if_empty(place)
     if len(parts) < args.parts:
         shortage = "utterances" if args.per_utt else "speakers (--per-utt divides a speaker)"
         logger.warning("There are too few %s for %d parts", shortage, args.parts)
@@ -99,14 +112,17 @@ def _split(args: argparse.Namespace) -> None:
 
 
 def _combine(args: argparse.Namespace) -> None:
-    _save(combine(args.sources), args.destination, args.sources)
+    _save(combine(args.sources), args, args.sources)
 
 
-def _save(data: DataDir, destination: Path, sources: list[Path]) -> None:
+def _save(data: DataDir, args: argparse.Namespace, sources: list[Path], names: Path | None = None) -> None:
+    destination = args.destination
     if destination.exists() and any(destination.samefile(source) for source in sources):
         raise AaitkError(f"{destination} is both a source and the destination; write to another directory")
     data.require_utterances()
-    data.save(destination)
+    reads = [names, *(table for source in sources for table in table_files(source))]
+    with guarded("data", data.files_in(destination), sources, reads=reads, overwrite=args.overwrite):
+        data.write(destination)
     logger.info("Wrote %s (%s)", destination, _size(data))
 
 

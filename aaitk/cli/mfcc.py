@@ -9,10 +9,13 @@ import argparse
 import logging
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.features.extraction import cut_segments, extract, whole_recordings
 from aaitk.io.ark import MatrixWriter
-from aaitk.io.specifier import parse_rspecifier
+from aaitk.io.overwrite import guarded
+from aaitk.io.specifier import files_of, parse_rspecifier, sources_of
+from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
 from aaitk.plural import counted
 
@@ -26,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--vtln-warp", type=float, default=1.0, metavar="W", help="below 1 for a short vocal tract")
     parser.add_argument("--segments", type=Path, metavar="FILE", help="lines of `utterance recording start end`")
     parser.add_argument("--num-threads", type=int, default=2, metavar="N", help="recordings at a time (default: 2)")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,7 +43,12 @@ def run(args: argparse.Namespace) -> None:
     wav_scp = read_table(Path("/dev/stdin" if source.name == "-" else source.name))
     audio = cut_segments(wav_scp, read_table(args.segments)) if args.segments else whole_recordings(wav_scp)
     count = 0
-    with MatrixWriter(args.features) as writer:
+    sources = [*sources_of(args.audio), *filter(None, [args.segments])]
+    reads = (file for location in wav_scp.values() for file in named_files(location))
+    with (
+        guarded("mfcc", files_of(args.features), sources, reads=reads, overwrite=args.overwrite),
+        MatrixWriter(args.features) as writer,
+    ):
         for key, features in extract(audio, args.vtln_warp, args.deltas, args.num_threads):
             writer.write(key, features)
             count += 1

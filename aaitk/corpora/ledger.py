@@ -42,7 +42,7 @@ class Ledger:
             if tables and _hash(folder) != self.sets.get(name):
                 logger.warning("%s was not as stage 1 left it; its tables are kept in %s", folder, back_up(folder))
             if name in sets:
-                sets[name].save(folder)
+                sets[name].write(folder)
             elif tables:
                 for table in tables:
                     table.unlink()

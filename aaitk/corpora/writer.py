@@ -1,5 +1,6 @@
 """From a corpus's utterances to one data directory that holds them all."""
 
+import io
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ from aaitk.io.ark import MatrixWriter
 from aaitk.io.audio import read_native
 from aaitk.io.ctm import write_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.streams import create_file
 from aaitk.io.table import read_table
 
 Tables = dict[str, dict[str, str]]
@@ -35,7 +37,7 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
             if utterance.phones:
                 phones[key] = utterance.phones
     tables["ema.scp"] = read_table(folder / "ema.scp")
-    DataDir(dict(tables)).save(folder / "tables")
+    DataDir(dict(tables)).write(folder / "tables")
     if phones:
         write_ctm(folder / "tables" / "phones.ctm", phones)
 
@@ -57,8 +59,10 @@ def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> 
         return
     samples, rate = read_native(audio, utterance.audio_channel) if isinstance(audio, Path) else audio
     path = folder / f"{recording}.wav"
-    folder.mkdir(exist_ok=True)
-    soundfile.write(path, samples / np.abs(samples).max(initial=1), rate, subtype="PCM_16")
+    content = io.BytesIO()  # libsndfile would not say that the disk is full
+    soundfile.write(content, samples / np.abs(samples).max(initial=1), rate, subtype="PCM_16", format="WAV")
+    with create_file(path) as file:
+        file.write(content.getbuffer())
     tables["wav.scp"][recording] = str(path)
 
 

@@ -14,6 +14,7 @@ from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import guarded
 from aaitk.io.streams import named_files
 
 if TYPE_CHECKING:
@@ -45,9 +46,17 @@ class DataDir:
     def load(cls, path: Path | str) -> DataDir:
         return cls(read_tables(Path(path)), Path(path))
 
-    def save(self, path: Path | str) -> None:
-        """Make the tables in `path` these and no others. Nothing is replaced until all are written."""
-        folder = Path(path)
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
+        """Like `write`; but tables that were edited, or made from another directory, need `overwrite`."""
+        with guarded("data", self.files_in(Path(path)), [self.path] if self.path else [], overwrite=overwrite):
+            self.write(Path(path))
+
+    def files_in(self, folder: Path) -> list[Path]:
+        """All that `write` would make or remove."""
+        return sorted({*(folder / name for name in self.tables), *(table_files(folder) if folder.is_dir() else ())})
+
+    def write(self, folder: Path) -> None:
+        """Make the tables in `folder` these and no others. Nothing is replaced until all are written."""
         texts = {name: format_table(name, table) for name, table in self.tables.items()}
         with ExitStack() as stack:
             # utt2spk is entered first and so appears last: without it a folder is not a data directory.

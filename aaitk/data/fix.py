@@ -38,7 +38,7 @@ def fix(folder: Path) -> list[str]:
             changes.append(f"Removed from {name}: {examples(removed)}")
     if changes:
         backup = back_up(folder)
-        fixed.save(folder)
+        fixed.write(folder)
         changes.append(f"Kept {len(complete)} of {len(data.utterances)} utterances. The old tables are in {backup}")
     return changes
 

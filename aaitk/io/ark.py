@@ -18,8 +18,9 @@ import numpy as np
 from kaldiio import matio
 
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import spare
 from aaitk.io.specifier import parse_rspecifier, parse_wspecifier
-from aaitk.io.streams import create_file, open_file, open_input, open_output, parse_location
+from aaitk.io.streams import create_file, named_files, open_file, open_input, open_output, parse_location
 from aaitk.io.table import check_key, format_rows, parse_rows
 
 logger = logging.getLogger(__name__)
@@ -77,7 +78,9 @@ def _read_script(name: str, permissive: bool) -> Iterator[tuple[str, np.ndarray]
             text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
         except UnicodeDecodeError as error:
             raise AaitkError(f"{name} is not UTF-8 text; if it is an archive, write ark: before it") from error
-    for key, location in parse_rows(text):
+    rows = list(parse_rows(text))
+    spare(file for _, location in rows for file in named_files(location))
+    for key, location in rows:
         try:
             yield key, load_matrix(location)
         except AaitkError as error:

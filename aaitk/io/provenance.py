@@ -77,6 +77,13 @@ class Record:
             return self._open()
 
 
+def remove_if_empty(folder: Path) -> None:
+    """A record alone does not keep a folder."""
+    if all(path.name == RECORD for path in folder.iterdir()):
+        (folder / RECORD).unlink(missing_ok=True)
+        folder.rmdir()
+
+
 def _connect(uri: str) -> sqlite3.Connection:
     database = sqlite3.connect(uri, timeout=LOCK_SECONDS, uri=True)
     try:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aaitk.errors import AaitkError
+from aaitk.io.streams import files_behind, sources_behind
 
 # Promises about order and hints about speed change nothing when a table is read from start to end.
 _READ_OPTIONS = {"p", "np", "b", "t", "o", "no", "s", "ns", "cs", "ncs", "bg"}
@@ -42,6 +43,15 @@ def parse_wspecifier(wspecifier: str) -> Target:
     if ark in ("-", scp) or ark.startswith("|"):
         raise AaitkError(f"cannot write to {wspecifier!r}: an scp can point only into a file of its own; name one")
     return Target(ark, scp, "t" in options, "f" in options)
+
+
+def sources_of(rspecifier: str) -> list[Path | str]:
+    return sources_behind(parse_rspecifier(rspecifier).name)
+
+
+def files_of(wspecifier: str) -> list[Path]:
+    target = parse_wspecifier(wspecifier)
+    return files_behind(target.ark) + files_behind(target.scp)
 
 
 def _split(specifier: str) -> tuple[list[str], str]:

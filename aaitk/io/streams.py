@@ -54,6 +54,17 @@ def named_files(location: str) -> list[Path]:
     return files
 
 
+def sources_behind(name: str) -> list[Path | str]:
+    """What `open_input` would read: a file, standard input, or the files of a command, or else the command itself."""
+    return [Path("/dev/stdin")] if name == "-" else [*named_files(name)] or [name]
+
+
+def files_behind(name: str | Path | None) -> list[Path]:
+    """The file that `open_output` would write, if any."""
+    is_file = isinstance(name, Path) or not (name is None or name == "-" or name.startswith("|") or is_command(name))
+    return [Path(name)] if name and is_file else []
+
+
 def open_file(path: Path | str) -> IO[bytes]:
     try:
         return open(path, "rb")  # noqa: PTH123, SIM115  (making a Path costs more than opening the file)

@@ -17,7 +17,7 @@ def adapt(*words):
 def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, capsys, demo_corpus):
     recipe = InProcess(tmp_path_factory, capsys)
     train = DataDir.load(recipe.work_dir / "data" / "train")
-    train.subset(each for each in train.utterances if train.utt2spk[each] != "large").save(train.path)
+    train.subset(each for each in train.utterances if train.utt2spk[each] != "large").save(train.path, overwrite=True)
     recipe.stage(5, "--conf=light", "--tag=t", "--set=network.width=16", "--set=augment=[]", "--set=train.max_epochs=3")
     base, anna = recipe.exp / "light_t" / "model.safetensors", tmp_path / "anna"
     anna.mkdir()

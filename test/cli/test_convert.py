@@ -59,7 +59,6 @@ def test_a_6d_reference_and_a_bite_plate(tmp_path):
     ("arguments", "message"),
     [
         ("absent.pos out.csv", "absent.pos"),
-        ("in.pos in.pos", "also an input"),
         ("in.pos out.pos", ".csv"),
         ("in.pos out.csv --sensors TT=7,TT=8", "each name once"),
         ("in.pos out.csv --sensors TT=0", "no sensor '0'"),

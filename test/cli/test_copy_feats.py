@@ -11,13 +11,13 @@ def test_between_two_of_kaldis_programs(kaldi):
     assert copied == kaldi(source)
 
 
-def test_an_archive_can_be_rewritten_in_place(tmp_path):
-    path = tmp_path / "my feats.ark"
-    path.write_text("a [\n 1 2.5 ]\n")
-    assert main(["copy-feats", f"ark:{path}", f"ark:{path}"]) == 0
-    assert path.read_bytes().startswith(b"a \0BFM ")
-    assert main(["copy-feats", f"ark:{path}", f"ark,t:{path}"]) == 0
-    assert path.read_text() == "a  [\n  1.0 2.5 ]\n"
+def test_from_text_to_binary_and_back(tmp_path):
+    text, binary, again = (tmp_path / name for name in ("my feats.txt", "my feats.ark", "again.txt"))
+    text.write_text("a [\n 1 2.5 ]\n")
+    assert main(["copy-feats", f"ark:{text}", f"ark:{binary}"]) == 0
+    assert binary.read_bytes().startswith(b"a \0BFM ")
+    assert main(["copy-feats", f"ark:{binary}", f"ark,t:{again}"]) == 0
+    assert again.read_text() == "a  [\n  1.0 2.5 ]\n"
 
 
 def test_bad_input_writes_nothing(tmp_path, capsys):

@@ -42,7 +42,7 @@ def test_subset(arguments, chosen):
 def test_the_shortest_of_whole_recordings():
     for name, length in {"a": 900, "b": 300}.items():
         soundfile.write(f"{name}.wav", np.zeros(length), 16000)
-    DataDir({"utt2spk": {"a": "s", "b": "s"}, "wav.scp": {"a": "a.wav", "b": "b.wav"}}).save("data")
+    DataDir({"utt2spk": {"a": "s", "b": "s"}, "wav.scp": {"a": "a.wav", "b": "b.wav"}}).save("data", overwrite=True)
     assert main(["data", "subset", "--shortest", "data", "1", "out"]) == 0
     assert DataDir.load("out").utterances == ["b"]
 
@@ -75,7 +75,7 @@ def test_split_keeps_speakers_whole_and_leaves_no_stale_part():
     assert speakers("data/split2") == [["F1", "M10"], ["M1"]]
     main(["data", "split", "--per-utt", "data", "10"])
     assert len(speakers("data/split10utt")) == 9
-    sample_directory({"F1": 2}).save("data")
+    sample_directory({"F1": 2}).save("data", overwrite=True)
     main(["data", "split", "data", "2"])
     assert speakers("data/split2") == [["F1"]]
 

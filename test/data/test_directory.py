@@ -30,7 +30,9 @@ def segmented(sources, **segments):
 def test_saving_replaces_the_tables_and_nothing_else(tmp_path):
     (tmp_path / "feats.scp").write_text("old old.ark:4\n")
     (tmp_path / "notes.md").write_text("mine")
-    sample_directory().save(tmp_path)
+    with pytest.raises(AaitkError, match="feats.scp exists.*overwrite=True"):
+        sample_directory().save(tmp_path)
+    sample_directory().save(tmp_path, overwrite=True)
     data = DataDir.load(tmp_path)
     assert data.tables == sample_directory().tables
     assert (tmp_path / "notes.md").exists()

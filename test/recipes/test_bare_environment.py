@@ -10,7 +10,7 @@ def test_jobs_that_get_only_the_path_find_an_encoder_under_hf_home(tmp_path_fact
     work_dir, cached = InProcess(tmp_path_factory, capsys).work_dir, tmp_path / "my cache/hub/models--lab--tiny"
     for name in ("train", "valid", "test"):
         data = DataDir.load(work_dir / "data" / name)
-        data.subset(data.utterances[:2]).save(data.path)
+        data.subset(data.utterances[:2]).save(data.path, overwrite=True)
     commit = "0" * 40
     for file in ("refs/main", f"snapshots/{commit}/config.json", f"snapshots/{commit}/model.safetensors"):
         (cached / file).parent.mkdir(parents=True, exist_ok=True)

@@ -89,7 +89,7 @@ def own_copy_of_audio(work, set_name):
     utterance = data.utterances[0]
     copy = Path(shutil.copy(data.tables["wav.scp"][utterance], work.work_dir / f"{set_name}.wav"))
     data.tables["wav.scp"][utterance] = str(copy)
-    data.save(work.work_dir / "data" / set_name)
+    data.save(work.work_dir / "data" / set_name, overwrite=True)
     return copy
 
 
