@@ -6,6 +6,7 @@ from functools import cache
 import torch
 from tiny_models import SPEAKERS, recordings, tiny_model
 
+from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.features.front_end import FrontEnd
@@ -35,7 +36,7 @@ def with_system(system):
     """Its weights are random and large, so that its output moves by millimetres and depends on the input."""
     front_end = _front_end(system.features)
     scales = {"seen": (1.0, 2.0, 1.0, 1.0)} if system.loss.error_bars else {}
-    model = tiny_model().with_card(system=system, input_dim=front_end.dim, deviation_scales=scales)
+    model = tiny_model().with_card(system=design_of(system), input_dim=front_end.dim, deviation_scales=scales)
     torch.manual_seed(0)
     network = model.untrained_network()
     with torch.no_grad():
@@ -44,6 +45,10 @@ def with_system(system):
     return replace(model, front_end=front_end, weights=network.weights())
 
 
+def causal_system(variant, **changes):
+    return System.model_validate(merge(merge(_CAUSAL, VARIANTS[variant]), changes))
+
+
 @cache
 def causal_model(variant="usual"):
-    return with_system(System.model_validate(merge(_CAUSAL, VARIANTS[variant])))
+    return with_system(causal_system(variant))

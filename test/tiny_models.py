@@ -9,6 +9,7 @@ import torch
 
 from aaitk.align.aligner import Aligner, Transcribed
 from aaitk.align.lexicon import Lexicon
+from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
@@ -92,7 +93,7 @@ def tiny_model(name="tcn"):
     system = System.model_validate(merge({"network": _NETWORK}, SYSTEMS[name]))
     front_end, aligner = _front_end(system.features), _aligner() if system.needs_transcripts else None
     card = ModelCard(
-        system=system,
+        system=design_of(system),
         channels=CHANNELS,
         units=("mm", "mm", "mm", "1"),
         speakers=SPEAKERS,
@@ -112,10 +113,10 @@ def tiny_model(name="tcn"):
         if card.encoder == _WHISPER:
             network.encoder.stem.log_mel.filters.uniform_().pow_(30)
     model = replace(model.with_card(parameters=network.parameter_count()), weights=network.weights())
-    return replace(model, gvp=_gvp(model)) if system.gvp else model
+    return replace(model, gvp=_gvp(model, system.gvp)) if system.gvp else model
 
 
-def _gvp(model):
+def _gvp(model, settings):
     """Fitted to copy a few of the MFCCs."""
     utterances = []
     for path in recordings("small"):
@@ -126,7 +127,7 @@ def _gvp(model):
         )
         z = mfccs[:, : len(CHANNELS)]
         utterances.append((mfccs, bottleneck, z, np.isfinite(z), model.align(waveform, transcript(path))))
-    return GvpHmm.fit(model.card.system.gvp, model.phone_set, utterances)
+    return GvpHmm.fit(settings, model.phone_set, utterances)
 
 
 def save_tiny_model(folder, name="tcn"):

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import torch
 
+from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.nn.inverter import Inverter
@@ -59,7 +60,7 @@ def toy(settings, checkpoint, worker=None, checkpoint_seconds=1e9):
     """A new trainer, its training set and its validation set."""
     system = System.model_validate(merge(BASE, settings))
     torch.manual_seed(0)
-    network = Inverter(system, SIZES)
+    network = Inverter(design_of(system), SIZES)
     trainer = Trainer(network, Task(system.loss), system.train, 0, worker or Worker(), checkpoint, checkpoint_seconds)
     return trainer, utterances(7, system, 1), utterances(5, system, 2)
 

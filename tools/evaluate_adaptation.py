@@ -61,7 +61,7 @@ def evaluate(folder: Path) -> list[str]:
     adapted = adapt(model, person, minute, source)
     seconds = time.perf_counter() - start
     rescaled = dataclasses.replace(model, mouths={AVERAGE: adapted.mouths[person]})
-    longer = model.card.system.train.model_copy(
+    longer = experiment.system.train.model_copy(
         update={"max_epochs": EPOCHS_FROM_NOTHING, "patience": EPOCHS_FROM_NOTHING, "batch_size": SETTINGS.batch_size}
     )
     alone = adapt(untrained(model), person, minute, source, settings=longer)

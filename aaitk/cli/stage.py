@@ -63,8 +63,9 @@ def run(args: argparse.Namespace) -> None:
     experiments, is_sweep = plan.experiments(), bool(args.sweep) or args.split == "loso"
     resources = _resources(args, is_sweep)
     if args.stage == "0":
-        for name in {experiment.system.encoder.name for experiment in experiments if experiment.system.encoder}:
-            print(f"The encoder {name} is in {fetch(name)}")
+        encoders = (experiment.system.encoder for experiment in experiments)
+        for name, revision in {(encoder.name, encoder.revision) for encoder in encoders if encoder}:
+            print(f"The encoder {name} is in {fetch(name, revision)}")
     elif args.stage == "check":
         if resources.ngpu and _runs_here(resources.cmd):
             from aaitk.training.workers import require_gpus

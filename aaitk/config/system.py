@@ -175,7 +175,8 @@ class System(Settings):
 
     def member_systems(self) -> list["System"]:
         """The ensemble's networks. Ensembles of different seeds share none."""
-        alone = {"ensemble": 1, "second_network": None, "gvp": None}
+        encoder = self.encoder and self.encoder.model_copy(update={"by_reference": False})  # it matters at assembly
+        alone = {"ensemble": 1, "second_network": None, "gvp": None, "encoder": encoder}
         return [
             self.model_copy(update={**alone, "seed": self.seed + 1000 * member, "network": network})
             for member, network in enumerate(self.networks)

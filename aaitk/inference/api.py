@@ -21,6 +21,7 @@ class LoadedModel:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.model = Model.load(Path(path))
         self.card = self.model.card
+        self.card.warn_if_synthetic()
         self.channels, self.units, self.speakers = self.card.channels, self.card.units, self.card.speakers
 
     def __repr__(self) -> str:

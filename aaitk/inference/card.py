@@ -1,11 +1,10 @@
 """What a model file says about itself."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 from aaitk.config.base import Settings
-from aaitk.config.system import System
+from aaitk.config.design import Design
 from aaitk.errors import AaitkError
 from aaitk.plural import counted
 
@@ -34,18 +33,16 @@ class Score(Settings):
 
 
 class ModelCard(Settings):
-    system: System
+    system: Design
     channels: tuple[str, ...]
     units: tuple[str, ...]
     speakers: tuple[str, ...]
     input_dim: int  # of the MFCCs, or of the encoder's output
-    encoder: dict[str, Any] | None = None  # the architecture of the encoder whose weights the file holds
+    encoder: dict[str, Any] | None = None  # the architecture of the encoder that is run
     trained_on: tuple[Source, ...]
     phones: tuple[str, ...] = ()
     ctc_units: int = 0
     parameters: int = 0
-    history: tuple[dict[str, float], ...] = ()  # the measures of each epoch, of an ensemble's first member
-    classifier_measures: dict[str, float] = {}  # on validation data
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
     scores: dict[str, Score] = {}  # by the set's name
 
@@ -56,16 +53,19 @@ class ModelCard(Settings):
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))
 
-    def check_use(self, path: Path, seen: bool, error_bars: bool) -> None:
+    def check_use(self, name: object, seen: bool, error_bars: bool) -> None:
         """Refuses error bars that the model lacks for this kind of talker, and warns of synthetic training data."""
         if error_bars and (reason := self._why_no_error_bars(seen)):
-            raise AaitkError(f"{path} has no error bars {reason}")
+            raise AaitkError(f"{name} has no error bars {reason}")
+        self.warn_if_synthetic()
+
+    def warn_if_synthetic(self) -> None:
         if self.synthetic:
             logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
 
     def _why_no_error_bars(self, seen: bool) -> str | None:
         """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
-        if not self.system.loss.error_bars:
+        if not self.system.output.error_bars:
             return "at all; train one with loss.error_bars set to true"
         if not self.deviation_scales:
             return "since it was adapted, which leaves no recordings to calibrate them on; leave out --error-bars"
@@ -74,12 +74,3 @@ class ModelCard(Settings):
         if seen:
             return "for its training speakers, since validation had none of them; leave out --speaker or --error-bars"
         return "for unknown talkers, since validation had no unseen speaker; give --speaker, or leave out --error-bars"
-
-    @property
-    def best_epoch(self) -> dict[str, float]:
-        return min(self.history, key=lambda epoch: epoch["valid_loss"])
-
-
-def describe_epoch(measures: dict[str, float]) -> str:
-    figures = "  ".join(f"{name} {value:.4f}" for name, value in sorted(measures.items()) if name != "epoch")
-    return f"epoch {measures['epoch']:3.0f}  {figures}"

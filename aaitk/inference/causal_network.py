@@ -8,11 +8,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from aaitk.config.system import LOG_DEVIATION_LIMIT, NetworkSettings
+from aaitk.config.design import Design, NetworkDesign
+from aaitk.config.system import LOG_DEVIATION_LIMIT
 from aaitk.io.bundle import unnest
 
 Weights = Mapping[str, np.ndarray]
 FEW_FRAMES = 3  # up to so many, a product for each frame is quicker than one for all
+
+
+def why_not_causal(system: Design) -> str | None:
+    """What keeps a system from streaming, and from running here."""
+    obstacles = {
+        "its network looks ahead": not system.network.causal or system.smoothing_hz,
+        "its front end looks ahead": not system.features.causal or system.encoder,
+        "it must be told what was said": system.needs_transcripts,
+        "it has a classifier or a bottleneck": system.classifier or system.network.bottleneck,
+        "it has a second_network": len(set(system.networks)) > 1,
+        "its loss is mdn": system.output.kind != "trajectories",
+    }
+    return next((obstacle for obstacle, is_there in obstacles.items() if is_there), None)
 
 
 class RunningSplice:
@@ -68,7 +82,7 @@ class Convolution:
 class CausalNetwork:
     """One member of a model, for one recording. `speaker` counts from 0; None is an unknown talker."""
 
-    def __init__(self, settings: NetworkSettings, weights: Weights, speaker: int | None, error_bars: bool) -> None:
+    def __init__(self, settings: NetworkDesign, weights: Weights, speaker: int | None, error_bars: bool) -> None:
         self._input, self._read_out = Linear.named("input", weights), Linear.named("read_out", weights)
         if settings.speaker_input and speaker is not None:
             correction = weights["speakers.read_outs"][speaker]
@@ -105,6 +119,20 @@ class CausalNetwork:
         first, second = self._log_deviations
         log_deviations = LOG_DEVIATION_LIMIT * np.tanh(second(_relu(first(hidden))) / LOG_DEVIATION_LIMIT)
         return np.concatenate([self._read_out(hidden), log_deviations], axis=1)
+
+
+class CausalEnsemble:
+    """The mean of a model's members, for one recording."""
+
+    def __init__(self, system: Design, weights: Weights, speaker: int | None, error_bars: bool) -> None:
+        self._members = [
+            CausalNetwork(network, unnest(f"members.{member}", weights), speaker, error_bars)
+            for member, network in enumerate(system.networks)
+        ]
+
+    def push(self, spliced: np.ndarray) -> np.ndarray:
+        first, *others = (member.push(spliced) for member in self._members)
+        return sum(others, first) / len(self._members)
 
 
 def _relu(x: np.ndarray) -> np.ndarray:

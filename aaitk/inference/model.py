@@ -1,6 +1,6 @@
 """A trained model: a front end, a network and post-processing, in one file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
+from aaitk.config.choices import require_installed
+from aaitk.config.features import FeatureSettings
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import Mouth
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
-from aaitk.inference.runners import OnnxRunner, TorchRunner
+from aaitk.inference.causal_network import why_not_causal
+from aaitk.inference.migration import MIGRATIONS
+from aaitk.inference.runners import CausalRunner, OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
-from aaitk.inference.windows import Windows
+from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
 
@@ -49,12 +53,18 @@ class Model:
         if exported:
             description, arrays = exported.description, exported.arrays
         else:
-            description, arrays = load_bundle(path, "model", "give the model.safetensors that training wrote")
+            description, arrays = load_bundle(
+                path, "model", "give the model.safetensors that training wrote", MIGRATIONS
+            )
         try:
             card = ModelCard.model_validate(description["card"])
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
             raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
+        with about(path):
+            require_installed("front end", "aaitk.features.types", card.system.features.type)
+            for core in () if exported else card.system.cores:
+                require_installed("core", "aaitk.nn.cores", core)
         aligner, gvp = None, None
         if description.keys() & {"aligner", "gvp"}:
             from aaitk.align.aligner import Aligner
@@ -64,13 +74,14 @@ class Model:
                 aligner = Aligner.from_state(description["aligner"], unnest("aligner", arrays))
             if "gvp" in description:
                 gvp = GvpHmm.from_state(description["gvp"], unnest("gvp", arrays))
-        front_end = FrontEnd.from_state(card.system.features, card.speakers, unnest("front_end", arrays))
+        settings = FeatureSettings(**card.system.features.model_dump())
+        front_end = FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays))
         mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
         return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported)
 
     def save(self, path: Path) -> None:
         description, arrays = self.state()
-        save_bundle(path, "model", description, nest("network", self.weights) | arrays)
+        save_bundle(path, "model", description, nest("network", self.weights) | arrays, MIGRATIONS)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Everything but the network's weights."""
@@ -147,29 +158,21 @@ class Model:
     ) -> dict[str, np.ndarray]:
         """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
         audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
-        windows = Windows.for_system(self.card.system, self.runner.encoder_limit)
-        spans = windows.covering(audio.frames, audio.pauses() if self.card.system.encoder else ())
-        speakers = np.array([self._speaker_number(talker)])
-        features = self._features(audio, talker, spans)
+        speakers, runner = np.array([self._speaker_number(talker)]), self.runner
+        spans, features = heard(self.card.system, self.front_end, audio, self._voice(talker))
         streams = {}
         if self.card.system.network.phone_input and phones is not None:
             streams["phones"] = self.phone_set.frame_ids(phones, audio.frames)
 
         def run(span: slice, features: np.ndarray) -> dict[str, np.ndarray]:
             inputs = {name: values[span] for name, values in streams.items()}
-            outputs = self.runner({**inputs, "features": features, "speakers": speakers})
+            outputs = runner({**inputs, "features": features, "speakers": speakers})
             if "means" in outputs:
                 likeliest = np.arange(len(features)), outputs["log_weights"].argmax(axis=1)
                 outputs |= {name: outputs[name][likeliest] for name in ("means", "variances")}
             return {name: values for name, values in outputs.items() if name not in ("classes", "log_weights")}
 
-        return windows.join(spans, map(run, spans, features))
-
-    def _features(self, audio: Audio, talker: str | Talker | None, spans: Sequence[slice]) -> Iterator[np.ndarray]:
-        """What the network hears in each span of frames."""
-        if self.card.system.encoder:
-            return audio.rows(spans)
-        return audio.features(self.front_end, self._voice(talker), spans)
+        return Windows.of(self.card.system).join(spans, map(run, spans, features))
 
     def _voice(self, talker: str | Talker | None) -> Talker | None:
         return self.talker(talker) if isinstance(talker, str) else talker
@@ -188,8 +191,12 @@ class Model:
         return PhoneSet(list(self.card.phones))
 
     @cached_property
-    def runner(self) -> OnnxRunner | TorchRunner:
-        return self.exported or TorchRunner(self.trained_network())
+    def runner(self) -> OnnxRunner | CausalRunner | TorchRunner:
+        if self.exported:
+            return self.exported
+        if why_not_causal(self.card.system):
+            return TorchRunner(self.trained_network())
+        return CausalRunner(self.card.system, self.weights)
 
     @cached_property
     def network(self) -> "Inverter":
@@ -197,9 +204,24 @@ class Model:
 
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
+        weights = self.with_encoder_inside().weights
         network = self.untrained_network()
-        network.load_weights(self.weights)
+        network.load_weights(weights)
         return network.eval()
+
+    def with_encoder_inside(self) -> "Model":
+        """The model with the weights of any encoder that it only names. They are downloaded on first use."""
+        system, named = self.card.system, self.card.system.encoder
+        if named is None or named.revision is None:
+            return self
+        from aaitk.nn.encoders.source import fetch
+
+        fetch(named.name, named.revision, otherwise="use the model `mini`, which needs no download")
+        from aaitk.nn.encoders.encoder import Encoder  # after that, so that a failure does not wait for torch
+
+        weights = {name: tensor.numpy() for name, tensor in Encoder.pretrained(named).state_dict().items()}
+        inside = system.model_copy(update={"encoder": named.model_copy(update={"revision": None})})
+        return replace(self.with_card(system=inside), weights=self.weights | nest("encoder", weights))
 
     def untrained_network(self) -> "Inverter":
         from aaitk.nn.inverter import Inverter  # torch takes seconds to import

@@ -1,21 +1,28 @@
-"""The two ways to run a model's network on one stretch of frames: by torch, or exported, by ONNX Runtime."""
+"""The ways to run a model's network on one window: by torch, in numpy if it is causal, or by ONNX Runtime."""
 
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aaitk.config.design import Design
 from aaitk.errors import AaitkError
-from aaitk.io.bundle import FORMAT_VERSION
+from aaitk.inference.causal_network import CausalEnsemble, RunningSplice
+from aaitk.inference.migration import MIGRATIONS
+from aaitk.io.bundle import FORMAT_VERSION, migrated
 
 if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter
 
 METADATA_KEY = "aaitk"
-INSTALL_EXPORT = "exported models need ONNX; run: pip install onnx onnxruntime"
+# A protobuf may be continued by appending fields. These bytes open one more of ONNX's `metadata_props` (field 14, of
+# 26 bytes): a key (field 1), and a value (field 2) of 8 bytes, which is the CRC-32 of all before it, in hexadecimal.
+CHECKSUM_ENTRY = b"\x72\x1a\x0a\x0eaaitk_checksum\x12\x08"
+CHECKSUM_BYTES = 8
 
 
 class TorchRunner:
@@ -24,7 +31,6 @@ class TorchRunner:
 
         freeze(network)
         self.network = network
-        self.encoder_limit = network.encoder.max_frames if network.encoder else None
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         import torch
@@ -35,16 +41,35 @@ class TorchRunner:
         return {name: output.numpy() for name, output in outputs.items()}
 
 
+class CausalRunner:
+    """Spares a model that can stream the seconds that torch takes to import."""
+
+    def __init__(self, system: Design, weights: Mapping[str, np.ndarray]) -> None:
+        self._system, self._weights = system, weights
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        features, number, error_bars = inputs["features"], int(inputs["speakers"][0]), self._system.output.error_bars
+        splice = RunningSplice(self._system.network.splice, features.shape[1])
+        network = CausalEnsemble(self._system, self._weights, number - 1 if number else None, error_bars)
+        outputs = network.push(np.concatenate([splice.push(features), splice.finish()]))
+        if not error_bars:
+            return {"trajectories": outputs}
+        trajectories, log_deviations = np.hsplit(outputs, 2)
+        return {"trajectories": trajectories, "deviations": np.exp(log_deviations)}
+
+
 class OnnxRunner:
     """Also holds the rest of the model, which the file carries as one metadata entry."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise AaitkError(f"{path}: {INSTALL_EXPORT}") from error
+        import onnxruntime
+
         if not path.is_file():
             raise AaitkError(f"there is no model file {path}; give the file that `aaitk export` wrote")
+        damaged = AaitkError(f"{path} is damaged, or is not from `aaitk export`; export the model again")
+        is_intact = _matches_checksum(path)
+        if is_intact is False:
+            raise damaged
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = thread_limit()
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the front end
@@ -54,28 +79,37 @@ class OnnxRunner:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
             entry = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         except Exception as error:  # ONNX Runtime's errors share no narrower class
-            raise AaitkError(f"{path} is damaged, or is not from `aaitk export`; export the model again") from error
-        if entry["format_version"] > FORMAT_VERSION:
-            raise AaitkError(f"{path} has format {entry['format_version']}, from a newer aaitk; upgrade aaitk")
-        self.description: dict[str, Any] = entry["description"]
+            raise damaged from error
+        self.description = migrated(path, entry["description"], entry["format_version"], MIGRATIONS)
+        if not is_intact and entry["format_version"] > 1:  # the first format had no checksum
+            raise damaged
         self.arrays = {name: np.array(values, dtype) for name, (dtype, values) in entry["arrays"].items()}
-        self.encoder_limit: int | None = entry["encoder_limit"]
         self.int8: bool = entry["int8"]
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
 
     @staticmethod
-    def metadata(
-        description: Mapping[str, Any], arrays: Mapping[str, np.ndarray], encoder_limit: int | None, int8: bool
-    ) -> dict[str, str]:
+    def metadata(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray], int8: bool) -> dict[str, str]:
         """What an exported file must carry for this class to open it."""
         listed = {name: (array.dtype.name, array.tolist()) for name, array in arrays.items()}
-        entry = {"description": description, "arrays": listed, "encoder_limit": encoder_limit, "int8": int8}
-        return {METADATA_KEY: json.dumps({**entry, "format_version": FORMAT_VERSION}, sort_keys=True)}
+        entry = {"description": description, "arrays": listed, "int8": int8}
+        return {METADATA_KEY: json.dumps({**entry, "format_version": FORMAT_VERSION + len(MIGRATIONS)}, sort_keys=True)}
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
         return dict(zip(self._outputs, outputs, strict=True))
+
+
+def with_checksum(graph: bytes) -> bytes:
+    return b"%b%b%08x" % (graph, CHECKSUM_ENTRY, zlib.crc32(CHECKSUM_ENTRY, zlib.crc32(graph)))
+
+
+def _matches_checksum(path: Path) -> bool | None:
+    """None if the file does not end in one."""
+    content = path.read_bytes()
+    if not content.endswith(CHECKSUM_ENTRY, 0, -CHECKSUM_BYTES):
+        return None
+    return content[-CHECKSUM_BYTES:] == b"%08x" % zlib.crc32(memoryview(content)[:-CHECKSUM_BYTES])
 
 
 def thread_limit() -> int:

@@ -8,10 +8,9 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.errors import AaitkError
 from aaitk.inference.api import LoadedModel
-from aaitk.inference.causal_network import CausalNetwork, RunningSplice
+from aaitk.inference.causal_network import CausalEnsemble, RunningSplice, why_not_causal
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, to_model_rate
-from aaitk.io.bundle import unnest
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
 
@@ -53,10 +52,7 @@ class Stream:
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
         self._splice = RunningSplice(network.splice, card.input_dim)
         number = card.speakers.index(speaker) if speaker else None
-        self._members = [
-            CausalNetwork(network, unnest(f"members.{member}", model.weights), number, error_bars=bool(scales))
-            for member in range(card.system.ensemble)
-        ]
+        self._network = CausalEnsemble(card.system, model.weights, number, error_bars=bool(scales))
         self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
         self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0
         self._frames, self._finished = 0, False
@@ -75,18 +71,14 @@ class Stream:
         self._require_open()
         self._finished = True
         outputs = [self._hear(self._resampler.finish())] if self._resampler else []
-        return self._emit([*outputs, self._run(self._splice.finish())])
+        return self._emit([*outputs, self._network.push(self._splice.finish())])
 
     def _require_open(self) -> None:
         if self._finished:
             raise AaitkError("this stream is finished; make a new Stream for the next recording")
 
     def _hear(self, samples: np.ndarray) -> np.ndarray:
-        return self._run(self._splice.push(self._features.push(samples)))
-
-    def _run(self, spliced: np.ndarray) -> np.ndarray:
-        first, *others = (member.push(spliced) for member in self._members)
-        return sum(others, first) / len(self._members)
+        return self._network.push(self._splice.push(self._features.push(samples)))
 
     def _emit(self, outputs: list[np.ndarray]) -> Frames:
         joined, channels = np.concatenate(outputs), len(self.channels)
@@ -97,17 +89,7 @@ class Stream:
 
 
 def _require_streamable(model: Model) -> None:
-    system = model.card.system
-    obstacles = {
-        "its network looks ahead": not system.network.causal,
-        "its front end looks ahead": not system.features.causal or system.encoder,
-        "it must be told what was said": system.needs_transcripts,
-        "it has a classifier or a bottleneck": system.classifier or system.network.bottleneck,
-        "it has a second_network": len(set(system.networks)) > 1,
-        f"its loss is {system.loss.type}": system.loss.type not in ("joint", "mse"),
-    }
-    for obstacle, is_there in obstacles.items():
-        if is_there:
-            raise AaitkError(f"this model cannot stream, since {obstacle}; train one with --conf streaming")
+    if obstacle := why_not_causal(model.card.system):
+        raise AaitkError(f"this model cannot stream, since {obstacle}; use mini, or train one with --conf streaming")
     if model.exported:
         raise AaitkError("an exported model cannot stream; give its model.safetensors, which streams without torch")

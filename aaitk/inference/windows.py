@@ -1,22 +1,15 @@
-"""Running a network over a long recording in overlapping windows, and joining its outputs without a seam."""
+"""The windows in which a network hears a recording, in training as in use, and the joining of its outputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
 
-from aaitk.config.system import NetworkSettings, System
-from aaitk.dsp import deltas, lowpass
-
-# In frames.
-LONGEST = 6000
-SETTLING = 300  # for an LSTM to forget where the window began
-# An encoder's output depends on where in its input a frame lies, and training has only shown it single sentences.
-ENCODER_LONGEST = 500
-ENCODER_MARGIN = 25
-FADE = 50
+from aaitk.config.design import Design
+from aaitk.features.front_end import FrontEnd, Talker
+from aaitk.inference.audio import Audio
 
 
 @dataclass(frozen=True)
@@ -29,14 +22,8 @@ class Windows:
     stride: int = 1  # windows start on frames that the network would hear in one piece
 
     @classmethod
-    def for_system(cls, system: System, encoder_limit: int | None) -> Self:
-        """`encoder_limit` is the most frames that the model's encoder can take, if it has one."""
-        if encoder_limit:
-            longest = min(encoder_limit, ENCODER_LONGEST)
-            return cls(longest, min(ENCODER_MARGIN, longest // 8), min(FADE, longest // 8), system.network.stride)
-        margin = deltas.ORDERS * deltas.REACH + max(map(_reach, system.networks))
-        margin += _reach(system.classifier.network) if system.classifier else 0
-        return cls(max(LONGEST, 8 * margin), margin, FADE, system.network.stride)
+    def of(cls, system: Design) -> Self:
+        return cls(system.windows.longest, system.windows.margin, system.windows.fade, system.network.stride)
 
     @property
     def overlap(self) -> int:
@@ -79,9 +66,12 @@ class Windows:
         return joined
 
 
-def _reach(network: NetworkSettings) -> int:
-    """How far from a frame the input can matter to its output."""
-    convolutions = network.convs_per_block * 2**network.layers * (1 + network.causal)
-    core = {"tcn": convolutions, "dense": 0}.get(network.type, SETTLING)
-    heard = network.stride * (max(map(abs, network.splice)) + core)
-    return max(heard, network.offset_reach) + network.stride - 1 + lowpass.TAPS // 2 * network.post_filter
+def heard(
+    system: Design, front_end: FrontEnd, audio: Audio, talker: Talker | None
+) -> tuple[list[slice], Iterator[np.ndarray]]:
+    """Each window's frames, and its input: (frames, dim) features, or for an encoder (frames, 160) samples."""
+    if system.encoder:
+        spans = Windows.of(system).covering(audio.frames, audio.pauses())
+        return spans, audio.rows(spans)
+    spans = Windows.of(system).covering(audio.frames)
+    return spans, audio.features(front_end, talker, spans)

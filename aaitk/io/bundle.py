@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,8 +14,9 @@ import safetensors.numpy
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of a kind of bundle that has no migrations
 Value = TypeVar("Value")
+Migration = Callable[[dict[str, Any]], dict[str, Any]]  # of a description, to the next format
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
@@ -25,9 +26,16 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     return checksum
 
 
-def save_bundle(path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def save_bundle(
+    path: Path,
+    kind: str,
+    description: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    migrations: Sequence[Migration] = (),
+) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {**description, "kind": kind, "format_version": FORMAT_VERSION, "checksum": _checksum(arrays)}
+    version = FORMAT_VERSION + len(migrations)
+    header = {**description, "kind": kind, "format_version": version, "checksum": _checksum(arrays)}
     # One entry: safetensors stores several in random order, and equal models should be equal files.
     content = safetensors.numpy.save(arrays, {"aaitk": json.dumps(header, sort_keys=True)})
     with whole_file(path) as scratch, scratch.open("wb") as file:
@@ -36,7 +44,9 @@ def save_bundle(path: Path, kind: str, description: Mapping[str, Any], arrays: M
         os.fsync(file.fileno())  # or a node that crashes could leave an empty file in place of the last good one
 
 
-def load_bundle(path: Path, kind: str, remedy: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def load_bundle(
+    path: Path, kind: str, remedy: str, migrations: Sequence[Migration] = ()
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     if not path.is_file():
         raise AaitkError(f"there is no {kind} file {path}; {remedy}")
     try:
@@ -48,11 +58,22 @@ def load_bundle(path: Path, kind: str, remedy: str) -> tuple[dict[str, Any], dic
         raise AaitkError(f"{path} is damaged, or is not an aaitk {kind}; {remedy}") from error
     if found != kind:
         raise AaitkError(f"{path} holds a {found}, not a {kind}; {remedy}")
-    if version > FORMAT_VERSION:
-        raise AaitkError(f"{path} has format {version}, from a newer aaitk; upgrade aaitk to open it")
+    description = migrated(path, description, version, migrations)
     if checksum != _checksum(arrays):
         raise AaitkError(f"{path} is damaged (its checksum does not match); {remedy}")
     return description, arrays
+
+
+def migrated(path: Path, description: dict[str, Any], version: int, migrations: Sequence[Migration]) -> dict[str, Any]:
+    """The description in the newest format."""
+    if version > FORMAT_VERSION + len(migrations):
+        raise AaitkError(f"{path} has format {version}, from a newer aaitk; upgrade aaitk to open it")
+    try:
+        for migrate in migrations[version - FORMAT_VERSION :]:
+            description = migrate(description)
+    except (KeyError, ValueError, TypeError) as error:
+        raise AaitkError(f"{path} is damaged (its description is not of format {version}); get it again") from error
+    return description
 
 
 def nest(prefix: str, arrays: Mapping[str, Value]) -> dict[str, Value]:

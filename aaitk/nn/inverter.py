@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aaitk.config.system import System
+from aaitk.config.design import Design
 from aaitk.nn.layout import Layout
 from aaitk.nn.network import Network, Sizes, Streams
 from aaitk.nn.postfilter import PostFilter
@@ -22,16 +22,16 @@ class Inverter(nn.Module):
     `deviations` replace their logarithms. Without an `encoder` architecture, the features are taken as encoded.
     """
 
-    def __init__(self, system: System, sizes: Sizes, encoder: dict[str, Any] | None = None) -> None:
+    def __init__(self, system: Design, sizes: Sizes, encoder: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.encoder = None
         if system.encoder and encoder:
-            from aaitk.nn.encoders.encoder import Encoder  # transformers is an extra
+            from aaitk.nn.encoders.encoder import Encoder  # most models have none
 
             self.encoder = Encoder(system.encoder, encoder)
-        self.members = nn.ModuleList(Network(member, sizes) for member in system.member_systems())
+        self.members = nn.ModuleList(Network(member, sizes) for member in system.members())
         self.stride = system.network.stride
-        self.post_filter = PostFilter(system.targets.cutoff_hz) if system.network.post_filter else None
+        self.post_filter = PostFilter(system.smoothing_hz) if system.smoothing_hz else None
 
     def forward(self, streams: Streams, layout: Layout | None = None) -> dict[str, Tensor]:
         streams = self._encoded(streams, layout)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aaitk.config.system import System
+from aaitk.config.design import Design
 from aaitk.nn.conditioning import DeviationOutput, SlowOffsets, SpeakerLayers, Standardise, drop_channels
 from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Chain, Layout, Splice
@@ -36,13 +36,13 @@ class Network(nn.Module):
     `classes` (logits), where phones or units are learnt; and `bottleneck`, where there is one.
     """
 
-    def __init__(self, system: System, sizes: Sizes) -> None:
+    def __init__(self, system: Design, sizes: Sizes) -> None:
         super().__init__()
         self.settings = system.network
         self._add_inputs(system, sizes)
         self._add_outputs(system, sizes, self._add_hidden_layers())
 
-    def _add_inputs(self, system: System, sizes: Sizes) -> None:
+    def _add_inputs(self, system: Design, sizes: Sizes) -> None:
         settings, offsets = self.settings, len(self.settings.splice)
         self.standardised_input = Standardise(sizes.inputs) if system.encoder else None  # MFCCs come standardised
         self.splice = Splice(settings.splice)
@@ -51,10 +51,10 @@ class Network(nn.Module):
         if self.phone_input is not None:  # an embedding is the weights of a one-hot input, so it starts as they would
             nn.init.uniform_(self.phone_input.weight, -(self.input.in_features**-0.5), self.input.in_features**-0.5)
         self.classifier: Network | None = None
-        if system.classifier and (classifier := system.classifier_system()):
-            self.classifier = Network(classifier, sizes).requires_grad_(False)
-            self.tandem_input = nn.Linear(classifier.network.bottleneck * offsets, settings.width, bias=False)
-            self.alpha = system.classifier.alpha
+        if system.classifier:
+            self.classifier = Network(system.classifier_alone(), sizes).requires_grad_(False)
+            self.tandem_input = nn.Linear(system.classifier.network.bottleneck * offsets, settings.width, bias=False)
+            self.alpha = system.classifier.gain
 
     def _add_hidden_layers(self) -> int:
         """Returns the width of the last."""
@@ -72,13 +72,13 @@ class Network(nn.Module):
             self.upper, width = build_core(settings, settings.bottleneck, 1)
         return width
 
-    def _add_outputs(self, system: System, sizes: Sizes, width: int) -> None:
-        settings, loss = self.settings, system.loss
-        self.read_out = Dense(width, sizes.channels) if loss.type in ("joint", "mse") else None
-        self.mixture = MixtureOutput(width, sizes.channels, loss.components) if loss.type == "mdn" else None
-        classes = sizes.units if loss.type == "ctc" else sizes.phones
-        self.classes = Dense(width, classes) if loss.classifies or loss.phone_weight else None
-        self.log_deviations = DeviationOutput(width, sizes.channels) if loss.error_bars else None
+    def _add_outputs(self, system: Design, sizes: Sizes, width: int) -> None:
+        settings, output = self.settings, system.output
+        self.read_out = Dense(width, sizes.channels) if output.kind == "trajectories" else None
+        self.mixture = MixtureOutput(width, sizes.channels, output.components) if output.kind == "mixture" else None
+        classes = sizes.units if output.kind == "units" else sizes.phones
+        self.classes = Dense(width, classes) if output.kind in ("phones", "units") or output.also_phones else None
+        self.log_deviations = DeviationOutput(width, sizes.channels) if output.error_bars else None
         self.speakers = None
         if settings.speaker_input:
             self.speakers = SpeakerLayers(sizes.speakers, settings.width, width, sizes.channels if self.read_out else 0)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
 from aaitk.inference.card import Score
 from aaitk.inference.model import Model
@@ -26,29 +27,29 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     for number, member in enumerate(members):
         weights |= nest(f"members.{number}", unnest("members.0", member.weights))
     parameters = sum(member.card.parameters for member in members)
-    model = dataclasses.replace(members[0].with_card(system=system, parameters=parameters), weights=weights)
+    model = members[0].with_card(system=experiment.design(system), parameters=parameters)
+    model = dataclasses.replace(model, weights=weights)
     if system.encoder and system.encoder.frozen:
-        model = with_encoder(model)
+        model = with_encoder(model, system.encoder)
     return validated(experiment, model)
 
 
-def with_encoder(model: Model) -> Model:
-    """The model with its pretrained encoder inside."""
-    from aaitk.nn.encoders.encoder import Encoder  # transformers is an extra
+def with_encoder(model: Model, settings: EncoderSettings) -> Model:
+    """The model with its pretrained encoder described, and inside unless it is only to be named."""
+    from aaitk.nn.encoders.encoder import Encoder  # torch takes seconds to import
 
-    assert model.card.system.encoder is not None
-    encoder = Encoder.pretrained(model.card.system.encoder)
+    encoder = Encoder.pretrained(settings)
     weights = nest("encoder", {name: tensor.numpy() for name, tensor in encoder.state_dict().items()})
     parameters = model.card.parameters + sum(parameter.numel() for parameter in encoder.parameters())
     model = model.with_card(encoder=encoder.architecture(), input_dim=encoder.dim, parameters=parameters)
-    return dataclasses.replace(model, weights=model.weights | weights)
+    return model if settings.by_reference else dataclasses.replace(model, weights=model.weights | weights)
 
 
 def validated(experiment: Experiment, model: Model) -> Model:
     """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
     valid, channels = DumpedSet(experiment, experiment.valid_set), model.card.channels
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
-    kinds = ("seen", "unseen") if model.card.system.loss.error_bars else ()
+    kinds = ("seen", "unseen") if model.card.system.output.error_bars else ()
     unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))
     stride = 1 + int(sum(each[0].max() for each in valid.moments.values())) // CALIBRATION_FRAMES
     for utterance, predicted in invert_set(experiment, unscaled, valid.name):

@@ -15,7 +15,8 @@ from aaitk.ema.targets import make_targets, without_stretches
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import speech_frames
-from aaitk.features.samples import sample_rows
+from aaitk.inference.audio import Audio
+from aaitk.inference.windows import heard
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import build_once, is_built
@@ -25,7 +26,7 @@ from aaitk.pipeline.jobs import Job
 from aaitk.training.augmentation import Alteration
 
 FRONT_END_FILE = "front_end.safetensors"
-TABLES = {"features": ("feats.scp", "utt2speech"), "targets": ("targets.scp", "utt2moments")}
+TABLES = {"features": ("feats.scp", "utt2speech", "utt2windows"), "targets": ("targets.scp", "utt2moments")}
 
 
 def _audio(data: DataDir, utterance: str) -> np.ndarray:
@@ -37,6 +38,11 @@ def _audio(data: DataDir, utterance: str) -> np.ndarray:
 
 def _waveforms(data: DataDir, speaker: str) -> Sequence[np.ndarray]:
     return LazySequence(data.spk2utt[speaker], partial(_audio, data))
+
+
+def window_key(utterance: str, window: slice) -> str:
+    """In feats.scp. An encoder's output depends on its window, so each window of a long utterance has an entry."""
+    return f"{utterance}@{window.start}" if window.start else utterance
 
 
 def talker_finder(front_end: FrontEnd, data: DataDir) -> Callable[[str], Talker]:
@@ -121,19 +127,25 @@ class PartWriter:
         _join("features", shared, folder)
 
     def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
-        data, spans = self.experiment.data(dump.set_name), {}
+        data, spans, windows = self.experiment.data(dump.set_name), {}, {}
+        system = self.experiment.design(self.experiment.system)
         talker_of = talker_finder(self._front_end, data)
         with MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp") as writer:
             for utterance in utterances:
                 waveform = Alteration(dump.variation, utterance).of_audio(_audio(data, utterance))
-                if self.experiment.system.encoder:
-                    features = self._encode(sample_rows(waveform))
-                else:
+                if system.encoder:
+                    own, rows = heard(system, self._front_end, Audio.from_samples(waveform), None)
+                    for window, samples in zip(own, rows, strict=True):
+                        writer.write(window_key(utterance, window), self._encode(samples))
+                else:  # systems with other windows share these features, and cut them as they read
                     features = self._front_end(waveform, talker_of(data.utt2spk[utterance]))
-                writer.write(utterance, features)
+                    writer.write(utterance, features)
+                    own = [slice(0, len(features))]
+                windows[utterance] = " ".join(f"{window.start} {window.stop}" for window in own)
                 speech = np.flatnonzero(speech_frames(waveform))
-                spans[utterance] = f"{speech[0]} {speech[-1] + 1}" if len(speech) else f"0 {len(features)}"
+                spans[utterance] = f"{speech[0]} {speech[-1] + 1}" if len(speech) else f"0 {own[-1].stop}"
         write_table(folder / "utt2speech", spans)
+        write_table(folder / "utt2windows", windows)
 
     def targets(self, dump: Dump, folder: Path) -> None:
         experiment, data, summaries = self.experiment, self.experiment.data(dump.set_name), {}
@@ -167,11 +179,6 @@ class PartWriter:
         settings = self.experiment.system.encoder
         if settings is None or not settings.frozen:
             return lambda rows: rows
-        import torch
+        from aaitk.nn.encoders.encoder import Encoder  # torch takes seconds to import
 
-        from aaitk.nn.encoders.encoder import Encoder
-        from aaitk.nn.layout import Layout
-
-        device = "cuda" if self.job.resources.ngpu else "cpu"
-        encoder = Encoder.pretrained(settings).to(device).eval()
-        return lambda rows: encoder(torch.tensor(rows, device=device), Layout([len(rows)], device)).cpu().numpy()
+        return Encoder.pretrained(settings).to("cuda" if self.job.resources.ngpu else "cpu").eval().encode

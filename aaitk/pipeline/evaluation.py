@@ -18,6 +18,7 @@ from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
 from aaitk.scoring.summary import Scores, SetScores, mean_of_known, summarise
+from aaitk.training.history import History
 
 
 def _key(experiment: Experiment) -> str:
@@ -34,7 +35,7 @@ def evaluate(job: Job) -> None:
     from aaitk.pipeline.pictures import draw_experiment  # matplotlib is slow to import
 
     experiment, folder = job.experiment, job.experiment.folder
-    model = Model.load(folder / MODEL_FILE)
+    model, history = Model.load(folder / MODEL_FILE), History.load(folder)
     paper = _paper_protocol(experiment)
     rows: list[tuple[UtteranceScore, list[float]]] = []
     sets = {
@@ -46,14 +47,16 @@ def evaluate(job: Job) -> None:
         training_data=experiment.training_data_key,
         parameters=model.card.parameters,
         uses_transcripts=experiment.system.needs_transcripts,
-        classifier_frame_accuracy=model.card.classifier_measures.get("valid_frame_accuracy"),
+        classifier_frame_accuracy=history.classifier.get("valid_frame_accuracy"),
         sets=sets,
     )
     with stamped(folder / "scores.json", _key(experiment)):
         write_text(folder / "experiment.json", experiment.model_dump_json(indent=2))
         write_scores(folder / "utterance_scores.csv", model.card.channels, rows)
-        pictures = draw_experiment(experiment, model)
-        write_text(folder / "RESULTS.md", results_page(scores, model.card, [p.relative_to(folder) for p in pictures]))
+        pictures = draw_experiment(experiment, model, history)
+        links = [picture.relative_to(folder) for picture in pictures]
+        page = results_page(scores, model.card, int(history.best["epoch"]), len(history.epochs), links)
+        write_text(folder / "RESULTS.md", page)
         write_text(folder / "scores.json", scores.model_dump_json(indent=2))
 
 

@@ -1,4 +1,4 @@
-"""What the trainer reads: a system's streams for each utterance, from the dump and the labels."""
+"""What the trainer reads: a system's streams for each window of each utterance, from the dump and the labels."""
 
 import logging
 from collections import Counter
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 class TrainingData:
     def __init__(self, experiment: Experiment, system: System) -> None:
-        self.experiment, self.system = experiment, system
+        self.experiment, self.system, self.design = experiment, system, experiment.design(system)
         self.train = DumpedSet(experiment, experiment.train_set)
         self.labels = load_labels(experiment) if system.needs_alignment else {}
         self.phone_set = self.units = None
@@ -54,7 +54,7 @@ class TrainingData:
         features = self.train.features(data.utterances[0])
         counts = Counter(data.corpus(speaker)[:3] for speaker in data.utt2spk.values())
         card = ModelCard(
-            system=self.system,
+            system=self.design,
             channels=channels,
             units=tuple(map(unit_of, channels)),
             speakers=tuple(front_end.speakers),
@@ -71,7 +71,7 @@ class TrainingData:
         return Model(card, front_end, mouths, weights={}, aligner=aligner)
 
     def examples(self, set_name: str, variations: Sequence[Variation] = ()) -> Sequence[Example]:
-        """The set's utterances, then those of each of its altered copies."""
+        """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one."""
         copies = [DumpedSet(self.experiment, set_name, variation) for variation in (None, *variations)]
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
@@ -81,21 +81,26 @@ class TrainingData:
         mouths = copies[0].mouths | self.train.mouths
         numbers = {speaker: number for number, speaker in enumerate(self.train.data.spk2utt, 1)}
 
-        def read(index: int) -> Example:
-            dumped, utterance = copies[index // len(utterances)], utterances[index % len(utterances)]
-            features, speaker = dumped.features(utterance), data.utt2spk[utterance]
+        def windows(dumped: DumpedSet, utterance: str) -> Sequence[slice | None]:
+            return [None] if loss.type == "ctc" else dumped.windows(utterance, self.design)  # units have no times
+
+        def read(place: tuple[DumpedSet, str, slice | None]) -> Example:
+            dumped, utterance, window = place
+            features, speaker = dumped.features(utterance, window), data.utt2spk[utterance]
+            frames, window = dumped.frames(utterance), window or slice(None)
             example = {"features": features, "speakers": np.array([numbers.get(speaker, 0)])}
             if not loss.classifies:
-                z = mouths[speaker].to_z(dumped.targets(utterance, len(features)))
-                example["targets"] = with_dynamics(z) if loss.type == "mdn" else z
+                z = mouths[speaker].to_z(dumped.targets(utterance, frames))
+                example["targets"] = (with_dynamics(z) if loss.type == "mdn" else z)[window]
             if self.system.reads_phones and self.phone_set:
                 labels = Alteration(dumped.dump.variation, utterance).of_labels(self.labels[utterance])
                 with about(utterance):
-                    example["phones"] = self.phone_set.frame_ids(labels, len(features))
+                    example["phones"] = self.phone_set.frame_ids(labels, frames)[window]
             if loss.type == "ctc" and self.units:
                 example["units"] = self.units.encode(text[utterance])
                 example["unit_count"] = np.array([len(example["units"])])
             return example
 
         logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), f" x {len(copies)}" * bool(variations))
-        return LazySequence(range(len(copies) * len(utterances)), read)
+        places = [(each, name, window) for each in copies for name in utterances for window in windows(each, name)]
+        return LazySequence(places, read)

@@ -1,20 +1,23 @@
 """One system on one split, and the content-keyed folders that its stages fill."""
 
+import json
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from aaitk.config.base import Settings
+from aaitk.config.design import Design, design_of
+from aaitk.config.loading import validate
 from aaitk.config.system import System, Variation
 from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
-from aaitk.nn.encoders.source import identity
+from aaitk.nn.encoders.source import identity, longest_input
 
 # Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
-DERIVED_VERSION = 2
+DERIVED_VERSION = 3
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
 MODEL_FILE = "model.safetensors"
@@ -57,7 +60,12 @@ class Experiment(Settings):
         """An experiment that stage 8 has scored."""
         if not (folder / "scores.json").is_file():
             raise AaitkError(f"{folder} has no scores.json; run its recipe through stage 8")
-        return cls.model_validate_json(read_text(folder / "experiment.json"))
+        path = folder / "experiment.json"
+        try:
+            content = json.loads(read_text(path))
+        except ValueError as error:
+            raise AaitkError(f"{path} is damaged; delete scores.json beside it, and run stage 8 again") from error
+        return validate(content, cls, path)
 
     @property
     def folder(self) -> Path:
@@ -70,6 +78,11 @@ class Experiment(Settings):
     @property
     def sets(self) -> list[str]:
         return list(dict.fromkeys([self.train_set, *self.scored_sets]))
+
+    def design(self, system: System) -> Design:
+        """Of the model that `system` trains: the experiment's own, or a part of it."""
+        encoder = system.encoder
+        return design_of(system, longest_input(encoder.name, encoder.revision) if encoder else None)
 
     def enrolment_set(self, name: str) -> str | None:
         """The set that gives the mouths of `name`'s unseen speakers, where the split has one."""
@@ -109,7 +122,10 @@ class Experiment(Settings):
     def features_folder(self, dump: Dump, part: DataDir | None = None) -> Path:
         """Of the whole set, or of a `part` that other sets may have too."""
         encoder = self.system.encoder
-        source = [encoder.layers, encoder.frozen, self._encoder_identity] if encoder else self.front_end_folder.name
+        stride = self.system.network.stride  # an encoder's windows start on multiples of it
+        source = (
+            [encoder.layers, encoder.frozen, stride, self._encoder_identity] if encoder else self.front_end_folder.name
+        )
         audio = part.fingerprint(*AUDIO_TABLES) if part else self._data_key(dump.set_name, AUDIO_TABLES)
         key = self._key(dump.variation, source, audio, str(self.work_dir))
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
@@ -142,7 +158,8 @@ class Experiment(Settings):
 
     @cached_property
     def _encoder_identity(self) -> str:
-        return identity(self.system.encoder.name) if self.system.encoder else ""
+        encoder = self.system.encoder
+        return identity(encoder.name, encoder.revision) if encoder else ""
 
     def _own_lexicon(self) -> str:
         path = Path(self.system.align.lexicon).expanduser()

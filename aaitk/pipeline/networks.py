@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from aaitk.config.system import System
-from aaitk.inference.card import describe_epoch
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import build_once, is_built, locked, mark_built
@@ -21,6 +20,7 @@ from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.training.batches import sample_batches
+from aaitk.training.history import History, describe_epoch
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers
@@ -65,15 +65,16 @@ def _trained(job: Job, system: System, worker: Worker) -> Model:
         if worker.any(worker.leads and is_built(folder)):
             return Model.load(folder / MODEL_FILE)
         checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.trained_folder(system).name}.safetensors"
-        model = _train(job, system, worker, checkpoint)
+        model, history = _train(job, system, worker, checkpoint)
         if worker.leads:
             model.save(folder / MODEL_FILE)
+            history.save(folder)
             mark_built(folder)
             checkpoint.unlink(missing_ok=True)
     return model
 
 
-def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> Model:
+def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[Model, History]:
     experiment = job.experiment
     classifier, parent = (
         _trained(job, each, worker) if each else None for each in (system.classifier_system(), system.parent_system())
@@ -81,8 +82,8 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> Model:
     data = TrainingData(experiment, system)
     torch.manual_seed(system.seed)
     model = data.untrained_model()
-    if system.tunes_encoder:
-        model = with_encoder(model)
+    if system.encoder and system.tunes_encoder:
+        model = with_encoder(model, system.encoder)
     network = model.untrained_network()
     network.load_weights(network.weights() | model.weights | _inherited(classifier, parent))
     parameters = network.parameter_count()
@@ -95,12 +96,13 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> Model:
     trainer = Trainer(
         network, Task(system.loss), system.train, system.seed, worker, checkpoint, job.resources.checkpoint_seconds
     )
-    history = trainer.fit(train, valid)
+    epochs = trainer.fit(train, valid)
     network.standardise_bottleneck(sample())
-    measures = classifier.card.best_epoch if classifier else {}
-    model = model.with_card(parameters=parameters, history=tuple(history), classifier_measures=measures)
-    logger.info("Keeping %s", describe_epoch(model.card.best_epoch))
-    return dataclasses.replace(model, weights=network.weights())
+    below = system.classifier_system()
+    measures = History.load(experiment.network_folder(below)).best if below and worker.leads else {}
+    history = History(epochs=tuple(epochs), classifier=measures)
+    logger.info("Keeping %s", describe_epoch(history.best))
+    return dataclasses.replace(model.with_card(parameters=parameters), weights=network.weights()), history
 
 
 def _inherited(classifier: Model | None, parent: Model | None) -> dict[str, np.ndarray]:

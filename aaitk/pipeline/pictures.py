@@ -14,13 +14,14 @@ from aaitk.pipeline.scored_set import ScoredSet
 from aaitk.report.page import write_page
 from aaitk.report.plots import draw_learning_curves, draw_trajectories
 from aaitk.report.scene import MAX_SECONDS, Scene
+from aaitk.training.history import History
 
 
-def draw_experiment(experiment: Experiment, model: Model) -> list[Path]:
+def draw_experiment(experiment: Experiment, model: Model, history: History) -> list[Path]:
     """Learning curves, trajectories for each test set, and a page that animates an utterance of the first."""
     images, names = experiment.folder / "images", experiment.test_sets or [experiment.valid_set]
     pictures = [images / "learning_curves.png", *(images / f"trajectories_{name}.png" for name in names)]
-    draw_learning_curves(pictures[0], model.card.history, experiment.name)
+    draw_learning_curves(pictures[0], history.epochs, experiment.name)
     for path, name in zip(pictures[1:], names, strict=True):
         _draw(path, {"predicted": ScoredSet(experiment, model, name)}, model.card.channels)
     _write_page(images / "animation.html", ScoredSet(experiment, model, names[0]))

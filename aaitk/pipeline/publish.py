@@ -5,11 +5,10 @@ import shutil
 
 from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
-from aaitk.inference.card import describe_epoch
-from aaitk.inference.model import Model
 from aaitk.io.atomic import whole_file, write_text
 from aaitk.io.derived import has_stamp, is_built, stamped
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.training.history import History, describe_epoch
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ def holds(experiment: Experiment, system: System) -> bool:
 
 def publish(experiment: Experiment, system: System) -> None:
     source, path = experiment.trained_folder(system), experiment.folder / MODEL_FILE
-    card = Model.load(source / MODEL_FILE).card
+    history = History.load(experiment.network_folder(system.member_systems()[0]))
     if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
         logger.info("The settings or the data have changed, so %s is replaced", path)
     with stamped(path, source.name):
@@ -32,10 +31,11 @@ def publish(experiment: Experiment, system: System) -> None:
             for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
                 result.unlink()  # it describes the model before
         write_text(experiment.folder / "config.yaml", as_yaml(system))
+        history.save(experiment.folder)
         with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
             log.seek(0)
-            if describe_epoch(card.best_epoch) not in log.read():  # trained by another experiment
-                log.writelines(f"{describe_epoch(epoch)}\n" for epoch in card.history)
+            if describe_epoch(history.best) not in log.read():  # trained by another experiment
+                log.writelines(f"{describe_epoch(epoch)}\n" for epoch in history.epochs)
             log.write(f"{MODEL_FILE} is a copy of {source / MODEL_FILE}\n")
     _remove_spent_checkpoints(experiment)
     logger.info("Wrote %s", path)

@@ -42,7 +42,7 @@ def fit_gvp(job: Job) -> None:
         assert system.gvp is not None
         phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
         gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
-        tandem = model.with_card(system=system, phones=tuple(phone_set.phones))
+        tandem = model.with_card(system=experiment.design(system), phones=tuple(phone_set.phones))
         tandem = dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment))
         validated(experiment, tandem).save(folder / MODEL_FILE)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from aaitk.config.system import NetworkSettings, System
+from aaitk.config.design import Design, NetworkDesign
 from aaitk.errors import AaitkError
 from aaitk.inference.card import Score
 from aaitk.inference.model import Model
@@ -62,18 +62,18 @@ def scores_beside(path: Path) -> dict[str, Score]:
     }
 
 
-def _describe_system(system: System) -> str:
+def _describe_system(system: Design) -> str:
     networks = Counter(map(_describe_network, system.networks))
     parts = [
         f"{system.encoder.name} to layer {system.encoder.depth}" if system.encoder else "MFCCs",
         f"phone classifier ({_describe_network(system.classifier.network)})" if system.classifier else "",
         " + ".join(f"{count} x " * (count > 1) + name for name, count in networks.items()),
-        "MDN" * (system.loss.type == "mdn"),
+        "MDN" * (system.output.kind == "mixture"),
         "GVP-HMM" if system.gvp else "",
     ]
     return " > ".join(filter(None, parts))
 
 
-def _describe_network(network: NetworkSettings) -> str:
+def _describe_network(network: NetworkDesign) -> str:
     name = {"dense": "DNN", "tcn": "causal TCN" if network.causal else "TCN"}.get(network.type, network.type.upper())
     return f"{name}-{network.cells if 'lstm' in network.type else network.width}"

@@ -28,11 +28,11 @@ def headline(scores: Scores) -> str:
     )
 
 
-def results_page(scores: Scores, card: ModelCard, pictures: Sequence[Path]) -> str:
-    whose = " for the ensemble's first member, whose learning curve is shown" * (card.system.ensemble > 1)
+def results_page(scores: Scores, card: ModelCard, kept_epoch: int, epochs: int, pictures: Sequence[Path]) -> str:
+    whose = " for the ensemble's first member, whose learning curve is shown" * (len(card.system.networks) > 1)
     about = (
         f"{scores.parameters:,} parameters, trained on {escape(card.describe_sources())}. "
-        f"Epoch {card.best_epoch['epoch']:.0f} of {len(card.history)} was kept{whose}. "
+        f"Epoch {kept_epoch} of {epochs} was kept{whose}. "
         "The settings are in `config.yaml`."
     )
     if scores.classifier_frame_accuracy is not None:

@@ -7,19 +7,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from aaitk.config.system import System, TrainSettings, Variation
+from aaitk.config.design import Design
+from aaitk.config.system import LossSettings, TargetSettings, TrainSettings, Variation
 from aaitk.dsp.mlpg import with_dynamics
 from aaitk.ema.mouth import Mouth, moments
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.errors import AaitkError
-from aaitk.features.samples import sample_rows
+from aaitk.inference.audio import Audio
 from aaitk.inference.card import Source
 from aaitk.inference.model import Model
+from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.track import EmaTrack
-from aaitk.nn.layout import Layout
 from aaitk.training.augmentation import Alteration
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
@@ -51,8 +51,10 @@ def adapt(
     if system.needs_transcripts:
         raise AaitkError("a model that needs transcripts cannot be adapted; choose one that runs on audio alone")
 
+    filtering = TargetSettings(cutoff_hz=system.adaptation.cutoff_hz, max_gap_s=system.adaptation.max_gap_s)
+
     def targets(track: EmaTrack) -> np.ndarray:
-        return make_targets(track, model.card.channels, system.targets, origin_at_incisors)
+        return make_targets(track, model.card.channels, filtering, origin_at_incisors)
 
     mouth = Mouth.from_moments(moments(targets(track)) for _, track in recordings.values())
     lacking = [name for name, mean in zip(model.card.channels, mouth.mean, strict=True) if np.isnan(mean)]
@@ -62,15 +64,17 @@ def adapt(
         logger.warning("The EMA lacks %s, so the new model leaves them empty.", ", ".join(lacking))
 
     talker = model.front_end.enrol([waveform for waveform, _ in recordings.values()])
-    examples = []
-    for variation in VARIATIONS:
+    encoder = model.network.encoder if system.encoder else None
+    copies: list[list[Example]] = [[] for _ in VARIATIONS]
+    for variation, examples in zip(VARIATIONS, copies, strict=True):
         for name, (waveform, track) in recordings.items():
             alteration = Alteration(variation, name)
-            waveform = alteration.of_audio(waveform)
-            features = _encoded(model, waveform) if system.encoder else model.front_end(waveform, talker)
-            z = mouth.to_z(fit_to_frames(targets(alteration.of_ema(track)), len(features)))
-            z = with_dynamics(z) if system.loss.type == "mdn" else z
-            examples.append({"features": features, "targets": z, "speakers": np.array([1])})
+            audio = Audio.from_samples(alteration.of_audio(waveform))
+            z = mouth.to_z(fit_to_frames(targets(alteration.of_ema(track)), audio.frames))
+            z = with_dynamics(z) if system.output.kind == "mixture" else z
+            for window, inputs in zip(*heard(system, model.front_end, audio, talker), strict=True):
+                features = encoder.encode(inputs) if encoder else inputs
+                examples.append({"features": features, "targets": z[window], "speakers": np.array([1])})
 
     # The error bars were calibrated on other speakers, and a few utterances leave none to calibrate on.
     own = model.with_card(
@@ -80,29 +84,35 @@ def adapt(
         own, front_end=dataclasses.replace(model.front_end, speakers={speaker: talker}), mouths={speaker: mouth}
     )
     weights = dict(model.weights)
-    for number, member in enumerate(system.member_systems()):
-        weights |= nest(
-            f"members.{number}", _tuned(own, member, unnest(f"members.{number}", weights), examples, settings)
-        )
+    for number, member in enumerate(system.members()):
+        tuned = _tuned(own, member, unnest(f"members.{number}", weights), copies, settings, seed=1000 * number)
+        weights |= nest(f"members.{number}", tuned)
     return dataclasses.replace(own, weights=weights)
 
 
-def _encoded(model: Model, waveform: np.ndarray) -> np.ndarray:
-    rows, encoder = torch.tensor(sample_rows(waveform)), model.network.encoder
-    assert encoder is not None
-    with torch.no_grad():
-        return encoder(rows, Layout([len(rows)])).numpy()
+def _loss(system: Design) -> LossSettings:
+    """Of the trajectories alone: phones and error bars are not learnt again."""
+    if system.output.kind == "mixture":
+        return LossSettings(type="mdn")
+    weight = system.adaptation.rmse_weight
+    return LossSettings(type="mse") if weight is None else LossSettings(type="joint", rmse_weight=weight)
 
 
 def _tuned(
-    model: Model, member: System, weights: dict[str, np.ndarray], examples: list[Example], settings: TrainSettings
+    model: Model,
+    member: Design,
+    weights: dict[str, np.ndarray],
+    copies: list[list[Example]],
+    settings: TrainSettings,
+    seed: int,
 ) -> dict[str, np.ndarray]:
+    """`copies` has the examples of each variation."""
     network = model.with_card(system=member, encoder=None).untrained_network()
     # The new speaker's own layers start from zero, which is how the network hears an unknown talker.
     shared = {name: array for name, array in weights.items() if "speakers." not in name}
     network.load_weights(network.weights() | nest("members.0", shared))
-    task = Task(member.loss.model_copy(update={"phone_weight": 0.0, "error_bars": False}))
+    task = Task(_loss(member))
     with tempfile.TemporaryDirectory() as scratch:
-        trainer = Trainer(network, task, settings, member.seed, Worker(), Path(scratch, "checkpoint.safetensors"))
-        trainer.fit(examples, valid=examples[: len(examples) // len(VARIATIONS)])
+        trainer = Trainer(network, task, settings, seed, Worker(), Path(scratch, "checkpoint.safetensors"))
+        trainer.fit([example for examples in copies for example in examples], valid=copies[0])
     return unnest("members.0", network.weights())

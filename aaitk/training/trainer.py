@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError
-from aaitk.inference.card import describe_epoch
 from aaitk.nn.inverter import Inverter
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
 from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from aaitk.training.history import describe_epoch
 from aaitk.training.tasks import Task, Term
 from aaitk.training.workers import Worker
 

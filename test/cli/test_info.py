@@ -36,9 +36,8 @@ def test_the_scores_beside_a_model_are_shown_only_if_they_are_its_own(tmp_path, 
     assert f"test: RMSE {rmse:.2f} mm" in info(path, capsys)
     model = Model.load(path)
     for change in (
-        {"history": ({"epoch": 1, "valid_loss": 9.0},)},
         {"trained_on": model.card.trained_on * 2},
-        {"system": model.card.system.model_copy(update={"seed": 5})},
+        {"system": model.card.system.model_copy(update={"smoothing_hz": 5})},
     ):
         model.with_card(**change).save(path)
         assert "test: " not in info(path, capsys)

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import soxr
 import yaml
-from causal_models import VARIANTS, causal_model, with_system
+from causal_models import VARIANTS, causal_model, causal_system, with_system
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_models import recordings
 
 import aaitk
-from aaitk.config.loading import merge
+from aaitk.config.design import design_of
 from aaitk.config.system import System
 from aaitk.errors import AaitkError
 from aaitk.inference.streaming import PIECE_SAMPLES, Stream
@@ -170,7 +170,7 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
 )
 def test_a_model_that_cannot_stream_is_refused(change, cause):
     model = causal_model("projected")
-    system = System.model_validate(merge(model.card.system.model_dump(exclude_defaults=True), change))
+    system = design_of(causal_system("projected", **change))
     with pytest.raises(AaitkError, match=f"{cause}.*--conf streaming"):
         Stream(model.with_card(system=system))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tiny_models import recordings, tiny_model
 
 from aaitk.errors import AaitkError
-from aaitk.inference import audio, windows
+from aaitk.inference import audio
 from aaitk.inference.audio import Audio
 from aaitk.inference.windows import Windows
 from aaitk.io import recording
@@ -18,6 +18,14 @@ from aaitk.io.audio import read_audio
 @pytest.fixture(scope="module")
 def speech():
     return np.concatenate(list(map(read_audio, recordings("medium", 30))))
+
+
+def in_windows_of(longest, model):
+    system = model.card.system
+    longest = longest if system.encoder else max(longest, 8 * system.windows.margin)
+    return model.with_card(
+        system=system.model_copy(update={"windows": system.windows.model_copy(update={"longest": longest})})
+    )
 
 
 def hold_only(monkeypatch, seconds):
@@ -68,23 +76,20 @@ def test_windows_that_disagree_are_faded_into_each_other():
 
 
 @pytest.mark.parametrize("name", ["tcn", "dnn", "mdn", "ensemble", "causal", "blstm", "hierarchical"])
-def test_windows_equal_one_piece(speech, monkeypatch, name):
-    model = tiny_model(name)
-    monkeypatch.setattr(windows, "LONGEST", 10**9)
-    whole = model.invert(speech, "small")
-    monkeypatch.setattr(windows, "LONGEST", 500)
-    assert len(Windows.for_system(model.card.system, None).covering(len(whole.values))) > 1
+def test_windows_equal_one_piece(speech, name):
+    whole, model = in_windows_of(10**9, tiny_model(name)).invert(speech, "small"), in_windows_of(500, tiny_model(name))
+    assert len(Windows.of(model.card.system).covering(len(whole.values))) > 1
     np.testing.assert_allclose(model.invert(speech, "small").values, whole.values, atol=0.001)
 
 
 @pytest.mark.parametrize("name", ["tcn", "causal", "encoder"])
 def test_a_recording_too_long_to_hold_gives_what_it_would_if_held(speech, monkeypatch, name):
     repeated = 0.01 + np.tile(0.3 * speech[: audio.PIECE_SAMPLES], 8)  # so that any pieces stand for the whole
-    monkeypatch.setattr(windows, "LONGEST", 500)
-    held = tiny_model(name).invert(repeated, "small")
+    model = in_windows_of(500, tiny_model(name))
+    held = model.invert(repeated, "small")
     hold_only(monkeypatch, 20)
     assert not Audio.from_samples(repeated).is_held
-    np.testing.assert_allclose(tiny_model(name).invert(repeated, "small").values, held.values, atol=0.01)
+    np.testing.assert_allclose(model.invert(repeated, "small").values, held.values, atol=0.01)
 
 
 def test_the_sample_of_a_long_recording_finds_its_little_speech(speech, monkeypatch):
@@ -100,13 +105,13 @@ def test_the_sample_of_a_long_recording_finds_its_little_speech(speech, monkeypa
 
 def test_memory_grows_with_the_result_and_not_with_the_audio(speech, monkeypatch, tmp_path):
     hold_only(monkeypatch, 10)
-    monkeypatch.setattr(windows, "LONGEST", 1000)
-    tiny_model().invert(speech[:800])
+    model = in_windows_of(1000, tiny_model())
+    model.invert(speech[:800])
     peaks = []
     for copies in (1, 4):
         soundfile.write(tmp_path / "long.wav", np.tile(speech, copies), 16000)
         tracemalloc.start()
-        tiny_model().invert(Audio.from_file(tmp_path / "long.wav"))
+        model.invert(Audio.from_file(tmp_path / "long.wav"))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 0.2 * 3 * speech.nbytes

@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy import special, stats
 
+from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
 from aaitk.config.recipes import recipes_folder
 from aaitk.nn.conditioning import SlowOffsets
@@ -17,7 +18,8 @@ SMALL = ["network.width=16", "network.cells=8", "network.projection=4"]
 
 def inverter_of(conf, *assignments):
     torch.manual_seed(0)
-    return Inverter(load_system(find_config(conf, []), recipes_folder() / "TEMPLATE", assignments), SIZES).eval()
+    system = load_system(find_config(conf, []), recipes_folder() / "TEMPLATE", assignments)
+    return Inverter(design_of(system), SIZES).eval()
 
 
 def network_of(conf, *assignments):

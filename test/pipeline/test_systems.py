@@ -16,6 +16,7 @@ from aaitk.io.ark import read_matrices
 from aaitk.io.bundle import unnest
 from aaitk.io.ctm import read_ctm
 from aaitk.io.trajectories import read_csv
+from aaitk.training.history import History
 
 NARROW = "{width: 16, cells: 8, projection: 4, dense_layers: 1, splice: [-2, 0, 2]}"
 TRAIN = "{max_epochs: 3, batch_size: 8, learning_rate: 0.02}"
@@ -67,11 +68,12 @@ def test_a_hierarchical_system_trains_its_parents_once_for_all(recipe):
     child, scores = run(recipe, "hier_rnn_rnn", stages=[5, 7, 8])
     assert 0.15 < scores["classifier_frame_accuracy"] <= 1
     networks = {path: path.stat().st_mtime_ns for path in recipe.exp.glob("trained/*/network/model.safetensors")}
-    parent, _ = run(recipe, "rnn")
+    run(recipe, "rnn")
     assert len(networks) == 3
     assert {path: path.stat().st_mtime_ns for path in recipe.exp.glob("trained/*/network/*.safetensors")} == networks
-    assert child.card.history[0]["train_loss"] < parent.card.history[-2]["train_loss"]
-    classifier = next(each for each in map(Model.load, networks) if each.card.system.loss.classifies)
+    later, earlier = (History.load(recipe.exp / name).epochs for name in ("hier_rnn_rnn", "rnn"))
+    assert later[0]["train_loss"] < earlier[-2]["train_loss"]
+    classifier = next(each for each in map(Model.load, networks) if each.card.system.output.kind == "phones")
     for name, array in unnest("members.0", classifier.weights).items():
         np.testing.assert_array_equal(child.weights[f"members.0.classifier.{name}"], array)
 

@@ -32,6 +32,6 @@ def test_the_page_adds_a_model_a_front_end_and_a_corpus(tmp_path):
     def card(experiment):
         return load_bundle(tmp_path / experiment / "model.safetensors", "model", "")[0]["card"]
 
-    assert card("egs/demo/exp/glu_new")["system"]["network"]["type"] == "glu"
+    assert card("egs/demo/exp/glu_new")["system"]["networks"][0]["type"] == "glu"
     assert card("egs/demo/exp/demo_new")["input_dim"] == 3 * 23
     assert card("words/exp/demo_new")["trained_on"][0]["corpus"] == "words"

@@ -37,6 +37,7 @@ Work = Callable[[], object]
 
 def export_tcn256(wavs: list[Path], path: Path) -> None:
     """Untrained, since the weights' values make no difference to the time."""
+    from aaitk.config.design import design_of
     from aaitk.config.loading import load_settings
     from aaitk.config.system import System
     from aaitk.ema.mouth import Mouth
@@ -49,7 +50,12 @@ def export_tcn256(wavs: list[Path], path: Path) -> None:
     front_end = FrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
     units = ("mm",) * len(CHANNELS)
     card = ModelCard(
-        system=system, channels=CHANNELS, units=units, speakers=("one",), input_dim=front_end.dim, trained_on=()
+        system=design_of(system),
+        channels=CHANNELS,
+        units=units,
+        speakers=("one",),
+        input_dim=front_end.dim,
+        trained_on=(),
     )
     model = Model(card, front_end, {"one": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, {})
     export_model(replace(model, weights=model.untrained_network().weights()), path)

@@ -15,6 +15,7 @@ import soxr
 import yaml
 from measure import Comparison, Options, compare, measure_call
 
+from aaitk.config.design import design_of
 from aaitk.config.system import System
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.live_resampler import LiveResampler
@@ -48,7 +49,12 @@ def untrained_model(waveform: np.ndarray) -> Model:
     front_end = FrontEnd.fit(system.features, {"s": [waveform]})
     units = ("mm",) * len(CHANNELS)
     card = ModelCard(
-        system=system, channels=CHANNELS, units=units, speakers=("s",), input_dim=front_end.dim, trained_on=()
+        system=design_of(system),
+        channels=CHANNELS,
+        units=units,
+        speakers=("s",),
+        input_dim=front_end.dim,
+        trained_on=(),
     )
     model = Model(card, front_end, {"s": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, weights={})
     return replace(model, weights=model.untrained_network().weights())

@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from aaitk.config.system import NetworkSettings
+from aaitk.config.design import NetworkDesign
 from aaitk.nn.lstm import Blstm
 
 
-def build(settings: NetworkSettings, in_dim: int, layers: int) -> tuple[nn.Module, int]:
+def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
     return Blstm(in_dim, settings.cells, layers), 2 * settings.cells

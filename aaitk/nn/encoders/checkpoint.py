@@ -1,4 +1,4 @@
-"""Reads a published model through transformers, and restates it in this package's terms."""
+"""Restates a published model in this package's terms. All but Whisper are read through transformers."""
 
 import json
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders import source
-from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, MelStemShape, WaveStemShape
+from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, WaveStemShape
+from aaitk.nn.encoders.whisper import describe_whisper, whisper_weights
 
 Weights = dict[str, Tensor]
 _MODEL_CLASSES = {
-    "whisper": "WhisperModel",
     "wav2vec2": "Wav2Vec2Model",
     "hubert": "HubertModel",
     "wavlm": "WavLMModel",
@@ -31,13 +31,17 @@ _FIXED_OPTIONS = {
 }
 
 
-def read_checkpoint(name: str, depth: int) -> tuple[Architecture, Weights]:
+def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, Weights]:
     """The architecture, and the weights down to layer `depth` under the names of Encoder's state dict."""
-    folder = source.locate(name)
-    transformers = source.import_extra("transformers")
+    folder = source.locate(name, revision)
     try:
+        options = source.read_config(folder)
+        _require_supported(name, options)
+        if options["model_type"] == "whisper":
+            return describe_whisper(options), whisper_weights(folder, options, depth)
+        transformers = _import_transformers()
         with _quiet(transformers), torch.no_grad(), torch.random.fork_rng(devices=[]):
-            return _read(transformers, name, folder, depth)
+            return _read_wave_model(transformers, name, folder, options, depth)
     except AaitkError:
         raise
     except Exception as error:  # each of transformers, safetensors and torch has its own errors for a bad file
@@ -57,40 +61,36 @@ def _quiet(transformers: ModuleType) -> Iterator[None]:
         transformers.logging.set_verbosity(verbosity)
 
 
-def _read(transformers: ModuleType, name: str, folder: Path, depth: int) -> tuple[Architecture, Weights]:
-    options = json.loads((folder / source.CONFIG).read_bytes())
+def _import_transformers() -> ModuleType:
+    try:
+        import transformers
+    except ImportError as error:
+        raise AaitkError("this encoder needs transformers; run: pip install 'transformers>=5,<6'") from error
+    return transformers
+
+
+def _require_supported(name: str, options: dict[str, Any]) -> None:
     family = options.get("model_type")
-    if family not in _MODEL_CLASSES:
+    if family not in ("whisper", *_MODEL_CLASSES):
         raise AaitkError(f"{name}: this is a {family} model; choose a Whisper, wav2vec2, HuBERT or WavLM one")
     for option, value in _FIXED_OPTIONS.items():
         if options.get(option, value) != value:
             raise AaitkError(f"{name}: {option} = {options[option]} is not supported; choose another encoder")
-    model_class = getattr(transformers, _MODEL_CLASSES[family])
+
+
+def _read_wave_model(
+    transformers: ModuleType, name: str, folder: Path, options: dict[str, Any], depth: int
+) -> tuple[Architecture, Weights]:
+    model_class = getattr(transformers, _MODEL_CLASSES[options["model_type"]])
     config = model_class.config_class.from_dict(options)
-    architecture = _describe_whisper(config) if family == "whisper" else _describe_wave_model(config, folder)
+    architecture = _describe_wave_model(config, folder)
     config.num_hidden_layers = min(depth, architecture.layers)
-    config.decoder_layers = 0
     model, report = model_class.from_pretrained(
         folder, config=config, dtype=torch.float32, local_files_only=True, weights_only=True, output_loading_info=True
     )
     if missing := sorted(key for key in report["missing_keys"] if key.startswith(("encoder.", "feature_"))):
         raise AaitkError(f"{name}: the weights lack {missing[0]}; delete the encoder and download it again")
-    if family == "whisper":
-        filters = transformers.WhisperFeatureExtractor(feature_size=config.num_mel_bins).mel_filters
-        return architecture, _whisper_weights(model.encoder) | {"stem.log_mel.filters": torch.from_numpy(filters)}
     return architecture, _wave_model_weights(model)
-
-
-def _describe_whisper(config: Any) -> Architecture:
-    return Architecture(
-        stem=MelStemShape(mel_bands=config.num_mel_bins, positions=config.max_source_positions),
-        width=config.d_model,
-        heads=config.encoder_attention_heads,
-        inner_width=config.encoder_ffn_dim,
-        layers=config.encoder_layers,
-        pre_norm=True,
-        norm_epsilon=1e-5,
-    )
 
 
 def _describe_wave_model(config: Any, folder: Path) -> Architecture:
@@ -119,17 +119,6 @@ def _describe_wave_model(config: Any, folder: Path) -> Architecture:
     )
 
 
-def _whisper_weights(encoder: Any) -> Weights:
-    parts = {
-        "stem.convolutions.0": encoder.conv1,
-        "stem.convolutions.1": encoder.conv2,
-        "final_norm": encoder.layer_norm,
-    }
-    for index, layer in enumerate(encoder.layers):
-        parts |= _layer_parts(index, layer, layer.self_attn, layer.self_attn_layer_norm, layer.fc1, layer.fc2)
-    return _weights_of(parts) | {"stem.positions": encoder.embed_positions.weight}
-
-
 def _wave_model_weights(model: Any) -> Weights:
     encoder = model.encoder
     positions = encoder.pos_conv_embed.conv
@@ -142,8 +131,8 @@ def _wave_model_weights(model: Any) -> Weights:
     for index, block in enumerate(model.feature_extractor.conv_layers):
         parts |= {f"stem.convolutions.{index}": block.conv, f"stem.norms.{index}": getattr(block, "layer_norm", None)}
     for index, layer in enumerate(encoder.layers):
-        attention, dense = layer.attention, layer.feed_forward
-        parts |= _layer_parts(index, layer, attention, layer.layer_norm, dense.intermediate_dense, dense.output_dense)
+        attention = layer.attention
+        parts |= _layer_parts(index, layer)
         if model.config.model_type == "wavlm":
             parts[f"layers.{index}.attention.gate.linear"] = attention.gru_rel_pos_linear
             weights[f"layers.{index}.attention.gate.scale"] = attention.gru_rel_pos_const.flatten()
@@ -151,15 +140,16 @@ def _wave_model_weights(model: Any) -> Weights:
     return weights | _weights_of(parts)
 
 
-def _layer_parts(index: int, layer: Any, attention: Any, norm: Any, expand: Any, contract: Any) -> dict[str, Any]:
+def _layer_parts(index: int, layer: Any) -> dict[str, Any]:
+    attention, dense = layer.attention, layer.feed_forward
     parts = {
         "attention.query": attention.q_proj,
         "attention.key": attention.k_proj,
         "attention.value": attention.v_proj,
         "attention.out": attention.out_proj,
-        "attention_norm": norm,
-        "expand": expand,
-        "contract": contract,
+        "attention_norm": layer.layer_norm,
+        "expand": dense.intermediate_dense,
+        "contract": dense.output_dense,
         "dense_norm": layer.final_layer_norm,
     }
     return {f"layers.{index}.{name}": part for name, part in parts.items()}

@@ -1,13 +1,15 @@
 """A pretrained speech encoder, run only as deep as needed, with one output for each of the toolkit's frames."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain, groupby, pairwise
-from typing import Any, NamedTuple, Self
+from itertools import accumulate, chain, groupby
+from typing import Any, Self
 
+import numpy as np
 import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
 
+from aaitk.config.design import EncoderDesign
 from aaitk.config.encoder import EncoderSettings
 from aaitk.dsp.clock import FRAME_SHIFT
 from aaitk.errors import AaitkError
@@ -18,31 +20,13 @@ from aaitk.nn.encoders.stems import MelStem, WaveStem
 from aaitk.nn.encoders.transformer import DistanceBias, Layer
 from aaitk.nn.layout import Layout
 
-_ROWS_PER_PASS = 12000  # roughly; it bounds the working memory of a long recording
-
-
-class Window(NamedTuple):
-    heard: slice  # of an utterance's rows
-    kept: slice  # of those heard
-
-
-def windows(frames: int, longest: int) -> list[Window]:
-    """Covers an utterance. Each kept row hears a tenth of `longest` or more on both sides, if there is so much."""
-    if frames <= longest:
-        return [Window(slice(0, frames), slice(0, frames))]
-    margin = longest // 10
-    count = -(-frames // (longest - 2 * margin))
-    found = []
-    for first, end in pairwise(frames * index // count for index in range(count + 1)):
-        start = max(0, first - margin)
-        found.append(Window(slice(start, min(frames, end + margin)), slice(first - start, end - start)))
-    return found
+_ROWS_PER_PASS = 12000  # roughly; it bounds the working memory of a large batch
 
 
 class Encoder(nn.Module):
     """Whisper, wav2vec2, HuBERT or WavLM, without dropout or masking. Its weights are unset until they are loaded."""
 
-    def __init__(self, settings: EncoderSettings, architecture: Mapping[str, Any]) -> None:
+    def __init__(self, settings: EncoderSettings | EncoderDesign, architecture: Mapping[str, Any]) -> None:
         super().__init__()
         try:
             self._architecture = shape = Architecture.model_validate(architecture)
@@ -66,12 +50,15 @@ class Encoder(nn.Module):
         self.layers[fixed:].requires_grad_()
 
     @classmethod
-    def pretrained(cls, settings: EncoderSettings) -> Self:
+    def pretrained(cls, settings: EncoderSettings | EncoderDesign) -> Self:
         """With the published weights, from a folder or from what `source.fetch` downloaded."""
-        architecture, weights = read_checkpoint(settings.name, settings.depth)
+        architecture, weights = read_checkpoint(settings.name, settings.depth, settings.revision)
         encoder = cls(settings, architecture.model_dump())
         state = encoder.state_dict()
-        encoder.load_state_dict({name: own if "lora_" in name else weights[name] for name, own in state.items()})
+        try:
+            encoder.load_state_dict({name: own if "lora_" in name else weights[name] for name, own in state.items()})
+        except RuntimeError as error:
+            raise AaitkError(f"{settings.name}: its weights do not fit its config.json; download it again") from error
         return encoder
 
     def architecture(self) -> dict[str, Any]:
@@ -80,23 +67,22 @@ class Encoder(nn.Module):
     def forward(self, rows: Tensor, layout: Layout | None = None) -> Tensor:
         """(frames, 160) samples, the 10 ms around each frame's centre, to (frames, dim).
 
-        Without a layout, the rows are one utterance of at most `max_frames`.
+        Each of the layout's lengths, or without one all the rows, is a window of at most `max_frames`.
         """
         if layout is None:
             return self._on_the_clock(self._transform([self.stem(rows.flatten())])[0], rows.shape[0])
-        clips = [
-            (utterance[window.heard], window.kept)
-            for utterance in rows.split(list(layout.lengths))
-            if len(utterance)
-            for window in windows(len(utterance), self.max_frames)
-        ]
-        ends = accumulate(len(clip) for clip, _ in clips)
+        clips = [clip for clip in rows.split(list(layout.lengths)) if len(clip)]
+        ends = accumulate(map(len, clips))
         passes = groupby(zip(ends, clips, strict=True), key=lambda entry: entry[0] // _ROWS_PER_PASS)
         states = chain.from_iterable(
-            self._transform([self.stem(clip.flatten()) for _, (clip, _) in entries]) for _, entries in passes
+            self._transform([self.stem(clip.flatten()) for _, clip in entries]) for _, entries in passes
         )
-        pairs = zip(states, clips, strict=True)
-        return torch.cat([self._on_the_clock(state, len(clip))[kept] for state, (clip, kept) in pairs])
+        return torch.cat([self._on_the_clock(state, len(clip)) for state, clip in zip(states, clips, strict=True)])
+
+    @torch.no_grad()
+    def encode(self, rows: np.ndarray) -> np.ndarray:
+        """One window's features, for a network to train on."""
+        return self(torch.tensor(rows, device=next(self.parameters()).device)).cpu().numpy()
 
     def _transform(self, clips: Sequence[Tensor]) -> Sequence[Tensor]:
         """Each clip's (encoder frames, width) to the chosen layers' (encoder frames, dim)."""

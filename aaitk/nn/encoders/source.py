@@ -1,80 +1,87 @@
 """Where a pretrained encoder's files are: in a folder, or in the Hugging Face cache. Only `fetch` uses the network."""
 
 import hashlib
-import importlib
 import json
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 from aaitk.errors import AaitkError
+from aaitk.io import hub
 
 CONFIG = "config.json"
 PREPROCESSOR = "preprocessor_config.json"
-# Best first. Some publishers offer only the last, from which transformers reads tensors and runs no code.
+# Best first. Some publishers offer only the last, from which only tensors are read and no code is run.
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 
 
-def import_extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise AaitkError(f"pretrained encoders need {module}; run: pip install 'transformers>=5,<6'") from error
-
-
-def fetch(name: str) -> Path:
+def fetch(
+    name: str, revision: str | None = None, otherwise: str = "download it elsewhere and give its folder as the name"
+) -> Path:
     """The encoder's folder, after downloading its configuration and one set of weights if they are not here yet."""
-    if folder := _find(name):
+    if folder := _find(name, revision):
         return folder
-    hub = import_extra("huggingface_hub")
     try:
-        _download(hub, name)
-    except Exception as error:  # the hub's client raises its HTTP library's errors, which change between versions
-        raise AaitkError(
-            f"{name}: could not download this encoder ({type(error).__name__}); check its name and the network, "
-            "or download it elsewhere and give its folder as the name"
-        ) from error
-    if folder := _find(name):
+        _download(name, revision)
+    except AaitkError as cause:
+        remedy = "connect to the internet once" if isinstance(cause, hub.HubUnreachable) else "mend that"
+        raise AaitkError(f"{name}: could not download this encoder ({cause}); {remedy}, or {otherwise}") from cause
+    if folder := _find(name, revision):
         return folder
     raise AaitkError(f"{name}: the model has no {WEIGHTS[0]} or {WEIGHTS[-1]}; choose one saved by transformers")
 
 
-def locate(name: str) -> Path:
+def locate(name: str, revision: str | None = None) -> Path:
     """The encoder's folder, which must be here already."""
-    if folder := _find(name):
+    if folder := _find(name, revision):
         return folder
     raise AaitkError(f"{name}: no such folder, and no such encoder has been downloaded; run stage 0 to fetch it")
 
 
-def identity(name: str) -> str:
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / CONFIG).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise AaitkError(f"{folder}: cannot read this encoder ({error}); delete it and download it again") from error
+
+
+def longest_input(name: str, revision: str | None = None) -> int | None:
+    """In the toolkit's frames, where there is a limit: Whisper has a position for every second frame."""
+    positions = read_config(locate(name, revision)).get("max_source_positions")
+    return positions and 2 * positions
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Empty if the folder has no weights."""
+    weights = next((folder / file for file in WEIGHTS if (folder / file).is_file()), None)
+    return [folder / file for file in _shards(weights) or [weights.name]] if weights else []
+
+
+def identity(name: str, revision: str | None = None) -> str:
     """A key that changes when the encoder's files do."""
-    folder = locate(name)
-    if not Path(name).expanduser().is_dir():
+    folder = locate(name, revision)
+    if folder != Path(name).expanduser():
         return folder.name  # the cache names each snapshot after its commit
     files = [(path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file()]
     listing = [(file, status.st_size, status.st_mtime_ns) for file, status in files]
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:40]
 
 
-def _find(name: str) -> Path | None:
+def _find(name: str, revision: str | None) -> Path | None:
     folder = Path(name).expanduser()
-    if folder.is_dir():
+    if folder.is_dir() and not revision:
         if not _is_whole(folder):
             raise AaitkError(f"{name}: this folder lacks {CONFIG} or the weights; give one written by save_pretrained")
         return folder
-    hub = import_extra("huggingface_hub")
-    try:
-        import_extra("huggingface_hub.utils").validate_repo_id(name)
-        config = hub.try_to_load_from_cache(name, CONFIG)
-    except ValueError:
-        raise AaitkError(
-            f"{name}: no such folder; give an encoder's folder, or a name like openai/whisper-base"
-        ) from None
-    return Path(config).parent if isinstance(config, str) and _is_whole(Path(config).parent) else None
+    if not hub.is_repository_name(name):
+        cause = "only an encoder on the hub has a revision" if revision else "no such folder"
+        raise AaitkError(f"{name}: {cause}; give an encoder's folder, or a name like openai/whisper-base")
+    config = hub.cached(name, CONFIG, revision)
+    return config.parent if config and _is_whole(config.parent) else None
 
 
 def _is_whole(folder: Path) -> bool:
-    weights = next((folder / file for file in WEIGHTS if (folder / file).is_file()), None)
-    return weights is not None and all((folder / file).is_file() for file in (CONFIG, *_shards(weights)))
+    weights = weight_files(folder)
+    return bool(weights) and all(path.is_file() for path in (folder / CONFIG, *weights))
 
 
 def _shards(weights: Path) -> list[str]:
@@ -87,17 +94,17 @@ def _shards(weights: Path) -> list[str]:
         raise AaitkError(f"{weights}: not an index of weights; download the encoder again") from error
 
 
-def _download(hub: ModuleType, name: str) -> None:
+def _download(name: str, revision: str | None) -> None:
     """Weights come last, so that an interrupted download never looks whole."""
-    commit = Path(hub.hf_hub_download(name, CONFIG)).parent.name
+    commit = hub.download(name, CONFIG, revision).parent.name
 
     def download_if_offered(file: str) -> Path | None:
         try:
-            return Path(hub.hf_hub_download(name, file, revision=commit))
-        except import_extra("huggingface_hub.errors").RemoteEntryNotFoundError:
+            return hub.download(name, file, commit)
+        except hub.NoSuchFile:
             return None
 
     download_if_offered(PREPROCESSOR)
     if weights := next(filter(None, map(download_if_offered, WEIGHTS)), None):
         for shard in _shards(weights):
-            hub.hf_hub_download(name, shard, revision=commit)
+            hub.download(name, shard, commit)

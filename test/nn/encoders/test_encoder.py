@@ -7,15 +7,13 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic import ValidationError
 from tiny_encoders import VARIANTS, load_encoder, noise_rows, save_tiny_encoder
 
 from aaitk.config.encoder import EncoderSettings
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders import source
-from aaitk.nn.encoders.encoder import Encoder, windows
+from aaitk.nn.encoders.encoder import Encoder
 from aaitk.nn.layout import Layout
 
 transformers = pytest.importorskip("transformers")
@@ -118,21 +116,6 @@ def test_an_utterance_is_the_same_alone_and_in_a_batch(tiny, variant, monkeypatc
     assert [len(output) for output in alone] == [len(rows) for rows in utterances]
     packed = encoder(torch.cat(utterances), Layout([len(rows) for rows in utterances]))
     torch.testing.assert_close(packed, torch.cat(alone), atol=1e-4, rtol=1e-4)
-
-
-def test_a_long_utterance_is_heard_in_windows(tiny):
-    encoder = load_encoder(tiny["whisper"][0])
-    rows = noise_rows(600)
-    assert encoder.max_frames == 400
-    expected = torch.cat([encoder(rows[:340])[:300], encoder(rows[260:])[40:]])
-    torch.testing.assert_close(encoder(rows, Layout([600])), expected, atol=1e-4, rtol=1e-4)
-
-
-@given(st.integers(1, 20000), st.integers(10, 3000))
-def test_windows_keep_each_row_once_and_fit(frames, longest):
-    heard = [(range(frames)[window.heard], window.kept) for window in windows(frames, longest)]
-    assert max(len(rows) for rows, _ in heard) <= longest
-    assert [row for rows, kept in heard for row in rows[kept]] == list(range(frames))
 
 
 @pytest.mark.parametrize("variant", FAMILIES)
