@@ -23,6 +23,7 @@ setup(
         "matplotlib>=3.8",
         "numpy>=2.0",
         "pillow>=10",
+        "pyarrow>=17",
         "pydantic>=2.10,<3",
         "pypinyin>=0.50",
         "pyyaml>=6.0",
@@ -36,6 +37,7 @@ setup(
         "torch>=2.11",
         "tqdm>=4.66",
         "urllib3>=2",
+        "webencodings>=0.5",
     ],
     extras_require={
         "encoders": ["transformers>=5,<6"],

@@ -1,13 +1,14 @@
 """Which files of a data directory are tables, what their keys are, and how they are read and written."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from aaitk.errors import AaitkError
 from aaitk.io.table import format_rows, parse_rows, read_table
-from aaitk.io.text import read_text
+from aaitk.io.text import composed, read_text
 
 Table = dict[str, str]
 Scope = Literal["utterance", "speaker", "recording", "directory"]
@@ -39,6 +40,7 @@ def read_tables(folder: Path) -> dict[str, Table]:
     # spk2utt follows from utt2spk.
     tables = {path.name: _read(path) for path in table_files(folder) if path.name != "spk2utt"}
     _refuse_spreadsheets(folder, tables)
+    spell_speakers_alike(tables)
     return tables
 
 
@@ -57,6 +59,19 @@ def _refuse_spreadsheets(folder: Path, tables: Mapping[str, Table]) -> None:
                     f"{folder / name}: {key[:60]!r} has a spreadsheet's commas, semicolons or quotes; "
                     "save the table with a space or a tab after each key, and no quotes"
                 )
+
+
+def spell_speakers_alike(tables: dict[str, Table]) -> None:
+    """A name whose accents are stored in two ways is one speaker's. Any other name stays as it is."""
+    naming = [name for name in ("utt2spk", "spk2person") if name in tables]
+    keyed = [name for name in tables if scope(name) == "speaker" and name != "spk2utt"]
+    spellings = {value for name in naming for value in tables[name].values()}.union(*map(tables.__getitem__, keyed))
+    forms = Counter(map(composed, spellings))
+    if alike := {spelling: composed(spelling) for spelling in spellings if forms[composed(spelling)] > 1}:
+        for name in naming:
+            tables[name] = {key: alike.get(value, value) for key, value in tables[name].items()}
+        for name in keyed:
+            tables[name] = {alike.get(key, key): value for key, value in tables[name].items()}
 
 
 def _read(path: Path) -> Table:

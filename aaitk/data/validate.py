@@ -79,11 +79,13 @@ def layout_faults(data: DataDir, folder: Path) -> Iterator[str]:
     for path in table_files(folder):
         if scope(path.name) == "directory" or path.name == "phones.ctm":
             continue
-        text = path.read_bytes().decode(errors="replace")
+        text = path.read_bytes().decode(errors="replace")  # as Kaldi would see it
         if text == format_table(path.name, data.tables[path.name]):
             continue
         rows = list(parse_rows(text))
-        if text.startswith("\ufeff") or "\r" in text:
+        if text.startswith("\ufffd"):
+            yield f"{path} is in UTF-16, which Kaldi cannot read"
+        elif text.startswith("\ufeff") or "\r" in text:
             yield f"{path} has Windows line ends or a byte-order mark"
         elif disorder := next(((a, b) for (a, _), (b, _) in pairwise(rows) if a >= b), None):
             first, second = disorder

@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import write_text
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, in_order
 from aaitk.io.text import read_text
-
-# Starts and durations that were rounded to 10 ms apart can overlap by this much, in seconds.
-ROUNDING_OVERLAP = 0.0101
 
 
 def read_ctm(path: Path) -> dict[str, list[Interval]]:
@@ -28,15 +24,9 @@ def read_ctm(path: Path) -> dict[str, list[Interval]]:
                 f"{path} line {number}: expected `key channel start duration label`, "
                 f"with times in seconds from 0, but found {line.strip()[:60]!r}"
             ) from None
-    for key, intervals in labels.items():
-        intervals.sort(key=lambda interval: interval[:2])
-        if overlap := first_overlap(intervals):
-            first, second = overlap
-            raise AaitkError(
-                f"{path}: {first.label!r} and {second.label!r} of {key} overlap at {second.start:g} s; "
-                "give one tier of labels, with durations and not end times in the fourth column"
-            )
-    return labels
+    remedy = "give one tier of labels, with durations and not end times in the fourth column"
+    with about(path):
+        return {key: in_order(intervals, remedy, key) for key, intervals in labels.items()}
 
 
 def parse_interval(fields: Sequence[str]) -> Interval:
@@ -48,15 +38,13 @@ def parse_interval(fields: Sequence[str]) -> Interval:
     return Interval(start, round(start + duration, 6), label)
 
 
-def first_overlap(ordered: Sequence[Interval]) -> tuple[Interval, Interval] | None:
-    return next((pair for pair in pairwise(ordered) if pair[0].end - pair[1].start > ROUNDING_OVERLAP), None)
-
-
 def write_ctm(path: Path, labels: Mapping[str, Sequence[Interval]]) -> None:
     """Write to the millisecond, keys in Kaldi's order. A CTM has no empty label, so that becomes `sil`."""
     lines = []
     for key in sorted(labels):
-        for start, end, label in labels[key]:
+        with about(f"cannot write {key} to {path}"):
+            intervals = in_order(labels[key])
+        for start, end, label in intervals:
             label = label.strip() or "sil"
             if len(key.split()) != 1 or len(label.split()) != 1:
                 raise AaitkError(f"cannot write {label!r} of {key!r} to {path}: a CTM allows no spaces; rename it")

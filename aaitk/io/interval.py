@@ -1,14 +1,38 @@
 """A labelled stretch of time."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
+
+from aaitk.errors import AaitkError
+
+# Starts and durations that were rounded to 10 ms apart can overlap by this much, in seconds.
+ROUNDING_OVERLAP = 0.0101
 
 
 class Interval(NamedTuple):
     start: float  # seconds
     end: float  # seconds
     label: str
+
+
+def in_order(labels: Iterable[Interval], remedy: str = "correct the times", key: str = "") -> list[Interval]:
+    """Sorted by time. Refuses what cannot be one tier: an interval that runs backward, or two that overlap."""
+    ordered = sorted(labels, key=lambda interval: interval[:2])
+    whose = f" of {key}" if key else ""
+    for start, end, label in ordered:
+        if not -math.inf < start <= end < math.inf:
+            raise AaitkError(f"{label[:40]!r}{whose} runs from {start:g} to {end:g} s; {remedy}")
+    if overlap := first_overlap(ordered):
+        first, second = (interval.label[:40] for interval in overlap)
+        raise AaitkError(f"{first!r} and {second!r}{whose} overlap at {overlap[1].start:g} s; {remedy}")
+    return ordered
+
+
+def first_overlap(ordered: Sequence[Interval]) -> tuple[Interval, Interval] | None:
+    return next((pair for pair in pairwise(ordered) if pair[0].end - pair[1].start > ROUNDING_OVERLAP), None)
 
 
 def clip(labels: Iterable[Interval], start: float, end: float) -> list[Interval]:

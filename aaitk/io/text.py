@@ -1,15 +1,29 @@
-"""Reading text files."""
+"""Reading text files, and comparing the names in them."""
 
+import unicodedata
 from pathlib import Path
+
+import webencodings
 
 from aaitk.errors import AaitkError
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, without any byte-order mark and with `\\n` line ends."""
+def read_text(path: Path, remedy: str = "save it as UTF-8") -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise AaitkError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        return decode(path.read_bytes(), path, remedy)
     except OSError as error:
         raise AaitkError(f"cannot read {path}: {error.strerror}") from error
+
+
+def decode(data: bytes, source: object, remedy: str) -> str:
+    """UTF-8, or UTF-16 with its byte-order mark. The result has no mark, and `\\n` line ends."""
+    try:
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
+    except UnicodeDecodeError as error:
+        raise AaitkError(f"{source} is not UTF-8 text; {remedy}") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def composed(name: str) -> str:
+    """With each accent joined to its letter (NFC). macOS often stores the two apart, and both look the same."""
+    return unicodedata.normalize("NFC", name)

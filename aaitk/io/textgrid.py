@@ -1,71 +1,94 @@
 """Praat TextGrids in text form, long or short."""
 
-import codecs
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import write_text
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, in_order
+from aaitk.io.text import composed, read_text
+from aaitk.plural import counted
 
 # Both forms are one stream of quoted strings and free-standing numbers. `!` starts a comment; the rest is decoration.
 TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')
-PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|mau)", re.IGNORECASE)
+# Of WebMAUS's tiers, MAU holds phones; ORT-MAU, KAN-MAU and KAS-MAU hold words.
+PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|(?<!ort-|kan-|kas-)mau)", re.IGNORECASE)
+SAVE_AGAIN = "in Praat, choose UTF-8 in the text writing settings (or preferences), then 'Save as text file'"
+
+Tier = tuple[str, list[Interval]]  # its name and intervals
 
 
-def read_tier(path: Path, tier: str | None = None) -> list[Interval]:
-    """The intervals of the named tier, empty ones included. With no name: the phone tier, or the only one."""
+def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) -> list[Interval]:
+    """The intervals of the named tier in order of time, empty ones included.
+
+    With no name: the phone tier, or the only one. Where that leaves doubt, the one that is among `hints`.
+    """
     tiers = _read_tiers(path)
+
+    def named(choices: Sequence[Tier], *names: str) -> list[Tier]:
+        return [each for each in choices if each[0].casefold() in (composed(name).casefold() for name in names)]
+
     if tier is not None:
-        found = [intervals for name, intervals in tiers if name.casefold() == tier.casefold()]
+        found = named(tiers, tier)
     else:
-        found = [intervals for name, intervals in tiers if len(tiers) == 1 or PHONE_TIER.fullmatch(name)]
+        found = [each for each in tiers if len(tiers) == 1 or PHONE_TIER.fullmatch(each[0])]
+        found = named(found or tiers, *hints) or found
     if len(found) != 1:
         wanted = "of phones" if tier is None else f"named {tier!r}"
         names = ", ".join(repr(name) for name, _ in tiers) or "none"
-        remedy = "choose one, or name exactly one 'phones'" if tier is None else "choose a name that one tier has"
+        remedy = (
+            "choose one with --tier, or name exactly one 'phones'"
+            if tier is None
+            else "choose a name that one tier has"
+        )
         raise AaitkError(f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); {remedy}")
-    return found[0]
+    [(name, intervals)] = found
+    with about(f"{path}, tier {name!r}"):
+        return in_order(intervals)
 
 
-def _read_tiers(path: Path) -> list[tuple[str, list[Interval]]]:
+def _read_tiers(path: Path) -> list[Tier]:
+    tokens = deque(token for token in TOKEN.findall(read_text(path, SAVE_AGAIN)) if token[0] != "!")
     try:
-        data = path.read_bytes()
-        # Praat saves UTF-16, with its mark, as soon as one label is not ASCII.
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE) else "utf-8-sig")
-        return _parse_tiers(token for token in TOKEN.findall(text) if token[0] != "!")
-    except OSError as error:
-        raise AaitkError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, StopIteration) as error:
-        raise AaitkError(
-            f"{path} is not a whole TextGrid in UTF-8 or UTF-16 text; in Praat, use 'Save as text file'"
-        ) from error
+        with about(f"{path} is not a whole TextGrid"):
+            return _parse_tiers(tokens)
+    except (ValueError, IndexError) as error:
+        raise AaitkError(f"{path} is not a whole TextGrid; open it in Praat, and use 'Save as text file'") from error
 
 
-def _parse_tiers(tokens: Iterator[str]) -> list[tuple[str, list[Interval]]]:
+def _parse_tiers(tokens: deque[str]) -> list[Tier]:
+    """Some programs write wrong sizes, so a tier is read up to the next. A size only tells whether part is lost."""
+
     def number() -> float:
-        return float(next(tokens).replace(",", "."))
+        return float(tokens.popleft().replace(",", "."))
 
     def string() -> str:
-        token = next(tokens)
+        token = tokens.popleft()
         if token[0] != '"':
             raise ValueError(token)
-        return token[1:-1].replace('""', '"').strip()
+        return composed(token[1:-1].replace('""', '"').strip())
 
     if not string().startswith("ooTextFile") or string() != "TextGrid":
         raise ValueError("another kind of file")
     number(), number()  # the time domain, which every interval tier covers
-    tiers = []
-    for _ in range(int(next(tokens, "0"))):
-        kind, name, _, _, size = string(), string(), number(), number(), int(next(tokens))
-        if kind == "IntervalTier":
-            tiers.append((name, [Interval(number(), number(), string()) for _ in range(size)]))
-        else:
-            for _ in range(size):
-                number(), string()
-    if next(tokens, None) is not None:
-        raise ValueError("more entries than the sizes say")
+    tiers, missing = [], int(tokens.popleft()) if tokens else 0
+    while tokens:
+        kind, name, _, end, size = string(), string(), number(), number(), int(tokens.popleft())
+        intervals = []
+        while tokens and tokens[0][0] != '"':
+            start = number()
+            intervals.append(Interval(start, number() if kind == "IntervalTier" else start, string()))
+        missing -= 1
+        if kind != "IntervalTier":
+            continue
+        if len(intervals) != size and not (intervals and math.isclose(intervals[-1].end, end, abs_tol=1e-3)):
+            raise AaitkError(f"tier {name!r} has {len(intervals)} intervals, but its size says {size}; export it again")
+        tiers.append((name, intervals))
+    if missing > 0:
+        raise AaitkError(f"its size promises {counted(missing, 'more tier')}; export it again")
     return tiers
 
 

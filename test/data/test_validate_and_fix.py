@@ -115,3 +115,13 @@ def test_a_table_from_a_spreadsheet_is_refused_and_not_emptied(folder, name, for
     edit(folder / name, lambda text: "".join(form.format(*line.split(" ", 1)) for line in text.splitlines()))
     with pytest.raises(AaitkError, match=f"{name}: .*spreadsheet"):
         fix(folder)
+
+
+def test_utf_16_tables_and_two_forms_of_a_name_are_read_and_mended_for_kaldi(tmp_path):
+    (tmp_path / "utt2spk").write_text("a Jos\u00e9\nb Jose\u0301\n", "utf-16")
+    (tmp_path / "spk2utt").write_text("Jose\u0301 b\nJos\u00e9 a\n", "utf-8")
+    (tmp_path / "spk2gender").write_text("Jose\u0301 m\n", "utf-8")
+    assert DataDir.load(tmp_path).spk2utt == {"Jos\u00e9": ["a", "b"]}
+    assert any("utt2spk is in UTF-16" in change for change in fix(tmp_path))
+    assert (tmp_path / "utt2spk").read_text("utf-8") == "a Jos\u00e9\nb Jos\u00e9\n"
+    assert (tmp_path / "spk2gender").read_text("utf-8") == "Jos\u00e9 m\n"

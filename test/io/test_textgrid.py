@@ -71,3 +71,40 @@ def test_any_label_survives(tmp_path_factory, labels):
     intervals = [Interval(n / 3, (n + 1) / 3, label) for n, label in enumerate(labels)]
     write_textgrid(path, {"phones": intervals})
     assert read_tier(path) == intervals
+
+
+def test_of_webmaus_tiers_mau_holds_the_phones(tmp_path):
+    words = [Interval(0, 1, "word")]
+    write_textgrid(tmp_path / "a", {"ORT-MAU": words, "KAN-MAU": words, "KAS-MAU": words, "MAU": PHONES})
+    assert read_tier(tmp_path / "a") == PHONES
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_wrong_size_loses_no_interval(tmp_path, size):
+    path = tmp_path / "a"
+    write_textgrid(path, {"phones": PHONES, "again": PHONES})
+    whole = path.read_text("utf-8")
+    path.write_text(whole.replace("size = 3", f"size = {size}"), "utf-8")
+    assert read_tier(path) == read_tier(path, "again") == PHONES
+    for cut, message in [("intervals [3]", "2 intervals, but its size says 3"), ("item [2]", "1 more tier")]:
+        path.write_text(whole.rpartition(cut)[0], "utf-8")
+        with pytest.raises(AaitkError, match=message):
+            read_tier(path)
+
+
+def test_latin_1_is_not_guessed_and_praats_setting_is_named(tmp_path):
+    (tmp_path / "a").write_text(SHORT.replace('"a"', '"ø"'), "latin-1")
+    with pytest.raises(AaitkError, match="is not UTF-8 text; in Praat, choose UTF-8 in the text writing settings"):
+        read_tier(tmp_path / "a")
+
+
+@pytest.mark.parametrize(("times", "message"), [("-0.2 1", "overlap at -0.2 s"), ("2 1", "runs from 2 to 1 s")])
+def test_impossible_times_are_named(tmp_path, times, message):
+    (tmp_path / "a").write_text(SHORT.replace("1e-05 1", times))
+    with pytest.raises(AaitkError, match=f"tier 'x': .*{message}"):
+        read_tier(tmp_path / "a")
+
+
+def test_accents_are_joined_to_their_letters(tmp_path):
+    write_textgrid(tmp_path / "a", {"phone\u0300mes": [Interval(0, 1, "a\u0303")]})
+    assert read_tier(tmp_path / "a", "phon\u00e8mes") == [Interval(0, 1, "\u00e3")]
