@@ -5,13 +5,15 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from aaitk.align.phone_set import SILENCE, PhoneSet, check_fit
+from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit
 from aaitk.data.directory import DataDir
-from aaitk.dsp.clock import FRAME_RATE, frame_count
-from aaitk.errors import AaitkError, about
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
+from aaitk.errors import AaitkError
+from aaitk.io.audio import duration
 from aaitk.io.ctm import read_ctm, write_ctm
 from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.table import write_table
+from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier, write_textgrid
 from aaitk.plural import counted
 
@@ -20,6 +22,23 @@ logger = logging.getLogger(__name__)
 Labels = dict[str, list[Interval]]
 WORD_POSITION = re.compile(r"(?<=.)_[BEIS]$")
 LONGEST_FRAMED = 24 * 3600  # s; the most that is written out frame by frame
+
+
+def checked(source: object, intervals: list[Interval], frames: int, *, may_stop_early: bool = False) -> list[Interval]:
+    """The labels from `source`, if they fit audio of so many frames."""
+    try:
+        check_fit(intervals, frames)
+    except AaitkError as error:
+        if not (may_stop_early and isinstance(error, LabelsStopEarly)):
+            raise AaitkError(f"{source}: {error}") from error
+        logger.warning("%s: %s", source, error)
+    return intervals
+
+
+def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: bool = False) -> list[Interval]:
+    """A tier of the TextGrid at `path`, if it fits the audio file."""
+    frames = frame_count(round(duration(audio) * SAMPLE_RATE))
+    return checked(path, read_tier(path, tier), frames, may_stop_early=may_stop_early)
 
 
 def read_textgrids(source: Path, tier: str | None) -> Labels:
@@ -67,16 +86,14 @@ def without_word_positions(intervals: list[Interval]) -> list[Interval]:
 def import_labels(folder: Path, labels: Labels) -> int:
     """Add to a data directory's phones.ctm, replacing an utterance's earlier labels. Returns how many matched."""
     data = DataDir.load(folder)
-    matched = {utt: intervals for utt in data.utterances if (intervals := _labels_of(data, utt, labels))}
+    matched = _by_utterance(data, {composed(key): intervals for key, intervals in labels.items()})
     if not matched:
         raise AaitkError(
             f"no key of the labels (such as {min(labels)}) names an utterance or recording of {folder}; "
             "name them as in its utt2spk, with or without the speaker in front"
         )
     for utt, intervals in matched.items():
-        frames = frame_count(len(data.audio(utt)))
-        with about(utt):
-            check_fit(intervals, frames)
+        checked(utt, intervals, frame_count(len(data.audio(utt))))
     path = folder / "phones.ctm"
     combined = (read_ctm(path) if path.exists() else {}) | matched
     write_ctm(path, combined)
@@ -87,16 +104,29 @@ def import_labels(folder: Path, labels: Labels) -> int:
     return len(matched)
 
 
-def _labels_of(data: DataDir, utt: str, labels: Labels) -> list[Interval] | None:
-    """The utterance's own, else its part of its recording's."""
-    prefix = f"{data.utt2spk[utt]}-"
-    own = labels.get(utt) or labels.get(utt.removeprefix(prefix))
-    if own or "segments" not in data.tables:
-        return own
-    recording, start, end = data.entry("segments", utt)
-    whole = labels.get(recording) or labels.get(recording.removeprefix(prefix))
-    if not whole:
-        return None
+def _by_utterance(data: DataDir, labels: Labels) -> Labels:
+    """Each utterance's own, else its part of its recording's."""
+
+    def look_up(key: str, utt: str) -> list[Interval] | None:
+        bare = composed(key).removeprefix(composed(f"{data.utt2spk[utt]}-"))
+        return labels.get(composed(key)) or labels.get(bare) or labels.get(bare.replace("_", " "))
+
+    uncut = DataDir({name: table for name, table in data.tables.items() if name != "segments"}, data.path)
+    matched, fitting = {}, set()
+    for utt in data.utterances:
+        if own := look_up(utt, utt):
+            matched[utt] = own
+        elif "segments" in data.tables:
+            recording, start, end = data.entry("segments", utt)
+            if whole := look_up(recording, utt):
+                if recording not in fitting:  # once cut, shifted labels would fit any utterance
+                    checked(recording, whole, frame_count(len(uncut.audio(recording))), may_stop_early=True)
+                    fitting.add(recording)
+                matched[utt] = _part(whole, start, end)
+    return {utt: intervals for utt, intervals in matched.items() if intervals}
+
+
+def _part(whole: list[Interval], start: float, end: float | None) -> list[Interval]:
     end = whole[-1].end if end is None else end
     part = clip_ordered(whole, start, end)
     reached = part[-1].end if part else 0

@@ -9,7 +9,8 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.errors import AaitkError
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, in_order
+from aaitk.io.text import composed
 
 logger = logging.getLogger(__name__)
 
@@ -36,17 +37,19 @@ class PhoneSet:
 
     def __init__(self, phones: Iterable[str]) -> None:
         self.phones = list(dict.fromkeys([SILENCE, *(phone for phone in phones if not is_silence(phone))]))
-        self._ids = {phone: number for number, phone in enumerate(self.phones)}
+        spellings = (composed, str)  # a phone is found however its accents are stored
+        self._ids = {spell(phone): number for spell in spellings for number, phone in enumerate(self.phones)}
         self._stand_ins: dict[str, str] = {}
 
     @classmethod
     def from_labels(cls, labels: Iterable[Iterable[Interval]]) -> "PhoneSet":
         """The commonest phones come first, which makes them the preferred stand-ins."""
-        counts = Counter(interval.label for intervals in labels for interval in intervals)
+        counts = Counter(composed(interval.label) for intervals in labels for interval in intervals)
         return cls(sorted(counts, key=lambda phone: (-counts[phone], phone)))
 
     def ids(self, labels: Sequence[str]) -> np.ndarray:
         """(labels,) int64. A phone outside the set takes the number of its `stand_in`."""
+        labels = [label if label in self._ids else composed(label) for label in labels]
         speech = [label for label in labels if not is_silence(label)]
         unseen = sorted(set(speech) - self._ids.keys() - self._stand_ins.keys())
         stand_ins = self._stand_ins | {phone: self.stand_in(phone) for phone in unseen}
@@ -100,18 +103,29 @@ class PhoneSet:
         return ids[lengths > 0], lengths[lengths > 0]
 
 
+class LabelsStopEarly(AaitkError):
+    """They may be right as far as they go, which is enough where they are only shown."""
+
+
 def check_fit(intervals: Sequence[Interval], frames: int) -> None:
-    """Refuse labels that cannot belong to audio of so many frames."""
+    """Refuse labels that cannot belong to audio of so many frames. All labels that meet their audio pass here."""
+    ordered = in_order(intervals) or [Interval(0, 0, "")]
     shortest = (FRAME_LENGTH + (frames - 1) * FRAME_SHIFT) / SAMPLE_RATE
     longest = shortest + 1 / FRAME_RATE
-    last = max(intervals, key=lambda interval: interval.end, default=Interval(0, 0, ""))
-    speech_end = max((interval.end for interval in intervals if not is_silence(interval.label)), default=0)
-    slack = (SILENT_SLACK if is_silence(last.label) else SLACK) + 1e-6
+
+    def slack(interval: Interval) -> float:
+        return (SILENT_SLACK if is_silence(interval.label) else SLACK) + 1e-6
+
+    first, last = ordered[0], max(ordered, key=lambda interval: interval.end)
+    mismatch = (
+        f"the labels {f'start at {first.start:.2f} s and ' if abs(first.start) > SILENT_SLACK else ''}"
+        f"end at {last.end:.2f} s but the audio at {shortest:.2f} s; "
+        "check that they belong to this recording and count from its start"
+    )
+    if any(interval.end > longest + slack(interval) for interval in ordered):
+        raise AaitkError(mismatch)
+    if any(interval.start < -slack(interval) for interval in ordered):
+        raise AaitkError(f"the labels start at {first.start:.2f} s, before the audio does; shift their times to 0")
     # Labels that list speech alone may stop anywhere. Those that mark pauses too are meant to reach the end.
-    speech_alone = bool(intervals) and not any(is_silence(interval.label) for interval in intervals)
-    too_long = speech_end > longest + SLACK + 1e-6 or last.end > longest + slack
-    if too_long or (last.end < shortest - slack and not speech_alone):
-        raise AaitkError(
-            f"the labels end at {last.end:.2f} s but the audio at {shortest:.2f} s; "
-            "check that they belong to this recording and count from its start"
-        )
+    if last.end < shortest - slack(last) and any(is_silence(interval.label) for interval in ordered):
+        raise LabelsStopEarly(mismatch)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+from aaitk.align.label_files import read_tier_for
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
@@ -13,7 +14,6 @@ from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.io.textgrid import read_tier
 
 logger = logging.getLogger(__name__)
 
@@ -56,16 +56,16 @@ def read(folder: Path) -> Iterator[Utterance]:
             audio=audio,
             ema=read_ema(path, EmaLayout(sensors={**USUAL_CHANNELS, **OTHER_CHANNELS.get(speaker, {})})),
             text_set=set_by_number(int(item)),
-            text=" ".join(word.label for word in _tier(grid, "words", problems) if word.label),
-            phones=_tier(grid, "phones", problems),
+            text=" ".join(word.label for word in _tier(audio, grid, "words", problems) if word.label),
+            phones=_tier(audio, grid, "phones", problems),
         )
     if problems:
         logger.warning("Went on without %d tiers of labels. The first: %s", len(problems), problems[0])
 
 
-def _tier(grid: Path | None, name: str, problems: list[str]) -> list[Interval]:
+def _tier(audio: Path, grid: Path | None, name: str, problems: list[str]) -> list[Interval]:
     try:
-        return read_tier(grid, name) if grid else []
+        return read_tier_for(audio, grid, name) if grid else []
     except AaitkError as error:  # a model of the audio alone needs no labels
         problems.append(str(error))
         return []

@@ -1,35 +1,82 @@
 """What a user says about the recordings: who spoke, what they said, and their TextGrids."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 
+from aaitk.align.label_files import checked
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.inputs import Input, files_under
 from aaitk.inference.model import Model
 from aaitk.io.ctm import read_ctm
-from aaitk.io.delimited import read_by_name
 from aaitk.io.interval import Interval
+from aaitk.io.name_table import TALKER, TRANSCRIPT, read_by_name
+from aaitk.io.table import read_table
+from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier
 from aaitk.io.trajectory_formats import as_key
 
+Value = TypeVar("Value")
 
-def _read_about(path: Path, inputs: Sequence[Input]) -> dict[str, str]:
-    """What the table says of these recordings, under the names that `Input.look_up` tries."""
-    spellings: dict[str, list[str]] = {each.key: [] for each in inputs}
+
+def _key(name: str) -> str:
+    """As a Kaldi table has it, with `_` for spaces."""
+    return as_key(composed(name))
+
+
+def _keys(recording: Input) -> list[str]:
+    """What it may be listed under, the most telling first. A recipe's key is `<the speaker's folder>-<stem>`."""
+    folders = recording.source.absolute().parents if isinstance(recording.source, Path) else ()
+    within = (f"{folder.name}-{recording.stem}" for folder in folders if folder.name)
+    return list(dict.fromkeys(map(_key, (recording.name, *within, recording.stem))))
+
+
+def _look_up(recording: Input, table: Mapping[str, Value]) -> Value | None:
+    return next((table[key] for key in _keys(recording) if key in table), None)
+
+
+def _read_about(path: Path, inputs: Sequence[Input], headings: Sequence[str]) -> dict[Input, str]:
+    """What the table says of these recordings."""
+    in_recipe = _recipe_keys(path, inputs)
+    keys = {each: [*_keys(each), *in_recipe.get(each, ())] for each in inputs}
+    spellings: dict[str, list[str]] = {key: [] for own in keys.values() for key in own}
     for each in inputs:
-        spellings.setdefault(as_key(each.stem), []).extend([each.source.name] if isinstance(each.source, Path) else [])
-    return read_by_name(path, spellings)
+        if isinstance(source := each.source, Path):
+            spellings[_key(each.stem)].append(source.name)
+            parts = source.absolute().parts
+            spellings[_key(each.name)] += [Path(*parts[first:]).as_posix() for first in range(len(parts) - 1)]
+    table = read_by_name(path, spellings, headings)
+    return {each: table[found[0]] for each, own in keys.items() if (found := [key for key in own if key in table])}
 
 
-def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[str, str]:
-    table = _read_about(path, inputs)
+def _recipe_keys(table: Path, inputs: Sequence[Input]) -> dict[Input, list[str]]:
+    """Where the table is a data directory's: `<speaker>-<stem>` for files whose folders do not name their speaker."""
+    utt2spk = table.with_name("utt2spk")
+    if not (utt2spk.is_file() and table.with_name("spk2utt").is_file()):
+        return {}
+    by_stem = defaultdict(list)
+    speakers = {_key(utterance): _key(speaker) for utterance, speaker in read_table(utt2spk).items()}
+    for utterance, speaker in speakers.items():
+        by_stem[utterance.removeprefix(f"{speaker}-")].append(utterance)
+    # Speakers often read the same list, so a stem tells only where one utterance and one file have it.
+    files, names = Counter(_key(each.stem) for each in inputs), set(speakers.values())
+    return {
+        each: by_stem[stem]
+        for each in inputs
+        if files[stem := _key(each.stem)] == len(by_stem[stem]) == 1
+        and not any(key.removesuffix(f"-{stem}") in names for key in _keys(each)[1:])
+    }
+
+
+def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
+    table = _read_about(path, inputs, TALKER)
     first_spellings: dict[str, str] = {}
     for name in table.values():
         if (first := first_spellings.setdefault(name.casefold(), name)) != name:
@@ -50,7 +97,7 @@ class Talkers:
         self._table = _read_talkers(utt2spk, inputs) if utt2spk else {}
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
-            self._groups[each.look_up(self._table)].append(each)
+            self._groups[self._table.get(each)].append(each)
         self._enrolled: dict[str, Talker] = {}
         self._enrolling = Lock()
 
@@ -58,7 +105,7 @@ class Talkers:
         """The talker's name, empty if there is none, and what `Model.invert` takes."""
         if not self._path:
             return self._speaker or "", self._speaker
-        if not (name := recording.look_up(self._table)):
+        if not (name := self._table.get(recording)):
             raise AaitkError(f"{self._path} gives it no talker; add the line `{recording.key} TALKER`")
         with self._enrolling:
             if name not in self._enrolled:
@@ -78,27 +125,30 @@ class TextGrids:
     def __init__(self, folder: Path | None) -> None:
         if folder and not folder.is_dir():
             raise AaitkError(f"there is no folder {folder}; give the one that holds the TextGrids")
-        self._folder = folder
+        self._folder, self._beside = folder, cache(_textgrids_in)
 
     def of(self, recording: Input) -> Path | None:
-        source = recording.source
+        source, stem = recording.source, _key(recording.stem)
         if not self._folder:
-            beside = (source.with_suffix(end) for end in (".TextGrid", ".textgrid")) if isinstance(source, Path) else ()
-            return next(filter(Path.is_file, beside), None)
-        found = recording.look_up(self._by_stem) or []
+            return self._beside(source.parent).get(composed(source.stem)) if isinstance(source, Path) else None
+        found = _look_up(recording, self._by_stem) or []
         if isinstance(source, Path):
-            found = found or self._by_stem.get(source.stem, [])
-            if len(found) > 1 or (recording.name != recording.stem and recording.name not in self._by_stem):
+            found = found or self._by_stem.get(_key(source.stem), [])
+            if len(found) > 1 or (recording.name != recording.stem and found == self._by_stem.get(stem)):
                 # The stem is shared, so only the name of a folder can tell whose TextGrid is whose.
-                found = [path for path in found if path.parent.name == source.absolute().parent.name]
+                found = [path for path in found if _key(path.parent.name) == _key(source.absolute().parent.name)]
         return found[0] if len(found) == 1 else None
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         by_stem: dict[str, list[Path]] = {}
         for path in files_under(self._folder, [".textgrid"]) if self._folder else []:
-            by_stem.setdefault(path.stem, []).append(path)
+            by_stem.setdefault(_key(path.stem), []).append(path)
         return by_stem
+
+
+def _textgrids_in(folder: Path) -> dict[str, Path]:
+    return {composed(path.stem): path for path in folder.glob("*.*") if path.suffix.lower() == ".textgrid"}
 
 
 class Phones:
@@ -111,23 +161,27 @@ class Phones:
         transcript: str | None,
         transcripts: Path | None,
         alignment: Path | None,
+        tier: str | None = None,
+        tier_hints: Sequence[str] = (),
     ) -> None:
         if transcript is None and not (transcripts or alignment):
             raise AaitkError(
                 "this model must be told what was said; give --transcript TEXT, --transcripts FILE or --alignment FILE"
             )
         self._model, self._transcript, self._path = model, transcript, transcripts or alignment
-        self._texts = _read_about(transcripts, inputs) if transcripts else {}
+        self._texts = _read_about(transcripts, inputs, TRANSCRIPT) if transcripts else {}
         self._textgrid = alignment if alignment and alignment.suffix.lower() == ".textgrid" else None
         self._textgrids = TextGrids(alignment) if alignment and alignment.is_dir() else None
-        self._timed = read_ctm(alignment) if alignment and not (self._textgrid or self._textgrids) else {}
+        self._tier, self._tier_hints = tier, tier_hints
+        timed = read_ctm(alignment) if alignment and not (self._textgrid or self._textgrids) else {}
+        self._timed = {_key(key): intervals for key, intervals in timed.items()}
         self.is_for_one_recording = transcript is not None or self._textgrid is not None
 
     def of(self, recording: Input, audio: Audio) -> list[Interval]:
-        if (text := self._transcript if self._transcript is not None else recording.look_up(self._texts)) is not None:
+        if (text := self._transcript if self._transcript is not None else self._texts.get(recording)) is not None:
             return self._model.align(audio.whole(), text)
         if textgrid := self._textgrid or (self._textgrids and self._textgrids.of(recording)):
-            return read_tier(textgrid)
-        if timed := recording.look_up(self._timed):
-            return timed
+            return checked(textgrid, read_tier(textgrid, self._tier, self._tier_hints), audio.frames)
+        if timed := _look_up(recording, self._timed):
+            return checked(self._path, timed, audio.frames)
         raise AaitkError(f"{self._path} has nothing for {recording.key}; add it under that name")

@@ -1,11 +1,10 @@
-"""Tables as devices export them and as spreadsheets save them: of numbers, or of one value for each recording."""
+"""Tables of numbers, as devices export them and as spreadsheets save them."""
 
 import csv
 import math
 import re
-import unicodedata
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -115,56 +114,6 @@ def _starts_with_data(table: Delimited) -> bool:
     except (AaitkError, StopIteration):
         return False
     return any(cell.strip() and _parse(cell) is not None for cell in cells)
-
-
-def read_by_name(path: Path, spellings: Mapping[str, Iterable[str]]) -> dict[str, str]:
-    """From a table of two columns, the value of each recording that it names. Other rows, such as a header, are left.
-
-    `spellings` gives each name's other forms, such as its file's name. A row that spells one exactly goes before a
-    row that differs in letter case, in the zeros that a spreadsheet takes off 0023, or in how accents are stored.
-    """
-    exact = {_spaceless(name): name for name in spellings}
-    loose: dict[str, set[str]] = {}
-    for name, others in spellings.items():
-        for spelling in (name, *others):
-            exact.setdefault(_spaceless(spelling), name)
-            loose.setdefault(_loosely(spelling), set()).add(name)
-    lines = read_text(path).split("\n")
-
-    def rows(separator: str) -> list[tuple[int, list[str]]]:
-        spaced = (line.replace("\t", " ") for line in lines) if separator == " " else lines
-        split = ([cell.strip() for cell in split_cells(line.strip(), separator) if cell.strip()] for line in spaced)
-        return [(number, cells) for number, cells in enumerate(split, 1) if cells and _loosely(cells[0]) in loose]
-
-    # One separator for the whole file, or `take 2,anna` would be a row for `take`.
-    readings = {separator: rows(separator) for separator in SEPARATORS}
-    separator = max(readings, key=lambda mark: len({cells[0] for _, cells in readings[mark] if cells[1:]}))
-    spelt = {exact.get(_spaceless(cells[0])) for _, cells in readings[separator]}
-    values: dict[str, str] = {}
-    for number, (first, *rest) in readings[separator]:
-        where, line = f"{path}, line {number}", lines[number - 1]
-        names = [exact[_spaceless(first)]] if _spaceless(first) in exact else sorted(loose[_loosely(first)] - spelt)
-        if not names:
-            continue
-        if len(names) > 1:
-            raise AaitkError(f"{where}: {first} may be {names[0]} or {names[1]}; write the name exactly")
-        if separator != " " and len(rest) > 1:
-            raise AaitkError(f"{where}: more than a name and a value; keep two columns, or quote the value")
-        if separator != " " and line.count('"') % 2 and f'{separator}"' in line:
-            raise AaitkError(f"{where}: a quoted text does not end; put each text on one line")
-        value, earlier = " ".join(rest).strip("".join(SEPARATORS)), values.get(names[0])
-        if value and earlier and value != earlier:
-            raise AaitkError(f"{where}: {names[0]} is listed as both {earlier!r} and {value!r}; delete the wrong line")
-        values[names[0]] = earlier or value
-    return values
-
-
-def _spaceless(name: str) -> str:
-    return "_".join(name.split())  # as in a Kaldi table
-
-
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", _spaceless(name)).casefold().lstrip("0") or "0"
 
 
 def split_cells(line: str, separator: str) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from aaitk.align.label_files import read_tier_for
 from aaitk.align.phone_set import is_silence
 from aaitk.config.lab import LabSettings, Visit
 from aaitk.corpora.lab.positions import position_reader
@@ -20,7 +21,6 @@ from aaitk.errors import AaitkError
 from aaitk.io.audio import duration
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
-from aaitk.io.textgrid import read_tier
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,10 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
         read_positions = position_reader(visit, folder / visit.folder, next(iter(plan)).ema)
         for recording, parts in plan.items():
             assert recording.audio
-            grid = recording.textgrid
+            phones = None
+            if recording.textgrid and visit.phone_tier:
+                is_cut = bool(visit.segment_tier)
+                phones = read_tier_for(recording.audio, recording.textgrid, visit.phone_tier, may_stop_early=is_cut)
             whole = Utterance(
                 corpus=CorpusInfo(settings.name, settings.language, synthetic=False, origin_at_incisors=at_incisors),
                 speaker=speaker,
@@ -69,7 +72,7 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
                 audio_channel=visit.audio_channel,
                 ema=read_positions(recording.ema),
                 text_set="",
-                phones=read_tier(grid, visit.phone_tier) if grid and visit.phone_tier else None,
+                phones=phones,
             )
             for number, part in enumerate(parts, 1):
                 piece = replace(cut(whole, *part.span[:2]), name=f"{whole.name}_{number:04}") if part.span else whole
@@ -112,7 +115,8 @@ def _segments(recording: Recording, tier: str) -> list[Interval]:
     if not recording.textgrid:
         raise AaitkError(f"{recording.ema} has no TextGrid to be cut by; add one, or move the sweep away")
     length = duration(recording.audio)
-    spans = [span for span in read_tier(recording.textgrid, tier) if not is_silence(span.label)]
+    intervals = read_tier_for(recording.audio, recording.textgrid, tier, may_stop_early=True)
+    spans = [span for span in intervals if not is_silence(span.label)]
     for start, end, label in spans:
         if min(end, length) - start < SHORTEST_SEGMENT:
             raise AaitkError(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aaitk.config.lab import Visit
 from aaitk.errors import AaitkError
+from aaitk.io.text import composed
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,14 @@ def find_recordings(visit: Visit, folder: Path) -> list[Recording]:
 
 def _by_name(folder: Path, pattern: str) -> dict[str, Path]:
     """Files by what the * stands for. The rest of the file's name may be in any letter case."""
-    before, _, after = Path(pattern).name.partition("*")
-    paths = sorted((folder / pattern).parent.glob("[!.]*"))
+    before, _, after = composed(Path(pattern).name).partition("*")
+    paths = {composed(path.name): path for path in sorted((folder / pattern).parent.glob("[!.]*"))}
     return {
-        path.name[len(before) : len(path.name) - len(after)]: path
-        for path in paths
-        if len(path.name) > len(before + after)
-        and path.name.lower().startswith(before.lower())
-        and path.name.lower().endswith(after.lower())
+        name[len(before) : len(name) - len(after)]: path
+        for name, path in paths.items()
+        if len(name) > len(before + after)
+        and name.lower().startswith(before.lower())
+        and name.lower().endswith(after.lower())
     }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from aaitk.config.lab import Visit
 from aaitk.corpora.lab.recordings import Recording
 from aaitk.errors import AaitkError
-from aaitk.io.delimited import read_by_name
+from aaitk.io.name_table import TRANSCRIPT, read_by_name
 from aaitk.io.text import read_text
 
 logger = logging.getLogger(__name__)
@@ -26,12 +26,10 @@ def _read_table(path: Path, recordings: Collection[Recording]) -> dict[str, str]
         recording.name: [n for file in (recording.ema, recording.audio) if file for n in (file.name, file.stem)]
         for recording in recordings
     }
-    texts = {name: text for name, text in read_by_name(path, spellings).items() if text}
+    texts = {name: text for name, text in read_by_name(path, spellings, TRANSCRIPT).items() if text}
     if not texts:
         example = next(iter(recordings)).name
-        raise AaitkError(
-            f"{path} names none of the recordings in its first column; write lines like `{example} the text`"
-        )
+        raise AaitkError(f"{path} names none of the recordings; write lines like `{example} the text`")
     if len(texts) < len(recordings):
         logger.warning("%s has no text for %d of %d recordings", path, len(recordings) - len(texts), len(recordings))
     return texts
