@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from edited_code import edit_code  # noqa: F401
 from hypothesis import settings
 from slurm_fixture import slurm  # noqa: F401
 

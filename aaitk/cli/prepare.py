@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     added = [open_source(corpus, folder) for corpus, folder in args.add]
     unseen = [open_source(corpus, folder) for corpus, folder in args.unseen]
     split = Split(args.split, args.valid_speakers, args.test_speakers, args.allow_absent)
-    prepare([main, *added], unseen, split, args.data_dir, _check)
+    prepare([main, *added], unseen, split, args.data_dir, check_quality)
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ def _corpus_and_folder(text: str) -> tuple[str, Path]:
     return corpus, Path(folder).expanduser()
 
 
-def _check(data_dir: Path, out: Path) -> None:
+def check_quality(data_dir: Path, out: Path) -> None:
     from aaitk.cli.check import check_directory  # not needed when nothing has changed
 
     check_directory(data_dir, out)

@@ -2,19 +2,23 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from aaitk.corpora import splits
+from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.ledger import Ledger
-from aaitk.corpora.sources import Source
+from aaitk.corpora.sources import Source, open_source
 from aaitk.corpora.writer import write_corpus
 from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
-from aaitk.io.derived import build_once, fingerprint, locked
+from aaitk.io.derived import build_once, file_sha256, fingerprint, locked
+from aaitk.io.source_code import code_key
+from aaitk.io.streams import parse_location
+from aaitk.io.table import read_table, write_table
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
@@ -23,6 +27,7 @@ logger = logging.getLogger(__name__)
 QualityCheck = Callable[[Path, Path], None]
 
 NOBODY = "none"  # in place of speakers' names
+SHELF = "files"  # in corpora/: the EMA and the copies of audio, named by their content
 
 
 @dataclass(frozen=True)
@@ -34,14 +39,20 @@ class Split:
 
 
 def prepare(
-    pooled: Sequence[Source], unseen: Sequence[Source], split: Split, data_dir: Path, check: QualityCheck
+    pooled: Sequence[Source],
+    unseen: Sequence[Source],
+    split: Split,
+    data_dir: Path,
+    check: QualityCheck,
+    *,
+    may_replace_edits: bool = True,
 ) -> None:
     """Split each `pooled` corpus and join the parts; make `test_<corpus>` of each `unseen` one."""
-    sources = [pooled[0], *(source.with_named_speakers() for source in (*pooled[1:], *unseen))]
+    sources = _named_apart([*pooled, *unseen])
     if len({source.name for source in sources}) < len(sources):
         raise AaitkError("two of the corpora have the same name; give each once, or change `name` in its YAML")
     data_dir = data_dir.resolve()
-    stores = [data_dir / "corpora" / f"{source.name}-{source.version}" for source in sources]
+    stores = [data_dir / "corpora" / name for name in _store_names(sources, check)]
     version = fingerprint([str(store) for store in stores], len(pooled), asdict(split))
 
     def is_current() -> bool:
@@ -61,7 +72,16 @@ def prepare(
         chosen = _choose_sets(corpora[: len(pooled)], corpora[len(pooled) :], split)
         everything = combine(corpora)
         sets = {name: everything.subset(utterances) for name, utterances in sorted(chosen.items())}
-        Ledger(version, split.by, Ledger.load(data_dir).replace_sets(data_dir, sets)).save(data_dir)
+        last = Ledger.load(data_dir)
+        if not may_replace_edits and (edited := last.edits_at_risk(data_dir, sets)):
+            raise AaitkError(
+                f"{edited[0]} was edited, and its corpus has changed since; "
+                "run from --stage 1, which remakes the set and keeps your tables in .backup"
+            )
+        origins = [(each.origin, str(each.folder), str(each.transcripts or "")) for each in (*pooled, *unseen)]
+        request = {"corpora": origins, "pooled": len(pooled), "split": asdict(split)}
+        written = last.replace_sets(data_dir, sets)
+        Ledger(version, split.by, written, [store.name for store in stores], request).save(data_dir)
     for name, part in sets.items():
         counts = counted(len(part.utterances), "utterance"), counted(len(part.spk2utt), "speaker")
         logger.info("%s: %s, %s", data_dir / name, *counts)
@@ -75,14 +95,79 @@ def prepare(
         )
 
 
+def prepare_again_if_changed(data_dir: Path, check: QualityCheck) -> None:
+    """Before a later stage: repeat stage 1 as it was last run, if a corpus or the code that reads it has changed."""
+    last = Ledger.load(data_dir)
+    if last.request is None:
+        return
+    given = []
+    for origin, folder, transcripts in last.request["corpora"]:
+        needed = [folder, transcripts, origin * (origin not in corpus_names())]
+        if not all(Path(each).exists() for each in needed if each):
+            return  # the corpus has been put away, and the data directories are all that there is
+        given.append(open_source(origin, Path(folder), Path(transcripts) if transcripts else None))
+    if last.stores != _store_names(_named_apart(given), check):
+        logger.info("The corpus, or the code that reads it, has changed since stage 1, which is therefore run again")
+        pooled, split = last.request["pooled"], Split(**last.request["split"])
+        prepare(given[:pooled], given[pooled:], split, data_dir, check, may_replace_edits=False)
+
+
+def require_current(data_dir: Path, names: Iterable[str]) -> None:
+    """A set that a user made from stage 1's would go on pointing to the EMA and audio as they then were."""
+    made, shelf = Ledger.load(data_dir).sets, data_dir.resolve() / "corpora" / SHELF
+    for name in sorted(set(names) - made.keys()):
+        for table in ("ema.scp", "wav.scp"):
+            paths = data_dir / name / table, data_dir / "all" / table
+            if "all" in made and all(path.exists() for path in paths):
+                own, current = map(read_table, paths)
+                if any(Path(place).parent == shelf and place != current.get(key, place) for key, place in own.items()):
+                    raise AaitkError(
+                        f"{data_dir / name} holds the corpus as it was before it changed; make the set again"
+                    )
+
+
+def _named_apart(sources: Sequence[Source]) -> list[Source]:
+    return [sources[0], *(source.with_named_speakers() for source in sources[1:])]
+
+
+def _store_names(sources: Sequence[Source], check: QualityCheck) -> list[str]:
+    code = code_key([__name__, check.__module__])
+    return [f"{source.name}-{fingerprint(source.version, code)}" for source in sources]
+
+
 def _store(source: Source, check: QualityCheck, store: Path) -> None:
     tables = store / "tables"
     shutil.rmtree(tables, ignore_errors=True)
     write_corpus(source.read(), store)
+    _shelve(store, store.with_name(SHELF))
     if (source.folder / "lexicon.txt").is_file():
         shutil.copyfile(source.folder / "lexicon.txt", tables / "lexicon.txt")
     check(tables, store / "quality")
     shutil.copyfile(store / "quality" / "utt2masked", tables / "utt2masked")
+
+
+def _shelve(store: Path, shelf: Path) -> None:
+    """A file that comes out as it did before keeps its name and its time, so nothing made from it is made again."""
+
+    @cache
+    def shelved(file: Path) -> Path:
+        digest = file_sha256(file)
+        place = shelf / f"{file.stem}-{digest[:12]}{file.suffix}"
+        if place.is_file() and file_sha256(place) == digest:
+            file.unlink()
+            return place
+        return file.replace(place)
+
+    shelf.mkdir(exist_ok=True)
+    for path in (store / "tables").glob("*.scp"):
+        table = read_table(path)
+        for key, location in table.items():
+            name = parse_location(location).name
+            if Path(name).is_relative_to(store):
+                table[key] = f"{shelved(Path(name))}{location.removeprefix(name)}"
+        write_table(path, table)
+    (store / "ema.scp").unlink(missing_ok=True)
+    shutil.rmtree(store / "audio", ignore_errors=True)
 
 
 def _members(corpus: DataDir) -> list[splits.Member]:

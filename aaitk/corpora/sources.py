@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 from aaitk.config.lab import LabSettings
 from aaitk.config.loading import load_settings
@@ -13,10 +14,8 @@ from aaitk.corpora.lab import corpus as lab
 from aaitk.corpora.utterance import Utterance
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
+from aaitk.io.source_code import code_key
 from aaitk.io.text import read_text
-
-# Raise this when a reader's output changes, so that work folders prepare their corpora again.
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,9 @@ class Source:
     name: str
     folder: Path
     read: Callable[[], Iterator[Utterance]]
-    version: str  # changes with any file that is read
+    version: str  # changes with any file that is read, and with the reader's code
+    origin: str  # the corpus's name, or the full path of its YAML
+    transcripts: Path | None = None  # if they were given in place of the recipe's
 
     def with_named_speakers(self) -> "Source":
         """The same corpus with its name before each speaker's, so that they collide with no other corpus's."""
@@ -36,7 +37,7 @@ class Source:
                 person = utterance.person or utterance.speaker
                 yield replace(utterance, speaker=f"{self.name}_{utterance.speaker}", person=f"{self.name}_{person}")
 
-        return Source(self.name, self.folder, read, fingerprint(self.version, "named"))
+        return replace(self, read=read, version=fingerprint(self.version, "named"))
 
 
 def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> Source:
@@ -53,7 +54,8 @@ def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> S
     else:
         return _open_lab(Path(corpus), folder)
     inputs = matching(folder, getattr(module, "INPUTS", "[^/]+") + r"|lexicon\.txt")
-    return Source(corpus, folder, read, _version(settings, [path for path, _ in inputs]))
+    version = _version(module, settings, [path for path, _ in inputs])
+    return Source(corpus, folder, read, version, corpus, transcripts.absolute() if transcripts else None)
 
 
 def _open_lab(path: Path, folder: Path) -> Source:
@@ -61,10 +63,11 @@ def _open_lab(path: Path, folder: Path) -> Source:
         known = ", ".join(corpus_names())
         raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({known}); check the name")
     settings = load_settings(path, LabSettings)
-    version = _version(settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
-    return Source(settings.name, folder, partial(lab.read, settings, folder), version)
+    version = _version(lab, settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
+    return Source(settings.name, folder, partial(lab.read, settings, folder), version, str(path.absolute()))
 
 
-def _version(settings: str, files: list[Path]) -> str:
+def _version(reader: ModuleType, settings: str, files: list[Path]) -> str:
     stats = [(str(path), path.stat()) for path in files if path.exists()]
-    return fingerprint(FORMAT_VERSION, settings, [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
+    stamps = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
+    return fingerprint(code_key([reader.__name__]), settings, stamps)

@@ -7,7 +7,7 @@ import pytest
 
 from aaitk.__main__ import main
 from aaitk.corpora.files import corpus_files
-from aaitk.corpora.prepare import Split, prepare
+from aaitk.corpora.prepare import Split, prepare, prepare_again_if_changed, require_current
 from aaitk.corpora.sources import open_source
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import validate
@@ -161,3 +161,53 @@ def test_the_command_masks_a_displaced_coil_and_drops_nothing(tmp_path, capsys):
     assert len(everything.utterances) == 20
     assert {stretch.label for stretch in everything.masked("CXYF-CXYFNE02")} == {"TD"}
     assert len(list(tmp_path.glob("data/corpora/*/quality/*.png"))) == 2
+
+
+def _prepared(tmp_path):
+    """A corpus and its data directories; and a function that edits the EMA of one of its training utterances."""
+    corpus, data = miniatures.mocha_timit(tmp_path / "corpus"), tmp_path / "data"
+    run(open_source("mocha_timit", corpus), data, "speaker", ("none",), ("msak0",))
+    return data, lambda: shutil.copyfile(corpus / "fsew0" / "fsew0_042.ema", corpus / "fsew0" / "fsew0_039.ema")
+
+
+def test_a_later_stage_finds_edited_ema_prepared_again_with_the_same_split(tmp_path):
+    data, edit_ema = _prepared(tmp_path)
+    before = snapshot(data)
+    prepare_again_if_changed(data, no_findings)
+    assert snapshot(data) == before
+    old = DataDir.load(data / "all")
+    edit_ema()
+    prepare_again_if_changed(data, no_findings)
+    new = DataDir.load(data / "all")
+    edited, source = "fsew0_v1-fsew0_039", "fsew0_v1-fsew0_042"
+    assert new.ema(edited).values.tobytes() == new.ema(source).values.tobytes() != old.ema(edited).values.tobytes()
+    assert new.fingerprint("wav.scp") == old.fingerprint("wav.scp")
+    assert list(DataDir.load(data / "test").spk2utt) == ["msak0_v1", "msak0_v2"]
+    shutil.rmtree(tmp_path / "corpus")
+    prepare_again_if_changed(data, no_findings)
+    assert DataDir.load(data / "all").fingerprint() == new.fingerprint()
+
+
+@pytest.mark.parametrize(("file", "stores"), [("mocha_timit.py", 2), ("writer.py", 2), ("usc_timit.py", 1)])
+def test_an_edited_reader_reads_again_and_the_same_result_changes_no_set(tmp_path, edit_code, file, stores):
+    data, _ = _prepared(tmp_path)
+    (data / "train" / "utt2mood").write_text("fsew0_v1-fsew0_039 calm\n")
+    before = DataDir.load(data / "train").fingerprint()
+    edit_code(f"corpora/{file}")
+    prepare_again_if_changed(data, no_findings)
+    assert len(list(data.glob("corpora/mocha_timit-*"))) == stores
+    assert DataDir.load(data / "train").fingerprint() == before
+
+
+def test_after_the_corpus_changes_a_users_sets_are_neither_replaced_nor_used(tmp_path):
+    data, edit_ema = _prepared(tmp_path)
+    shutil.copytree(data / "all", data / "mine")
+    require_current(data, ["mine", "train"])
+    (data / "train" / "utt2mood").write_text("fsew0_v1-fsew0_039 calm\n")
+    edit_ema()
+    with pytest.raises(AaitkError, match="train was edited, and its corpus has changed since; run from --stage 1"):
+        prepare_again_if_changed(data, no_findings)
+    (data / "train" / "utt2mood").unlink()
+    prepare_again_if_changed(data, no_findings)
+    with pytest.raises(AaitkError, match="mine holds the corpus as it was before"):
+        require_current(data, ["mine", "train"])

@@ -1,0 +1,23 @@
+"""A copy of aaitk's source from which keys are computed, so that a test can edit it. The real code still runs."""
+
+import shutil
+
+import pytest
+
+from aaitk.io import source_code
+
+
+@pytest.fixture
+def edit_code(tmp_path_factory, monkeypatch):
+    copy = tmp_path_factory.mktemp("code") / "aaitk"
+    shutil.copytree(source_code.PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(source_code, "PACKAGE", copy)
+
+    def append(name, text="EDITED = True\n"):
+        with (copy / name).open("a", encoding="utf-8") as file:
+            file.write(text)
+        source_code.forget_code()
+
+    source_code.forget_code()
+    yield append
+    source_code.forget_code()
