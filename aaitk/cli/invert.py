@@ -47,9 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table, like Kaldi's `text`")
     what.add_argument("--alignment", type=Path, metavar="PATH", help="a CTM file, a TextGrid, or a folder of TextGrids")
     table = parser.add_argument_group("one long table, for R")
-    table.add_argument("--table", type=Path, metavar="CSV", help="file, talker, time_s, the channels and labels")
+    table.add_argument(
+        "--table", type=Path, metavar="FILE", help=".csv or .parquet: file, talker, time, channels, labels"
+    )
     table.add_argument("--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside the audio)")
-    table.add_argument("--tier", action="append", default=[], help="repeatable (default: the phone tier, or the only)")
+    table.add_argument(
+        "--tier", action="append", default=[], help="repeatable; also of --alignment (default: the phone tier)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -93,7 +97,9 @@ def _phones(args: argparse.Namespace, model: Model, inputs: Sequence[Input]) -> 
         if args.transcript or args.transcripts or args.alignment:
             logger.info("This model needs audio alone, so what was said is not used")
         return None
-    phones = Phones(model, inputs, args.transcript, args.transcripts, args.alignment)
+    # A table's tiers may hold words, so they choose the alignment's only where its TextGrid leaves doubt.
+    tier = args.tier[0] if len(args.tier) == 1 and not args.table else None
+    phones = Phones(model, inputs, args.transcript, args.transcripts, args.alignment, tier, args.tier)
     if phones.is_for_one_recording and len(inputs) > 1:
         raise AaitkError(f"there are {len(inputs)} recordings; give --transcripts FILE, a CTM or a folder of TextGrids")
     return phones
@@ -104,7 +110,7 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
     mouth = args.mouth or args.speaker or AVERAGE
     if args.speaker:
         model.talker(args.speaker)
-    model.mouth(mouth)
+    mouth = mouth if mouth == AVERAGE else model.speaker_named(mouth)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     if mouth in model.mouths or len(model.mouths) == 1:
         logger.info("Millimetres are in the mouth of %s", mouth if mouth in model.mouths else model.card.speakers[0])
@@ -116,7 +122,7 @@ def _outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> list[Folder |
     outputs: list[Folder | Table] = []
     if args.table:
         outputs.append(Table(args.table, inputs, TextGrids(args.textgrids), args.tier, args.error_bars))
-    elif args.textgrids or args.tier:
+    elif args.textgrids or len(args.tier) > bool(args.alignment):
         raise AaitkError("--textgrids and --tier label the long table; add --table FILE.csv")
     if args.out:
         outputs.append(Folder(args.out, args.format, args.error_bars))

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
-    from aaitk.io.textgrid import read_tier
+    from aaitk.align.label_files import read_tier_for
     from aaitk.report.scene_files import read_scene
 
     if args.out.suffix.lower() in (".html", ".htm"):
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     if not 0 <= args.start < args.end:
         raise AaitkError(f"--start {args.start:g} must be at least 0 and before --end {args.end:g}")
 
-    phones = read_tier(args.labels, args.tier) if args.labels else None
+    phones = read_tier_for(args.audio, args.labels, args.tier, may_stop_early=True) if args.labels else None
     scene = read_scene(args.audio, args.trajectories, args.measured, args.channel, args.start, args.end)
     write(
         replace(scene, title=scene.title if args.title is None else args.title, note=args.note, phones=phones), args.out

@@ -2,10 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
@@ -13,8 +12,6 @@ from aaitk.io.audio import AUDIO_SUFFIXES, read_command
 from aaitk.io.streams import is_command
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_formats import as_key
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,6 @@ class Input:
         if isinstance(self.source, Path):
             return Audio.from_file(self.source, channel)
         return Audio.from_samples(read_command(self.source, channel))
-
-    def look_up(self, table: Mapping[str, Value]) -> Value | None:
-        """Its entry, under its name, its stem or `<folder>-<stem>`. In a Kaldi table, `_` stands for spaces."""
-        keys = (key for name in (self.name, self.stem, self.name_with_folder) for key in (name, as_key(name)))
-        return next((table[key] for key in keys if key in table), None)
 
 
 def find_inputs(paths: Iterable[Path]) -> list[Input]:

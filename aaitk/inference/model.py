@@ -25,6 +25,7 @@ from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
+from aaitk.io.text import composed
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
     from aaitk.align.aligner import Aligner
@@ -101,18 +102,19 @@ class Model:
         return replace(self, card=self.card.model_copy(update=changes))
 
     def talker(self, speaker: str) -> Talker:
-        self._require_speaker(speaker)
-        return self.front_end.speakers[speaker]
+        return self.front_end.speakers[self.speaker_named(speaker)]
 
     def mouth(self, name: str) -> Mouth:
         if name == AVERAGE and name not in self.mouths:
             return Mouth.average(list(self.mouths.values()))
-        self._require_speaker(name)
-        return self.mouths[name]
+        return self.mouths[self.speaker_named(name)]
 
-    def _require_speaker(self, name: str) -> None:
-        if name not in self.mouths:
+    def speaker_named(self, name: str) -> str:
+        """A training speaker's name as the model spells it: a typed name may store its accents in another way."""
+        stored = name if name in self.mouths else {composed(each): each for each in self.mouths}.get(composed(name))
+        if stored is None:
             raise AaitkError(f"the model has no speaker '{name}'; it was trained on {', '.join(self.card.speakers)}")
+        return stored
 
     def align(self, waveform: np.ndarray, transcript: str) -> list[Interval]:
         if self.aligner is None:
@@ -181,8 +183,7 @@ class Model:
         """From 1; the network takes 0 for an unknown talker."""
         if not isinstance(talker, str):
             return 0
-        self._require_speaker(talker)
-        return self.card.speakers.index(talker) + 1
+        return self.card.speakers.index(self.speaker_named(talker)) + 1
 
     @cached_property
     def phone_set(self) -> "PhoneSet":

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from aaitk.align.label_files import checked
 from aaitk.errors import AaitkError
 from aaitk.inference.annotations import TextGrids
 from aaitk.inference.inputs import Input
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.atomic import write_text
-from aaitk.io.long_table import LongTable
+from aaitk.io.long_table import long_table
 from aaitk.io.streams import create_file
 from aaitk.io.textgrid import read_tier
 
@@ -81,11 +82,16 @@ class Table:
         return [self._path]
 
     def open(self, files: ExitStack) -> None:
-        self._table = LongTable(files.enter_context(create_file(self._path)), list(self._tiers))
+        file = files.enter_context(create_file(self._path))
+        self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
 
     def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
         textgrid = self._textgrids.get(recording)
-        labels = {column: read_tier(textgrid, tier) for column, tier in self._tiers.items()} if textgrid else {}
+        labels = {
+            column: checked(textgrid, read_tier(textgrid, tier), len(trajectories.times), may_stop_early=True)
+            for column, tier in self._tiers.items()
+            if textgrid
+        }
         self._table.add(recording.name, talker, trajectories.times, *trajectories.columns(self._error_bars), labels)
 
 

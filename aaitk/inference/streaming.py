@@ -51,7 +51,7 @@ class Stream:
         self._deviation_scale = (self._in_mm.scale * scales).astype(np.float32) if scales else None
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
         self._splice = RunningSplice(network.splice, card.input_dim)
-        number = card.speakers.index(speaker) if speaker else None
+        number = card.speakers.index(model.speaker_named(speaker)) if speaker else None
         self._network = CausalEnsemble(card.system, model.weights, number, error_bars=bool(scales))
         self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
         self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0

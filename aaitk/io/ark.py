@@ -22,6 +22,7 @@ from aaitk.io.overwrite import spare
 from aaitk.io.specifier import parse_rspecifier, parse_wspecifier
 from aaitk.io.streams import create_file, named_files, open_file, open_input, open_output, parse_location
 from aaitk.io.table import check_key, format_rows, parse_rows
+from aaitk.io.text import decode
 
 logger = logging.getLogger(__name__)
 
@@ -74,10 +75,7 @@ def load_matrix(location: str | Path) -> np.ndarray:
 
 def _read_script(name: str, permissive: bool) -> Iterator[tuple[str, np.ndarray]]:
     with open_input(name) as stream:
-        try:
-            text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
-        except UnicodeDecodeError as error:
-            raise AaitkError(f"{name} is not UTF-8 text; if it is an archive, write ark: before it") from error
+        text = decode(stream.read(), name, "if it is an archive, write ark: before it")
     rows = list(parse_rows(text))
     spare(file for _, location in rows for file in named_files(location))
     for key, location in rows:

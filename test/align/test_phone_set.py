@@ -73,3 +73,10 @@ def test_the_commonest_tone_is_the_stand_in():
 def test_another_alphabet_is_refused():
     with pytest.raises(AaitkError, match="phone alphabet"):
         PHONES.ids(["ʃ", "ɪ", "b"])
+
+
+def test_a_phone_is_one_however_its_accent_is_stored():
+    joined, apart = "\u00e3", "a\u0303"
+    assert PhoneSet.from_labels([[Interval(0, 1, joined), Interval(1, 2, apart)]]).phones == ["sil", joined]
+    for stored in (joined, apart):
+        assert PhoneSet(["a", stored]).ids([joined, apart]).tolist() == [2, 2]
