@@ -5,11 +5,23 @@ import io
 import numpy as np
 import scipy.io
 
+MOUTH = {"TD": (-50, -1, 3), "TB": (-32, 1, 4), "TT": (-15, -6, -1), "UL": (12, 1, 1), "LL": (8, -20, 3)}
+MOUTH_CHANNELS = {name: number for number, name in enumerate(MOUTH, 1)}
+
 
 def carstens_frames(samples=5, channels=16):
     """(samples, channels, 7) float32; channels after the ninth are unused."""
     frames = np.zeros((samples, channels, 7), "<f4")
     frames[:, :9, :6] = np.random.default_rng(0).uniform(1, 80, (samples, 9, 6))[:, :channels]
+    return frames
+
+
+def carstens_mouth(forward, channels):
+    """Frames that hold MOUTH, with z up."""
+    frames = np.zeros((5, channels, 7), "<f4")
+    x, y, z = np.array(list(MOUTH.values())).T
+    level = (x - 1j * z) * {"x": 1, "y": 1j, "-x": -1, "-y": -1j}[forward]
+    frames[:, : len(MOUTH), :3] = np.c_[level.real, level.imag, y]
     return frames
 
 

@@ -68,7 +68,7 @@ def _convert(args: argparse.Namespace) -> None:
     layout = validate({"sensors": _pairs("--sensors", args.sensors), **options}, EmaLayout, "options")
     reading = as_recorded(args.ema_file, sweep, layout)
     if args.reference:
-        reading = _hold_head(args, layout, sweep, reading)
+        reading = _hold_head(args, layout.model_copy(update=reading.axes), sweep, reading)
 
     track = reading.track
     write_csv(args.out, reading.start + np.arange(len(track.values)) / track.rate, track.values, track.channels)
@@ -76,7 +76,7 @@ def _convert(args: argparse.Namespace) -> None:
     logger.info("Read %s as %s", args.ema_file, reading.description)
     logger.info("Wrote %s: %d samples of %s", args.out, len(track.values), ", ".join(centres))
     dead = [f"{sensor} is never measured" for sensor, middle in centres.items() if np.isnan(middle).any()]
-    for doubt in dead + anatomy_doubts(centres):
+    for doubt in dead + [doubt.detail for doubt in anatomy_doubts(centres)]:
         logger.warning("warning: %s", doubt)
 
 

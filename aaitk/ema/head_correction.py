@@ -12,6 +12,7 @@ import numpy as np
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.ema.anatomy import centre
 from aaitk.ema.reading import as_recorded
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import Sweep
@@ -20,6 +21,7 @@ from aaitk.io.track import EmaTrack
 HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
 MIN_SPREAD_MM = 3  # off their common line, for sensors that are to fix a rotation
 MAX_MISFIT_MM = 2  # root mean square over the references; more means that one has slipped
+MAX_ADDED_MOTION = 3  # times as much as before, in the sensor that moves least
 SAMPLES_PER_BLOCK = 1 << 15
 
 
@@ -69,6 +71,8 @@ def correct_head(track: EmaTrack, frame: HeadFrame, source: Path) -> EmaTrack:
     references = _smooth(_positions(track, frame.reference, source), track.rate)
     points = np.concatenate([references, _positions(track, sensors, source)], axis=1)
     count = len(frame.reference)
+    others = [count + place for place, sensor in enumerate(sensors) if sensor not in frame.reference]
+    before = _least_motion(points[:, others])
     for first in range(0, len(points), SAMPLES_PER_BLOCK):
         block = slice(first, first + SAMPLES_PER_BLOCK)
         points[block] = _align(points[block], references[block], frame.positions)
@@ -82,8 +86,19 @@ def correct_head(track: EmaTrack, frame: HeadFrame, source: Path) -> EmaTrack:
             "check that they are fixed to the skull, and that the sweeps are of one visit"
         )
     points[~sound] = np.nan
+    if _least_motion(points[:, others]) > MAX_ADDED_MOTION * max(before, 1):
+        raise AaitkError(
+            f"{source}: the sensors move more after head correction than before, so they are already relative to the "
+            "head; leave out --reference (in a recipe, set head_correction: done)"
+        )
     channels = tuple(f"{sensor}_{axis}" for sensor in sensors for axis in "xyz")
     return EmaTrack(points[:, count:].reshape(len(points), -1).astype(np.float32), channels, track.rate)
+
+
+def _least_motion(positions: np.ndarray) -> float:
+    """Of (samples, sensors, 3) positions: the stillest sensor's median distance from its centre, in mm."""
+    measured = [path[np.isfinite(path).all(axis=1)] for path in positions.swapaxes(0, 1)]
+    return min((np.median(np.linalg.norm(path - centre(path), axis=1)) for path in measured if len(path)), default=0)
 
 
 def _positions(track: EmaTrack, sensors: Sequence[str], source: Path) -> np.ndarray:
@@ -106,10 +121,10 @@ def _align(points: np.ndarray, references: np.ndarray, target: np.ndarray) -> np
     measured = np.isfinite(references).all(axis=2, keepdims=True)
     weights = measured / np.maximum(1, measured.sum(axis=1, keepdims=True))
     references = np.where(measured, references, 0)
-    centre, target_centre = (weights * references).sum(1, keepdims=True), (weights * target).sum(1, keepdims=True)
-    left, _, right = np.linalg.svd((weights * (references - centre)).swapaxes(1, 2) @ (target - target_centre))
+    own_centre, target_centre = (weights * references).sum(1, keepdims=True), (weights * target).sum(1, keepdims=True)
+    left, _, right = np.linalg.svd((weights * (references - own_centre)).swapaxes(1, 2) @ (target - target_centre))
     left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]  # a rotation, never a mirror image
-    return (points - centre) @ (left @ right) + target_centre
+    return (points - own_centre) @ (left @ right) + target_centre
 
 
 def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:

@@ -37,7 +37,7 @@ def check_corpus(data: DataDir) -> QualityReport:
         found = [finding for utterance in utterances for finding in _check_utterance(data, utterance, sums)]
         centres[speaker] = _centres_by_sensor(sums, utterances)
         if doubts := anatomy_doubts({sensor: centre(rows) for sensor, rows in centres[speaker].items()}):
-            findings += [Finding(Kind.GEOMETRY, speaker, doubt) for doubt in doubts]
+            findings += [Finding(Kind.GEOMETRY, speaker, doubt.detail) for doubt in doubts]
         is_standard = _standard_utterances(data, utterances)
         for sensor, rows in centres[speaker].items():
             found += find_displaced(sensor, rows, sums.durations, is_standard)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, SENSOR_NAME, EmaLayout
+from aaitk.ema.anatomy import ORIENTATIONS, centre, is_in_order, mouth_axes, rotation_to, turned
 from aaitk.errors import AaitkError
 from aaitk.io.ema_clock import regular_grid, start_at_zero
 from aaitk.io.ema_columns import STANDARD_SENSORS
@@ -26,6 +27,7 @@ class Reading:
     track: EmaTrack  # its sample i lies at start + i / rate
     start: float  # seconds
     description: str
+    axes: dict[str, str]  # forward and up, as keys of a layout, for the other files of the visit
 
 
 def read_ema(path: Path, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
@@ -40,10 +42,12 @@ def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> EmaTra
 
 
 def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Reading:
-    sweep = _complete(path, sweep, layout)
-    assert sweep.unit and sweep.forward and sweep.up
     with np.errstate(over="ignore", invalid="ignore"):
-        columns = _orient(path, _select(path, sweep, layout), sweep.forward, sweep.up)
+        sensors = _select(path, sweep, layout)
+        shown = _axes_by_anatomy(sensors, sweep, layout) if sweep.axes_may_differ else None
+        sweep = _complete(path, replace(sweep, forward=shown[0], up=shown[1]) if shown else sweep, layout)
+        assert sweep.unit and sweep.forward and sweep.up
+        columns = _orient(path, sensors, sweep.forward, sweep.up)
         matrix = (np.column_stack(list(columns.values())) * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
     matrix[np.isinf(matrix)] = np.nan
 
@@ -58,7 +62,25 @@ def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Rea
     if layout.rate and abs(layout.rate / rate - 1) > RATE_TOLERANCE:
         raise AaitkError(f"{path} is sampled at {rate:g} Hz, not {layout.rate:g}; leave the rate out")
     description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
-    return Reading(EmaTrack(matrix, tuple(columns), rate), start, description)
+    description += ", as the places of the sensors show" if shown else ""
+    axes = {"forward": sweep.forward, "up": sweep.up}
+    return Reading(EmaTrack(matrix, tuple(columns), rate), start, description, axes)
+
+
+def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLayout) -> tuple[str, str] | None:
+    """Forward and up, where the format's custom makes no mouth of the sensors and exactly one other choice does."""
+    if layout.forward and layout.up:
+        return None
+    centres = {name: centre(np.where(np.isnan(path).all(axis=0), 0, path)) for name, path in sensors.items()}
+    centres = {name: position for name, position in centres.items() if not np.isnan(sensors[name]).all()}
+    forward, up = layout.forward or sweep.forward, layout.up or sweep.up
+    if forward and up and (forward, up) in ORIENTATIONS and is_in_order(turned(centres, forward, up)):
+        return None
+    # Swapped lips look like a head that is upside down, so the custom's up is never simply reversed.
+    allowed = [(f, u) for f, u in ORIENTATIONS if layout.forward in (None, f) and layout.up in (None, u)]
+    fitting = mouth_axes(centres, [(f, u) for f, u in allowed if u == up or u[-1] != str(up)[-1]])
+    fitting = [(f, u) for f, u in fitting if u == up] or fitting
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _complete(path: Path, sweep: Sweep, layout: EmaLayout) -> Sweep:
@@ -119,13 +141,13 @@ def _by_our_names(sweep: Sweep) -> dict[str, np.ndarray]:
 
 def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -> dict[str, np.ndarray]:
     """Channel -> (samples,). z completes a right-handed frame, and is left out where the file has only two axes."""
-    x, y = _direction(forward), _direction(up)
+    rotation = rotation_to(forward, up)
     measured = np.any([np.isfinite(positions).any(axis=0) for positions in sensors.values()], axis=0)
     if not measured.any():
         raise AaitkError(f"{path} has no measured position of {', '.join(sensors)}; check the channel numbers")
     channels = {}
     for name, positions in sensors.items():
-        for axis, direction in zip("xyz", (x, y, np.cross(x, y)), strict=True):
+        for axis, direction in zip("xyz", rotation, strict=True):
             column = int(np.abs(direction).argmax())
             if axis != "z" and not measured[column]:
                 raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check --forward and --up")
@@ -133,7 +155,3 @@ def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -
             if axis != "z" or (measured[column] and (empty.all() or not empty[column])):
                 channels[f"{name}_{axis}"] = positions[:, column] * direction[column] + 0.0  # -0.0 + 0.0 is 0.0
     return channels
-
-
-def _direction(axis: str) -> np.ndarray:
-    return np.eye(3)["xyz".index(axis[-1])] * (-1 if axis.startswith("-") else 1)

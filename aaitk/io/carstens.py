@@ -15,9 +15,10 @@ FIELD_RADIUS_MM = 2000  # far beyond the 150 mm that the devices measure
 
 
 def carstens_sweep(format: str, sensors: dict[str, np.ndarray], rate: float | None = None) -> Sweep:
-    """The device writes zeros for a channel that is not in use."""
+    """The device writes zeros for a channel that is not in use. Labs with an AG500 agree on no forward axis."""
     in_use = {name: values if values.any() else np.full(values.shape, np.nan) for name, values in sensors.items()}
-    return Sweep(format, in_use, rate=rate, unit="mm", forward="x", up="z")
+    forward = None if len(sensors) == AG500_SENSORS else "x"
+    return Sweep(format, in_use, rate=rate, unit="mm", forward=forward, up="z", axes_may_differ=True)
 
 
 def read_ag501(path: Path) -> Sweep:

@@ -46,9 +46,10 @@ def read_est_track(path: Path) -> Sweep:
 def _read_values(path: Path, header: dict[str, str], body: bytes) -> np.ndarray:
     try:
         if header.get("DataType") == "ascii":
-            return np.fromiter((float(word[0]) for word in re.finditer(rb"\S+", body)), float)
+            return np.fromiter((float(word[0]) for word in re.finditer(rb"\S+", body.rstrip(b"\0"))), float)
         if header.get("DataType") == "binary" and header.get("ByteOrder") in BYTE_ORDERS:
-            return np.frombuffer(body, BYTE_ORDERS[header["ByteOrder"]])
+            # Some writers end the file with a newline. The caller counts the whole values.
+            return np.frombuffer(body, BYTE_ORDERS[header["ByteOrder"]], count=len(body) // 4)
     except ValueError as error:
         raise AaitkError(f"{path}: the EST track's values are cut short or damaged; copy it again") from error
     raise AaitkError(f"{path}: the EST header gives no known DataType and ByteOrder; rewrite it with ch_track")

@@ -1,6 +1,6 @@
 """Loading a MATLAB file's variable safely.
 
-scipy trusts a file's type codes and sizes: one wrong byte can crash the process or claim all memory.
+In versions 5 to 7, scipy trusts type codes and sizes: one wrong byte can crash the process or claim all memory.
 So the file's tree of elements is checked before scipy sees it.
 """
 
@@ -9,7 +9,7 @@ import math
 import struct
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from aaitk.io.sweep import MAX_FILE_BYTES
 
 MATLAB_MAGIC = b"MATLAB"
 HEADER_BYTES = 128
+HDF5_MAGIC, HDF5_START = b"\x89HDF", 512  # version 7.3
 BYTE_ORDERS = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}  # by the header's last four bytes
 MATRIX, COMPRESSED = 14, 15
 DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
@@ -28,28 +29,44 @@ COMPLEX_FLAG = 0x800
 
 def load_variable(path: Path) -> np.ndarray:
     """The file's only variable, or else the one that is named as the file is."""
-    from scipy.io import loadmat
+
+    def choose(names: Collection[str]) -> str:
+        if len(names) != 1 and path.stem not in names:
+            raise AaitkError(f"{path} holds {len(names)} variables; keep one, or name one as the file is named")
+        return next(iter(names)) if len(names) == 1 else path.stem
 
     content = path.read_bytes()
-    if content.startswith(b"MATLAB 7.3"):
-        raise AaitkError(f"{path} is a MATLAB 7.3 file; save it again with the option -v7")
     try:
-        order = BYTE_ORDERS[content[HEADER_BYTES - 4 : HEADER_BYTES]]
-        variables = dict(_variables(memoryview(content)[HEADER_BYTES:], order))
-        name = next(iter(variables)) if len(variables) == 1 else path.stem
-        if name not in variables:
-            raise AaitkError(f"{path} holds {len(variables)} variables; keep one, or name one as the file is named")
-        _check_matrix(variables[name], order)
-        tag = struct.pack(f"{order}II", MATRIX, len(variables[name]))
-        with warnings.catch_warnings(action="error"):
-            return np.asarray(loadmat(io.BytesIO(content[:HEADER_BYTES] + tag + variables[name]))[name])
+        if content.startswith(HDF5_MAGIC, HDF5_START):
+            from aaitk.io.matlab_hdf5 import load_hdf5_variable
+
+            return load_hdf5_variable(content, choose)
+        # Version 4 has no header, and starts with a small number. scipy reads it in plain Python.
+        variables = _load(content if 0 in content[:4] else _checked_part(content, choose))
+        return np.asarray(variables[choose(variables)])
     except AaitkError:
         raise
-    except Exception as error:  # scipy raises a dozen kinds for a damaged file
+    except Exception as error:  # scipy and h5py raise a dozen kinds for a damaged file
         raise AaitkError(
             f"{path} is cut short, damaged, over {MAX_FILE_BYTES >> 30} GiB unpacked, or not a MATLAB file of "
-            "plain arrays and structs; copy it again, or save it with the option -v7"
+            "plain arrays and structs; copy or save it again"
         ) from error
+
+
+def _load(content: bytes) -> dict[str, np.ndarray]:
+    from scipy.io import loadmat
+
+    with warnings.catch_warnings(action="error"):
+        return {name: value for name, value in loadmat(io.BytesIO(content)).items() if not name.startswith("__")}
+
+
+def _checked_part(content: bytes, choose: Callable[[Collection[str]], str]) -> bytes:
+    """A file of versions 5 to 7, cut down to the chosen variable."""
+    order = BYTE_ORDERS[content[HEADER_BYTES - 4 : HEADER_BYTES]]
+    variables = dict(_variables(memoryview(content)[HEADER_BYTES:], order))
+    body = variables[choose(variables)]
+    _check_matrix(body, order)
+    return content[:HEADER_BYTES] + struct.pack(f"{order}II", MATRIX, len(body)) + body
 
 
 def _variables(content: memoryview, order: str) -> Iterator[tuple[str, memoryview]]:

@@ -63,7 +63,9 @@ def _sweep(path: Path, elements: dict[str, Any]) -> Sweep:
     samples = min(map(len, signals.values()))
     sensors = {name: gather(s[:samples], [0, 1, 2 if s.shape[1] > 2 else -1]) for name, s in signals.items()}
     up = UP_BY_COLUMNS.get(max(signal.shape[1] for signal in signals.values()))
-    return Sweep("MVIEW", sensors, rate=rates.pop(), unit="mm", forward="x" if up else None, up=up)
+    return Sweep(
+        "MVIEW", sensors, rate=rates.pop(), unit="mm", forward="x" if up else None, up=up, axes_may_differ=True
+    )
 
 
 def _audio(sound: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""NDI Wave tables, in both dialects."""
+"""NDI Wave tables, in their three dialects."""
 
 import re
 
@@ -8,7 +8,8 @@ from aaitk.errors import AaitkError
 from aaitk.io.delimited import Delimited, plain_name
 from aaitk.io.sweep import Sweep
 
-TIME_COLUMNS = ("wav_time", "audiotime_s")
+TIME_COLUMNS = ("wav_time", "audiotime_s", "time_s")
+TELLING_COLUMNS = {"wav_time", "audiotime_s", "measid"}  # time_s alone is any table's
 POSITION_COLUMNS = (["tx", "ty", "tz"], ["x_mm", "y_mm", "z_mm"])
 QUATERNION_COLUMNS = ["q0", "qx", "qy", "qz"]
 POINTER_MM = 50
@@ -16,18 +17,18 @@ MISSING_BEYOND = 1e28  # NDI writes -3.697314E28 for a value that it could not m
 
 
 def is_ndi_header(header: list[str]) -> bool:
-    return any(plain_name(name) in TIME_COLUMNS for name in header)
+    return any(plain_name(name) in TELLING_COLUMNS for name in header)
 
 
 def read_ndi_wave(table: Delimited, header: list[str]) -> Sweep:
     names = [plain_name(name) for name in header]
-    time = next(column for column, name in enumerate(names) if name in TIME_COLUMNS)
+    time = next((column for column, name in enumerate(names) if name in TIME_COLUMNS), None)
     starts = [column for column in range(len(names)) if names[column : column + 3] in POSITION_COLUMNS]
     turns = [column for column in range(len(names)) if names[column : column + 4] == QUATERNION_COLUMNS]
     states = [column for column, name in enumerate(names) if name == "state"]
     stated = [str(int(match[1])) for name in names if (match := re.fullmatch(r"sensor_?([0-9]{1,4})_id", name))]
     numbers = stated or [str(place + 1) for place in range(len(starts))]
-    if not starts or {len(set(numbers)), len(turns), len(states or starts)} != {len(starts)}:
+    if time is None or not starts or {len(set(numbers)), len(turns), len(states or starts)} != {len(starts)}:
         raise AaitkError(f"{table.path} lacks, repeats or reorders some of NDI Wave's columns; export it again")
 
     groups = [[*range(start, start + 3), *range(turn, turn + 4)] for start, turn in zip(starts, turns, strict=True)]

@@ -20,6 +20,7 @@ class Sweep:
     unit: str | None = None
     forward: str | None = None
     up: str | None = None
+    axes_may_differ: bool = False  # forward and up are only the format's custom, which a lab's correction can change
     pointers: dict[str, np.ndarray] = field(default_factory=dict)  # like sensors, but read only when named
 
 

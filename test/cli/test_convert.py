@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ema_files import ag501, carstens_frames, ndi
+from ema_files import MOUTH, ag501, carstens_frames, carstens_mouth, ndi
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
@@ -25,6 +25,15 @@ def test_chosen_sensors_and_what_is_said_of_them(tmp_path, caplog):
     assert_allclose(times, np.arange(5) / 250)
     assert_allclose(values[:, :3], carstens_frames()[:, 6, [0, 2, 1]] * [-1, 1, 1], atol=1e-4)
     assert "AG501, 250 Hz, in mm, with -x forward and z up" in caplog.text and "UL is never measured" in caplog.text
+
+
+def test_axes_taken_from_the_mouth_are_said_and_serve_head_correction_too(tmp_path, caplog):
+    frames = carstens_mouth("-y", 12)
+    frames[:, 5:8, :3] = (-60, 130, -3), (70, 130, 5), (3, 0, 45)
+    (tmp_path / "in.pos").write_bytes(frames.tobytes())
+    assert convert("in.pos out.csv --sensors TD=1,TB=2,TT=3,UL=4,LL=5,A=6,B=7,C=8 --reference A,B,C") == 0
+    assert_allclose(read_csv(tmp_path / "out.csv")[1][0, :15].reshape(-1, 3), list(MOUTH.values()), atol=1e-3)
+    assert "-y forward and z up, as the places of the sensors show" in caplog.text and "warning" not in caplog.text
 
 
 def test_the_files_own_times_are_kept(tmp_path):

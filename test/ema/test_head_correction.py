@@ -50,6 +50,13 @@ def test_a_real_6d_sensor_holds_the_head_alone(real_data):
     assert np.nanstd(raw.values[:, 9:], axis=0).max() > 2 and np.nanstd(held.values[:, 9:], axis=0).max() < 0.2
 
 
+def test_sensors_that_the_device_has_corrected_are_not_corrected_twice(real_data):
+    layout = EmaLayout(sensors={"H": 1, "HX": "1x", "HY": "1y", "TB": 6, "UL": 8}, forward="x", up="y")
+    track = read_ema(real_data / "marquette/sub003_oe.tsv", layout)
+    with pytest.raises(AaitkError, match="already relative to the head"):
+        correct_head(track, fit_head_frame(track, HeadCorrection(reference=("H", "HX", "HY")), SOURCE), SOURCE)
+
+
 def test_a_bite_plate_gives_the_occlusal_frame():
     frame = fit_head_frame(moving(still(**SKULL, **PLATE), pose=(2, 0, 1)), ON_PLATE, SOURCE)
     corrected = correct_head(moving(still(**SKULL, TT=TONGUE)), frame, SOURCE)

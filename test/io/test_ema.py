@@ -4,16 +4,21 @@ import shutil
 import struct
 import subprocess
 import zlib
+from pathlib import Path
 
+import hdf5storage
 import numpy as np
 import pytest
-from ema_files import ag501, carstens_frames, est_binary, mat, mview, ndi
+import scipy.io
+from ema_files import MOUTH, MOUTH_CHANNELS, ag501, carstens_frames, carstens_mouth, est_binary, mat, mview, ndi
 from numpy.testing import assert_allclose, assert_array_equal
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.est_track import MOCHA_CHANNELS
+from aaitk.io.matlab import load_variable
+from aaitk.io.mview import read_mview
 
 UPRIGHT = {"unit": "mm", "forward": "x", "up": "y"}
 CLEAN = "time_s,TT_x,TT_y\n0.00,1.5,-2\n0.01,,\n0.02,3,4.25\n"
@@ -116,11 +121,38 @@ def test_a_doubtful_table_is_refused(read, text, layout, message):
 @pytest.mark.parametrize(("channels", "encode", "rate"), [(16, ag501, 250), (12, np.ndarray.tobytes, 200)])
 def test_carstens_files(read, channels, encode, rate):
     frames = carstens_frames(channels=channels)
-    track = read(encode(frames), "0001.POS", sensors={"TT": 7, "UL": "10"})
+    axes = {"forward": "x"} if channels == 12 else {}
+    track = read(encode(frames), "0001.POS", sensors={"TT": 7, "UL": "10"}, **axes)
     assert track.rate == rate
     assert_array_equal(track.values[:, :3], frames[:, 6, [0, 2, 1]] * [1, 1, -1])
     assert np.isnan(track.values[:, 3:]).all()
-    assert read(encode(frames), "0001.pos").channels[-1] == "ch9_z"
+    assert read(encode(frames), "0001.pos", **axes).channels[-1] == "ch9_z"
+
+
+@pytest.mark.parametrize("forward", ["x", "-x", "y", "-y"])
+@pytest.mark.parametrize(("channels", "encode"), [(16, ag501), (12, np.ndarray.tobytes)])
+def test_the_mouth_shows_which_way_a_lab_turned_it(read, channels, encode, forward):
+    frames = carstens_mouth(forward, channels)
+    track = read(encode(frames), "0001.pos", sensors=MOUTH_CHANNELS)
+    assert_array_equal(track.values[0].reshape(-1, 3), list(MOUTH.values()))
+    told = read(encode(frames), "0001.pos", sensors=MOUTH_CHANNELS, forward="x")
+    assert_array_equal(told.values[0, ::3], frames[0, :5, 0])
+
+
+@pytest.mark.parametrize("sensors", [{}, {"TD": 1, "TB": 2, "TT": 3}, {"TT": 3, "UL": 4}])
+def test_an_ag500_file_that_does_not_show_its_forward_axis_is_refused(read, sensors):
+    with pytest.raises(AaitkError, match="give --forward"):
+        read(carstens_mouth("-y", 12).tobytes(), "0001.pos", sensors=sensors)
+
+
+def test_swapped_lips_do_not_turn_a_file_upside_down(read):
+    track = read(ag501(carstens_mouth("x", 16)), "0001.pos", sensors=MOUTH_CHANNELS | {"UL": 5, "LL": 4})
+    assert_array_equal(track.values[0, :9].reshape(-1, 3), list(MOUTH.values())[:3])
+
+
+def test_mview_with_z_up_where_y_is_usual(read):
+    track = read(mview(*((name, 100, np.tile([x, -z, y], (4, 1))) for name, (x, y, z) in MOUTH.items())))
+    assert_array_equal(track.values[0].reshape(-1, 3), list(MOUTH.values()))
 
 
 def test_ndi_states_and_skipped_frames_are_gaps(read):
@@ -157,6 +189,54 @@ def test_an_unfinished_compressed_stream_loads(read):
     stream = packer.compress(plain[128:]) + packer.flush(zlib.Z_SYNC_FLUSH)
     content = plain[:128] + struct.pack("<II", 15, len(stream)) + stream
     assert read(content, columns=2, rate=50, **UPRIGHT).values.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    "name", ["testhdf5_7.4_GLNX86.mat", "testdouble_4.2c_SOL2.mat"], ids=["version 7.3", "version 4"]
+)
+def test_files_that_matlab_wrote(name):
+    path = Path(scipy.io.__file__).parent / "matlab/tests/data" / name
+    if not path.is_file():
+        pytest.skip("scipy was installed without its test data")
+    assert_allclose(load_variable(path), [np.linspace(0, 2 * np.pi, 9)])
+
+
+@pytest.mark.parametrize("version", ["4", "7.3"])
+def test_a_matrix_in_other_versions_of_matlab(tmp_path, version):
+    save = hdf5storage.savemat if version == "7.3" else scipy.io.savemat
+    save(str(tmp_path / "sweep.mat"), {"notes": np.ones(3), "sweep": np.arange(12.0).reshape(2, 6)}, format=version)
+    track = read_ema(tmp_path / "sweep.mat", EmaLayout(columns=2, sensors={"LL": 3}, rate=50, **UPRIGHT))
+    assert track.values.tolist() == [[4, 5], [10, 11]]
+    (tmp_path / "cut.mat").write_bytes((tmp_path / "sweep.mat").read_bytes()[:-9])
+    with pytest.raises(AaitkError, match="cut short"):
+        read_ema(tmp_path / "cut.mat")
+
+
+def test_mview_in_matlab_7_3(tmp_path):
+    phones = np.array([[("AA1", np.array([[0, 0.5]]))]], [("LABEL", "O"), ("OFFS", "O")])
+    signal, nothing = np.arange(24.0).reshape(4, 6), np.empty((0, 0))
+    signals = [("AUDIO", 16000.0, np.full((9, 1), 0.5), "Ah, café", phones), ("TT", 100.0, signal, nothing, nothing)]
+    fields = [(name, "O") for name in ("NAME", "SRATE", "SIGNAL", "SENTENCE", "PHONES")]
+    hdf5storage.savemat(str(tmp_path / "a.mat"), {"a": np.array([signals], fields)}, store_python_metadata=False)
+    file = read_mview(tmp_path / "a.mat")
+    assert (file.audio.tolist(), file.audio_rate, file.sentence) == ([0.5] * 9, 16000, "Ah, café")
+    assert file.phones == [(0, 0.5, "AA1")] and file.sweep.rate == 100
+    assert_array_equal(file.sweep.sensors["TT"], signal[:, :3])
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\0", b"\r\n"])
+def test_a_byte_after_the_last_est_frame(read, end):
+    content = est_binary([[0, 1, 5, 6], [0.002, 1, 7, 8]], ["tt_x", "tt_y"])
+    assert read(content + end, **UPRIGHT).values.tolist() == [[5, 6], [7, 8]]
+    with pytest.raises(AaitkError, match="cut short"):
+        read(content[:-1], **UPRIGHT)
+
+
+def test_ndi_with_a_plain_time_column(read):
+    header = "Time[s],MeasId,WavId,Sensor 3 Id,Sensor 3 Status,X[mm],Y[mm],Z[mm],Q0,Qx,Qy,Qz\n"
+    rows = "0,2,341,2,63,1,2,3,1,0,0,0\n0.01,3,561,2,63,4,5,6,1,0,0,0\n"
+    track = read((header + rows).replace(",", "\t"), sensors={"TT": 3}, **UPRIGHT)
+    assert track.values.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_big_endian_est(read):

@@ -21,6 +21,7 @@ BINARY = {
     "mview.mat": mview(*SIGNALS),
     "packed.mat": mview(*SIGNALS, compressed=True),
     "matrix.mat": mat({"m": np.ones((2, 42))}),
+    "old.mat": struct.pack("<5i", 0, 2, 42, 0, 2) + b"m\0" + np.ones(84).tobytes(),
 }
 FILES = BINARY | {
     "text.ema": b"EST_File Track\nDataType ascii\nNumFrames 2\nNumChannels 2\nBreaksPresent true\n"
@@ -39,7 +40,7 @@ def read(tmp_path_factory):
 
     def write_and_read(name, content):
         (folder / name).write_bytes(content)
-        rate = 250 if name in ("matrix.mat", "export.txt") else None
+        rate = 250 if name in ("matrix.mat", "old.mat", "export.txt") else None
         return read_ema(folder / name, EmaLayout(rate=rate, unit="mm", forward="x", up="y"))
 
     return write_and_read
@@ -89,7 +90,7 @@ def test_a_wrong_type_code_never_reaches_scipy(read):
         ("a.mat", mat({"a": "words"}), "neither"),
         ("a.mat", mat({"a": {"field": 1}}), "not an MVIEW"),
         ("a.mat", mat({"b": 1, "c": 2}), "2 variables"),
-        ("a.mat", b"MATLAB 7.3 MAT-file".ljust(600), "-v7"),
+        ("a.mat", b"MATLAB 7.3 MAT-file".ljust(600), "damaged"),
         ("a.mat", FILES["plain.csv"], "not a MATLAB"),
         ("a.pos", b"RIFF" + bytes(332), "audio"),
         ("a.pos", np.random.default_rng(0).bytes(3360), "no AG500 positions"),

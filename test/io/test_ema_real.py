@@ -63,6 +63,22 @@ def test_both_ndi_dialects(real_data):
     assert_allclose([first.rate, second.rate], 100.08, atol=0.01)
 
 
+def test_the_third_ndi_dialect_agrees_with_the_labs_corrected_copy(real_data):
+    layout = EmaLayout(sensors={"LI": 4, "TD": 5, "TB": 6, "LL": 7, "UL": 8}, forward="x", up="y")
+    raw, turned = (read_ema(real_data / f"marquette/sub003_{name}.tsv", layout) for name in ("oe", "oe_BPC"))
+    distances = [np.linalg.norm(each["TD"] - each["LL"], axis=1) for each in map(sensor_positions, (raw, turned))]
+    assert_allclose(*distances, atol=0.01)
+    assert not anatomy_doubts({sensor: centre(path) for sensor, path in sensor_positions(turned).items()})
+    assert (
+        read_ema(real_data / "marquette/sub003_biteplate.tsv", EmaLayout(forward="x", up="y")).channels[-1] == "ch5_z"
+    )
+
+
+def test_an_ag500_file_whose_x_is_lateral(real_data):
+    track = read_ema(real_data / "ag500/0025.pos", EmaLayout(sensors={"TD": 3, "TB": 4, "TT": 5, "LL": 11, "UL": 12}))
+    assert_allclose(track.values[0, [0, 6]], [-50, -15], atol=0.5)
+
+
 def test_mview_labels_fit_the_lips(real_data):
     path = real_data / "hprc/F01_B01_S01_R01_N.mat"
     file = read_mview(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aaitk.config.lab import Visit
 from aaitk.ema.head_correction import correct_head, head_frame_of
-from aaitk.ema.reading import read_ema
+from aaitk.ema.reading import as_recorded, read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.ema_clock import start_at_zero
 from aaitk.io.ema_formats import read_sweep
@@ -15,13 +15,15 @@ from aaitk.io.track import EmaTrack
 
 
 def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[Path], EmaTrack]:
-    """Without a bite plate, the head is held as it was in `first_sweep`."""
-    frame = None
+    """`first_sweep` settles any axes that the YAML leaves open and, without a bite plate, the head's pose."""
+    frame, plate = None, visit.bite_plate if visit.head_correction == "apply" else None
+    if plate and not (visit.forward or visit.up):
+        visit = visit.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
+    if (sweep := read_sweep(first_sweep, visit.columns)).axes_may_differ:
+        visit = visit.model_copy(update=as_recorded(first_sweep, sweep, visit).axes)
     if visit.head_correction == "apply":
-        references, plate = _references(visit), visit.bite_plate
+        references = _references(visit)
         visit = visit.model_copy(update={"sensors": {**visit.sensors, **references}})
-        if plate and not (visit.forward or visit.up):
-            visit = visit.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
         pose = folder / plate.sweep if plate else first_sweep
         frame = head_frame_of(pose, read_sweep(pose, visit.columns), visit, references, plate)
 
