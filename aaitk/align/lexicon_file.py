@@ -36,6 +36,8 @@ def parse_entries(text: str) -> dict[str, list[str]]:
     for entry in _without_heading(_entries(_rows(text))):
         if not entry.phones:
             raise AaitkError(f"line {entry.line} gives no phones for {entry.word[:40]!r}; write `word phone phone ...`")
+        if NUMBER.fullmatch(spelt := " ".join(entry.phones)) and not spelt.isdigit():
+            continue  # a probability with no phones after it; a transcript with the word will name it
         word = fold(re.sub(r"(?<=.)\(\d+\)$", "", entry.word))
         if word not in best or entry.probability > best[word].probability:
             best[word] = entry

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aaitk.data.directory import DataDir
 from aaitk.data.entries import UNKNOWN_CORPUS
-from aaitk.data.tables import Table, spell_speakers_alike
+from aaitk.data.tables import Table
 from aaitk.errors import AaitkError
 
 logger = logging.getLogger(__name__)
@@ -23,9 +23,7 @@ def combine(dirs: Sequence[DataDir | Path]) -> DataDir:
                 raise AaitkError(f"{lacking.where()} has no {name} but another set has; add it, or leave that set out")
             logger.warning("Left out feats.scp, since %s has none; compute the features again", lacking.where())
             names.remove(name)
-    tables = {"utt2spk": {}, **{name: _merge(name, parts) for name in sorted(names)}}
-    spell_speakers_alike(tables)
-    return DataDir(tables)
+    return DataDir({"utt2spk": {}, **{name: _merge(name, parts) for name in sorted(names)}})
 
 
 def _merge(name: str, parts: Sequence[DataDir]) -> Table:

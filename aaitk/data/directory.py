@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aaitk.data.entries import FORMS, UNKNOWN_CORPUS, CorpusInfo, parse_corpus
-from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, table_files
+from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, spell_speakers_alike, table_files
 from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
@@ -34,6 +34,7 @@ class DataDir:
     def __init__(self, tables: Mapping[str, Mapping[str, str]], path: Path | None = None):
         self.path = path  # where the tables came from, for messages
         self.tables: dict[str, Table] = {name: dict(table) for name, table in tables.items()}
+        spell_speakers_alike(self.tables)
         self.utt2spk = self.tables["utt2spk"]
         self.utterances = sorted(self.utt2spk)
         self.spk2utt: dict[str, list[str]] = {speaker: [] for speaker in sorted(set(self.utt2spk.values()))}

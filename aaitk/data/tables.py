@@ -40,7 +40,6 @@ def read_tables(folder: Path) -> dict[str, Table]:
     # spk2utt follows from utt2spk.
     tables = {path.name: _read(path) for path in table_files(folder) if path.name != "spk2utt"}
     _refuse_spreadsheets(folder, tables)
-    spell_speakers_alike(tables)
     return tables
 
 

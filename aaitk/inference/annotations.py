@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from aaitk.align.label_files import checked
+from aaitk.align.lexicon_file import fold
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
@@ -79,9 +80,9 @@ def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
     table = _read_about(path, inputs, TALKER)
     first_spellings: dict[str, str] = {}
     for name in table.values():
-        if (first := first_spellings.setdefault(name.casefold(), name)) != name:
+        if (first := first_spellings.setdefault(fold(name).rstrip("."), name)) != name:
             raise AaitkError(
-                f"{path} has the talkers {first} and {name}, which differ only in letter case; "
+                f"{path} has the talkers {first} and {name}, which differ only in letter case or form; "
                 "spell them alike if they are one person, or else rename one"
             )
     return table

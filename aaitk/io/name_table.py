@@ -147,11 +147,11 @@ class _Reading:
         if mark not in ",;" or len(self._others(row)) < 2:
             return
         unquoted = re.sub(r'"[^"]*"', "x", row.line).rstrip(f"{mark} ")
-        spaced = unquoted.count(f"{mark} ")
-        if self._header:
-            is_doubtful = any(row.cells[len(self._header) :]) or 0 < spaced < unquoted.count(mark)
+        spaced = {place for place, cell in enumerate(unquoted.split(mark)) if place and cell.startswith(" ")}
+        if (value := self._value_column) is not None:
+            is_doubtful = any(row.cells[len(self._header) :]) or spaced & {value, value + 1} == {value + 1}
         else:
-            is_doubtful = spaced > 0 or len(row.cells) != self._narrowest
+            is_doubtful = bool(spaced) or len(row.cells) != self._narrowest
         if is_doubtful:
             raise AaitkError(
                 f"a {mark!r} may be part of the value or begin another column; quote the value, "
@@ -181,4 +181,4 @@ def _cell(row: _Row, column: int) -> str:
 
 
 def _tidy(value: str) -> str:
-    return composed(value.strip("".join(SEPARATORS)))
+    return composed(" ".join(value.split()).strip("".join(SEPARATORS)))

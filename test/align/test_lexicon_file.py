@@ -72,3 +72,7 @@ def test_spaces_and_tabs_may_be_mixed(line):
 )
 def test_a_phone_spelt_1_is_told_from_a_probability(text):
     assert parse_entries(text) == {"uno": ["1", "n", "O"], "rare": ["r", "a"], "ci": ["k", "i"]}
+
+
+def test_a_probability_alone_is_no_pronunciation():
+    assert parse_entries("a\t1.0\tAH\nb\t0.5\t\nc\t1.0\t1") == {"a": ["AH"], "c": ["1"]}

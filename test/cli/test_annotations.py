@@ -161,3 +161,10 @@ def test_a_table_may_give_paths(run):
     Path("talkers").write_text(f"path,speaker\na/take.flac,anna\n{Path('b/take.flac').absolute()},bob\n")
     run("invert TCN a b --utt2spk talkers --table t.parquet")
     assert column("t.parquet", "talker") == {"a-take": "anna", "b-take": "bob"}
+
+
+@pytest.mark.parametrize("slip", ["Anna.", "\uff21nna"])
+def test_a_slip_in_a_talkers_name_makes_no_second_talker(run, slip):
+    place(TWO, "other.flac")
+    Path("talkers").write_text(f"take Anna\nother {slip}\n", "utf-8")
+    assert f"the talkers {slip} and Anna" in run("invert TCN . --utt2spk talkers --out out", code=1)

@@ -56,6 +56,7 @@ def test_a_doubtful_row_is_refused(read, text, message):
         "0002|anna|F\n0001|bob|\n",
         "file|talker|notes\n0009|cy|\n0002|anna|0001\n0001|bob\n",
         "Session 3||\nFile name|Age|Speaker ID\n0002|34|anna\n0001|2|bob\n",
+        "file|talker|notes\n0002| anna |new\n0001| bob| old\n",
         "talker|file\nanna|0002\nbob|0001\n",
         "Sprecher|Datei\nanna|0002\nbob|0001\n",
         '""|"file"|"talker"\n"1"|"0002"|"anna"\n"2"|"0001"|"bob"\n',  # R's row names
