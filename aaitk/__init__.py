@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def load(path: str | os.PathLike[str]) -> "LoadedModel":
-    """Open the model.safetensors that training wrote, or a file from `aaitk export`."""
+    """Open `general`, `mini`, `hf://OWNER/NAME`, the model.safetensors that training wrote, or an export."""
     from aaitk.inference.api import LoadedModel  # so that importing aaitk costs nothing
 
     return LoadedModel(path)

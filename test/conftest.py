@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from edited_code import edit_code  # noqa: F401
+from hub_server import hub  # noqa: F401
 from hypothesis import settings
 from slurm_fixture import slurm  # noqa: F401
 
@@ -24,6 +25,19 @@ def repository():
 @pytest.fixture(scope="session")
 def demo_corpus(repository):
     return repository / "egs" / "demo" / "corpus"
+
+
+@pytest.fixture
+def ready(tmp_path, monkeypatch):
+    """The folder of tiny stand-ins for the ready models. The current directory is an empty one."""
+    from tiny_models import tiny_model
+
+    for name, system in (("general", "tcn"), ("mini", "causal")):
+        tiny_model(system).save(tmp_path / "ready" / f"{name}.safetensors")
+    monkeypatch.setattr("aaitk.inference.lookup.READY_FOLDER", tmp_path / "ready")
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    return tmp_path / "ready"
 
 
 @pytest.fixture(scope="session")

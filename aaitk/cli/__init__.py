@@ -3,6 +3,11 @@
 import argparse
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """For every command that takes a model. `aaitk.inference.lookup.find_model` gives its file."""
+    parser.add_argument("model", metavar="MODEL", help="general, mini, a model file, or hf://OWNER/NAME")
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     """For every command that writes a file. It goes to `aaitk.io.overwrite.guarded`."""
     parser.add_argument(

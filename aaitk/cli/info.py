@@ -1,14 +1,15 @@
 """Show what a model was trained on, its speakers, channels and size, and its scores."""
 
 import argparse
-from pathlib import Path
 
+from aaitk.cli import add_model
+from aaitk.inference.lookup import find_model
 from aaitk.report.model_summary import summarise_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="model.safetensors, or a file from aaitk export")
+    add_model(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    print(summarise_model(args.model))
+    print(summarise_model(find_model(args.model)))

@@ -1,6 +1,6 @@
 """Turn recordings into tongue, lip and jaw trajectories.
 
-    aaitk invert model.safetensors take.wav --out out
+    aaitk invert general take.wav --out out
     aaitk invert model.onnx recordings/ --utt2spk talkers.txt --table frames.csv
 
 AUDIO is a file, a folder (with its subfolders), or a Kaldi wav.scp, whose entries that end in | are run as commands.
@@ -16,9 +16,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from aaitk.cli import add_model
 from aaitk.errors import AaitkError
 from aaitk.inference.annotations import Phones, Talkers, TextGrids
 from aaitk.inference.inputs import Input, find_inputs
+from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
 from aaitk.inference.runners import thread_limit
@@ -30,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="model.safetensors, or a file from aaitk export")
+    add_model(parser)
     parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
     parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
@@ -57,10 +59,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    model, inputs = Model.load(args.model), find_inputs(args.audio)
+    model_file = find_model(args.model)
+    model, inputs = Model.load(model_file), find_inputs(args.audio)
     talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk, args.channel), _phones(args, model, inputs)
+    outputs, failures = _outputs(args, model_file, inputs), 0
     _introduce(args, model)
-    outputs, failures = _outputs(args, inputs), 0
 
     def invert(recording: Input) -> tuple[str, Trajectories]:
         audio = recording.open(args.channel)
@@ -112,13 +115,12 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
         model.talker(args.speaker)
     mouth = mouth if mouth == AVERAGE else model.speaker_named(mouth)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
-    if mouth in model.mouths or len(model.mouths) == 1:
-        logger.info("Millimetres are in the mouth of %s", mouth if mouth in model.mouths else model.card.speakers[0])
-    else:
-        logger.info("Millimetres are in the average mouth of %s, not in the talker's own", ", ".join(model.mouths))
+    model.prepare()
+    model.card.warn_if_synthetic()
+    logger.info("Millimetres are in %s", model.describe_mouth(mouth))
 
 
-def _outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> list[Folder | Table]:
+def _outputs(args: argparse.Namespace, model_file: Path, inputs: Sequence[Input]) -> list[Folder | Table]:
     outputs: list[Folder | Table] = []
     if args.table:
         outputs.append(Table(args.table, inputs, TextGrids(args.textgrids), args.tier, args.error_bars))
@@ -128,7 +130,7 @@ def _outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> list[Folder |
         outputs.append(Folder(args.out, args.format, args.error_bars))
     if not outputs:
         raise AaitkError("say where the trajectories go, with --out DIR or --table FILE.csv")
-    read = args.model, *args.audio, args.utt2spk, args.transcripts, args.alignment, *(each.source for each in inputs)
+    read = model_file, *args.audio, args.utt2spk, args.transcripts, args.alignment, *(each.source for each in inputs)
     check_apart((path for each in outputs for path in each.paths(inputs)), (p for p in read if isinstance(p, Path)))
     return outputs
 

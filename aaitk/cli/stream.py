@@ -1,9 +1,9 @@
 """Turn live audio on standard input into CSV rows on standard output.
 
-    sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream model.safetensors
+    sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream mini
 
 The audio is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
-it is known. The model must be causal, as the one from --conf streaming is.
+it is known. The model must be causal, as mini and those from --conf streaming are.
 """
 
 import argparse
@@ -11,13 +11,14 @@ import logging
 import sys
 from collections.abc import Iterator
 from io import BufferedIOBase
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 
+from aaitk.cli import add_model
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
+from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Frames, Stream
 from aaitk.io.trajectories import column_names, write_header, write_rows
@@ -31,7 +32,7 @@ MARK_BYTES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="model.safetensors")
+    add_model(parser)
     parser.add_argument("--rate", type=int, default=SAMPLE_RATE, help="of the audio, in Hz (default: %(default)s)")
     parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
@@ -39,10 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    model = Model.load(args.model)
-    with about(str(args.model)):
+    model = Model.load(find_model(args.model))
+    with about(args.model):
         stream = Stream(model, args.speaker, args.mouth, args.rate)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
+    model.card.warn_if_synthetic()
     if sys.stdin.isatty():
         raise AaitkError("standard input is a terminal; pipe raw audio in, as `aaitk stream --help` shows")
     logger.info("Mouth: %s. Each row needs %.1f ms of audio after its time", stream.mouth, 1000 * stream.look_ahead)

@@ -1,23 +1,37 @@
 """Show trajectories beside their audio: a page that plays, or a figure for a paper.
 
-    aaitk view take.wav out/take.csv --out take.html
+    aaitk view take.wav --out take.html
     aaitk view take.wav out/take.csv --measured ema.csv --labels take.TextGrid --out take.pdf
 
-Columns named like TT_x_sd are drawn as error bands. A view shows at most 120 s.
+Without TRAJECTORIES, the audio is inverted with --model. Columns named like TT_x_sd are drawn as error bands.
+A view shows at most 120 s.
 """
 
 import argparse
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aaitk.errors import AaitkError
+from aaitk.inference.lookup import find_model
+
+if TYPE_CHECKING:
+    from aaitk.inference.trajectories import Trajectories
+
+DEFAULT_MODEL = "general"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", type=Path)
-    parser.add_argument("trajectories", type=Path, help="a CSV file from aaitk invert or aaitk convert")
+    parser.add_argument("audio", type=Path, metavar="AUDIO")
+    # With nargs="?", argparse would not find it after an option.
+    parser.add_argument(
+        "trajectories", type=Path, metavar="[TRAJECTORIES]", help="a CSV file from aaitk invert or aaitk convert"
+    ).required = False
     parser.add_argument("--out", type=Path, required=True, help="a name that ends in .html, .png, .pdf or .svg")
+    parser.add_argument("--model", help=f"mini, a model file, or hf://OWNER/NAME (default: {DEFAULT_MODEL})")
+    parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
     parser.add_argument("--measured", type=Path, metavar="CSV", help="EMA to compare with, from aaitk convert")
     parser.add_argument("--labels", type=Path, metavar="TEXTGRID", help="phone labels")
     parser.add_argument("--tier", help="the tier of --labels (default: the phone tier, or the only one)")
@@ -40,10 +54,33 @@ def run(args: argparse.Namespace) -> None:
         from aaitk.report.figure import write_figure as write
     if not 0 <= args.start < args.end:
         raise AaitkError(f"--start {args.start:g} must be at least 0 and before --end {args.end:g}")
+    if args.trajectories and (args.model or args.speaker):
+        raise AaitkError(
+            f"--model and --speaker are for inverting the audio; leave them out, or leave out {args.trajectories}"
+        )
 
     phones = read_tier_for(args.audio, args.labels, args.tier, may_stop_early=True) if args.labels else None
-    scene = read_scene(args.audio, args.trajectories, args.measured, args.channel, args.start, args.end)
-    write(
-        replace(scene, title=scene.title if args.title is None else args.title, note=args.note, phones=phones), args.out
-    )
+    model_file = None if args.trajectories else find_model(args.model or DEFAULT_MODEL)
+    trajectories, origin = _inversion(args, model_file) if model_file else (args.trajectories, "")
+    scene = read_scene(args.audio, trajectories, args.measured, args.channel, args.start, args.end)
+    title, note = scene.title if args.title is None else args.title, f"{args.note} {origin}".strip()
+    write(replace(scene, title=title, note=note, phones=phones), args.out)
     logging.getLogger(__name__).info("wrote %s", args.out)
+
+
+def _inversion(args: argparse.Namespace, model_file: Path) -> tuple[Callable[[], "Trajectories"], str]:
+    """What inverts the whole recording, so that a part shows the numbers of `aaitk invert`; and the page's note."""
+    from aaitk.inference.audio import Audio
+    from aaitk.inference.model import AVERAGE, Model
+
+    model, name = Model.load(model_file), args.model or DEFAULT_MODEL
+    if model.card.system.needs_transcripts:
+        raise AaitkError(
+            f"{name} must be told what was said; run `aaitk invert`, and give its CSV file to `aaitk view`"
+        )
+    model.card.warn_if_synthetic()
+    shown = model_file.name if model_file == Path(name) else name  # a page is shared, so it names no folder
+    mouth = model.describe_mouth(model.speaker_named(args.speaker) if args.speaker else AVERAGE)
+    note = f"Predicted from the audio by the model {shown}. Millimetres are in {mouth}."
+    note += " The model was trained on synthetic speech." * model.card.synthetic
+    return lambda: model.invert(Audio.from_file(args.audio, args.channel), args.speaker), note

@@ -9,6 +9,7 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
+from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.audio import to_model_rate
@@ -19,7 +20,7 @@ PathOrSamples = str | os.PathLike[str] | np.ndarray
 
 class LoadedModel:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.model = Model.load(Path(path))
+        self.model = Model.load(find_model(path))
         self.card = self.model.card
         self.card.warn_if_synthetic()
         self.channels, self.units, self.speakers = self.card.channels, self.card.units, self.card.speakers

@@ -54,10 +54,9 @@ class ModelCard(Settings):
         return " and ".join(map(str, self.trained_on))
 
     def check_use(self, name: object, seen: bool, error_bars: bool) -> None:
-        """Refuses error bars that the model lacks for this kind of talker, and warns of synthetic training data."""
+        """Refuses error bars that the model lacks for this kind of talker."""
         if error_bars and (reason := self._why_no_error_bars(seen)):
             raise AaitkError(f"{name} has no error bars {reason}")
-        self.warn_if_synthetic()
 
     def warn_if_synthetic(self) -> None:
         if self.synthetic:

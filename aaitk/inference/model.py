@@ -19,6 +19,7 @@ from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import why_not_causal
+from aaitk.inference.lookup import CHOICES
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.runners import CausalRunner, OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
@@ -34,6 +35,7 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
     from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"
+NAMED_SPEAKERS = 8  # in a message, at most
 EXPORTED_SUFFIX = ".onnx"
 Recording = TypeVar("Recording")
 
@@ -54,9 +56,7 @@ class Model:
         if exported:
             description, arrays = exported.description, exported.arrays
         else:
-            description, arrays = load_bundle(
-                path, "model", "give the model.safetensors that training wrote", MIGRATIONS
-            )
+            description, arrays = load_bundle(path, "model", f"give {CHOICES}", MIGRATIONS)
         try:
             card = ModelCard.model_validate(description["card"])
         except ValidationError as error:
@@ -108,6 +108,13 @@ class Model:
         if name == AVERAGE and name not in self.mouths:
             return Mouth.average(list(self.mouths.values()))
         return self.mouths[self.speaker_named(name)]
+
+    def describe_mouth(self, name: str) -> str:
+        """To follow "Millimetres are in"."""
+        if name in self.mouths or len(self.mouths) == 1:
+            return f"the mouth of {name if name in self.mouths else self.card.speakers[0]}"
+        whose = ", ".join(self.mouths) if len(self.mouths) <= NAMED_SPEAKERS else f"{len(self.mouths)} speakers"
+        return f"the average mouth of {whose}, not in the talker's own"
 
     def speaker_named(self, name: str) -> str:
         """A training speaker's name as the model spells it: a typed name may store its accents in another way."""
@@ -190,6 +197,10 @@ class Model:
         from aaitk.align.phone_set import PhoneSet
 
         return PhoneSet(list(self.card.phones))
+
+    def prepare(self) -> None:
+        """Builds the network now, so that a failed download is told once, and not for every recording."""
+        _ = self.runner
 
     @cached_property
     def runner(self) -> OnnxRunner | CausalRunner | TorchRunner:

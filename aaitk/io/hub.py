@@ -1,5 +1,6 @@
-"""Files from the Hugging Face hub, through its own client and cache. The client is slow to import, so that is late."""
+"""Files from and to the Hugging Face hub, through its own client. The client is slow to import, so that is late."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError
@@ -46,10 +47,52 @@ def download(repository: str, file: str, revision: str | None) -> Path:
         get_hf_file_metadata(hf_hub_url(repository, file, revision=revision), timeout=ANSWER_SECONDS)
         return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # the client raises its HTTP library's errors, which change between versions
-        raise explained(error) from error
+        raise _explained(error) from error
 
 
-def explained(error: Exception) -> AaitkError:
+def upload(repository: str, files: Sequence[Path], private: bool, overwrite: bool) -> tuple[str, str]:
+    """Adds the files in one commit, to a repository that is made if need be. Returns its page and the commit."""
+    from huggingface_hub import CommitOperationAdd, HfApi
+
+    api = HfApi()
+    try:
+        if not _created(repository, private):
+            existing = api.model_info(repository)
+            if private and not existing.private:
+                raise AaitkError(f"{repository} exists and is public; make it private on the hub, or choose a new name")
+            taken = {each.rfilename for each in existing.siblings or []} & {path.name for path in files}
+            if taken and not overwrite:
+                raise AaitkError(f"{repository} already has {min(taken)}; choose a new name, or add --overwrite")
+        additions = [CommitOperationAdd(path.name, path) for path in files]
+        commit = api.create_commit(repository, additions, commit_message="Publish a model with aaitk")
+    except AaitkError:
+        raise
+    except Exception as error:
+        cause = _explained(error)
+        remedy = "check the network, and try again"
+        if isinstance(cause, HubRefusal):
+            remedy = f"run `hf auth login` with a token that may write to {repository.partition('/')[0]}"
+        if isinstance(error, ValueError):  # the client's own objections, as to a licence that the hub does not know
+            cause, remedy = HubRefusal(" ".join(str(error).split())), "mend that, and try again"
+        raise AaitkError(f"{repository}: nothing was published ({cause}); {remedy}") from error
+    return f"{api.endpoint}/{repository}", commit.oid
+
+
+def _created(repository: str, private: bool) -> bool:
+    """False if it was there already."""
+    from huggingface_hub import HfApi, errors
+
+    try:
+        HfApi().create_repo(repository, private=private)
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        if status == 409 or (status == 403 and HfApi().repo_exists(repository)):  # some tokens may write, not create
+            return False
+        raise
+    return True
+
+
+def _explained(error: Exception) -> AaitkError:
     """The cause of an error from the hub's client."""
     from huggingface_hub import errors
 

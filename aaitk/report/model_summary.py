@@ -15,8 +15,16 @@ from aaitk.scoring.summary import Scores
 
 def summarise_model(path: Path) -> str:
     model = Model.load(path)
-    card = model.card
     form = "safetensors" if not model.exported else "ONNX, int8" if model.exported.int8 else "ONNX"
+    facts = {"file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"], **model_facts(model, path)}
+    return "\n".join(
+        f"{'' if number else name:<15}{line}" for name, lines in facts.items() for number, line in enumerate(lines)
+    )
+
+
+def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
+    """Lines by heading. A published card shows them too, so they name no path."""
+    card, encoder = model.card, model.card.system.encoder
     bars = [
         who
         for kind, who in (("seen", "training speakers"), ("unseen", "unknown talkers"))
@@ -26,10 +34,16 @@ def summarise_model(path: Path) -> str:
         unit: [name for name, own in zip(card.channels, card.units, strict=True) if own == unit] for unit in card.units
     }
     scores = card.scores | scores_beside(path)
-    facts = {
-        "file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"],
+    return {
         "system": [f"{_describe_system(card.system)}; {card.parameters:,} parameters"],
-        "needs": ["audio, and a transcript or an alignment" if card.system.needs_transcripts else "audio alone"],
+        "needs": [
+            "audio, and a transcript or an alignment" if card.system.needs_transcripts else "audio alone",
+            *(
+                [f"{encoder.name}@{encoder.revision[:7]}, downloaded on first use"]
+                if encoder and encoder.revision
+                else []
+            ),
+        ],
         "trained on": [
             *map(str, card.trained_on),
             *["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic,
@@ -43,9 +57,6 @@ def summarise_model(path: Path) -> str:
         ]
         or ["none recorded; stage 8 of a recipe measures them"],
     }
-    return "\n".join(
-        f"{'' if number else name:<15}{line}" for name, lines in facts.items() for number, line in enumerate(lines)
-    )
 
 
 def scores_beside(path: Path) -> dict[str, Score]:

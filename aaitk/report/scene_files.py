@@ -1,7 +1,8 @@
-"""A scene from an audio file and trajectory CSV files."""
+"""A scene from an audio file, and trajectories that a CSV file or a model gives."""
 
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
+from aaitk.inference.trajectories import Trajectories
 from aaitk.io.audio import duration, read_blocks
 from aaitk.io.delimited import plain_name
 from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, read_csv
@@ -23,13 +25,16 @@ SPELLINGS = {plain_name(name): name for channel in _CHANNELS for name in (channe
 
 def read_scene(
     audio: Path,
-    trajectories: Path,
+    trajectories: Path | Callable[[], Trajectories],
     measured: Path | None = None,
     channel: int | None = None,
     start: float = 0.0,
     end: float = math.inf,
 ) -> Scene:
-    """The stretch from `start` to `end` seconds, with measurements interpolated at the trajectories' times."""
+    """The stretch from `start` to `end` seconds, with measurements interpolated at the trajectories' times.
+
+    `trajectories` is a CSV file, or a function that inverts the audio. It is called once the rest is known to be fit.
+    """
     audio_seconds = duration(audio)
     if start >= audio_seconds:
         raise AaitkError(f"{audio} ends at {audio_seconds:g} s; choose an earlier --start")
@@ -37,11 +42,17 @@ def read_scene(
     if end - start > MAX_SECONDS:
         raise AaitkError(f"{audio}: a view shows at most {MAX_SECONDS} s; choose a part with --start and --end")
 
-    times, columns = read_columns(trajectories, audio_seconds)
+    if measured is not None:
+        own_times, own = read_columns(measured, audio_seconds)
+    if isinstance(trajectories, Path):
+        origin, (times, columns) = str(trajectories), read_columns(trajectories, audio_seconds)
+    else:
+        origin, inverted = "the model", trajectories()
+        times, columns = inverted.times, {name: inverted[name] for name in inverted.channels}
     shown = (start <= times) & (times <= end)
     channels = [name for name in columns if not name.endswith(DEVIATION_SUFFIX)]
     if not 0 < len(channels) <= MAX_CHANNELS:
-        raise AaitkError(f"{trajectories} has {len(channels)} channels; keep between 1 and {MAX_CHANNELS}")
+        raise AaitkError(f"{origin} has {len(channels)} channels; keep between 1 and {MAX_CHANNELS}")
 
     def table(source: dict[str, np.ndarray], suffix: str = "") -> np.ndarray | None:
         if not any(name + suffix in source for name in channels):
@@ -51,10 +62,9 @@ def read_scene(
 
     measurements = None
     if measured is not None:
-        own_times, own = read_columns(measured, audio_seconds)
         measurements = table({name: np.interp(times, own_times, v, np.nan, np.nan) for name, v in own.items()})
         if measurements is None:
-            raise AaitkError(f"{measured} has none of the channels of {trajectories}; name them like {channels[0]}")
+            raise AaitkError(f"{measured} has none of the channels of {origin}; name them like {channels[0]}")
 
     return Scene(
         title=audio.name.encode(errors="replace").decode(),

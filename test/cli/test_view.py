@@ -1,7 +1,9 @@
 import json
 import re
 
+import numpy as np
 import pytest
+from tiny_models import save_tiny_model
 
 from aaitk.__main__ import main
 from aaitk.io.ctm import read_ctm
@@ -18,11 +20,35 @@ def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
     labels, page = tmp_path / "take.TextGrid", tmp_path / "page.html"
     write_textgrid(labels, {"phones": phones})
     assert main(["view", *take, "--measured", take[1], "--labels", str(labels), "--out", str(page)]) == 0
-    shown = json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])
+    shown = shown_in(page)
     assert shown["title"] == "small_001.flac"
     assert [label for *_, label in shown["phones"]] == [phone.label for phone in phones]
     assert len(shown["channels"]) == 12
     assert all(channel["measured"] == channel["predicted"] != [] for channel in shown["channels"])
+
+
+def shown_in(page):
+    return json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])
+
+
+def test_without_trajectories_it_shows_what_invert_gives(take, ready, tmp_path):
+    part = "--start=0.3", "--end=1"
+    assert main(["invert", "general", take[0], "--out", "out"]) == 0
+    assert main(["view", take[0], *part, f"--out={tmp_path}/csv.html", "out/small_001.csv"]) == 0
+    assert main(["view", take[0], *part, f"--out={tmp_path}/model.html"]) == 0
+    expected, found = shown_in(tmp_path / "csv.html"), shown_in(tmp_path / "model.html")
+    assert len(found["channels"]) == 4
+    np.testing.assert_allclose(
+        *([each["predicted"] for each in page["channels"]] for page in (found, expected)), atol=0.011
+    )
+    assert "model general" in found["note"] and "average mouth of small, large" in found["note"]
+
+
+def test_a_figure_names_its_model_and_mouth_but_no_folder(take, tmp_path):
+    model = save_tiny_model(tmp_path)
+    assert main(["view", take[0], f"--model={model}", "--speaker=small", f"--out={tmp_path}/a.svg"]) == 0
+    drawn = (tmp_path / "a.svg").read_text("utf-8")
+    assert "model tcn.safetensors" in drawn and "mouth of small" in drawn and tmp_path.name not in drawn
 
 
 def test_a_figure_of_an_excerpt(take, tmp_path):
@@ -33,6 +59,7 @@ def test_a_figure_of_an_excerpt(take, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--model=mini"], "are for inverting"),
         (["--start=9"], "earlier --start"),
         (["--start=1", "--end=0.5"], "before --end"),
         (["--end=0.001"], "longer stretch"),

@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
+import torch
 from recipe_runs import finished_demo
 from tiny_models import SYSTEMS, recordings, save_tiny_model, tiny_model
 
@@ -14,8 +16,6 @@ from aaitk.inference.model import Model
 from aaitk.io.audio import read_audio
 from aaitk.io.trajectories import read_csv
 
-onnx = pytest.importorskip("onnx")
-pytest.importorskip("onnxruntime")
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
 
 
@@ -79,6 +79,28 @@ def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_pat
     for take in takes:
         expected = tiny_model("encoder").invert(read_audio(take)).values
         np.testing.assert_allclose(read_csv(tmp_path / f"{take.stem}.csv")[1], expected, atol=0.001)
+
+
+def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path):
+    path = tmp_path / "model.onnx"
+    export_model(tiny_model(), path)
+    onnx.checker.check_model(path)
+    assert [entry.key for entry in onnx.load(path).metadata_props] == ["aaitk", "aaitk_checksum"]
+    whole = path.read_bytes()
+    for first in (*range(0, len(whole) - 4096, 4096), len(whole) - 4096):
+        path.write_bytes(whole[:first] + bytes(4096) + whole[first + 4096 :])
+        with pytest.raises(AaitkError, match="damaged"):
+            Model.load(path)
+
+
+@pytest.mark.parametrize(
+    ("forward", "cause"), [(lambda x: x + torch.ones(len(x), 1), "fails"), (lambda x: x * len(x), "is wrong")]
+)
+def test_a_core_that_a_trace_ties_to_one_length_is_not_exported(tmp_path, monkeypatch, forward, cause):
+    monkeypatch.setattr("aaitk.nn.dense.DenseStack.forward", lambda self, x, layout=None: forward(x))
+    with pytest.raises(AaitkError, match=f"{cause} on audio of another length"):
+        export_model(tiny_model(), tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path):

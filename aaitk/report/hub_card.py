@@ -1,0 +1,52 @@
+"""The README.md of a published model: the page that the Hugging Face hub shows for it."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from aaitk.inference.causal_network import why_not_causal
+from aaitk.inference.model import Model
+from aaitk.report.markdown import escape, table
+from aaitk.report.model_summary import model_facts
+
+
+def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> str:
+    """`path` only leads to the scores beside the model. No path is written."""
+    card, address = model.card, f"hf://{repository}"
+    metadata = {
+        "library_name": "aaitk",
+        "tags": ["acoustic-to-articulatory-inversion", "articulography", "speech"],
+        # The hub refuses a card whose language is not an ISO 639 code.
+        "language": sorted({each.language for each in card.trained_on if re.fullmatch("[a-z]{2,3}", each.language)}),
+        "license": licence,
+    }
+    told = ' --transcript "the words"' * card.system.needs_transcripts
+    commands = [f"aaitk invert {address} take.wav{told} --out out"]
+    commands += [] if told else [f"aaitk view take.wav --model {address} --out take.html"]
+    commands += [] if why_not_causal(card.system) else [f"aaitk stream {address} < audio.raw"]
+    rows = [[name, "; ".join(lines)] for name, lines in model_facts(model, path).items()]
+    sections = [
+        f"---\n{yaml.safe_dump({key: value for key, value in metadata.items() if value})}---",
+        f"# {escape(repository)}",
+        "An aaitk model for acoustic-to-articulatory inversion. It turns speech into the movements of the "
+        "articulators, 100 frames a second, with x forward and y up.",
+        table(["", "this model"], rows),
+        "Audio does not reveal the size of an unknown talker's mouth, so millimetres are those of the training "
+        "speakers. Scores hold for the conditions beside them, and may be lower for other speech.",
+        "## Use",
+        "\n".join(["```sh", *commands, "```"]),
+        f'```python\nimport aaitk\n\nmodel = aaitk.load("{address}")\n```',
+        "## Terms",
+        _terms(model, licence),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _terms(model: Model, licence: str | None) -> str:
+    terms = f"The publisher gives the licence as {escape(licence)}." if licence else "The publisher states no licence."
+    terms += " The terms of the training data may also apply."
+    if encoder := model.card.system.encoder:
+        where = "are downloaded on first use" if encoder.revision else "are inside the file"
+        terms += f" The weights of the encoder {escape(encoder.name)} {where}, and keep their own licence."
+    return terms
