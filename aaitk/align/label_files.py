@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit
@@ -12,6 +13,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.audio import duration
 from aaitk.io.ctm import read_ctm, write_ctm
 from aaitk.io.interval import Interval, clip_ordered
+from aaitk.io.overwrite import Overtaken, guarded
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier, write_textgrid
@@ -41,11 +43,15 @@ def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: 
     return checked(path, read_tier(path, tier), frames, may_stop_early=may_stop_early)
 
 
+def textgrids_in(source: Path) -> list[Path]:
+    if not source.is_dir():
+        return [source]
+    return [path for path in sorted(source.rglob("[!.]*")) if path.suffix.lower() == ".textgrid"]
+
+
 def read_textgrids(source: Path, tier: str | None) -> Labels:
     """One file, or all under a folder. The key is a file's stem, or `<its folder>-<stem>` where stems repeat."""
-    paths = [source]
-    if source.is_dir():
-        paths = [path for path in sorted(source.rglob("[!.]*")) if path.suffix.lower() == ".textgrid"]
+    paths = textgrids_in(source)
     stems = Counter(path.stem for path in paths)
     labels: Labels = {}
     for path in paths:
@@ -56,13 +62,14 @@ def read_textgrids(source: Path, tier: str | None) -> Labels:
     return labels
 
 
-def write_textgrids(folder: Path, labels: Labels) -> None:
+def textgrid_paths(folder: Path, labels: Labels) -> dict[str, Path]:
     if unfit := [key for key in labels if Path(key).name != key]:
         raise AaitkError(f"the key {unfit[0]!r} cannot name a file in {folder}; rename it")
-    paths = {key: folder / f"{key}.TextGrid" for key in labels}
-    if existing := next(filter(Path.exists, paths.values()), None):  # it may have been corrected in Praat
-        raise AaitkError(f"{existing} exists, and would be lost; give a new folder")
-    for key, path in paths.items():
+    return {key: folder / f"{key}.TextGrid" for key in labels}
+
+
+def write_textgrids(folder: Path, labels: Labels) -> None:
+    for key, path in textgrid_paths(folder, labels).items():
         write_textgrid(path, {"phones": labels[key]})
 
 
@@ -83,8 +90,8 @@ def without_word_positions(intervals: list[Interval]) -> list[Interval]:
     return [interval._replace(label=WORD_POSITION.sub("", interval.label)) for interval in intervals]
 
 
-def import_labels(folder: Path, labels: Labels) -> int:
-    """Add to a data directory's phones.ctm, replacing an utterance's earlier labels. Returns how many matched."""
+def import_labels(folder: Path, labels: Labels, source: Path, overwrite: bool = False) -> int:
+    """Add the labels that were read from `source` to a data directory's phones.ctm. Returns how many matched."""
     data = DataDir.load(folder)
     matched = _by_utterance(data, {composed(key): intervals for key, intervals in labels.items()})
     if not matched:
@@ -94,14 +101,33 @@ def import_labels(folder: Path, labels: Labels) -> int:
         )
     for utt, intervals in matched.items():
         checked(utt, intervals, frame_count(len(data.audio(utt))))
-    path = folder / "phones.ctm"
-    combined = (read_ctm(path) if path.exists() else {}) | matched
-    write_ctm(path, combined)
+    combined = _add_to_ctm(folder / "phones.ctm", matched, source, overwrite)
     if unlabelled := sorted(set(data.utterances) - combined.keys()):
         logger.info(
             "There are no labels for %s, the first being %s", counted(len(unlabelled), "utterance"), unlabelled[0]
         )
     return len(matched)
+
+
+def _add_to_ctm(path: Path, labels: Labels, source: Path, overwrite: bool) -> Labels:
+    """Returns all that the file then holds. Only an utterance's earlier labels can be lost, so only they refuse."""
+    sources, reads = [(utt, source) for utt in labels], [source, source / path.name]
+    while True:
+        with (
+            suppress(Overtaken),
+            guarded("labels", [path], sources, reads=reads, overwrite=True, adding=True) as guard,
+        ):
+            earlier = read_ctm(path) if path.exists() else {}
+            replaced = sorted(earlier.keys() & labels.keys())
+            if not overwrite and (others := [utt for utt in replaced if not guard.came_from(path, (utt, source))]):
+                raise AaitkError(
+                    f"{path} has labels for {others[0]} that were edited or did not come from {source}; "
+                    "add --overwrite to replace them"
+                )
+            write_ctm(path, earlier | labels)
+            if replaced:
+                logger.info("Replaced the labels of %s in %s", counted(len(replaced), "utterance"), path)
+            return earlier | labels
 
 
 def _by_utterance(data: DataDir, labels: Labels) -> Labels:

@@ -7,20 +7,36 @@ the masks for unusable stretches, and a picture of each speaker's sensors and th
 import argparse
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.data.directory import DataDir
+from aaitk.data.tables import table_files
 from aaitk.ema.quality import check_corpus
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import write_text
+from aaitk.io.overwrite import guarded
 from aaitk.io.table import write_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
     parser.add_argument("--out", metavar="DIR", type=Path, help="for summary.txt, findings.csv, utt2masked, pictures")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    check_directory(args.data_dir, args.out)
+    outputs = _report_files(args.data_dir, args.out) if args.out else []
+    reads = table_files(args.data_dir) if outputs else []
+    with guarded("check", outputs, [args.data_dir], reads=reads, overwrite=args.overwrite):
+        check_directory(args.data_dir, args.out)
+
+
+def _report_files(data_dir: Path, out: Path) -> list[Path]:
+    from aaitk.report.quality_plots import picture_name
+
+    speakers = DataDir.load(data_dir).spk2utt
+    if out.exists() and out.samefile(data_dir):
+        raise AaitkError(f"{out} is the input, whose utt2masked is never replaced; give --out {out / 'quality'}")
+    return [out / name for name in ("summary.txt", "findings.csv", "utt2masked", *map(picture_name, speakers))]
 
 
 def check_directory(data_dir: Path, out: Path | None) -> None:

@@ -6,6 +6,7 @@ Shows the terms, and goes on where an earlier try stopped. Archives in DIR are u
 import argparse
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.download import download
 
@@ -14,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", choices=corpus_names())
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("--mirror", metavar="URL", help="a site with the publisher's paths, to use in its place")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    download(args.corpus, args.folder, args.mirror)
+    download(args.corpus, args.folder, args.mirror, args.overwrite)

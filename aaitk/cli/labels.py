@@ -12,9 +12,12 @@ import logging
 from pathlib import Path
 
 from aaitk.align import label_files
+from aaitk.cli import add_overwrite
+from aaitk.data.tables import table_files
 from aaitk.errors import AaitkError
 from aaitk.io.ctm import read_ctm, write_ctm
 from aaitk.io.frame_phones import read_frame_phones, read_symbols, with_names
+from aaitk.io.overwrite import guarded
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
@@ -30,20 +33,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tier", help="of the TextGrids (default: the phone tier, or the only one)")
     parser.add_argument("--symbols", type=Path, help="Kaldi's phones.txt, when the labels are numbers")
     parser.add_argument("--frame-shift", type=float, default=0.01, help="seconds, for --from frames (default: 0.01)")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     labels = _read(args)
     target, kind = args.target, args.target_format or _format_of(args.target, "--to")
     if kind == "data":
-        imported = label_files.import_labels(target, labels)
+        imported = label_files.import_labels(target, labels, args.source, args.overwrite)
         logger.info("Imported labels for %s into %s", counted(imported, "utterance"), target)
         return
     if kind == "textgrid" and target.suffix.lower() == ".textgrid":
         raise AaitkError(f"{target}: TextGrids are named after their utterances; give a folder for them")
     writers = {"ctm": write_ctm, "textgrid": label_files.write_textgrids, "frames": label_files.write_frame_phones}
-    writers[kind](target, labels)
+    outputs = label_files.textgrid_paths(target, labels).values() if kind == "textgrid" else [target]
+    with guarded("labels", outputs, [args.source], reads=_files_read(args), overwrite=args.overwrite):
+        writers[kind](target, labels)
     logger.info("Wrote labels for %s to %s", counted(len(labels), "utterance"), target)
+
+
+def _files_read(args: argparse.Namespace) -> list[Path | None]:
+    is_data = (args.source_format or _format_of(args.source, "--from")) == "data"
+    return [args.symbols, *(table_files(args.source) if is_data else label_files.textgrids_in(args.source))]
 
 
 def _read(args: argparse.Namespace) -> label_files.Labels:

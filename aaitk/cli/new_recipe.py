@@ -8,6 +8,7 @@ import logging
 import shlex
 from pathlib import Path
 
+from aaitk.cli import add_overwrite
 from aaitk.corpora.new_recipe import new_recipe, recipe_names
 
 logger = logging.getLogger(__name__)
@@ -19,10 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from", dest="original", choices=recipe_names(), default="lab", help="default: lab, for your own recordings"
     )
     parser.add_argument("--corpus-dir", metavar="DIR", type=Path, help="where run.sh is to look for the corpus")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    new_recipe(args.folder, args.original, args.corpus_dir)
+    new_recipe(args.folder, args.original, args.corpus_dir, args.overwrite)
     steps = [f"run {shlex.quote(str(args.folder.absolute() / 'run.sh'))}"]
     if args.original == "lab":
         steps.insert(0, f"{steps[0]} --stop-stage 1, and read the quality check")

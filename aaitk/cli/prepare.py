@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
         )
     parser.add_argument("--transcripts", metavar="TSV", type=Path, help="for stem_e2va, in place of the recipe's")
+    parser.add_argument("--overwrite", action="store_true", help="not needed: your own tables are always kept")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -12,6 +12,7 @@ Each task's number replaces JOB in the log's path and in the command, which bash
   --mem 4G, --time 2:00:00, --partition NAME
                      what to ask Slurm for; the local back end ignores them
   --num-nodes N      Slurm: run the command once on each of N nodes
+  --overwrite        replace LOG even if it is not a launcher's log
   --config FILE      Slurm: the option map (default: conf/slurm.conf, else $AAITK_SLURM_CONF, else built in)
 """
 
@@ -19,7 +20,7 @@ import argparse
 
 from aaitk.errors import AaitkError
 from aaitk.launch.local import run_locally
-from aaitk.launch.logs import describe_failure
+from aaitk.launch.logs import check_replaceable, describe_failure
 from aaitk.launch.process import deferred_stop
 from aaitk.launch.request import parse_request
 
@@ -38,6 +39,10 @@ def run(args: argparse.Namespace) -> None:
     backend = request.options.get("backend", "local")
     if backend not in ("local", "slurm"):
         raise AaitkError(f"there is no back end {backend!r}; choose local or slurm")
+    overwrite = request.options.pop("overwrite", "false") == "true"
+    tasks = request.tasks()
+    for task in tasks:
+        check_replaceable(task.log, task.command, overwrite)
     with deferred_stop() as stop:
         if backend == "slurm":
             from aaitk.launch.slurm import run_on_slurm  # local jobs start sooner without its imports
@@ -45,6 +50,5 @@ def run(args: argparse.Namespace) -> None:
             succeeded = run_on_slurm(request, stop)
         else:
             succeeded = run_locally(request, stop)
-    tasks = request.tasks()
     if failed := {task.number: task.log for task in tasks if task.number not in succeeded}:
         raise AaitkError(describe_failure(failed, len(tasks)))

@@ -16,13 +16,14 @@ from aaitk.corpora.files import matching
 from aaitk.corpora.unpack import DAMAGE, unpack_tar_gz, unpack_zip
 from aaitk.errors import AaitkError
 from aaitk.io.derived import locked
+from aaitk.io.overwrite import set_aside
 
 logger = logging.getLogger(__name__)
 
 NETWORK_FAILURES = (requests.RequestException, urllib3.exceptions.HTTPError, remotezip.RemoteZipError)
 
 
-def download(name: str, folder: Path, mirror: str | None = None) -> None:
+def download(name: str, folder: Path, mirror: str | None = None, overwrite: bool = False) -> None:
     """Unless it is there, put the corpus in `folder`/`name`, which appears when it is whole."""
     corpus = corpus_module(name)
     if not hasattr(corpus, "DOWNLOAD"):
@@ -32,8 +33,16 @@ def download(name: str, folder: Path, mirror: str | None = None) -> None:
             raise AaitkError(f"{folder} does not hold {name}. {corpus.DOWNLOAD}, and name its folder with --corpus-dir")
         with locked(folder / ".download"):
             if not _is_there(folder, corpus.RECORDINGS):  # the run that held the lock may have fetched it
+                _clear_the_way(folder / name, overwrite)
                 _get_corpus(name, corpus.DOWNLOAD, corpus.RECORDINGS, folder, mirror)
     logger.info("%s is in %s", name, folder)
+
+
+def _clear_the_way(place: Path, overwrite: bool) -> None:
+    if place.is_file() or any(place.glob("*")):
+        if not overwrite:
+            raise AaitkError(f"{place} exists and is not the corpus; choose another folder, or add --overwrite")
+        set_aside(place)
 
 
 def _get_corpus(name: str, offer: Download, recordings: str, folder: Path, mirror: str | None) -> None:

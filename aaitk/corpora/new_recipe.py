@@ -5,11 +5,12 @@ import re
 import shlex
 import shutil
 import sysconfig
-import tempfile
 from pathlib import Path
 
 from aaitk.config.recipes import recipes_folder
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
+from aaitk.io.overwrite import guarded
 
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
@@ -21,13 +22,13 @@ def recipe_names() -> list[str]:
     return sorted(script.parent.name for script in recipes_folder().glob("*/run.sh"))
 
 
-def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> None:
-    """`folder` appears whole. It may exist already if it is empty."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise AaitkError(f"{folder} exists and is not an empty folder; choose a new name")
+def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None, overwrite: bool = False) -> None:
+    """run.sh appears last, so a copy that was cut short cannot be run."""
+    if any(folder.glob("*")) and not (folder / "run.sh").exists() and not overwrite:
+        raise AaitkError(f"{folder} exists and is not an empty folder; choose a new name, or add --overwrite")
     if corpus_dir and not corpus_dir.is_dir():
         raise AaitkError(f"{corpus_dir} is not a folder; give the one that holds the recordings")
-    source, folder = recipes_folder() / original, folder.resolve()
+    source = recipes_folder() / original
     files = [
         path
         for entry in source.iterdir()
@@ -35,22 +36,15 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> N
         for path in (entry, *entry.rglob("*"))
         if path.is_file()
     ]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        staged = Path(scratch, "recipe")
-        for path in files:
-            copy = staged / path.relative_to(source)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
-            if copy.suffix == ".sh":
-                _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
-            elif path == source / "README.md":
-                _spell_out_links(copy, original)
-        if folder.exists():  # keep it: it may be the shell's current directory
-            for entry in staged.iterdir():
-                entry.rename(folder / entry.name)
-        else:
-            staged.rename(folder)
+    copies = {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
+    with guarded("new-recipe", copies, [original], reads=files, overwrite=overwrite):
+        for place, path in copies.items():
+            with whole_file(place) as copy:
+                shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
+                if copy.suffix == ".sh":
+                    _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
+                elif path == source / "README.md":
+                    _spell_out_links(copy, original)
 
 
 def _spell_out_links(path: Path, original: str) -> None:

@@ -73,6 +73,7 @@ def prepare(
         everything = combine(corpora)
         sets = {name: everything.subset(utterances) for name, utterances in sorted(chosen.items())}
         last = Ledger.load(data_dir)
+        _spare_corpora(sources, [data_dir / name for name in (*sets, *last.sets)])
         if not may_replace_edits and (edited := last.edits_at_risk(data_dir, sets)):
             raise AaitkError(
                 f"{edited[0]} was edited, and its corpus has changed since; "
@@ -124,6 +125,12 @@ def require_current(data_dir: Path, names: Iterable[str]) -> None:
                     raise AaitkError(
                         f"{data_dir / name} holds the corpus as it was before it changed; make the set again"
                     )
+
+
+def _spare_corpora(sources: Sequence[Source], folders: Sequence[Path]) -> None:
+    for folder in filter(Path.exists, folders):
+        if any(folder.samefile(source.folder) for source in sources):
+            raise AaitkError(f"{folder} holds the corpus, and cannot be a set too; choose another DATA_DIR")
 
 
 def _named_apart(sources: Sequence[Source]) -> list[Source]:

@@ -56,7 +56,7 @@ class Folder:
         if self._form == "ark":
             self._archive.write(recording.key, values)
         else:
-            trajectories.save(self._path(recording), self._error_bars)
+            trajectories.write(self._path(recording), self._error_bars)
 
     def _path(self, recording: Input) -> Path:
         return self._folder / (recording.name + SUFFIXES[self._form])

@@ -1,7 +1,7 @@
 """What an inversion gives."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io import trajectory_formats as formats
+from aaitk.io.overwrite import guarded
 from aaitk.io.trajectories import column_names, write_csv
 
 
@@ -19,6 +20,7 @@ class Trajectories:
     channels: tuple[str, ...]
     mouth: str  # whose millimetres these are
     deviations: np.ndarray | None = None  # (frames, channels) standard deviations, in `units`
+    source: Path | str | None = field(default=None, repr=False)  # the audio file, or a hash of the samples
 
     @property
     def times(self) -> np.ndarray:
@@ -37,9 +39,18 @@ class Trajectories:
         values = np.hstack([self.values, self._bars()]) if error_bars else self.values
         return column_names(self.channels, error_bars), values
 
-    def save(self, path: str | os.PathLike[str], error_bars: bool = False) -> None:
-        """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat."""
+    def save(self, path: str | os.PathLike[str], error_bars: bool = False, *, overwrite: bool = False) -> None:
+        """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat.
+
+        Without `overwrite`, a file is replaced only if it was saved from the same recording, and not changed since.
+        """
         path = Path(path)
+        files = [path, path.with_suffix(".scp")] if path.suffix.lower() == ".ark" else [path]
+        with guarded("invert", files, [self.source] if self.source else [], overwrite=overwrite):
+            self.write(path, error_bars)
+
+    def write(self, path: Path, error_bars: bool = False) -> None:
+        """`save`, for a caller that guards the file itself."""
         names, values = self.columns(error_bars)
         variables = {name: getattr(self, name) for name in ("times", "values", "channels", "units", "mouth")}
         variables |= {"deviations": self._bars()} if error_bars else {}

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import re
 import secrets
@@ -17,8 +18,20 @@ _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 placement: ContextVar[Callable[[Path, Path], None]] = ContextVar("placement", default=os.replace)
 
 
-class WriteError(AaitkError):
-    """The system would not take a file, as when the disk is full."""
+class NoRoom(AaitkError):
+    """The disk or the quota is full, so there is no use in going on to the next file."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Put the file's name to what the system refuses in the block."""
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror or error}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise NoRoom(f"{message}; make room, or write somewhere else") from error
+        raise AaitkError(message) from error
 
 
 @contextmanager
@@ -47,15 +60,13 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield path
         return
     scratch = path.with_name(f".{secrets.token_hex(6)}.partial{path.suffix}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
             placement.get()(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -12,8 +12,8 @@ import itertools
 import logging
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from aaitk.errors import AaitkError
@@ -23,35 +23,44 @@ from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
 
-# A file or folder, known by its place; or a text that stands for some other input, such as a command.
-Source = Path | str
+# A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
+# that is added to, each entry has a source of its own, which is paired with its key.
+Source = Path | str | tuple[str, Path | str]
 _State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
 _UNKNOWN_INPUT = "may have been made from another input"
 REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
 
 
+class Overtaken(AaitkError):
+    """Another job has replaced a file that was being added to."""
+
+
 @contextmanager
 def guarded(
     command: str,
-    outputs: Iterable[Path] | Mapping[Path, Sequence[Source]],
+    outputs: Iterable[Path | tuple[Path, Sequence[Source]]],
     sources: Sequence[Source] = (),
     *,
     reads: Iterable[Source | None] = (),
     overwrite: bool = False,
-) -> Iterator[None]:
+    adding: bool = False,
+) -> Iterator["Guard"]:
     """Protects the files that the block may write or remove, and says which of them it replaced.
 
-    `sources` are what the outputs are made from, and a mapping gives each output its own. A later run may have more
+    `sources` are what the outputs are made from, unless one comes paired with its own. A later run may have more
     of them, but no fewer. With none, as for a pipe, a file is replaced only by the same bytes. `reads` are the other
     inputs, such as a model, which may differ between runs. Outputs that an enclosing block guards are left to it.
+
+    With `adding`, the block copies what the files hold and adds to it. They then keep their earlier sources too, and
+    `Overtaken` is raised if another job gets in between.
     """
-    guard = Guard(command, overwrite)
-    guard.admit(outputs.items() if isinstance(outputs, Mapping) else ((path, sources) for path in outputs), reads)
+    guard = Guard(command, overwrite, adding)
+    guard.admit((each if isinstance(each, tuple) else (each, sources) for each in outputs), reads)
     try:
         with placing(guard):
-            yield
+            yield guard
     finally:
-        if replaced := guard.replaced():
+        if not adding and (replaced := guard.replaced()):
             logger.info("Replaced %s", _some(replaced))
 
 
@@ -62,14 +71,15 @@ def spare(inputs: Iterable[Source | None]) -> None:
 
 
 class Guard:
-    def __init__(self, command: str, overwrite: bool) -> None:
-        self._command, self._overwrite = command, overwrite
+    def __init__(self, command: str, overwrite: bool, adding: bool) -> None:
+        self._command, self._overwrite, self._adding = f"aaitk {command}", overwrite, adding
         self._outer = placement.get()
         self._folders: dict[Path, tuple[Path, Record]] = {}
         # All by a file's real place.
         self._sources: dict[Path, Sequence[Source]] = {}
         self._found: dict[Path, tuple[Path, _State]] = {}  # files that were there at the start, with the user's name
         self._allowed: dict[Path, tuple[_State, str | None]] = {}  # those that may go, with their hash if it is known
+        self._inherited: dict[Path, set[str]] = {}  # when adding, the marks of each file that is aaitk's own
 
     def admit(self, outputs: Iterable[tuple[Path, Sequence[Source]]], reads: Iterable[Source | None]) -> None:
         for path, sources in outputs:
@@ -92,8 +102,8 @@ class Guard:
         self.spare(itertools.chain(reads, *distinct.values()))
         refused = {}
         for place, (path, state) in self._found.items():
-            objection, content = (None, None) if self._overwrite else self._judge(place)
-            if not objection:
+            objection, content = (None, None) if self._overwrite and not self._adding else self._judge(place)
+            if not objection or self._overwrite:
                 self._allowed[place] = state, content
             elif objection != _UNKNOWN_INPUT or len(self._marks(place)) > 1:  # or else the bytes will tell
                 refused[path] = objection
@@ -112,6 +122,15 @@ class Guard:
     def covers(self, path: Path) -> bool:
         return self._place(path) in self._sources
 
+    def is_own(self, path: Path) -> bool:
+        """When adding: whether the file is as this command left it."""
+        return self._place(path) in self._inherited
+
+    def came_from(self, path: Path, source: Source) -> bool:
+        """When adding: whether the file was made from this source, among others."""
+        place = self._place(path)
+        return _mark(source, place.parent) in self._inherited.get(place, ())
+
     def replaced(self) -> list[Path]:
         return [path for place, (path, state) in self._found.items() if _state(place) != state]
 
@@ -124,11 +143,13 @@ class Guard:
         with (record := self._record(place)).locked():
             allowed, present = self._allowed.get(place, (None, None))
             if _state(place) not in (None, allowed):
+                if self._adding:
+                    raise Overtaken(f"{path} was changed by another job meanwhile; run this one again")
                 objection, present = self._judge(place)
                 if objection and present != content:
                     meanwhile = "" if place in self._found else " appeared while this command ran. It"
                     raise AaitkError(f"{path}{meanwhile} {objection}; {REMEDY}")
-            record.note(place.name, content, self._marks(place), present)
+            record.note(place.name, content, _joined(self._inherited.get(place, set()), self._marks(place)), present)
             os.replace(scratch, path)
 
     def _judge(self, place: Path) -> tuple[str | None, str | None]:
@@ -140,15 +161,17 @@ class Guard:
             return "has been changed since aaitk wrote it", None
         if not place.stat().st_mode & stat.S_IWUSR:
             return "is read-only", content
+        if self._adding and _mark(self._command, place.parent) in versions[content]:
+            self._inherited[place] = versions[content]
+            return None, content
         if not versions[content] <= self._marks(place):
             return "was made from another input, or by another command", content
         return _UNKNOWN_INPUT if len(versions[content]) == 1 else None, content
 
     def _marks(self, place: Path) -> set[str]:
         """Hashes of the command and of each source. A pipe's name tells nothing of what comes through it."""
-        known = [each for each in self._sources[place] if isinstance(each, str) or not is_special(each)]
-        texts = [each if isinstance(each, str) else _way_to(each, place.parent) for each in known]
-        return {hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for text in (f"aaitk {self._command}", *texts)}
+        known = [each for each in self._sources[place] if not (isinstance(each, Path) and is_special(each))]
+        return {_mark(each, place.parent) for each in (self._command, *known)}
 
     def _place(self, path: Path) -> Path:
         if path.parent not in self._folders:
@@ -159,6 +182,46 @@ class Guard:
     def _record(self, place: Path) -> Record:
         self._place(place)
         return self._folders[place.parent][1]
+
+
+class _Keeper(Guard):
+    """Refuses nothing, and loses nothing."""
+
+    def covers(self, path: Path) -> bool:
+        return not path.name.startswith(".")
+
+    def __call__(self, scratch: Path, path: Path) -> None:
+        if not self.covers(path):
+            self._outer(scratch, path)
+            return
+        place, content = self._place(path), _hash(scratch)
+        with (record := self._record(place)).locked():
+            present = _hash(place) if place.is_file() else None
+            if present not in (None, content, *record.versions(place.name)):
+                set_aside(path)
+            record.note(place.name, content, {_mark(self._command, place.parent)}, present)
+            os.replace(scratch, path)
+
+
+def keeping_edits() -> AbstractContextManager[None]:
+    """For a recipe, which goes on without asking: what the block would replace is set aside, unless it is aaitk's."""
+    return placing(_Keeper("stage", overwrite=False, adding=False))
+
+
+def discard(path: Path) -> None:
+    """Removes a recipe's outdated file, or sets it aside if it is not as aaitk wrote it."""
+    if _hash(path) in Record(path.parent.resolve()).versions(path.name):
+        path.unlink()
+    else:
+        set_aside(path)
+
+
+def set_aside(path: Path) -> None:
+    places = (path.parent / ".backup" / str(number) / path.name for number in itertools.count(1))
+    backup = next(place for place in places if not _state(place))
+    backup.parent.mkdir(parents=True, exist_ok=True)
+    path.rename(backup)
+    logger.warning("%s was edited, or aaitk has no record of writing it; it is kept as %s", path, backup)
 
 
 def _state(place: Path) -> _State:
@@ -178,10 +241,18 @@ def _identity(path: Path) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()
 
 
-def _way_to(source: Path, folder: Path) -> str:
-    """Relative, so that a project can be moved or copied whole."""
-    real = os.path.realpath(source)
-    return Path(os.path.relpath(real, folder)).as_posix() if Path(real).drive == folder.drive else real
+def _mark(source: Source, folder: Path) -> str:
+    """Paths are taken relative to the outputs' folder, so that a project can be moved or copied whole."""
+    key, origin = source if isinstance(source, tuple) else (None, source)
+    if isinstance(origin, Path):
+        real = os.path.realpath(origin)
+        origin = Path(os.path.relpath(real, folder)).as_posix() if Path(real).drive == folder.drive else real
+    return ":".join(hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for text in (key, origin) if text is not None)
+
+
+def _joined(earlier: set[str], later: set[str]) -> set[str]:
+    """An entry has one source, the latest."""
+    return set({mark.partition(":")[0]: mark for mark in (*earlier, *later)}.values())
 
 
 def _hash(path: Path) -> str:

@@ -10,9 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import is_stream
+from aaitk.io.streams import named_files
 
 TAIL_BYTES = 1 << 16
 CANNOT_WRITE = "cannot write the log"  # on a full disk, the logs themselves explain nothing
+# How every launcher's log begins, and what Slurm writes for a task that it stops before that.
+BEGINNING = re.compile(rb"^# Started at .*\d\d:\d\d:\d\d|\A.*(slurmstepd|\*\*\* JOB \d+ ON)", re.MULTILINE)
 # The closing lines of run.pl and of queue.pl or slurm.pl.
 ENDING = re.compile(r"^# (?:Ended \(code |Finished at .* with status )(\d+)", re.MULTILINE)
 # Wrappers such as torchrun and srun add errors of their own after the one that explains the failure.
@@ -31,6 +35,19 @@ def _write(log: Path, mode: str, lines: Sequence[str]) -> None:
 
 def _date() -> str:
     return time.strftime("%a %b %e %H:%M:%S %Z %Y")
+
+
+def check_replaceable(log: Path, command: str, overwrite: bool) -> None:
+    """Where the log's name was forgotten, a script or a recording stands in its place."""
+    if is_stream(log) or not has_started(log) or exit_code(log) is not None:
+        return
+    with log.open("rb") as file:
+        if BEGINNING.search(file.read(TAIL_BYTES)):
+            return
+    if any(log.samefile(file) for file in named_files(f"{command} |")):
+        raise AaitkError(f"{log} is also an input, and is never replaced; put a log's name before the command")
+    if not overwrite:
+        raise AaitkError(f"{log} exists and is not a log; put a log's name before the command, or add --overwrite")
 
 
 def clear_log(log: Path) -> None:

@@ -86,7 +86,9 @@ def _take_option(words: list[str], options: dict[str, str], queue_flags: list[st
         return words.pop(0)
 
     # -V, -sync, -tc and -pe are Grid Engine's, and Kaldi's scripts may hand them to any launcher.
-    if flag.startswith("--"):
+    if flag == "--overwrite":
+        options["overwrite"] = "true"
+    elif flag.startswith("--"):
         name, equals, attached = flag[2:].partition("=")
         _set_option(options, name.replace("-", "_"), attached if equals else value())
     elif flag == "-tc":

@@ -25,9 +25,12 @@ def draw_quality(data: DataDir, report: QualityReport, folder: Path) -> None:
     """Write `<speaker>.png` for each speaker."""
     for speaker, centres in report.centres.items():
         if centres:
-            name = "".join(letter if letter.isalnum() else quote(letter, safe="") for letter in speaker)
-            with picture(folder / f"{name}.png", 11, 6) as figure:
+            with picture(folder / picture_name(speaker), 11, 6) as figure:
                 _draw_speaker(figure, data, report, speaker)
+
+
+def picture_name(speaker: str) -> str:
+    return "".join(letter if letter.isalnum() else quote(letter, safe="") for letter in speaker) + ".png"
 
 
 def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker: str) -> None:

@@ -54,7 +54,8 @@ def test_import_from_speakers_folders_keeps_other_labels(folder):
         write_textgrid(folder / "grids" / speaker / "a.textgrid", {"phones": [Interval(0.5, 1, speaker)]})
     assert labels("grids data") == 0
     (folder / "one.ctm").write_text("t-a 1 0 1 new\n")
-    assert labels("one.ctm data") == 0
+    assert labels("one.ctm data") == 1  # it would replace the labels of t-a
+    assert labels("one.ctm data --overwrite") == labels("one.ctm data") == 0
     data = DataDir.load("data")
     assert data.phones("s-a") == [(0, 0.5, "sil"), (0.5, 1, "s")] and data.phones("t-a") == [(0, 1, "new")]
 

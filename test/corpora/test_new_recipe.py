@@ -29,7 +29,7 @@ def test_a_copy_finds_the_template_the_program_and_the_corpus(installed, tmp_pat
     copy.mkdir()
     corpus.mkdir()
     module.new_recipe(copy, "demo", corpus)
-    assert sorted(path.name for path in copy.iterdir()) == ["README.md", "corpus", "run.sh"]
+    assert sorted(path.name for path in copy.glob("[!.]*")) == ["README.md", "corpus", "run.sh"]
     lines = subprocess.check_output([copy / "run.sh"], env={"PATH": os.defpath}, text=True).splitlines()
     assert lines[:2] == [str(copy), str(corpus)]
     assert os.access(lines[2], os.X_OK)

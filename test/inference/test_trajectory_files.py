@@ -30,7 +30,7 @@ endfor
 def test_csv_has_error_bars_only_on_request(tmp_path):
     RESULT.save(str(tmp_path / "take.csv"))
     assert (tmp_path / "take.csv").read_text().splitlines()[:2] == ["time_s,TT_x,TBCL", "0.012500,-40.5000,0.2500"]
-    RESULT.save(tmp_path / "take.csv", error_bars=True)
+    RESULT.save(tmp_path / "take.csv", error_bars=True, overwrite=True)
     _, values, names = read_csv(tmp_path / "take.csv")
     assert names == ("TT_x", "TBCL", "TT_x_sd", "TBCL_sd")
     assert np.array_equal(values[:, 2:], RESULT.deviations)

@@ -83,7 +83,7 @@ def test_phone_systems_skip_what_has_no_transcript_and_say_so(recipe, caplog):
         data = DataDir.load(recipe.work_dir / "data" / name)
         for table in ("text", "phones.ctm"):
             del data.tables[table][data.utterances[0]]
-        data.save(data.path)
+        data.save(data.path, overwrite=True)
     for name, trained_on, scored in (("dnn_phone", 71, 8), ("dnn", 72, 9)):
         assert run(recipe, name)[1]["sets"]["test"]["strict"]["utterances"] == scored
         assert f"train: {trained_on} utterances" in (recipe.exp / name / "train.log").read_text()
