@@ -7,9 +7,12 @@ The new model gives that speaker's own millimetres.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_model
+from aaitk.cli import add_model, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
+from aaitk.io.overwrite import guarded
+from aaitk.io.streams import named_files
+from aaitk.io.table import read_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", metavar="FILE", type=Path, required=True, help="the new model, such as anna.safetensors"
     )
     parser.add_argument("--speaker", help="which speaker of a data directory, or what to call the folder's")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,8 +34,6 @@ def run(args: argparse.Namespace) -> None:
 
     model_file = find_model(args.model)
     out = args.out / "model.safetensors" if args.out.is_dir() or not args.out.suffix else args.out
-    if out.resolve() == model_file.resolve():
-        raise AaitkError(f"{out} is the model to start from; give --out another name")
     if out.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
     model = Model.load(model_file)
@@ -39,6 +41,15 @@ def run(args: argparse.Namespace) -> None:
     source = Source(
         corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
     )
-    with tuned_for_training():
+    sources = [args.data, speaker] if (args.data / "utt2spk").is_file() else [args.data]
+    reads = [model_file, *_files_of(args.data)]
+    with guarded("adapt", [out], sources, reads=reads, overwrite=args.overwrite), tuned_for_training():
         adapt(model, speaker, recordings, source, corpus.origin_at_incisors).save(out)
     print(f"Wrote {out}. Use it with: aaitk invert {out} AUDIO --speaker {speaker} --out DIR")
+
+
+def _files_of(folder: Path) -> list[Path]:
+    """The recordings and tables in it, and the files that its tables name."""
+    own = [path for path in folder.iterdir() if path.suffix.lower() != ".safetensors"]
+    tables = [read_table(path) for path in own if path.name in ("wav.scp", "ema.scp")]
+    return own + [file for table in tables for location in table.values() for file in named_files(location)]

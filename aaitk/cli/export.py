@@ -8,19 +8,22 @@ import argparse
 import logging
 from pathlib import Path
 
-from aaitk.cli import add_model
+from aaitk.cli import add_model, add_overwrite
 from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
+from aaitk.io.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("out", type=Path, metavar="OUT.onnx")
     parser.add_argument("--int8", action="store_true", help="8-bit weights: smaller and faster, slightly less exact")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     model_file = find_model(args.model)
-    export_model(Model.load(model_file), args.out, args.int8)
+    with guarded("export", [args.out], [model_file], overwrite=args.overwrite):
+        export_model(Model.load(model_file), args.out, args.int8)
     logging.getLogger(__name__).info("Wrote %s (%.1f MB)", args.out, args.out.stat().st_size / 1e6)

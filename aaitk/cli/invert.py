@@ -12,20 +12,25 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from aaitk.cli import add_model
+from aaitk.cli import add_model, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.annotations import Phones, Talkers, TextGrids
+from aaitk.inference.archive import Archive
 from aaitk.inference.inputs import Input, find_inputs
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.inference.outputs import SUFFIXES, Folder, Table, check_apart
+from aaitk.inference.outputs import SUFFIXES, Folder, Output, Table
 from aaitk.inference.runners import thread_limit
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.ahead import started_ahead
+from aaitk.io.atomic import NoRoom
+from aaitk.io.overwrite import guarded
+from aaitk.io.streams import named_files
+from aaitk.io.trajectories import column_names
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
@@ -36,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
     parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
+    add_overwrite(parser)
     parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the first that is not silent)")
     parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
@@ -62,8 +68,7 @@ def run(args: argparse.Namespace) -> int:
     model_file = find_model(args.model)
     model, inputs = Model.load(model_file), find_inputs(args.audio)
     talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk, args.channel), _phones(args, model, inputs)
-    outputs, failures = _outputs(args, model_file, inputs), 0
-    _introduce(args, model)
+    failures = 0
 
     def invert(recording: Input) -> tuple[str, Trajectories]:
         audio = recording.open(args.channel)
@@ -74,7 +79,8 @@ def run(args: argparse.Namespace) -> int:
     results: Iterator[Callable[[], tuple[str, Trajectories]]] = (partial(invert, each) for each in inputs)
     if model.exported and len(inputs) > 1 and thread_limit() != 1:
         results = (future.result for future in started_ahead(ThreadPoolExecutor(2), invert, inputs, ahead=1))
-    with ExitStack() as files:
+    with _outputs(args, model_file, model, inputs) as outputs, ExitStack() as files:
+        _introduce(args, model)
         for output in outputs:
             output.open(files)
         for recording, result in zip(_with_progress(inputs), results, strict=True):
@@ -82,6 +88,8 @@ def run(args: argparse.Namespace) -> int:
                 name, trajectories = result()
                 for output in outputs:
                     output.add(recording, name, trajectories)
+            except NoRoom:
+                raise
             except AaitkError as error:
                 failures += 1
                 message = str(error) if str(recording) in str(error) else f"{recording}: {error}"
@@ -120,19 +128,31 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
     logger.info("Millimetres are in %s", model.describe_mouth(mouth))
 
 
-def _outputs(args: argparse.Namespace, model_file: Path, inputs: Sequence[Input]) -> list[Folder | Table]:
-    outputs: list[Folder | Table] = []
+@contextmanager
+def _outputs(
+    args: argparse.Namespace, model_file: Path, model: Model, inputs: Sequence[Input]
+) -> Iterator[list[Output]]:
+    """Refuses, before any work, outputs that would replace what they may not."""
+    reads = [model_file, *args.audio, args.utt2spk, args.transcripts, args.alignment]
+    for each in inputs:
+        reads += [each.source] if isinstance(each.source, Path) else named_files(each.source)
+    names = column_names(model.card.channels, args.error_bars)
+    outputs: list[Output] = []
     if args.table:
-        outputs.append(Table(args.table, inputs, TextGrids(args.textgrids), args.tier, args.error_bars))
+        table = Table(args.table, args.audio, inputs, TextGrids(args.textgrids), args.tier, args.error_bars)
+        outputs.append(table)
+        reads += table.textgrids.values()
     elif args.textgrids or len(args.tier) > bool(args.alignment):
         raise AaitkError("--textgrids and --tier label the long table; add --table FILE.csv")
-    if args.out:
-        outputs.append(Folder(args.out, args.format, args.error_bars))
+    if args.out and args.format == "ark":
+        outputs.append(Archive(args.out, inputs, names, args.error_bars, reads, args.overwrite))
+    elif args.out:
+        outputs.append(Folder(args.out, inputs, names, args.format, args.error_bars, args.overwrite))
     if not outputs:
         raise AaitkError("say where the trajectories go, with --out DIR or --table FILE.csv")
-    read = model_file, *args.audio, args.utt2spk, args.transcripts, args.alignment, *(each.source for each in inputs)
-    check_apart((path for each in outputs for path in each.paths(inputs)), (p for p in read if isinstance(p, Path)))
-    return outputs
+    files = [pair for output in outputs for pair in output.files().items()]
+    with guarded("invert", files, reads=reads, overwrite=args.overwrite):
+        yield outputs
 
 
 def _with_progress(inputs: Sequence[Input]) -> Iterator[Input]:

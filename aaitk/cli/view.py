@@ -14,8 +14,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
+from aaitk.io.overwrite import guarded
 
 if TYPE_CHECKING:
     from aaitk.inference.trajectories import Trajectories
@@ -40,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--end", type=float, default=math.inf, metavar="SECONDS", help="show up to this time")
     parser.add_argument("--title", help="default: the audio file's name")
     parser.add_argument("--note", default="", help="a line beside the title, such as whose mouth it is")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -61,10 +64,12 @@ def run(args: argparse.Namespace) -> None:
 
     phones = read_tier_for(args.audio, args.labels, args.tier, may_stop_early=True) if args.labels else None
     model_file = None if args.trajectories else find_model(args.model or DEFAULT_MODEL)
-    trajectories, origin = _inversion(args, model_file) if model_file else (args.trajectories, "")
-    scene = read_scene(args.audio, trajectories, args.measured, args.channel, args.start, args.end)
-    title, note = scene.title if args.title is None else args.title, f"{args.note} {origin}".strip()
-    write(replace(scene, title=title, note=note, phones=phones), args.out)
+    reads = [model_file, args.trajectories, args.measured, args.labels]
+    with guarded("view", [args.out], [args.audio], reads=reads, overwrite=args.overwrite):
+        trajectories, origin = _inversion(args, model_file) if model_file else (args.trajectories, "")
+        scene = read_scene(args.audio, trajectories, args.measured, args.channel, args.start, args.end)
+        title, note = scene.title if args.title is None else args.title, f"{args.note} {origin}".strip()
+        write(replace(scene, title=title, note=note, phones=phones), args.out)
     logging.getLogger(__name__).info("wrote %s", args.out)
 
 

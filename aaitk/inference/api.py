@@ -1,7 +1,9 @@
 """The Python interface for people who have a model and recordings. `aaitk.load` leads here."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +50,7 @@ class LoadedModel:
         opened = _open(audio, rate, channel)
         if self.card.system.needs_transcripts and phones is None and transcript is not None:
             phones = self.model.align(opened.whole(), transcript)
-        return self.model.invert(opened, speaker, mouth, phones)
+        return replace(self.model.invert(opened, speaker, mouth, phones), source=_source(audio))
 
     def enrol(
         self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None
@@ -56,6 +58,12 @@ class LoadedModel:
         """Learn an unknown talker's voice from several recordings. No EMA is needed."""
         listed = [recordings] if isinstance(recordings, str | os.PathLike) else list(recordings)
         return self.model.enrol(listed, lambda recording: _open(recording, rate, channel).sample)
+
+
+def _source(audio: PathOrSamples) -> Path | str:
+    if isinstance(audio, str | os.PathLike):
+        return Path(audio).resolve()
+    return hashlib.sha256(np.ascontiguousarray(audio).data).hexdigest()
 
 
 def _open(audio: PathOrSamples, rate: float | None, channel: int | None) -> Audio:

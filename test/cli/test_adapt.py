@@ -47,7 +47,7 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
         ((anna, "--out", tmp_path / "new"), "has no large_001.csv beside it"),
         ((train.path, "--out", tmp_path / "new"), "choose one with --speaker"),
         ((anna, "--out", tmp_path / "new.onnx"), "would not be an ONNX file"),
-        ((anna, "--out", base), "is the model to start from"),
+        ((anna, "--out", base), "is also an input"),
     ]:
         assert adapt(base, *words) == 1
         assert message in capsys.readouterr().err

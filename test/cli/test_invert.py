@@ -1,6 +1,5 @@
 import csv
 import logging
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -88,12 +87,12 @@ def test_bad_files_are_named_and_the_rest_are_finished(invert):
     soundfile.write("in/c.wav", np.zeros(100), 16000)
     said = invert("in", "lost.wav", code=1)
     assert all(words in said for words in ("in/a.wav", "in/c.wav: the audio lasts 6 ms", "lost.wav", "1 of 4"))
-    assert os.listdir("out") == ["b.csv"]  # noqa: PTH208
+    assert list(Path("out").glob("[!.]*")) == [Path("out/b.csv")]
 
 
 def test_an_earlier_table_survives_a_run_that_fails_altogether(invert):
     Path("all.csv").write_text("earlier")
-    invert("lost.wav", "gone.wav", "--table", "all.csv", code=1)
+    assert "nothing could be" in invert("lost.wav", "gone.wav", "--table", "all.csv", "--overwrite", code=1)
     assert Path("all.csv").read_text() == "earlier"
 
 
@@ -101,7 +100,7 @@ def test_the_same_stem_overwrites_nothing(invert):
     sources = {"a/take.flac": ONE, "b/Take.flac": TWO, "b/take.ogg": THREE, "a-take.flac": THREE}
     invert(*(place(source, name) for name, source in sources.items()), "./a/take.flac")
     expected = {"a-take-2": ONE, "b-Take": TWO, "b-take-2": THREE, "a-take": THREE}
-    assert {path.stem for path in Path("out").iterdir()} == expected.keys()
+    assert {path.stem for path in Path("out").glob("[!.]*")} == expected.keys()
     for name, source in expected.items():
         assert_inverted(name, source)
 
@@ -109,9 +108,9 @@ def test_the_same_stem_overwrites_nothing(invert):
 def test_inputs_and_measurements_are_not_overwritten(invert):
     place(ONE, "take.flac")
     Path("take.csv").write_text("take A")
-    assert "measured data" in invert("take.flac", out=("--out", "."), code=1)
-    assert "overwritten" in invert("take.flac", "--utt2spk", "take.csv", "--table", "take.csv", code=1)
-    assert "overwritten" in invert("take.flac", "--table", "out/take.csv", code=1)
+    assert "--overwrite" in invert("take.flac", out=("--out", "."), code=1)
+    assert "also an input" in invert("take.flac", "--utt2spk", "take.csv", "--table", "take.csv", code=1)
+    assert "two outputs" in invert("take.flac", "--table", "out/take.csv", code=1)
     assert Path("take.csv").read_text() == "take A"
 
 
@@ -124,7 +123,7 @@ def test_names_are_never_commands(invert, form):
     if form == "ark":
         assert read_table(Path("out/trajectories.scp")).keys() == {stem.replace(" ", "_") for stem in stems}
     else:
-        assert {path.stem for path in Path("out").iterdir()} - {"channels"} == stems
+        assert {path.stem for path in Path("out").glob("[!.]*")} - {"channels"} == stems
     assert {row["file"] for row in rows("all.csv")} == stems - {"=1+1"} | {"'=1+1"}
 
 

@@ -1,0 +1,115 @@
+"""A folder's one Kaldi archive of trajectories. Like the folder, it gains recordings from each run and each job."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.inference.inputs import Input
+from aaitk.inference.trajectories import Trajectories
+from aaitk.io.atomic import write_text, writing
+from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
+from aaitk.plural import counted
+
+logger = logging.getLogger(__name__)
+
+ARCHIVE = "trajectories.ark"
+CHANNELS = "channels.txt"  # for the formats that cannot hold names
+
+
+def channels_text(names: Sequence[str]) -> str:
+    return "".join(f"{name}\n" for name in names)
+
+
+def names_other_channels(folder: Path, names: Sequence[str]) -> bool:
+    return (folder / CHANNELS).is_file() and (folder / CHANNELS).read_bytes() != channels_text(names).encode()
+
+
+class Archive:
+    """The new matrices wait in a nameless file. At the end they are joined with what the archive holds by then."""
+
+    def __init__(
+        self,
+        folder: Path,
+        inputs: Sequence[Input],
+        names: Sequence[str],
+        error_bars: bool,
+        reads: Sequence[Source | None],
+        overwrite: bool,
+    ) -> None:
+        self._folder, self._names, self._error_bars, self._reads = folder, names, error_bars, reads
+        self._overwrite = overwrite
+        self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
+        self._sources = {each.key: each.source for each in inputs}
+        self._frames: dict[str, int] = {}  # of each matrix that waits
+        with self._guarded(self._sources) as guard:
+            self._keys_to_keep(guard, set(self._sources))
+
+    def files(self) -> dict[Path, Sequence[Source]]:
+        return {}  # it guards its own
+
+    def open(self, files: ExitStack) -> None:
+        files.enter_context(self._collecting())
+
+    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+        with writing(self._ark):
+            self._waiting.write(trajectories.columns(self._error_bars)[1].astype(np.float32).tobytes())
+        self._frames[recording.key] = len(trajectories.values)
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        with writing(self._ark):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._waiting = tempfile.TemporaryFile(prefix=".", dir=self._folder)  # noqa: SIM115
+        try:
+            yield
+            while True:
+                with suppress(Overtaken), self._guarded(self._frames) as guard, writing(self._ark):
+                    self._join(guard)
+                    return
+        finally:
+            with suppress(OSError):  # a full disk has been reported
+                self._waiting.close()
+
+    def _guarded(self, keys: Iterable[str]) -> AbstractContextManager[Guard]:
+        sources = [(key, self._sources[key]) for key in keys]
+        files: list[tuple[Path, Sequence[Source]]]
+        files = [(self._ark, sources), (self._scp, [ARCHIVE]), (self._folder / CHANNELS, [CHANNELS])]
+        return guarded("invert", files, reads=self._reads, overwrite=self._overwrite, adding=True)
+
+    def _entries(self) -> Iterator[tuple[str, np.ndarray]]:
+        from aaitk.io.ark import read_matrices
+
+        return read_matrices(f"ark:{self._ark.absolute()}")
+
+    def _keys_to_keep(self, guard: Guard, new: set[str]) -> set[str]:
+        held = {key for key, _ in self._entries()} if guard.is_own(self._ark) else set()
+        clashes = [key for key in held & new if not guard.came_from(self._ark, (key, self._sources[key]))]
+        if clashes and not self._overwrite:
+            raise AaitkError(f"{self._ark} holds a {min(clashes)} that was made from another input; {REMEDY}")
+        if not names_other_channels(self._folder, self._names):
+            return held - new
+        if (held - self._sources.keys() or any(self._folder.glob("*.Sound"))) and not self._overwrite:
+            raise AaitkError(f"{self._folder} holds other recordings, with other channels; {REMEDY}")
+        return set()
+
+    def _join(self, guard: Guard) -> None:
+        from aaitk.io.ark import MatrixWriter
+
+        kept, existed = self._keys_to_keep(guard, set(self._frames)), self._ark.exists()
+        self._waiting.seek(0)
+        with MatrixWriter.to_files(self._ark, self._scp) as writer:
+            for key, values in self._entries() if kept else ():
+                if key in kept:
+                    writer.write(key, values)
+            for key, frames in self._frames.items():
+                content = self._waiting.read(4 * frames * len(self._names))
+                writer.write(key, np.frombuffer(content, np.float32).reshape(frames, len(self._names)))
+        write_text(self._folder / CHANNELS, channels_text(self._names))
+        if existed:
+            others = f", keeping its {counted(len(kept), 'other recording')}" * bool(kept)
+            logger.info("Replaced %s%s", self._ark, others)
