@@ -124,7 +124,8 @@ def _without_heading(entries: Sequence[Entry]) -> Sequence[Entry]:
         return all(SHORT_WORD.fullmatch(phone) and uses[phone.casefold()] == 1 for phone in entry.phones)
 
     # Where phones have long names, or are whole words or syllables, ordinary lines look like that.
-    with_long = sum(entry.word[0].isalpha() and any(map(is_long, entry.phones)) for entry in entries)
+    long_phones = set(filter(is_long, {phone for entry in entries for phone in entry.phones}))
+    with_long = sum(entry.word[0].isalpha() and not long_phones.isdisjoint(entry.phones) for entry in entries)
     long_tells = 2 * with_long < len(entries)
     short_tells = 2 * sum(map(has_only_short_words, entries)) < len(entries)
 

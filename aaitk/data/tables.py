@@ -62,7 +62,7 @@ def _refuse_spreadsheets(folder: Path, tables: Mapping[str, Table]) -> None:
 
 def spell_speakers_alike(tables: dict[str, Table]) -> None:
     """A name whose accents are stored in two ways is one speaker's. Any other name stays as it is."""
-    naming = [name for name in ("utt2spk", "spk2person") if name in tables]
+    naming: list[str] = [name for name in ("utt2spk", "spk2person") if name in tables]
     keyed = [name for name in tables if scope(name) == "speaker" and name != "spk2utt"]
     spellings = {value for name in naming for value in tables[name].values()}.union(*map(tables.__getitem__, keyed))
     forms = Counter(map(composed, spellings))

@@ -87,10 +87,10 @@ class _Reading:
         self.name_column = self._find_names(rows[first:], names)
         self.rows = [row for row in rows[first:] if names.loosely(_cell(row, self.name_column))]
 
-    def rank(self) -> tuple[int, bool]:
-        """How many recordings get a value, and whether a header bears the reading out."""
+    def rank(self) -> tuple[bool, int, bool]:
+        """Names first or under a header go before names elsewhere, which may be words of a text. Then numbers count."""
         named = {row.cells[self.name_column] for row in self.rows if self._others(row)}
-        return len(named), bool(self._header)
+        return bool(named) and (bool(self._header) or self.name_column == 0), len(named), bool(self._header)
 
     def values(self) -> list[str]:
         """One for each of `rows`."""
@@ -134,6 +134,8 @@ class _Reading:
         headed = _headed([word if place in loose else "" for place, word in enumerate(self._header)], RECORDING)
         if headed is not None:
             return headed
+        if exact[0]:
+            return 0
         return max(sorted(loose), key=lambda place: (loose[place], exact[place]), default=0)
 
     def _others(self, row: _Row) -> list[str]:

@@ -82,3 +82,8 @@ def test_an_empty_value_is_not_filled_from_another_column(read):
 def test_of_several_unknown_columns_none_is_guessed(read):
     with pytest.raises(AaitkError, match="more than two columns; head the one to be used `text`"):
         read("file,seconds,said\na,1.5,yes\n", "a")
+
+
+def test_a_word_of_a_text_is_not_taken_for_a_recording(read):
+    assert read("cat a cat\nother a dog, cat\n", "cat") == {"cat": "a cat"}
+    assert read("a\tcat\nb\tdog\n", "a", "cat", "dog") == {"a": "cat"}
