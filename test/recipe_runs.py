@@ -88,7 +88,8 @@ def _run_demo(root):
     watch.mkdir()
     (watch / "sitecustomize.py").write_text(NETWORK_WATCH)
     before = files_in(checkout)
-    how = {"recipe": checkout / "egs" / "demo", "cwd": elsewhere, "env": {"PYTHONPATH": str(watch)}}
+    modules = os.pathsep.join([str(watch), str(REPOSITORY)])
+    how = {"recipe": checkout / "egs" / "demo", "cwd": elsewhere, "env": {"PYTHONPATH": modules}}
     said = run_sh(*QUICK, "--work-dir", "../my work", **how)
     return FinishedDemo(root, root / "my work", said, before)
 

@@ -9,8 +9,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from aaitk.cli.prepare import check_quality
 from aaitk.config.loading import validate
 from aaitk.corpora.ledger import require_split
+from aaitk.corpora.prepare import prepare_again_if_changed, require_current
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 from aaitk.launch.local import usable_cores
@@ -43,8 +45,11 @@ def run(args: argparse.Namespace) -> None:
     # A --sweep that sets no key names a file of tables.
     studies, sweeps = ([each for each in args.sweep if ("=" in each) == sets] for sets in (False, True))
     before_data = args.stage in ("check", "0")  # the folds come with stage 1
-    if args.split and not before_data:
-        require_split(args.work_dir / "data", args.split)
+    data_dir = args.work_dir / "data"
+    if not before_data:
+        prepare_again_if_changed(data_dir, check_quality)
+        if args.split:
+            require_split(data_dir, args.split)
     request = Request(
         args.recipe_dir,
         args.work_dir,
@@ -54,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         args.tag,
         args.train_set,
         args.valid_set,
-        _test_sets(args.test_sets, args.work_dir / "data"),
+        _test_sets(args.test_sets, data_dir),
         leave_one_out=args.split == "loso" and not before_data,
     )
     if len(studies) > 1:
@@ -72,6 +77,7 @@ def run(args: argparse.Namespace) -> None:
 
             require_gpus(resources.ngpu)
     else:
+        require_current(data_dir, (name for experiment in experiments for name in experiment.sets_with_targets))
         home = plan.comparison_folder if is_sweep else experiments[0].folder
         Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
     if args.stage == "8" and is_sweep:

@@ -138,7 +138,7 @@ def _named_apart(sources: Sequence[Source]) -> list[Source]:
 
 
 def _store_names(sources: Sequence[Source], check: QualityCheck) -> list[str]:
-    code = code_key([__name__, check.__module__])
+    code = code_key(__name__, check.__module__)
     return [f"{source.name}-{fingerprint(source.version, code)}" for source in sources]
 
 

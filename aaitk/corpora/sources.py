@@ -70,4 +70,4 @@ def _open_lab(path: Path, folder: Path) -> Source:
 def _version(reader: ModuleType, settings: str, files: list[Path]) -> str:
     stats = [(str(path), path.stat()) for path in files if path.exists()]
     stamps = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
-    return fingerprint(code_key([reader.__name__]), settings, stamps)
+    return fingerprint(code_key(reader.__name__), settings, stamps)

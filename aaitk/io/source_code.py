@@ -7,7 +7,7 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +26,8 @@ class _Module(NamedTuple):
     imports: frozenset[str]
 
 
-def code_key(modules: Iterable[str], leaving_out: Iterable[str] = ()) -> str:
+@cache
+def code_key(*modules: str, leaving_out: tuple[str, ...] = ()) -> str:
     """Imports are not followed into installed libraries, nor into the modules and packages in `leaving_out`."""
     left_out = tuple(f"{name}." for name in leaving_out)
     keys, waiting = {}, list(modules)
@@ -65,7 +66,7 @@ def _root(top: str) -> Path | None:
     if not top.isidentifier() or top in sys.stdlib_module_names or top == "__main__":
         return None
     spec = importlib.util.find_spec(top)
-    place = next(iter(spec.submodule_search_locations or [spec.origin]), None) if spec else None
+    place = next(iter(spec.submodule_search_locations or [spec.origin or ""]), None) if spec else None
     if not place or {"site-packages", "dist-packages"} & set(Path(place).parts):
         return None
     return Path(place.removesuffix(".py"))
@@ -107,5 +108,5 @@ def _data_files(root: Path) -> list[Path]:
 
 def forget_code() -> None:
     """Have the files read again, as a new process would."""
-    for remembered in (_read, _root, _data_files):
+    for remembered in (code_key, _read, _root, _data_files):
         remembered.cache_clear()

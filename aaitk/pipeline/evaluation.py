@@ -9,6 +9,7 @@ from aaitk.inference.model import Model
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.io.score_table import UtteranceScore, write_scores
+from aaitk.pipeline import stage_code
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
@@ -24,7 +25,8 @@ from aaitk.training.history import History
 def _key(experiment: Experiment) -> str:
     predictions = {name: predictions_key(experiment, name) for name in experiment.scored_sets}
     targets = [experiment.targets_folder(dump).name for dump in experiment.dumps]
-    return fingerprint(predictions, targets, [experiment.data(name).fingerprint() for name in experiment.sets])
+    tables = [experiment.data(name).fingerprint() for name in experiment.sets]
+    return fingerprint(stage_code.evaluation(), predictions, targets, tables)
 
 
 def is_evaluated(experiment: Experiment) -> bool:

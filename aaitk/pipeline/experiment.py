@@ -15,9 +15,8 @@ from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
+from aaitk.pipeline import stage_code
 
-# Part of every key. Raise it when a default or what a stage computes changes, so that older results are not reused.
-DERIVED_VERSION = 3
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
 MODEL_FILE = "model.safetensors"
@@ -109,7 +108,8 @@ class Experiment(Settings):
 
     @property
     def front_end_folder(self) -> Path:
-        key = self._key(self.system.features, self._data_key(self.train_set, AUDIO_TABLES))
+        audio = self._data_key(self.train_set, AUDIO_TABLES)
+        key = _key(stage_code.front_end(self.system), self.system.features, audio)
         return self.work_dir / "dump" / f"front_end-{key}"
 
     @property
@@ -121,29 +121,30 @@ class Experiment(Settings):
 
     def features_folder(self, dump: Dump, part: DataDir | None = None) -> Path:
         """Of the whole set, or of a `part` that other sets may have too."""
-        encoder = self.system.encoder
-        stride = self.system.network.stride  # an encoder's windows start on multiples of it
-        source = (
-            [encoder.layers, encoder.frozen, stride, self._encoder_identity] if encoder else self.front_end_folder.name
-        )
+        source = self._encoder_source if self.system.encoder else self.front_end_folder.name
         audio = part.fingerprint(*AUDIO_TABLES) if part else self._data_key(dump.set_name, AUDIO_TABLES)
-        key = self._key(dump.variation, source, audio, str(self.work_dir))
+        key = _key(stage_code.features(self.system), dump.variation, source, audio, str(self.work_dir))
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
     def targets_folder(self, dump: Dump) -> Path:
         inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump.set_name)
-        key = self._key(self.system.targets, self._key(dump.variation), *inputs, str(self.work_dir))
+        key = _key(stage_code.targets(), self.system.targets, dump.variation, *inputs, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
 
     @property
     def labels_folder(self) -> Path:
-        key = self._key(self.system.align, self._own_lexicon(), [self._data_key(name) for name in self.sets])
+        key = _key(stage_code.labels(), self.system.align, self._own_lexicon(), list(map(self._data_key, self.sets)))
         return self.work_dir / "exp" / "align" / key
 
     def trained_folder(self, system: System) -> Path:
-        """Where `system`, trained on this split, is kept for every experiment that needs it."""
-        inputs = self._data_key(self.train_set), self._data_key(self.valid_set), self._own_lexicon()
-        return self.work_dir / "exp" / "trained" / self._key(system, *inputs, self._encoder_identity)
+        """Where `system`, trained on this split and assembled, is kept for every experiment that needs it."""
+        return self.work_dir / "exp" / "trained" / _key(stage_code.assembly(system), self.training_key(system))
+
+    def training_key(self, system: System) -> str:
+        """Of all that decides the weights of `system`."""
+        code = [stage_code.training(each) for each in (system, system.network_system())]
+        data = self._data_key(self.train_set), self._data_key(self.valid_set)
+        return _key(code, system, data, self._own_lexicon(), self._encoder_identity)
 
     @property
     def training_data_key(self) -> str:
@@ -153,8 +154,15 @@ class Experiment(Settings):
         )
 
     def network_folder(self, system: System) -> Path:
-        """Where the trainer's own result is kept, before any assembly."""
-        return self.trained_folder(system) / "network"
+        """Where the trainer's own result is kept, or the fitted GVP-HMM, before any assembly or scoring."""
+        return self.work_dir / "exp" / "trained" / self.training_key(system) / "network"
+
+    @cached_property
+    def _encoder_source(self) -> str:
+        """All that decides an encoder's output. Its windows start on multiples of the stride."""
+        encoder, windows = self.system.encoder, self.design(self.system).windows
+        assert encoder is not None
+        return _key(self._encoder_identity, encoder.layers, encoder.frozen, windows, self.system.network.stride)
 
     @cached_property
     def _encoder_identity(self) -> str:
@@ -174,6 +182,7 @@ class Experiment(Settings):
     def _data_key(self, name: str, tables: tuple[str, ...] = ()) -> str:
         return _set_key(self._data_folder(name), tables)
 
-    @staticmethod
-    def _key(settings: Settings, *inputs: object) -> str:
-        return fingerprint(DERIVED_VERSION, settings.model_dump(mode="json", exclude_defaults=True), *inputs)
+
+def _key(*parts: object) -> str:
+    """Settings count with the value of every key, so a changed default is a change."""
+    return fingerprint(*(part.model_dump(mode="json") if isinstance(part, Settings) else part for part in parts))

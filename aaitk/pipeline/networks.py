@@ -64,7 +64,9 @@ def _trained(job: Job, system: System, worker: Worker) -> Model:
     with locked(folder) if worker.leads else contextlib.nullcontext():
         if worker.any(worker.leads and is_built(folder)):
             return Model.load(folder / MODEL_FILE)
-        checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.trained_folder(system).name}.safetensors"
+        checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.training_key(system)}.safetensors"
+        for other in sorted({*checkpoint.parent.glob("checkpoint-*.safetensors")} - {checkpoint}):
+            logger.info("%s is of other settings, data or code, so it is not resumed", other)
         model, history = _train(job, system, worker, checkpoint)
         if worker.leads:
             model.save(folder / MODEL_FILE)

@@ -20,12 +20,17 @@ def holds(experiment: Experiment, system: System) -> bool:
     return has_stamp(experiment.folder / MODEL_FILE, experiment.trained_folder(system).name)
 
 
+def holds_weights(experiment: Experiment) -> bool:
+    """Whether its model has the right weights, even if the code that assembles and scores one has changed."""
+    return has_stamp(experiment.folder / "config.yaml", experiment.training_key(experiment.system))
+
+
 def publish(experiment: Experiment, system: System) -> None:
     source, path = experiment.trained_folder(system), experiment.folder / MODEL_FILE
     history = History.load(experiment.network_folder(system.member_systems()[0]))
     if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
-        logger.info("The settings or the data have changed, so %s is replaced", path)
-    with stamped(path, source.name):
+        logger.info("The settings, the data or the code have changed, so %s is replaced", path)
+    with stamped(path, source.name), stamped(experiment.folder / "config.yaml", experiment.training_key(system)):
         with whole_file(path) as scratch:
             shutil.copyfile(source / MODEL_FILE, scratch)
             for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:

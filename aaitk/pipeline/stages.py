@@ -92,11 +92,15 @@ class Pipeline:
                 publish.publish(experiment, experiment.system)
 
     def predict(self) -> None:
-        for experiment in self.experiments:
-            if not publish.holds(experiment, experiment.system):
+        outdated = [experiment for experiment in self.experiments if not publish.holds(experiment, experiment.system)]
+        for experiment in outdated:
+            if not publish.holds_weights(experiment):
                 raise AaitkError(
-                    f"{experiment.folder} has no model trained with these settings on this data; run from --stage 5"
+                    f"{experiment.folder} has no model trained with these settings on this data by the present code; "
+                    "run from --stage 5"
                 )
+        if outdated:  # these only assemble their models again
+            (self.gvp if any(experiment.system.gvp for experiment in outdated) else self.train)()
         self.dump()
         self._label()
         self._for_each("predict", lambda each: all(predictions.is_predicted(each, name) for name in each.scored_sets))
@@ -125,6 +129,8 @@ class Pipeline:
             owners.setdefault(folder_of(experiment), experiment)
         jobs = [Job(experiment=experiment, resources=self.resources) for experiment in owners.values()]
         run_jobs(kind, jobs, list(map(is_built, owners)), self.log_folder)
+        if not all(map(is_built, owners)):
+            raise AaitkError(f"the {kind} job found other code or data than this run began with; run it again")
 
     def _for_each(self, kind: str, is_finished: Callable[[Experiment], bool]) -> None:
         jobs = [Job(experiment=experiment, resources=self.resources) for experiment in self.experiments]

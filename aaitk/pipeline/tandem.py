@@ -43,7 +43,10 @@ def fit_gvp(job: Job) -> None:
         phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
         gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
         tandem = model.with_card(system=experiment.design(system), phones=tuple(phone_set.phones))
-        tandem = dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment))
-        validated(experiment, tandem).save(folder / MODEL_FILE)
+        dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
 
-    build_once(experiment.trained_folder(system), build)
+    fitted = build_once(experiment.network_folder(system), build) / MODEL_FILE
+    build_once(
+        experiment.trained_folder(system),
+        lambda folder: validated(experiment, Model.load(fitted)).save(folder / MODEL_FILE),
+    )

@@ -50,15 +50,15 @@ def edit(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", USED + UNUSED)
 def test_the_key_changes_with_the_helpers_and_data_files_that_are_used_and_no_others(edit, name):
-    before = code_key(["mine.types.plug_in"])
+    before = code_key("mine.types.plug_in")
     edit(name)
-    assert (code_key(["mine.types.plug_in"]) != before) == (name in USED)
+    assert (code_key("mine.types.plug_in") != before) == (name in USED)
 
 
 def test_what_is_left_out_is_not_followed(edit):
-    before = code_key(["mine.types.plug_in"], leaving_out=["mine.tools"])
+    before = code_key("mine.types.plug_in", leaving_out=("mine.tools",))
     edit("mine/tools/deeper.py")
-    assert code_key(["mine.types.plug_in"], leaving_out=["mine.tools"]) == before
+    assert code_key("mine.types.plug_in", leaving_out=("mine.tools",)) == before
 
 
 def test_every_import_that_pythons_parser_finds_in_aaitk_is_found():
@@ -73,5 +73,5 @@ def test_every_import_that_pythons_parser_finds_in_aaitk_is_found():
 
 
 def test_the_key_of_a_network_imports_no_torch():
-    key = "from aaitk.io.source_code import code_key; code_key(['aaitk.nn.cores.tcn'])"
+    key = "from aaitk.io.source_code import code_key; code_key('aaitk.nn.cores.tcn')"
     subprocess.run([sys.executable, "-c", f"{key}; import sys; assert 'torch' not in sys.modules"], check=True)

@@ -14,7 +14,7 @@ def test_jobs_that_get_only_the_path_find_an_encoder_under_hf_home(tmp_path_fact
     commit = "0" * 40
     for file in ("refs/main", f"snapshots/{commit}/config.json", f"snapshots/{commit}/model.safetensors"):
         (cached / file).parent.mkdir(parents=True, exist_ok=True)
-        (cached / file).write_text(commit)  # stage 2 looks for an encoder that is tuned, but does not open it
+        (cached / file).write_text(commit if file == "refs/main" else "{}")  # stage 2 runs no encoder that is tuned
     launcher = tmp_path / "launcher"
     launcher.write_text(LAUNCHER)
     launcher.chmod(0o755)

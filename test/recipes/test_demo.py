@@ -71,7 +71,7 @@ def test_the_same_tag_with_another_config_reuses_only_the_features(work, tmp_pat
     first = (exp / "model.safetensors").read_bytes(), (exp / "scores.json").read_bytes()
 
     conf.write_text(TINY.read_text().replace("0.01", "0.02"))
-    assert "no model trained with these settings on this data; run from --stage 5" in work.failure(8, *options)
+    assert "on this data by the present code; run from --stage 5" in work.failure(8, *options)
     assert work.stage(5, *options) == [("train", 1)]
     assert not (exp / "scores.json").exists() and not (exp / "test" / "predicted.scp").exists()
     assert kinds(work.stage(8, *options)) == {"predict", "score"}

@@ -1,0 +1,65 @@
+"""The code that each stage's result depends on.
+
+A result is keyed by its stage's module and all that this imports, so a new module or data file is keyed as soon as it
+is used. The lists here name only what cannot change that result. Plug-ins are found by name, and are followed in full.
+"""
+
+from collections.abc import Sequence
+
+from aaitk.config.system import System
+from aaitk.io.source_code import code_key
+
+PLUMBING = ("errors", "plural", "pipeline.jobs", "io.atomic", "io.derived", "io.hub", "io.overwrite", "io.source_code")
+# Before training, only the values of the settings matter, and they are in the keys.
+SETTINGS = ("config", "pipeline.experiment")
+AUDIO_SIDE = ("features.front_end", "inference", "nn")
+TARGET_SIDE = ("ema", "align", "rules")
+AFTER_TRAINING = ("scoring", "pipeline.scored_set", "pipeline.predictions", "inference.trajectories")
+
+
+def front_end(system: System) -> str:
+    return _code("dump", [*SETTINGS, *TARGET_SIDE, "inference", "nn", "training"]) + _front_end_plug_in(system)
+
+
+def features(system: System) -> str:
+    return _code("dump", [*SETTINGS, *TARGET_SIDE, *(() if system.encoder else ("inference", "nn"))])
+
+
+def targets() -> str:
+    return _code("dump", [*SETTINGS, *AUDIO_SIDE])
+
+
+def labels() -> str:
+    return _code("labels", SETTINGS)
+
+
+def training(system: System) -> str:
+    """Of the system's GVP-HMM if it has one, and otherwise of its network."""
+    networks = [*system.networks, *([system.classifier.network] if system.classifier else [])]
+    cores = code_key(*(f"aaitk.nn.cores.{network.type}" for network in networks))
+    own = _code("tandem" if system.gvp else "networks", [*AFTER_TRAINING, *_unused_by(system)])
+    return own + cores + _front_end_plug_in(system)
+
+
+def assembly(system: System) -> str:
+    """Making one model of the networks, which scores it on the validation set; and predicting with it."""
+    return _code("assembly", _unused_by(system))
+
+
+def evaluation() -> str:
+    return _code("evaluation", [])
+
+
+def _unused_by(system: System) -> list[str]:
+    uses = {"nn.encoders": system.encoder is not None, "gvp": system.gvp is not None}
+    uses |= dict.fromkeys(["align.aligner", "align.labelling", "align.lexicon"], system.needs_alignment)
+    return [name for name, used in uses.items() if not used]
+
+
+def _front_end_plug_in(system: System) -> str:
+    return code_key(f"aaitk.features.types.{system.features.type}")
+
+
+def _code(module: str, leaving_out: Sequence[str]) -> str:
+    left_out = tuple(f"aaitk.{name}" for name in (*PLUMBING, *leaving_out))
+    return code_key(f"aaitk.pipeline.{module}", leaving_out=left_out)
