@@ -1,6 +1,5 @@
 """The Python interface for people who have a model and recordings. `aaitk.load` leads here."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from aaitk.inference.model import Model
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.audio import to_model_rate
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import samples_source
 
 PathOrSamples = str | os.PathLike[str] | np.ndarray
 
@@ -61,9 +61,7 @@ class LoadedModel:
 
 
 def _source(audio: PathOrSamples) -> Path | str:
-    if isinstance(audio, str | os.PathLike):
-        return Path(audio).resolve()
-    return hashlib.sha256(np.ascontiguousarray(audio).data).hexdigest()
+    return Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(audio)
 
 
 def _open(audio: PathOrSamples, rate: float | None, channel: int | None) -> Audio:

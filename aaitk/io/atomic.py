@@ -12,6 +12,7 @@ from pathlib import Path
 from aaitk.errors import AaitkError
 
 SCRATCH_PATTERN = ".????????????.partial*"
+MAKE_ROOM = "make room, or write somewhere else"
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 
 # What moves a finished scratch file to its name.
@@ -30,7 +31,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         message = f"cannot write {path}: {error.strerror or error}"
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise NoRoom(f"{message}; make room, or write somewhere else") from error
+            raise NoRoom(f"{message}; {MAKE_ROOM}") from error
         raise AaitkError(message) from error
 
 

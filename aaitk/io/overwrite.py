@@ -15,11 +15,15 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import is_special, is_stream, placement, placing
 from aaitk.io.provenance import Record
 from aaitk.plural import counted
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +66,13 @@ def guarded(
     finally:
         if not adding and (replaced := guard.replaced()):
             logger.info("Replaced %s", _some(replaced))
+
+
+def samples_source(samples: "ArrayLike") -> str:
+    """Audio in memory has no path, and is known by its content."""
+    import numpy as np
+
+    return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()
 
 
 def spare(inputs: Iterable[Source | None]) -> None:

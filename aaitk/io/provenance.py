@@ -4,13 +4,15 @@ It is an SQLite database: jobs take turns through its lock on every system, and 
 folder grows. It holds names and hashes, and no path.
 """
 
-import errno
 import logging
 import os
 import sqlite3
 from collections.abc import Iterator, Set
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+from aaitk.errors import AaitkError
+from aaitk.io.atomic import MAKE_ROOM, NoRoom
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +58,8 @@ class Record:
                 yield self._held
         except sqlite3.Error as error:
             if error.sqlite_errorname in _NO_ROOM:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
-            raise OSError(f"{self._path} cannot be used ({error}); delete it") from error
+                raise NoRoom(f"cannot write in {self._path.parent}: the disk is full; {MAKE_ROOM}") from error
+            raise AaitkError(f"{self._path} cannot be used ({error}); delete it, and add --overwrite") from error
         finally:
             self._held = None
 

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
@@ -12,6 +13,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
 from aaitk.config.base import Settings
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint
+from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.submit import submit
 from aaitk.pipeline.experiment import Experiment
@@ -87,4 +89,6 @@ def read_job(path: Path, number: int) -> Job:
 
 def do_job(kind: str, job: Job) -> None:
     module, function = WORK[kind]
-    getattr(importlib.import_module(f"aaitk.pipeline.{module}"), function)(job)
+    # The other kinds write only in folders that are named by a hash.
+    with keeping_edits() if kind in ("predict", "score") else nullcontext():
+        getattr(importlib.import_module(f"aaitk.pipeline.{module}"), function)(job)

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import whole_file
+from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.anatomy import field_of_view, outlines
 from aaitk.report.scene import SENSOR_COLOURS, Scene, colour, unit
 from aaitk.report.spectrogram import spectrogram
@@ -40,11 +41,16 @@ STYLE: dict = {
 }
 
 
-def write_figure(scene: Scene, path: Path) -> None:
+def write_figure(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
     """The format follows the suffix of `path`."""
     if path.suffix.lower() not in FIGURE_SUFFIXES:
         raise AaitkError(f"cannot draw {path}: end its name in .png, .pdf or .svg (or .html for a page)")
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True) as caught, whole_file(path) as scratch:
+    with (
+        guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite),
+        matplotlib.rc_context(STYLE),
+        warnings.catch_warnings(record=True) as caught,
+        whole_file(path) as scratch,
+    ):
         draw_figure(scene).savefig(scratch, dpi=300)
     if path.suffix.lower() != ".svg" and any("missing from" in str(warning.message) for warning in caught):
         logging.getLogger(__name__).warning("%s: the font lacks some characters; an .svg keeps them", path)

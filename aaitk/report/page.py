@@ -13,6 +13,7 @@ from PIL import Image
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.io.atomic import write_text
+from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.anatomy import field_of_view, outlines
 from aaitk.report.scene import Scene, colour, unit
 from aaitk.report.spectrogram import spectrogram
@@ -20,14 +21,16 @@ from aaitk.report.spectrogram import spectrogram
 SCRIPTS = ("canvas.js", "tract.js", "timeline.js", "player.js")
 
 
-def write_page(scene: Scene, path: Path) -> None:
+def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
     def asset(name: str) -> str:
         return (files("aaitk.report") / "viewer" / name).read_text(encoding="utf-8")
 
     # The user's text enters the page only as JSON, which without "<" cannot end its element.
     data = json.dumps(describe(scene), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     template = Template(asset("page.html"))
-    write_text(path, template.substitute(style=asset("page.css"), scene=data, script="\n".join(map(asset, SCRIPTS))))
+    page = template.substitute(style=asset("page.css"), scene=data, script="\n".join(map(asset, SCRIPTS)))
+    with guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite):
+        write_text(path, page)
 
 
 def describe(scene: Scene) -> dict[str, object]:
