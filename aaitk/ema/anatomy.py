@@ -48,7 +48,7 @@ def centre(positions: np.ndarray) -> np.ndarray:
 
 def anatomy_doubts(centres: Centres) -> list[Doubt]:
     """What is unlikely about sensors that lie at these positions."""
-    known = _articulators(centres)
+    known = articulators(centres)
     if wrong_size := size_doubt(known):
         return [wrong_size]
     disorder = list(_order_doubts(known))
@@ -68,7 +68,7 @@ def anatomy_doubts(centres: Centres) -> list[Doubt]:
 
 def size_doubt(centres: Centres) -> Doubt | None:
     """Every distance must be wrong for the unit to be blamed, since one stray coil can lie anywhere."""
-    known = _articulators(centres)
+    known = articulators(centres)
     pairs = list(combinations(known, 2))
     distances = np.array([np.linalg.norm(known[a] - known[b]) for a, b in pairs])
     sizes = distances / [abs(USUAL_MOUTH[a] - USUAL_MOUTH[b]) for a, b in pairs]
@@ -79,7 +79,7 @@ def size_doubt(centres: Centres) -> Doubt | None:
 
 def misplacement(sensor: str, centres: Centres) -> float:
     """Millimetres from `sensor` to its place in the usual mouth, when that is fitted to the other sensors."""
-    others = _articulators(centres)
+    others = articulators(centres)
     if (position := others.pop(sensor, None)) is None or not others:
         return 0.0
     usual, points = np.array([USUAL_MOUTH[name] for name in others]), np.array(list(others.values()))
@@ -108,7 +108,7 @@ def mouth_axes(centres: Centres, candidates: Sequence[tuple[str, str]]) -> list[
 
     It takes three sensors, on the tongue and off it: fewer, numbered from the wrong end, would pass for a mouth turned.
     """
-    known = _articulators(centres)
+    known = articulators(centres)
     if len(known) < 3 or not 0 < len(known.keys() & TONGUE) < len(known):
         return []
     return [axes for axes in candidates if _is_mouth(turned(known, *axes), OUT_OF_PLACE_MM)]
@@ -116,10 +116,11 @@ def mouth_axes(centres: Centres, candidates: Sequence[tuple[str, str]]) -> list[
 
 def is_in_order(centres: Centres) -> bool:
     """Whether the sensors lie front to back and top to bottom as they should."""
-    return not any(_order_doubts(_articulators(centres)))
+    return not any(_order_doubts(articulators(centres)))
 
 
-def _articulators(centres: Centres) -> dict[str, np.ndarray]:
+def articulators(centres: Centres) -> dict[str, np.ndarray]:
+    """The standard sensors that were measured."""
     known = [name for name in ARTICULATORS if name in centres and np.isfinite(centres[name]).all()]
     return {name: centres[name].astype(float) for name in known}
 

@@ -1,96 +1,130 @@
 """The lag between audio and EMA: the shift at which changes in the spectrum best explain the sensors' movements."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, frame_times
-from aaitk.ema.quality_report import Finding, Kind
+from aaitk.ema.quality_report import THROUGHOUT, Finding, Kind
 from aaitk.io.track import ARTICULATORS
 
-REACH = 40  # frames, each way
+REACH = 1000  # frames, each way
+FFT_SIZE = 4096
 CHANGE_FRAMES = 4  # changes over this span fall off quickly with the lag, where levels would not
 FASTEST_CHANGE_MM = 15  # so that a spike cannot outweigh the speech
 RIDGE = 1e-2
 MIN_FRAMES = 600
-MIN_PEAK_RATIO = 4  # over the median lag, for a speaker's peak to mean something
-TOLERANCE_S = 0.04
-UTTERANCE_TOLERANCE_S = 0.06
+MIN_OVERLAP = 0.1  # of the largest, for a lag to be considered
+MIN_PEAK_RATIO = 2.8  # over the median lag, for a speaker's peak to mean something
+UNRELATED_FRAMES, UNRELATED_RATIO = 2500, 2.2  # so much speech gives a peak twice as high
+TOLERANCE_S, UTTERANCE_TOLERANCE_S = 0.04, 0.06
+UNUSABLE_S = 0.15  # a whole phone and more
 UTTERANCE_MIN_FRAMES, UTTERANCE_MIN_FIT, UTTERANCE_MAX_RATIO = 150, 0.5, 0.3
 
 
 @dataclass(frozen=True)
-class LagSums:
-    """Sums of products over one utterance's frames."""
+class Changes:
+    """How one utterance changes from frame to frame. Its audio and its EMA may differ in length."""
 
-    frames: int
-    sound: np.ndarray  # (bands, bands)
-    motion: np.ndarray  # (channels, channels)
-    cross: np.ndarray  # (2 * REACH + 1, bands, channels), with the EMA taken ever later
+    sound: np.ndarray  # (frames, bands)
+    motion: np.ndarray  # (frames, channels) mm, 0 where not measured
 
 
-def lag_sums(spectra: np.ndarray, positions: Mapping[str, np.ndarray], rate: float) -> LagSums:
+def changes(spectra: np.ndarray, positions: Mapping[str, np.ndarray], rate: float) -> Changes:
     """From (frames, bands) log spectra and each sensor's (samples, 3) positions."""
-    samples = np.rint(frame_times(len(spectra)) * rate).astype(int)
-    midsagittal = np.full((len(spectra), len(ARTICULATORS), 2), np.nan, np.float32)
+    samples = np.rint(frame_times(len(spectra) + REACH) * rate).astype(int)
+    samples = samples[samples < min(map(len, positions.values()), default=0)]
+    midsagittal = np.full((len(samples), len(ARTICULATORS), 2), np.nan, np.float32)
     for index, sensor in enumerate(ARTICULATORS):
         if sensor in positions:
-            inside = samples[samples < len(positions[sensor])]
-            midsagittal[: len(inside), index] = positions[sensor][inside, :2]
-    motion = _change(midsagittal.reshape(len(spectra), -1))
+            midsagittal[:, index] = positions[sensor][samples, :2]
+    motion = _change(midsagittal.reshape(len(samples), 2 * len(ARTICULATORS)))
     motion[~(np.abs(motion) < FASTEST_CHANGE_MM)] = 0
-    sound = _change(spectra)
-    padded = np.pad(motion, ((REACH, REACH), (0, 0)))
-    cross = np.array([sound.T @ padded[shift : shift + len(sound)] for shift in range(2 * REACH + 1)])
-    return LagSums(len(sound), sound.T @ sound, motion.T @ motion, cross)
+    return Changes(_change(spectra).astype(np.float32), motion)
 
 
-def speaker_lag(sums: Sequence[LagSums]) -> float | None:
-    """Seconds by which the EMA trails the audio, or None if there is too little speech or no clear peak."""
-    if sum(one.frames for one in sums) < MIN_FRAMES:
-        return None
-    sound, motion = _whiteners(sums)
-    explained = ((sound @ sum(one.cross for one in sums) @ motion) ** 2).sum(axis=(1, 2))
-    if not explained.max() > MIN_PEAK_RATIO * np.median(explained):
-        return None
-    return (int(explained.argmax()) - REACH) / FRAME_RATE
+def find_lags(speaker: str, utterances: Mapping[str, Changes], held_out: Collection[str] = ()) -> Iterator[Finding]:
+    """The speaker, if their lag is too large, and the utterances that fit far better at another lag than that."""
+    moving = {name: one for name, one in utterances.items() if one.sound.any() and one.motion.any()}
+    utterances = _whitened(moving, held_out)
+    standard = [one for name, one in utterances.items() if name not in held_out]
+    if (frames := sum(min(len(one.sound), len(one.motion)) for one in standard)) < MIN_FRAMES:
+        return
+    usual, clarity = speaker_lag(standard)
+    if clarity < MIN_PEAK_RATIO:
+        if clarity < UNRELATED_RATIO and frames >= UNRELATED_FRAMES:
+            detail = f"the EMA follows the audio at no lag within {REACH // FRAME_RATE} s: check which files are paired"
+            yield Finding(Kind.LAG, speaker, detail, unusable=THROUGHOUT)
+        return
+    if abs(usual) / FRAME_RATE > TOLERANCE_S:
+        yield _finding(speaker, usual)
 
-
-def find_lags(speaker: str, lag: float, sums: Mapping[str, LagSums]) -> Iterator[Finding]:
-    """The speaker, if their `lag` is too large, and the utterances that fit far better at another lag than that."""
-    if abs(lag) > TOLERANCE_S:
-        yield Finding(Kind.LAG, speaker, _describe(lag))
-    usual = round(lag * FRAME_RATE) + REACH
-    sound, motion = _whiteners(list(sums.values()))
-    total, frames = sum(one.cross[usual] for one in sums.values()), sum(one.frames for one in sums.values())
-    for utterance, one in sums.items():
-        if one.frames < UTTERANCE_MIN_FRAMES or frames - one.frames < MIN_FRAMES:
+    products = {name: _product(one, usual) for name, one in utterances.items()}
+    total = sum(product for name, product in products.items() if name not in held_out)
+    for name, one in utterances.items():
+        own = len(one.sound) * (name not in held_out)
+        if len(one.sound) < UTTERANCE_MIN_FRAMES or frames - own < MIN_FRAMES:
             continue
-        others = total - one.cross[usual]
-        weights = sound @ sound @ others @ motion @ motion
-        fit = (one.cross * weights).sum(axis=(1, 2)) / one.frames
-        expected = (others * weights).sum() / (frames - one.frames)
-        best = int(fit.argmax())
-        clear = fit[best] > UTTERANCE_MIN_FIT * expected and fit[usual] < UTTERANCE_MAX_RATIO * fit[best]
+        others = total - products[name] * bool(own)
+        fit = _correlate([(one.sound @ others, one.motion)], "fc,fc->f") / len(one.sound)
+        expected = (others**2).sum() / (frames - own)
+        best = int(fit.argmax()) - REACH
+        clear = fit.max() > UTTERANCE_MIN_FIT * expected and fit[usual + REACH] < UTTERANCE_MAX_RATIO * fit.max()
         if clear and abs(best - usual) / FRAME_RATE >= UTTERANCE_TOLERANCE_S:
-            yield Finding(Kind.LAG, utterance, _describe((best - REACH) / FRAME_RATE))
+            yield _finding(name, best)
+
+
+def speaker_lag(whitened: Collection[Changes]) -> tuple[int, float]:
+    """The frames by which the EMA trails the audio, and how many times better that lag fits than most."""
+    explained = (_correlate([(one.sound, one.motion) for one in whitened], "fb,fc->fbc") ** 2).sum(axis=(1, 2))
+    # What chance alone explains grows with how much of the two signals overlaps at each lag.
+    powers = [tuple((each**2).sum(axis=1, keepdims=True) for each in (one.sound, one.motion)) for one in whitened]
+    overlap = _correlate(powers, "fc,fc->f")
+    lags = np.flatnonzero(overlap >= MIN_OVERLAP * overlap.max())
+    fit = explained[lags] / overlap[lags]
+    return int(lags[fit.argmax()]) - REACH, float(fit.max() / np.median(fit))
+
+
+def _correlate(pairs: list[tuple[np.ndarray, ...]], product: str) -> np.ndarray:
+    """(2 * REACH + 1, ...) sums of products of each pair of (frames, columns) signals, the second taken ever later.
+
+    `product` tells einsum how to combine their columns.
+    """
+    step, total = FFT_SIZE - 2 * REACH, np.zeros(())
+    for first, second in pairs:
+        padded = np.pad(second, ((REACH, 0), (0, 0)))
+        for start in range(0, min(len(first), len(padded)), step):
+            parts = first[start : start + step], padded[start : start + FFT_SIZE]
+            earlier, later = (np.fft.rfft(part, FFT_SIZE, axis=0) for part in parts)
+            total = total + np.einsum(product, earlier.conj(), later)
+    return np.fft.irfft(total, axis=0)[: 2 * REACH + 1]
+
+
+def _product(one: Changes, lag: int) -> np.ndarray:
+    """(bands, channels) sums of products at one lag."""
+    sound, motion = one.sound[max(0, -lag) :], one.motion[max(0, lag) :]
+    return sound[: len(motion)].T @ motion[: len(sound)]
 
 
 def _change(values: np.ndarray) -> np.ndarray:
     return values[CHANGE_FRAMES:] - values[:-CHANGE_FRAMES]
 
 
-def _whiteners(sums: Sequence[LagSums]) -> tuple[np.ndarray, np.ndarray]:
-    """The inverse square roots of the sound's and the motion's covariances."""
+def _whitened(utterances: Mapping[str, Changes], held_out: Collection[str]) -> dict[str, Changes]:
+    """With the columns of sound, and those of motion, made uncorrelated and equally strong."""
 
-    def inverse_root(products: np.ndarray) -> np.ndarray:
-        powers, axes = np.linalg.eigh(products)
+    def inverse_root(signals: list[np.ndarray]) -> np.ndarray:
+        powers, axes = np.linalg.eigh(sum(signal.T @ signal for signal in signals))
         return axes / np.sqrt(np.abs(powers) + RIDGE * powers.mean() + 1e-9) @ axes.T
 
-    sound, motion = np.sum([one.sound for one in sums], axis=0), np.sum([one.motion for one in sums], axis=0)
-    return inverse_root(sound), inverse_root(motion)
+    if not (standard := [one for name, one in utterances.items() if name not in held_out]):
+        return {}
+    sound, motion = inverse_root([one.sound for one in standard]), inverse_root([one.motion for one in standard])
+    return {name: Changes(one.sound @ sound, one.motion @ motion) for name, one in utterances.items()}
 
 
-def _describe(lag: float) -> str:
-    return f"the EMA is about {abs(lag) * 1000:.0f} ms {'late' if lag > 0 else 'early'}"
+def _finding(subject: str, lag: int) -> Finding:
+    seconds = abs(lag) / FRAME_RATE
+    detail = f"the EMA is about {seconds * 1000:.0f} ms {'late' if lag > 0 else 'early'}"
+    return Finding(Kind.LAG, subject, detail, unusable=THROUGHOUT if seconds >= UNUSABLE_S else ())

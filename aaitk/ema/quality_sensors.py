@@ -1,11 +1,12 @@
 """Faults that show in one sensor within one utterance: dead channels, dropouts and spikes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from aaitk.dsp.runs import runs
-from aaitk.ema.quality_report import Finding, Kind
+from aaitk.ema.anatomy import TONGUE
+from aaitk.ema.quality_report import THROUGHOUT, Finding, Kind
 from aaitk.io.track import ARTICULATORS
 
 EDGE_S = 0.03  # a device's first sample may come this long after the audio's
@@ -13,6 +14,7 @@ SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near
 JUMP_MM_PER_S = 1500  # tongues reach about 600
 FARTHEST_MM = 45  # from the sensor's median position
 FROZEN_S, THAW_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
+STILL_MM, STILL_SHARE = 0.5, 0.15  # standard deviation, and as a share of the liveliest other sensor's
 MERGE_S = 0.3  # between two faults this close, the samples are not trusted either
 MARGIN_S = 0.02
 
@@ -20,7 +22,7 @@ MARGIN_S = 0.02
 def check_sensor(
     utterance: str, sensor: str, positions: np.ndarray, middle: np.ndarray, rate: float
 ) -> Iterator[Finding]:
-    """`positions` is (samples, 3) mm, and `middle` their (3,) median."""
+    """`positions` is (samples, 3) mm, and so is `middle`, the median of the seconds around each sample."""
     duration = len(positions) / rate
     missing = ~np.isfinite(positions).all(axis=1)
     if missing.all():
@@ -28,7 +30,7 @@ def check_sensor(
         return
     moves = sensor in ARTICULATORS  # a reference sensor is meant to stand still
     if moves and duration > FROZEN_S and not np.ptp(positions[~missing, :2], axis=0).all():
-        yield Finding(Kind.DEAD, utterance, "never moves", sensor, ((0, duration),))
+        yield Finding(Kind.DEAD, utterance, "never moves", sensor, THROUGHOUT)
         return
 
     steps = _length(np.diff(positions, axis=0))
@@ -46,6 +48,17 @@ def check_sensor(
     if stretches := _stretches(wild, rate):
         detail = f"moves as no articulator can, first at {wild.argmax() / rate:.2f} s"
         yield Finding(Kind.SPIKE, utterance, detail, sensor, stretches)
+
+
+def find_still(utterance: str, positions: Mapping[str, np.ndarray]) -> Iterator[Finding]:
+    """Coils that only jitter while the others speak. Lips and jaws may truly be that still."""
+    measured = {
+        name: path[np.isfinite(path).all(axis=1)] for name, path in positions.items() if name in (*TONGUE, "LL")
+    }
+    spreads = {name: float(np.linalg.norm(path.std(axis=0))) for name, path in measured.items() if len(path) > 1}
+    for sensor, spread in spreads.items():
+        if sensor in TONGUE and spread < min(STILL_MM, STILL_SHARE * max(spreads.values())):
+            yield Finding(Kind.DEAD, utterance, "lies still while the others move", sensor, THROUGHOUT)
 
 
 def _filled_in(positions: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:

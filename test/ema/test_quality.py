@@ -8,7 +8,7 @@ from ema_corpus import data_directory, demo_speaker
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.data.directory import DataDir
 from aaitk.ema.quality import check_corpus
-from aaitk.ema.quality_lag import find_lags
+from aaitk.ema.quality_lag import speaker_lag
 from aaitk.ema.quality_report import Kind
 from aaitk.ema.reading import read_ema
 from aaitk.io.interval import Interval
@@ -36,16 +36,17 @@ def check_changed(demo_corpus, tmp_path):
 
 @pytest.mark.parametrize("speaker", ["small", "medium", "large"])
 def test_the_demo_corpus_is_clean(demo_corpus, tmp_path, speaker, monkeypatch):
-    lags = {}
+    lags = []
 
-    def noting_the_lag(name, lag, sums):
-        lags[name] = lag
-        return find_lags(name, lag, sums)
+    def noting_the_lag(changes):
+        lags.append(speaker_lag(changes))
+        return lags[-1]
 
-    monkeypatch.setattr("aaitk.ema.quality.find_lags", noting_the_lag)
+    monkeypatch.setattr("aaitk.ema.quality_lag.speaker_lag", noting_the_lag)
     report = check_corpus(data_directory(tmp_path, *demo_speaker(demo_corpus, speaker)))
     assert report.findings == [] and report.masks() == {} and "nothing found" in report.summary()
-    assert abs(lags[speaker]) <= 0.02
+    ((frames, clarity),) = lags
+    assert abs(frames) <= 2 and clarity > 10
 
 
 def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
@@ -62,7 +63,7 @@ def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
     values[6][:, lip] = values[6][0, lip]
     values[7][:, tip[0]] -= 15
     tracks[keys[8]] = replace(tracks[keys[8]], values=values[8][:-15])
-    tracks[keys[9]] = delayed(tracks[keys[9]], 15)
+    tracks[keys[9]] = delayed(tracks[keys[9]], 20)
     samples, rate = soundfile.read(audio[keys[10]])
     audio[keys[10]] = tmp_path / "clipped.wav"
     soundfile.write(audio[keys[10]], np.clip(3 * samples / np.abs(samples).max(), -1, 1), rate)
@@ -88,7 +89,7 @@ def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
         (12, Kind.LABELS, ""),
     }
     masked = DataDir({**data.tables, "utt2masked": report.masks()}).masked
-    assert [place for place, key in enumerate(keys) if masked(key)] == [1, 2, 3, 4, 6, 7]
+    assert [place for place, key in enumerate(keys) if masked(key)] == [1, 2, 3, 4, 6, 7, 9]
     assert masked(keys[3]) == [Interval(0.68, 0.73, "TT")]
     assert masked(keys[4]) == [Interval(0.58, 0.83, "LL")]
     assert masked(keys[7]) == [Interval(0, len(values[7]) / 100, "TT")]
@@ -117,7 +118,7 @@ def test_a_reattached_coil_is_located_and_not_masked(check_changed):
 def test_wrong_units_and_axes(check_changed, x, y, remedy):
     report = check_changed(lambda _, track: replace(track, values=track.values * np.float32([x, y] * 6)))
     (finding,) = report.of_kind(Kind.GEOMETRY)
-    assert finding.subject == "medium" and remedy in finding.detail
+    assert finding.subject == "medium" and remedy in finding.detail and report.ruinous() == [finding]
 
 
 @pytest.mark.filterwarnings("error")
@@ -135,8 +136,9 @@ def test_the_known_faults_of_stem_e2va(real_data, tmp_path):
 
     loose = {f"JJWM-JJWMMS{text}" for text in range(10, 17)} & set(paths) | {"CXYF-CXYFNE07"}
     displaced = report.of_kind(Kind.DISPLACED)
-    assert loose <= {finding.subject for finding in displaced if finding.sensor == "TD"}
-    assert len({finding.subject for finding in displaced} - loose) <= 0.05 * (len(paths) - len(loose))
+    assert {(finding.subject, finding.sensor) for finding in displaced} == {(name, "TD") for name in loose}
+    assert len(report.of_kind(Kind.STEP)) <= 12 and not report.of_kind(Kind.HEAD)
+    assert [finding.subject for finding in report.of_kind(Kind.LAG)] == ["JJWM-JJWMIJ12"]
     assert set(report.masks()) == {finding.subject for finding in displaced}
     assert [(f.subject, f.detail) for f in report.of_kind(Kind.LENGTH)] == [
         ("JJWM-JJWMIJ12", "112 ms more audio than EMA")
