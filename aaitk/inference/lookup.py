@@ -28,7 +28,9 @@ def find_model(model: str | os.PathLike[str]) -> Path:
             logger.warning("Using the file ./%s; rename it if you mean the ready model of that name", name)
         return path
     if is_ready:
-        return READY_FOLDER / f"{name.lower()}.safetensors"
+        if not (path := READY_FOLDER / f"{name.lower()}.safetensors").is_file():
+            raise AaitkError(f"{path} is missing from this installation; install aaitk again")
+        return path
     if (path / HUB_FILE).is_file():
         raise AaitkError(f"{name} is a folder; give {path / HUB_FILE}")
     raise AaitkError(f"there is no model file {name}; {_suggestion(name)}")

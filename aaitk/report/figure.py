@@ -69,7 +69,7 @@ def draw_figure(scene: Scene) -> Figure:
     mouth_inches, plots_inches = 2.9 if scene.sensors else 0.5, 1.2 + 0.48 * rows
     figure = Figure(figsize=(7, mouth_inches + plots_inches), layout="constrained")
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
-    heading = [line for text in (scene.title, scene.note) for line in textwrap.wrap(text, 100, max_lines=2)]
+    heading = [line for text in (scene.title, scene.note) for line in textwrap.wrap(text, 100, max_lines=4)]
     figure.suptitle("\n".join(heading), fontsize=8)
     halves = figure.add_gridspec(2, height_ratios=[mouth_inches, plots_inches])
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
