@@ -143,7 +143,7 @@ def _by_utterance(data: DataDir, labels: Labels) -> Labels:
         if own := look_up(utt, utt):
             matched[utt] = own
         elif "segments" in data.tables:
-            recording, start, end = data.entry("segments", utt)
+            recording, start, end, _ = data.entry("segments", utt)
             if whole := look_up(recording, utt):
                 if recording not in fitting:  # once cut, shifted labels would fit any utterance
                     checked(recording, whole, frame_count(len(uncut.audio(recording))), may_stop_early=True)

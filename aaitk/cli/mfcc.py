@@ -10,8 +10,9 @@ import logging
 from pathlib import Path
 
 from aaitk.cli import add_overwrite
+from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
-from aaitk.features.extraction import cut_segments, extract, whole_recordings
+from aaitk.features.extraction import extract, listed_audio
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.overwrite import guarded
 from aaitk.io.specifier import files_of, parse_rspecifier, sources_of
@@ -27,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("features", metavar="WSPECIFIER", help="such as ark:FILE, ark,t:- or ark,scp:ARK,SCP")
     parser.add_argument("--deltas", action="store_true", help="append deltas and double deltas, for 39 columns")
     parser.add_argument("--vtln-warp", type=float, default=1.0, metavar="W", help="below 1 for a short vocal tract")
-    parser.add_argument("--segments", type=Path, metavar="FILE", help="lines of `utterance recording start end`")
+    parser.add_argument(
+        "--segments", type=Path, metavar="FILE", help="lines of `utterance recording start end [channel]`"
+    )
     parser.add_argument("--num-threads", type=int, default=2, metavar="N", help="recordings at a time (default: 2)")
     add_overwrite(parser)
 
@@ -41,7 +44,8 @@ def run(args: argparse.Namespace) -> None:
     if not source.is_script or source.permissive:
         raise AaitkError(f"cannot read audio from {args.audio!r}; write scp:FILE, listing only readable recordings")
     wav_scp = read_table(Path("/dev/stdin" if source.name == "-" else source.name))
-    audio = cut_segments(wav_scp, read_table(args.segments)) if args.segments else whole_recordings(wav_scp)
+    segments = read_table(args.segments) if args.segments else None
+    audio = listed_audio(DataDir.of_audio(wav_scp, segments, None if source.name == "-" else Path(source.name).parent))
     count = 0
     sources = [*sources_of(args.audio), *filter(None, [args.segments])]
     reads = (file for location in wav_scp.values() for file in named_files(location))

@@ -1,7 +1,8 @@
 """From a corpus's utterances to one data directory that holds them all."""
 
 import io
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,11 +14,15 @@ from aaitk.corpora.utterance import Utterance
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter
-from aaitk.io.audio import read_native
+from aaitk.io.audio import Reader
+from aaitk.io.channels import Choice
 from aaitk.io.ctm import write_ctm
 from aaitk.io.interval import Interval
 from aaitk.io.streams import create_file
 from aaitk.io.table import read_table
+from aaitk.plural import counted
+
+logger = logging.getLogger(__name__)
 
 Tables = dict[str, dict[str, str]]
 
@@ -26,50 +31,64 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
     """Write `folder`/tables, and beside it the EMA and any audio that was not a WAV file."""
     tables: Tables = defaultdict(dict)
     phones: dict[str, list[Interval]] = {}
+    choices = Counter[tuple[str, Choice]]()
     with MatrixWriter.to_files(folder / "ema.ark", folder / "ema.scp") as ema:
         for utterance in tqdm(utterances, "Reading", unit=" utterances", leave=False, disable=None):
             key = f"{utterance.speaker}-{utterance.name}"
             if key in tables["utt2spk"]:
                 raise AaitkError(f"two recordings would both be {key}; keep one copy of the corpus in its folder")
             ema.write(key, utterance.ema.values)
-            _add_audio(tables, key, utterance, folder / "audio")
+            if (choice := _add_audio(tables, key, utterance, folder / "audio")) and choice.reason:
+                choices[utterance.speaker, choice] += 1
             _add_description(tables, key, utterance)
             if utterance.phones:
                 phones[key] = utterance.phones
+    for (speaker, (channel, reason)), count in choices.items():
+        logger.warning("%s: in %s, using audio channel %d, %s", speaker, counted(count, "recording"), channel, reason)
     tables["ema.scp"] = read_table(folder / "ema.scp")
     DataDir(dict(tables)).write(folder / "tables")
     if phones:
         write_ctm(folder / "tables" / "phones.ctm", phones)
 
 
-def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> None:
+def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> Choice | None:
+    """Returns the channel that was taken, if the recording is new and has several."""
     recording = key
     if segment := utterance.segment:
         recording = f"{utterance.speaker}-{segment.label}"
         tables["segments"][key] = f"{recording} {segment.start:.4f} {segment.end:.4f}"
     if recording in tables["wav.scp"]:
-        return
+        return None
     audio = utterance.audio
-    if isinstance(audio, Path) and not audio.is_file():
+    if not isinstance(audio, Path):
+        tables["wav.scp"][recording] = _saved(folder / f"{recording}.wav", *audio)
+        return None
+    if not audio.is_file():
         raise AaitkError(f"{audio} is missing; put it back, or remove the EMA file that goes with it")
-    if isinstance(audio, Path) and _is_riff(audio):
+    choice = Reader(audio, utterance.audio_channel).choice()
+    if _is_riff(audio):
         tables["wav.scp"][recording] = str(audio)
-        if utterance.audio_channel:
-            tables["reco2audio_channel"][recording] = str(utterance.audio_channel)
-        return
-    samples, rate = read_native(audio, utterance.audio_channel) if isinstance(audio, Path) else audio
-    path = folder / f"{recording}.wav"
+        if choice:
+            tables["reco2audio_channel"][recording] = str(choice.channel)
+    else:
+        samples, rate = Reader(audio, choice.channel if choice else 1).native()
+        tables["wav.scp"][recording] = _saved(folder / f"{recording}.wav", samples, rate)
+    return choice
+
+
+def _saved(path: Path, samples: np.ndarray, rate: int) -> str:
     content = io.BytesIO()  # libsndfile would not say that the disk is full
     soundfile.write(content, samples / np.abs(samples).max(initial=1), rate, subtype="PCM_16", format="WAV")
     with create_file(path) as file:
         file.write(content.getbuffer())
-    tables["wav.scp"][recording] = str(path)
+    return str(path)
 
 
 def _is_riff(path: Path) -> bool:
     """Kaldi's programs read no other kind of audio, and MOCHA-TIMIT's .wav files are of another."""
     with path.open("rb") as file:
-        return file.read(4) == b"RIFF"
+        head = file.read(12)
+    return head[:4] + head[8:] == b"RIFFWAVE"
 
 
 def _add_description(tables: Tables, key: str, utterance: Utterance) -> None:

@@ -16,6 +16,7 @@ from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
 from aaitk.io.overwrite import guarded
 from aaitk.io.streams import named_files
+from aaitk.io.table import read_table
 
 if TYPE_CHECKING:
     import numpy as np
@@ -46,6 +47,14 @@ class DataDir:
     @classmethod
     def load(cls, path: Path | str) -> DataDir:
         return cls(read_tables(Path(path)), Path(path))
+
+    @classmethod
+    def of_audio(cls, wav_scp: Table, segments: Table | None, folder: Path | None) -> DataDir:
+        """Audio with no speakers. Any `reco2audio_channel` is read from `folder`, where the wav.scp lies."""
+        tables = {"wav.scp": wav_scp} | ({} if segments is None else {"segments": segments})
+        if folder and (channels := folder / "reco2audio_channel").is_file():
+            tables[channels.name] = read_table(channels)
+        return cls(tables | {"utt2spk": {key: key for key in tables.get("segments", wav_scp)}}, folder)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Like `write`; but tables that were edited, or made from another directory, need `overwrite`."""
@@ -107,18 +116,25 @@ class DataDir:
         fields = self.tables.get("segments", {}).get(utterance, "").split()
         return fields[0] if fields else utterance
 
-    def audio(self, utterance: str) -> np.ndarray:
-        """(samples,) float32 at 16 kHz. An entry of `wav.scp` that ends with `|` is run as a command."""
-        from aaitk.data.sound import read_recording, read_segment
+    def audio_channel(self, recording: str) -> int | None:
+        return self._optional("reco2audio_channel", recording)
+
+    def audio(self, utterance: str, channel: int | None = None) -> np.ndarray:
+        """(samples,) float32 at 16 kHz. `channel` is for recordings whose channel the tables do not give.
+
+        An entry of `wav.scp` that ends with `|` is run as a command.
+        """
+        from aaitk.data.sound import read_segment
+        from aaitk.io.audio import WavEntry, read_audio
 
         segment = self.entry("segments", utterance) if "segments" in self.tables else None
         recording = self.recording(utterance)
         source = self.entry("wav.scp", recording)
-        channel = self._optional("reco2audio_channel", recording)
+        channel = self.audio_channel(recording) or channel
         with about(utterance if recording == utterance else f"{utterance} of {recording}"):
             if segment:
                 return read_segment(source, channel, segment, self._recordings)
-            return read_recording(source, channel)
+            return read_audio(WavEntry(source), channel)
 
     def ema(self, utterance: str) -> EmaTrack:
         from aaitk.io.ark import load_matrix

@@ -12,6 +12,7 @@ class Segment(NamedTuple):
     recording: str
     start: float  # seconds
     end: float | None  # seconds; None is the recording's end
+    channel: int | None = None  # from 1
 
 
 class CorpusInfo(NamedTuple):
@@ -45,8 +46,10 @@ def _location(value: str) -> str:
 
 
 def _segment(value: str) -> Segment:
-    recording, start, end = value.split()
-    segment = Segment(recording, _seconds(start), None if float(end) == -1 else _seconds(end))
+    recording, start, end, *rest = value.split()
+    _require(len(rest) <= 1 and all(map(str.isdecimal, rest)))
+    channel = int(rest[0]) + 1 if rest else None  # Kaldi's extract-segments counts from 0
+    segment = Segment(recording, _seconds(start), None if float(end) == -1 else _seconds(end), channel)
     _require(segment.end is None or segment.start < segment.end)
     return segment
 
@@ -94,7 +97,7 @@ FORMS: dict[str, tuple[Callable[[str], object], str]] = {
     "wav.scp": (_location, "<recording> <path, or command |>"),
     "feats.scp": (_location, "<utterance> <archive>:<offset>"),
     "ema.scp": (_location, "<utterance> <archive>:<offset>"),
-    "segments": (_segment, "<utterance> <recording> <start in seconds> <a later end, or -1>"),
+    "segments": (_segment, "<utterance> <recording> <start in seconds> <a later end, or -1> [<channel, from 0>]"),
     "reco2audio_channel": (_channel, "<recording> <channel, counted from 1>"),
     "utt2dur": (_seconds, "<utterance> <seconds>"),
     "utt2ema_rate": (_rate, "<utterance> <rate in Hz>"),

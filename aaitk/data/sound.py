@@ -5,8 +5,7 @@ import numpy as np
 from aaitk.data.entries import Segment
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio, read_command
-from aaitk.io.streams import is_command
+from aaitk.io.audio import WavEntry, read_audio
 
 CACHE_BYTES = 2**29  # 2.3 hours
 MAX_OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi's extract-segments
@@ -14,15 +13,12 @@ MAX_OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in 
 RecordingCache = dict[tuple[str, int | None], np.ndarray]  # least recently used first
 
 
-def read_recording(source: str, channel: int | None) -> np.ndarray:
-    return read_command(source, channel) if is_command(source) else read_audio(source, channel)
-
-
 def read_segment(source: str, channel: int | None, segment: Segment, cache: RecordingCache) -> np.ndarray:
     """(samples,) at 16 kHz. The recording stays in `cache` for its other segments."""
+    channel = segment.channel or channel
     samples = cache.pop((source, channel), None)
     if samples is None:
-        samples = read_recording(source, channel)
+        samples = read_audio(WavEntry(source), channel)
         size = samples.nbytes + sum(kept.nbytes for kept in cache.values())
         while cache and (size > CACHE_BYTES or len(cache) >= 64):
             size -= cache.pop(next(iter(cache))).nbytes

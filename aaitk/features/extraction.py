@@ -1,38 +1,32 @@
 """Plain MFCCs for every entry of a `wav.scp` or `segments` table."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from aaitk.data.directory import DataDir
 from aaitk.dsp.deltas import add_deltas
-from aaitk.errors import AaitkError, about
+from aaitk.errors import about
 from aaitk.features.mfcc import mfcc_of_blocks
 from aaitk.io.ahead import started_ahead
-from aaitk.io.audio import read_blocks, read_command
-from aaitk.io.streams import is_command
+from aaitk.io.audio import WavEntry, read_blocks
 
 logger = logging.getLogger(__name__)
 
 Audio = tuple[str, Iterable[np.ndarray]]  # a key, and 16 kHz blocks that may be read lazily and in any thread
 
 
-def whole_recordings(wav_scp: Mapping[str, str]) -> Iterator[Audio]:
-    def blocks(key: str, source: str) -> Iterator[np.ndarray]:
+def listed_audio(data: DataDir) -> Iterator[Audio]:
+    """In the order of `segments`, or without it of `wav.scp`."""
+
+    def blocks(key: str) -> Iterator[np.ndarray]:
+        source, channel = WavEntry(data.tables["wav.scp"][key]), data.audio_channel(key)
         with about(key):
-            if not source:
-                raise AaitkError("wav.scp names no audio; write `<recording> <path, or command |>`")
-            yield from [read_command(source)] if is_command(source) else read_blocks(source)
+            yield from read_blocks(source, channel)
 
-    return ((key, blocks(key, source)) for key, source in wav_scp.items())
-
-
-def cut_segments(wav_scp: Mapping[str, str], segments: Mapping[str, str]) -> Iterator[Audio]:
-    from aaitk.data.directory import DataDir  # off the start-up path of the usual case
-
-    data = DataDir({"wav.scp": wav_scp, "segments": segments, "utt2spk": {key: key for key in segments}})
-    return ((key, [data.audio(key)]) for key in segments)
+    return ((key, [data.audio(key)] if "segments" in data.tables else blocks(key)) for key in data.utt2spk)
 
 
 def extract(audio: Iterable[Audio], warp: float, deltas: bool, threads: int) -> Iterator[tuple[str, np.ndarray]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import starmap
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, speech_power
 from aaitk.features.samples import sample_rows
-from aaitk.io.audio import read_blocks
+from aaitk.io.audio import Reader, Source
 from aaitk.io.recording import BLOCK_VALUES
 
 HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
@@ -44,8 +43,8 @@ class Audio:
             self.sample = self._spread_sample(length)
 
     @classmethod
-    def from_file(cls, path: Path, channel: int | None = None) -> Self:
-        return cls(lambda: read_blocks(path, channel))
+    def from_file(cls, source: Source, channel: int | None = None, quiet: bool = False) -> Self:
+        return cls(Reader(source, channel, quiet).blocks)
 
     @classmethod
     def from_samples(cls, samples: np.ndarray) -> Self:

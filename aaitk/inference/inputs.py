@@ -1,24 +1,36 @@
 """From the files, folders and wav.scp tables that a user names to recordings, each with a name of its own."""
 
+import logging
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Lock
 
+from aaitk.data.directory import DataDir
+from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
-from aaitk.io.audio import AUDIO_SUFFIXES, read_command
-from aaitk.io.streams import is_command
+from aaitk.io.audio import AUDIO_SUFFIXES, WavEntry
+from aaitk.io.recording import RECORDING_MARKS
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_formats import as_key
+
+logger = logging.getLogger(__name__)
+
+HEADERLESS_SUFFIXES = (".raw", ".pcm", ".ul", ".ulaw", ".alaw")
+_cutting = Lock()  # segments share the recordings that are held in memory
 
 
 @dataclass(frozen=True)
 class Input:
-    source: Path | str  # a file, or the command of a wav.scp entry
+    source: Path | str  # a whole file, or else the value in wav.scp
     stem: str  # of the file, or the entry's key
     name: str  # of its outputs: the stem, unless another input has that too
+    channel: int | None = None  # from reco2audio_channel
+    segment_of: DataDir | None = field(default=None, repr=False)  # whose `segments` lists the stem
 
     def __str__(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else self.stem
@@ -32,16 +44,19 @@ class Input:
         """Also the key that a recipe gives a file in its speaker's folder."""
         return f"{self.source.absolute().parent.name}-{self.stem}" if isinstance(self.source, Path) else self.name
 
-    def open(self, channel: int | None) -> Audio:
-        if isinstance(self.source, Path):
-            return Audio.from_file(self.source, channel)
-        return Audio.from_samples(read_command(self.source, channel))
+    def open(self, channel: int | None, quiet: bool = False) -> Audio:
+        """`channel` counts unless a table gives one."""
+        if self.segment_of:
+            with _cutting:
+                return Audio.from_samples(self.segment_of.audio(self.stem, channel))
+        source = self.source if isinstance(self.source, Path) else WavEntry(self.source)
+        return Audio.from_file(source, self.channel or channel, quiet)
 
 
 def find_inputs(paths: Iterable[Path]) -> list[Input]:
     """In the order given. A recording that is named twice counts once."""
     found = {
-        (each.stem, each.source.resolve() if isinstance(each.source, Path) else each.source): each
+        (each.stem, os.path.realpath(each.source) if isinstance(each.source, Path) else each.source): each
         for path in paths
         for each in _expand(path)
     }
@@ -49,24 +64,82 @@ def find_inputs(paths: Iterable[Path]) -> list[Input]:
 
 
 def files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """Hidden files and folders are passed over, among them the `._` files that macOS leaves."""
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [Path(parent, name) for name in names if name[0] != "." and name.lower().endswith(tuple(suffixes))]
+    """Hidden files are passed over, among them the `._` files that macOS leaves."""
+    return [file for file in _all_files(folder) if file.suffix.lower() in suffixes and file.name[0] != "."]
+
+
+def _all_files(top: Path) -> list[Path]:
+    """Links are followed, except to a folder that is read anyway or lies above. Hidden folders are passed over."""
+
+    def complain(error: OSError) -> None:
+        raise AaitkError(f"cannot list {error.filename}: {error.strerror}; give leave to read it, or move it away")
+
+    files: list[Path] = []
+    seen, roots = set(top.resolve().parents), deque([top])
+    while roots:  # links come last, so that a folder keeps its own name
+        for parent, folders, names in os.walk(roots.popleft(), onerror=complain):
+            if (real := Path(parent).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if name[0] != ".")
+            roots += (link for name in folders if (link := Path(parent, name)).is_symlink())
+            files += (Path(parent, name) for name in names)
     return sorted(files)
 
 
 def _expand(path: Path) -> Iterator[Input]:
     if path.suffix.lower() == ".scp":
-        if not (table := read_table(path)):
-            raise AaitkError(f"{path} is empty; give it a line `key file` for each recording")
-        for key, value in table.items():
-            yield Input(value if is_command(value) else Path(value), key, key.replace("/", "-"))
-        return
-    if not (files := files_under(path, AUDIO_SUFFIXES) if path.is_dir() else [path]):
-        raise AaitkError(f"{path} holds no audio files ({' '.join(AUDIO_SUFFIXES)}); name the files themselves")
-    yield from (Input(file, file.stem, file.stem) for file in files)
+        return _listed(path)
+    return (Input(file, file.stem, file.stem) for file in (_recordings_under(path) if path.is_dir() else [path]))
+
+
+def _recordings_under(folder: Path) -> list[Path]:
+    recordings = []
+    for file in _all_files(folder):
+        is_audio = file.suffix.lower() in AUDIO_SUFFIXES
+        if is_audio and file.name[0] != ".":
+            recordings.append(file)
+        elif file.suffix.lower() in HEADERLESS_SUFFIXES:
+            logger.warning("%s is passed over: it has no header to give its rate; convert it to wav", file)
+        elif file.is_symlink() and not file.exists():
+            logger.warning("%s is passed over: it is a link that leads nowhere", file)
+        elif _begins_like_a_recording(file):
+            cause = "it is hidden" if is_audio else "its name does not end like a recording's"
+            logger.warning("%s is passed over: %s; to have it read, name the file itself", file, cause)
+    if not recordings:
+        remedy = f"give {folder / 'wav.scp'}" if (folder / "wav.scp").exists() else "name the files themselves"
+        raise AaitkError(f"{folder} holds no audio files, such as .wav, .flac, .mp3, .m4a or .mp4; {remedy}")
+    return recordings
+
+
+def _begins_like_a_recording(file: Path) -> bool:
+    with suppress(OSError):
+        if file.is_file():  # opening a named pipe would wait for ever
+            with file.open("rb") as stream:
+                return bool(RECORDING_MARKS.match(stream.read(16)))
+    return False
+
+
+def _listed(path: Path) -> Iterator[Input]:
+    """The segments in a `segments` file beside the table, and whole, the recordings that have none."""
+    if not (wav_scp := read_table(path)):
+        raise AaitkError(f"{path} is empty; give it a line `key file` for each recording")
+    segments = read_table(path.with_name("segments")) if path.with_name("segments").is_file() else {}
+    data = DataDir.of_audio(wav_scp, segments, path.parent)
+    # A table of another name may hold only some of the folder's recordings.
+    recordings = {key: own for key in segments if (own := data.recording(key)) in wav_scp or path.name == "wav.scp"}
+    for key, recording in recordings.items():
+        yield Input(wav_scp.get(recording, ""), key, key.replace("/", "-"), segment_of=data)
+    uncut = wav_scp.keys() - recordings.values()
+    if recordings:
+        whole = f"; it has no line for {examples(uncut)}, taken whole" if uncut else ""
+        logger.info("Following %s, so times count from each segment's start%s", data.where("segments"), whole)
+    for key in filter(uncut.__contains__, wav_scp):
+        entry = WavEntry(wav_scp[key])
+        yield Input(
+            Path(entry.value) if entry.is_file else entry.value, key, key.replace("/", "-"), data.audio_channel(key)
+        )
 
 
 def _named_apart(inputs: list[Input]) -> list[Input]:

@@ -16,7 +16,7 @@ def test_sets_with_different_tables(caplog):
     lexicon = dict.fromkeys(["read R EH D", "read R EY D", "b B IY"], "")
     other = plain(**ema, **{"feats.scp": {"X-0": "a.ark:4"}, "lexicon.txt": lexicon})
     data = validate(combine([sample_directory(), other]))
-    assert data.entry("segments", "X-0") == ("X-0", 0, None)
+    assert data.entry("segments", "X-0") == ("X-0", 0, None, None)
     assert (data.corpus("X").name, data.corpus("M1").name) == ("unknown", "toy")
     assert data.tables["utt2mood"] == sample_directory().tables["utt2mood"]
     assert data.lexicon == "read R IY D\nread R EH D\na AH\nread R EY D\nb B IY\n"

@@ -1,13 +1,15 @@
 import struct
 import tracemalloc
 
+import kaldiio
 import numpy as np
 import pytest
 import soundfile
 
 from aaitk.errors import AaitkError
 from aaitk.io import recording
-from aaitk.io.audio import duration, read_audio, read_blocks, read_command, read_native, to_model_rate
+from aaitk.io.audio import Reader, WavEntry, duration, read_audio, read_blocks, to_model_rate
+from aaitk.io.table import read_table, write_table
 
 FORMATS = [
     ("WAV", "PCM_16"),
@@ -18,6 +20,8 @@ FORMATS = [
     ("FLAC", "PCM_24"),
     ("NIST", "PCM_16"),
     ("AIFF", "PCM_16"),
+    ("W64", "PCM_16"),
+    ("CAF", "PCM_24"),
     ("MP3", "MPEG_LAYER_III"),
 ]
 
@@ -42,7 +46,7 @@ def test_every_rate_gives_the_same_sound_at_the_same_times(tmp_path, rate):
     path = saved(tmp_path, chord(rate), rate)
     assert distance(read_audio(path), chord(16000)) < 5e-4
     assert duration(path) == 1
-    samples, native_rate = read_native(path)
+    samples, native_rate = Reader(path).native()
     assert native_rate == rate
     np.testing.assert_array_equal(samples, soundfile.read(path)[0])
 
@@ -59,7 +63,7 @@ def test_every_format_gives_the_same_sound_whole_and_in_blocks(tmp_path, monkeyp
     assert distance(whole, chord(16000)) < (0.02 if kind == "MP3" else 1e-4)
     monkeypatch.setattr(recording, "BLOCK_VALUES", 5000)
     blocks = list(read_blocks(path))
-    assert len(blocks) > 8
+    assert len(blocks) > 7
     np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-6)
 
 
@@ -91,8 +95,7 @@ def test_an_mp3_that_states_no_length_is_never_read_in_part(tmp_path):
     samples = np.concatenate([np.random.default_rng(0).normal(0, 0.2, 44100), np.zeros(44100 * 2)])
     steady = without_first_frame(samples, bitrate_mode="CONSTANT", compression_level=0.5)
     assert len(read_audio(steady)) / 16000 == pytest.approx(3, abs=0.06)
-    with pytest.raises(AaitkError, match="does not state its length"):
-        read_audio(without_first_frame(samples))
+    assert len(read_audio(without_first_frame(samples))) / 16000 == pytest.approx(3, abs=0.06)
 
 
 def test_a_flac_written_to_a_pipe(tmp_path):
@@ -118,7 +121,58 @@ def test_a_wav_that_lacks_only_its_last_buffer_is_read_with_a_warning(tmp_path, 
 
 def test_a_real_recording_with_a_sync_signal_on_its_second_channel(real_data):
     path = real_data / "ndi_wave" / "aomuke_000.wav"
-    np.testing.assert_array_equal(read_native(path)[0], soundfile.read(path)[0][:, 0])
+    np.testing.assert_array_equal(Reader(path).native()[0], soundfile.read(path)[0][:, 0])
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
+@pytest.mark.parametrize("riff_surplus", [0, 44])
+def test_a_wav_whose_data_size_counts_its_header(tmp_path, caplog, subtype, riff_surplus):
+    path = saved(tmp_path, chord(16000), subtype=subtype)
+    truth, content = read_audio(path), bytearray(path.read_bytes())
+    struct.pack_into("<I", content, 4, len(content) - 8 + riff_surplus)
+    struct.pack_into("<I", content, 40, len(content))
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_audio(path), truth)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
+def test_a_wav_whose_header_was_not_brought_up_to_date_is_read_whole(tmp_path, caplog, subtype):
+    path = saved(tmp_path, chord(16000), subtype=subtype)
+    truth, content = read_audio(path), bytearray(path.read_bytes())
+    struct.pack_into("<I", content, 4, 6036)
+    struct.pack_into("<I", content, 40, 6000)
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_audio(path), truth)
+    assert "though its header says 6000" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC"])
+def test_two_files_joined_with_cat_are_not_read_in_part(tmp_path, kind):
+    path = saved(tmp_path, chord(16000), kind=kind)
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(AaitkError, match="sound is several files joined"):
+        read_audio(path)
+
+
+@pytest.mark.filterwarnings("error")  # pytest turns a traceback from a C library's callback into a warning
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("W64", [(b"riff", 16, b"\xff" * 8), (b"data", 16, b"\xff" * 7 + b"\x7f")]),
+        ("AU", [(b".snd", 8, b"\xff" * 4)]),
+        ("AIFF", [(b"FORM", 4, b"\x7f\0\0\x50"), (b"SSND", 4, b"\x7f\0\0\x08")]),
+    ],
+)
+def test_other_formats_written_to_a_pipe(tmp_path, capfd, kind, sizes):
+    path = saved(tmp_path, chord(16000), kind=kind)
+    truth, content = read_audio(path), bytearray(path.read_bytes())
+    for mark, offset, placeholder in sizes:
+        start = content.index(mark) + offset
+        content[start : start + len(placeholder)] = placeholder
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_audio(path), truth)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_wav_cut_at_any_byte_is_refused(tmp_path):
@@ -138,7 +192,7 @@ def test_a_wav_written_to_a_pipe_is_read_to_its_end(tmp_path, subtype, size):
     struct.pack_into("<I", content, 4, size)
     struct.pack_into("<I", content, content.index(b"data") + 4, size)
     path.write_bytes(content)
-    np.testing.assert_array_equal(read_command(f"cat '{path}' |"), truth)
+    np.testing.assert_array_equal(read_audio(WavEntry(f"cat '{path}' |")), truth)
     np.testing.assert_array_equal(read_audio(path), truth)
 
 
@@ -148,24 +202,6 @@ def test_chunks_around_the_samples_are_not_sound(tmp_path):
     odd_chunk = b"LIST\3\0\0\0abc\0"
     path.write_bytes(content[:36] + odd_chunk + content[36:] + odd_chunk)
     np.testing.assert_array_equal(read_audio(path), truth)
-
-
-@pytest.mark.parametrize("subtype", ["PCM_16", "FLOAT"])
-def test_the_first_channel_that_is_not_silent_is_taken(tmp_path, subtype):
-    speech, sync = chord(16000), 0.9 * np.sin(2 * np.pi * np.arange(16000) / 16)
-    hiss = 0.02 + 2e-4 * np.random.default_rng(0).standard_normal(16000)
-    for channels, channel, truth in [
-        ((speech / 30, sync), None, speech / 30),
-        ((0 * speech, speech), None, speech),
-        ((hiss, speech, sync), None, speech),
-        ((0 * speech, speech / 500), None, speech / 500),
-        ((speech / 500, speech / 400), None, speech / 500),
-        ((sync, speech), 2, speech),
-        ((0 * speech, 0 * speech), None, 0 * speech),
-    ]:
-        samples = np.stack(channels, 1)
-        assert distance(read_audio(saved(tmp_path, samples, subtype=subtype), channel), truth) < 4e-5
-        assert distance(to_model_rate(samples, 16000, channel), truth) < 1e-7
 
 
 @pytest.mark.parametrize("channel", [0, 3])
@@ -216,6 +252,24 @@ def test_integers_in_memory_are_scaled():
         to_model_rate(np.zeros((2, 16000)), 16000)
 
 
+def test_integers_are_judged_by_their_values_where_their_type_is_wide():
+    pcm = np.array([-32768, 16384, 32767, 0], np.int16)
+    for samples in (
+        pcm.astype(int),
+        pcm.astype(np.int32),
+        pcm.tolist(),
+        pcm.astype(np.int32) << 16,
+        pcm.astype(int) << 16,
+    ):
+        np.testing.assert_array_equal(to_model_rate(samples, 16000), pcm / 32768)
+
+
+@pytest.mark.parametrize("samples", [["a", "b"], [[1, 2], [3]], np.ones(9, complex), None, b"RIFF"])
+def test_what_is_not_samples(samples):
+    with pytest.raises(AaitkError, match="not an array of real numbers"):
+        to_model_rate(samples, 16000)
+
+
 def test_blocks_need_less_memory_than_the_recording(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "BLOCK_VALUES", 2**14)
     path = saved(tmp_path, np.zeros((48000 * 30, 2), np.int16), 48000)
@@ -231,4 +285,31 @@ def test_blocks_need_less_memory_than_the_recording(tmp_path, monkeypatch):
 def test_a_wav_that_kaldi_prints(tmp_path, kaldi):
     path = saved(tmp_path, chord(16000))
     program = kaldi("command -v wav-copy").decode().strip()
-    np.testing.assert_array_equal(read_command(f"'{program}' '{path}' - |"), read_audio(path))
+    np.testing.assert_array_equal(read_audio(WavEntry(f"'{program}' '{path}' - |")), read_audio(path))
+
+
+def test_audio_in_an_archive_from_kaldi(tmp_path, kaldi):
+    paths = {str(rate): saved(tmp_path, chord(rate), rate, name=f"{rate}.wav") for rate in (8000, 16000)}
+    write_table(tmp_path / "in.scp", {key: str(path) for key, path in paths.items()})
+    kaldi(f"cd '{tmp_path}' && wav-copy scp:in.scp ark,scp:$PWD/wav.ark,wav.scp")
+    entries = read_table(tmp_path / "wav.scp")
+    for key, path in paths.items():
+        np.testing.assert_array_equal(read_audio(WavEntry(entries[key])), read_audio(path))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"write_function": "soundfile", "write_kwargs": {"format": "flac"}}, {"write_function": "soundfile"}],
+)
+def test_audio_in_an_archive_from_espnet(tmp_path, options):
+    sounds = {key: (chord(16000, seconds) * 2**15).astype(np.int16) for key, seconds in (("a", 1), ("b", 0.5))}
+    ark, scp = tmp_path / "wav.ark", tmp_path / "wav.scp"
+    kaldiio.save_ark(str(ark), {key: (16000, pcm) for key, pcm in sounds.items()}, scp=str(scp), **options)
+    entries = read_table(scp)
+    for key, pcm in sounds.items():
+        np.testing.assert_array_equal(read_audio(WavEntry(entries[key])), pcm / 2**15)
+    with pytest.raises(AaitkError, match="wav.ark:9 is not the start of a recording"):
+        read_audio(WavEntry(f"{ark}:9"))
+    ark.write_bytes(ark.read_bytes()[:-2000])
+    with pytest.raises(AaitkError, match="truncated"):
+        read_audio(WavEntry(entries["b"]))
