@@ -14,6 +14,7 @@ from aaitk.config.loading import validate
 from aaitk.corpora.ledger import require_split
 from aaitk.corpora.prepare import prepare_again_if_changed, require_current
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.local import usable_cores
 from aaitk.nn.encoders.source import fetch
@@ -81,7 +82,8 @@ def run(args: argparse.Namespace) -> None:
         home = plan.comparison_folder if is_sweep else experiments[0].folder
         Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
     if args.stage == "8" and is_sweep:
-        print(f"\n{_compare(plan)}\nThe tables and their plots are in {home}")
+        with keeping_edits():
+            print(f"\n{_compare(plan)}\nThe tables and their plots are in {home}")
     elif args.stage == "8":
         _show_results(experiments[0])
 

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 Source = Path | str | tuple[str, Path | str]
 _State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
 _UNKNOWN_INPUT = "may have been made from another input"
+BACKUP = ".backup"
 REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
 
 
@@ -221,14 +222,14 @@ def keeping_edits() -> AbstractContextManager[None]:
 
 def discard(path: Path) -> None:
     """Removes a recipe's outdated file, or sets it aside if it is not as aaitk wrote it."""
-    if _hash(path) in Record(path.parent.resolve()).versions(path.name):
+    if path.is_file() and _hash(path) in Record(path.parent.resolve()).versions(path.name):
         path.unlink()
     else:
         set_aside(path)
 
 
 def set_aside(path: Path) -> None:
-    places = (path.parent / ".backup" / str(number) / path.name for number in itertools.count(1))
+    places = (path.parent / BACKUP / str(number) / path.name for number in itertools.count(1))
     backup = next(place for place in places if not _state(place))
     backup.parent.mkdir(parents=True, exist_ok=True)
     path.rename(backup)

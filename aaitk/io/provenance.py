@@ -64,6 +64,9 @@ class Record:
             self._held = None
 
     def _open(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            with suppress(OSError):
+                self._path.touch()  # SQLite would let no one else write it, even in a folder that a group shares
         try:
             return _connect(self._ways[0])
         except sqlite3.Error as error:

@@ -7,6 +7,7 @@ from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
 from aaitk.io.atomic import whole_file, write_text
 from aaitk.io.derived import has_stamp, is_built, stamped
+from aaitk.io.overwrite import discard, keeping_edits
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.training.history import History, describe_epoch
 
@@ -30,11 +31,15 @@ def publish(experiment: Experiment, system: System) -> None:
     history = History.load(experiment.network_folder(system.member_systems()[0]))
     if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
         logger.info("The settings, the data or the code have changed, so %s is replaced", path)
-    with stamped(path, source.name), stamped(experiment.folder / "config.yaml", experiment.training_key(system)):
+    with (
+        keeping_edits(),
+        stamped(path, source.name),
+        stamped(experiment.folder / "config.yaml", experiment.training_key(system)),
+    ):
         with whole_file(path) as scratch:
             shutil.copyfile(source / MODEL_FILE, scratch)
             for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
-                result.unlink()  # it describes the model before
+                discard(result)  # it describes the model before
         write_text(experiment.folder / "config.yaml", as_yaml(system))
         history.save(experiment.folder)
         with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:

@@ -9,6 +9,7 @@ from pathlib import Path
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import is_built, locked
+from aaitk.io.overwrite import BACKUP, keeping_edits
 from aaitk.io.text import read_text
 from aaitk.pipeline import dump, evaluation, predictions, publish
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
@@ -58,7 +59,7 @@ class Pipeline:
             return
         latest = aligned[-1].labels_folder / "phones.ctm"
         copy = latest.parents[1] / latest.name
-        with locked(copy.parent):
+        with locked(copy.parent), keeping_edits():
             if not copy.exists() or copy.read_bytes() != latest.read_bytes():
                 write_text(copy, read_text(latest))
         logger.info("The labels are in %s", copy)
@@ -134,4 +135,11 @@ class Pipeline:
 
     def _for_each(self, kind: str, is_finished: Callable[[Experiment], bool]) -> None:
         jobs = [Job(experiment=experiment, resources=self.resources) for experiment in self.experiments]
+        earlier = self._backups()
         run_jobs(kind, jobs, list(map(is_finished, self.experiments)), self.log_folder)
+        for backup in sorted(self._backups() - earlier):  # a job says so only in its log
+            logger.warning("A file that was not as this stage left it is kept as %s", backup)
+
+    def _backups(self) -> set[Path]:
+        patterns = f"{BACKUP}/*/*", f"*/{BACKUP}/*/*"
+        return {path for each in self.experiments for pattern in patterns for path in each.folder.glob(pattern)}

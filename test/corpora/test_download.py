@@ -180,3 +180,14 @@ def test_nothing_is_unpacked_outside_the_folder(site, mocha_files, tmp_path):
 def test_a_corpus_that_is_not_open_says_where_to_ask(site, tmp_path):
     with pytest.raises(AaitkError, match="Haskins.*--corpus-dir"):
         download("ieee_ema", tmp_path, site.url)
+
+
+def test_files_in_the_corpus_place_are_never_lost(site, mocha_files, tmp_path):
+    site.files = mocha_files
+    (tmp_path / "mocha_timit").mkdir()
+    (tmp_path / "mocha_timit" / "notes.txt").write_text("mine")
+    with pytest.raises(AaitkError, match="--overwrite"):
+        download("mocha_timit", tmp_path, site.url)
+    assert site.sent == 0
+    download("mocha_timit", tmp_path, site.url, overwrite=True)
+    assert (tmp_path / ".backup" / "1" / "mocha_timit" / "notes.txt").read_text() == "mine"

@@ -211,3 +211,10 @@ def test_after_the_corpus_changes_a_users_sets_are_neither_replaced_nor_used(tmp
     prepare_again_if_changed(data, no_findings)
     with pytest.raises(AaitkError, match="mine holds the corpus as it was before"):
         require_current(data, ["mine", "train"])
+
+
+def test_the_corpus_is_not_made_a_set(tmp_path):
+    corpus = miniatures.mocha_timit(tmp_path / "train")
+    with pytest.raises(AaitkError, match="holds the corpus"):
+        run(open_source("mocha_timit", corpus), tmp_path)
+    assert not (corpus / "utt2spk").exists()
