@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aaitk.ema.tract_variables import axis_of
+
 MIN_SCALE = 1e-4  # keeps the z-scores of a constant channel finite
+ORIGIN_PULL = 1e-4  # speakers who share no sensor are taken to share an origin
 
 
 def moments(targets: np.ndarray) -> np.ndarray:
@@ -28,17 +31,35 @@ class Mouth:
 
     @classmethod
     def average(cls, mouths: Sequence["Mouth"]) -> "Mouth":
+        """Channel by channel. Mouths with different origins must be `completed` first."""
         stacked = np.array([(mouth.mean, mouth.scale) for mouth in mouths])
         measured = np.isfinite(stacked).sum(axis=0)
         return cls(*np.nansum(stacked, axis=0) / np.where(measured, measured, np.nan))
-
-    def filled_from(self, other: "Mouth") -> "Mouth":
-        """This mouth, with the channels that it lacks taken from `other`."""
-        lacking = np.isnan(self.mean)
-        return Mouth(np.where(lacking, other.mean, self.mean), np.where(lacking, other.scale, self.scale))
 
     def to_z(self, millimetres: np.ndarray) -> np.ndarray:
         return ((millimetres - self.mean) / self.scale).astype(np.float32)
 
     def to_mm(self, z: np.ndarray) -> np.ndarray:
         return (z * self.scale + self.mean).astype(np.float32)
+
+
+def completed(mouths: Sequence[Mouth], channels: Sequence[str]) -> list[Mouth]:
+    """The mouths, each with the channels that it lacks placed among its own as they lie in the other mouths."""
+    means, scales = np.array([mouth.mean for mouth in mouths]), np.array([mouth.scale for mouth in mouths])
+    average, lacking = Mouth.average(mouths), np.isnan(means)
+    expected = np.tile(average.mean, (len(mouths), 1))
+    for axis in "xyz":
+        columns = np.array([axis_of(name) == axis for name in channels]) & np.isfinite(average.mean)
+        if lacking[:, columns].any():
+            expected[:, columns] = _origin_plus_shape(means[:, columns])
+    return list(map(Mouth, np.where(lacking, expected, means), np.where(lacking, average.scale, scales)))
+
+
+def _origin_plus_shape(positions: np.ndarray) -> np.ndarray:
+    """(speakers, channels) positions on one axis, NaN where lacking, fitted as an origin plus a common shape."""
+    speakers, channels = positions.shape
+    rows, columns = np.nonzero(np.isfinite(positions))
+    terms = np.hstack([np.eye(speakers)[rows], np.eye(channels)[columns]])
+    pull = ORIGIN_PULL * np.eye(speakers, speakers + channels)
+    fit = np.linalg.lstsq(np.vstack([terms, pull]), np.r_[positions[rows, columns], np.zeros(speakers)])[0]
+    return fit[:speakers, None] + fit[speakers:]

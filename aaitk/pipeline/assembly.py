@@ -48,6 +48,7 @@ def with_encoder(model: Model, settings: EncoderSettings) -> Model:
 def validated(experiment: Experiment, model: Model) -> Model:
     """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
     valid, channels = DumpedSet(experiment, experiment.valid_set), model.card.channels
+    sound = DumpedSet(experiment, experiment.valid_set, learnt_from=True)
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
     kinds = ("seen", "unseen") if model.card.system.output.error_bars else ()
     unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))
@@ -58,7 +59,7 @@ def validated(experiment: Experiment, model: Model) -> Model:
             z = given_in.to_z(predicted.values)
             scores[utterance] = score_channels(mouth.to_mm(z), measured)
             if predicted.deviations is not None:
-                ratio = (z - mouth.to_z(measured)) * given_in.scale / predicted.deviations
+                ratio = (z - mouth.to_z(sound.targets(utterance, len(z)))) * given_in.scale / predicted.deviations
                 ratios["seen" if valid.data.utt2spk[utterance] in model.mouths else "unseen"].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)

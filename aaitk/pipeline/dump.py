@@ -152,7 +152,7 @@ class PartWriter:
         with MatrixWriter.to_files(folder / "targets.ark", folder / "targets.scp") as writer:
             for utterance in self._utterances(data):
                 track = data.ema(utterance)
-                if experiment.is_masked(dump.set_name):
+                if experiment.is_masked(dump):
                     track = without_stretches(track, data.masked(utterance))
                 targets = make_targets(
                     Alteration(dump.variation, utterance).of_ema(track),

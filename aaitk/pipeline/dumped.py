@@ -16,9 +16,11 @@ from aaitk.pipeline.experiment import Dump, Experiment
 
 
 class DumpedSet:
-    def __init__(self, experiment: Experiment, name: str, variation: Variation | None = None) -> None:
+    def __init__(
+        self, experiment: Experiment, name: str, variation: Variation | None = None, learnt_from: bool = False
+    ) -> None:
         self.experiment, self.name, self.data = experiment, name, experiment.data(name)
-        self.dump = Dump(name, variation or Variation())
+        self.dump = Dump(name, variation or Variation(), learnt_from)
 
     def frames(self, utterance: str) -> int:
         return self._stored_windows[utterance][-1].stop

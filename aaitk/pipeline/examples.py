@@ -10,7 +10,7 @@ from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import System, Variation
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import with_dynamics
-from aaitk.ema.mouth import Mouth
+from aaitk.ema.mouth import completed
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard, Source
@@ -46,10 +46,12 @@ class TrainingData:
         data, channels, measured = self.train.data, self.experiment.channels, self.train.mouths
         unmeasured = np.isnan([mouth.mean for mouth in measured.values()]).all(axis=0)
         if unmeasured.any():
+            channel = channels[unmeasured.argmax()]
+            remedy = "" if unmeasured.all() else ", or leave that sensor out of targets.sensors"
             raise AaitkError(
-                f"{self.train.name} has no usable {channels[unmeasured.argmax()]}; leave it out of targets.sensors"
+                f"{self.train.name} has no usable {'EMA' if unmeasured.all() else channel}; "
+                f"correct what `aaitk check {data.where()}` finds{remedy}"
             )
-        average = Mouth.average(list(measured.values()))
         front_end = load_front_end(self.experiment)
         features = self.train.features(data.utterances[0])
         counts = Counter(data.corpus(speaker)[:3] for speaker in data.utt2spk.values())
@@ -66,13 +68,15 @@ class TrainingData:
             phones=tuple(self.phone_set.phones) if self.phone_set else (),
             ctc_units=len(self.units) if self.units else 0,
         )
-        mouths = {speaker: mouth.filled_from(average) for speaker, mouth in measured.items()}
+        mouths = dict(zip(measured, completed(list(measured.values()), channels), strict=True))
         aligner = load_aligner(self.experiment) if self.system.needs_transcripts else None
         return Model(card, front_end, mouths, weights={}, aligner=aligner)
 
     def examples(self, set_name: str, variations: Sequence[Variation] = ()) -> Sequence[Example]:
         """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one."""
-        copies = [DumpedSet(self.experiment, set_name, variation) for variation in (None, *variations)]
+        copies = [
+            DumpedSet(self.experiment, set_name, variation, learnt_from=True) for variation in (None, *variations)
+        ]
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
         if self.system.reads_phones or loss.type == "ctc":

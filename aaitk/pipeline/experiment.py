@@ -42,6 +42,7 @@ class Dump(NamedTuple):
 
     set_name: str
     variation: Variation = Variation()
+    learnt_from: bool = False  # a set that is also scored, when it picks the epoch or calibrates
 
 
 class Experiment(Settings):
@@ -91,9 +92,10 @@ class Experiment(Settings):
     def sets_with_targets(self) -> list[str]:
         return self.sets + [enrolment for name in self.scored_sets if (enrolment := self.enrolment_set(name))]
 
-    def is_masked(self, name: str) -> bool:
-        """Whether the quality check's masks apply to the set. What it dislikes never leaves a score."""
-        return name == self.train_set or name not in self.sets
+    def is_masked(self, dump: Dump) -> bool:
+        """Whether the dump has masks from the quality check. What that dislikes never leaves a score."""
+        applies = dump.learnt_from or dump.set_name == self.train_set or dump.set_name not in self.sets
+        return applies and bool(self.data(dump.set_name).tables.get("utt2masked"))
 
     def data(self, name: str) -> DataDir:
         return _load_set(self._data_folder(name))
@@ -117,6 +119,9 @@ class Experiment(Settings):
         """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
         present = [name for name in self.sets_with_targets if name == self.train_set or self._has_set(name)]
         copies = [Dump(self.train_set, variation) for variation in self.system.augment]
+        validating = Dump(self.valid_set, learnt_from=True)
+        if self.valid_set in present and self.is_masked(validating) != self.is_masked(Dump(self.valid_set)):
+            copies.append(validating)
         return [*map(Dump, present), *copies]
 
     def features_folder(self, dump: Dump, part: DataDir | None = None) -> Path:
@@ -127,7 +132,7 @@ class Experiment(Settings):
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
     def targets_folder(self, dump: Dump) -> Path:
-        inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump.set_name)
+        inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump)
         key = _key(stage_code.targets(), self.system.targets, dump.variation, *inputs, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
 

@@ -20,7 +20,7 @@ from aaitk.scoring.summary import Seen, how_seen
 def strict_protocol(dumped: DumpedSet, model: Model) -> protocols.Protocol:
     enrolment = dumped.experiment.enrolment_set(dumped.name)
     known = (DumpedSet(dumped.experiment, enrolment).mouths if enrolment else {}) | model.mouths
-    return protocols.strict(dumped.data.spk2utt, dumped.moments, known, model.mouth(AVERAGE))
+    return protocols.strict(dumped.data.spk2utt, dumped.moments, known, model.mouth(AVERAGE), model.card.channels)
 
 
 def prompts_of(data: DataDir) -> dict[str, str]:

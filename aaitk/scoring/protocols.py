@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aaitk.ema.mouth import Mouth
+from aaitk.ema.mouth import Mouth, completed
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 
 ENROLMENT_UTTERANCES = 20
@@ -24,7 +24,11 @@ class Protocol:
 
 
 def strict(
-    scored: Mapping[str, Sequence[str]], moments: Mapping[str, np.ndarray], known: Mapping[str, Mouth], average: Mouth
+    scored: Mapping[str, Sequence[str]],
+    moments: Mapping[str, np.ndarray],
+    known: Mapping[str, Mouth],
+    average: Mouth,
+    channels: Sequence[str],
 ) -> Protocol:
     """`scored` lists each speaker's utterances. `known` has the mouths of training and enrolled speakers.
 
@@ -37,7 +41,7 @@ def strict(
             count = min(ENROLMENT_UTTERANCES, len(utterances) // 3)
             mouth = Mouth.from_moments(moments[each] for each in utterances[:count]) if count else average
             utterances = utterances[count:]
-        mouths |= dict.fromkeys(utterances, mouth.filled_from(average))
+        mouths |= dict.fromkeys(utterances, completed([mouth, average], channels)[0])
     return Protocol("strict", mouths, trims_silence=False, counts_tract_variables=False)
 
 

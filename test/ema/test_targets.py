@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import frame_times
-from aaitk.ema.mouth import Mouth, moments
+from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets, without_stretches
 from aaitk.io.interval import Interval
 from aaitk.io.track import EmaTrack
@@ -76,12 +76,26 @@ def test_targets_are_cut_or_masked_but_never_stretched():
     np.testing.assert_array_equal(fit_to_frames(targets, 4)[:, 0], [0, 1, 2, np.nan])
 
 
-def test_a_mouth_pools_frames_and_borrows_what_was_never_measured():
+def test_a_mouth_pools_frames():
     frames = np.random.default_rng(0).normal(100, 3, (90, 3))
     frames[:, 1], frames[:, 2], frames[5, 0] = 7, np.nan, np.nan
     mouth = Mouth.from_moments([moments(frames[:10]), moments(frames[10:])])
     assert (mouth.mean[0], mouth.scale[0]) == pytest.approx((np.nanmean(frames[:, 0]), np.nanstd(frames[:, 0])))
     np.testing.assert_allclose(mouth.to_mm(mouth.to_z(frames)), frames, rtol=1e-6)
-    other = Mouth(np.full(3, 2.0), np.full(3, 5.0))
-    filled = mouth.filled_from(Mouth.average([mouth, other]))
-    assert (filled.mean[1], filled.mean[2], filled.scale[2]) == (7, 2, 5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_a_speaker_lacks_is_placed_in_their_own_frame(seed):
+    channels = ["TD_x", "TD_y", "UL_x", "UL_y", "LI_x", "LI_y", "LP", "LA"]
+    shape, rng = np.array([-50, 0, 10, 5, -5, -20, 8, 25]), np.random.default_rng(seed)
+    truth = np.array([shape + [x, y, x, y, x, y, x, 0] for x, y in rng.uniform(-100, 100, (4, 2))])
+    means = truth.copy()
+    means[1:, 4:6] = means[2, :2] = means[3, 2:4] = means[3, 6:] = np.nan
+    mouths = completed([Mouth(mean, mean * 0 + 1 + number) for number, mean in enumerate(means)], channels)
+    np.testing.assert_allclose([mouth.mean for mouth in mouths], truth, atol=1e-3)
+    assert mouths[3].scale.tolist() == [4, 4, 2, 2, 1, 1, 2, 2]
+
+
+def test_a_speaker_with_nothing_usable_gets_the_average_mouth():
+    mouths = [Mouth(np.array(mean), np.ones(2)) for mean in ([0.0, 10], [100, 120], [np.nan, np.nan])]
+    np.testing.assert_allclose(completed(mouths, ["TT_x", "UL_x"])[2].mean, [50, 65], atol=1e-3)

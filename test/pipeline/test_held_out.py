@@ -9,6 +9,7 @@ from recipe_runs import DEMO, TINY, InProcess
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
+from aaitk.inference.model import Model
 from aaitk.io.table import write_table
 from aaitk.io.trajectories import read_csv, write_csv
 from aaitk.pipeline.dumped import DumpedSet
@@ -64,6 +65,45 @@ def test_masks_apply_in_training_and_enrolment_and_never_in_a_score(work):
         gaps[name.removeprefix("loso_large_")] = {fold.channels[column] for column in np.flatnonzero(missing[40])}
     masked = {"TT_x", "TT_y", "TTCL"}
     assert gaps == {"train": masked, "valid": set(), "test": set(), "test_enrol": masked}
+
+
+def test_a_coil_lost_in_validation_spoils_its_score_but_not_the_model(work, tmp_path):
+    valid = DataDir.load(work.work_dir / "data" / "valid").utterances
+    models = []
+    for name, millimetres in (("near", 40), ("far", 80)):
+        corpus = shutil.copytree(DEMO / "corpus", tmp_path / name)
+        shift_tongue_tip(corpus, valid[::2], millimetres)
+        prepare(work, corpus)
+        scores(work, name, "--set", "loss.error_bars=true")
+        models.append(Model.load(work.exp / f"tiny_{name}" / "model.safetensors"))
+    near, far = (model.card for model in models)
+    assert near.deviation_scales == far.deviation_scales != {}
+    assert far.scores["valid"].rmse > near.scores["valid"].rmse + 1
+    (history,) = {path.read_text() for path in work.exp.glob("trained/*/network/history.json")}
+    assert "valid_loss" in history
+
+
+def test_speakers_with_other_origins_and_sensors_average_to_a_mouth(work, tmp_path):
+    corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
+    for path in corpus.glob("medium/*.csv"):
+        times, values, channels = read_csv(path)
+        kept = [column for column, name in enumerate(channels) if not name.startswith("LI")]
+        write_csv(path, times, values[:, kept] + 100, [channels[column] for column in kept])
+    prepare(work, corpus)
+    work.stage(5, "--tag", "frames")
+    model = Model.load(work.exp / "tiny_frames" / "model.safetensors")
+    for mouth in ("average", "medium"):
+        mean = dict(zip(model.card.channels, model.mouth(mouth).mean, strict=True))
+        assert mean["TT_x"] < mean["LI_x"] < mean["LL_x"] and abs(mean["LI_y"] - mean["LL_y"]) < 8
+
+
+def test_a_recipe_does_not_train_on_centimetres(work, tmp_path):
+    corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
+    for path in corpus.glob("*/*.csv"):
+        times, values, channels = read_csv(path)
+        write_csv(path, times, values / 10, channels)
+    prepare(work, corpus)
+    assert "no usable EMA; correct what `aaitk check" in work.failure(5)
 
 
 def test_a_long_gap_is_counted_and_trimmed_silence_is_not(work, tmp_path):

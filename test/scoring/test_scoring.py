@@ -45,14 +45,14 @@ def test_the_summary_averages_utterances_and_keeps_tract_variables_apart():
 @pytest.mark.parametrize(("count", "enrolled"), [(9, 3), (100, 20)])
 def test_strict_never_scores_what_an_unseen_speaker_enrolled_with(count, enrolled):
     own = drifting(count)
-    protocol = protocols.strict({"A": list(own)}, own, {}, AVERAGE)
+    protocol = protocols.strict({"A": list(own)}, own, {}, AVERAGE, ["TT_x"])
     assert list(protocol.mouths) == list(own)[enrolled:]
     assert {mouth.mean[0] for mouth in protocol.mouths.values()} == {(enrolled - 1) / 2}
 
 
 def test_strict_takes_nothing_from_the_scored_data_of_a_known_speaker():
     own = drifting(9)
-    protocol = protocols.strict({"A": list(own)}, own, {"A": Mouth(np.array([-5.0]), np.ones(1))}, AVERAGE)
+    protocol = protocols.strict({"A": list(own)}, own, {"A": Mouth(np.array([-5.0]), np.ones(1))}, AVERAGE, ["TT_x"])
     assert [mouth.mean[0] for mouth in protocol.mouths.values()] == [-5] * 9
     assert protocol.channels_in_mean(["TT_x", "LA", "TTCL"]) == ["TT_x"]
 
