@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", metavar="FILE", type=Path, required=True, help="the new model, such as anna.safetensors"
     )
     parser.add_argument("--speaker", help="which speaker of a data directory, or what to call the folder's")
+    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     add_overwrite(parser)
 
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     if out.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
     model = Model.load(model_file)
-    speaker, corpus, recordings = read_speaker(args.data, args.speaker)
+    speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)
     source = Source(
         corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
     )

@@ -4,6 +4,7 @@
     aaitk invert model.onnx recordings/ --utt2spk talkers.txt --table frames.csv
 
 AUDIO is a file, a folder (with its subfolders), or a Kaldi wav.scp, whose entries that end in | are run as commands.
+The files `segments` and `reco2audio_channel` beside a wav.scp are followed.
 Tables of talkers and transcripts have a line for each recording: its name without the extension, a space, the value.
 """
 
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
     parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
     add_overwrite(parser)
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the first that is not silent)")
+    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
     who = parser.add_argument_group(
@@ -72,6 +73,8 @@ def run(args: argparse.Namespace) -> int:
 
     def invert(recording: Input) -> tuple[str, Trajectories]:
         audio = recording.open(args.channel)
+        if args.error_bars:
+            model.card.check_error_bars(audio.flaw, recording)
         name, talker = talkers.of(recording)
         return name, model.invert(audio, talker, args.mouth, phones.of(recording, audio) if phones else None)
 

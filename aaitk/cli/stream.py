@@ -20,7 +20,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
-from aaitk.inference.streaming import Frames, Stream
+from aaitk.inference.streaming import NAME, Frames, Stream
 from aaitk.io.trajectories import column_names, write_header, write_rows
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> None:
     with about(args.model):
         stream = Stream(model, args.speaker, args.mouth, args.rate)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
+    if args.error_bars:
+        model.card.check_error_bars(stream.flaw, NAME)
     model.card.warn_if_synthetic()
     if sys.stdin.isatty():
         raise AaitkError("standard input is a terminal; pipe raw audio in, as `aaitk stream --help` shows")

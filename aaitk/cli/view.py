@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--measured", type=Path, metavar="CSV", help="EMA to compare with, from aaitk convert")
     parser.add_argument("--labels", type=Path, metavar="TEXTGRID", help="phone labels")
     parser.add_argument("--tier", help="the tier of --labels (default: the phone tier, or the only one)")
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the first that is not silent)")
+    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     parser.add_argument("--start", type=float, default=0.0, metavar="SECONDS", help="show from this time")
     parser.add_argument("--end", type=float, default=math.inf, metavar="SECONDS", help="show up to this time")
     parser.add_argument("--title", help="default: the audio file's name")

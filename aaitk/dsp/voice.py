@@ -1,6 +1,7 @@
 """Whether 16 kHz audio holds a voice, and the whole of its spectrum. No model is used, and gain makes no difference."""
 
 from collections.abc import Iterator
+from enum import StrEnum
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,7 +11,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 WINDOW_SAMPLES, HOP_SAMPLES = 1024, 320  # long enough to resolve a low voice's harmonics
 WINDOW = np.hanning(WINDOW_SAMPLES).astype(np.float32)
 STRETCH_SAMPLES = 3 * SAMPLE_RATE // 2
-SHORTEST_JUDGED = SAMPLE_RATE // 2  # samples: in less, one sound of speech is much like a note or a noise
+SHORTEST_JUDGED = SAMPLE_RATE * 3 // 5  # samples: in less, one sound of speech is much like a note or a noise
 BAND_EDGES_HZ = (90, 375, 750, 1250, 2000, 2750, 3500, 7000)
 
 STEADY = 0.6  # of `_steadiness`: tones and instruments reach it, while a voice's pitch always wanders
@@ -26,6 +27,19 @@ CHANGING_DB = 2.0  # the spread of the spectrum's shape over time: 1 for steady 
 EMPTY_DB, FAINT_DB = -44, -20
 STILL_DB, MOVING_DB = 4, 12  # a band's peak over its median: for steady noise, and for speech
 MAX_BANDWIDTH_FRAMES = 2000
+
+
+class Flaw(StrEnum):
+    """What makes a model's output less right than its scores and error bars say. It follows the recording's name."""
+
+    NO_SPEECH = "seems to hold no speech"
+    NARROW_BAND = "is narrow-band, like speech by telephone"
+
+
+def find_flaw(waveform: np.ndarray) -> Flaw | None:
+    if not (holds_speech(waveform) if len(waveform) >= SHORTEST_JUDGED else np.diff(waveform).any()):
+        return Flaw.NO_SPEECH
+    return Flaw.NARROW_BAND if is_narrow_band(waveform) else None
 
 
 def holds_speech(waveform: np.ndarray) -> bool:

@@ -115,7 +115,7 @@ class Talkers:
 
     def _sample(self, recording: Input) -> np.ndarray:
         try:
-            return recording.open(self._channel).sample
+            return recording.open(self._channel, quiet=True).sample
         except AaitkError:
             return np.empty(0, np.float32)  # it is named when its own turn comes
 

@@ -17,7 +17,7 @@ from aaitk.io.audio import to_model_rate
 from aaitk.io.interval import Interval
 from aaitk.io.overwrite import samples_source
 
-PathOrSamples = str | os.PathLike[str] | np.ndarray
+PathOrSamples = str | os.PathLike[str] | np.ndarray | list[int] | list[float]
 
 
 class LoadedModel:
@@ -44,7 +44,8 @@ class LoadedModel:
         """Trajectories for an audio file, or for (samples,) or (samples, channels) at `rate` Hz.
 
         `speaker` is one of `speakers`, or what `enrol` gave; by default the talker is unknown. `mouth` says whose
-        millimetres are wanted: by default that training speaker's, or else the average. `channel` counts from 1.
+        millimetres are wanted: by default that training speaker's, or else the average. `channel` counts from 1;
+        by default it is the one with the speech.
         Models that must be told what was said take a `transcript`, or timed `phones`.
         """
         opened = _open(audio, rate, channel)
@@ -61,7 +62,7 @@ class LoadedModel:
 
 
 def _source(audio: PathOrSamples) -> Path | str:
-    return Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(audio)
+    return Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(np.asarray(audio))
 
 
 def _open(audio: PathOrSamples, rate: float | None, channel: int | None) -> Audio:
@@ -71,4 +72,4 @@ def _open(audio: PathOrSamples, rate: float | None, channel: int | None) -> Audi
         return Audio.from_file(Path(audio), channel)
     if rate is None:
         raise AaitkError("an array of samples needs its rate in Hz, as in invert(samples, 44100)")
-    return Audio.from_samples(to_model_rate(audio, rate, channel))
+    return Audio.from_samples(to_model_rate(audio, rate, channel), "the audio")

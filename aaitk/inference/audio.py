@@ -1,6 +1,7 @@
 """A recording of any length, of which only a bounded part is ever held in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import starmap
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.dsp.runs import runs
+from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, speech_power
@@ -24,11 +26,11 @@ class Audio:
     """16 kHz samples. `read` gives them in blocks, from the start each time that it is called.
 
     `sample` is what the level and the talker are judged from: all the samples, or for a long recording as many pieces
-    as can be held, spread from its start to its end.
+    as can be held, spread from its start to its end. Only audio with a `name` is searched for flaws.
     """
 
-    def __init__(self, read: Callable[[], Iterable[np.ndarray]]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[], Iterable[np.ndarray]], name: str | None = None) -> None:
+        self._read, self.name = read, name
         blocks, length = [], 0
         for block in read():
             length += len(block)
@@ -43,12 +45,16 @@ class Audio:
             self.sample = self._spread_sample(length)
 
     @classmethod
-    def from_file(cls, source: Source, channel: int | None = None, quiet: bool = False) -> Self:
-        return cls(Reader(source, channel, quiet).blocks)
+    def from_file(cls, source: Source, channel: int | None = None, name: str = "", quiet: bool = False) -> Self:
+        return cls(Reader(source, channel, quiet).blocks, name or str(source))
 
     @classmethod
-    def from_samples(cls, samples: np.ndarray) -> Self:
-        return cls(lambda: (samples[first : first + BLOCK_VALUES] for first in range(0, len(samples), BLOCK_VALUES)))
+    def from_samples(cls, samples: np.ndarray, name: str | None = None) -> Self:
+        return cls(lambda: (samples[at : at + BLOCK_VALUES] for at in range(0, len(samples), BLOCK_VALUES)), name)
+
+    @cached_property
+    def flaw(self) -> Flaw | None:
+        return find_flaw(self.sample) if self.name and self.frames else None
 
     def whole(self) -> np.ndarray:
         if not self.is_held:

@@ -5,6 +5,7 @@ from typing import Any
 
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
+from aaitk.dsp.voice import Flaw
 from aaitk.errors import AaitkError
 from aaitk.plural import counted
 
@@ -44,6 +45,7 @@ class ModelCard(Settings):
     ctc_units: int = 0
     parameters: int = 0
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
+    narrow_band: bool = False  # whether the speech that it was validated on was
     scores: dict[str, Score] = {}  # by the set's name
 
     @property
@@ -52,6 +54,21 @@ class ModelCard(Settings):
 
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))
+
+    def warn_of(self, flaw: Flaw | None, name: object) -> bool:
+        """Says what a recording's flaw does to this model's output, if anything; then its error bars do not hold."""
+        if not self.minds(flaw):
+            return False
+        effect = "its trajectories mean nothing" if flaw == Flaw.NO_SPEECH else "its trajectories may be rougher"
+        logger.warning("%s %s, so %s%s", name, flaw, effect, " and have no error bars" * bool(self.deviation_scales))
+        return True
+
+    def check_error_bars(self, flaw: Flaw | None, name: object) -> None:
+        if self.minds(flaw):
+            raise AaitkError(f"{name} {flaw}, for which the error bars would be too narrow; leave out --error-bars")
+
+    def minds(self, flaw: Flaw | None) -> bool:
+        return flaw is not None and not (flaw == Flaw.NARROW_BAND and self.narrow_band)
 
     def check_use(self, name: object, seen: bool, error_bars: bool) -> None:
         """Refuses error bars that the model lacks for this kind of talker."""

@@ -48,9 +48,9 @@ class Input:
         """`channel` counts unless a table gives one."""
         if self.segment_of:
             with _cutting:
-                return Audio.from_samples(self.segment_of.audio(self.stem, channel))
+                return Audio.from_samples(self.segment_of.audio(self.stem, channel), str(self))
         source = self.source if isinstance(self.source, Path) else WavEntry(self.source)
-        return Audio.from_file(source, self.channel or channel, quiet)
+        return Audio.from_file(source, self.channel or channel, str(self), quiet)
 
 
 def find_inputs(paths: Iterable[Path]) -> list[Input]:

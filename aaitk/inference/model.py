@@ -159,6 +159,8 @@ class Model:
         else:
             z = outputs["trajectories"]
         scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
+        if self.card.warn_of(audio.flaw, audio.name):
+            scales = None
         deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
         return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
 

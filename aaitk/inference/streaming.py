@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
+from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.inference.api import LoadedModel
 from aaitk.inference.causal_network import CausalEnsemble, RunningSplice, why_not_causal
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, to_model_rate
+from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, as_floats, as_numbers, sample_bits, to_model_rate
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
+JUDGED_SAMPLES = 2 * SAMPLE_RATE  # the audio is judged so much at a time, until there has been speech
+NARROW_RATE = 12000  # Hz, up to which audio is narrow-band whatever it holds
+NAME = "the stream"
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Frames:
 
     times: np.ndarray  # (frames,) seconds from the stream's start
     values: np.ndarray  # (frames, channels) float32
-    deviations: np.ndarray | None  # (frames, channels), where the model has error bars for this talker
+    deviations: np.ndarray | None  # (frames, channels), where the model has error bars for this talker; or NaN
 
     def __len__(self) -> int:
         return len(self.times)
@@ -31,7 +36,7 @@ class Stream:
     """One recording, inverted as it arrives.
 
     `speaker` and `mouth` are as for `invert`, and `rate` is the audio's, in Hz. A frame is given once the audio has
-    run `look_ahead` seconds past the frame's time.
+    run `look_ahead` seconds past the frame's time. `flaw` says what has been found wrong with the audio so far.
     """
 
     def __init__(
@@ -56,13 +61,18 @@ class Stream:
         self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
         self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0
         self._frames, self._finished = 0, False
+        self._bits: int | None = None  # of integer samples in a type wider than 16 bits, once one has not been 0
+        self._card, self._unjudged, self._unjudged_samples = card, list[np.ndarray](), 0
+        self.flaw, self._is_judged = Flaw.NARROW_BAND if rate <= NARROW_RATE else None, rate <= NARROW_RATE
+        self._is_warned = False
 
-    def push(self, samples: np.ndarray) -> Frames:
-        """The frames that these (samples,) complete. Floats have full scale 1; integers, that of their type."""
+    def push(self, samples: ArrayLike) -> Frames:
+        """The frames that these (samples,) complete. They are floats with full scale 1, or integers."""
         self._require_open()
-        if np.ndim(samples) != 1:
-            raise AaitkError(f"a chunk has shape {np.shape(samples)}; give one channel, as in chunk[:, 0]")
-        samples = to_model_rate(samples, SAMPLE_RATE)  # only checks and scales them
+        samples = as_numbers(samples)
+        if samples.ndim != 1:
+            raise AaitkError(f"a chunk has shape {samples.shape}; give one channel, as in chunk[:, 0]")
+        samples = to_model_rate(as_floats(samples, self._sample_bits(samples)), SAMPLE_RATE)  # only checks them
         pieces = (samples[first : first + PIECE_SAMPLES] for first in range(0, max(1, len(samples)), PIECE_SAMPLES))
         return self._emit([self._hear(self._resampler.push(each) if self._resampler else each) for each in pieces])
 
@@ -71,13 +81,42 @@ class Stream:
         self._require_open()
         self._finished = True
         outputs = [self._hear(self._resampler.finish())] if self._resampler else []
+        self._judge()
         return self._emit([*outputs, self._network.push(self._splice.finish())])
 
     def _require_open(self) -> None:
         if self._finished:
             raise AaitkError("this stream is finished; make a new Stream for the next recording")
 
+    def _sample_bits(self, samples: np.ndarray) -> int:
+        """The width that the first sound showed, so that the scale stays the same."""
+        bits = sample_bits(samples)
+        if samples.dtype.kind == "f" or samples.itemsize <= 2 or not samples.any():
+            return bits
+        if self._bits is None:
+            # However quiet, 24-bit samples stored in 32 bits show themselves by their empty lowest byte.
+            is_padded = np.count_nonzero(samples) > 2 and not (samples % 256).any()
+            self._bits = max(bits, 32) if is_padded else bits
+        if bits > self._bits:
+            raise AaitkError(f"these integers began as {self._bits}-bit samples and are now larger; give floats")
+        return self._bits
+
+    def _judge(self) -> None:
+        """Silence may yet be followed by speech, so it is a flaw only at the end."""
+        if not self._is_judged and self._unjudged_samples >= FRAME_LENGTH:
+            flaw = find_flaw(heard := np.concatenate(self._unjudged))
+            self._is_judged = self._finished or flaw != Flaw.NO_SPEECH
+            self.flaw = flaw if self._is_judged else None
+            # The last second is kept, or the end of the stream could be too short to judge.
+            self._unjudged = [heard[-SAMPLE_RATE:]]
+            self._unjudged_samples = len(self._unjudged[0])
+
     def _hear(self, samples: np.ndarray) -> np.ndarray:
+        if not self._is_judged:
+            self._unjudged.append(samples.copy())
+            self._unjudged_samples += len(samples)
+            if self._unjudged_samples >= JUDGED_SAMPLES:
+                self._judge()
         return self._network.push(self._splice.push(self._features.push(samples)))
 
     def _emit(self, outputs: list[np.ndarray]) -> Frames:
@@ -85,6 +124,9 @@ class Stream:
         times = frame_times(len(joined), self._frames)
         self._frames += len(joined)
         deviations = None if self._deviation_scale is None else np.exp(joined[:, channels:]) * self._deviation_scale
+        self._is_warned = self._is_warned or self._card.warn_of(self.flaw, NAME)
+        if self._is_warned and deviations is not None:
+            deviations[:] = np.nan
         return Frames(times, self._in_mm.to_mm(joined[:, :channels]), deviations)
 
 

@@ -70,5 +70,7 @@ class Trajectories:
 
     def _bars(self) -> np.ndarray:
         if self.deviations is None:
-            raise AaitkError("the model has no error bars for this talker; save the trajectories without them")
+            raise AaitkError(
+                "the model has no error bars for this talker or this audio; save the trajectories without them"
+            )
         return self.deviations

@@ -11,7 +11,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.inference.trajectories import Trajectories
-from aaitk.io.audio import duration, read_blocks
+from aaitk.io.audio import Reader, duration
 from aaitk.io.delimited import plain_name
 from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
@@ -66,9 +66,10 @@ def read_scene(
         if measurements is None:
             raise AaitkError(f"{measured} has none of the channels of {origin}; name them like {channels[0]}")
 
+    reader = Reader(audio, channel, quiet=not isinstance(trajectories, Path))  # inverting it has said all
     return Scene(
         title=audio.name.encode(errors="replace").decode(),
-        audio=read_excerpt(audio, channel, round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)),
+        audio=read_excerpt(reader, round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)),
         times=times[shown],
         channels=channels,
         predicted=np.column_stack([columns[name][shown] for name in channels]),
@@ -94,10 +95,10 @@ def read_columns(path: Path, audio_seconds: float) -> tuple[np.ndarray, dict[str
     return times, columns
 
 
-def read_excerpt(path: Path, channel: int | None, first: int, stop: int) -> np.ndarray:
+def read_excerpt(reader: Reader, first: int, stop: int) -> np.ndarray:
     """(stop - first,) 16 kHz samples, without holding the rest of a long recording."""
     parts, position = [], 0
-    for block in read_blocks(path, channel):
+    for block in reader.blocks():
         parts.append(block[max(first - position, 0) : stop - position].copy())
         position += len(block)
         if position >= stop:

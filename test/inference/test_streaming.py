@@ -9,6 +9,7 @@ import yaml
 from causal_models import VARIANTS, causal_model, causal_system, with_system
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sounds import not_speech, through_rate
 from tiny_models import recordings
 
 import aaitk
@@ -184,3 +185,42 @@ def test_an_exported_model_is_refused():
 def test_bad_arguments_are_named(arguments):
     with pytest.raises(AaitkError, match=str(*arguments.values())):
         Stream(causal_model(), **arguments)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.ndarray.tolist, lambda pcm: pcm.astype(int), np.int32, lambda pcm: pcm.astype(np.int32) << 16],
+    ids=["list", "int64", "int32", "full-scale int32"],
+)
+def test_integers_of_any_type_give_what_int16_does(form):
+    model, pcm = causal_model(), np.r_[np.zeros(640), SPEECH * 2**15].astype(np.int16)
+    stream = Stream(model)
+    parts = [stream.push(form(pcm[first : first + 320])) for first in range(0, len(pcm), 320)]
+    np.testing.assert_allclose(
+        joined([*parts, stream.finish()]), model.invert(pcm / np.float32(2**15)).values, atol=1e-3
+    )
+
+
+def test_integers_keep_one_scale_through_a_stream():
+    model, wide = causal_model(), np.r_[np.tile([256, -512], 160), SPEECH * 2**31].astype(np.int32)
+    np.testing.assert_allclose(joined(streamed(Stream(model), wide)), joined(streamed(Stream(model), wide / 2**31)))
+    stream = Stream(model)
+    stream.push([1, -3, 2])
+    with pytest.raises(AaitkError, match="began as 16-bit samples"):
+        stream.push([2**20])
+
+
+def test_error_bars_end_once_the_audio_is_known_to_be_narrow_band(caplog):
+    model = causal_model(next(name for name in VARIANTS if causal_model(name).card.deviation_scales))
+    after_a_wait = np.r_[np.zeros(50000, np.float32), SPEECH, SPEECH]
+    assert np.isfinite(joined(streamed(Stream(model, "small"), after_a_wait), "deviations")).all()
+    assert not caplog.text
+    bars = joined(streamed(Stream(model, "small"), through_rate(after_a_wait, 8000)), "deviations")
+    assert np.isnan(bars[500:]).all()
+    assert np.isnan(joined(streamed(Stream(model, "small", rate=8000), SPEECH[::2]), "deviations")).all()
+    assert caplog.text.count("the stream is narrow-band") == 2
+
+
+def test_a_stream_with_no_speech_is_named_at_its_end(caplog):
+    streamed(Stream(causal_model()), np.resize(not_speech()["hiss"], 33000))
+    assert caplog.messages[-1].startswith("the stream seems to hold no speech")
