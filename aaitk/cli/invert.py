@@ -137,6 +137,7 @@ def _outputs(
 ) -> Iterator[list[Output]]:
     """Refuses, before any work, outputs that would replace what they may not."""
     reads = [model_file, *args.audio, args.utt2spk, args.transcripts, args.alignment]
+    reads += [path.parent / name for path in args.audio for name in ("segments", "reco2audio_channel")]
     for each in inputs:
         reads += [each.source] if isinstance(each.source, Path) else named_files(each.source)
     names = column_names(model.card.channels, args.error_bars)

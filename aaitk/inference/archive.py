@@ -109,7 +109,8 @@ class Archive:
             for key, frames in self._frames.items():
                 content = self._waiting.read(4 * frames * len(self._names))
                 writer.write(key, np.frombuffer(content, np.float32).reshape(frames, len(self._names)))
-        write_text(self._folder / CHANNELS, channels_text(self._names))
+        if not guard.is_own(self._folder / CHANNELS) or names_other_channels(self._folder, self._names):
+            write_text(self._folder / CHANNELS, channels_text(self._names))
         if existed:
             others = f", keeping its {counted(len(kept), 'other recording')}" * bool(kept)
             logger.info("Replaced %s%s", self._ark, others)

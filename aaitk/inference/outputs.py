@@ -67,7 +67,7 @@ class Table:
         error_bars: bool,
     ) -> None:
         """`named` are the files and folders in which the `inputs` were found."""
-        if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp") or path.name == CHANNELS:
+        if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".textgrid") or path.name == CHANNELS:
             raise AaitkError(f"{path} is no name for a table; put one after --table, as in --table frames.csv")
         self._path, self._named, self._error_bars = path, named, error_bars
         self.textgrids = {each: found for each in inputs if (found := textgrids.of(each))}

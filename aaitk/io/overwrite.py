@@ -30,10 +30,10 @@ logger = logging.getLogger(__name__)
 # A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
 # that is added to, each entry has a source of its own, which is paired with its key.
 Source = Path | str | tuple[str, Path | str]
+REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
+BACKUP = ".backup"
 _State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
 _UNKNOWN_INPUT = "may have been made from another input"
-BACKUP = ".backup"
-REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
 
 
 class Overtaken(AaitkError):
@@ -115,6 +115,9 @@ class Guard:
         refused = {}
         for place, (path, state) in self._found.items():
             objection, content = (None, None) if self._overwrite and not self._adding else self._judge(place)
+            while self._adding and _state(place) != state:  # another job was adding to it just then
+                state = _state(place)
+                objection, content = self._judge(place)
             if not objection or self._overwrite:
                 self._allowed[place] = state, content
             elif objection != _UNKNOWN_INPUT or len(self._marks(place)) > 1:  # or else the bytes will tell

@@ -28,7 +28,7 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self._path = folder / RECORD
         # Some network file systems have no locks, and in a shared folder the record may be another user's.
-        self._ways = [self._path.as_uri(), f"{self._path.as_uri()}?nolock=1", ":memory:"]
+        self._ways = [str(self._path), f"{self._path.as_uri()}?nolock=1", ":memory:"]
         self._held: sqlite3.Connection | None = None
 
     def versions(self, name: str) -> dict[str, set[str]]:
@@ -89,8 +89,8 @@ def remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _connect(uri: str) -> sqlite3.Connection:
-    database = sqlite3.connect(uri, timeout=LOCK_SECONDS, uri=True)
+def _connect(name: str) -> sqlite3.Connection:
+    database = sqlite3.connect(name, timeout=LOCK_SECONDS, uri=True)
     try:
         database.executescript(
             """

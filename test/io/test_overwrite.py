@@ -134,6 +134,22 @@ def test_a_file_that_appears_during_the_work_is_kept(overwrite):
     assert OUT.read_text() == "by hand"
 
 
+def test_a_file_that_another_job_adds_to_just_as_it_is_checked_is_still_aaitks_own(monkeypatch):
+    make("a", ("a", ONE), adding=True)
+    versions = provenance.Record.versions
+
+    def overtaken(record, name):
+        known = versions(record, name)
+        monkeypatch.setattr(provenance.Record, "versions", versions)
+        make("a b", ("b", TWO), adding=True)
+        return known
+
+    monkeypatch.setattr(provenance.Record, "versions", overtaken)
+    with guarded("make", [OUT], [("c", ONE)], adding=True) as guard:
+        assert guard.came_from(OUT, ("b", TWO))
+        write_text(OUT, "a b c")
+
+
 def test_outputs_that_cannot_be_written_are_refused_at_once():
     for outputs, cause in (([OUT, OUT.absolute()], "two outputs"), ([Path()], "a folder"), ([ONE / "a"], "is a file")):
         with pytest.raises(AaitkError, match=cause), guarded("make", outputs, [TWO]):
