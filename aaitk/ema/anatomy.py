@@ -88,7 +88,9 @@ def misplacement(sensor: str, centres: Centres) -> float:
     found, arms = points[:, 0] + 1j * points[:, 1], usual - usual.mean()
     turn = (np.vdot(arms, found) + STIFFNESS_MM2) / (np.vdot(arms, arms) + STIFFNESS_MM2)
     place = found.mean() + turn * (USUAL_MOUTH[sensor] - usual.mean())
-    return float(np.linalg.norm(position - [place.real, place.imag, np.median(points[:, 2])]))
+    lateral = points[points[:, 2] != 0, 2]  # a sensor without that axis has 0
+    midline = np.median(lateral) if len(lateral) and position[2] else position[2]
+    return float(np.linalg.norm(position - [place.real, place.imag, midline]))
 
 
 def turned(centres: Centres, forward: str, up: str) -> dict[str, np.ndarray]:

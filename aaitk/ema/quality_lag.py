@@ -54,11 +54,11 @@ def find_lags(speaker: str, utterances: Mapping[str, Changes], held_out: Collect
     usual, clarity = speaker_lag(standard)
     if clarity < MIN_PEAK_RATIO:
         if clarity < UNRELATED_RATIO and frames >= UNRELATED_FRAMES:
-            detail = f"the EMA follows the audio at no lag within {REACH // FRAME_RATE} s: check which files are paired"
+            detail = f"no lag within {REACH // FRAME_RATE} s fits: check the EMA's rate, and which files are paired"
             yield Finding(Kind.LAG, speaker, detail, unusable=THROUGHOUT)
         return
     if abs(usual) / FRAME_RATE > TOLERANCE_S:
-        yield _finding(speaker, usual)
+        yield _finding(speaker, usual, f": add {-usual / FRAME_RATE:g} to audio_offset_s in the corpus's YAML")
 
     products = {name: _product(one, usual) for name, one in utterances.items()}
     total = sum(product for name, product in products.items() if name not in held_out)
@@ -124,7 +124,7 @@ def _whitened(utterances: Mapping[str, Changes], held_out: Collection[str]) -> d
     return {name: Changes(one.sound @ sound, one.motion @ motion) for name, one in utterances.items()}
 
 
-def _finding(subject: str, lag: int) -> Finding:
+def _finding(subject: str, lag: int, remedy: str = "") -> Finding:
     seconds = abs(lag) / FRAME_RATE
-    detail = f"the EMA is about {seconds * 1000:.0f} ms {'late' if lag > 0 else 'early'}"
+    detail = f"the EMA is about {seconds * 1000:.0f} ms {'late' if lag > 0 else 'early'}{remedy}"
     return Finding(Kind.LAG, subject, detail, unusable=THROUGHOUT if seconds >= UNUSABLE_S else ())

@@ -16,7 +16,8 @@ PIECE_S = 4  # an utterance of twice this length or more is cut up, since a coil
 BLOCK_S = 0.5
 MIN_PIECES = 5  # to know how much a sensor's position varies
 PLACING_MM = 6  # standard deviation of a sound coil's distance from its place in the usual mouth, on each axis
-MOST_SEEDS, MOST_NOISE_MM = 200, 4
+MOST_SEEDS = 200  # positions that are tried as the middle of a group
+MOST_NOISE_MM = 4  # from piece to piece; more is a coil that comes and goes
 CHANGES_QUARTILE = 0.45  # of the distance between two normal samples, in standard deviations
 MIN_SPREAD_MM = 0.7  # a sensor that hardly varies is not held to that standard
 DISPLACED_MM, DISPLACED_BLOCK_MM, DISPLACED_SPREADS = 8, 20, 6
@@ -125,7 +126,7 @@ class Placement:
         stray = in_far_piece | _is_far(offsets, at_home, DISPLACED_BLOCK_MM, DISPLACED_SPREADS)
         for place in np.unique(self.utterance_of_block[stray]):
             own = np.flatnonzero(self.utterance_of_block == place)
-            bad = np.convolve(stray[own], np.ones(3))[1:-1] > 0  # the coil may be on its way in the next block
+            bad = np.convolve(stray[own], np.ones(3))[1:-1] > 0  # the coil may be on its way in the blocks beside
             stretches = tuple((a, b) for a, b in np.array(runs(bad)) * self.durations[place] / len(own))
             detail = f"{_describe(centre(offsets[own[stray[own]]]))}, from its usual place"
             detail += "" if bad.all() else f", first at {stretches[0][0]:.1f} s"
@@ -190,9 +191,8 @@ def _places(positions: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
         place = left & near[(near & left).sum(axis=1).argmax()]
         for _ in range(3):  # the group grows to its natural width
             offsets = positions - centre(positions[place])
-            place |= left & ~_is_far(
-                offsets, np.maximum(least, _spread(offsets[place])), DISPLACED_MM, DISPLACED_SPREADS
-            )
+            width = np.maximum(least, _spread(offsets[place]))
+            place |= left & ~_is_far(offsets, width, DISPLACED_MM, DISPLACED_SPREADS)
         places.append(place)
         left &= ~place
     return sorted(places, key=lambda place: (-place.sum(), place.argmax()))
@@ -212,11 +212,8 @@ def _window_steps(centres: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         first = max(0, place - STEP_WINDOW + 1)
         if first + sharpness[first : place + STEP_WINDOW].argmax() == place:
             # The windows stop short of the ends, where the step may lie.
-            is_outermost = place in (0, len(steps) - 1)
-            yield (
-                place + (_best_cut(centres[place : place + 2 * STEP_WINDOW]) if is_outermost else STEP_WINDOW),
-                steps[place],
-            )
+            cut = _best_cut(centres[place : place + 2 * STEP_WINDOW]) if place in (0, len(steps) - 1) else STEP_WINDOW
+            yield int(place) + cut, steps[place]
 
 
 def _best_cut(centres: np.ndarray) -> int:

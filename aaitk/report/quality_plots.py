@@ -47,8 +47,11 @@ def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker:
 
     rows = grid[1].subgridspec(len(sensors), 1, hspace=0.12).subplots(squeeze=False)[:, 0]
     for axes, sensor in zip(rows, sensors, strict=True):
-        _draw_drift(axes, report, utterances, sensor, (centres[sensor] - centre(centres[sensor]))[:, : views + 1])
-    rows[0].set_title("Median position in each utterance, less the speaker's (mm)", loc="left", fontsize=10)
+        displaced = {finding.subject for finding in report.of_kind(Kind.DISPLACED) if finding.sensor == sensor}
+        sound = np.array([name not in displaced for name in utterances])
+        usual = centre(centres[sensor][sound] if sound.any() else centres[sensor])
+        _draw_drift(axes, report, utterances, sensor, (centres[sensor] - usual)[:, : views + 1])
+    rows[0].set_title("Median position in each utterance, less the usual one (mm)", loc="left", fontsize=10)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
     named = at_most(len(utterances), NAMED_UTTERANCES)
     names = [utterances[place].removeprefix(f"{speaker}-")[-16:] for place in named]

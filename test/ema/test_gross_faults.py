@@ -72,13 +72,13 @@ def masked(report):
 def test_a_long_lag(check, change, milliseconds, side):
     report = check(change)
     (finding,) = report.of_kind(Kind.LAG)
-    assert finding.detail == f"the EMA is about {milliseconds} ms {side}" and report.ruinous() == [finding]
+    assert finding.detail.startswith(f"the EMA is about {milliseconds} ms {side}") and report.ruinous() == [finding]
     assert len(masked(report)) == len(FILES) * len(SENSORS) and "Nothing of A will be trained on" in report.summary()
 
 
 def test_one_long_recording_whose_ema_is_seconds_early(check):
     (finding,) = check(lambda values: values[400:], joined=True).of_kind(Kind.LAG)
-    assert (finding.subject, finding.detail) == ("A", "the EMA is about 4000 ms early")
+    assert finding.subject == "A" and "4000 ms early: add 4 to audio_offset_s" in finding.detail
 
 
 def test_one_file_with_a_long_lag(check):
@@ -128,6 +128,20 @@ def test_anatomy_says_which_side_of_a_step_is_bad(check, sensor, offset, files, 
 def test_a_small_step_near_an_end_is_placed_rightly(check, step):
     (finding,) = check(moved("LI", (5, 0)), FILES[step:]).findings
     assert (finding.kind, int(finding.subject), finding.unusable) == (Kind.STEP, step, ())
+
+
+def test_a_coil_that_dangles_somewhere_else_in_each_file(check):
+    rng = np.random.default_rng(0)
+    report = check(lambda values: moved("TD", rng.normal((30, -70), 15))(values), FILES[4:])
+    assert masked(report) == {(number, "TD") for number in FILES[4:]}
+
+
+def test_a_second_coil_is_lost_after_the_first(check):
+    numbers = iter(FILES[3:])
+    report = check(
+        lambda values: moved("UL", (0, -90 * (next(numbers) >= 6)))(moved("TT", (40, -50))(values)), FILES[3:]
+    )
+    assert masked(report) == {(number, "TT") for number in FILES[3:]} | {(number, "UL") for number in FILES[6:]}
 
 
 def test_a_coil_that_was_never_in_place(check):

@@ -98,7 +98,7 @@ def test_each_planted_fault_is_found_and_nothing_else(demo_corpus, tmp_path):
 def test_a_speakers_lag_is_measured(check_changed):
     report = check_changed(lambda _, track: delayed(track, 12))
     assert [(finding.kind, finding.subject) for finding in report.findings] == [(Kind.LAG, "medium")]
-    assert report.findings[0].detail in [f"the EMA is about {ms} ms late" for ms in (110, 120, 130)]
+    assert report.findings[0].detail.partition(":")[0] in [f"the EMA is about {ms} ms late" for ms in (110, 120, 130)]
 
 
 def test_a_reattached_coil_is_located_and_not_masked(check_changed):
