@@ -70,6 +70,18 @@ def _matroska_end(stream: IO[bytes], size: int) -> int:
     return end
 
 
+def _mp4_end(stream: IO[bytes], size: int) -> int:
+    """Only the boxes that hold the sound and its index count, since phones append data of their own."""
+    start = end = 0
+    while len(head := stream.read(16)) >= 8:
+        length = int.from_bytes(head[8:] if head[:4] == b"\0\0\0\1" else head[:4])
+        if length < 8:  # 0 means up to the end of the file
+            break
+        start = stream.seek(min(start + length, size + 1))
+        end = start if head[4:8] in (b"mdat", b"moov", b"moof") else end
+    return end
+
+
 def _transport_end(stream: IO[bytes], size: int) -> int:
     return min(size + -size % packet for packet in _TRANSPORT_PACKET_BYTES)
 
@@ -79,6 +91,7 @@ _STATED_ENDS: dict[str, Callable[[IO[bytes], int], int]] = {
     "avi": _avi_end,
     "caf": _caf_end,
     "matroska": _matroska_end,
+    "mov": _mp4_end,
     "mpegts": _transport_end,
     "ogg": _ogg_end,
 }

@@ -17,8 +17,8 @@ from aaitk.io.recording import RECORDING_MARKS, Recording, block_length, untagge
 DEMUXERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dv,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,nsp,ogg,rm,w64,wav,wv"
 )
-# In the others, FFmpeg estimates the length from what is there.
-STATES_LENGTH = {"ape", "mov", "mxf", "wv"}
+# Formats whose length FFmpeg reads from the header. In the others it may be an estimate, or count a late start.
+STATES_LENGTH = {"ape", "mxf", "wv"}
 # Samples that encoding and decoding put before the sound, for files that cannot say so or do not. LAME adds 576 and
 # an MP3 decoder 529; AAC needs at least one frame.
 USUAL_DELAYS = {"mp3": 1105, "aac": 1024}
@@ -94,12 +94,13 @@ class Media(Recording):
                 raise self.truncated(str(error.strerror)) from error
 
     def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
-        """Those of the first sound track. Meanwhile `_end` gets how far it has come, in its own units of time."""
-        self._end = self._undecoded = 0
+        """Those of the first sound track. Meanwhile `_end`, in its units of time, and `_packets` follow it."""
+        self._end = self._packets = self._undecoded = 0
         track = container.streams.audio[0]
         if self._format == "caf" and track.codec_context.name == "alac":
             track.codec_context.options = {"flags2": "+skip_manual"}  # or a last frame with no padding is trimmed
         for packet in container.demux(track):
+            self._packets += 1
             if packet.pts is not None and not packet.is_corrupt:
                 self._end = max(self._end, packet.pts + (packet.duration or 0))
             try:
@@ -121,7 +122,7 @@ class Media(Recording):
                     yield from self._silence(gap)
                     position, surplus = position + gap, surplus + max(-gap, 0)
                     filled += max(gap, 0) if number else 0
-                yield samples[surplus:]
+                yield samples[surplus : self._unpadded(container, position, len(samples))]
                 position, surplus = position + len(samples), max(surplus - len(samples), 0)
             self._check_length(container)
         if self._undecoded:
@@ -141,6 +142,16 @@ class Media(Recording):
             for converted in converter.resample(frame):
                 yield time, converted.to_ndarray().reshape(-1, self.channels)
                 time = None
+
+    def _unpadded(self, container: InputContainer, position: int, samples: int) -> int:
+        """How many of a frame's samples are sound. An MP4 states where that ends, and its last frame runs past."""
+        track = container.streams.audio[0]
+        # The frames of a fragmented file are not counted, and its stated length is rough.
+        if self._format != "mov" or not (track.frames and track.duration and track.time_base):
+            return samples
+        end = float(((track.start_time or 0) + track.duration) * track.time_base)
+        left = round((end - self._origin) * self.rate) - position
+        return left if 0 < left < samples and self._packets >= track.frames else samples
 
     def _silence(self, samples: int) -> Iterator[np.ndarray]:
         for first in range(0, samples, self.rate):

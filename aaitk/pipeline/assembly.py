@@ -8,6 +8,7 @@ import numpy as np
 
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
+from aaitk.dsp.voice import is_narrow_band
 from aaitk.inference.card import Score
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
@@ -20,6 +21,7 @@ from aaitk.scoring.metrics import score_channels
 from aaitk.scoring.summary import summarise
 
 CALIBRATION_FRAMES = 1_000_000
+BANDWIDTH_UTTERANCES = 9
 
 
 def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -> Model:
@@ -63,7 +65,9 @@ def validated(experiment: Experiment, model: Model) -> Model:
                 ratios["seen" if valid.data.utt2spk[utterance] in model.mouths else "unseen"].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)
+    sample = valid.data.utterances[:: max(1, len(valid.data.utterances) // BANDWIDTH_UTTERANCES)]
     return model.with_card(
+        narrow_band=2 * sum(is_narrow_band(valid.data.audio(each)) for each in sample) > len(sample),
         scores={
             valid.name: Score(rmse=summary.rmse, pcc=summary.pcc, conditions=f"{speakers} speakers, {texts} texts")
         },

@@ -68,6 +68,19 @@ def test_a_live_recording_that_was_stopped_is_read_with_a_warning(tmp_path, capl
     assert f"{name} is truncated" in caplog.text
 
 
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_the_padding_of_an_m4a_is_not_sound(tmp_path, rate):
+    assert len(read_audio(encode(tmp_path / "take.m4a", SPEECH, "aac", rate))) == pytest.approx(LENGTH, abs=1)
+
+
+def test_a_fragmented_mp4_whose_sound_starts_late_is_whole(tmp_path):
+    options = {"movflags": "delay_moov", "frag_duration": "300000"}
+    path = encode(tmp_path / "take.mp4", {0.5: SPEECH}, "aac", picture=3, options=options)
+    assert_holds_the_speech(read_audio(path), 0.5)
+    with pytest.raises(AaitkError, match="is truncated"):
+        read_audio(cut(path))
+
+
 def test_an_ogg_file_cut_between_pages(tmp_path, caplog):
     path = encode(tmp_path / "take.opus", SPEECH, "libopus")
     content = path.read_bytes()

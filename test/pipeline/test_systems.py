@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 from recipe_runs import InProcess
 from tiny_encoders import save_tiny_encoder
 
@@ -99,11 +100,21 @@ def test_an_encoder_model_carries_its_encoder_and_calibrated_error_bars(recipe, 
     )
     assert scores["sets"]["test"]["strict"]["pcc"] > 0.3
     assert scores["sets"]["valid"]["coverage"] == pytest.approx(0.9, abs=0.005)
-    assert list(model.card.deviation_scales) == ["seen"]
+    assert list(model.card.deviation_scales) == ["seen"] and not model.card.narrow_band
     read_outs = {array.tobytes() for name, array in model.weights.items() if name.endswith(".read_out.weight")}
     assert len(read_outs) == members
     shutil.rmtree(encoder)
     assert_invert_equals_stage_seven(recipe, "fast")
+
+
+def test_a_model_knows_that_it_was_validated_on_narrow_band_speech(recipe):
+    valid = DataDir.load(recipe.work_dir / "data" / "valid")
+    for utterance in valid.utterances:
+        path = recipe.work_dir / f"{utterance}.wav"
+        soundfile.write(path, valid.audio(utterance)[::2], 8000)
+        valid.tables["wav.scp"][utterance] = str(path)
+    valid.save(valid.path, overwrite=True)
+    assert run(recipe, "dnn")[0].card.narrow_band
 
 
 def test_a_file_of_tables_gives_published_figures_beside_the_measured(recipe):
