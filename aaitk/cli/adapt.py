@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 from aaitk.cli import add_model, add_overwrite
+from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.io.overwrite import guarded
@@ -37,20 +38,22 @@ def run(args: argparse.Namespace) -> None:
     out = args.out / "model.safetensors" if args.out.is_dir() or not args.out.suffix else args.out
     if out.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
-    model = Model.load(model_file)
-    speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)
-    source = Source(
-        corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
-    )
-    sources = [args.data, speaker] if (args.data / "utt2spk").is_file() else [args.data]
-    reads = [model_file, *_files_of(args.data)]
-    with guarded("adapt", [out], sources, reads=reads, overwrite=args.overwrite), tuned_for_training():
-        adapt(model, speaker, recordings, source, corpus.origin_at_incisors).save(out)
+    sources = [args.data, args.speaker] if args.speaker and (args.data / "utt2spk").is_file() else [args.data]
+    with guarded("adapt", [out], sources, reads=[model_file, *_files_of(args.data)], overwrite=args.overwrite):
+        model = Model.load(model_file)
+        speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)
+        source = Source(
+            corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
+        )
+        with tuned_for_training():
+            adapt(model, speaker, recordings, source, corpus.origin_at_incisors).save(out)
     print(f"Wrote {out}. Use it with: aaitk invert {out} AUDIO --speaker {speaker} --out DIR")
 
 
 def _files_of(folder: Path) -> list[Path]:
     """The recordings and tables in it, and the files that its tables name."""
-    own = [path for path in folder.iterdir() if path.suffix.lower() != ".safetensors"]
+    from aaitk.io.audio import AUDIO_SUFFIXES
+
+    own = [path for path in folder.glob("*") if scope(path.name) or path.suffix.lower() in (*AUDIO_SUFFIXES, ".csv")]
     tables = [read_table(path) for path in own if path.name in ("wav.scp", "ema.scp")]
     return own + [file for table in tables for location in table.values() for file in named_files(location)]

@@ -147,7 +147,7 @@ def run(options: Options) -> list[Comparison]:
             f"{folder}, one by one once loaded",
             "librosa and plain torch",
             partial(measure_call, loaded_baseline, wavs, scratch),
-            partial(measure_call, loaded_model, exported, wavs, scratch),
+            partial(measure_call, loaded_model, exported, wavs, scratch / "out"),
         ),
         (
             f"one {FILE_SECONDS} s wav by exported TCN-256, the whole process",
