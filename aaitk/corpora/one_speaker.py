@@ -1,7 +1,7 @@
-"""A little audio and EMA of one speaker, in memory."""
+"""A little audio and EMA of one speaker, in memory, without what the quality check finds unusable."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,12 @@ from aaitk.data.directory import DataDir
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.voice import Flaw, find_flaw
+from aaitk.ema.quality import Recorded, check_speaker
 from aaitk.ema.reading import read_ema
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.audio import AUDIO_SUFFIXES, read_audio
+from aaitk.io.interval import Interval
 from aaitk.io.track import EmaTrack
 
 logger = logging.getLogger(__name__)
@@ -34,9 +36,11 @@ def read_speaker(
         if speaker is None or speaker not in data.spk2utt:
             raise AaitkError(f"{folder} has the speakers {', '.join(data.spk2utt)}; choose one with --speaker")
         corpus, pairs = data.corpus(speaker), _from_tables(data, speaker, channel)
+        masks = {utterance: data.masked(utterance) for utterance in data.spk2utt[speaker]}
     else:
         speaker = speaker or folder.resolve().name
         corpus, pairs = CorpusInfo(folder.resolve().name, "und", False, False), _from_files(folder, channel)
+        masks = {}
     recordings, samples = {}, 0
     for name, pair in pairs:
         recordings[name], samples = pair, samples + len(pair[0])
@@ -48,15 +52,28 @@ def read_speaker(
             raise AaitkError(
                 f"{folder} holds over {MAX_MINUTES} minutes of {speaker}; use less, or train with a recipe"
             )
-    return speaker, corpus, recordings
+    return speaker, corpus, _usable(folder, speaker, recordings, masks)
+
+
+def _usable(
+    folder: Path, speaker: str, recordings: dict[str, Pair], masks: Mapping[str, list[Interval]]
+) -> dict[str, Pair]:
+    """With gaps for the directory's own `masks`, and for what the check finds now."""
+    report = check_speaker(speaker, (Recorded(name, *pair) for name, pair in recordings.items()))
+    if faults := report.ruinous():
+        raise AaitkError(f"{folder}: {faults[0].detail}; then make the EMA again with aaitk prepare or aaitk convert")
+    if report.findings:
+        logger.warning("%s", report.summary())
+    found = report.unusable()
+    return {
+        name: (waveform, without_stretches(track, [*masks.get(name, ()), *found.get(name, ())]))
+        for name, (waveform, track) in recordings.items()
+    }
 
 
 def _from_tables(data: DataDir, speaker: str, channel: int | None) -> Iterator[tuple[str, Pair]]:
     for utterance in data.spk2utt[speaker]:
-        yield (
-            utterance,
-            (data.audio(utterance, channel), without_stretches(data.ema(utterance), data.masked(utterance))),
-        )
+        yield utterance, (data.audio(utterance, channel), data.ema(utterance))
 
 
 def _from_files(folder: Path, channel: int | None) -> Iterator[tuple[str, Pair]]:

@@ -61,12 +61,15 @@ def adapt(
     if len(lacking) == len(model.card.channels):
         raise AaitkError(f"the EMA has none of the model's channels; name them {', '.join(lacking)}")
     if lacking:
-        logger.warning("The EMA lacks %s, so the new model leaves them empty.", ", ".join(lacking))
+        logger.warning("The EMA has no usable %s, so the new model leaves them empty.", ", ".join(lacking))
+    recorded = dict.fromkeys(name.rpartition("_")[0] for _, track in recordings.values() for name in track.channels)
+    if unknown := [sensor for sensor in recorded if f"{sensor}_x" not in model.card.channels]:
+        logger.warning("The model has no %s, and adapting adds no sensor; train a recipe for that.", ", ".join(unknown))
 
     talker = model.front_end.enrol([waveform for waveform, _ in recordings.values()])
     encoder = model.network.encoder if system.encoder else None
-    copies: list[list[Example]] = [[] for _ in VARIATIONS]
-    for variation, examples in zip(VARIATIONS, copies, strict=True):
+    examples: list[Example] = []
+    for variation in VARIATIONS:
         for name, (waveform, track) in recordings.items():
             alteration = Alteration(variation, name)
             audio = Audio.from_samples(alteration.of_audio(waveform))
@@ -85,7 +88,7 @@ def adapt(
     )
     weights = dict(model.weights)
     for number, member in enumerate(system.members()):
-        tuned = _tuned(own, member, unnest(f"members.{number}", weights), copies, settings, seed=1000 * number)
+        tuned = _tuned(own, member, unnest(f"members.{number}", weights), examples, settings, seed=1000 * number)
         weights |= nest(f"members.{number}", tuned)
     return dataclasses.replace(own, weights=weights)
 
@@ -102,11 +105,10 @@ def _tuned(
     model: Model,
     member: Design,
     weights: dict[str, np.ndarray],
-    copies: list[list[Example]],
+    examples: list[Example],
     settings: TrainSettings,
     seed: int,
 ) -> dict[str, np.ndarray]:
-    """`copies` has the examples of each variation."""
     network = model.with_card(system=member, encoder=None).untrained_network()
     # The new speaker's own layers start from zero, which is how the network hears an unknown talker.
     shared = {name: array for name, array in weights.items() if "speakers." not in name}
@@ -114,5 +116,5 @@ def _tuned(
     task = Task(_loss(member))
     with tempfile.TemporaryDirectory() as scratch:
         trainer = Trainer(network, task, settings, seed, Worker(), Path(scratch, "checkpoint.safetensors"))
-        trainer.fit([example for examples in copies for example in examples], valid=copies[0])
+        trainer.fit(examples, valid=None)  # there is too little speech to hold any out
     return unnest("members.0", network.weights())

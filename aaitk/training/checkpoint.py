@@ -24,7 +24,7 @@ class Progress:
 
     @property
     def epochs_since_best(self) -> int:
-        losses = [epoch["valid_loss"] for epoch in self.history]
+        losses = [epoch["valid_loss"] for epoch in self.history if "valid_loss" in epoch]
         return len(losses) - 1 - losses.index(min(losses)) if losses else 0
 
 

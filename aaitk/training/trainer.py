@@ -65,16 +65,17 @@ class Trainer:
         self.terminated = False
         self.saved_at = time.monotonic()
 
-    def fit(self, train: Sequence[Example], valid: Sequence[Example]) -> list[dict[str, float]]:
-        """Leaves the network with the weights of its best epoch, and returns every epoch's measures."""
+    def fit(self, train: Sequence[Example], valid: Sequence[Example] | None) -> list[dict[str, float]]:
+        """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
         progress, settings = self.progress, self.settings
         former_handler = signal.signal(signal.SIGTERM, self._note_termination)
         try:
             while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
                 started = time.monotonic()
                 measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train)}
-                measures |= self._validate(valid)
-                self._require_finite(measures["valid_loss"])
+                if valid is not None:
+                    measures |= self._validate(valid)
+                    self._require_finite(measures["valid_loss"])
                 progress.history.append(measures)
                 progress.step = 0
                 self.running_loss.zero_()

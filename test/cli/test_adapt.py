@@ -1,7 +1,8 @@
 import shutil
 
 import numpy as np
-from recipe_runs import InProcess
+import pytest
+from recipe_runs import InProcess, finished_demo
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
@@ -47,8 +48,49 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
         ((anna, "--out", tmp_path / "new"), "has no large_001.csv beside it"),
         ((train.path, "--out", tmp_path / "new"), "choose one with --speaker"),
         ((anna, "--out", tmp_path / "new.onnx"), "would not be an ONNX file"),
-        ((anna, "--out", base), "is also an input"),
+        ((train.path, "--speaker", "small", "--out", base), "is also an input"),
     ]:
         assert adapt(base, *words) == 1
         assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def speaker_folder(folder, demo_corpus, change):
+    """Eight recordings, after `change(number, values)` has made the (samples, channels) EMA of each anew."""
+    folder.mkdir()
+    for number, sound in enumerate(sorted(demo_corpus.glob("large/*.flac"))[:8]):
+        times, values, channels = read_csv(sound.with_suffix(".csv"))
+        shutil.copy(sound, folder)
+        values = np.c_[change(number, values), values[:, :2] * 0 + 50]
+        write_csv(folder / f"{sound.stem}.csv", times, values, [*channels, "NOSE_x", "NOSE_y"])
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda _, values: values / 10, "check the unit"),
+        (lambda _, values: values[:, [0, 1, 2, 3, 4, 5, 8, 9, 6, 7, 10, 11]], "UL is not above LL"),
+        (lambda _, values: np.roll(values, 60, axis=0), "600 ms late"),
+    ],
+)
+def test_ruined_ema_is_refused(tmp_path_factory, tmp_path, capsys, demo_corpus, change, message):
+    base = finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors"
+    assert adapt(base, speaker_folder(tmp_path / "anna", demo_corpus, change), "--out", tmp_path / "new") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "anna" in line and message in line and not (tmp_path / "new").exists()
+
+
+def test_a_lost_coil_is_left_out(tmp_path_factory, tmp_path, caplog, demo_corpus):
+    def lose_the_tip(number, values):
+        values[:, :2] += np.array([40, -50]) * (number > 2)
+        return values
+
+    base = finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors"
+    anna = speaker_folder(tmp_path / "anna", demo_corpus, lose_the_tip)
+    assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
+    model = Model.load(tmp_path / "anna.safetensors")
+    sound = np.concatenate([read_csv(path)[1][:, 1] for path in sorted(anna.glob("*.csv"))[:3]])
+    assert model.mouth("anna").mean[model.card.channels.index("TT_y")] == pytest.approx(sound.mean(), abs=0.5)
+    assert "displaced coil: 5 utterances, masked" in caplog.text and "The model has no NOSE," in caplog.text
+    assert "train_loss" in caplog.text and "valid_loss" not in caplog.text
