@@ -11,6 +11,7 @@ from aaitk.config.recipes import recipes_folder
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import whole_file
 from aaitk.io.overwrite import guarded
+from aaitk.io.provenance import RECORD
 
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
@@ -34,7 +35,7 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None, over
         for entry in source.iterdir()
         if entry.name not in NOT_COPIED
         for path in (entry, *entry.rglob("*"))
-        if path.is_file()
+        if path.is_file() and path.name != RECORD
     ]
     copies = {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
     with guarded("new-recipe", copies, [original], reads=files, overwrite=overwrite):
