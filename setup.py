@@ -10,7 +10,7 @@ setup(
     packages=[*find_packages(include=["aaitk*"]), "aaitk.egs", "aaitk.utils"],
     package_dir={"aaitk.egs": "egs", "aaitk.utils": "utils"},
     package_data={
-        "aaitk": ["py.typed", "ready/*"],
+        "aaitk": ["py.typed", "ready/*", "rules/*.yaml"],
         "aaitk.egs": ["*/*.sh", "*/README.md", "*/*.yaml", "*/conf/**", "*/local/**", "demo/corpus/**"],
         "aaitk.report": ["viewer/*"],
         "aaitk.utils": ["*"],

@@ -42,7 +42,10 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
     (folder / "aligner.safetensors").unlink(missing_ok=True)
     if any(_transcript(train, utt) for utt in train.utterances):
         try:
-            job = _Job(choose_lexicon(settings.lexicon, train, sets))
+            lexicon = choose_lexicon(settings.lexicon, train, sets)
+            if settings.guess_words:
+                lexicon = lexicon.with_guesses(_transcript(data, utt) for utt, data in sources.items())
+            job = _Job(lexicon)
             aligner = job.train(train, settings.passes)
         except AaitkError as error:
             if wanted or settings.lexicon != "auto":

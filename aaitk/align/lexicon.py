@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from aaitk.align import mandarin
+from aaitk.align.guessing import guess
 from aaitk.align.lexicon_file import fold, parse_entries
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
@@ -41,7 +43,7 @@ class Lexicon:
 
     def pronounce(self, transcript: str) -> list[list[str]]:
         """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
-        words = [word for token in TOKEN.findall(fold(transcript)) for word in self._read(token)]
+        words = self._words(transcript)
         unknown = [spelling for spelling, phones in words if not phones]
         if unknown:
             raise AaitkError(
@@ -50,6 +52,19 @@ class Lexicon:
                 "or train with a lexicon that has their lines of `word phone phone ...`"
             )
         return [phones for _, phones in words]
+
+    def with_guesses(self, transcripts: Iterable[str]) -> "Lexicon":
+        """The same, with an entry for each English word of the transcripts that it lacks."""
+        unknown: set[str] = set()
+        for transcript in transcripts if self.language == "english" else ():
+            with suppress(AaitkError):  # aligning this transcript will say what is wrong with it
+                unknown.update(spelling for spelling, phones in self._words(transcript) if not phones)
+        lines = [" ".join([word, *phones]) for word in sorted(unknown) if (phones := guess(word, self._look_up))]
+        own = [" ".join([word, *phones]) for word, phones in self.entries.items()]
+        return Lexicon(self.language, "\n".join([*own, *lines])) if lines else self
+
+    def _words(self, transcript: str) -> list[tuple[str, list[str]]]:
+        return [word for token in TOKEN.findall(fold(transcript)) for word in self._read(token)]
 
     def _read(self, token: str) -> Iterator[tuple[str, list[str]]]:
         """The spelling and phones of each word in what stands between two spaces. An unknown word has no phones."""

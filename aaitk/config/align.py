@@ -12,6 +12,7 @@ class AlignSettings(Settings):
         description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
     )
     prefer_corpus_labels: bool = Field(default=True, description="keep the corpus's own phone labels where it has them")
+    guess_words: bool = Field(default=False, description="pronounce unknown English words from their spelling")
     passes: int = Field(default=30, ge=1, le=100, description="rounds of aligning and re-estimating")
 
     @field_validator("lexicon")

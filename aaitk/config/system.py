@@ -19,12 +19,20 @@ LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate a
 
 
 class TargetSettings(Settings):
+    source: Literal["ema", "rules", "teacher"] = "ema"
+    rules: str = ""  # a file to use in place of the built-in rules
+    teacher: str = "general"  # any MODEL
     sensors: tuple[str, ...] = ("TT", "TB", "TD", "UL", "LL", "LI")  # those that the training set has
     lateral: tuple[str, ...] = ()  # sensors whose z is predicted
     tract_variables: bool = True
     cutoff_hz: float = Field(default=10.0, gt=0, lt=50)
     max_gap_s: NonNegativeFloat = 0.1  # longer gaps are masked, not bridged
     trim_silence: bool = False
+
+    @property
+    def measured(self) -> bool:
+        """Otherwise all speakers share one typical mouth, and the model knows none of them."""
+        return self.source == "ema"
 
 
 class NetworkSettings(Settings):
@@ -100,6 +108,10 @@ class Variation(Settings):
 
     speed: float = Field(default=1.0, ge=0.5, le=2.0)
     noise: bool = False  # white noise at a random level, over the speech and a random margin around it
+    room: bool = False  # reverberation
+    microphone: bool = False  # an uneven frequency response
+    background: bool = False  # coloured noise or babble
+    telephone: bool = False  # nothing above 4 kHz, and often little below 300 Hz
 
 
 class TrainSettings(Settings):
@@ -141,6 +153,8 @@ class System(Settings):
         for key in SHARED_BY_MEMBERS:
             if len({getattr(each, key) for each in self.networks}) > 1:
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
+        if not self.targets.measured and any(each.speaker_input for each in self.networks):
+            raise ValueError("network.speaker_input needs each speaker's own EMA; set it to false")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("only a frozen encoder can be shared; to tune one, set ensemble=1 and have no classifier")
         return self
@@ -166,6 +180,11 @@ class System(Settings):
 
     @property
     def needs_alignment(self) -> bool:
+        return self.models_phones or self.targets.source == "rules"
+
+    @property
+    def models_phones(self) -> bool:
+        """Whether any part of the model takes or gives phones."""
         classifier = self.classifier_system()
         return self.reads_phones or self.gvp is not None or (classifier is not None and classifier.reads_phones)
 

@@ -149,8 +149,9 @@ def _store(source: Source, check: QualityCheck, store: Path) -> None:
     _shelve(store, store.with_name(SHELF))
     if (source.folder / "lexicon.txt").is_file():
         shutil.copyfile(source.folder / "lexicon.txt", tables / "lexicon.txt")
-    check(tables, store / "quality")
-    shutil.copyfile(store / "quality" / "utt2masked", tables / "utt2masked")
+    if (tables / "ema.scp").exists():
+        check(tables, store / "quality")
+        shutil.copyfile(store / "quality" / "utt2masked", tables / "utt2masked")
 
 
 def _shelve(store: Path, shelf: Path) -> None:

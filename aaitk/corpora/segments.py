@@ -20,6 +20,7 @@ def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:
 
 def cut(whole: Utterance, start: float, end: float) -> Utterance:
     """A part of `whole`. It starts on an EMA sample, so that nothing is interpolated."""
+    assert whole.ema is not None
     rate = whole.ema.rate
     first = max(0, round(start * rate))
     start = first / rate

@@ -37,7 +37,8 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
             key = f"{utterance.speaker}-{utterance.name}"
             if key in tables["utt2spk"]:
                 raise AaitkError(f"two recordings would both be {key}; keep one copy of the corpus in its folder")
-            ema.write(key, utterance.ema.values)
+            if utterance.ema:
+                ema.write(key, utterance.ema.values)
             if (choice := _add_audio(tables, key, utterance, folder / "audio")) and choice.reason:
                 choices[utterance.speaker, choice] += 1
             _add_description(tables, key, utterance)
@@ -45,7 +46,8 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
                 phones[key] = utterance.phones
     for (speaker, (channel, reason)), count in choices.items():
         logger.warning("%s: in %s, using audio channel %d, %s", speaker, counted(count, "recording"), channel, reason)
-    tables["ema.scp"] = read_table(folder / "ema.scp")
+    if "utt2ema_rate" in tables:
+        tables["ema.scp"] = read_table(folder / "ema.scp")
     DataDir(dict(tables)).write(folder / "tables")
     if phones:
         write_ctm(folder / "tables" / "phones.ctm", phones)
@@ -97,8 +99,9 @@ def _add_description(tables: Tables, key: str, utterance: Utterance) -> None:
     if utterance.prompt:
         tables["utt2prompt"][key] = utterance.prompt
     tables["utt2text_set"][key] = utterance.text_set
-    tables["utt2ema_rate"][key] = f"{utterance.ema.rate:.10g}"
-    tables["utt2ema_channels"][key] = " ".join(utterance.ema.channels)
+    if utterance.ema:
+        tables["utt2ema_rate"][key] = f"{utterance.ema.rate:.10g}"
+        tables["utt2ema_channels"][key] = " ".join(utterance.ema.channels)
     tables["spk2person"][utterance.speaker] = utterance.person or utterance.speaker
     kind = "synthetic" if corpus.synthetic else "real"
     origin = "incisors" if corpus.origin_at_incisors else "unknown"

@@ -7,6 +7,7 @@ import numpy as np
 
 from aaitk.ema.tract_variables import axis_of
 
+TYPICAL = "typical"  # the one speaker of a model that has learnt from no EMA
 MIN_SCALE = 1e-4  # keeps the z-scores of a constant channel finite
 ORIGIN_PULL = 1e-4  # speakers who share no sensor are taken to share an origin
 

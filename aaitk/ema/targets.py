@@ -1,11 +1,10 @@
 """Training targets: EMA with its gaps handled, on the toolkit's clock, smoothed, with tract variables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from aaitk.config.system import TargetSettings
-from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
 from aaitk.dsp.lowpass import lowpass
 from aaitk.dsp.resample import sample_at
@@ -14,15 +13,13 @@ from aaitk.io.interval import Interval
 from aaitk.io.track import EmaTrack
 
 
-def choose_channels(settings: TargetSettings, data: DataDir) -> tuple[str, ...]:
-    """The wanted channels that some utterance of `data` has, then the tract variables that they give."""
-    present = {name for names in set(data.tables.get("utt2ema_channels", {}).values()) for name in names.split()}
+def choose_channels(settings: TargetSettings, present: Collection[str], has_origin: bool) -> tuple[str, ...]:
+    """The wanted channels that are `present`, then the tract variables that they give."""
     wanted = [f"{sensor.upper()}_{axis}" for sensor in settings.sensors for axis in "xy"]
     wanted += [f"{sensor.upper()}_z" for sensor in settings.lateral]
     spelling = {name.upper(): name for name in present}
     channels = list(dict.fromkeys(spelling[name.upper()] for name in wanted if name.upper() in spelling))
     if settings.tract_variables:
-        has_origin = any(data.corpus(speaker).origin_at_incisors for speaker in data.spk2utt)
         for name, variable in TRACT_VARIABLES.items():
             if set(variable.inputs) <= set(channels) and (variable.unit == "mm" or has_origin):
                 channels.append(name)

@@ -69,6 +69,10 @@ class FrontEnd:
             speakers = {name: replace(each, power=_usual_power(talkers[name])) for name, each in speakers.items()}
         return cls(settings, speakers, mixture)
 
+    def with_one_speaker(self, name: str) -> "FrontEnd":
+        """The training speakers' average is all that is kept of them, so everyone is an unknown talker."""
+        return replace(self, speakers={name: self.enrol([])})
+
     def enrol(self, waveforms: Sequence[np.ndarray]) -> Talker:
         """An unknown talker: the less speech there is, the nearer to the training speakers' average.
 

@@ -1,7 +1,7 @@
 """What a model file says about itself."""
 
 import logging
-from typing import Any
+from typing import Any, Literal
 
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
@@ -19,10 +19,17 @@ class Source(Settings):
     language: str
     synthetic: bool
     utterances: int
+    targets: Literal["ema", "rules", "teacher"] = "ema"  # a teacher's own sources follow
 
     def __str__(self) -> str:
+        how = {"rules": ", moved by rule", "teacher": ", labelled by a teacher model"}.get(self.targets, "")
         kind = "synthetic" if self.synthetic else "real"
-        return f"{counted(self.utterances, 'utterance')} of {self.corpus} ({self.language}, {kind})"
+        return f"{counted(self.utterances, 'utterance')} of {self.corpus} ({self.language}, {kind}){how}"
+
+
+def scored_against(targets: str) -> str:
+    """To end a score's conditions."""
+    return "" if targets == "ema" else f", AGAINST THE {targets.upper()} AND NOT EMA"
 
 
 class Score(Settings):
@@ -51,6 +58,11 @@ class ModelCard(Settings):
     @property
     def synthetic(self) -> bool:
         return any(source.synthetic for source in self.trained_on)
+
+    @property
+    def unmeasured(self) -> bool:
+        """Whether all that it knows of articulation comes from rules."""
+        return all(source.targets != "ema" for source in self.trained_on)
 
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))

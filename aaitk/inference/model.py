@@ -13,7 +13,7 @@ from aaitk.config.choices import require_installed
 from aaitk.config.features import FeatureSettings
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import mlpg
-from aaitk.ema.mouth import Mouth
+from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError, about
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference.audio import Audio
@@ -111,6 +111,8 @@ class Model:
 
     def describe_mouth(self, name: str) -> str:
         """To follow "Millimetres are in"."""
+        if self.card.speakers == (TYPICAL,):
+            return "a typical mouth, not in the talker's own"
         if name in self.mouths or len(self.mouths) == 1:
             return f"the mouth of {name if name in self.mouths else self.card.speakers[0]}"
         whose = ", ".join(self.mouths) if len(self.mouths) <= NAMED_SPEAKERS else f"{len(self.mouths)} speakers"

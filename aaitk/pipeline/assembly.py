@@ -9,7 +9,8 @@ import numpy as np
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
 from aaitk.dsp.voice import is_narrow_band
-from aaitk.inference.card import Score
+from aaitk.ema.mouth import TYPICAL, Mouth, moments
+from aaitk.inference.card import Score, scored_against
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dumped import DumpedSet
@@ -33,7 +34,16 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     model = dataclasses.replace(model, weights=weights)
     if system.encoder and system.encoder.frozen:
         model = with_encoder(model, system.encoder)
-    return validated(experiment, model)
+    return validated(experiment, model if system.targets.measured else at_full_size(experiment, model))
+
+
+def at_full_size(experiment: Experiment, model: Model) -> Model:
+    """A network that is unsure stays near the mean. Its mouth is widened until validation speech moves as it should."""
+    predicted = Mouth.from_moments(
+        moments(each.values) for _, each in invert_set(experiment, model, experiment.valid_set)
+    )
+    mouth, wanted = model.mouths[TYPICAL], DumpedSet(experiment, experiment.valid_set).mouths[TYPICAL]
+    return dataclasses.replace(model, mouths={TYPICAL: Mouth(mouth.mean, mouth.scale * wanted.scale / predicted.scale)})
 
 
 def with_encoder(model: Model, settings: EncoderSettings) -> Model:
@@ -65,11 +75,10 @@ def validated(experiment: Experiment, model: Model) -> Model:
                 ratios["seen" if valid.data.utt2spk[utterance] in model.mouths else "unseen"].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)
+    conditions = f"{speakers} speakers, {texts} texts{scored_against(experiment.system.targets.source)}"
     sample = valid.data.utterances[:: max(1, len(valid.data.utterances) // BANDWIDTH_UTTERANCES)]
     return model.with_card(
         narrow_band=2 * sum(is_narrow_band(valid.data.audio(each)) for each in sample) > len(sample),
-        scores={
-            valid.name: Score(rmse=summary.rmse, pcc=summary.pcc, conditions=f"{speakers} speakers, {texts} texts")
-        },
+        scores={valid.name: Score(rmse=summary.rmse, pcc=summary.pcc, conditions=conditions)},
         deviation_scales={kind: calibration(np.concatenate(own)) for kind, own in ratios.items()},
     )

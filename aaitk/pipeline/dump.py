@@ -1,4 +1,4 @@
-"""Stage 2: each set's acoustic features and EMA targets, as arks under `dump/`."""
+"""Stage 2: each set's acoustic features and targets, as arks under `dump/`."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from aaitk.data.directory import DataDir
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.clock import FRAME_LENGTH
-from aaitk.ema.mouth import moments
+from aaitk.ema.mouth import TYPICAL, moments
 from aaitk.ema.targets import make_targets, without_stretches
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
@@ -56,6 +56,8 @@ def fit_front_end(job: Job) -> None:
 
     def build(folder: Path) -> None:
         front_end = FrontEnd.fit(experiment.system.features, {name: _waveforms(data, name) for name in data.spk2utt})
+        if not experiment.system.targets.measured:
+            front_end = front_end.with_one_speaker(TYPICAL)
         save_bundle(folder / FRONT_END_FILE, "front end", {"speakers": list(front_end.speakers)}, front_end.state())
 
     build_once(experiment.front_end_folder, build)
@@ -151,14 +153,14 @@ class PartWriter:
         experiment, data, summaries = self.experiment, self.experiment.data(dump.set_name), {}
         with MatrixWriter.to_files(folder / "targets.ark", folder / "targets.scp") as writer:
             for utterance in self._utterances(data):
-                track = data.ema(utterance)
+                track = experiment.target_source.track(data, utterance)
                 if experiment.is_masked(dump):
                     track = without_stretches(track, data.masked(utterance))
                 targets = make_targets(
                     Alteration(dump.variation, utterance).of_ema(track),
                     experiment.channels,
                     experiment.system.targets,
-                    data.corpus(data.utt2spk[utterance]).origin_at_incisors,
+                    experiment.target_source.origin_at_incisors(data, data.utt2spk[utterance]),
                 )
                 if not len(targets):
                     raise AaitkError(f"the EMA of {utterance} is shorter than a frame; remove it from {data.where()}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from aaitk.config.design import Design
 from aaitk.config.system import Variation
-from aaitk.ema.mouth import Mouth
+from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.ema.targets import fit_to_frames
 from aaitk.inference.windows import Windows
 from aaitk.io.ark import load_matrix
@@ -62,7 +62,9 @@ class DumpedSet:
 
     @cached_property
     def mouths(self) -> dict[str, Mouth]:
-        """Each speaker's mouth, as this set measures it."""
+        """Each speaker's mouth, as this set measures it. Targets that are not measured have only the typical one."""
+        if not self.experiment.system.targets.measured:
+            return {TYPICAL: Mouth.from_moments(self.moments.values())}
         groups = self.data.spk2utt.items()
         return {speaker: Mouth.from_moments(self.moments[each] for each in own) for speaker, own in groups}
 

@@ -102,6 +102,7 @@ def _score_set(
         texts=texts,
         trained_on=len(data.utt2spk.keys() & experiment.data(experiment.train_set).utt2spk.keys()),
         synthetic=any(data.corpus(speaker).synthetic for speaker in data.spk2utt),
+        against=experiment.system.targets.source,
         silence_scored=not experiment.system.targets.trim_silence,
         masked_values=masked,
         coverage=scored.coverage(),

@@ -10,7 +10,7 @@ from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import System, Variation
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import with_dynamics
-from aaitk.ema.mouth import completed
+from aaitk.ema.mouth import TYPICAL, completed
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard, Source
@@ -31,9 +31,9 @@ class TrainingData:
     def __init__(self, experiment: Experiment, system: System) -> None:
         self.experiment, self.system, self.design = experiment, system, experiment.design(system)
         self.train = DumpedSet(experiment, experiment.train_set)
-        self.labels = load_labels(experiment) if system.needs_alignment else {}
+        self.labels = load_labels(experiment) if system.models_phones else {}
         self.phone_set = self.units = None
-        if system.needs_alignment:
+        if system.models_phones:
             labelled = transcribed(self.train.data.utterances, self.labels, self.train.name)
             self.phone_set = PhoneSet.from_labels(self.labels[utterance] for utterance in labelled)
         loss = (system.classifier or system).loss
@@ -55,16 +55,18 @@ class TrainingData:
         front_end = load_front_end(self.experiment)
         features = self.train.features(data.utterances[0])
         counts = Counter(data.corpus(speaker)[:3] for speaker in data.utt2spk.values())
+        targets = self.system.targets.source
+        sources = [
+            Source(corpus=corpus, language=language, synthetic=synthetic, utterances=count, targets=targets)
+            for (corpus, language, synthetic), count in sorted(counts.items())
+        ]
         card = ModelCard(
             system=self.design,
             channels=channels,
             units=tuple(map(unit_of, channels)),
             speakers=tuple(front_end.speakers),
             input_dim=features.shape[1],
-            trained_on=tuple(
-                Source(corpus=corpus, language=language, synthetic=synthetic, utterances=count)
-                for (corpus, language, synthetic), count in sorted(counts.items())
-            ),
+            trained_on=(*sources, *self.experiment.target_source.earlier_sources()),
             phones=tuple(self.phone_set.phones) if self.phone_set else (),
             ctc_units=len(self.units) if self.units else 0,
         )
@@ -83,6 +85,8 @@ class TrainingData:
             utterances = transcribed(utterances, text if loss.type == "ctc" else self.labels, set_name)
         # A validation speaker who is not in the training set is z-scored in their own mouth.
         mouths = copies[0].mouths | self.train.mouths
+        if not self.system.targets.measured:
+            mouths = dict.fromkeys(data.spk2utt, mouths[TYPICAL])
         numbers = {speaker: number for number, speaker in enumerate(self.train.data.spk2utt, 1)}
 
         def windows(dumped: DumpedSet, utterance: str) -> Sequence[slice | None]:

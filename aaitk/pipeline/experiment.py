@@ -16,6 +16,7 @@ from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
+from aaitk.pipeline.target_sources import Measured, target_source
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
@@ -95,14 +96,21 @@ class Experiment(Settings):
     def is_masked(self, dump: Dump) -> bool:
         """Whether the dump has masks from the quality check. What that dislikes never leaves a score."""
         applies = dump.learnt_from or dump.set_name == self.train_set or dump.set_name not in self.sets
-        return applies and bool(self.data(dump.set_name).tables.get("utt2masked"))
+        return applies and self.system.targets.measured and bool(self.data(dump.set_name).tables.get("utt2masked"))
 
     def data(self, name: str) -> DataDir:
         return _load_set(self._data_folder(name))
 
     @cached_property
+    def target_source(self) -> Measured:
+        labels = self.labels_folder / "phones.ctm" if self.system.needs_alignment else None
+        return target_source(self.system.targets, labels)
+
+    @cached_property
     def channels(self) -> tuple[str, ...]:
-        channels = choose_channels(self.system.targets, self.data(self.train_set))
+        source, data = self.target_source, self.data(self.train_set)
+        has_origin = any(source.origin_at_incisors(data, speaker) for speaker in data.spk2utt)
+        channels = choose_channels(self.system.targets, source.channels(data), has_origin)
         if not channels:
             wanted, folder = ", ".join(self.system.targets.sensors), self._data_folder(self.train_set)
             raise AaitkError(f"{folder} has none of {wanted}; set targets.sensors to those in its utt2ema_channels")
@@ -111,7 +119,7 @@ class Experiment(Settings):
     @property
     def front_end_folder(self) -> Path:
         audio = self._data_key(self.train_set, AUDIO_TABLES)
-        key = _key(stage_code.front_end(self.system), self.system.features, audio)
+        key = _key(stage_code.front_end(self.system), self.system.features, self.system.targets.measured, audio)
         return self.work_dir / "dump" / f"front_end-{key}"
 
     @property
@@ -133,7 +141,9 @@ class Experiment(Settings):
 
     def targets_folder(self, dump: Dump) -> Path:
         inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump)
-        key = _key(stage_code.targets(), self.system.targets, dump.variation, *inputs, str(self.work_dir))
+        made_from = [] if self.system.targets.measured else self._made_from(dump.set_name)
+        code = stage_code.targets(self.system)
+        key = _key(code, self.system.targets, dump.variation, *inputs, made_from, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
 
     @property
@@ -149,7 +159,7 @@ class Experiment(Settings):
         """Of all that decides the weights of `system`."""
         code = [stage_code.training(each) for each in (system, system.network_system())]
         data = self._data_key(self.train_set), self._data_key(self.valid_set)
-        return _key(code, system, data, self._own_lexicon(), self._encoder_identity)
+        return _key(code, system, data, self._own_lexicon(), self._encoder_identity, self.target_source.key)
 
     @property
     def training_data_key(self) -> str:
@@ -173,6 +183,11 @@ class Experiment(Settings):
     def _encoder_identity(self) -> str:
         encoder = self.system.encoder
         return identity(encoder.name, encoder.revision) if encoder else ""
+
+    def _made_from(self, name: str) -> list[str]:
+        """What decides a set's targets where they are not measured."""
+        labels = self.labels_folder.name if self.system.needs_alignment else ""
+        return [self.target_source.key, self._data_key(name, AUDIO_TABLES), labels]
 
     def _own_lexicon(self) -> str:
         path = Path(self.system.align.lexicon).expanduser()

@@ -50,9 +50,9 @@ def _draw(path: Path, sets: dict[str, ScoredSet], channels: Sequence[str]) -> No
             raise AaitkError(f"{label} has no channel {lacking[0]}; it has {', '.join(scored.model.card.channels)}")
         columns = [scored.model.card.channels.index(name) for name in channels]
         predictions[label], measured = (values[:, columns] for values in scored.pair(utterance, scored.strict))
-    draw_trajectories(
-        path, measured, predictions, channels, _phones(sets.values(), utterance), _title(scored, utterance)
-    )
+    targets, phones = scored.dumped.experiment.system.targets, _phones(sets.values(), utterance)
+    truth = "measured" if targets.measured else f"from the {targets.source}"
+    draw_trajectories(path, measured, predictions, channels, phones, _title(scored, utterance), truth)
 
 
 def _write_page(path: Path, scored: ScoredSet) -> None:
@@ -61,16 +61,18 @@ def _write_page(path: Path, scored: ScoredSet) -> None:
     shown = slice(frame_count(len(audio)))
     predicted, measured = (values[shown] for values in scored.pair(utterance, scored.strict))
     deviations = scored.deviations(utterance)
+    is_measured = scored.dumped.experiment.system.targets.measured
+    mouth = f"the mouth of {scored.dumped.data.utt2spk[utterance]}" if is_measured else "a typical mouth"
     scene = Scene(
         _title(scored, utterance),
         audio,
         frame_times(len(predicted)),
         scored.model.card.channels,
         predicted,
-        measured,
+        measured if is_measured else None,
         None if deviations is None else deviations[shown],
         _phones([scored], utterance),
-        note=f"Predicted by {scored.dumped.experiment.name}, in the mouth of {scored.dumped.data.utt2spk[utterance]}.",
+        note=f"Predicted by {scored.dumped.experiment.name}, in {mouth}.",
     )
     write_page(scene, path)
 

@@ -20,6 +20,8 @@ from aaitk.scoring.summary import Seen, how_seen
 def strict_protocol(dumped: DumpedSet, model: Model) -> protocols.Protocol:
     enrolment = dumped.experiment.enrolment_set(dumped.name)
     known = (DumpedSet(dumped.experiment, enrolment).mouths if enrolment else {}) | model.mouths
+    if not dumped.experiment.system.targets.measured:
+        known = dict.fromkeys(dumped.data.spk2utt, model.mouth(AVERAGE))
     return protocols.strict(dumped.data.spk2utt, dumped.moments, known, model.mouth(AVERAGE), model.card.channels)
 
 

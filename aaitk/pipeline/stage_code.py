@@ -25,8 +25,9 @@ def features(system: System) -> str:
     return _code("dump", [*SETTINGS, *TARGET_SIDE, *(() if system.encoder else ("inference", "nn"))])
 
 
-def targets() -> str:
-    return _code("dump", [*SETTINGS, *AUDIO_SIDE])
+def targets(system: System) -> str:
+    heard = () if system.targets.source == "teacher" else AUDIO_SIDE
+    return _code("dump", [*SETTINGS, *heard]) + _code("target_sources", [*SETTINGS, *heard, *_unused_by(system)])
 
 
 def labels() -> str:
@@ -51,8 +52,10 @@ def evaluation() -> str:
 
 
 def _unused_by(system: System) -> list[str]:
-    uses = {"nn.encoders": system.encoder is not None, "gvp": system.gvp is not None}
+    source = system.targets.source
+    uses = {"nn.encoders": bool(system.encoder) or source == "teacher", "gvp": bool(system.gvp)}
     uses |= dict.fromkeys(["align.aligner", "align.labelling", "align.lexicon"], system.needs_alignment)
+    uses["rules"] = source == "rules"
     return [name for name, used in uses.items() if not used]
 
 

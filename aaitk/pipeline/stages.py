@@ -41,6 +41,8 @@ class Pipeline:
             steps[stage]()
 
     def dump(self) -> None:
+        if any(experiment.system.targets.source == "rules" for experiment in self.experiments):
+            self._label()
         self._build("front_end", self.experiments, lambda experiment: experiment.front_end_folder)
         jobs: dict[Hashable, Job] = {}
         for experiment in self.experiments:

@@ -4,13 +4,20 @@ from collections import Counter
 from pathlib import Path
 
 from aaitk.config.design import Design, NetworkDesign
+from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError
 from aaitk.inference.card import Score
 from aaitk.inference.model import Model
 from aaitk.io.derived import file_sha256
 from aaitk.io.text import read_text
+from aaitk.report.ready_accuracy import accuracy_lines
 from aaitk.report.results import conditions
 from aaitk.scoring.summary import Scores
+
+UNMEASURED = [
+    "the articulation that typically makes this sound, learnt from rules of phonetics that a",
+    "language model wrote, and from no measurement. It cannot reveal what the sound does not carry.",
+]
 
 
 def summarise_model(path: Path) -> str:
@@ -33,6 +40,7 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
     by_unit = {
         unit: [name for name, own in zip(card.channels, card.units, strict=True) if own == unit] for unit in card.units
     }
+    is_typical, against_ema = card.speakers == (TYPICAL,), accuracy_lines(path)
     scores = card.scores | scores_beside(path)
     return {
         "system": [f"{_describe_system(card.system)}; {card.parameters:,} parameters"],
@@ -48,7 +56,8 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
             *map(str, card.trained_on),
             *["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic,
         ],
-        "speakers": [", ".join(card.speakers)],
+        **({"shows": UNMEASURED} if card.unmeasured else {}),
+        "speakers": ["none; millimetres are in a typical mouth" if is_typical else ", ".join(card.speakers)],
         "channels": [f"{' '.join(names)} ({'no unit' if unit == '1' else unit})" for unit, names in by_unit.items()],
         "error bars": [f"for {' and '.join(bars)}" if bars else "none"],
         "strict scores": [
@@ -56,6 +65,7 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
             for name, score in scores.items()
         ]
         or ["none recorded; stage 8 of a recipe measures them"],
+        **({"against EMA": against_ema} if against_ema else {}),
     }
 
 

@@ -52,14 +52,15 @@ def draw_trajectories(
     channels: Sequence[str],
     phones: Sequence[Interval],
     title: str,
+    truth: str = "measured",
 ) -> None:
-    """One panel a channel. The arrays are (frames, channels)."""
+    """One panel a channel. The arrays are (frames, channels), and `truth` is the legend's word for `measured`."""
     columns = 2 if len(channels) > 4 else 1
     rows, times = -(-len(channels) // columns), frame_times(len(measured))
     with picture(path, 13 if columns == 2 else 10, 1 + rows * (1.15 if columns == 2 else 2.4)) as figure:
         for column, name in enumerate(channels):
             axes = figure.add_subplot(rows, columns, column + 1)
-            axes.plot(times, measured[:, column], color="black", label="measured")
+            axes.plot(times, measured[:, column], color="black", label=truth)
             for label, predicted in predictions.items():
                 axes.plot(times, predicted[:, column], lw=1.2, label=label)
             axes.set(xlim=(0, times[-1] + 0.0125), ylabel=f"{name} (mm)" if unit_of(name) == "mm" else name)

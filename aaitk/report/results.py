@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from aaitk.ema.tract_variables import TRACT_VARIABLES, unit_of
-from aaitk.inference.card import ModelCard
+from aaitk.inference.card import ModelCard, scored_against
 from aaitk.report.markdown import escape, table
 from aaitk.scoring.summary import Accuracy, Scores, SetScores
 
@@ -13,7 +13,7 @@ from aaitk.scoring.summary import Accuracy, Scores, SetScores
 def data_conditions(scores: SetScores) -> str:
     data = "SYNTHETIC data" if scores.synthetic else "real recordings"
     leak = f", {scores.trained_on} UTTERANCES ALSO TRAINED ON" if scores.trained_on else ""
-    return f"{data}, {scores.speakers} speakers, {scores.texts} texts{leak}"
+    return f"{data}, {scores.speakers} speakers, {scores.texts} texts{leak}{scored_against(scores.against)}"
 
 
 def conditions(scores: SetScores, uses_transcripts: bool) -> str:

@@ -33,6 +33,7 @@ class SetScores(BaseModel):
     texts: Seen
     trained_on: int  # how many of the utterances are in the training set too
     synthetic: bool
+    against: str = "ema"  # or `rules` or `teacher`, where nothing was measured
     silence_scored: bool  # under the strict protocol
     masked_values: int  # frames x sensor channels with no measurement, trimmed silence aside
     coverage: float | None  # of the 90% intervals, where the model has error bars

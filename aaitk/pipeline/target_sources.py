@@ -1,0 +1,125 @@
+"""Where a system's targets come from: measured EMA, the rules of phonetics, or a teacher model."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aaitk.config.system import TargetSettings
+from aaitk.data.directory import DataDir
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
+from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.errors import AaitkError, about
+from aaitk.inference.lookup import find_model
+from aaitk.io.ctm import read_ctm
+from aaitk.io.derived import file_sha256
+from aaitk.io.interval import Interval
+from aaitk.io.track import EmaTrack
+from aaitk.rules.movements import articulate
+from aaitk.rules.table import BUILT_IN, Rules
+
+if TYPE_CHECKING:
+    from aaitk.inference.card import Source
+    from aaitk.inference.model import Model
+
+
+class Measured:
+    """The data directory's own EMA. The other sources give tracks of the same kind."""
+
+    key = ""  # of what decides the tracks, beside the data and the code
+
+    def channels(self, data: DataDir) -> Collection[str]:
+        if "ema.scp" not in data.tables:
+            raise AaitkError(f"{data.where()} has no EMA; to learn from its transcripts, set targets.source=rules")
+        return {name for names in set(data.tables.get("utt2ema_channels", {}).values()) for name in names.split()}
+
+    def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
+        return data.corpus(speaker).origin_at_incisors
+
+    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+        return data.ema(utterance)
+
+    def earlier_sources(self) -> tuple["Source", ...]:
+        """What else a model owes its knowledge to."""
+        return ()
+
+
+class FromRules(Measured):
+    def __init__(self, path: Path, labels: Path) -> None:
+        self.rules, self.labels_file, self.key = Rules.load(path), labels, file_sha256(path)
+        self._alphabets: dict[tuple[Path | None, str], str] = {}
+
+    def channels(self, data: DataDir) -> Collection[str]:
+        return self.rules.channels
+
+    def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
+        return True
+
+    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+        """All gaps if the utterance has no labels, which the alignment has said."""
+        seconds = len(data.audio(utterance)) / SAMPLE_RATE
+        if utterance not in self._labels:
+            gaps = np.full((round(seconds * FRAME_RATE) + 1, len(self.rules.channels)), np.nan, np.float32)
+            return EmaTrack(gaps, self.rules.channels, FRAME_RATE)
+        corpus = data.path, data.corpus(data.utt2spk[utterance]).name
+        if corpus not in self._alphabets:
+            self._find_alphabets(data)
+        return articulate(self.rules, self._alphabets[corpus], self._labels[utterance], seconds)
+
+    def _find_alphabets(self, data: DataDir) -> None:
+        phones: dict[str, set[str]] = defaultdict(set)
+        for utterance, speaker in data.utt2spk.items():
+            phones[data.corpus(speaker).name].update(each.label for each in self._labels.get(utterance, ()))
+        with about(data.where()):
+            self._alphabets |= {(data.path, corpus): self.rules.alphabet_of(own) for corpus, own in phones.items()}
+
+    @cached_property
+    def _labels(self) -> dict[str, list[Interval]]:
+        return read_ctm(self.labels_file)
+
+
+class FromTeacher(Measured):
+    def __init__(self, name: str) -> None:
+        self.path = find_model(name)
+        self.key = file_sha256(self.path)
+        self._tracks: dict[tuple[Path | None, str], EmaTrack] = {}  # every altered copy asks again
+
+    def channels(self, data: DataDir) -> Collection[str]:
+        return [name for name in self._teacher.card.channels if name not in TRACT_VARIABLES]
+
+    def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
+        return "TTCL" in self._teacher.card.channels
+
+    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+        if (data.path, utterance) not in self._tracks:
+            audio, names = data.audio(utterance), tuple(self.channels(data))
+            with about(utterance):
+                taught = self._teacher.invert(audio)
+            times = np.arange(round(len(audio) / SAMPLE_RATE * FRAME_RATE) + 1) / FRAME_RATE
+            values = np.stack([np.interp(times, taught.times, taught[name]) for name in names], axis=1)
+            self._tracks[data.path, utterance] = EmaTrack(values.astype(np.float32), names, FRAME_RATE)
+        return self._tracks[data.path, utterance]
+
+    def earlier_sources(self) -> tuple["Source", ...]:
+        return self._teacher.card.trained_on
+
+    @cached_property
+    def _teacher(self) -> "Model":
+        from aaitk.inference.model import Model
+
+        model = Model.load(self.path)
+        if model.card.system.needs_transcripts:
+            raise AaitkError(f"{self.path} must be told what was said; choose a teacher that needs audio alone")
+        return model
+
+
+def target_source(settings: TargetSettings, labels: Path | None) -> Measured:
+    """`labels` is the CTM file that stage 3 writes, where the system has one."""
+    if settings.source == "teacher":
+        return FromTeacher(settings.teacher)
+    if settings.source == "rules" and labels:
+        return FromRules(Path(settings.rules).expanduser() if settings.rules else BUILT_IN, labels)
+    return Measured()

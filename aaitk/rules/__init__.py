@@ -1,0 +1,1 @@
+"""Articulation from phones, by the rules of phonetics: training targets for speech that has no EMA."""
