@@ -12,6 +12,7 @@ from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration
 from aaitk.io.ctm import read_ctm, write_ctm
+from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.overwrite import Overtaken, guarded
 from aaitk.io.table import write_table
@@ -44,9 +45,7 @@ def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: 
 
 
 def textgrids_in(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    return [path for path in sorted(source.rglob("[!.]*")) if path.suffix.lower() == ".textgrid"]
+    return files_under(source, [".textgrid"]) if source.is_dir() else [source]
 
 
 def read_textgrids(source: Path, tier: str | None) -> Labels:

@@ -12,6 +12,8 @@ from tqdm import tqdm
 
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.directory import DataDir
+from aaitk.data.validate import examples
+from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.audio import Reader
@@ -47,6 +49,7 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
     for (speaker, (channel, reason)), count in choices.items():
         logger.warning("%s: in %s, using audio channel %d, %s", speaker, counted(count, "recording"), channel, reason)
     if "utt2ema_rate" in tables:
+        _name_unspoken(tables)
         tables["ema.scp"] = read_table(folder / "ema.scp")
     DataDir(dict(tables)).write(folder / "tables")
     if phones:
@@ -84,6 +87,17 @@ def _saved(path: Path, samples: np.ndarray, rate: int) -> str:
     with create_file(path) as file:
         file.write(content.getbuffer())
     return str(path)
+
+
+def _name_unspoken(tables: Tables) -> None:
+    channels = {recording: int(channel) for recording, channel in tables.get("reco2audio_channel", {}).items()}
+    unspoken = [
+        recording
+        for recording, path in tables["wav.scp"].items()
+        if find_flaw(Reader(path, channels.get(recording), quiet=True).samples()) == Flaw.NO_SPEECH
+    ]
+    if unspoken:
+        logger.warning("No speech was found in %s; if there is none, move the files away", examples(unspoken))
 
 
 def _is_riff(path: Path) -> bool:

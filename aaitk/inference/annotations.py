@@ -14,9 +14,10 @@ from aaitk.align.lexicon_file import fold
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
-from aaitk.inference.inputs import Input, files_under
+from aaitk.inference.inputs import Input
 from aaitk.inference.model import Model
 from aaitk.io.ctm import read_ctm
+from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval
 from aaitk.io.name_table import TALKER, TRANSCRIPT, read_by_name
 from aaitk.io.table import read_table

@@ -2,8 +2,8 @@
 
 import logging
 import os
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
 from aaitk.io.audio import AUDIO_SUFFIXES, WavEntry
+from aaitk.io.folders import all_files
 from aaitk.io.recording import RECORDING_MARKS
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_formats import as_key
@@ -63,31 +64,6 @@ def find_inputs(paths: Iterable[Path]) -> list[Input]:
     return _named_apart(list(found.values()))
 
 
-def files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """Hidden files are passed over, among them the `._` files that macOS leaves."""
-    return [file for file in _all_files(folder) if file.suffix.lower() in suffixes and file.name[0] != "."]
-
-
-def _all_files(top: Path) -> list[Path]:
-    """Links are followed, except to a folder that is read anyway or lies above. Hidden folders are passed over."""
-
-    def complain(error: OSError) -> None:
-        raise AaitkError(f"cannot list {error.filename}: {error.strerror}; give leave to read it, or move it away")
-
-    files: list[Path] = []
-    seen, roots = set(top.resolve().parents), deque([top])
-    while roots:  # links come last, so that a folder keeps its own name
-        for parent, folders, names in os.walk(roots.popleft(), onerror=complain):
-            if (real := Path(parent).resolve()) in seen:
-                folders.clear()
-                continue
-            seen.add(real)
-            folders[:] = sorted(name for name in folders if name[0] != ".")
-            roots += (link for name in folders if (link := Path(parent, name)).is_symlink())
-            files += (Path(parent, name) for name in names)
-    return sorted(files)
-
-
 def _expand(path: Path) -> Iterator[Input]:
     if path.suffix.lower() == ".scp":
         return _listed(path)
@@ -96,7 +72,7 @@ def _expand(path: Path) -> Iterator[Input]:
 
 def _recordings_under(folder: Path) -> list[Path]:
     recordings = []
-    for file in _all_files(folder):
+    for file in all_files(folder):
         is_audio = file.suffix.lower() in AUDIO_SUFFIXES
         if is_audio and file.name[0] != ".":
             recordings.append(file)

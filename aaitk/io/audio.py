@@ -70,6 +70,10 @@ class Reader:
         with self._opened() as recording:
             yield from _resampled(self._one_channel(recording), recording.rate)
 
+    def samples(self) -> np.ndarray:
+        """(samples,) at 16 kHz."""
+        return _joined(self.blocks())
+
     def native(self) -> tuple[np.ndarray, int]:
         """(samples,) at the file's own rate, and that rate in Hz."""
         with self._opened() as recording:
@@ -133,7 +137,7 @@ class Reader:
 
 def read_audio(source: Source, channel: int | None = None) -> np.ndarray:
     """(samples,) at 16 kHz, from the given channel or else the one with the speech."""
-    return _joined(read_blocks(source, channel))
+    return Reader(source, channel).samples()
 
 
 def read_blocks(source: Source, channel: int | None = None) -> Iterator[np.ndarray]:

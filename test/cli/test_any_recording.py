@@ -188,6 +188,13 @@ def test_training_and_adaptation_hear_the_channel_with_the_speech(run, other):
         np.testing.assert_array_equal(heard, samples)
 
 
+def test_training_and_adaptation_name_a_recording_with_no_speech(run, caplog):
+    save("corpus/A/3.wav", np.resize(HISS, len(stereo_corpus(HISS)["3"])))
+    assert "No speech was found in A-3;" in run("prepare", "corpus.yaml", "corpus", "data")
+    read_speaker(Path("corpus/A"), None)
+    assert "3.wav seems to hold no speech" in caplog.text
+
+
 def test_training_and_adaptation_ask_which_of_two_talkers(run, model):
     spoken = stereo_corpus(TWO)
     assert "`audio_channel`" in run("prepare", "corpus.yaml", "corpus", "data", code=1)
