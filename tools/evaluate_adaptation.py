@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
 from aaitk.ema.tract_variables import TRACT_VARIABLES
@@ -26,8 +27,8 @@ SECONDS = 60
 EPOCHS_FROM_NOTHING = 40
 
 
-def one_minute(experiment: Experiment) -> Recordings:
-    data, chosen, samples = experiment.data(f"{experiment.test_sets[0]}_enrol"), {}, 0
+def one_minute(data: DataDir) -> Recordings:
+    chosen, samples = {}, 0
     for utterance in np.random.default_rng(0).permutation(data.utterances).tolist():
         audio = data.audio(utterance)
         samples += len(audio)
@@ -55,7 +56,8 @@ def score(model: Model, speaker: str | None, test: DumpedSet) -> str:
 
 def evaluate(folder: Path) -> list[str]:
     experiment, model = Experiment.load(folder), Model.load(folder / MODEL_FILE)
-    person, minute, source = experiment.fold, one_minute(experiment), model.card.trained_on[0]
+    enrolment = experiment.data(f"{experiment.test_sets[0]}_enrol")
+    person, minute, source = experiment.fold, one_minute(enrolment), model.card.trained_on[0]
     test = DumpedSet(experiment, experiment.test_sets[0])
     start = time.perf_counter()
     adapted = adapt(model, person, minute, source)

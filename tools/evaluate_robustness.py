@@ -8,11 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import soxr
 from scipy.signal import fftconvolve
 
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.model import Model
+from aaitk.io.audio import to_model_rate
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.report.markdown import table
@@ -38,6 +40,7 @@ class Spoiler:
             "six-voice babble at 20 dB SNR": lambda audio: (mixed(audio, self.babble(len(audio)), 20), 0),
             "six-voice babble at 10 dB SNR": lambda audio: (mixed(audio, self.babble(len(audio)), 10), 0),
             "reverberation, T60 0.4 s, as strong as the direct sound": self.reverberant,
+            "sampled at 8 kHz": lambda audio: (resampled(audio, 8000), 0),
         }
 
     def with_margins(self, audio: np.ndarray) -> tuple[np.ndarray, int]:
@@ -58,6 +61,10 @@ class Spoiler:
 
 def mixed(audio: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
     return audio + noise * audio.std() / noise.std() * 10 ** (-snr_db / 20)
+
+
+def resampled(audio: np.ndarray, rate: int) -> np.ndarray:
+    return np.resize(to_model_rate(soxr.resample(audio, SAMPLE_RATE, rate), rate), len(audio))
 
 
 def main() -> None:

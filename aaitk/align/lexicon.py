@@ -12,9 +12,9 @@ from pathlib import Path
 
 from aaitk.align import mandarin
 from aaitk.align.guessing import guess
-from aaitk.align.lexicon_file import fold, parse_entries
+from aaitk.align.lexicon_file import parse_entries
 from aaitk.errors import AaitkError
-from aaitk.io.text import read_text
+from aaitk.io.text import fold, read_text
 
 LANGUAGES = {"zh": "mandarin", "en": "english"}
 BRACKETED = r"\[[^][]+\]|\{[^{}]+\}|<[^<>\s][^<>]*>|【[^【】]+】|\([^()]+\)"

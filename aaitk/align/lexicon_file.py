@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import dropwhile, takewhile
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from aaitk.align.phone_set import is_silence
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import split_cells
+from aaitk.io.text import fold
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +42,6 @@ def parse_entries(text: str) -> dict[str, list[str]]:
         if word not in best or entry.probability > best[word].probability:
             best[word] = entry
     return {word: entry.phones for word, entry in best.items()}
-
-
-def fold(text: str) -> str:
-    """The spelling by which words are looked up."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
 def _rows(text: str) -> dict[int, Cells]:

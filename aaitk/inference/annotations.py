@@ -9,8 +9,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from aaitk.align.label_files import checked
-from aaitk.align.lexicon_file import fold
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
@@ -21,7 +19,7 @@ from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval
 from aaitk.io.name_table import TALKER, TRANSCRIPT, read_by_name
 from aaitk.io.table import read_table
-from aaitk.io.text import composed
+from aaitk.io.text import composed, fold
 from aaitk.io.textgrid import read_tier
 from aaitk.io.trajectory_formats import as_key
 
@@ -180,6 +178,8 @@ class Phones:
         self.is_for_one_recording = transcript is not None or self._textgrid is not None
 
     def of(self, recording: Input, audio: Audio) -> list[Interval]:
+        from aaitk.align.label_files import checked  # most runs have no labels, and start sooner without it
+
         if (text := self._transcript if self._transcript is not None else self._texts.get(recording)) is not None:
             return self._model.align(audio.whole(), text)
         if textgrid := self._textgrid or (self._textgrids and self._textgrids.of(recording)):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from aaitk.align.label_files import checked
 from aaitk.errors import AaitkError
 from aaitk.inference.annotations import TextGrids
 from aaitk.inference.archive import ARCHIVE, CHANNELS, Archive, channels_text, names_other_channels
@@ -87,6 +86,8 @@ class Table:
         self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
 
     def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+        from aaitk.align.label_files import checked  # most runs have no table, and start sooner without it
+
         textgrid = self.textgrids.get(recording)
         labels = {
             column: checked(textgrid, read_tier(textgrid, tier), len(trajectories.times), may_stop_early=True)

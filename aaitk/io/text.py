@@ -27,3 +27,8 @@ def decode(data: bytes, source: object, remedy: str) -> str:
 def composed(name: str) -> str:
     """With each accent joined to its letter (NFC). macOS often stores the two apart, and both look the same."""
     return unicodedata.normalize("NFC", name)
+
+
+def fold(text: str) -> str:
+    """The spelling by which words are looked up."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
