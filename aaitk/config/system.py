@@ -109,7 +109,7 @@ class Variation(Settings):
     speed: float = Field(default=1.0, ge=0.5, le=2.0)
     noise: bool = False  # white noise at a random level, over the speech and a random margin around it
     room: bool = False  # reverberation
-    microphone: bool = False  # an uneven frequency response
+    microphone: bool = False  # another gain, and an uneven frequency response
     background: bool = False  # coloured noise or babble
     telephone: bool = False  # nothing above 4 kHz, and often little below 300 Hz
 

@@ -1,5 +1,6 @@
 # How the tongue, lips and jaw typically move for each speech sound. docs/rules.md explains every part.
-# A language model wrote these values from textbook phonetics. None was measured, or fitted to EMA.
+# A language model wrote these values from textbook phonetics. None was measured, or fitted to EMA; docs/rules.md
+# lists the few settings that were chosen on recordings.
 
 # Each sound pulls the variables toward its targets, in mm from a neutral posture; x is forward and y is up.
 # A weight in brackets says how hard it pulls (1 if none is given). With `.` the variable follows its neighbours.
@@ -29,35 +30,35 @@ sounds:
   ə ɘ ɜ:      -2(.5)    -2(.5)    -2(.5)    -3(.5)    -1(.5)    -2(.5)    -1.5(.5)  -.5(.5)   0(.5)
   ɚ ɝ:        -2        0         -4        2         -6        3         0         1         1.5
   # Lips
-  p b m ʙ:    .         .         .         .         .         .         1(.5)     5(4)      .5(.3)
-  ɸ β:        .         .         .         .         .         .         1(.5)     3.5(3)    .5(.3)
-  f v ɱ ʋ:    .         .         .         .         .         .         1.5       3(3)      -2(2)
-  w ʍ:        -5(1.5)   3(1.5)    -5        -2        -6        -2(.7)    .5(.7)    4(3)      3.5(3)
-  ɥ:          3(1.5)    5(1.5)    3(1.5)    6(1.5)    1         0         1.5       3(2)      3.5(3)
+  p b m ʙ:    .         .         .         .         .         .         1         5(8)      .5(.6)
+  ɸ β:        .         .         .         .         .         .         1         3.5(6)    .5(.6)
+  f v ɱ ʋ:    .         .         .         .         .         .         1.5(2)    3(6)      -2(4)
+  w ʍ:        -5(3)     3(3)      -5(2)     -2(2)     -6(2)     -2(1.4)   .5(1.4)   4(6)      3.5(6)
+  ɥ:          3(3)      5(3)      3(3)      6(3)      1(2)      0(2)      1.5(2)    3(4)      3.5(6)
   # Tongue tip and blade
-  θ ð:        2(.5)     -3(.5)    4         -2        7(3)      -1(3)     .5        -1(.3)    .
-  t d:        1(.3)     0(.3)     2(.5)     2(.5)     2(2)      6(3)      2.5(2)    .         .
-  n:          1(.3)     -1(.3)    1(.4)     1(.4)     2(2)      6(3)      1         .         .
-  ɾ r ɺ:      -1(.3)    -1(.3)    -1(.4)    0(.4)     0(1.5)    5(2)      .5(.5)    .         .
-  s z ts dz:  2         -2        3(1.5)    -1(1.5)   4(3)      3(3)      3.5(3)    -1(.5)    0(.2)
-  l ɬ ɮ:      -1(.4)    -2(.5)    0(.5)     -2(.6)    2(1.5)    5(2.5)    -1(.5)    .         .
-  ɫ:          -4        -3        -3        -5        2(1.5)    3(1.5)    -1.5(.5)  .         .
-  ʃ ʒ tʃ dʒ:  2         1         2(1.5)    5(2)      0(3)      6(3)      3.5(3)    -1.5      2.5
-  ʂ ʐ ʈʂ tʂ ɖʐ dʐ: 0(.7) -1(.7)   -1        2         -2(2)     7(3)      3(3)      -1(.7)    1(.5)
-  ʈ ɖ ɳ ɭ ɽ:  -1(.3)    -1(.3)    -2(.7)    1(.7)     -4(2)     8(3)      1         .         .
-  ɹ ɻ:        -2        0(.7)     -4(1.5)   2         -6(2)     3(2)      0(.7)     1         1.5
+  θ ð:        2         -3        4(2)      -2(2)     7(6)      -1(6)     .5(2)     -1(.6)    .
+  t d:        1(.6)     0(.6)     2         2         2(4)      6(6)      2.5(4)    .         .
+  n:          1(.6)     -1(.6)    1(.8)     1(.8)     2(4)      6(6)      1(2)      .         .
+  ɾ r ɺ:      -1(.6)    -1(.6)    -1(.8)    0(.8)     0(3)      5(4)      .5        .         .
+  s z ts dz:  2(2)      -2(2)     3(3)      -1(3)     4(6)      3(6)      3.5(6)    -1        0(.4)
+  l ɬ ɮ:      -1(.8)    -2        0         -2(1.2)   2(3)      5(5)      -1        .         .
+  ɫ:          -4(2)     -3(2)     -3(2)     -5(2)     2(3)      3(3)      -1.5      .         .
+  ʃ ʒ tʃ dʒ:  2(2)      1(2)      2(3)      5(4)      0(6)      6(6)      3.5(6)    -1.5(2)   2.5(2)
+  ʂ ʐ ʈʂ ɖʐ:  0(1.4)    -1(1.4)   -1(2)     2(2)      -2(4)     7(6)      3(6)      -1(1.4)   1
+  ʈ ɖ ɳ ɭ ɽ:  -1(.6)    -1(.6)    -2(1.4)   1(1.4)    -4(4)     8(6)      1(2)      .         .
+  ɹ ɻ:        -2(2)     0(1.4)    -4(3)     2(2)      -6(4)     3(4)      0(1.4)    1(2)      1.5(2)
   # Tongue body
-  ɕ ʑ tɕ dʑ:  5(1.5)    3(1.5)    5(2)      7(2)      3(2)      4(2)      3.5(3)    -1(.5)    .
-  c ɟ ɲ ʎ:    4(1.5)    6(2)      4(2)      8(3)      1         1         1.5       .         .
-  j ʝ ç:      5(2)      5(2)      5(2)      7(2)      1         0         1.5       .         .
-  k g ɡ ŋ:    0(.5)     8(3)      0(.3)     4         -2(.3)    -1(.3)    0(.3)     .         .
-  x ɣ ɰ:      -2(.5)    5(2)      -2(.3)    1(.7)     -3(.3)    -2(.3)    0(.3)     .         .
-  q ɢ ɴ χ ʁ ʀ: -5(1.5)  3(1.5)    -5        -3        -4(.5)    -3(.5)    -1(.3)    .         .
-  ħ ʕ:        -6(1.5)   -5(1.5)   -4        -6        -3(.5)    -5(.5)    -4        .         .
+  ɕ ʑ tɕ dʑ:  5(3)      3(3)      5(4)      7(4)      3(4)      4(4)      3.5(6)    -1        .
+  c ɟ ɲ ʎ:    4(3)      6(4)      4(4)      8(6)      1(2)      1(2)      1.5(2)    .         .
+  j ʝ ç:      5(4)      5(4)      5(4)      7(4)      1(2)      0(2)      1.5(2)    .         .
+  k g ɡ ŋ ɴ:  0         8(6)      0(.6)     4(2)      -2(.6)    -1(.6)    0(.6)     .         .
+  x ɣ ɰ:      -2        5(4)      -2(.6)    1(1.4)    -3(.6)    -2(.6)    0(.6)     .         .
+  q ɢ χ ʁ ʀ:  -5(3)     3(3)      -5(2)     -3(2)     -4        -3        -1(.6)    .         .
+  ħ ʕ:        -6(3)     -5(3)     -4(2)     -6(2)     -3        -5        -4(2)     .         .
   # The larynx alone. In pʰ, the lips are thus shut for the first half and free for the second.
   h ɦ ʔ ʰ:    .         .         .         .         .         .         .         .         .
-  # A pause. Talkers rest in different ways, so it pulls very little.
-  sil:        0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    1(.06)    1(.06)    0(.06)
+  # A pause. Talkers rest in different ways, so it pulls very little. The jaw comes up, and the lips relax.
+  sil:        0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    2(.1)     0(.1)     0(.1)
 
 # Other alphabets, in the IPA of the table above. The sounds of one phone share its time equally.
 alphabets:
@@ -79,15 +80,15 @@ stiffness: {speed: 3.6, acceleration: 48}
 # it. The tongue is one body, so each of its sensors follows the others too. The sizes give English read speech the
 # means and standard deviations of a typical adult mouth.
 sensors:
-  TT_x: {neutral: -14.2, TT_x: 1.05, TB_x: 0.26, TD_x: 0.26}
-  TT_y: {neutral: -6.6, TT_y: 1.09, TB_y: 0.55}
-  TB_x: {neutral: -30.2, TT_x: 0.25, TB_x: 1.01, TD_x: 0.25}
-  TB_y: {neutral: 0.2, TT_y: 0.29, TB_y: 1.16, TD_y: 0.29}
-  TD_x: {neutral: -49.0, TT_x: 0.25, TB_x: 0.25, TD_x: 0.98}
-  TD_y: {neutral: -1.6, TB_y: 0.63, TD_y: 1.26}
-  UL_x: {neutral: 9.7, round: 1.42, lips: 0.12}
-  UL_y: {neutral: 4.3, jaw: 0.10, lips: -0.73}
-  LL_x: {neutral: 9.6, round: 1.09, jaw: 0.49}
-  LL_y: {neutral: -20.6, jaw: 2.13, lips: 1.55}
-  LI_x: {neutral: -2.2, jaw: 0.59}
-  LI_y: {neutral: -21.6, jaw: 1.48}
+  TT_x: {neutral: -14.3, TT_x: 1.01, TB_x: 0.25, TD_x: 0.25}
+  TT_y: {neutral: -6.8, TT_y: 1.07, TB_y: 0.54}
+  TB_x: {neutral: -30.2, TT_x: 0.25, TB_x: 0.99, TD_x: 0.25}
+  TB_y: {neutral: 0.0, TT_y: 0.29, TB_y: 1.16, TD_y: 0.29}
+  TD_x: {neutral: -49.1, TT_x: 0.24, TB_x: 0.24, TD_x: 0.97}
+  TD_y: {neutral: -1.7, TB_y: 0.62, TD_y: 1.24}
+  UL_x: {neutral: 9.7, round: 1.39, lips: 0.12}
+  UL_y: {neutral: 4.2, jaw: 0.10, lips: -0.69}
+  LL_x: {neutral: 9.5, round: 1.08, jaw: 0.49}
+  LL_y: {neutral: -21.0, jaw: 2.12, lips: 1.54}
+  LI_x: {neutral: -2.4, jaw: 0.58}
+  LI_y: {neutral: -22.0, jaw: 1.44}

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.features.level import SPEECH_RMS, normalise_level
+from aaitk.features.level import speech_power
 
 REVERBERATION_S = (0.15, 0.7)  # to fall by 60 dB
 DIRECT_OVER_REVERBERANT_DB = (-3.0, 10.0)
 RESPONSE_HZ = (0, 180, 470, 930, 1700, 2900, 4800, 8000)
 RESPONSE_SPREAD_DB = 4.0
+GAIN_DB = (-18.0, 12.0)  # a causal front end takes a moment to find the level
 BACKGROUND_SNR_DB = (10.0, 40.0)
 BABBLE_SHARE = 0.3
 BABBLE_VOICES = 6
@@ -29,20 +30,19 @@ def in_a_room(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def through_a_microphone(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    decibels = rng.normal(0, RESPONSE_SPREAD_DB, len(RESPONSE_HZ))
+    decibels = rng.normal(0, RESPONSE_SPREAD_DB, len(RESPONSE_HZ)) + rng.uniform(*GAIN_DB)
     return _filtered(waveform, lambda hertz: 10 ** (np.interp(hertz, RESPONSE_HZ, decibels) / 20))
 
 
 def with_background(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Noise between white and brown, or babble made of the utterance itself, shifted and half of it backward."""
-    waveform = normalise_level(waveform)
     if rng.random() < BABBLE_SHARE:
         voices = [np.roll(waveform[:: (-1) ** voice], rng.integers(len(waveform))) for voice in range(BABBLE_VOICES)]
         noise = np.sum(voices, axis=0)
     else:
         slope = rng.uniform(0, 1)
         noise = _filtered(rng.standard_normal(len(waveform), np.float32), lambda hertz: (hertz + 100) ** -slope)
-    level = SPEECH_RMS * 10 ** (-rng.uniform(*BACKGROUND_SNR_DB) / 20)
+    level = speech_power(waveform) ** 0.5 * 10 ** (-rng.uniform(*BACKGROUND_SNR_DB) / 20)
     return waveform + noise * np.float32(level / (noise.std() or 1))
 
 

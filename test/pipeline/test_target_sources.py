@@ -70,5 +70,5 @@ def test_edited_rules_make_the_targets_again(work, tmp_path):
 
     rules = shutil.copyfile(BUILT_IN, tmp_path / "mine.yaml")
     assert jaw_heights() == {0}
-    rules.write_text(rules.read_text("utf-8").replace("neutral: -21.6", "neutral: -121.6"), "utf-8")
+    rules.write_text(rules.read_text("utf-8").replace("LI_y: {neutral: -", "LI_y: {neutral: -1"), "utf-8")
     assert jaw_heights() == {0, -100}

@@ -86,9 +86,9 @@ def test_time_without_a_label_is_silence():
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("5(4) ", "5,5(4) ", "the row of p b m"),
+        ("5(8) ", "5,5(8) ", "the row of p b m"),
         ("stiffness:", "stifness:", "lacks 'stiffness'"),
-        ("round: 1.42", "rund: 1.42", "UL_x follows rund"),
+        ("round: 1.39", "rund: 1.39", "UL_x follows rund"),
         ("sounds:", "sounds", "line"),
     ],
 )

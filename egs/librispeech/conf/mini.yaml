@@ -1,0 +1,28 @@
+# The ready model `mini`: a causal TCN on MFCCs that learns to follow `general`. It hears 52.5 ms past each frame's time.
+targets: {source: teacher, teacher: general}
+features: {causal: true, deltas: false, vtln: false}
+augment:
+  - {speed: 0.8, room: true, microphone: true, background: true}
+  - {speed: 0.84, microphone: true}
+  - {speed: 0.87, microphone: true, background: true}
+  - {speed: 0.9, noise: true}
+  - {speed: 0.93, room: true, microphone: true}
+  - {speed: 0.96, microphone: true, telephone: true}
+  - {speed: 1.03, microphone: true, background: true}
+  - {speed: 1.06, room: true, microphone: true}
+  - {speed: 1.09, microphone: true, background: true, telephone: true}
+  - {speed: 1.12, microphone: true}
+  - {speed: 1.16, microphone: true, background: true}
+  - {speed: 1.2, microphone: true, noise: true}
+network:
+  type: tcn
+  causal: true
+  post_filter: false
+  splice: [-4, -2, -1, 0, 1, 2, 3, 4]
+  width: 128
+  dense_layers: 1
+  layers: 4
+  dropout: 0.05
+  input_dropout: 0.03
+loss: {type: joint}
+train: {optimiser: adamw, learning_rate: 0.003, weight_decay: 0.05, schedule: one_cycle, batch_size: 2, max_epochs: 6}
