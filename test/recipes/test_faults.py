@@ -64,7 +64,7 @@ def test_no_room_for_the_checkpoint_the_model_or_its_copy(work):
         with no_file_above(size // 2):
             copying = work.failure(5, *CHANGED)
     for line, name in [(checkpointing, "tiny_t/checkpoint-"), (saving, "trained/"), (copying, "tiny_t/model")]:
-        assert f"cannot write {work.exp}/{name}" in line and line.endswith("File too large")
+        assert f"cannot write {work.exp}/{name}" in line and "File too large; make room" in line
     assert work.stage(5, *CHANGED) == []
 
 
