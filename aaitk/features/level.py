@@ -10,6 +10,7 @@ SPEECH_RMS = 0.05  # of full scale, after normalisation
 NOISE_POWER = SPEECH_RMS**2 * 1e-6  # 60 dB below the speech, so that digital silence looks like a quiet room
 SPEECH_MARGIN = 10 ** (-20 / 10)  # speech frames have at least this share of their own mean power
 SILENT_POWER = 1e-12  # about 30 dB below one 16-bit step
+FAINTEST_POWER = 1e-14  # of a whole recording; 16-bit speech that was scaled as 32-bit lies above it
 CLICK_FRAMES = 8  # the loudest frames are capped, or one click would set the level
 PAUSE_FRAMES = 30
 CLOSURE_FRAMES = 15  # quiet gaps up to this long count as speech
@@ -33,7 +34,7 @@ def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:
 
     The threshold follows the speech's own level, so the amount of quiet around it makes no difference.
     """
-    audible = int(np.count_nonzero(powers > SILENT_POWER))
+    audible = int(np.count_nonzero(powers > FAINTEST_POWER))
     if not audible:
         return np.zeros(len(powers), bool), 1.0
     ceiling = np.sort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]

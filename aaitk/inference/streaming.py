@@ -43,6 +43,8 @@ class Stream:
         self, model: LoadedModel | Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
     ) -> None:
         model = model.model if isinstance(model, LoadedModel) else model
+        if not isinstance(model, Model):
+            raise AaitkError("a Stream takes a loaded model, as in Stream(aaitk.load(MODEL))")
         _require_streamable(model)
         if not LOWEST_RATE <= rate <= HIGHEST_RATE or rate % RATE_STEP:
             raise AaitkError(

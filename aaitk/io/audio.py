@@ -169,7 +169,15 @@ def as_numbers(samples: ArrayLike) -> np.ndarray:
         array = np.empty(0, object)
     if array.dtype.kind not in "fiu":
         raise AaitkError("the audio is not an array of real numbers; give (samples,) floats or integers")
-    return array
+    return array.astype(np.int64) if array.dtype.kind == "f" and _holds_integers(array) else array
+
+
+def _holds_integers(floats: np.ndarray) -> bool:
+    """As after `pcm.astype(float)`. A clipped stretch, which holds only 1 and -1, does not count."""
+    if not all(np.array_equal(part, np.rint(part)) for part in (floats.flat[::101], floats)):  # a glance, then all
+        return False
+    sizes = np.abs(floats)
+    return float(sizes.max(initial=0)) <= 2**31 and not (sizes == 1).all()
 
 
 def sample_bits(samples: np.ndarray) -> int:

@@ -224,3 +224,9 @@ def test_error_bars_end_once_the_audio_is_known_to_be_narrow_band(caplog):
 def test_a_stream_with_no_speech_is_named_at_its_end(caplog):
     streamed(Stream(causal_model()), np.resize(not_speech()["hiss"], 33000))
     assert caplog.messages[-1].startswith("the stream seems to hold no speech")
+
+
+def test_integers_that_are_held_in_floats_are_still_integers(shipped):
+    pcm = np.rint(SPEECH * 2**15).astype(np.int16)
+    expected, found = (joined(streamed(Stream(shipped), each)) for each in (pcm, pcm.astype(np.float32)))
+    assert np.array_equal(found, expected)
