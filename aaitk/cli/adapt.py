@@ -11,7 +11,7 @@ from aaitk.cli import add_model, add_overwrite
 from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
-from aaitk.io.overwrite import guarded
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
 
@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if out.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
     sources = [args.data, args.speaker] if args.speaker and (args.data / "utt2spk").is_file() else [args.data]
+    sources += channel_sources(args.channel)
     with guarded("adapt", [out], sources, reads=[model_file, *_files_of(args.data)], overwrite=args.overwrite):
         model = Model.load(model_file)
         speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)

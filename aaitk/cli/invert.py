@@ -29,7 +29,7 @@ from aaitk.inference.runners import thread_limit
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.ahead import started_ahead
 from aaitk.io.atomic import NoRoom
-from aaitk.io.overwrite import guarded
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.streams import named_files
 from aaitk.io.trajectories import column_names
 from aaitk.plural import counted
@@ -67,12 +67,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     model_file = find_model(args.model)
-    model, inputs = Model.load(model_file), find_inputs(args.audio)
-    talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk, args.channel), _phones(args, model, inputs)
+    model, inputs = Model.load(model_file), find_inputs(args.audio, args.channel)
+    talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk), _phones(args, model, inputs)
     failures = 0
 
     def invert(recording: Input) -> tuple[str, Trajectories]:
-        audio = recording.open(args.channel)
+        audio = recording.open()
         if args.error_bars:
             model.card.check_error_bars(audio.flaw, recording)
         name, talker = talkers.of(recording)
@@ -143,11 +143,16 @@ def _outputs(
     names = column_names(model.card.channels, args.error_bars)
     outputs: list[Output] = []
     if args.table:
-        table = Table(args.table, args.audio, inputs, TextGrids(args.textgrids), args.tier, args.error_bars)
+        named = [*args.audio, *channel_sources(args.channel)]
+        table = Table(args.table, named, inputs, TextGrids(args.textgrids), args.tier, args.error_bars)
         outputs.append(table)
         reads += table.textgrids.values()
     elif args.textgrids or len(args.tier) > bool(args.alignment):
         raise AaitkError("--textgrids and --tier label the long table; add --table FILE.csv")
+    if args.out and args.out.suffix.lower() in (*SUFFIXES.values(), ".parquet") and not args.out.exists():
+        raise AaitkError(f"--out takes a folder, and {args.out} looks like a file; for one file, give --table FILE.csv")
+    if args.format != "csv" and not args.out:
+        raise AaitkError(f"--format {args.format} is for the files in a folder; add --out DIR")
     if args.out and args.format == "ark":
         outputs.append(Archive(args.out, inputs, names, args.error_bars, reads, args.overwrite))
     elif args.out:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
-from aaitk.io.overwrite import guarded
+from aaitk.io.overwrite import channel_sources, guarded
 
 if TYPE_CHECKING:
     from aaitk.inference.trajectories import Trajectories
@@ -49,12 +49,17 @@ def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
     from aaitk.align.label_files import read_tier_for
+    from aaitk.io.audio import AUDIO_SUFFIXES
     from aaitk.report.scene_files import read_scene
 
     if args.out.suffix.lower() in (".html", ".htm"):
         from aaitk.report.page import write_page as write
     else:
         from aaitk.report.figure import write_figure as write
+    if args.trajectories and args.trajectories.suffix.lower() in AUDIO_SUFFIXES:
+        raise AaitkError(
+            f"{args.trajectories} is audio, and must come first; view takes one recording, and a model after --model"
+        )
     if not 0 <= args.start < args.end:
         raise AaitkError(f"--start {args.start:g} must be at least 0 and before --end {args.end:g}")
     if args.trajectories and (args.model or args.speaker):
@@ -65,7 +70,8 @@ def run(args: argparse.Namespace) -> None:
     phones = read_tier_for(args.audio, args.labels, args.tier, may_stop_early=True) if args.labels else None
     model_file = None if args.trajectories else find_model(args.model or DEFAULT_MODEL)
     reads = [model_file, args.trajectories, args.measured, args.labels]
-    with guarded("view", [args.out], [args.audio], reads=reads, overwrite=args.overwrite):
+    sources = [args.audio, *channel_sources(args.channel)]
+    with guarded("view", [args.out], sources, reads=reads, overwrite=args.overwrite):
         trajectories, origin = _inversion(args, model_file) if model_file else (args.trajectories, "")
         scene = read_scene(args.audio, trajectories, args.measured, args.channel, args.start, args.end)
         title, note = scene.title if args.title is None else args.title, f"{args.note} {origin}".strip()

@@ -16,6 +16,7 @@ from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.audio import AUDIO_SUFFIXES, read_audio
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import was_written_by
 from aaitk.io.track import EmaTrack
 
 logger = logging.getLogger(__name__)
@@ -87,4 +88,6 @@ def _from_files(folder: Path, channel: int | None) -> Iterator[tuple[str, Pair]]
     for sound in sounds:
         if sound.stem not in tables:
             raise AaitkError(f"{sound} has no {sound.stem}.csv beside it; make one with aaitk convert")
+        if was_written_by("invert", tables[sound.stem]):
+            raise AaitkError(f"{tables[sound.stem]} is a model's prediction; give measured EMA, from aaitk convert")
         yield sound.name, (read_audio(sound, channel), read_ema(tables[sound.stem]))

@@ -90,10 +90,8 @@ def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
 class Talkers:
     """A training speaker, unknown talkers grouped by a table, or each recording on its own."""
 
-    def __init__(
-        self, model: Model, inputs: Sequence[Input], speaker: str | None, utt2spk: Path | None, channel: int | None
-    ) -> None:
-        self._model, self._speaker, self._path, self._channel = model, speaker, utt2spk, channel
+    def __init__(self, model: Model, inputs: Sequence[Input], speaker: str | None, utt2spk: Path | None) -> None:
+        self._model, self._speaker, self._path = model, speaker, utt2spk
         self._table = _read_talkers(utt2spk, inputs) if utt2spk else {}
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
@@ -114,7 +112,7 @@ class Talkers:
 
     def _sample(self, recording: Input) -> np.ndarray:
         try:
-            return recording.open(self._channel, quiet=True).sample
+            return recording.open(quiet=True).sample
         except AaitkError:
             return np.empty(0, np.float32)  # it is named when its own turn comes
 

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 
@@ -13,9 +15,9 @@ from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.inference.trajectories import Trajectories
-from aaitk.io.audio import to_model_rate
+from aaitk.io.audio import MAX_CHANNELS, to_model_rate
 from aaitk.io.interval import Interval
-from aaitk.io.overwrite import samples_source
+from aaitk.io.overwrite import channel_sources, samples_source
 
 PathOrSamples = str | os.PathLike[str] | np.ndarray | list[int] | list[float]
 
@@ -48,17 +50,29 @@ class LoadedModel:
         by default it is the one with the speech.
         Models that must be told what was said take a `transcript`, or timed `phones`.
         """
+        if not isinstance(speaker, str | Talker | None):
+            raise AaitkError("`speaker` is a training speaker's name, or what `enrol` gave for the talker's recordings")
         opened = _open(audio, rate, channel)
         if self.card.system.needs_transcripts and phones is None and transcript is not None:
             phones = self.model.align(opened.whole(), transcript)
-        return replace(self.model.invert(opened, speaker, mouth, phones), source=_source(audio))
+        sources = _source(audio), *channel_sources(channel)
+        return replace(self.model.invert(opened, speaker, mouth, phones), sources=sources)
 
     def enrol(
         self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None
     ) -> Talker:
         """Learn an unknown talker's voice from several recordings. No EMA is needed."""
-        listed = [recordings] if isinstance(recordings, str | os.PathLike) else list(recordings)
+        listed = [recordings] if _is_one(recordings) else list(recordings)
+        if not listed:
+            raise AaitkError("there are no recordings to enrol the talker from; check how they were listed")
         return self.model.enrol(listed, lambda recording: _open(recording, rate, channel).sample)
+
+
+def _is_one(recordings: object) -> TypeGuard[PathOrSamples]:
+    """An array is one recording, unless its rows are too long to be the channels of one instant."""
+    if isinstance(recordings, np.ndarray):
+        return recordings.dtype.kind in "fiu" and recordings[:1].size <= MAX_CHANNELS
+    return isinstance(recordings, str | os.PathLike)
 
 
 def _source(audio: PathOrSamples) -> Path | str:
@@ -66,10 +80,12 @@ def _source(audio: PathOrSamples) -> Path | str:
 
 
 def _open(audio: PathOrSamples, rate: float | None, channel: int | None) -> Audio:
+    if not isinstance(channel, Integral | None):
+        raise AaitkError(f"`channel` is {channel!r}; give a whole number, counted from 1")
     if isinstance(audio, str | os.PathLike):
         if rate is not None:
             raise AaitkError(f"{audio} states its own sample rate; give `rate` only with an array")
         return Audio.from_file(Path(audio), channel)
-    if rate is None:
-        raise AaitkError("an array of samples needs its rate in Hz, as in invert(samples, 44100)")
+    if rate is None or np.ndim(rate) or isinstance(rate, str):
+        raise AaitkError("give one file's name; an array of samples needs its rate in Hz, as in invert(samples, 44100)")
     return Audio.from_samples(to_model_rate(audio, rate, channel), "the audio")

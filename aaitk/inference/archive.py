@@ -29,6 +29,10 @@ def names_other_channels(folder: Path, names: Sequence[str]) -> bool:
     return (folder / CHANNELS).is_file() and (folder / CHANNELS).read_bytes() != channels_text(names).encode()
 
 
+def _channel(key: str, channel: int | None) -> Source:
+    return f"{key} channel", str(channel)  # no key holds a space
+
+
 class Archive:
     """The new matrices wait in a nameless file. At the end they are joined with what the archive holds by then."""
 
@@ -44,10 +48,10 @@ class Archive:
         self._folder, self._names, self._error_bars, self._reads = folder, names, error_bars, reads
         self._overwrite = overwrite
         self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
-        self._sources = {each.key: each.source for each in inputs}
+        self._inputs = {each.key: each for each in inputs}
         self._frames: dict[str, int] = {}  # of each matrix that waits
-        with self._guarded(self._sources) as guard:
-            self._keys_to_keep(guard, set(self._sources))
+        with self._guarded(self._inputs) as guard:
+            self._keys_to_keep(guard, set(self._inputs))
 
     def files(self) -> dict[Path, Sequence[Source]]:
         return {}  # it guards its own
@@ -76,7 +80,8 @@ class Archive:
                 self._waiting.close()
 
     def _guarded(self, keys: Iterable[str]) -> AbstractContextManager[Guard]:
-        sources = [(key, self._sources[key]) for key in keys]
+        entries = [self._inputs[key] for key in keys]
+        sources = [source for each in entries for source in ((each.key, each.source), _channel(each.key, each.channel))]
         files: list[tuple[Path, Sequence[Source]]]
         files = [(self._ark, sources), (self._scp, [ARCHIVE]), (self._folder / CHANNELS, [CHANNELS])]
         return guarded("invert", files, reads=self._reads, overwrite=self._overwrite, adding=True)
@@ -88,14 +93,20 @@ class Archive:
 
     def _keys_to_keep(self, guard: Guard, new: set[str]) -> set[str]:
         held = {key for key, _ in self._entries()} if guard.is_own(self._ark) else set()
-        clashes = [key for key in held & new if not guard.came_from(self._ark, (key, self._sources[key]))]
+        clashes = [key for key in held & new if not self._is_from_same_input(guard, self._inputs[key])]
         if clashes and not self._overwrite:
             raise AaitkError(f"{self._ark} holds a {min(clashes)} that was made from another input; {REMEDY}")
         if not names_other_channels(self._folder, self._names):
             return held - new
-        if (held - self._sources.keys() or any(self._folder.glob("*.Sound"))) and not self._overwrite:
+        if (held - self._inputs.keys() or any(self._folder.glob("*.Sound"))) and not self._overwrite:
             raise AaitkError(f"{self._folder} holds other recordings, with other channels; {REMEDY}")
         return set()
+
+    def _is_from_same_input(self, guard: Guard, entry: Input) -> bool:
+        """As for a file, a channel that aaitk chose may give way to one that the user chooses."""
+        channels = (_channel(entry.key, channel) for channel in (entry.channel, None))
+        is_same_channel = any(guard.came_from(self._ark, each) for each in channels)
+        return is_same_channel and guard.came_from(self._ark, (entry.key, entry.source))
 
     def _join(self, guard: Guard) -> None:
         from aaitk.io.ark import MatrixWriter

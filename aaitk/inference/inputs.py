@@ -30,7 +30,7 @@ class Input:
     source: Path | str  # a whole file, or else the value in wav.scp
     stem: str  # of the file, or the entry's key
     name: str  # of its outputs: the stem, unless another input has that too
-    channel: int | None = None  # from reco2audio_channel
+    channel: int | None = None  # from reco2audio_channel, or else as the user chose for all
     segment_of: DataDir | None = field(default=None, repr=False)  # whose `segments` lists the stem
 
     def __str__(self) -> str:
@@ -45,23 +45,22 @@ class Input:
         """Also the key that a recipe gives a file in its speaker's folder."""
         return f"{self.source.absolute().parent.name}-{self.stem}" if isinstance(self.source, Path) else self.name
 
-    def open(self, channel: int | None, quiet: bool = False) -> Audio:
-        """`channel` counts unless a table gives one."""
+    def open(self, quiet: bool = False) -> Audio:
         if self.segment_of:
             with _cutting:
-                return Audio.from_samples(self.segment_of.audio(self.stem, channel), str(self))
+                return Audio.from_samples(self.segment_of.audio(self.stem, self.channel), str(self))
         source = self.source if isinstance(self.source, Path) else WavEntry(self.source)
-        return Audio.from_file(source, self.channel or channel, str(self), quiet)
+        return Audio.from_file(source, self.channel, str(self), quiet)
 
 
-def find_inputs(paths: Iterable[Path]) -> list[Input]:
-    """In the order given. A recording that is named twice counts once."""
+def find_inputs(paths: Iterable[Path], channel: int | None = None) -> list[Input]:
+    """In the order given. A recording that is named twice counts once. `channel` counts unless a table gives one."""
     found = {
         (each.stem, os.path.realpath(each.source) if isinstance(each.source, Path) else each.source): each
         for path in paths
         for each in _expand(path)
     }
-    return _named_apart(list(found.values()))
+    return _named_apart([replace(each, channel=each.channel or channel) for each in found.values()])
 
 
 def _expand(path: Path) -> Iterator[Input]:

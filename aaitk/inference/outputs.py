@@ -13,7 +13,7 @@ from aaitk.inference.trajectories import Trajectories
 from aaitk.io.atomic import write_text
 from aaitk.io.audio import AUDIO_SUFFIXES
 from aaitk.io.long_table import long_table
-from aaitk.io.overwrite import REMEDY, Source
+from aaitk.io.overwrite import REMEDY, Source, channel_sources
 from aaitk.io.streams import create_file
 from aaitk.io.textgrid import read_tier
 
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound"}
 DEFAULT_TIER = "label"
+OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
 
 
 class Folder:
@@ -38,7 +39,7 @@ class Folder:
     def files(self) -> dict[Path, Sequence[Source]]:
         """All that will be written, each with what it is made from."""
         listing = {self._folder / CHANNELS: [CHANNELS]} if self._form == "praat" else {}
-        return {**{self._path(each): [each.source] for each in self._inputs}, **listing}
+        return {**{self._path(each): [each.source, *channel_sources(each.channel)] for each in self._inputs}, **listing}
 
     def open(self, files: ExitStack) -> None:
         pass
@@ -59,15 +60,17 @@ class Table:
     def __init__(
         self,
         path: Path,
-        named: Sequence[Path],
+        named: Sequence[Source],
         inputs: Sequence[Input],
         textgrids: TextGrids,
         tiers: Sequence[str],
         error_bars: bool,
     ) -> None:
-        """`named` are the files and folders in which the `inputs` were found."""
+        """`named` are the files and folders in which the `inputs` were found, and any chosen channel."""
         if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".textgrid") or path.name == CHANNELS:
             raise AaitkError(f"{path} is no name for a table; put one after --table, as in --table frames.csv")
+        if path.suffix.lower() in OTHER_TABLES:
+            raise AaitkError(f"{path}: a table cannot be written as {path.suffix}; end its name in .csv or .parquet")
         self._path, self._named, self._error_bars = path, named, error_bars
         self.textgrids = {each: found for each in inputs if (found := textgrids.of(each))}
         self._tiers: dict[str, str | None] = {tier: tier for tier in tiers}

@@ -10,7 +10,7 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io import trajectory_formats as formats
-from aaitk.io.overwrite import guarded
+from aaitk.io.overwrite import Source, guarded
 from aaitk.io.trajectories import column_names, write_csv
 
 
@@ -20,7 +20,7 @@ class Trajectories:
     channels: tuple[str, ...]
     mouth: str  # whose millimetres these are
     deviations: np.ndarray | None = None  # (frames, channels) standard deviations, in `units`
-    source: Path | str | None = field(default=None, repr=False)  # the audio file, or a hash of the samples
+    sources: tuple[Source, ...] = field(default=(), repr=False)  # the audio, and any channel that was chosen
 
     @property
     def times(self) -> np.ndarray:
@@ -46,7 +46,7 @@ class Trajectories:
         """
         path = Path(path)
         files = [path, path.with_suffix(".scp")] if path.suffix.lower() == ".ark" else [path]
-        with guarded("invert", files, [self.source] if self.source else [], overwrite=overwrite):
+        with guarded("invert", files, self.sources, overwrite=overwrite):
             self.write(path, error_bars)
 
     def write(self, path: Path, error_bars: bool = False) -> None:

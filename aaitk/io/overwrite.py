@@ -76,6 +76,18 @@ def samples_source(samples: "ArrayLike") -> str:
     return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()
 
 
+def channel_sources(channel: int | None) -> list[str]:
+    """An audio channel that the user chose is an input of its own: it may hold another talker."""
+    return [] if channel is None else [f"channel {channel}"]
+
+
+def was_written_by(command: str, path: Path) -> bool:
+    """Whether the file is as that command left it."""
+    place = path.resolve()
+    versions = Record(place.parent).versions(place.name)
+    return bool(versions) and _mark(f"aaitk {command}", place.parent) in versions.get(_hash(place), ())
+
+
 def spare(inputs: Iterable[Source | None]) -> None:
     """Refuses to go on if an input that has only now come to light, as in an scp, is an output of the running block."""
     if isinstance(guard := placement.get(), Guard):
@@ -185,7 +197,8 @@ class Guard:
 
     def _marks(self, place: Path) -> set[str]:
         """Hashes of the command and of each source. A pipe's name tells nothing of what comes through it."""
-        known = [each for each in self._sources[place] if not (isinstance(each, Path) and is_special(each))]
+        sources = self._sources[place]
+        known = () if any(isinstance(each, Path) and is_special(each) for each in sources) else sources
         return {_mark(each, place.parent) for each in (self._command, *known)}
 
     def _place(self, path: Path) -> Path:

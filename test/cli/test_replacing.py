@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from contextvars import Context
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 from ema_corpus import data_directory, demo_speaker
@@ -211,6 +212,56 @@ def test_an_entry_belongs_to_the_input_that_last_made_it(run):
     run("invert M S1/take.flac --out o --format ark")
     run("invert M S2/take.flac --out o --format ark --overwrite")
     assert "another input" in run("invert M S1/take.flac --out o --format ark", code=1)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "invert M pair/take.wav --out o",
+        "invert M pair/take.wav --out o --format ark",
+        "invert M pair/take.wav --table o/all.csv",
+        "view pair/take.wav --model M --out o/take.html",
+        "adapt M pair --out o/new.safetensors",
+    ],
+)
+def test_each_chosen_channel_is_an_input_of_its_own(run, words):
+    samples, rate = soundfile.read("S1/take.flac")
+    Path("pair").mkdir()
+    shutil.copyfile("S1/take.csv", "pair/take.csv")
+    soundfile.write("pair/take.wav", np.c_[samples, samples], rate)
+    run(words)
+    for _ in range(2):
+        assert "Replaced" in run(f"{words} --channel 1")
+    assert "another input" in run(f"{words} --channel 2", code=1)
+    run(f"{words} --channel 2 --overwrite")
+    assert "another input" in run(f"{words} --channel 1", code=1)
+
+
+def test_each_chosen_channel_is_an_input_of_its_own_in_python(run):
+    samples, rate = soundfile.read("S1/take.flac")
+    first, second = (aaitk.load("M").invert(np.c_[samples, samples[::-1]], rate, channel=n) for n in (1, 2))
+    first.save("a.csv")
+    with pytest.raises(AaitkError, match="another input"):
+        second.save("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("invert M S1/take.flac --table o/all.xlsx", ".csv or .parquet"),
+        ("invert M S1/take.flac --table o/all.csv --format mat", "add --out"),
+        ("invert M S1/take.flac --out o/take.csv", "--table"),
+        ("view M S1/take.flac --out o/take.html", "--model"),
+    ],
+)
+def test_no_output_is_other_than_what_was_asked_for(run, words, remedy):
+    assert remedy in run(words, code=1) and not contents()
+
+
+def test_predictions_are_not_adapted_to(run):
+    run("invert M S1/take.flac --out o")
+    shutil.copyfile("S1/take.flac", "o/take.flac")
+    assert "take.csv is a model's prediction" in run("adapt M o --out new.safetensors", code=1)
 
 
 def test_save_in_python(run):

@@ -128,3 +128,29 @@ def test_the_tongue_is_higher_in_i_than_in_a_when_each_is_a_file_of_its_own(trai
                 vowel = trained.invert(samples[round(start * 16000) : round(end * 16000)], 16000)
                 heights[label.rstrip("012")].append(vowel["TB_y"].mean())
     assert np.median(heights["IY"]) > np.max(heights["AA"])
+
+
+def test_samples_that_were_scaled_for_another_width_give_the_same(model):
+    pcm, rate = soundfile.read(TAKE, dtype="int16")
+    assert distance(model.invert(pcm / 2**31, rate), model.invert(pcm, rate)) < 0.001
+
+
+def test_one_array_enrols_as_one_recording(model):
+    samples, rate = soundfile.read(TAKE)
+    for given in (samples, np.c_[samples, samples], samples[None]):
+        assert np.array_equal(model.enrol(given, rate).stats, model.enrol([samples], rate).stats)
+
+
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        (lambda model: model.invert(16000, np.ones(800)), "needs its rate"),
+        (lambda model: model.invert([TAKE, TAKE]), "one file's name"),
+        (lambda model: model.invert(TAKE, channel="1"), "whole number"),
+        (lambda model: model.invert(TAKE, speaker=[TAKE]), "enrol"),
+        (lambda model: model.enrol(CORPUS.glob("*.absent")), "no recordings"),
+    ],
+)
+def test_slips_in_arguments_are_named(model, call, remedy):
+    with pytest.raises(AaitkError, match=remedy):
+        call(model)
