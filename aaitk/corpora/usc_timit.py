@@ -37,6 +37,7 @@ DOWNLOAD = Download(
 F5_LAST_SHIFTED = 65  # her sentences up to this one lie about 12 mm from the rest
 MARGIN = 0.2  # seconds of silence kept on each side of a sentence
 SHORTEST = 0.2  # seconds; less is a scrap of a sentence that lies in the neighbouring file
+CLEARLY = 1.5  # times longer than any other, a pause that is taken to lie between two sentences
 
 
 @dataclass
@@ -104,7 +105,7 @@ def _spans_of_labels(sentences: dict[int, Sentence], duration: float) -> dict[in
 
 
 def _spans_between_pauses(audio: Waveform, numbers: range) -> dict[int, tuple[float, float]]:
-    """Takes the longest pauses for those between sentences. Empty if that does not give each its speech."""
+    """Takes the longest pauses for those between sentences. Empty if that leaves any doubt."""
     is_speech = speech_frames(to_model_rate(audio.samples, audio.rate))
     times = frame_times(len(is_speech))[is_speech]
     if len(times) < len(numbers):
@@ -112,7 +113,8 @@ def _spans_between_pauses(audio: Waveform, numbers: range) -> dict[int, tuple[fl
     breaks = np.sort(np.argsort(-np.diff(times), kind="stable")[: len(numbers) - 1])
     spans = [(float(run[0]), float(run[-1])) for run in np.split(times, breaks + 1)]
     pauses = [after[0] - before[1] for before, after in pairwise(spans)]
-    if min(end - start for start, end in spans) < SHORTEST or min(pauses, default=1) < 0.05:
+    inside = np.delete(np.diff(times), breaks).max(initial=0)
+    if min(end - start for start, end in spans) < SHORTEST or min(pauses, default=1) < max(0.05, CLEARLY * inside):
         return {}
     return dict(zip(numbers, spans, strict=True))
 

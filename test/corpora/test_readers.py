@@ -90,9 +90,10 @@ def test_usc_timit_gives_f5_two_visits(usc):
     assert visits == {("F5_v1", "061"), ("F5_v2", "066")}
 
 
-def test_usc_timit_keeps_a_file_without_pauses_whole_and_out_of_the_text_split(tmp_path):
+@pytest.mark.parametrize("bursts", [1, 6], ids=["no pause", "a pause too many"])
+def test_usc_timit_keeps_a_file_without_four_clear_pauses_whole_and_out_of_the_text_split(tmp_path, bursts):
     signals = {name.replace("LI", "JAW"): np.ones((100, 3)) for name in miniatures.SENSORS}
-    noise = np.random.default_rng(0).normal(0, 0.1, 16000)
+    noise = np.tile(np.r_[np.random.default_rng(0).normal(0, 0.1, 16000), np.zeros(8000)], bursts)
     miniatures.write_mview(tmp_path / "mat" / "usctimit_ema_m3_001_005.mat", noise, 22050, signals, 100.0)
     assert [(u.segment, u.text_set) for u in usc_timit.read(tmp_path)] == [(None, "none")]
 
