@@ -54,6 +54,7 @@ class ModelCard(Settings):
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
     narrow_band: bool = False  # whether the speech that it was validated on was
     scores: dict[str, Score] = {}  # by the set's name
+    plug_ins: dict[str, tuple[float, ...]] = {}  # what the user's own cores and front end gave for a fixed input
 
     @property
     def synthetic(self) -> bool:

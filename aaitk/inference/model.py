@@ -21,6 +21,7 @@ from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.lookup import CHOICES
 from aaitk.inference.migration import MIGRATIONS
+from aaitk.inference.plug_ins import require_unchanged
 from aaitk.inference.runners import CausalRunner, OnnxRunner, TorchRunner
 from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows, heard
@@ -209,6 +210,7 @@ class Model:
     @cached_property
     def runner(self) -> OnnxRunner | CausalRunner | TorchRunner:
         if self.exported:
+            require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
             return self.exported
         if why_not_causal(self.card.system):
             return TorchRunner(self.trained_network())
@@ -220,6 +222,7 @@ class Model:
 
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
+        require_unchanged(self.card.system, self.card.plug_ins, with_cores=True)
         weights = self.with_encoder_inside().weights
         network = self.untrained_network()
         network.load_weights(weights)

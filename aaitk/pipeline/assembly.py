@@ -12,6 +12,7 @@ from aaitk.dsp.voice import is_narrow_band
 from aaitk.ema.mouth import TYPICAL, Mouth, moments
 from aaitk.inference.card import Score, scored_against
 from aaitk.inference.model import Model
+from aaitk.inference.plug_ins import responses_of
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment
@@ -30,7 +31,8 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     for number, member in enumerate(members):
         weights |= nest(f"members.{number}", unnest("members.0", member.weights))
     parameters = sum(member.card.parameters for member in members)
-    model = members[0].with_card(system=experiment.design(system), parameters=parameters)
+    design = experiment.design(system)
+    model = members[0].with_card(system=design, parameters=parameters, plug_ins=responses_of(design))
     model = dataclasses.replace(model, weights=weights)
     if system.encoder and system.encoder.frozen:
         model = with_encoder(model, system.encoder)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from recipe_runs import REPOSITORY
 
+from aaitk.inference.migration import MIGRATIONS
 from aaitk.io.bundle import load_bundle
 
 ONE_EPOCH = " --stop-stage 5 --threads 1 --nj 1 --set train.max_epochs=1 --tag new"
@@ -30,8 +31,15 @@ def test_the_page_adds_a_model_a_front_end_and_a_corpus(tmp_path):
             (tmp_path / block.splitlines()[0].removeprefix("# ")).write_text(block)
 
     def card(experiment):
-        return load_bundle(tmp_path / experiment / "model.safetensors", "model", "")[0]["card"]
+        return load_bundle(tmp_path / experiment / "model.safetensors", "model", "", MIGRATIONS)[0]["card"]
 
     assert card("egs/demo/exp/glu_new")["system"]["networks"][0]["type"] == "glu"
     assert card("egs/demo/exp/demo_new")["input_dim"] == 3 * 23
     assert card("words/exp/demo_new")["trained_on"][0]["corpus"] == "words"
+
+    front_end = tmp_path / "aaitk/features/types/fbank.py"
+    front_end.write_text(front_end.read_text().replace("np.log(", "np.log10("))
+    words = "aaitk invert egs/demo/exp/demo_new/model.safetensors egs/demo/corpus/small --out out"
+    refusal = subprocess.run(words.split(), cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert refusal.returncode == 1 and "fbank.py computes something else" in refusal.stderr
+    assert list(card("egs/demo/exp/glu_new")["plug_ins"]) == ["aaitk/nn/cores/glu.py"]
