@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aaitk.errors import AaitkError, about
+from aaitk.io.audio import AUDIO_SUFFIXES
 from aaitk.io.delimited import SEPARATORS, plain_name, split_cells
 from aaitk.io.text import composed, read_text
 
@@ -59,14 +60,17 @@ class _Names:
         return self._exact.get(self._plain(cell))
 
     def loosely(self, cell: str) -> set[str]:
-        return self._loose.get(self._folded(cell), set()) if cell else set()
+        """The table may be older than a conversion of the audio, so any audio ending will do."""
+        stem, dot, ending = cell.rpartition(".")
+        forms = (cell, stem if f"{dot}{ending}".lower() in AUDIO_SUFFIXES else "")
+        return next((names for form in forms if form and (names := self._loose.get(self._folded(form)))), set())
 
     @staticmethod
     def _plain(name: str) -> str:
         return "_".join(composed(name).split())  # as in a Kaldi table
 
     def _folded(self, name: str) -> str:
-        return self._plain(name).casefold().lstrip("0") or "0"
+        return self._plain(name).replace("\\", "/").casefold().lstrip("0") or "0"
 
 
 class _Row(NamedTuple):

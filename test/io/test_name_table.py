@@ -26,6 +26,11 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
     assert read(text, "0023", "má 2") == {"0023": "yes, no", "má 2": "妈"}
 
 
+def test_a_name_may_have_another_audio_ending_or_windows_slashes(read):
+    assert read("a.M4A,anna\nS1\\b.wav,bob\nc.2,cy\n", "a", "S1/b", "c") == {"a": "anna", "S1/b": "bob"}
+    assert read("a.wav,anna\na.m4a,bob\n", "a") == {"a": "anna"}
+
+
 def test_no_recording_takes_the_row_of_another(read):
     assert read("take 2,anna\ntake,bob\n", "take") == {"take": "bob"}
     assert read("S she\ns see\n", "s") == {"s": "see"}
