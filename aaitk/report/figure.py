@@ -3,11 +3,13 @@
 import logging
 import textwrap
 import warnings
+from functools import reduce
 from itertools import zip_longest
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -47,13 +49,30 @@ def write_figure(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
         raise AaitkError(f"cannot draw {path}: end its name in .png, .pdf or .svg (or .html for a page)")
     with (
         guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite),
-        matplotlib.rc_context(STYLE),
+        matplotlib.rc_context({**STYLE, "font.family": _font_families(scene)}),
         warnings.catch_warnings(record=True) as caught,
         whole_file(path) as scratch,
     ):
         draw_figure(scene).savefig(scratch, dpi=300)
     if path.suffix.lower() != ".svg" and any("missing from" in str(warning.message) for warning in caught):
-        logging.getLogger(__name__).warning("%s: the font lacks some characters; an .svg keeps them", path)
+        logging.getLogger(__name__).warning("%s: no font here has some characters; an .svg keeps them", path)
+
+
+def _font_families(scene: Scene) -> list[str]:
+    """The user's own, then any installed ones that have characters which those lack, such as Chinese."""
+
+    def lacking(characters: set[str], family: str) -> set[str]:
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+        return {each for each in characters if not font.get_char_index(ord(each))}
+
+    families = list(matplotlib.rcParams["font.family"])
+    texts = [scene.title, scene.note, *scene.channels, *(phone.label for phone in scene.phones or ())]
+    wanted = reduce(lacking, families, set(filter(str.isprintable, "".join(texts))))
+    plain = {font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)}
+    for family in sorted(plain):
+        if wanted and "LastResort" not in family.replace(" ", "") and (left := lacking(wanted, family)) != wanted:
+            families, wanted = [*families, family], left
+    return families
 
 
 def channel_columns(scene: Scene) -> list[list[str]]:

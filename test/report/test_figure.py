@@ -24,6 +24,13 @@ def test_formats_even_without_a_sensor(tmp_path, name, magic):
     assert b"/Type3" not in (tmp_path / name).read_bytes()
 
 
+@pytest.mark.parametrize(("title", "is_drawn"), [("\u24b6", True), ("\U0010fffd", False)])
+def test_another_font_gives_what_the_usual_one_lacks(tmp_path, caplog, title, is_drawn):
+    """Of matplotlib's own fonts, STIX has the circled A and DejaVu Sans does not."""
+    write_figure(moving_scene(channels=["LA"], predicted=np.ones((100, 1)), title=title), tmp_path / "figure.png")
+    assert ("no font here" not in caplog.text) == is_drawn
+
+
 def test_an_empty_channel_gets_no_panel():
     predicted = np.ones((100, 4))
     predicted[:, 2:] = np.nan
