@@ -52,7 +52,7 @@ class LoadedModel:
         """
         if not isinstance(speaker, str | Talker | None):
             raise AaitkError("`speaker` is a training speaker's name, or what `enrol` gave for the talker's recordings")
-        opened = _open(audio, rate, channel)
+        opened, phones = _open(audio, rate, channel), None if phones is None else _intervals(phones)
         if self.card.system.needs_transcripts and phones is None and transcript is not None:
             phones = self.model.align(opened.whole(), transcript)
         sources = _source(audio), *channel_sources(channel)
@@ -73,6 +73,13 @@ def _is_one(recordings: object) -> TypeGuard[PathOrSamples]:
     if isinstance(recordings, np.ndarray):
         return recordings.dtype.kind in "fiu" and recordings[:1].size <= MAX_CHANNELS
     return isinstance(recordings, str | os.PathLike)
+
+
+def _intervals(phones: Sequence[Interval]) -> list[Interval]:
+    try:
+        return [Interval(float(start), float(end), label) for start, end, label in phones]
+    except (TypeError, ValueError) as error:
+        raise AaitkError("`phones` is a list of (start, end, label), in seconds; give words as `transcript`") from error
 
 
 def _source(audio: PathOrSamples) -> Path | str:

@@ -148,9 +148,16 @@ def test_one_array_enrols_as_one_recording(model):
         (lambda model: model.invert([TAKE, TAKE]), "one file's name"),
         (lambda model: model.invert(TAKE, channel="1"), "whole number"),
         (lambda model: model.invert(TAKE, speaker=[TAKE]), "enrol"),
+        (lambda model: model.invert(TAKE, phones=["sil", "AH"]), "start, end, label"),
         (lambda model: model.enrol(CORPUS.glob("*.absent")), "no recordings"),
     ],
 )
 def test_slips_in_arguments_are_named(model, call, remedy):
     with pytest.raises(AaitkError, match=remedy):
         call(model)
+
+
+def test_phones_may_be_plain_tuples(tmp_path):
+    model, phones = aaitk.load(save_tiny_model(tmp_path, "gvp")), read_ctm(CORPUS / "phones.ctm")[TAKE.stem]
+    plain = list(map(tuple, phones))
+    assert np.array_equal(model.invert(TAKE, phones=plain).values, model.invert(TAKE, phones=phones).values)
