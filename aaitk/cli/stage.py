@@ -14,6 +14,8 @@ from aaitk.config.loading import validate
 from aaitk.corpora.ledger import require_split
 from aaitk.corpora.prepare import prepare_again_if_changed, require_current
 from aaitk.errors import AaitkError
+from aaitk.inference.lookup import find_model
+from aaitk.inference.model import Model
 from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.local import usable_cores
@@ -69,7 +71,10 @@ def run(args: argparse.Namespace) -> None:
     experiments, is_sweep = plan.experiments(), bool(args.sweep) or args.split == "loso"
     resources = _resources(args, is_sweep)
     if args.stage == "0":
-        encoders = (experiment.system.encoder for experiment in experiments)
+        systems = [experiment.system for experiment in experiments]
+        teachers = {system.targets.teacher for system in systems if system.targets.source == "teacher"}
+        taught_through = (Model.load(find_model(teacher)).card.system.encoder for teacher in teachers)
+        encoders = [*(system.encoder for system in systems), *(own for own in taught_through if own and own.revision)]
         for name, revision in {(encoder.name, encoder.revision) for encoder in encoders if encoder}:
             print(f"The encoder {name} is in {fetch(name, revision)}")
     elif args.stage == "check":
