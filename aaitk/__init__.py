@@ -1,14 +1,58 @@
-"""Acoustic-to-articulatory inversion: speech in; tongue, lip and jaw trajectories out."""
+"""Acoustic-to-articulatory inversion: speech in; tongue, lip and jaw trajectories out.
 
+import aaitk
+
+model = aaitk.load("general")
+result = model.invert("take.wav")  # Trajectories
+result.times, result["TT_y"]  # (frames,) seconds and mm
+"""
+
+import importlib
 import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from aaitk.inference.api import LoadedModel
+    from aaitk.ema.reading import read_ema
+    from aaitk.errors import AaitkError
+    from aaitk.inference.model import Model
+    from aaitk.inference.streaming import Stream
+    from aaitk.inference.trajectories import Trajectories
+
+__version__ = "0.2.0"
+__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "read_ema"]
+
+# Each is imported on first use, so that importing aaitk costs nothing.
+_MODULES = {
+    "AaitkError": "errors",
+    "Model": "inference.model",
+    "Stream": "inference.streaming",
+    "Trajectories": "inference.trajectories",
+    "read_ema": "ema.reading",
+}
 
 
-def load(path: str | os.PathLike[str]) -> "LoadedModel":
-    """Open `general`, `mini`, `hf://OWNER/NAME`, the model.safetensors that training wrote, or an export."""
-    from aaitk.inference.api import LoadedModel  # so that importing aaitk costs nothing
+def load(path: str | os.PathLike[str], device: str = "cpu") -> "Model":
+    """Open a model, whose `invert` turns a recording into trajectories.
 
-    return LoadedModel(path)
+    Args:
+        path: `general`, `mini`, `hf://OWNER/NAME`, the model.safetensors that training wrote, or an export.
+        device: where its network runs: `cpu`, `cuda` (or `cuda:N`), or `mps` for Apple's GPU.
+    """
+    from aaitk.inference.lookup import find_model
+    from aaitk.inference.model import Model
+
+    model = Model.load(find_model(path), device)
+    model.card.warn_if_synthetic()
+    return model
+
+
+if not TYPE_CHECKING:  # a type checker would take any name at all for an attribute
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'aaitk' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"aaitk.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

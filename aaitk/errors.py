@@ -1,11 +1,31 @@
-"""The one exception that users are meant to see."""
+"""The one kind of exception that users are meant to see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+NAMED_FAILURES = 3  # in one message, at most
 
 
 class AaitkError(Exception):
     """A problem the user can mend. The message is one line: the file, the cause and the remedy."""
+
+
+class SomeFailed(AaitkError):
+    """`results` has an entry for every recording, in order: what it gave, or its own AaitkError."""
+
+    def __init__(self, results: Sequence[object]) -> None:
+        super().__init__(results)
+        self.results = results
+
+    def __str__(self) -> str:
+        errors = [str(each) for each in self.results if isinstance(each, AaitkError)]
+        shown = " | ".join(errors[:NAMED_FAILURES])
+        return f"{len(errors)} of {len(self.results)} recordings failed (this error's `results` has all): {shown}"
+
+
+def naming(subject: object, error: AaitkError) -> AaitkError:
+    """The error, begun with the file that it concerns unless it names that already."""
+    return error if str(subject) in str(error) else AaitkError(f"{subject}: {error}")
 
 
 @contextmanager

@@ -15,8 +15,9 @@ from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import FrontEnd
 from aaitk.gvp.model import GvpHmm
+from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard, Source
-from aaitk.inference.model import Model
+from aaitk.inference.model import Model, Request
 from aaitk.io.audio import read_audio
 from aaitk.io.table import read_table
 
@@ -123,7 +124,7 @@ def _gvp(model, settings):
         waveform = read_audio(path)
         mfccs, bottleneck = (
             model.front_end(waveform, model.talker("small")),
-            model.run_network(waveform, "small")["bottleneck"],
+            model.run_network(Request(Audio.from_samples(waveform), "small"))["bottleneck"],
         )
         z = mfccs[:, : len(CHANNELS)]
         utterances.append((mfccs, bottleneck, z, np.isfinite(z), model.align(waveform, transcript(path))))

@@ -49,7 +49,7 @@ def untrained(model: Model) -> Model:
 def score(model: Model, speaker: str | None, test: DumpedSet) -> str:
     sensors, scores = [name not in TRACT_VARIABLES for name in model.card.channels], []
     for utterance in test.data.utterances:
-        predicted = model.invert(test.data.audio(utterance), speaker).values
+        predicted = model.invert(test.data.audio(utterance), SAMPLE_RATE, speaker=speaker).values
         scores.append(score_channels(predicted[:, sensors], test.targets(utterance, len(predicted))[:, sensors])[:2])
     return "{:.3f} / {:.3f}".format(*np.nanmean(scores, axis=(0, 2)))
 

@@ -63,7 +63,9 @@ def measure(model: Model, takes: Sequence[Take], spoil: Spoil = lambda audio: (a
     rows = []
     for take in takes:
         audio, first = spoil(take.audio)
-        result = model.invert(audio.astype(np.float32), take.talker if take.talker in model.mouths else None)
+        result = model.invert(
+            audio.astype(np.float32), SAMPLE_RATE, speaker=take.talker if take.talker in model.mouths else None
+        )
         predicted = np.stack([result[name] for name in CHANNELS], axis=1)[first : first + len(take.measured)]
         scores, measured = score_channels(predicted, take.measured), np.ma.masked_invalid(take.measured)
         spread = np.ma.array(predicted, mask=measured.mask).std(axis=0) / measured.std(axis=0)
@@ -121,7 +123,7 @@ def lip_closures(model: Model, work: Path) -> list[str]:
     data, labels = DataDir.load(work / "data" / "test"), read_ctm(work / "exp" / "align" / "phones.ctm")
     least, shut = [], []
     for utterance in data.utterances:
-        gap = model.invert(data.audio(utterance))["LA"]
+        gap = model.invert(data.audio(utterance), SAMPLE_RATE)["LA"]
         for start, end, phone in labels[utterance]:
             if phone in ("P", "B", "M"):
                 least.append(gap[round(start * FRAME_RATE) : round(end * FRAME_RATE)].min())

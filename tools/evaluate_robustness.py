@@ -82,7 +82,9 @@ def main() -> None:
         for utterance, speaker in speakers.items():
             audio = dumped.data.audio(utterance)
             frames, (spoilt, first) = frame_count(len(audio)), spoil(audio)
-            predicted = model.invert(spoilt.astype(np.float32), speaker).values[first : first + frames]
+            predicted = model.invert(spoilt.astype(np.float32), SAMPLE_RATE, speaker=speaker).values[
+                first : first + frames
+            ]
             scores.append(score_channels(predicted[:, sensors], dumped.targets(utterance, frames)[:, sensors])[:2])
         rmse, pcc = np.nanmean(scores, axis=(0, 2))
         clean = pcc if clean is None else clean

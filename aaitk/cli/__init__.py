@@ -8,6 +8,11 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="general, mini, a model file, or hf://OWNER/NAME")
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """For every command that runs a network. It goes to `Model.load`, which checks it."""
+    parser.add_argument("--device", default="cpu", metavar="cpu|cuda|mps", help="where the network runs (default: cpu)")
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     """For every command that writes a file. It goes to `aaitk.io.overwrite.guarded`."""
     parser.add_argument(

@@ -7,7 +7,7 @@ The new model gives that speaker's own millimetres.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_model, add_overwrite
+from aaitk.cli import add_device, add_model, add_overwrite
 from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--speaker", help="which speaker of a data directory, or what to call the folder's")
     parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     add_overwrite(parser)
+    add_device(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     sources = [args.data, args.speaker] if args.speaker and (args.data / "utt2spk").is_file() else [args.data]
     sources += channel_sources(args.channel)
     with guarded("adapt", [out], sources, reads=[model_file, *_files_of(args.data)], overwrite=args.overwrite):
-        model = Model.load(model_file)
+        model = Model.load(model_file, args.device)
         speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)
         source = Source(
             corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)

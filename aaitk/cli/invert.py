@@ -11,23 +11,18 @@ Tables of talkers and transcripts have a line for each recording: its name witho
 import argparse
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 
-from aaitk.cli import add_model, add_overwrite
-from aaitk.errors import AaitkError
+from aaitk.cli import add_device, add_model, add_overwrite
+from aaitk.errors import AaitkError, naming
 from aaitk.inference.annotations import Phones, Talkers, TextGrids
 from aaitk.inference.archive import Archive
 from aaitk.inference.inputs import Input, find_inputs
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import AVERAGE, Model, Request
 from aaitk.inference.outputs import SUFFIXES, Folder, Output, Table
-from aaitk.inference.runners import thread_limit
-from aaitk.inference.trajectories import Trajectories
-from aaitk.io.ahead import started_ahead
 from aaitk.io.atomic import NoRoom
 from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.streams import named_files
@@ -43,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
     parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
     add_overwrite(parser)
+    add_device(parser)
     parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
@@ -67,38 +63,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     model_file = find_model(args.model)
-    model, inputs = Model.load(model_file), find_inputs(args.audio, args.channel)
+    model, inputs = Model.load(model_file, args.device), find_inputs(args.audio, args.channel)
     talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk), _phones(args, model, inputs)
     failures = 0
 
-    def invert(recording: Input) -> tuple[str, Trajectories]:
+    def request_of(recording: Input) -> Request:
         audio = recording.open()
         if args.error_bars:
             model.card.check_error_bars(audio.flaw, recording)
-        name, talker = talkers.of(recording)
-        return name, model.invert(audio, talker, args.mouth, phones.of(recording, audio) if phones else None)
+        return Request(audio, talkers.of(recording), args.mouth, phones.of(recording, audio) if phones else None)
 
-    # One file's front end then runs beside another's network. Torch's threads would only get in each other's way.
-    results: Iterator[Callable[[], tuple[str, Trajectories]]] = (partial(invert, each) for each in inputs)
-    if model.exported and len(inputs) > 1 and thread_limit() != 1:
-        results = (future.result for future in started_ahead(ThreadPoolExecutor(2), invert, inputs, ahead=1))
     with _outputs(args, model_file, model, inputs) as outputs, ExitStack() as files:
         _introduce(args, model)
         for output in outputs:
             output.open(files)
-        for recording, result in zip(_with_progress(inputs), results, strict=True):
+        for _, (recording, result) in zip(_with_progress(inputs), model.invert_each(inputs, request_of), strict=True):
             try:
-                name, trajectories = result()
+                if isinstance(result, AaitkError):
+                    raise result
                 for output in outputs:
-                    output.add(recording, name, trajectories)
+                    output.add(recording, talkers.name_of(recording), result)
             except NoRoom:
                 raise
             except AaitkError as error:
                 failures += 1
-                message = str(error) if str(recording) in str(error) else f"{recording}: {error}"
                 if len(inputs) == 1:
-                    raise AaitkError(message) from error
-                logger.error("aaitk invert: error: %s", message)
+                    raise naming(recording, error) from None
+                logger.error("aaitk invert: error: %s", naming(recording, error))
         if failures == len(inputs):
             raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
     places = " and ".join(str(path) for path in (args.out, args.table) if path)

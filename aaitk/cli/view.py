@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add_device, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.io.overwrite import channel_sources, guarded
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--title", help="default: the audio file's name")
     parser.add_argument("--note", default="", help="a line beside the title, such as whose mouth it is")
     add_overwrite(parser)
+    add_device(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -81,10 +82,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _inversion(args: argparse.Namespace, model_file: Path) -> tuple[Callable[[], "Trajectories"], str]:
     """What inverts the whole recording, so that a part shows the numbers of `aaitk invert`; and the page's note."""
-    from aaitk.inference.audio import Audio
     from aaitk.inference.model import AVERAGE, Model
 
-    model, name = Model.load(model_file), args.model or DEFAULT_MODEL
+    model, name = Model.load(model_file, args.device), args.model or DEFAULT_MODEL
     if model.card.system.needs_transcripts:
         raise AaitkError(
             f"{name} must be told what was said; run `aaitk invert`, and give its CSV file to `aaitk view`"
@@ -94,4 +94,4 @@ def _inversion(args: argparse.Namespace, model_file: Path) -> tuple[Callable[[],
     mouth = model.describe_mouth(model.speaker_named(args.speaker) if args.speaker else AVERAGE)
     note = f"Predicted from the audio by the model {shown}. Millimetres are in {mouth}."
     note += " The model was trained on synthetic speech." * model.card.synthetic
-    return lambda: model.invert(Audio.from_file(args.audio, args.channel), args.speaker), note
+    return lambda: model.invert(args.audio, speaker=args.speaker, channel=args.channel), note

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -97,18 +96,20 @@ class Talkers:
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[self._table.get(each)].append(each)
         self._enrolled: dict[str, Talker] = {}
-        self._enrolling = Lock()
 
-    def of(self, recording: Input) -> tuple[str, str | Talker | None]:
-        """The talker's name, empty if there is none, and what `Model.invert` takes."""
+    def name_of(self, recording: Input) -> str:
+        """Empty if there is none."""
+        return self._speaker or self._table.get(recording, "")
+
+    def of(self, recording: Input) -> str | Talker | None:
+        """What `Model.invert` takes as `speaker`."""
         if not self._path:
-            return self._speaker or "", self._speaker
+            return self._speaker
         if not (name := self._table.get(recording)):
             raise AaitkError(f"{self._path} gives it no talker; add the line `{recording.key} TALKER`")
-        with self._enrolling:
-            if name not in self._enrolled:
-                self._enrolled[name] = self._model.enrol(self._groups[name], self._sample)
-        return name, self._enrolled[name]
+        if name not in self._enrolled:
+            self._enrolled[name] = self._model.enrol_from(self._groups[name], self._sample)
+        return self._enrolled[name]
 
     def _sample(self, recording: Input) -> np.ndarray:
         try:

@@ -1,9 +1,12 @@
 """A recording of any length, of which only a bounded part is ever held in memory."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import starmap
-from typing import Self
+from numbers import Integral
+from pathlib import Path
+from typing import Self, TypeGuard, cast
 
 import numpy as np
 
@@ -14,12 +17,13 @@ from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, speech_power
 from aaitk.features.samples import sample_rows
-from aaitk.io.audio import Reader, Source
+from aaitk.io.audio import MAX_CHANNELS, Reader, Source, to_model_rate
 from aaitk.io.recording import BLOCK_VALUES
 
 HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
 PIECE_SAMPLES = 5 * SAMPLE_RATE
 PAUSE_SHARE = 0.1  # a piece with less than this share of the mean power is a pause
+PathOrSamples = str | os.PathLike[str] | np.ndarray | list[int] | list[float]
 
 
 class Audio:
@@ -51,6 +55,21 @@ class Audio:
     @classmethod
     def from_samples(cls, samples: np.ndarray, name: str | None = None) -> Self:
         return cls(lambda: (samples[at : at + BLOCK_VALUES] for at in range(0, len(samples), BLOCK_VALUES)), name)
+
+    @classmethod
+    def open(cls, given: PathOrSamples, rate: float | None, channel: int | None, name: str = "the audio") -> Self:
+        """What a user gave in Python. `name` is for samples, which have none of their own."""
+        if not isinstance(channel, Integral | None):
+            raise AaitkError(f"`channel` is {channel!r}; give a whole number, counted from 1")
+        if isinstance(given, str | os.PathLike):
+            if rate is not None:
+                raise AaitkError(f"{given} states its own sample rate; give `rate` only with an array")
+            return cls.from_file(Path(given), channel)
+        if rate is None or np.ndim(rate) or isinstance(rate, str):
+            raise AaitkError(
+                "give one file's name; an array of samples needs its rate in Hz, as in invert(samples, 44100)"
+            )
+        return cls.from_samples(to_model_rate(given, rate, channel), name)
 
     @cached_property
     def flaw(self) -> Flaw | None:
@@ -102,6 +121,18 @@ class Audio:
         for row, samples in enumerate(_cut(self._read(), (pieces[number] for number in spoken[chosen]))):
             sample[row] = samples
         return sample.ravel()
+
+
+def each_recording(recordings: Iterable[PathOrSamples] | PathOrSamples) -> Iterable[PathOrSamples]:
+    """For a caller that takes several recordings, and may have been given one."""
+    return [recordings] if _is_one(recordings) else cast(Iterable[PathOrSamples], recordings)
+
+
+def _is_one(recordings: object) -> TypeGuard[PathOrSamples]:
+    """An array is one recording, unless its rows are too long to be the channels of one instant."""
+    if isinstance(recordings, np.ndarray):
+        return recordings.dtype.kind in "fiu" and recordings[:1].size <= MAX_CHANNELS
+    return isinstance(recordings, str | os.PathLike)
 
 
 def _samples_of(frames: slice) -> slice:

@@ -1,10 +1,11 @@
 """A trained model: a front end, a network and post-processing, in one file."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -14,19 +15,21 @@ from aaitk.config.features import FeatureSettings
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, SomeFailed, about, naming
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.inference.audio import Audio
+from aaitk.inference.audio import Audio, PathOrSamples, each_recording
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import why_not_causal
+from aaitk.inference.engine import Work, run_in_batches
 from aaitk.inference.lookup import CHOICES
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.plug_ins import require_unchanged
-from aaitk.inference.runners import CausalRunner, OnnxRunner, TorchRunner
+from aaitk.inference.runners import Arrays, CausalRunner, OnnxRunner, Runner, TorchRunner, checked_device
 from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import Source, channel_sources, samples_source
 from aaitk.io.text import composed
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
@@ -38,11 +41,27 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
 AVERAGE = "average"
 NAMED_SPEAKERS = 8  # in a message, at most
 EXPORTED_SUFFIX = ".onnx"
-Recording = TypeVar("Recording")
+Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
+class Request(NamedTuple):
+    """A recording that is open, and how to invert it. The fields are as the arguments of `Model.invert`."""
+
+    audio: Audio
+    speaker: str | Talker | None = None
+    mouth: str | None = None
+    phones: Sequence[Interval] | None = None
+    sources: tuple[Source, ...] = ()  # for `Trajectories.save`
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """What `aaitk.load` gives: it turns recordings into trajectories.
+
+    `channels` and `units` describe the columns of its results, `speakers` names those it was trained on, `card` holds
+    all that it says of itself, and `device` is where its network runs.
+    """
+
     card: ModelCard
     front_end: FrontEnd
     mouths: dict[str, Mouth]
@@ -50,10 +69,14 @@ class Model:
     aligner: "Aligner | None" = None
     gvp: "GvpHmm | None" = None
     exported: OnnxRunner | None = None  # in place of the weights
+    device: str = "cpu"
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
-        exported = OnnxRunner(path) if path.suffix.lower() == EXPORTED_SUFFIX else None
+    def load(cls, path: Path, device: str = "cpu") -> "Model":
+        is_exported = path.suffix.lower() == EXPORTED_SUFFIX
+        if is_exported and str(device).lower() != "cpu":
+            raise AaitkError(f"{path} is an export and runs on the CPU only; for {device}, give its .safetensors")
+        device, exported = checked_device(device), OnnxRunner(path) if is_exported else None
         if exported:
             description, arrays = exported.description, exported.arrays
         else:
@@ -79,7 +102,22 @@ class Model:
         settings = FeatureSettings(**card.system.features.model_dump())
         front_end = FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays))
         mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
-        return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported)
+        return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported, device)
+
+    def __repr__(self) -> str:
+        return f"<aaitk model of {len(self.channels)} channels, trained on {self.card.describe_sources()}>"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.card.channels
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return self.card.units
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return self.card.speakers
 
     def save(self, path: Path) -> None:
         description, arrays = self.state()
@@ -131,71 +169,149 @@ class Model:
             raise AaitkError("this model was trained without transcripts, so it cannot align one; give phone labels")
         return self.aligner.align(waveform, transcript)
 
-    def enrol(self, recordings: Sequence[Recording], read: Callable[[Recording], np.ndarray]) -> Talker:
-        """An unknown talker. Recordings are read one at a time, and not all of them if there are many."""
-        needed = self.card.system.encoder is None or self.gvp is not None  # an encoder hears the samples as they are
-        return self.front_end.enrol(LazySequence(recordings if needed else [], read))
-
     def invert(
         self,
-        audio: np.ndarray | Audio,
-        talker: str | Talker | None = None,
+        audio: PathOrSamples,
+        rate: float | None = None,
+        *,
+        speaker: str | Talker | None = None,
         mouth: str | None = None,
+        channel: int | None = None,
+        transcript: str | None = None,
         phones: Sequence[Interval] | None = None,
     ) -> Trajectories:
-        """Trajectories for 16 kHz samples.
+        """The trajectories of one recording: (frames, channels) millimetres, 100 frames a second.
 
-        `talker` is a training speaker's name, an enrolled talker, or None to let the recording stand alone. `mouth`
-        is by default that speaker's, or else the average.
+        Args:
+            audio: a file, or (samples,) or (samples, channels) floats or integers.
+            rate: of the samples, in Hz. A file states its own.
+            speaker: one of `speakers`, or what `enrol` gave. By default the talker is unknown.
+            mouth: whose millimetres are wanted. By default that training speaker's, or else the average.
+            channel: of the audio, from 1. By default the one with the speech.
+            transcript: the words, for a model that must be told what was said.
+            phones: (start, end, label) in seconds, in place of a transcript.
         """
+        opened, phones = Audio.open(audio, rate, channel), None if phones is None else _intervals(phones)
+        if self.card.system.needs_transcripts and phones is None and transcript is not None:
+            phones = self.align(opened.whole(), transcript)
+        return self.invert_request(Request(opened, speaker, mouth, phones, _sources(audio, channel)))
+
+    def invert_many(
+        self,
+        recordings: Iterable[PathOrSamples],
+        rate: float | None = None,
+        *,
+        speaker: str | Talker | None = None,
+        mouth: str | None = None,
+        channel: int | None = None,
+    ) -> list[Trajectories]:
+        """What `invert` gives for each recording, in order. They are read as needed, and run in batches.
+
+        The other arguments are those of `invert`, and hold for every recording. If some cannot be inverted, the rest
+        are finished, and then `SomeFailed` names them. Its `results` has an AaitkError in the place of each.
+        """
+
+        def request_of(item: tuple[int, PathOrSamples]) -> Request:
+            audio = Audio.open(item[1], rate, channel, _name(*item))
+            return Request(audio, speaker, mouth, sources=_sources(item[1], channel))
+
+        self.mouth(self.mouth_for(speaker, mouth))
+        if self.card.system.needs_transcripts:
+            raise AaitkError("this model must be told what was said; give `invert` each recording and its transcript")
+        outcomes = self.invert_each(enumerate(each_recording(recordings)), request_of)
+        results = [naming(_name(*item), each) if isinstance(each, AaitkError) else each for item, each in outcomes]
+        inverted = [each for each in results if isinstance(each, Trajectories)]
+        if len(inverted) < len(results):
+            raise SomeFailed(results)
+        return inverted
+
+    def enrol(
+        self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None
+    ) -> Talker:
+        """Learn an unknown talker's voice from several recordings, to give as `speaker`. No EMA is needed.
+
+        `rate` and `channel` are as for `invert`.
+        """
+        if not (listed := list(each_recording(recordings))):
+            raise AaitkError("there are no recordings to enrol the talker from; check how they were listed")
+        return self.enrol_from(listed, lambda recording: Audio.open(recording, rate, channel).sample)
+
+    def enrol_from(self, items: Sequence[Item], read: Callable[[Item], np.ndarray]) -> Talker:
+        """`read` gives 16 kHz samples. Items are read one at a time, and not all of them if there are many."""
+        needed = self.card.system.encoder is None or self.gvp is not None  # an encoder hears the samples as they are
+        return self.front_end.enrol(LazySequence(items if needed else [], read))
+
+    def invert_each(
+        self, items: Iterable[Item], request_of: Callable[[Item], Request]
+    ) -> Iterator[tuple[Item, Trajectories | AaitkError]]:
+        """Each item in order, with its trajectories or its own error. Memory does not grow with their number.
+
+        `request_of` may run in another thread. A batch's other members change a result by rounding only.
+        """
+        windows = Windows.of(self.card.system)
+        return run_in_batches(items, lambda item: self._inversion(request_of(item)), self.runner, windows)
+
+    def invert_request(self, request: Request) -> Trajectories:
+        return self._run_one(self._inversion(request))
+
+    def run_network(self, request: Request) -> Arrays:
+        """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
+        return self._run_one(Work(*self._windows(request), finish=lambda outputs: outputs))
+
+    def _run_one(self, work: Work[Item]) -> Item:
+        ((_, outcome),) = run_in_batches([work], lambda same: same, self.runner, Windows.of(self.card.system))
+        if isinstance(outcome, AaitkError):
+            raise outcome
+        return outcome
+
+    def _inversion(self, request: Request) -> Work[Trajectories]:
+        audio, speaker, mouth, phones, sources = request
         if self.card.system.needs_transcripts and phones is None:
             raise AaitkError("this model must be told what was said; give a transcript or an alignment")
-        audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
-        mouth = mouth or (talker if isinstance(talker, str) else AVERAGE)
-        in_mm = self.mouth(mouth)
-        outputs = self.run_network(audio, talker, phones)
-        if self.gvp is not None and phones is not None:
-            mfccs = self.front_end(audio.whole(), self._voice(talker))
-            z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
-        elif "means" in outputs:
-            z = mlpg(outputs["means"], outputs["variances"])
-        else:
-            z = outputs["trajectories"]
-        scales = self.card.deviation_scales.get("seen" if isinstance(talker, str) else "unseen")
+        name = self.mouth_for(speaker, mouth)
+        in_mm, (spans, inputs) = self.mouth(name), self._windows(request)
+        mfccs = self.front_end(audio.whole(), self.voice(speaker)) if self.gvp else None
+        scales = self.card.deviation_scales.get("seen" if isinstance(speaker, str) else "unseen")
         if self.card.warn_of(audio.flaw, audio.name):
             scales = None
-        deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
-        return Trajectories(in_mm.to_mm(z), self.card.channels, mouth, deviations)
 
-    def run_network(
-        self, audio: np.ndarray | Audio, talker: str | Talker | None, phones: Sequence[Interval] | None = None
-    ) -> dict[str, np.ndarray]:
-        """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
-        audio = audio if isinstance(audio, Audio) else Audio.from_samples(audio)
-        speakers, runner = np.array([self._speaker_number(talker)]), self.runner
-        spans, features = heard(self.card.system, self.front_end, audio, self._voice(talker))
+        def finish(outputs: Arrays) -> Trajectories:
+            if self.gvp is not None and mfccs is not None and phones is not None:
+                z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
+            elif "means" in outputs:
+                z = mlpg(outputs["means"], outputs["variances"])
+            else:
+                z = outputs["trajectories"]
+            deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
+            return Trajectories(in_mm.to_mm(z), self.channels, mouth=name, deviations=deviations, sources=sources)
+
+        return Work(spans, inputs, finish)
+
+    def _windows(self, request: Request) -> tuple[list[slice], Iterator[Arrays]]:
+        speakers = np.array([self.speaker_number(request.speaker)])
+        spans, features = heard(self.card.system, self.front_end, request.audio, self.voice(request.speaker))
         streams = {}
-        if self.card.system.network.phone_input and phones is not None:
-            streams["phones"] = self.phone_set.frame_ids(phones, audio.frames)
+        if self.card.system.network.phone_input and request.phones is not None:
+            streams["phones"] = self.phone_set.frame_ids(request.phones, request.audio.frames)
 
-        def run(span: slice, features: np.ndarray) -> dict[str, np.ndarray]:
-            inputs = {name: values[span] for name, values in streams.items()}
-            outputs = runner({**inputs, "features": features, "speakers": speakers})
-            if "means" in outputs:
-                likeliest = np.arange(len(features)), outputs["log_weights"].argmax(axis=1)
-                outputs |= {name: outputs[name][likeliest] for name in ("means", "variances")}
-            return {name: values for name, values in outputs.items() if name not in ("classes", "log_weights")}
+        def inputs(span: slice, features: np.ndarray) -> Arrays:
+            return {name: all_[span] for name, all_ in streams.items()} | {"features": features, "speakers": speakers}
 
-        return Windows.of(self.card.system).join(spans, map(run, spans, features))
+        return spans, map(inputs, spans, features)
 
-    def _voice(self, talker: str | Talker | None) -> Talker | None:
-        return self.talker(talker) if isinstance(talker, str) else talker
+    def mouth_for(self, speaker: str | Talker | None, mouth: str | None) -> str:
+        """Whose millimetres a result is in. An unknown speaker's name is refused."""
+        self.voice(speaker)
+        return mouth or (speaker if isinstance(speaker, str) else AVERAGE)
 
-    def _speaker_number(self, talker: str | Talker | None) -> int:
+    def voice(self, speaker: str | Talker | None) -> Talker | None:
+        if not isinstance(speaker, str | Talker | None):
+            raise AaitkError("`speaker` is a training speaker's name, or what `enrol` gave for the talker's recordings")
+        return self.talker(speaker) if isinstance(speaker, str) else speaker
+
+    def speaker_number(self, speaker: str | Talker | None) -> int:
         """From 1; the network takes 0 for an unknown talker."""
-        if not isinstance(talker, str):
-            return 0
-        return self.card.speakers.index(self.speaker_named(talker)) + 1
+        return self.speakers.index(self.speaker_named(speaker)) + 1 if isinstance(speaker, str) else 0
 
     @cached_property
     def phone_set(self) -> "PhoneSet":
@@ -208,17 +324,17 @@ class Model:
         _ = self.runner
 
     @cached_property
-    def runner(self) -> OnnxRunner | CausalRunner | TorchRunner:
+    def runner(self) -> Runner:
         if self.exported:
             require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
             return self.exported
-        if why_not_causal(self.card.system):
-            return TorchRunner(self.trained_network())
+        if self.device != "cpu" or why_not_causal(self.card.system):
+            return TorchRunner(self.card.system, self.trained_network(), self.device)
         return CausalRunner(self.card.system, self.weights)
 
     @cached_property
     def network(self) -> "Inverter":
-        return self.trained_network()
+        return self.trained_network().to(self.device)
 
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
@@ -249,3 +365,19 @@ class Model:
         card = self.card
         sizes = Sizes(card.input_dim, len(card.channels), len(card.speakers), len(card.phones), card.ctc_units)
         return Inverter(card.system, sizes, card.encoder)
+
+
+def _intervals(phones: Sequence[Interval]) -> list[Interval]:
+    try:
+        return [Interval(float(start), float(end), label) for start, end, label in phones]
+    except (TypeError, ValueError) as error:
+        raise AaitkError("`phones` is a list of (start, end, label), in seconds; give words as `transcript`") from error
+
+
+def _name(index: int, audio: PathOrSamples) -> str:
+    return str(Path(audio)) if isinstance(audio, str | os.PathLike) else f"recordings[{index}]"
+
+
+def _sources(audio: PathOrSamples, channel: int | None) -> tuple[Source, ...]:
+    source = Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(np.asarray(audio))
+    return source, *channel_sources(channel)

@@ -1,11 +1,11 @@
-"""The ways to run a model's network on one window: by torch, in numpy if it is causal, or by ONNX Runtime."""
+"""The ways to run a model's network on a batch of windows: by torch, in numpy if it is causal, or by ONNX Runtime."""
 
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from aaitk.config.design import Design
 from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import CausalEnsemble, RunningSplice
 from aaitk.inference.migration import MIGRATIONS
+from aaitk.inference.plug_ins import SHIPPED_CORES
 from aaitk.io.bundle import FORMAT_VERSION, migrated
+from aaitk.plural import counted
 
 if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter
@@ -23,31 +25,83 @@ METADATA_KEY = "aaitk"
 # 26 bytes): a key (field 1), and a value (field 2) of 8 bytes, which is the CRC-32 of all before it, in hexadecimal.
 CHECKSUM_ENTRY = b"\x72\x1a\x0a\x0eaaitk_checksum\x12\x08"
 CHECKSUM_BYTES = 8
+BATCH_FRAMES = 8000
+RECURRENT_CORES = {"blstm", "lstm"}
+Arrays = Mapping[str, np.ndarray]  # one window's named inputs or outputs
+
+
+class Runner(Protocol):
+    batch_frames: int  # a batch holds at most so many, or else one window
+    reads_ahead: bool  # whether the network leaves a core free for the next recording's front end
+
+    def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]: ...
+
+
+def checked_device(device: object) -> str:
+    """The name of a device that torch has here. For the CPU, torch is not imported."""
+    name = str(device).strip().lower()
+    kind, _, number = name.partition(":")
+    if kind not in ("cpu", "cuda", "mps") or not (number or "0").isdecimal():
+        raise AaitkError(f"there is no device '{device}'; choose cpu, cuda (or cuda:N, counted from 0) or mps")
+    if kind == "cpu":
+        return kind
+    import torch
+
+    found = torch.cuda.device_count() if kind == "cuda" else int(torch.backends.mps.is_available())
+    if int(number or 0) >= found:
+        remedy = ", or install a build of torch for CUDA" if kind == "cuda" and not torch.version.cuda else ""
+        raise AaitkError(
+            f"cannot run on {name}: torch {torch.__version__} finds {counted(found, f'{kind} device')}; "
+            f"choose the device {kind if found else 'cpu'}{remedy}"
+        )
+    return name
+
+
+def can_batch(system: Design) -> bool:
+    """A user's own core may not keep a batch's windows apart."""
+    return SHIPPED_CORES.issuperset(system.cores)
 
 
 class TorchRunner:
-    def __init__(self, network: "Inverter") -> None:
+    def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
         from aaitk.nn.frozen import freeze
 
-        freeze(network)
-        self.network = network
+        self.reads_ahead = device != "cpu"
+        gains = device != "cpu" or not RECURRENT_CORES.isdisjoint(system.cores)
+        self.batch_frames = BATCH_FRAMES if gains and can_batch(system) else 0
+        if not gains:
+            freeze(network)
+        self.network, self._device = network.to(device), device
 
-    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:
         import torch
 
-        with torch.inference_mode():
-            streams = {name: torch.from_numpy(values) for name, values in inputs.items()}
-            outputs = self.network(streams)
-        return {name: output.numpy() for name, output in outputs.items()}
+        from aaitk.nn.layout import Layout
+
+        lengths = [len(inputs["features"]) for inputs in batch]
+        packed = {name: torch.from_numpy(np.concatenate([inputs[name] for inputs in batch])) for name in batch[0]}
+        try:
+            with torch.inference_mode():
+                streams = {name: values.to(self._device) for name, values in packed.items()}
+                outputs = self.network(streams, Layout(lengths, self._device) if self.batch_frames else None)
+        except torch.OutOfMemoryError as error:
+            raise AaitkError(f"{self._device} is out of memory; free some of it, or choose the device cpu") from error
+        parts = (values.cpu().split(lengths) for values in outputs.values())
+        return [dict(zip(outputs, map(torch.Tensor.numpy, own), strict=True)) for own in zip(*parts, strict=True)]
 
 
 class CausalRunner:
     """Spares a model that can stream the seconds that torch takes to import."""
 
+    batch_frames, reads_ahead = 0, False
+
     def __init__(self, system: Design, weights: Mapping[str, np.ndarray]) -> None:
         self._system, self._weights = system, weights
 
-    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:
+        return list(map(self._run, batch))
+
+    def _run(self, inputs: Arrays) -> Arrays:
         features, number, error_bars = inputs["features"], int(inputs["speakers"][0]), self._system.output.error_bars
         splice = RunningSplice(self._system.network.splice, features.shape[1])
         network = CausalEnsemble(self._system, self._weights, number - 1 if number else None, error_bars)
@@ -61,6 +115,8 @@ class CausalRunner:
 class OnnxRunner:
     """Also holds the rest of the model, which the file carries as one metadata entry."""
 
+    batch_frames = 0
+
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
@@ -71,7 +127,7 @@ class OnnxRunner:
         if is_intact is False:
             raise damaged
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = thread_limit()
+        options.intra_op_num_threads, self.reads_ahead = thread_limit(), thread_limit() != 1
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the front end
         options.enable_mem_pattern = False  # its plans are for one length, and lengths do not recur
         options.log_severity_level = 4  # failures reach the user as one line
@@ -95,9 +151,9 @@ class OnnxRunner:
         entry = {"description": description, "arrays": listed, "int8": int8}
         return {METADATA_KEY: json.dumps({**entry, "format_version": FORMAT_VERSION + len(MIGRATIONS)}, sort_keys=True)}
 
-    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
-        return dict(zip(self._outputs, outputs, strict=True))
+    def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:
+        runs = (self._session.run(None, {name: inputs[name] for name in self._inputs}) for inputs in batch)
+        return [dict(zip(self._outputs, outputs, strict=True)) for outputs in runs]
 
 
 def with_checksum(graph: bytes) -> bytes:

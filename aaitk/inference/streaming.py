@@ -9,9 +9,8 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
-from aaitk.inference.api import LoadedModel
 from aaitk.inference.causal_network import CausalEnsemble, RunningSplice, why_not_causal
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import Model
 from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, as_floats, as_numbers, sample_bits, to_model_rate
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
@@ -35,14 +34,14 @@ class Frames:
 class Stream:
     """One recording, inverted as it arrives.
 
-    `speaker` and `mouth` are as for `invert`, and `rate` is the audio's, in Hz. A frame is given once the audio has
-    run `look_ahead` seconds past the frame's time. `flaw` says what has been found wrong with the audio so far.
+    `model` is a causal one from `aaitk.load`; it runs on the CPU. `speaker` is a training speaker's name, `mouth` is as
+    for `invert`, and `rate` is the audio's, in Hz. Give each chunk to `push`, and then call `finish`. A frame is given
+    once the audio has run `look_ahead` seconds past its time. `flaw` says what has been found wrong with the audio.
     """
 
     def __init__(
-        self, model: LoadedModel | Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
+        self, model: Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
     ) -> None:
-        model = model.model if isinstance(model, LoadedModel) else model
         if not isinstance(model, Model):
             raise AaitkError("a Stream takes a loaded model, as in Stream(aaitk.load(MODEL))")
         _require_streamable(model)
@@ -51,7 +50,7 @@ class Stream:
                 f"cannot stream at {rate} Hz; give a multiple of {RATE_STEP} from {LOWEST_RATE} to {HIGHEST_RATE}"
             )
         card, network = model.card, model.card.system.network
-        self.channels, self.units, self.mouth = card.channels, card.units, mouth or speaker or AVERAGE
+        self.channels, self.units, self.mouth = card.channels, card.units, model.mouth_for(speaker or None, mouth)
         self._features = model.front_end.running(model.talker(speaker) if speaker else model.front_end.enrol([]))
         self._in_mm = model.mouth(self.mouth)
         scales = card.deviation_scales.get("seen" if speaker else "unseen")

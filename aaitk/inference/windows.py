@@ -1,9 +1,9 @@
 """The windows in which a network hears a recording, in training as in use, and the joining of its outputs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,28 +50,32 @@ class Windows:
             return [pause.start, pause.stop - self.overlap]
         return [(pause.start + pause.stop - self.overlap) // 2] if pause.stop - pause.start >= self.fade else []
 
-    def join(self, spans: Sequence[slice], outputs: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        """From the named (frames, dim) outputs of each window that `covering` gave, those of the whole."""
-        joined: dict[str, np.ndarray] = {}
-        rise = np.linspace(0, 1, self.fade + 2, dtype=np.float32)[1:-1, None]
-        for window, output in zip(spans, outputs, strict=True):
-            for name, values in output.items():
-                if not window.start:
-                    joined[name] = np.empty((spans[-1].stop, values.shape[1]), np.float32)
-                    joined[name][window] = values
-                    continue
-                own, new = joined[name][window][self.margin :], values[self.margin :]
-                own[: self.fade] += rise * (new[: self.fade] - own[: self.fade])
-                own[self.fade :] = new[self.fade :]
-        return joined
+    def join(
+        self, joined: dict[str, Any], frames: int, window: slice, outputs: Mapping[str, Any], xp: Any = np
+    ) -> None:
+        """Adds a window's named (frames, dim) outputs to those of the whole. Windows come in order.
+
+        `xp` is numpy, or torch for tensors.
+        """
+        for name, values in outputs.items():
+            if not window.start:
+                joined[name] = xp.empty((frames, values.shape[1]), dtype=values.dtype, device=values.device)
+                joined[name][window] = values
+                continue
+            rise = xp.linspace(0, 1, self.fade + 2, dtype=values.dtype, device=values.device)[1:-1, None]
+            own, new = joined[name][window][self.margin :], values[self.margin :]
+            own[: self.fade] += rise * (new[: self.fade] - own[: self.fade])
+            own[self.fade :] = new[self.fade :]
+
+
+def windows_of(system: Design, audio: Audio) -> list[slice]:
+    """Each window's frames. Only an encoder's windows are short enough to need the pauses."""
+    return Windows.of(system).covering(audio.frames, audio.pauses() if system.encoder else ())
 
 
 def heard(
     system: Design, front_end: FrontEnd, audio: Audio, talker: Talker | None
 ) -> tuple[list[slice], Iterator[np.ndarray]]:
     """Each window's frames, and its input: (frames, dim) features, or for an encoder (frames, 160) samples."""
-    if system.encoder:
-        spans = Windows.of(system).covering(audio.frames, audio.pauses())
-        return spans, audio.rows(spans)
-    spans = Windows.of(system).covering(audio.frames)
-    return spans, audio.features(front_end, talker, spans)
+    spans = windows_of(system, audio)
+    return spans, audio.rows(spans) if system.encoder else audio.features(front_end, talker, spans)

@@ -46,6 +46,11 @@ class Resources(Settings):
     nodes: PositiveInt = 1
     checkpoint_seconds: NonNegativeFloat = 60.0
 
+    @property
+    def device(self) -> str:
+        """Of a task that runs a network without training it."""
+        return "cuda" if self.ngpu else "cpu"
+
 
 class Job(Settings):
     experiment: Experiment
@@ -77,7 +82,7 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
         [*python, "-P", "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
         jobs=numbers,
         threads=threads * (resources.processes if trains else 1),
-        gpus=resources.ngpu if trains else min(resources.ngpu, encodes),
+        gpus=resources.ngpu if trains else min(resources.ngpu, int(encodes or kind == "predict")),
         nodes=resources.nodes if trains else 1,
         follow=trains or kind == "align",
     )

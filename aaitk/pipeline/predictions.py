@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
-from aaitk.errors import about
-from aaitk.inference.model import Model
+from aaitk.errors import AaitkError, naming
+from aaitk.inference.audio import Audio
+from aaitk.inference.model import Model, Request
 from aaitk.inference.trajectories import Trajectories
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint, has_stamp, stamped
-from aaitk.pipeline.dump import talker_finder
 from aaitk.pipeline.experiment import MODEL_FILE, Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_labels, transcribed
@@ -32,7 +33,7 @@ def is_predicted(experiment: Experiment, set_name: str) -> bool:
 
 def predict_sets(job: Job) -> None:
     experiment = job.experiment
-    model = Model.load(experiment.folder / MODEL_FILE)
+    model = Model.load(experiment.folder / MODEL_FILE, job.resources.device)
     if scales := model.card.deviation_scales:
         # Users get no bars for a kind of talker that validation lacked. Scoring shows how the other kind's would do.
         borrowed = dict.fromkeys(("seen", "unseen"), next(iter(scales.values()))) | scales
@@ -60,13 +61,17 @@ def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
 def invert_set(experiment: Experiment, model: Model, name: str) -> Iterator[tuple[str, Trajectories]]:
     """Training speakers are inverted as with `--speaker`, and others as with `--utt2spk`."""
     data = experiment.data(name)
-    utterances, labels, talker_of = data.utterances, {}, talker_finder(model.front_end, data)
+    utterances, labels = data.utterances, {}
+    enrolled = cache(lambda speaker: model.enrol_from(data.spk2utt[speaker], data.audio))
     if model.card.system.needs_transcripts:
         labels = load_labels(experiment)
         utterances = transcribed(utterances, labels, name)
-    for utterance in utterances:
-        speaker, waveform = data.utt2spk[utterance], data.audio(utterance)
-        with about(utterance):
-            talker = speaker if speaker in model.mouths else talker_of(speaker)
-            predicted = model.invert(waveform, talker, phones=labels.get(utterance))
+
+    def request_of(utterance: str) -> Request:
+        speaker, audio = data.utt2spk[utterance], Audio.from_samples(data.audio(utterance))
+        return Request(audio, speaker if speaker in model.mouths else enrolled(speaker), phones=labels.get(utterance))
+
+    for utterance, predicted in model.invert_each(utterances, request_of):
+        if isinstance(predicted, AaitkError):
+            raise naming(utterance, predicted)
         yield utterance, predicted

@@ -11,7 +11,8 @@ from aaitk.data.lazy import LazySequence
 from aaitk.data.select import spread
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.gvp.model import GvpHmm
-from aaitk.inference.model import Model
+from aaitk.inference.audio import Audio
+from aaitk.inference.model import Model, Request
 from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.pipeline.assembly import validated
@@ -35,7 +36,7 @@ def fit_gvp(job: Job) -> None:
         waveform, speaker, phones = train.data.audio(utterance), train.data.utt2spk[utterance], labels[utterance]
         acoustic = model.front_end(waveform, model.talker(speaker))
         z = model.mouths[speaker].to_z(train.targets(utterance, len(acoustic)))
-        bottleneck = model.run_network(waveform, speaker, phones)["bottleneck"]
+        bottleneck = model.run_network(Request(Audio.from_samples(waveform), speaker, phones=phones))["bottleneck"]
         return acoustic, bottleneck, np.nan_to_num(z), np.isfinite(z), phones
 
     def build(folder: Path) -> None:

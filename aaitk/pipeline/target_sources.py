@@ -97,7 +97,7 @@ class FromTeacher(Measured):
         if (data.path, utterance) not in self._tracks:
             audio, names = data.audio(utterance), tuple(self.channels(data))
             with about(utterance):
-                taught = self._teacher.invert(audio)
+                taught = self._teacher.invert(audio, SAMPLE_RATE)
             times = np.arange(round(len(audio) / SAMPLE_RATE * FRAME_RATE) + 1) / FRAME_RATE
             values = np.stack([np.interp(times, taught.times, taught[name]) for name in names], axis=1)
             self._tracks[data.path, utterance] = EmaTrack(values.astype(np.float32), names, FRAME_RATE)

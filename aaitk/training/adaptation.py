@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from aaitk.config.design import Design
 from aaitk.config.system import LossSettings, TargetSettings, TrainSettings, Variation
@@ -66,7 +67,7 @@ def adapt(
     if unknown := [sensor for sensor in recorded if f"{sensor}_x" not in model.card.channels]:
         logger.warning("The model has no %s, and adapting adds no sensor; train a recipe for that.", ", ".join(unknown))
 
-    talker = model.front_end.enrol([waveform for waveform, _ in recordings.values()])
+    talker = model.enrol_from(list(recordings.values()), lambda recording: recording[0])
     encoder = model.network.encoder if system.encoder else None
     examples: list[Example] = []
     for variation in VARIATIONS:
@@ -115,6 +116,7 @@ def _tuned(
     network.load_weights(network.weights() | nest("members.0", shared))
     task = Task(_loss(member))
     with tempfile.TemporaryDirectory() as scratch:
-        trainer = Trainer(network, task, settings, seed, Worker(), Path(scratch, "checkpoint.safetensors"))
+        worker = Worker(torch.empty(0, device=model.device).device)  # with its number, which "cuda" lacks
+        trainer = Trainer(network, task, settings, seed, worker, Path(scratch, "checkpoint.safetensors"))
         trainer.fit(examples, valid=None)  # there is too little speech to hold any out
     return unnest("members.0", network.weights())

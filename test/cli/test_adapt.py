@@ -33,7 +33,7 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
     assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
     before, after = Model.load(base), Model.load(tmp_path / "anna.safetensors")
     assert after.card.speakers == ("anna",) and not after.card.deviation_scales
-    own, unadapted = after.invert(read_audio(sound), "anna"), before.invert(read_audio(sound))
+    own, unadapted = after.invert(read_audio(sound), 16000, speaker="anna"), before.invert(read_audio(sound), 16000)
     truth = np.interp(own.times, times, values[:, channels.index("TB_y")] + 100)
     rescaled = after.mouth("anna").to_mm(before.mouth("average").to_z(unadapted.values))[:, own.channels.index("TB_y")]
     assert np.abs(own["TB_y"] - truth).mean() < np.abs(rescaled - truth).mean() < 10

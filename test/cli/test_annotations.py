@@ -88,7 +88,7 @@ def test_every_command_refuses_the_same_times(run, command, times, message):
 
 def test_python_refuses_overlapping_phones():
     with pytest.raises(AaitkError, match="overlap"):
-        tiny_model("phones").invert(read_audio(ONE), phones=[Interval(0, 0.7, "AA"), Interval(0.5, END, "M")])
+        tiny_model("phones").invert(read_audio(ONE), 16000, phones=[Interval(0, 0.7, "AA"), Interval(0.5, END, "M")])
 
 
 def test_labels_that_stop_early_are_shown_but_not_given_to_a_model(run):
@@ -110,7 +110,7 @@ def test_the_alignments_tier_is_found_or_chosen(run, names, options):
     words = [Interval(0, END, "word")]
     write_textgrid(Path("take.TextGrid"), dict(zip(names, (words, words, PHONES), strict=True)))
     run(f"invert PHONES take.flac --alignment take.TextGrid --out out {options}")
-    expected = tiny_model("phones").invert(read_audio(ONE), phones=PHONES).values
+    expected = tiny_model("phones").invert(read_audio(ONE), 16000, phones=PHONES).values
     np.testing.assert_allclose(read_csv(Path("out/take.csv"))[1], expected, atol=1e-4)
 
 

@@ -63,7 +63,7 @@ def written():
 
 def assert_inverted(name, samples):
     np.testing.assert_allclose(
-        read_csv(Path(f"out/{name}.csv"))[1], tiny_model("ensemble").invert(samples).values, atol=2e-3
+        read_csv(Path(f"out/{name}.csv"))[1], tiny_model("ensemble").invert(samples, 16000).values, atol=2e-3
     )
 
 

@@ -44,8 +44,8 @@ def place(source, name):
     return Path(shutil.copyfile(source, name))
 
 
-def assert_inverted(name, source, *how, model="tcn", **options):
-    expected = tiny_model(model).invert(read_audio(source), *how, **options).values
+def assert_inverted(name, source, speaker=None, model="tcn", **options):
+    expected = tiny_model(model).invert(read_audio(source), 16000, speaker=speaker, **options).values
     np.testing.assert_allclose(read_csv(Path("out", f"{name}.csv"))[1], expected, atol=1e-4)
 
 
@@ -55,7 +55,7 @@ def test_one_file_gives_named_channels_and_says_whose_mouth_and_what_speech(inve
     assert "synthetic" in said
     assert Path("out/small_001.csv").read_text().startswith("time_s,TT_x,TT_y,LA,TTCL\n0.012500,")
     assert "the mouth of large" in invert(ONE, "--speaker", "small", "--mouth", "large")
-    assert_inverted(ONE.stem, ONE, "small", "large")
+    assert_inverted(ONE.stem, ONE, "small", mouth="large")
 
 
 def test_it_equals_the_prediction_stage(invert, tmp_path_factory):
@@ -138,7 +138,7 @@ def test_utt2spk_pools_each_talkers_files(invert):
     Path("talkers").write_text(f"{ONE.stem} A\nsecond_take A\nlost A\n")
     said = invert(ONE, place(TWO, "second take.flac"), THREE, "lost.wav", "--utt2spk", "talkers", code=1)
     assert f"add the line `{THREE.stem} TALKER`" in said
-    assert_inverted("second take", TWO, tiny_model().enrol([ONE, TWO], read_audio))
+    assert_inverted("second take", TWO, tiny_model().enrol([ONE, TWO]))
 
 
 def test_talkers_who_differ_only_in_letter_case_are_not_guessed_at(invert):
@@ -153,7 +153,7 @@ def test_error_bars_come_on_request_or_with_a_reason(invert):
     _, values, names = read_csv(Path("out/small_001.csv"))
     assert names[4:] == tuple(f"{name}_sd" for name in CHANNELS)
     np.testing.assert_allclose(
-        values[:, 4:], tiny_model("ensemble").invert(read_audio(ONE), "small").deviations, atol=1e-4
+        values[:, 4:], tiny_model("ensemble").invert(read_audio(ONE), 16000, speaker="small").deviations, atol=1e-4
     )
     assert "for unknown talkers" in invert(ONE, "--error-bars", model="ensemble", code=1)
     assert "loss.error_bars" in invert(ONE, "--error-bars", code=1)

@@ -89,7 +89,7 @@ def test_a_model_with_phone_input_takes_a_transcript_or_phones(tmp_path):
     model, take = aaitk.load(save_tiny_model(tmp_path, "phones")), recordings("small")[0]
     with pytest.raises(AaitkError, match="must be told what was said"):
         model.invert(take)
-    aligned = model.invert(take, phones=model.model.align(read_audio(take), transcript(take)))
+    aligned = model.invert(take, phones=model.align(read_audio(take), transcript(take)))
     assert distance(model.invert(take, transcript=transcript(take)), aligned) == 0
     assert distance(model.invert(take, phones=read_ctm(CORPUS / "phones.ctm")[take.stem]), aligned) > 0
 

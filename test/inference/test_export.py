@@ -26,13 +26,13 @@ def test_an_exported_model_matches_torch_at_any_length(tmp_path, name):
     exported = Model.load(tmp_path / "model.onnx")
     assert exported.card == model.card
     for samples, talker in [(SPEECH, "large"), (SPEECH[:20000], None), (SPEECH[8000:8400], "small")]:
-        expected, found = model.invert(samples, talker), exported.invert(samples, talker)
+        expected, found = model.invert(samples, 16000, speaker=talker), exported.invert(samples, 16000, speaker=talker)
         np.testing.assert_allclose(
             found.columns(found.deviations is not None)[1],
             expected.columns(expected.deviations is not None)[1],
             atol=0.001,
         )
-    assert model.invert(SPEECH).values.std(axis=0).min() > 0.05
+    assert model.invert(SPEECH, 16000).values.std(axis=0).min() > 0.05
 
 
 @pytest.mark.parametrize("name", ["tcn", "blstm", "encoder"])
@@ -41,7 +41,7 @@ def test_int8_stays_close(tmp_path, monkeypatch, name):
     path = tmp_path / "model.onnx"
     assert main(["export", str(save_tiny_model(tmp_path, name)), str(path), "--int8"]) == 0
     assert any(weight.data_type == onnx.TensorProto.INT8 for weight in onnx.load(path).graph.initializer)
-    exact, rounded = tiny_model(name).invert(SPEECH).values, Model.load(path).invert(SPEECH).values
+    exact, rounded = tiny_model(name).invert(SPEECH, 16000).values, Model.load(path).invert(SPEECH, 16000).values
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(exact.T, rounded.T, strict=True)) > 0.98
 
 
@@ -51,7 +51,7 @@ def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_fac
     export_model(model, tmp_path / "model.onnx", int8=True)
 
     def correlations(model, take):
-        result, (times, measured, names) = model.invert(read_audio(take)), read_csv(take.with_suffix(".csv"))
+        result, (times, measured, names) = model.invert(read_audio(take), 16000), read_csv(take.with_suffix(".csv"))
         at_frames = (np.interp(result.times, times, channel) for channel in measured.T)
         return [np.corrcoef(result[name], truth)[0, 1] for name, truth in zip(names, at_frames, strict=True)]
 
@@ -77,7 +77,7 @@ def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_pat
     assert done.stdout == "1 set()\n"
     assert "lost.wav" in done.stderr
     for take in takes:
-        expected = tiny_model("encoder").invert(read_audio(take)).values
+        expected = tiny_model("encoder").invert(read_audio(take), 16000).values
         np.testing.assert_allclose(read_csv(tmp_path / f"{take.stem}.csv")[1], expected, atol=0.001)
 
 

@@ -15,8 +15,9 @@ from tiny_models import recordings, save_tiny_model, tiny_model
 import aaitk
 from aaitk.__main__ import main
 from aaitk.errors import AaitkError
+from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import Model, Request
 from aaitk.inference.runners import TorchRunner
 from aaitk.io.audio import read_audio
 from aaitk.io.bundle import nest
@@ -34,7 +35,7 @@ def in_a_new_process(*arguments, unwanted):
 def test_every_command_takes_a_ready_models_name(ready, capsys):
     Path("general").mkdir()  # a folder of that name hides nothing
     assert main(["invert", "general", str(TAKE), "--out", "general"]) == 0
-    expected = tiny_model().invert(read_audio(TAKE)).values
+    expected = tiny_model().invert(read_audio(TAKE), 16000).values
     np.testing.assert_allclose(read_csv(Path(f"general/{TAKE.stem}.csv"))[1], expected, atol=0.001)
     np.testing.assert_array_equal(aaitk.load("General").invert(TAKE).values, expected)
     assert main(["info", "mini"]) == 0 and "causal TCN" in capsys.readouterr().out
@@ -80,9 +81,9 @@ def test_a_mistaken_name_gets_advice(ready, name, advice):
 @pytest.mark.parametrize("talker", [None, "large"])
 def test_a_causal_model_gives_in_numpy_what_it_gives_in_torch(variant, talker):
     model, by_torch = causal_model(variant), replace(causal_model(variant))
-    vars(by_torch)["runner"] = TorchRunner(model.trained_network())
+    vars(by_torch)["runner"] = TorchRunner(model.card.system, model.trained_network())
     for samples in (read_audio(TAKE), read_audio(TAKE)[8000:8400]):
-        found, expected = model.run_network(samples, talker), by_torch.run_network(samples, talker)
+        found, expected = (each.run_network(Request(Audio.from_samples(samples), talker)) for each in (model, by_torch))
         assert found.keys() == expected.keys()
         for name in expected:
             np.testing.assert_allclose(found[name], expected[name], atol=1e-4, rtol=1e-4)
@@ -139,7 +140,7 @@ def test_a_named_encoder_is_downloaded_once_and_read_without_transformers(hub, b
     path, whole = by_reference
     assert main(["info", str(path)]) == 0
     assert "downloaded on first use" in capsys.readouterr().out and not hub.requests
-    expected = whole.invert(read_audio(TAKE)).values
+    expected = whole.invert(read_audio(TAKE), 16000).values
     np.testing.assert_array_equal(aaitk.load(path).invert(TAKE).values, expected)
     assert hub.requests
     hub.requests = 0
@@ -152,7 +153,7 @@ def test_an_export_holds_a_named_encoder_and_an_adapted_model_still_names_it(by_
     assert main(["export", str(path), str(tmp_path / "model.onnx")]) == 0
     exported = Model.load(tmp_path / "model.onnx")
     assert exported.card.system.encoder.revision is None
-    np.testing.assert_allclose(*(each.invert(read_audio(TAKE)).values for each in (exported, whole)), atol=0.001)
+    np.testing.assert_allclose(*(each.invert(read_audio(TAKE), 16000).values for each in (exported, whole)), atol=0.001)
     (tmp_path / "anna").mkdir()
     for take in recordings("medium"):
         for file in (take, take.with_suffix(".csv")):

@@ -51,7 +51,7 @@ def joined(parts, name="values"):
 )
 def test_any_chunks_give_the_offline_result(variant, sizes, length, speaker, mouth):
     model, samples = causal_model(variant), SPEECH[:length]
-    offline, stream = model.invert(samples, speaker, mouth), Stream(model, speaker, mouth)
+    offline, stream = model.invert(samples, 16000, speaker=speaker, mouth=mouth), Stream(model, speaker, mouth)
     parts = streamed(stream, samples, sizes)
     assert (stream.channels, stream.units, stream.mouth) == (offline.channels, offline.units, offline.mouth)
     np.testing.assert_array_equal(joined(parts, "times"), offline.times)
@@ -66,7 +66,7 @@ def test_any_chunks_give_the_offline_result(variant, sizes, length, speaker, mou
 def test_single_samples_and_one_long_chunk(shipped, length, size):
     samples = np.resize(SPEECH[4000:], length)
     np.testing.assert_allclose(
-        joined(streamed(Stream(shipped), samples, [size])), shipped.invert(samples).values, atol=1e-3
+        joined(streamed(Stream(shipped), samples, [size])), shipped.invert(samples, 16000).values, atol=1e-3
     )
 
 
@@ -85,7 +85,7 @@ def test_changing_the_future_changes_nothing_50_ms_before_it(shipped, rate, spea
 
 def test_the_offline_run_does_not_see_the_future_either(shipped):
     changed = np.concatenate([SPEECH[:10_000], 10 * SPEECH[10_000:] + 0.1])
-    before, after = shipped.invert(SPEECH), shipped.invert(changed)
+    before, after = shipped.invert(SPEECH, 16000), shipped.invert(changed, 16000)
     earlier = before.times <= 10_000 / 16000 - 0.05
     np.testing.assert_allclose(after.values[earlier], before.values[earlier], atol=1e-4)
     assert np.abs(after.values - before.values).max() > 0.1
@@ -102,7 +102,7 @@ def test_a_frame_is_given_as_soon_as_its_look_ahead_has_arrived(shipped, rate):
 @pytest.mark.parametrize("rate", [22050, 44100, 48000])
 def test_other_rates_agree_with_a_file_of_that_rate(shipped, rate):
     samples = soxr.resample(SPEECH, 16000, rate)
-    offline = shipped.invert(to_model_rate(samples, rate)).values
+    offline = shipped.invert(to_model_rate(samples, rate), 16000).values
     live = joined(streamed(Stream(shipped, rate=rate), samples, [rate // 50]))
     assert np.abs(live - offline).max() < 0.01 * offline.std(axis=0).mean()
 
@@ -129,7 +129,7 @@ def test_the_callers_buffer_may_be_reused():
         buffer[:] = chunk
         parts.append(stream.push(buffer))
     np.testing.assert_allclose(
-        joined([*parts, stream.finish()]), causal_model().invert(SPEECH[:8000]).values, atol=1e-3
+        joined([*parts, stream.finish()]), causal_model().invert(SPEECH[:8000], 16000).values, atol=1e-3
     )
 
 
@@ -153,7 +153,7 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
     with pytest.raises(AaitkError, match="one channel"):
         stream.push(np.zeros((500, 2)))
     values = joined([first, *streamed(stream, SPEECH[5000:])])
-    np.testing.assert_allclose(values, causal_model().invert(SPEECH).values, atol=1e-3)
+    np.testing.assert_allclose(values, causal_model().invert(SPEECH, 16000).values, atol=1e-3)
     with pytest.raises(AaitkError, match="finished"):
         stream.push(SPEECH)
 
@@ -197,7 +197,7 @@ def test_integers_of_any_type_give_what_int16_does(form):
     stream = Stream(model)
     parts = [stream.push(form(pcm[first : first + 320])) for first in range(0, len(pcm), 320)]
     np.testing.assert_allclose(
-        joined([*parts, stream.finish()]), model.invert(pcm / np.float32(2**15)).values, atol=1e-3
+        joined([*parts, stream.finish()]), model.invert(pcm / np.float32(2**15), 16000).values, atol=1e-3
     )
 
 

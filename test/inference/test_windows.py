@@ -15,6 +15,13 @@ from aaitk.io import recording
 from aaitk.io.audio import read_audio
 
 
+def joined(plan, spans, outputs):
+    whole = {}
+    for span, output in zip(spans, outputs, strict=True):
+        plan.join(whole, spans[-1].stop, span, output)
+    return whole
+
+
 @pytest.fixture(scope="module")
 def speech():
     return np.concatenate(list(map(read_audio, recordings("medium", 30))))
@@ -46,7 +53,7 @@ def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, f
         values[len(values) - margin * (window.stop < frames) :] = -1
         return {"x": values}
 
-    assert np.array_equal(plan.join(spans, map(output, spans))["x"][:, 0], np.arange(frames))
+    assert np.array_equal(joined(plan, spans, map(output, spans))["x"][:, 0], np.arange(frames))
 
 
 @pytest.mark.parametrize("quiet_s", [3, 4.5, 20])
@@ -55,7 +62,9 @@ def test_a_sentence_amid_long_silence_is_heard_in_one_window_whatever_the_silenc
 
     def amid(seconds):
         first = int(seconds * 100)
-        return model.invert(np.pad(sentence, first * 160), "small").values[first : first + len(sentence) // 160]
+        return model.invert(np.pad(sentence, first * 160), 16000, speaker="small").values[
+            first : first + len(sentence) // 160
+        ]
 
     np.testing.assert_allclose(amid(quiet_s), amid(3.5), atol=0.001)
 
@@ -72,24 +81,29 @@ def test_pauses_are_found_under_noise_in_a_recording_of_any_length(monkeypatch, 
 def test_windows_that_disagree_are_faded_into_each_other():
     plan = Windows(200, 10, 49)
     outputs = [{"x": np.full((w.stop - w.start, 1), float(n))} for n, w in enumerate(plan.covering(1000))]
-    assert np.abs(np.diff(plan.join(plan.covering(1000), outputs)["x"][:, 0])).max() == pytest.approx(1 / 50, abs=1e-5)
+    assert np.abs(np.diff(joined(plan, plan.covering(1000), outputs)["x"][:, 0])).max() == pytest.approx(
+        1 / 50, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["tcn", "dnn", "mdn", "ensemble", "causal", "blstm", "hierarchical"])
 def test_windows_equal_one_piece(speech, name):
-    whole, model = in_windows_of(10**9, tiny_model(name)).invert(speech, "small"), in_windows_of(500, tiny_model(name))
+    whole, model = (
+        in_windows_of(10**9, tiny_model(name)).invert(speech, 16000, speaker="small"),
+        in_windows_of(500, tiny_model(name)),
+    )
     assert len(Windows.of(model.card.system).covering(len(whole.values))) > 1
-    np.testing.assert_allclose(model.invert(speech, "small").values, whole.values, atol=0.001)
+    np.testing.assert_allclose(model.invert(speech, 16000, speaker="small").values, whole.values, atol=0.001)
 
 
 @pytest.mark.parametrize("name", ["tcn", "causal", "encoder"])
 def test_a_recording_too_long_to_hold_gives_what_it_would_if_held(speech, monkeypatch, name):
     repeated = 0.01 + np.tile(0.3 * speech[: audio.PIECE_SAMPLES], 8)  # so that any pieces stand for the whole
     model = in_windows_of(500, tiny_model(name))
-    held = model.invert(repeated, "small")
+    held = model.invert(repeated, 16000, speaker="small")
     hold_only(monkeypatch, 20)
     assert not Audio.from_samples(repeated).is_held
-    np.testing.assert_allclose(model.invert(repeated, "small").values, held.values, atol=0.01)
+    np.testing.assert_allclose(model.invert(repeated, 16000, speaker="small").values, held.values, atol=0.01)
 
 
 def test_the_sample_of_a_long_recording_finds_its_little_speech(speech, monkeypatch):
@@ -106,12 +120,12 @@ def test_the_sample_of_a_long_recording_finds_its_little_speech(speech, monkeypa
 def test_memory_grows_with_the_result_and_not_with_the_audio(speech, monkeypatch, tmp_path):
     hold_only(monkeypatch, 10)
     model = in_windows_of(1000, tiny_model())
-    model.invert(speech[:800])
+    model.invert(speech[:800], 16000)
     peaks = []
     for copies in (1, 4):
         soundfile.write(tmp_path / "long.wav", np.tile(speech, copies), 16000)
         tracemalloc.start()
-        model.invert(Audio.from_file(tmp_path / "long.wav"))
+        model.invert(tmp_path / "long.wav")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 0.2 * 3 * speech.nbytes

@@ -54,7 +54,7 @@ def heard_by_invert(model, waveform):
         outputs.append(output.numpy())
 
     model.runner.network.encoder.register_forward_hook(note)
-    model.invert(waveform)
+    model.invert(waveform, 16000)
     return inputs, outputs
 
 
@@ -89,4 +89,4 @@ def test_a_recipe_leaves_a_pinned_encoder_out_on_request(recipe, hub):
     inside, named = (Model.load(next(recipe.exp.glob(f"*_{tag}/model.safetensors"))) for tag in ("inside", "named"))
     assert named.weights.keys() == {name for name in inside.weights if "encoder." not in name} != inside.weights.keys()
     waveform = read_audio(recordings("medium")[0])
-    np.testing.assert_array_equal(named.invert(waveform).values, inside.invert(waveform).values)
+    np.testing.assert_array_equal(named.invert(waveform, 16000).values, inside.invert(waveform, 16000).values)

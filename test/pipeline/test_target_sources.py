@@ -48,7 +48,7 @@ def test_transcribed_speech_trains_a_model_which_can_teach_another(work, capsys)
     assert scores["strict"]["pcc"] > 0.5
     assert 0.85 < scores["strict"]["range_ratio"] < 1.15
     test = DataDir.load(work.work_dir / "data" / "test")
-    assert model.invert(test.audio(test.utterances[0]))["LI_y"].mean() == pytest.approx(-21, abs=2)
+    assert model.invert(test.audio(test.utterances[0]), 16000)["LI_y"].mean() == pytest.approx(-21, abs=2)
 
     teacher = work.exp / "tiny_rules" / "model.safetensors"
     taught = "--tag", "taught", "--set", "targets.source=teacher", "--set", f"targets.teacher={teacher}"
