@@ -1,8 +1,13 @@
+import re
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+(VERSION,) = re.findall('__version__ = "(.+)"', (Path(__file__).parent / "aaitk" / "__init__.py").read_text())
 
 setup(
     name="aaitk",
-    version="0.1.0",
+    version=VERSION,
     description="Acoustic-to-articulatory inversion: speech in; tongue, lip and jaw trajectories out",
     license="Apache-2.0",
     python_requires=">=3.11",
@@ -53,6 +58,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "pandas",
             "praatio",
             "pytest",
             "pytest-xdist",

@@ -9,6 +9,7 @@ import os
 import sys
 from pathlib import Path
 
+from aaitk import __version__
 from aaitk.errors import AaitkError
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
@@ -25,8 +26,8 @@ def overview() -> str:
 
 def main(argv: list[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    if name in ("-h", "--help"):
-        print(overview())
+    if name in ("-h", "--help", "--version"):
+        print(f"aaitk {__version__}" if name == "--version" else overview())
         return 0
     if name not in COMMANDS:
         print(f"aaitk: there is no command {name!r}\n\n{overview()}", file=sys.stderr)

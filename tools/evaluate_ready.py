@@ -25,7 +25,7 @@ from aaitk.inference.model import Model
 from aaitk.io.audio import read_audio
 from aaitk.io.ctm import read_ctm
 from aaitk.io.derived import file_sha256
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.nn.fast.process import tuned_for_training
 from aaitk.report.markdown import table
 from aaitk.report.ready_accuracy import BY_MODEL, RECORD, SetAccuracy
@@ -44,7 +44,7 @@ class Take(NamedTuple):
     measured: np.ndarray  # (frames, CHANNELS) mm
 
     @classmethod
-    def of(cls, talker: str, audio: np.ndarray, track: EmaTrack, settings: TargetSettings) -> "Take":
+    def of(cls, talker: str, audio: np.ndarray, track: Trajectories, settings: TargetSettings) -> "Take":
         return cls(talker, audio, fit_to_frames(make_targets(track, CHANNELS, settings), frame_count(len(audio))))
 
 

@@ -71,7 +71,7 @@ def _convert(args: argparse.Namespace) -> None:
         reading = _hold_head(args, layout.model_copy(update=reading.axes), sweep, reading)
 
     track = reading.track
-    write_csv(args.out, reading.start + np.arange(len(track.values)) / track.rate, track.values, track.channels)
+    write_csv(args.out, track.times, track.values, track.channels)
     centres = {sensor: centre(path) for sensor, path in sensor_positions(track).items()}
     logger.info("Read %s as %s", args.ema_file, reading.description)
     logger.info("Wrote %s: %d samples of %s", args.out, len(track.values), ", ".join(centres))

@@ -20,7 +20,7 @@ from aaitk.inference.lookup import find_model
 from aaitk.io.overwrite import channel_sources, guarded
 
 if TYPE_CHECKING:
-    from aaitk.inference.trajectories import Trajectories
+    from aaitk.io.trajectories import Trajectories
 
 DEFAULT_MODEL = "general"
 

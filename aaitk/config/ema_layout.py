@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from aaitk.config.base import Settings
-from aaitk.io.track import ARTICULATORS
+from aaitk.io.ema_columns import ARTICULATORS
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Unit = Literal["mm", "cm", "m", "0.01mm", "um"]

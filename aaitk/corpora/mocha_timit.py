@@ -15,9 +15,9 @@ from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.audio import duration
+from aaitk.io.ema_columns import ARTICULATORS
 from aaitk.io.interval import Interval
 from aaitk.io.text import read_text
-from aaitk.io.track import ARTICULATORS
 
 CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)
 RECORDINGS = r"([fm][a-z]{3}\d)_(\d{3})\.ema"  # speaker, sentence

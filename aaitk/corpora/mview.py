@@ -6,8 +6,8 @@ from aaitk.align.phone_set import SILENCE, base_phone, is_silence
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.utterance import Waveform
 from aaitk.errors import AaitkError
+from aaitk.io.ema_columns import ARTICULATORS
 from aaitk.io.mview import MviewFile
-from aaitk.io.track import ARTICULATORS
 
 SIX_SENSORS = EmaLayout(sensors={name: name for name in ARTICULATORS})
 

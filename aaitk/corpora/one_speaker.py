@@ -17,12 +17,12 @@ from aaitk.errors import AaitkError
 from aaitk.io.audio import AUDIO_SUFFIXES, read_audio
 from aaitk.io.interval import Interval
 from aaitk.io.overwrite import was_written_by
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 MAX_MINUTES = 20
-Pair = tuple[np.ndarray, EmaTrack]  # 16 kHz samples and their EMA
+Pair = tuple[np.ndarray, Trajectories]  # 16 kHz samples and their EMA
 
 
 def read_speaker(

@@ -8,7 +8,7 @@ import numpy as np
 
 from aaitk.data.entries import CorpusInfo
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 
 class Waveform(NamedTuple):
@@ -31,7 +31,7 @@ class Utterance:
     name: str  # the key is <speaker>-<name>
     prompt: str  # shared by all utterances of the same text; empty if that is not known
     audio: Path | Waveform
-    ema: EmaTrack | None  # None in a corpus of speech alone
+    ema: Trajectories | None  # None in a corpus of speech alone
     text_set: str  # where the split by text puts the prompt: train, valid, test, test2 or splits.NO_SET
     person: str | None = None  # when the speaker is one of a person's several visits
     text: str | None = None

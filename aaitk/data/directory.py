@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from aaitk.data.sound import RecordingCache
-    from aaitk.io.track import EmaTrack
+    from aaitk.io.trajectories import Trajectories
 
 
 class DataDir:
@@ -136,9 +136,9 @@ class DataDir:
                 return read_segment(source, channel, segment, self._recordings)
             return read_audio(WavEntry(source), channel)
 
-    def ema(self, utterance: str) -> EmaTrack:
+    def ema(self, utterance: str) -> Trajectories:
         from aaitk.io.ark import load_matrix
-        from aaitk.io.track import EmaTrack
+        from aaitk.io.trajectories import Trajectories
 
         location = self.entry("ema.scp", utterance)
         channels, rate = self.entry("utt2ema_channels", utterance), self.entry("utt2ema_rate", utterance)
@@ -149,7 +149,7 @@ class DataDir:
                 f"{self.where('utt2ema_channels')} names {len(channels)} channels for {utterance}, "
                 f"but its EMA has shape {values.shape}; give one name for each column"
             )
-        return EmaTrack(values.astype("float32", copy=False).reshape(-1, len(channels)), channels, rate)
+        return Trajectories(values.astype("float32", copy=False).reshape(-1, len(channels)), channels, rate)
 
     def corpus(self, speaker: str) -> CorpusInfo:
         """A directory without `spk2corpus` is taken for real speech of an unknown corpus and language."""

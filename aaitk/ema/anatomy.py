@@ -7,7 +7,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from aaitk.config.ema_layout import Axis
-from aaitk.io.track import ARTICULATORS, EmaTrack
+from aaitk.io.ema_columns import ARTICULATORS
+from aaitk.io.trajectories import Trajectories
 
 Centres = Mapping[str, np.ndarray]  # sensor -> (3,) typical position in mm, NaN if it was not measured
 
@@ -30,7 +31,7 @@ class Doubt(NamedTuple):
     sensor: str = ""  # the one to blame, unless the doubt holds for all
 
 
-def sensor_positions(track: EmaTrack) -> dict[str, np.ndarray]:
+def sensor_positions(track: Trajectories) -> dict[str, np.ndarray]:
     """Sensor -> (samples, 3) mm; an axis that the track lacks is 0."""
     positions: dict[str, np.ndarray] = {}
     for channel, values in zip(track.channels, track.values.T, strict=True):

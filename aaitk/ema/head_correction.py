@@ -16,7 +16,7 @@ from aaitk.ema.anatomy import centre
 from aaitk.ema.reading import as_recorded
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import Sweep
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
 MIN_SPREAD_MM = 3  # off their common line, for sensors that are to fix a rotation
@@ -45,7 +45,7 @@ def head_frame_of(
     return fit_head_frame(track, HeadCorrection(reference=tuple(references), bite_plate=named_plate), path)
 
 
-def fit_head_frame(track: EmaTrack, settings: HeadCorrection, source: Path) -> HeadFrame:
+def fit_head_frame(track: Trajectories, settings: HeadCorrection, source: Path) -> HeadFrame:
     """The head's average pose in `track`; with a bite plate, the occlusal plane, with the origin at the incisors."""
     references = _positions(track, settings.reference, source)
     complete = np.isfinite(references).all(axis=(1, 2))
@@ -65,7 +65,7 @@ def fit_head_frame(track: EmaTrack, settings: HeadCorrection, source: Path) -> H
     return replace(frame, positions=positions)
 
 
-def correct_head(track: EmaTrack, frame: HeadFrame, source: Path) -> EmaTrack:
+def correct_head(track: Trajectories, frame: HeadFrame, source: Path) -> Trajectories:
     """`track` with the head held still. A sample is a gap where fewer than three sound references remain."""
     sensors = list(dict.fromkeys(channel.rpartition("_")[0] for channel in track.channels))
     references = _smooth(_positions(track, frame.reference, source), track.rate)
@@ -92,7 +92,7 @@ def correct_head(track: EmaTrack, frame: HeadFrame, source: Path) -> EmaTrack:
             "head; leave out --reference (in a recipe, set head_correction: done)"
         )
     channels = tuple(f"{sensor}_{axis}" for sensor in sensors for axis in "xyz")
-    return EmaTrack(points[:, count:].reshape(len(points), -1).astype(np.float32), channels, track.rate)
+    return replace(track, values=points[:, count:].reshape(len(points), -1).astype(np.float32), channels=channels)
 
 
 def _least_motion(positions: np.ndarray) -> float:
@@ -101,7 +101,7 @@ def _least_motion(positions: np.ndarray) -> float:
     return min((np.median(np.linalg.norm(path - centre(path), axis=1)) for path in measured if len(path)), default=0)
 
 
-def _positions(track: EmaTrack, sensors: Sequence[str], source: Path) -> np.ndarray:
+def _positions(track: Trajectories, sensors: Sequence[str], source: Path) -> np.ndarray:
     """(samples, sensors, 3) mm."""
     wanted = [f"{sensor}_{axis}" for sensor in sensors for axis in "xyz"]
     if missing := [channel for channel in wanted if channel not in track.channels]:
@@ -142,7 +142,7 @@ def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:
     return smooth.reshape(positions.shape)
 
 
-def _occlusal_axes(still: EmaTrack, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:
+def _occlusal_axes(still: Trajectories, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:
     """The (3,) position of the upper incisors, and the forward, up and right directions as rows."""
     positions = _positions(still, [plate.front, plate.left, plate.right], source)
     positions = positions[np.isfinite(positions).all(axis=(1, 2))]

@@ -17,7 +17,7 @@ from aaitk.ema.quality_report import Finding, Kind, QualityReport
 from aaitk.ema.quality_sensors import check_sensor, find_still
 from aaitk.features.mfcc import mfcc
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 FULL_SCALE, CLIPPED_SAMPLES = 0.99, 8  # a recording scaled to its peak has fewer samples there
 LENGTH_TOLERANCE_S = 0.05
@@ -26,7 +26,7 @@ LENGTH_TOLERANCE_S = 0.05
 class Recorded(NamedTuple):
     name: str
     waveform: np.ndarray  # (samples,) at 16 kHz
-    track: EmaTrack
+    track: Trajectories
     phones: Sequence[Interval] | None = None
 
 

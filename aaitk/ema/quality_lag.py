@@ -7,7 +7,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.ema.quality_report import THROUGHOUT, Finding, Kind
-from aaitk.io.track import ARTICULATORS
+from aaitk.io.ema_columns import ARTICULATORS
 
 REACH = 1000  # frames, each way
 FFT_SIZE = 4096

@@ -10,7 +10,7 @@ from aaitk.dsp.runs import runs
 from aaitk.dsp.spread import at_most, spread
 from aaitk.ema.anatomy import TONGUE, anatomy_doubts, articulators, centre, misplacement, size_doubt
 from aaitk.ema.quality_report import THROUGHOUT, Finding, Kind
-from aaitk.io.track import ARTICULATORS
+from aaitk.io.ema_columns import ARTICULATORS
 
 PIECE_S = 4  # an utterance of twice this length or more is cut up, since a coil may come off within it
 BLOCK_S = 0.5

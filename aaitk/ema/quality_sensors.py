@@ -7,7 +7,7 @@ import numpy as np
 from aaitk.dsp.runs import runs
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.quality_report import THROUGHOUT, Finding, Kind
-from aaitk.io.track import ARTICULATORS
+from aaitk.io.ema_columns import ARTICULATORS
 
 EDGE_S = 0.03  # a device's first sample may come this long after the audio's
 SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near

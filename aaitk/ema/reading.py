@@ -1,5 +1,6 @@
 """Reading any EMA file into the toolkit's coordinates: millimetres; x forward, y up, z to the speaker's right."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from aaitk.io.ema_clock import regular_grid, start_at_zero
 from aaitk.io.ema_columns import STANDARD_SENSORS
 from aaitk.io.ema_formats import read_sweep
 from aaitk.io.sweep import Sweep
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 AS_IN_FILE = EmaLayout()
 OUR_NAMES = {"TR": "TD", "JAW": "LI"} | {name: name for name in STANDARD_SENSORS}
@@ -24,21 +25,25 @@ RATE_TOLERANCE = 0.01  # a nominal 100 Hz is really 100.08
 class Reading:
     """A file's samples as recorded, and how they were read."""
 
-    track: EmaTrack  # its sample i lies at start + i / rate
-    start: float  # seconds
+    track: Trajectories
     description: str
     axes: dict[str, str]  # forward and up, as keys of a layout, for the other files of the visit
 
 
-def read_ema(path: Path, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
-    """The sensors of an EMA file in any known format, with sample 0 at time 0."""
-    return to_track(path, read_sweep(path, layout.columns), layout)
+def read_ema(path: str | os.PathLike[str], layout: EmaLayout = AS_IN_FILE) -> Trajectories:
+    """The sensors of an EMA file: (samples, channels) millimetres at the file's own rate, from time 0, NaN in gaps.
+
+    Args:
+        path: a file in any known format.
+        layout: what the file does not say itself, such as which channel holds which sensor.
+    """
+    return to_track(Path(path), read_sweep(Path(path), layout.columns), layout)
 
 
-def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> EmaTrack:
+def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Trajectories:
     """As `read_ema`, for a sweep already read from `path`."""
     reading = as_recorded(path, sweep, layout)
-    return start_at_zero(path, reading.track, reading.start)
+    return start_at_zero(path, reading.track)
 
 
 def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Reading:
@@ -64,7 +69,7 @@ def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Rea
     description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
     description += ", as the places of the sensors show" if shown else ""
     axes = {"forward": sweep.forward, "up": sweep.up}
-    return Reading(EmaTrack(matrix, tuple(columns), rate), start, description, axes)
+    return Reading(Trajectories(matrix, tuple(columns), rate, start=start), description, axes)
 
 
 def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLayout) -> tuple[str, str] | None:

@@ -10,7 +10,7 @@ from aaitk.dsp.lowpass import lowpass
 from aaitk.dsp.resample import sample_at
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories, unit_of
 
 
 def choose_channels(settings: TargetSettings, present: Collection[str], has_origin: bool) -> tuple[str, ...]:
@@ -21,22 +21,22 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
     channels = list(dict.fromkeys(spelling[name.upper()] for name in wanted if name.upper() in spelling))
     if settings.tract_variables:
         for name, variable in TRACT_VARIABLES.items():
-            if set(variable.inputs) <= set(channels) and (variable.unit == "mm" or has_origin):
+            if set(variable.inputs) <= set(channels) and (unit_of(name) == "mm" or has_origin):
                 channels.append(name)
     return tuple(channels)
 
 
-def without_stretches(track: EmaTrack, unusable: Sequence[Interval]) -> EmaTrack:
+def without_stretches(track: Trajectories, unusable: Sequence[Interval]) -> Trajectories:
     """The track with a gap for each stretch, in the sensor that its label names."""
     values = track.values.copy()
     for start, end, sensor in unusable:
         columns = [name.rpartition("_")[0] == sensor for name in track.channels]
         values[max(0, round(start * track.rate)) : round(end * track.rate) + 1, columns] = np.nan
-    return EmaTrack(values, track.channels, track.rate)
+    return Trajectories(values, track.channels, track.rate)
 
 
 def make_targets(
-    track: EmaTrack,
+    track: Trajectories,
     channels: Sequence[str],
     settings: TargetSettings,
     origin_at_incisors: bool = False,
@@ -57,7 +57,7 @@ def make_targets(
 
     by_name = dict(zip(measured, smooth.T, strict=True))
     for name, variable in TRACT_VARIABLES.items():
-        if set(variable.inputs) <= set(measured) and (variable.unit == "mm" or origin_at_incisors):
+        if set(variable.inputs) <= set(measured) and (unit_of(name) == "mm" or origin_at_incisors):
             by_name[name] = variable.formula(*(by_name[source] for source in variable.inputs))
     for column, name in enumerate(channels):
         targets[:, column] = by_name.get(name, np.nan)

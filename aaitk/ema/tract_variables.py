@@ -9,7 +9,6 @@ import numpy as np
 class TractVariable(NamedTuple):
     inputs: tuple[str, ...]
     formula: Callable[..., np.ndarray]
-    unit: str  # "mm", or "1" for a cosine, which means something only with the origin at the upper incisors
     axis: str = ""  # of a variable that is a position, and so moves with the origin
 
 
@@ -18,15 +17,11 @@ def _cosine(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 TRACT_VARIABLES = {
-    "TTCL": TractVariable(("TT_x", "TT_y"), _cosine, "1"),
-    "TBCL": TractVariable(("TB_x", "TB_y"), _cosine, "1"),
-    "LA": TractVariable(("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly), "mm"),
-    "LP": TractVariable(("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2, "mm", "x"),
+    "TTCL": TractVariable(("TT_x", "TT_y"), _cosine),
+    "TBCL": TractVariable(("TB_x", "TB_y"), _cosine),
+    "LA": TractVariable(("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly)),
+    "LP": TractVariable(("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2, "x"),
 }
-
-
-def unit_of(channel: str) -> str:
-    return TRACT_VARIABLES[channel].unit if channel in TRACT_VARIABLES else "mm"
 
 
 def axis_of(channel: str) -> str:

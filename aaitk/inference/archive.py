@@ -10,9 +10,9 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.inference.inputs import Input
-from aaitk.inference.trajectories import Trajectories
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
+from aaitk.io.trajectories import Trajectories
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)

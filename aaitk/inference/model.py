@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from aaitk.config.choices import require_installed
 from aaitk.config.features import FeatureSettings
 from aaitk.data.lazy import LazySequence
+from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.mlpg import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError, SomeFailed, about, naming
@@ -25,12 +26,12 @@ from aaitk.inference.lookup import CHOICES
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.plug_ins import require_unchanged
 from aaitk.inference.runners import Arrays, CausalRunner, OnnxRunner, Runner, TorchRunner, checked_device
-from aaitk.inference.trajectories import Trajectories
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
 from aaitk.io.overwrite import Source, channel_sources, samples_source
 from aaitk.io.text import composed
+from aaitk.io.trajectories import Trajectories
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
     from aaitk.align.aligner import Aligner
@@ -283,7 +284,10 @@ class Model:
             else:
                 z = outputs["trajectories"]
             deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
-            return Trajectories(in_mm.to_mm(z), self.channels, mouth=name, deviations=deviations, sources=sources)
+            values, start = in_mm.to_mm(z), frame_times(1).item()
+            return Trajectories(
+                values, self.channels, FRAME_RATE, start=start, mouth=name, deviations=deviations, sources=sources
+            )
 
         return Work(spans, inputs, finish)
 

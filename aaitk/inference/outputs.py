@@ -9,13 +9,13 @@ from aaitk.errors import AaitkError
 from aaitk.inference.annotations import TextGrids
 from aaitk.inference.archive import ARCHIVE, CHANNELS, Archive, channels_text, names_other_channels
 from aaitk.inference.inputs import Input
-from aaitk.inference.trajectories import Trajectories
 from aaitk.io.atomic import write_text
 from aaitk.io.audio import AUDIO_SUFFIXES
 from aaitk.io.long_table import long_table
 from aaitk.io.overwrite import REMEDY, Source, channel_sources
 from aaitk.io.streams import create_file
 from aaitk.io.textgrid import read_tier
+from aaitk.io.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 

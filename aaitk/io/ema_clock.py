@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 MAX_JITTER = 0.4  # samples
 MAX_SAMPLES_PER_ROW = 20
@@ -44,13 +44,14 @@ def regular_grid(path: Path, times: np.ndarray, values: np.ndarray) -> tuple[np.
     return grid, float(times[0]), float(whole) if abs(whole - rate) * len(grid) < 0.01 * rate else rate
 
 
-def start_at_zero(path: Path, track: EmaTrack, start: float) -> EmaTrack:
-    """Move a track whose first sample lies at `start` seconds onto the grid that begins at time 0."""
-    shift = start * track.rate
-    if start > MAX_START_S or shift < 1 - len(track.values):
-        raise AaitkError(f"{path} starts at {start:g} s; its times must count from the start of the audio")
+def start_at_zero(path: Path, track: Trajectories) -> Trajectories:
+    """Move a track onto the grid that begins at time 0."""
+    shift = track.start * track.rate
+    if track.start > MAX_START_S or shift < 1 - len(track.values):
+        raise AaitkError(f"{path} starts at {track.start:g} s; its times must count from the start of the audio")
     values, first = track.values, round(shift)
     if abs(shift - first) > SNAP:
         first = int(np.ceil(shift))
         values = values[:-1] + np.float32(first - shift) * np.diff(values, axis=0)
-    return replace(track, values=np.pad(values[max(0, -first) :], ((max(0, first), 0), (0, 0)), constant_values=np.nan))
+    values = np.pad(values[max(0, -first) :], ((max(0, first), 0), (0, 0)), constant_values=np.nan)
+    return replace(track, values=values, start=0.0)

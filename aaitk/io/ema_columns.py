@@ -8,8 +8,8 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import numbered
-from aaitk.io.track import ARTICULATORS
 
+ARTICULATORS = ("TT", "TB", "TD", "UL", "LL", "LI")  # tongue tip, blade and dorsum; lips; lower incisor
 # STEM-E2VA's 7 sensors of x, y, z, phi, theta and RMS; Carstens' 8, 12, 16 or 24, which have one more value.
 COLUMNS_BY_WIDTH = {42: 6, 56: 7, 84: 7, 112: 7, 168: 7}
 STANDARD_SENSORS = (*ARTICULATORS, "UI")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.io.streams import create_file
 
 
@@ -38,15 +37,14 @@ def write_ark(path: Path, values: np.ndarray) -> None:
         writer.write(as_key(path.stem), values)
 
 
-def write_praat_sound(path: Path, values: np.ndarray) -> None:
+def write_praat_sound(path: Path, values: np.ndarray, rate: float, first: float) -> None:
     """(frames, channels) as a Sound in Praat's binary format: unlike a wav, it keeps the unit and the frame times."""
     frames, channels = values.shape
-    first = frame_times(1)[0]
-    end = (frames - 1) / FRAME_RATE + FRAME_LENGTH / SAMPLE_RATE
+    end = first + (frames - 1) / rate + max(first, 0.5 / rate)
     axis = ">ddidd"  # from, to, count, step, first
     with create_file(path) as file:
         file.write(b"ooBinaryFile\x07Sound 2")
-        file.write(struct.pack(axis, 0, end, frames, 1 / FRAME_RATE, first))
+        file.write(struct.pack(axis, 0, end, frames, 1 / rate, first))
         file.write(struct.pack(axis, 1, channels, channels, 1, 1))
         for channel in values.T:
             file.write(channel.astype(">f8").tobytes())

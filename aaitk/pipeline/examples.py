@@ -11,10 +11,10 @@ from aaitk.config.system import System, Variation
 from aaitk.data.lazy import LazySequence
 from aaitk.dsp.mlpg import with_dynamics
 from aaitk.ema.mouth import TYPICAL, completed
-from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model
+from aaitk.io.trajectories import unit_of
 from aaitk.pipeline.dump import load_front_end
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment

@@ -8,10 +8,10 @@ from pathlib import Path
 from aaitk.errors import AaitkError, naming
 from aaitk.inference.audio import Audio
 from aaitk.inference.model import Model, Request
-from aaitk.inference.trajectories import Trajectories
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint, has_stamp, stamped
+from aaitk.io.trajectories import Trajectories
 from aaitk.pipeline.experiment import MODEL_FILE, Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_labels, transcribed

@@ -17,7 +17,7 @@ from aaitk.inference.lookup import find_model
 from aaitk.io.ctm import read_ctm
 from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.rules.movements import articulate
 from aaitk.rules.table import BUILT_IN, Rules
 
@@ -39,7 +39,7 @@ class Measured:
     def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
         return data.corpus(speaker).origin_at_incisors
 
-    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+    def track(self, data: DataDir, utterance: str) -> Trajectories:
         return data.ema(utterance)
 
     def earlier_sources(self) -> tuple["Source", ...]:
@@ -58,12 +58,12 @@ class FromRules(Measured):
     def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
         return True
 
-    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+    def track(self, data: DataDir, utterance: str) -> Trajectories:
         """All gaps if the utterance has no labels, which the alignment has said."""
         seconds = len(data.audio(utterance)) / SAMPLE_RATE
         if utterance not in self._labels:
             gaps = np.full((round(seconds * FRAME_RATE) + 1, len(self.rules.channels)), np.nan, np.float32)
-            return EmaTrack(gaps, self.rules.channels, FRAME_RATE)
+            return Trajectories(gaps, self.rules.channels, FRAME_RATE)
         corpus = data.path, data.corpus(data.utt2spk[utterance]).name
         if corpus not in self._alphabets:
             self._find_alphabets(data)
@@ -85,7 +85,7 @@ class FromTeacher(Measured):
     def __init__(self, name: str) -> None:
         self.path = find_model(name)
         self.key = file_sha256(self.path)
-        self._tracks: dict[tuple[Path | None, str], EmaTrack] = {}  # every altered copy asks again
+        self._tracks: dict[tuple[Path | None, str], Trajectories] = {}  # every altered copy asks again
 
     def channels(self, data: DataDir) -> Collection[str]:
         return [name for name in self._teacher.card.channels if name not in TRACT_VARIABLES]
@@ -93,14 +93,14 @@ class FromTeacher(Measured):
     def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
         return "TTCL" in self._teacher.card.channels
 
-    def track(self, data: DataDir, utterance: str) -> EmaTrack:
+    def track(self, data: DataDir, utterance: str) -> Trajectories:
         if (data.path, utterance) not in self._tracks:
             audio, names = data.audio(utterance), tuple(self.channels(data))
             with about(utterance):
                 taught = self._teacher.invert(audio, SAMPLE_RATE)
             times = np.arange(round(len(audio) / SAMPLE_RATE * FRAME_RATE) + 1) / FRAME_RATE
             values = np.stack([np.interp(times, taught.times, taught[name]) for name in names], axis=1)
-            self._tracks[data.path, utterance] = EmaTrack(values.astype(np.float32), names, FRAME_RATE)
+            self._tracks[data.path, utterance] = Trajectories(values.astype(np.float32), names, FRAME_RATE)
         return self._tracks[data.path, utterance]
 
     def earlier_sources(self) -> tuple["Source", ...]:

@@ -11,7 +11,7 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.spread import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality_report import Kind, QualityReport
-from aaitk.io.track import ARTICULATORS
+from aaitk.io.ema_columns import ARTICULATORS
 from aaitk.plural import counted
 from aaitk.report.plots import picture
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from aaitk.ema.tract_variables import TRACT_VARIABLES, unit_of
+from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.card import ModelCard, scored_against
+from aaitk.io.trajectories import unit_of
 from aaitk.report.markdown import escape, table
 from aaitk.scoring.summary import Accuracy, Scores, SetScores
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
-from aaitk.ema.tract_variables import unit_of
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
+from aaitk.io.trajectories import unit_of
 
 MAX_SECONDS = 120
 

@@ -10,10 +10,9 @@ import numpy as np
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
-from aaitk.inference.trajectories import Trajectories
 from aaitk.io.audio import Reader, duration
 from aaitk.io.delimited import plain_name
-from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, read_csv
+from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, Trajectories, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
 
 MAX_CHANNELS = 80

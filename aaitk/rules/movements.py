@@ -8,7 +8,7 @@ from aaitk.align.phone_set import SILENCE, is_silence
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.mlpg import mlpg
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.rules.table import Rules
 
 EDGE_PULL = 0.15  # of a sound at its edges, where the pull at its middle is 1 more
@@ -16,7 +16,7 @@ LEAST_WEIGHT = 0.01  # a variable that nothing pulls drifts back to the neutral 
 ASPIRATION = "ʰ"
 
 
-def articulate(rules: Rules, alphabet: str, phones: Sequence[Interval], seconds: float) -> EmaTrack:
+def articulate(rules: Rules, alphabet: str, phones: Sequence[Interval], seconds: float) -> Trajectories:
     """The sensors' paths through a recording of that length. Time without a label is silence."""
     times = np.arange(round(seconds * FRAME_RATE) + 1) / FRAME_RATE
     targets, weights = np.zeros((2, len(times), len(rules.variables)))
@@ -29,7 +29,7 @@ def articulate(rules: Rules, alphabet: str, phones: Sequence[Interval], seconds:
     means = np.hstack([targets * weights / totals, still, still])
     variables = mlpg(means, 1 / np.hstack([totals, *(still + each for each in rules.stiffness)]))
     positions = rules.sensors[:, 0] + variables @ rules.sensors[:, 1:].T
-    return EmaTrack(positions.astype(np.float32), rules.channels, FRAME_RATE)
+    return Trajectories(positions.astype(np.float32), rules.channels, FRAME_RATE)
 
 
 def _pull(rules: Rules, parts: Sequence[str], through: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

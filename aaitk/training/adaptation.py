@@ -20,7 +20,7 @@ from aaitk.inference.card import Source
 from aaitk.inference.model import Model
 from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.training.augmentation import Alteration
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
@@ -29,7 +29,7 @@ from aaitk.training.workers import Worker
 
 logger = logging.getLogger(__name__)
 
-Recordings = Mapping[str, tuple[np.ndarray, EmaTrack]]  # 16 kHz samples and their EMA, by name
+Recordings = Mapping[str, tuple[np.ndarray, Trajectories]]  # 16 kHz samples and their EMA, by name
 
 VARIATIONS = (Variation(), Variation(speed=0.9, noise=True), Variation(speed=1.1))
 SETTINGS = TrainSettings(
@@ -54,7 +54,7 @@ def adapt(
 
     filtering = TargetSettings(cutoff_hz=system.adaptation.cutoff_hz, max_gap_s=system.adaptation.max_gap_s)
 
-    def targets(track: EmaTrack) -> np.ndarray:
+    def targets(track: Trajectories) -> np.ndarray:
         return make_targets(track, model.card.channels, filtering, origin_at_incisors)
 
     mouth = Mouth.from_moments(moments(targets(track)) for _, track in recordings.values())

@@ -11,7 +11,7 @@ from aaitk.config.system import Variation
 from aaitk.dsp.clock import FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE
 from aaitk.features.level import SPEECH_RMS, normalise_level
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.training import acoustics
 
 SNR_RANGE_DB = (15.0, 50.0)
@@ -46,10 +46,10 @@ class Alteration:
     def _chances(self, effect: str) -> np.random.Generator:
         return np.random.default_rng(zlib.crc32(f"{self.utterance} {self.variation.speed} {effect}".encode()))
 
-    def of_ema(self, track: EmaTrack) -> EmaTrack:
+    def of_ema(self, track: Trajectories) -> Trajectories:
         rate = track.rate * self.variation.speed
         values = np.pad(track.values, ((round(self.before / FRAME_RATE * rate), 0), (0, 0)), constant_values=np.nan)
-        return EmaTrack(values, track.channels, rate)
+        return Trajectories(values, track.channels, rate)
 
     def of_labels(self, labels: Sequence[Interval]) -> list[Interval]:
         speed, shift = self.variation.speed, self.before / FRAME_RATE

@@ -11,7 +11,7 @@ from aaitk.config.head_correction import BitePlate, HeadCorrection
 from aaitk.ema.head_correction import correct_head, fit_head_frame
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 SOURCE = Path("sweep.pos")
 SKULL = {"EL": (-100, 30, -70), "ER": (-100, 30, 70), "NO": (5, 60, 0), "UI": (0, 5, 0)}
@@ -23,7 +23,7 @@ TONGUE = np.outer(np.sin(np.arange(500) / 4), [5, 4, 0]) + [-15, -3, 0]
 
 def still(**sensors):
     values = np.hstack([np.broadcast_to(path, (500, 3)) for path in sensors.values()])
-    return EmaTrack(values.astype(np.float32), tuple(f"{name}_{axis}" for name in sensors for axis in "xyz"), 250)
+    return Trajectories(values.astype(np.float32), tuple(f"{name}_{axis}" for name in sensors for axis in "xyz"), 250)
 
 
 def moving(track, pose=(0.3, -1.1, 2.0)):

@@ -8,13 +8,13 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets, without_stretches
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 rates = st.sampled_from([50, 100, 100.08, 200, 250, 500, 1250])
 
 
 def targets_of(columns, rate, channels=None, origin=False, **settings):
-    track = EmaTrack(np.column_stack(list(columns.values())).astype(np.float32), tuple(columns), rate)
+    track = Trajectories(np.column_stack(list(columns.values())).astype(np.float32), tuple(columns), rate)
     return make_targets(track, channels or list(columns), TargetSettings(**settings), origin)
 
 
@@ -65,7 +65,7 @@ def test_tract_variables_come_from_the_uncentred_positions():
 
 
 def test_an_unusable_stretch_takes_out_its_sensor_and_what_is_made_from_it():
-    track = EmaTrack(np.ones((200, 4), np.float32), ("UL_x", "UL_y", "LL_x", "LL_y"), 100)
+    track = Trajectories(np.ones((200, 4), np.float32), ("UL_x", "UL_y", "LL_x", "LL_y"), 100)
     targets = make_targets(without_stretches(track, [Interval(0.5, 1, "LL")]), ["UL_x", "LL_x", "LA"], TargetSettings())
     assert np.isnan(targets).sum(axis=0).tolist() == [0, 51, 51]
 

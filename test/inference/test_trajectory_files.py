@@ -1,16 +1,19 @@
 import shutil
 import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
+import pandas
 import pytest
 import scipy.io
 
+import aaitk
 from aaitk.errors import AaitkError
-from aaitk.inference.trajectories import Trajectories
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectories import Trajectories, read_csv
 
 VALUES = np.array([[-40.5, 0.25], [3, 0.5], [7.125, 0.75]], np.float32)
-RESULT = Trajectories(VALUES, ("TT_x", "TBCL"), "张", np.abs(VALUES))
+RESULT = Trajectories(VALUES, ("TT_x", "TBCL"), 100, start=0.0125, mouth="张", deviations=np.abs(VALUES))
 PRAAT_SCRIPT = """
 Read from file: "take.Sound"
 channels = Get number of channels
@@ -71,5 +74,26 @@ def test_what_cannot_be_saved_is_explained(tmp_path):
     with pytest.raises(AaitkError, match="cannot tell the format"):
         RESULT.save(tmp_path / "take.xlsx")
     with pytest.raises(AaitkError, match="no error bars"):
-        Trajectories(VALUES, RESULT.channels, "a").save(tmp_path / "take.csv", error_bars=True)
+        Trajectories(VALUES, RESULT.channels, 100).save(tmp_path / "take.csv", error_bars=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_dataframe_is_the_csv_file(tmp_path, monkeypatch):
+    RESULT.save(tmp_path / "take.csv", error_bars=True)
+    frame = RESULT.to_dataframe(error_bars=True)
+    pandas.testing.assert_frame_equal(frame, pandas.read_csv(tmp_path / "take.csv"), check_dtype=False)
+    assert list(RESULT.to_dataframe()) == ["time_s", "TT_x", "TBCL"]
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(AaitkError, match="pip install pandas"):
+        RESULT.to_dataframe()
+
+
+def test_measured_trajectories_keep_their_own_clock_and_replace_no_others(tmp_path):
+    (tmp_path / "ema.csv").write_text("time_s,TT_x,TT_y\n0,1,2\n0.004,3,4\n0.008,5,6\n")
+    measured = aaitk.read_ema(str(tmp_path / "ema.csv"))
+    assert isinstance(measured, aaitk.Trajectories) and measured.units == ("mm", "mm")
+    np.testing.assert_allclose(measured.to_dataframe(), [[0, 1, 2], [0.004, 3, 4], [0.008, 5, 6]])
+    measured.save(tmp_path / "copy.npz")
+    np.testing.assert_allclose(np.load(tmp_path / "copy.npz")["times"], [0, 0.004, 0.008])
+    with pytest.raises(AaitkError, match="overwrite"):
+        replace(measured, values=measured.values + 1).save(tmp_path / "copy.npz")

@@ -3,7 +3,7 @@ import pytest
 
 from aaitk.config.system import Variation
 from aaitk.io.interval import Interval
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 from aaitk.training.augmentation import Alteration
 from aaitk.training.units import Units
 
@@ -14,7 +14,7 @@ def test_audio_ema_and_labels_stay_in_step(variation):
     burst = (np.sin(2 * np.pi * 500 * times) * np.exp(-(((times - 1.2) / 0.02) ** 2))).astype(np.float32)
     ema[300] = 1
     audio = Alteration(variation, "utt").of_audio(burst)
-    track = Alteration(variation, "utt").of_ema(EmaTrack(ema, ("TT_x",), 250))
+    track = Alteration(variation, "utt").of_ema(Trajectories(ema, ("TT_x",), 250))
     (label,) = Alteration(variation, "utt").of_labels([Interval(1.2, 1.5, "a")])
     heard = np.average(np.arange(len(audio)), weights=audio.astype(float) ** 6) / 16000
     assert (np.nanargmax(track.values) / track.rate, label.start) == pytest.approx((heard, heard), abs=0.004)

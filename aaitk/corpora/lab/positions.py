@@ -11,10 +11,10 @@ from aaitk.ema.reading import as_recorded, read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.ema_clock import start_at_zero
 from aaitk.io.ema_formats import read_sweep
-from aaitk.io.track import EmaTrack
+from aaitk.io.trajectories import Trajectories
 
 
-def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[Path], EmaTrack]:
+def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[Path], Trajectories]:
     """`first_sweep` settles any axes that the YAML leaves open and, without a bite plate, the head's pose."""
     frame, plate = None, visit.bite_plate if visit.head_correction == "apply" else None
     if plate and not (visit.forward or visit.up):
@@ -27,7 +27,7 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
         pose = folder / plate.sweep if plate else first_sweep
         frame = head_frame_of(pose, read_sweep(pose, visit.columns), visit, references, plate)
 
-    def read(path: Path) -> EmaTrack:
+    def read(path: Path) -> Trajectories:
         track = read_ema(path, visit)
         if not visit.sensors and re.match(r"ch\d+_", track.channels[0], re.IGNORECASE):
             raise AaitkError(f"{path} does not name its sensors; add them to the YAML, as in sensors: {{TT: 7, UL: 8}}")
@@ -35,7 +35,7 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
             track = correct_head(track, frame, path)
             kept = [i for i, name in enumerate(track.channels) if name.rpartition("_")[0] not in frame.reference]
             track = replace(track, values=track.values[:, kept], channels=tuple(track.channels[i] for i in kept))
-        return start_at_zero(path, track, visit.audio_offset_s)
+        return start_at_zero(path, replace(track, start=visit.audio_offset_s))
 
     return read
 
