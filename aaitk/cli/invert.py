@@ -2,8 +2,10 @@
 
     aaitk invert general take.wav --out out
     aaitk invert model.onnx recordings/ --utt2spk talkers.txt --table frames.csv
+    aaitk invert general data/train --out out --format ark --nj 50 --cmd "aaitk run --backend slurm"
 
-AUDIO is a file, a folder (with its subfolders), or a Kaldi wav.scp, whose entries that end in | are run as commands.
+AUDIO is a file, a folder (with its subfolders), a Kaldi data directory, or a wav.scp.
+Entries of a wav.scp that end in | are run as commands. After a break, the same command goes on.
 The files `segments` and `reco2audio_channel` beside a wav.scp are followed.
 Tables of talkers and transcripts have a line for each recording: its name without the extension, a space, the value.
 """
@@ -13,19 +15,22 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from pathlib import Path
 
 from aaitk.cli import add_device, add_model, add_overwrite
 from aaitk.errors import AaitkError, naming
-from aaitk.inference.annotations import Phones, Talkers, TextGrids
+from aaitk.inference.annotations import TextGrids
 from aaitk.inference.archive import Archive
-from aaitk.inference.inputs import Input, find_inputs
+from aaitk.inference.inputs import Input
+from aaitk.inference.inversion import Inversion, Options
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model, Request
+from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.outputs import SUFFIXES, Folder, Output, Table
-from aaitk.io.atomic import NoRoom
+from aaitk.inference.parts import Parts, cut
+from aaitk.io.atomic import NoRoom, is_stream
+from aaitk.io.derived import fingerprint
 from aaitk.io.overwrite import channel_sources, guarded
-from aaitk.io.streams import named_files
 from aaitk.io.trajectories import column_names
 from aaitk.plural import counted
 
@@ -43,14 +48,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
     who = parser.add_argument_group(
-        "who spoke (default: an unknown talker for each file)"
+        "who spoke (default: a data directory's utt2spk, or an unknown talker for each file)"
     ).add_mutually_exclusive_group()
     who.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on")
     who.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that groups files by unknown talker")
-    what = parser.add_argument_group("what was said, for models that need it").add_mutually_exclusive_group()
+    what = parser.add_argument_group(
+        "what was said, for models that need it (default: a data directory's text)"
+    ).add_mutually_exclusive_group()
     what.add_argument("--transcript", metavar="TEXT", help="of a single recording")
     what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table, like Kaldi's `text`")
     what.add_argument("--alignment", type=Path, metavar="PATH", help="a CTM file, a TextGrid, or a folder of TextGrids")
+    jobs = parser.add_argument_group("a large corpus")
+    jobs.add_argument("--nj", type=int, default=1, metavar="N", help="split the work over so many jobs")
+    jobs.add_argument("--cmd", metavar="LAUNCHER", help="starts the jobs, as in Kaldi (default: aaitk run)")
     table = parser.add_argument_group("one long table, for R")
     table.add_argument(
         "--table", type=Path, metavar="FILE", help=".csv or .parquet: file, talker, time, channels, labels"
@@ -62,52 +72,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    model_file = find_model(args.model)
-    model, inputs = Model.load(model_file, args.device), find_inputs(args.audio, args.channel)
-    talkers, phones = Talkers(model, inputs, args.speaker, args.utt2spk), _phones(args, model, inputs)
-    failures = 0
-
-    def request_of(recording: Input) -> Request:
-        audio = recording.open()
-        if args.error_bars:
-            model.card.check_error_bars(audio.flaw, recording)
-        return Request(audio, talkers.of(recording), args.mouth, phones.of(recording, audio) if phones else None)
-
-    with _outputs(args, model_file, model, inputs) as outputs, ExitStack() as files:
-        _introduce(args, model)
-        for output in outputs:
-            output.open(files)
-        for _, (recording, result) in zip(_with_progress(inputs), model.invert_each(inputs, request_of), strict=True):
-            try:
-                if isinstance(result, AaitkError):
-                    raise result
-                for output in outputs:
-                    output.add(recording, talkers.name_of(recording), result)
-            except NoRoom:
-                raise
-            except AaitkError as error:
-                failures += 1
-                if len(inputs) == 1:
-                    raise naming(recording, error) from None
-                logger.error("aaitk invert: error: %s", naming(recording, error))
-        if failures == len(inputs):
-            raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
+    if args.nj < 1:
+        raise AaitkError(f"--nj {args.nj} is no number of jobs; give 1 or more")
+    cmd = args.cmd or ("aaitk run" if args.nj > 1 else None)
+    inversion = Inversion(_options(args), runs_here=not cmd)
+    inputs, failures = inversion.inputs, 0
+    with _outputs(args, inversion) as outputs:
+        _introduce(args, inversion.model)
+        parts = _parts(args, inversion, cmd)
+        outcomes = parts.outcomes() if parts else inversion.outcomes(inputs)
+        with ExitStack() as files:
+            for output in outputs:
+                output.open(files)
+            for _, (recording, outcome) in zip(_with_progress(inputs), outcomes, strict=True):
+                try:
+                    if isinstance(outcome, AaitkError):
+                        raise outcome
+                    for output in outputs:
+                        output.add(recording, inversion.talkers.name_of(recording), outcome)
+                except NoRoom:
+                    raise
+                except AaitkError as error:
+                    failures += 1
+                    if len(inputs) == 1:
+                        raise naming(recording, error) from None
+                    logger.error("aaitk invert: error: %s", naming(recording, error))
+            if failures == len(inputs):
+                raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
     places = " and ".join(str(path) for path in (args.out, args.table) if path)
     logger.info("Inverted %d of %s into %s", len(inputs) - failures, counted(len(inputs), "recording"), places)
+    if parts:
+        parts.clear_up(keep=bool(failures))
     return 1 if failures else 0
 
 
-def _phones(args: argparse.Namespace, model: Model, inputs: Sequence[Input]) -> Phones | None:
-    if not model.card.system.needs_transcripts:
-        if args.transcript or args.transcripts or args.alignment:
-            logger.info("This model needs audio alone, so what was said is not used")
-        return None
+def _options(args: argparse.Namespace) -> Options:
     # A table's tiers may hold words, so they choose the alignment's only where its TextGrid leaves doubt.
     tier = args.tier[0] if len(args.tier) == 1 and not args.table else None
-    phones = Phones(model, inputs, args.transcript, args.transcripts, args.alignment, tier, args.tier)
-    if phones.is_for_one_recording and len(inputs) > 1:
-        raise AaitkError(f"there are {len(inputs)} recordings; give --transcripts FILE, a CTM or a folder of TextGrids")
-    return phones
+    given = vars(args) | {"model": find_model(args.model), "tier": tier, "tier_hints": args.tier}
+    return Options(**{field.name: given[field.name] for field in fields(Options)})
+
+
+def _parts(args: argparse.Namespace, inversion: Inversion, cmd: str | None) -> Parts | None:
+    """None for a run that is too short to be worth going on with. With `cmd`, all are made when this returns."""
+    ranges, is_printed = cut(inversion.inputs, args.nj), not args.out and is_stream(args.table)
+    if not cmd and (len(ranges) == 1 or is_printed):
+        return None
+    # Commands that share a folder of outputs each keep their parts and logs apart.
+    name = fingerprint([str(path.resolve()) for path in args.audio], args.format, args.table and args.table.name)
+    folder = args.out or (Path() if is_printed else args.table.parent)
+    parts = Parts(inversion, ranges, folder / f".aaitk-parts-{name}")
+    parts.resume()
+    if cmd:
+        parts.run_jobs(cmd, args.nj, folder / "log" / f"invert-{name}.JOB.log")
+    return parts
 
 
 def _introduce(args: argparse.Namespace, model: Model) -> None:
@@ -123,14 +141,9 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
 
 
 @contextmanager
-def _outputs(
-    args: argparse.Namespace, model_file: Path, model: Model, inputs: Sequence[Input]
-) -> Iterator[list[Output]]:
+def _outputs(args: argparse.Namespace, inversion: Inversion) -> Iterator[list[Output]]:
     """Refuses, before any work, outputs that would replace what they may not."""
-    reads = [model_file, *args.audio, args.utt2spk, args.transcripts, args.alignment]
-    reads += [path.parent / name for path in args.audio for name in ("segments", "reco2audio_channel")]
-    for each in inputs:
-        reads += [each.source] if isinstance(each.source, Path) else named_files(each.source)
+    model, inputs, reads = inversion.model, inversion.inputs, inversion.files()
     names = column_names(model.card.channels, args.error_bars)
     outputs: list[Output] = []
     if args.table:

@@ -1,4 +1,4 @@
-"""Do one task of a stage (recipes call this through the launcher)."""
+"""Do one task of a stage, or of `aaitk invert` (they call this through the launcher)."""
 
 import argparse
 import os
@@ -10,12 +10,17 @@ from aaitk.pipeline.torchrun import torchrun_command
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--torchrun", action="store_true", help="start the job's processes on this node")
-    parser.add_argument("kind", choices=list(WORK))
-    parser.add_argument("listing", type=Path, help="the stage's list of jobs")
+    parser.add_argument("kind", choices=[*WORK, "invert"])
+    parser.add_argument("listing", type=Path, help="the list of jobs")
     parser.add_argument("number", type=int, help="which of them, from 1")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.kind == "invert":
+        from aaitk.inference import parts
+
+        parts.do_job(args.listing, args.number)
+        return
     job = read_job(args.listing, args.number)
     if args.torchrun:
         command = torchrun_command(job.resources, ["job", args.kind, str(args.listing), str(args.number)])

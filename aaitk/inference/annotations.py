@@ -86,12 +86,23 @@ def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
     return table
 
 
+def _read_own(inputs: Sequence[Input], name: str) -> tuple[dict[Path | None, Path], dict[Input, str]]:
+    """Each data directory's table of that name, and what the tables say. As in Kaldi, keys are matched exactly."""
+    folders = {each.directory for each in inputs}
+    paths: dict[Path | None, Path] = {each: each / name for each in folders if each and (each / name).is_file()}
+    tables = {folder: read_table(path) for folder, path in paths.items()}
+    values = ((each, tables.get(each.directory, {}).get(each.stem)) for each in inputs)
+    return paths, {each: composed(value) for each, value in values if value is not None}
+
+
 class Talkers:
-    """A training speaker, unknown talkers grouped by a table, or each recording on its own."""
+    """A training speaker, unknown talkers grouped by a table or a data directory, or each recording on its own."""
 
     def __init__(self, model: Model, inputs: Sequence[Input], speaker: str | None, utt2spk: Path | None) -> None:
         self._model, self._speaker, self._path = model, speaker, utt2spk
-        self._table = _read_talkers(utt2spk, inputs) if utt2spk else {}
+        self._own_paths, self._table = _read_own(() if speaker or utt2spk else inputs, "utt2spk")
+        if utt2spk:
+            self._table = _read_talkers(utt2spk, inputs)
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[self._table.get(each)].append(each)
@@ -103,13 +114,17 @@ class Talkers:
 
     def of(self, recording: Input) -> str | Talker | None:
         """What `Model.invert` takes as `speaker`."""
-        if not self._path:
+        if not (path := self._path or self._own_paths.get(recording.directory)):
             return self._speaker
         if not (name := self._table.get(recording)):
-            raise AaitkError(f"{self._path} gives it no talker; add the line `{recording.key} TALKER`")
+            raise AaitkError(f"{path} gives it no talker; add the line `{recording.key} TALKER`")
         if name not in self._enrolled:
             self._enrolled[name] = self._model.enrol_from(self._groups[name], self._sample)
         return self._enrolled[name]
+
+    def recordings(self, name: str) -> Sequence[Input]:
+        """Those from which an unknown talker is enrolled."""
+        return self._groups.get(name, ())
 
     def _sample(self, recording: Input) -> np.ndarray:
         try:
@@ -151,7 +166,7 @@ def _textgrids_in(folder: Path) -> dict[str, Path]:
 
 
 class Phones:
-    """Timed phones, from one transcript, a table of them, a CTM file, a TextGrid or a folder of TextGrids."""
+    """Timed phones, from a transcript, a table of them, a CTM file, TextGrids, or else a data directory's `text`."""
 
     def __init__(
         self,
@@ -163,12 +178,15 @@ class Phones:
         tier: str | None = None,
         tier_hints: Sequence[str] = (),
     ) -> None:
-        if transcript is None and not (transcripts or alignment):
+        is_told = transcript is not None or transcripts or alignment
+        self._own_paths, self._texts = _read_own(() if is_told else inputs, "text")
+        if not (is_told or self._own_paths):
             raise AaitkError(
                 "this model must be told what was said; give --transcript TEXT, --transcripts FILE or --alignment FILE"
             )
         self._model, self._transcript, self._path = model, transcript, transcripts or alignment
-        self._texts = _read_about(transcripts, inputs, TRANSCRIPT) if transcripts else {}
+        if transcripts:
+            self._texts = _read_about(transcripts, inputs, TRANSCRIPT)
         self._textgrid = alignment if alignment and alignment.suffix.lower() == ".textgrid" else None
         self._textgrids = TextGrids(alignment) if alignment and alignment.is_dir() else None
         self._tier, self._tier_hints = tier, tier_hints
@@ -176,13 +194,23 @@ class Phones:
         self._timed = {_key(key): intervals for key, intervals in timed.items()}
         self.is_for_one_recording = transcript is not None or self._textgrid is not None
 
+    def source(self, recording: Input) -> str | Path | list[Interval] | None:
+        """Its transcript, its TextGrid, or its lines of the CTM file."""
+        if (text := self._transcript if self._transcript is not None else self._texts.get(recording)) is not None:
+            return text
+        textgrid = self._textgrid or (self._textgrids.of(recording) if self._textgrids else None)
+        return textgrid or _look_up(recording, self._timed)
+
     def of(self, recording: Input, audio: Audio) -> list[Interval]:
         from aaitk.align.label_files import checked  # most runs have no labels, and start sooner without it
 
-        if (text := self._transcript if self._transcript is not None else self._texts.get(recording)) is not None:
-            return self._model.align(audio.whole(), text)
-        if textgrid := self._textgrid or (self._textgrids and self._textgrids.of(recording)):
-            return checked(textgrid, read_tier(textgrid, self._tier, self._tier_hints), audio.frames)
-        if timed := _look_up(recording, self._timed):
-            return checked(self._path, timed, audio.frames)
-        raise AaitkError(f"{self._path} has nothing for {recording.key}; add it under that name")
+        source = self.source(recording)
+        if isinstance(source, str):
+            return self._model.align(audio.whole(), source)
+        if isinstance(source, Path):
+            return checked(source, read_tier(source, self._tier, self._tier_hints), audio.frames)
+        if source:
+            return checked(self._path, source, audio.frames)
+        if not (path := self._path or self._own_paths.get(recording.directory)):
+            raise AaitkError("no data directory's `text` says what was said in it; give --transcripts FILE")
+        raise AaitkError(f"{path} has nothing for {recording.key}; add it under that name")

@@ -1,9 +1,9 @@
-"""From the files, folders and wav.scp tables that a user names to recordings, each with a name of its own."""
+"""From the files, folders, data directories and wav.scp tables that a user names to recordings, each named apart."""
 
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,8 +14,9 @@ from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
 from aaitk.io.audio import AUDIO_SUFFIXES, WavEntry
-from aaitk.io.folders import all_files
+from aaitk.io.folders import all_files, files_under
 from aaitk.io.recording import RECORDING_MARKS
+from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_formats import as_key
 
@@ -32,6 +33,7 @@ class Input:
     name: str  # of its outputs: the stem, unless another input has that too
     channel: int | None = None  # from reco2audio_channel, or else as the user chose for all
     segment_of: DataDir | None = field(default=None, repr=False)  # whose `segments` lists the stem
+    directory: Path | None = None  # the data directory whose utterance it is, which may give its talker and its text
 
     def __str__(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else self.stem
@@ -53,6 +55,11 @@ class Input:
         return Audio.from_file(source, self.channel, str(self), quiet)
 
 
+def files_of(source: Path | str) -> list[Path]:
+    """Those that an input's audio is read from, as far as a command shows them."""
+    return [source] if isinstance(source, Path) else named_files(source)
+
+
 def find_inputs(paths: Iterable[Path], channel: int | None = None) -> list[Input]:
     """In the order given. A recording that is named twice counts once. `channel` counts unless a table gives one."""
     found = {
@@ -66,7 +73,26 @@ def find_inputs(paths: Iterable[Path], channel: int | None = None) -> list[Input
 def _expand(path: Path) -> Iterator[Input]:
     if path.suffix.lower() == ".scp":
         return _listed(path)
+    if _is_data_directory(path):
+        return _utterances(path)
     return (Input(file, file.stem, file.stem) for file in (_recordings_under(path) if path.is_dir() else [path]))
+
+
+def _is_data_directory(path: Path) -> bool:
+    """A wav.scp alone does not make one of a folder of recordings."""
+    return (path / "wav.scp").is_file() and (
+        any((path / name).is_file() for name in ("utt2spk", "segments")) or not files_under(path, AUDIO_SUFFIXES)
+    )
+
+
+def _utterances(folder: Path) -> Iterator[Input]:
+    """As in Kaldi, a recording that `segments` does not cut is no utterance, unless utt2spk says that it is."""
+    logger.info("Reading %s as a Kaldi data directory", folder)
+    talkers = read_table(folder / "utt2spk") if (folder / "utt2spk").is_file() else {}
+    inputs = [replace(each, directory=folder) for each in _listed(folder / "wav.scp", only_whole=talkers)]
+    if unheard := talkers.keys() - {each.stem for each in inputs}:
+        logger.warning("Passing over %s of %s: neither segments nor wav.scp gives audio", examples(unheard), folder)
+    return iter(inputs)
 
 
 def _recordings_under(folder: Path) -> list[Path]:
@@ -83,7 +109,7 @@ def _recordings_under(folder: Path) -> list[Path]:
             cause = "it is hidden" if is_audio else "its name does not end like a recording's"
             logger.warning("%s is passed over: %s; to have it read, name the file itself", file, cause)
     if not recordings:
-        remedy = f"give {folder / 'wav.scp'}" if (folder / "wav.scp").exists() else "name the files themselves"
+        remedy = "write its wav.scp" if (folder / "utt2spk").exists() else "name the files themselves"
         raise AaitkError(f"{folder} holds no audio files, such as .wav, .flac, .mp3, .m4a or .mp4; {remedy}")
     return recordings
 
@@ -96,8 +122,8 @@ def _begins_like_a_recording(file: Path) -> bool:
     return False
 
 
-def _listed(path: Path) -> Iterator[Input]:
-    """The segments in a `segments` file beside the table, and whole, the recordings that have none."""
+def _listed(path: Path, only_whole: Container[str] | None = None) -> Iterator[Input]:
+    """The segments in a `segments` file beside the table; and whole, all or some of the recordings that have none."""
     if not (wav_scp := read_table(path)):
         raise AaitkError(f"{path} is empty; give it a line `key file` for each recording")
     segments = read_table(path.with_name("segments")) if path.with_name("segments").is_file() else {}
@@ -107,6 +133,9 @@ def _listed(path: Path) -> Iterator[Input]:
     for key, recording in recordings.items():
         yield Input(wav_scp.get(recording, ""), key, key.replace("/", "-"), segment_of=data)
     uncut = wav_scp.keys() - recordings.values()
+    if recordings and only_whole is not None and (unwanted := {key for key in uncut if key not in only_whole}):
+        logger.warning("Passing over %s: %s has no line to cut it", examples(unwanted), data.where("segments"))
+        uncut -= unwanted
     if recordings:
         whole = f"; it has no line for {examples(uncut)}, taken whole" if uncut else ""
         logger.info("Following %s, so times count from each segment's start%s", data.where("segments"), whole)

@@ -15,6 +15,14 @@ from aaitk.launch.logs import CANNOT_WRITE, LogFollower, clear_log, describe_fai
 from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_folder
 
 SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
+# What decides where fetched encoders are kept. Kaldi's slurm.pl gives a task no variable but PATH.
+HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
+
+
+def aaitk_command(with_hub_cache: bool = False) -> list[str]:
+    """The words that start this very installation, on the PATH or not."""
+    variables = [f"{name}={os.environ[name]}" for name in HUB_CACHE_VARIABLES if with_hub_cache and name in os.environ]
+    return [*(["env", *variables] if variables else []), sys.executable, "-P", "-m", "aaitk"]
 
 
 def submit(
@@ -65,8 +73,8 @@ def _launcher(cmd: str) -> list[str]:
         program, *options = shlex.split(cmd)
     except ValueError as error:
         raise AaitkError(f'{cmd!r} is not a launcher\'s command line; try cmd="aaitk run"') from error
-    if program == "aaitk":  # this very installation, on the PATH or not
-        return [sys.executable, "-P", "-m", "aaitk", *options]
+    if program == "aaitk":
+        return [*aaitk_command(), *options]
     if path := shutil.which(program):
         return [path, *options]
     raise AaitkError(f"the launcher {program} is not an executable on the PATH; mend cmd.sh or --cmd")

@@ -2,8 +2,6 @@
 
 import importlib
 import logging
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,7 +13,7 @@ from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint
 from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
-from aaitk.launch.submit import submit
+from aaitk.launch.submit import aaitk_command, submit
 from aaitk.pipeline.experiment import Experiment
 
 logger = logging.getLogger(__name__)
@@ -31,8 +29,6 @@ WORK = {
     "predict": ("predictions", "predict_sets"),
     "score": ("evaluation", "evaluate"),
 }
-# What decides where fetched encoders are kept. Kaldi's slurm.pl gives a task no variable but PATH.
-HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 class Resources(Settings):
@@ -70,8 +66,6 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     resources, trains = jobs[0].resources, kind in ("classifier", "train")
     has_encoder = any(job.experiment.system.encoder for job in jobs)
     encodes = kind == "dump" and has_encoder
-    hub_cache = [f"{name}={os.environ[name]}" for name in HUB_CACHE_VARIABLES if has_encoder and name in os.environ]
-    python = ["env", *hub_cache, sys.executable] if hub_cache else [sys.executable]
     threads = resources.threads if trains or kind in ("gvp", "predict") else 1
     spread = trains and resources.processes * resources.nodes > 1
     log = log_folder / f"{kind}.JOB.log"
@@ -79,7 +73,7 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     submit(
         resources.cmd,
         log,
-        [*python, "-P", "-m", "aaitk", "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
+        [*aaitk_command(has_encoder), "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
         jobs=numbers,
         threads=threads * (resources.processes if trains else 1),
         gpus=resources.ngpu if trains else min(resources.ngpu, int(encodes or kind == "predict")),
