@@ -56,7 +56,7 @@ class FromRules(Measured):
         return self.rules.channels
 
     def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
-        return True
+        return False  # so no angles are learnt: the typical tongue lies level with the origin, where they say little
 
     def track(self, data: DataDir, utterance: str) -> Trajectories:
         """All gaps if the utterance has no labels, which the alignment has said."""

@@ -96,5 +96,7 @@ def _describe_system(system: Design) -> str:
 
 
 def _describe_network(network: NetworkDesign) -> str:
+    if not network.layers and not network.dense_layers:
+        return "linear map"
     name = {"dense": "DNN", "tcn": "causal TCN" if network.causal else "TCN"}.get(network.type, network.type.upper())
     return f"{name}-{network.cells if 'lstm' in network.type else network.width}"
