@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from aaitk.cli import add_device, add_model, add_overwrite
 from aaitk.errors import AaitkError, naming
@@ -109,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
 def _options(args: argparse.Namespace) -> Options:
     # A table's tiers may hold words, so they choose the alignment's only where its TextGrid leaves doubt.
     tier = args.tier[0] if len(args.tier) == 1 and not args.table else None
-    given = vars(args) | {"model": find_model(args.model), "tier": tier, "tier_hints": args.tier}
+    given: dict[str, Any] = vars(args) | {"model": find_model(args.model), "tier": tier, "tier_hints": args.tier}
     return Options(**{field.name: given[field.name] for field in fields(Options)})
 
 
