@@ -93,5 +93,6 @@ def _inversion(args: argparse.Namespace, model_file: Path) -> tuple[Callable[[],
     shown = model_file.name if model_file == Path(name) else name  # a page is shared, so it names no folder
     mouth = model.describe_mouth(model.speaker_named(args.speaker) if args.speaker else AVERAGE)
     note = f"Predicted from the audio by the model {shown}. Millimetres are in {mouth}."
+    note += " It shows what typically makes this sound." * model.card.unmeasured
     note += " The model was trained on synthetic speech." * model.card.synthetic
     return lambda: model.invert(args.audio, speaker=args.speaker, channel=args.channel), note
