@@ -32,6 +32,7 @@ setup(
         "numpy>=2.0",
         "onnx>=1.17",
         "onnxruntime>=1.20",
+        "onnxscript>=0.6",
         "pillow>=10",
         "pyarrow>=17",
         "pydantic>=2.10,<3",

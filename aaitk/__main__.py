@@ -36,6 +36,9 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects output in a code page with few letters
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aaitk").setLevel(logging.INFO)
+    # glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
+    # untouched one, the front end's scratch arrays go back to the system after every block, which doubles its time.
+    bytes(2**24)
     command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
     parser = argparse.ArgumentParser(
         f"aaitk {name}",

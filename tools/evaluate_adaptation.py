@@ -16,12 +16,12 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.nn.fast.process import tuned_for_training
 from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.report.markdown import table
 from aaitk.scoring.metrics import score_channels
 from aaitk.training.adaptation import SETTINGS, Recordings, adapt
+from aaitk.training.process import tuned_for_training
 
 SECONDS = 60
 EPOCHS_FROM_NOTHING = 40

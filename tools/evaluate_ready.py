@@ -26,11 +26,11 @@ from aaitk.io.audio import read_audio
 from aaitk.io.ctm import read_ctm
 from aaitk.io.derived import file_sha256
 from aaitk.io.trajectories import Trajectories
-from aaitk.nn.fast.process import tuned_for_training
 from aaitk.report.markdown import table
 from aaitk.report.ready_accuracy import BY_MODEL, RECORD, SetAccuracy
 from aaitk.scoring.metrics import score_channels
 from aaitk.training.adaptation import SETTINGS, adapt
+from aaitk.training.process import tuned_for_training
 
 IN_THE_MEAN = [f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL") for axis in "xy"]
 CHANNELS = [*IN_THE_MEAN, "LI_x", "LI_y", "LA"]

@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> None:
     from aaitk.corpora.one_speaker import read_speaker
     from aaitk.inference.card import Source
     from aaitk.inference.model import EXPORTED_SUFFIX, Model
-    from aaitk.nn.fast.process import tuned_for_training
     from aaitk.training.adaptation import adapt
+    from aaitk.training.process import tuned_for_training
 
     model_file = find_model(args.model)
     out = args.out / "model.safetensors" if args.out.is_dir() or not args.out.suffix else args.out

@@ -18,10 +18,6 @@ WHITE_NOISE_SPECTRUM = (
     np.sum(np.hamming(FRAME_LENGTH) ** 2) * np.abs(np.fft.rfft([1, -PREEMPHASIS], FFT_SIZE)) ** 2
 ).astype(np.float32)
 
-# glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
-# untouched one, every block's scratch arrays go back to the system, which doubles the running time.
-np.empty(2**24, np.uint8)
-
 
 def frame_view(waveform: np.ndarray) -> np.ndarray:
     """(frames, 400) overlapping frames that share the waveform's memory."""

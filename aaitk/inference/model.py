@@ -343,9 +343,12 @@ class Model:
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
         require_unchanged(self.card.system, self.card.plug_ins, with_cores=True)
-        weights = self.with_encoder_inside().weights
-        network = self.untrained_network()
-        network.load_weights(weights)
+        whole = self.with_encoder_inside()
+        from aaitk.nn.randomness import OwnRandomness  # torch takes seconds to import
+
+        with OwnRandomness():
+            network = self.untrained_network()
+        network.load_weights(whole.weights)
         return network.eval()
 
     def with_encoder_inside(self) -> "Model":
@@ -357,8 +360,10 @@ class Model:
 
         fetch(named.name, named.revision, otherwise="use the model `mini`, which needs no download")
         from aaitk.nn.encoders.encoder import Encoder  # after that, so that a failure does not wait for torch
+        from aaitk.nn.randomness import OwnRandomness
 
-        weights = {name: tensor.numpy() for name, tensor in Encoder.pretrained(named).state_dict().items()}
+        with OwnRandomness():
+            weights = {name: tensor.numpy() for name, tensor in Encoder.pretrained(named).state_dict().items()}
         inside = system.model_copy(update={"encoder": named.model_copy(update={"revision": None})})
         return replace(self.with_card(system=inside), weights=self.weights | nest("encoder", weights))
 

@@ -53,8 +53,11 @@ def _core_output(settings: NetworkDesign) -> np.ndarray:
     """With made-up weights, which unlike torch's random ones are the same in every version."""
     import torch
 
+    from aaitk.nn.randomness import OwnRandomness
+
     build, random = importlib.import_module(f"aaitk.nn.cores.{settings.type}").build, np.random.RandomState(0)
-    core, _ = build(settings, settings.width, max(1, settings.layers))
+    with OwnRandomness():
+        core, _ = build(settings, settings.width, max(1, settings.layers))
     with torch.no_grad():
         for _, tensor in sorted(core.state_dict().items()):
             if tensor.is_floating_point():

@@ -64,14 +64,10 @@ def can_batch(system: Design) -> bool:
 
 class TorchRunner:
     def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
-        from aaitk.nn.frozen import freeze
-
         self.reads_ahead = device != "cpu"
         gains = device != "cpu" or not RECURRENT_CORES.isdisjoint(system.cores)
         self.batch_frames = BATCH_FRAMES if gains and can_batch(system) else 0
-        if not gains:
-            freeze(network)
-        self.network, self._device = network.to(device), device
+        self.network, self._device = network.freeze().to(device), device
 
     def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:
         import torch

@@ -1,13 +1,12 @@
-"""Small layers around a network's body: standardising, input dropout, speakers, error bars and slow offsets."""
+"""What a network is told beside each frame: the training set's statistics, the speaker, and the seconds around."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from aaitk.config.system import LOG_DEVIATION_LIMIT
-from aaitk.nn.dense import Dense, DenseStack
 from aaitk.nn.layout import Layout
+from aaitk.nn.linear import Dense
 
 UNKNOWN_SHARE = 0.25  # of training utterances, whose speaker is hidden so that the network can serve unknown talkers
 OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the slow offsets learn
@@ -62,17 +61,6 @@ class SpeakerLayers(nn.Module):
     def correction(self, hidden: Tensor, one_hot: Tensor) -> Tensor:
         rows = self.read_outs.flatten(0, 1)
         return _own_part(nn.functional.linear(hidden, rows[:, :-1], rows[:, -1]), one_hot)
-
-
-class DeviationOutput(nn.Module):
-    """Log standard deviations from the last hidden layer, which learns nothing from them."""
-
-    def __init__(self, in_dim: int, channels: int) -> None:
-        super().__init__()
-        self.hidden, self.linear = DenseStack(in_dim, [32]), Dense(32, channels)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        return LOG_DEVIATION_LIMIT * torch.tanh(self.linear(self.hidden(hidden.detach())).float() / LOG_DEVIATION_LIMIT)
 
 
 class SlowOffsets(nn.Module):

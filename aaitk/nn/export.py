@@ -4,8 +4,10 @@ import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnx
@@ -14,11 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.errors import AaitkError
-from aaitk.nn.frozen import freeze
 from aaitk.nn.inverter import Inverter
 
-OPSET = 20  # the first with Gelu, and the last that torch's tracing exporter writes
-TRACED_FRAMES = 47
+OPSET = 20  # the first with Gelu
+EXAMPLE_FRAMES = 47
 CHECKED_FRAMES = 202
 TOLERANCE = 0.01  # of an output's greatest value
 REMEDY = "run it from its model.safetensors, or keep the number of frames out of Python values in its core"
@@ -40,50 +41,76 @@ def to_onnx(network: Inverter, input_dim: int, longest: int, metadata: Mapping[s
 
     `longest` is the most frames that it will be given.
     """
-    freeze(network, for_int8=int8)
-    network.requires_grad_(False)
-    example = {"features": torch.zeros(TRACED_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}
+    network.freeze()
+    example = {"features": torch.zeros(EXAMPLE_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}
     outputs = [name for name in network(example) if name not in ("classes", "bottleneck")]
     positional = _Positional(network, outputs).eval()
-    traced = _traced(positional, example)
-    _require_agreement(traced, positional, (min(CHECKED_FRAMES, longest), input_dim))
-    graph = onnx.load_from_string(traced)
-    if int8:
-        graph = _quantised(graph)
+    with _quietly(), tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "graph.onnx")
+        session = _simplified(_captured(positional, example), path)
+        _require_agreement(session, positional, (min(CHECKED_FRAMES, longest), input_dim))
+        if int8:
+            _quantise(path)
+        graph = onnx.load(path)
+    used = {node.domain for node in graph.graph.node}
+    for unused in [each for each in graph.opset_import if each.domain not in used]:  # ONNX Runtime lists all it has
+        graph.opset_import.remove(unused)
     onnx.helper.set_model_props(graph, dict(metadata))
     return graph.SerializeToString()
 
 
-def _traced(network: _Positional, example: dict[str, Tensor]) -> bytes:
-    traced = io.BytesIO()
-    # Tracing, because the newer exporter unrolls an LSTM to the example's length. It warns of every Python value.
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser give advice on matters that the user cannot change."""
+    root, sink = logging.getLogger(), logging.NullHandler()
+    torchs = logging.getLogger("torch.onnx")
+    level = torchs.level
+    root.addHandler(sink)  # the quantiser logs to the root, which gives itself a handler if it has none
+    torchs.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                network,
-                tuple(example.values()),
-                traced,  # type: ignore[arg-type]
-                dynamo=False,
-                opset_version=OPSET,
-                input_names=list(example),
-                output_names=list(network.outputs),
-                dynamic_axes={name: {0: "frames"} for name in ("features", *network.outputs)},
-            )
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        root.removeHandler(sink)
+        torchs.setLevel(level)
+
+
+def _captured(network: _Positional, example: dict[str, Tensor]) -> onnx.ModelProto:
+    try:
+        program = torch.onnx.export(
+            network,
+            tuple(example.values()),
+            opset_version=OPSET,
+            input_names=list(example),
+            output_names=list(network.outputs),
+            dynamic_shapes=({0: "frames"}, None),
+            optimize=False,  # `_simplified` is far quicker
+            verbose=False,
+        )
     except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
-        raise AaitkError(f"this network cannot be exported ({cause}); run it from its model.safetensors") from error
-    return traced.getvalue()
+        cause = str(error.__cause__ or error).partition("\n")[0]
+        raise AaitkError(f"this network cannot be exported ({cause}); {REMEDY}") from error
+    graph = cast(torch.onnx.ONNXProgram, program).model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with this computer's paths
+    return graph
 
 
-def _require_agreement(graph: bytes, network: _Positional, shape: tuple[int, int]) -> None:
-    """A trace can fix the example's length, so the graph is tried at another."""
+def _simplified(graph: onnx.ModelProto, path: Path) -> onnxruntime.InferenceSession:
+    """Writes the graph with its constants folded, which leaves each product's weights in plain view."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC  # standard operators only
+    options.optimized_model_filepath = str(path)
+    return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def _require_agreement(session: onnxruntime.InferenceSession, network: _Positional, shape: tuple[int, int]) -> None:
+    """A core can tie the graph to the example's length, so it is tried at another."""
     features = 0.1 * np.random.default_rng(0).standard_normal(shape, np.float32)
     inputs = {"features": features, "speakers": np.ones(1, np.int64)}
     expected = [output.numpy() for output in network(*map(torch.from_numpy, inputs.values()))]
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         found = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
     except Exception as error:  # ONNX Runtime's errors share no narrower class
         raise AaitkError(f"once exported, this network fails on audio of another length; {REMEDY}") from error
@@ -92,25 +119,19 @@ def _require_agreement(graph: bytes, network: _Positional, shape: tuple[int, int
             raise AaitkError(f"once exported, this network is wrong on audio of another length; {REMEDY}")
 
 
-def _quantised(graph: onnx.ModelProto) -> onnx.ModelProto:
+def _quantise(path: Path) -> None:
     """Weights are rounded now, with a scale for each output; activations are rounded as the graph runs."""
     from onnxruntime.quantization import quantize_dynamic
 
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "int8.onnx")
-        logging.disable(logging.WARNING)  # it advises the root logger on matters that the user cannot change
-        try:
-            quantize_dynamic(
-                graph, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True, nodes_to_exclude=_delicate(graph)
-            )
-        finally:
-            logging.disable(logging.NOTSET)
-        return onnx.load(path)
+    graph = onnx.load(path)
+    onnx.helper.set_model_props(graph, {"onnx.quant.pre_process": "onnxruntime.quant"})  # it has been simplified
+    delicate = _delicate(graph)
+    quantize_dynamic(graph, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True, nodes_to_exclude=delicate)
 
 
 def _delicate(graph: onnx.ModelProto) -> list[str]:
     """The products that stay in floating point: small ones, and those of a spectrogram, which spans 80 dB."""
     small = {weight.name for weight in graph.graph.initializer if min(weight.dims, default=0) < SMALLEST_QUANTISED}
     products = [node for node in graph.graph.node if node.op_type in ("MatMul", "Gemm")]
-    names = [node.name for node in products if "log_mel" in node.name or node.input[1] in small]
+    names = [node.name for node in products if "log_mel" in node.input[1] or node.input[1] in small]
     return names + [f"{name}_MatMul" for name in names]  # what a Gemm is renamed to

@@ -1,17 +1,17 @@
 """A model's one tensor-to-tensor part: any pretrained encoder, then one network or an ensemble of them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from aaitk.config.design import Design
-from aaitk.nn.layout import Layout
+from aaitk.nn.cores.tcn import ResidualBlock
+from aaitk.nn.layout import Layout, Subsampling
 from aaitk.nn.network import Network, Sizes, Streams
-from aaitk.nn.postfilter import PostFilter
-from aaitk.nn.thinning import Thinning
+from aaitk.nn.outputs import PostFilter
 
 SMOOTHED = ("trajectories", "log_deviations")
 
@@ -38,10 +38,10 @@ class Inverter(nn.Module):
         if self.stride == 1:
             outputs = self._mean_of_members(streams, layout)
         else:
-            thinning = Thinning(self.stride, streams["features"], layout)
-            heard = {name: thinning.thin(streams[name]) for name in ("features", "phones") if name in streams}
-            thinned = self._mean_of_members({**streams, **heard}, thinning.layout)
-            outputs = {name: thinning.interpolate(values) for name, values in thinned.items()}
+            subsampling = Subsampling(self.stride, streams["features"], layout)
+            kept = {name: subsampling.subsample(streams[name]) for name in ("features", "phones") if name in streams}
+            subsampled = self._mean_of_members({**streams, **kept}, subsampling.layout)
+            outputs = {name: subsampling.interpolate(values) for name, values in subsampled.items()}
         if self.post_filter is not None:
             outputs |= {name: self.post_filter(outputs[name], layout) for name in SMOOTHED if name in outputs}
         if "log_deviations" in outputs:
@@ -67,6 +67,12 @@ class Inverter(nn.Module):
             self.eval()
             features = (self.first.encode(self._encoded(streams, layout), layout) for streams, layout in batches)
             self.first.standardised_bottleneck.fit(features)
+
+    def freeze(self) -> Self:
+        """For use once training is over. Gradients still reach the input, but the weights are no longer for saving."""
+        for block in [module for module in self.modules() if isinstance(module, ResidualBlock)]:
+            block.fold_weight_norm()
+        return self.requires_grad_(False).eval()
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

@@ -50,13 +50,12 @@ class Layout:
         steps = (np.arange(length)[:: -1 if reverse else 1] for length in self.lengths)
         return self._on_device(np.concatenate([own * len(self.lengths) + number for number, own in enumerate(steps)]))
 
-    def time_major_rows(self, reverse: bool = False) -> Tensor:
+    def time_major_rows(self) -> Tensor:
         """(total frames,) every utterance's first row, then every second row, and so on, longest utterance first."""
         order = np.argsort(self.lengths, kind="stable")[::-1]
         lengths, starts = np.array(self.lengths)[order], self.starts[order]
         steps = np.arange(lengths[0])[:, None]
-        rows = starts + (lengths - 1 - steps if reverse else steps)
-        return self._on_device(rows[steps < lengths])
+        return self._on_device((starts + steps)[steps < lengths])
 
     def utterances_per_step(self) -> list[int]:
         """How many utterances have a first frame, a second frame, and so on."""
@@ -89,3 +88,28 @@ class Splice(nn.Module):
         else:
             rows = layout.rows_at(self.offsets)
         return x.index_select(0, rows.flatten()).reshape(-1, len(self.offsets) * x.shape[1])
+
+
+class Subsampling:
+    """Keeps every `stride`-th frame of each utterance in `like`, from its first. `layout` is that of the kept."""
+
+    def __init__(self, stride: int, like: Tensor, layout: Layout | None) -> None:
+        frames = torch.arange(like.shape[0], device=like.device)
+        if layout is None:
+            self.layout = None
+            self._kept = frames[::stride]
+            self._before = frames // stride
+            self._after = (self._before + 1).minimum(self._before[-1])
+        else:
+            self.layout = Layout([-(-length // stride) for length in layout.lengths], layout.device)
+            self._kept = layout.rows_every(stride)
+            self._before = torch.searchsorted(self._kept, frames, right=True) - 1
+            self._after = self.layout.rows_at([1])[self._before, 0]
+        self._share = (frames - self._kept.index_select(0, self._before))[:, None] / stride
+
+    def subsample(self, x: Tensor) -> Tensor:
+        return x.index_select(0, self._kept)
+
+    def interpolate(self, x: Tensor) -> Tensor:
+        """(kept frames, dim) to (frames, dim), along straight lines. An utterance's last kept frame is held."""
+        return torch.lerp(x.index_select(0, self._before), x.index_select(0, self._after), self._share)

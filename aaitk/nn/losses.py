@@ -1,5 +1,7 @@
 """Losses over packed batches. Each returns a sum and a count, so that batches of any size add up."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -32,3 +34,11 @@ def joint_loss(
     pcc = mean(p * t) * ((mean(p * p) + VARIANCE_FLOOR) * (mean(t * t) + VARIANCE_FLOOR)).rsqrt()
     counted = frames > 0
     return ((rmse_weight * rmse - (1 - rmse_weight) * pcc) * counted).sum(), counted.sum()
+
+
+def mixture_loss(mixture: dict[str, Tensor], target: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The summed negative log-likelihood of the (frames, 3 x channels) values that `mask` keeps, and their count."""
+    variances = mixture["variances"].clamp(min=1e-8)
+    log_densities = -0.5 * ((target[:, None] - mixture["means"]) ** 2 / variances + torch.log(2 * math.pi * variances))
+    per_frame = torch.logsumexp(mixture["log_weights"] + (log_densities * mask[:, None]).sum(dim=2), dim=1)
+    return -per_frame.sum(), mask.sum()

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aaitk.config.design import Design
-from aaitk.nn.conditioning import DeviationOutput, SlowOffsets, SpeakerLayers, Standardise, drop_channels
-from aaitk.nn.dense import Dense, DenseStack
+from aaitk.nn.conditioning import SlowOffsets, SpeakerLayers, Standardise, drop_channels
+from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.layout import Chain, Layout, Splice
-from aaitk.nn.mdn import MixtureOutput
+from aaitk.nn.linear import Dense
+from aaitk.nn.outputs import DeviationOutput, MixtureOutput
 
 # `features` (frames, inputs); for the networks that take them, `phones` (frames,) and `speakers` (utterances,)
 Streams = Mapping[str, Tensor]

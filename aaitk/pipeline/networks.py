@@ -14,13 +14,13 @@ from aaitk.config.system import System
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import build_once, is_built, locked, mark_built
-from aaitk.nn.fast.process import tuned_for_training
 from aaitk.pipeline.assembly import assemble, with_encoder
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
+from aaitk.training.process import tuned_for_training
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers

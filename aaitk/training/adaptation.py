@@ -2,9 +2,7 @@
 
 import dataclasses
 import logging
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -21,6 +19,7 @@ from aaitk.inference.model import Model
 from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.trajectories import Trajectories
+from aaitk.nn.randomness import OwnRandomness
 from aaitk.training.augmentation import Alteration
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
@@ -110,13 +109,11 @@ def _tuned(
     settings: TrainSettings,
     seed: int,
 ) -> dict[str, np.ndarray]:
-    network = model.with_card(system=member, encoder=None).untrained_network()
+    with OwnRandomness():
+        network = model.with_card(system=member, encoder=None).untrained_network()
     # The new speaker's own layers start from zero, which is how the network hears an unknown talker.
     shared = {name: array for name, array in weights.items() if "speakers." not in name}
     network.load_weights(network.weights() | nest("members.0", shared))
-    task = Task(_loss(member))
-    with tempfile.TemporaryDirectory() as scratch:
-        worker = Worker(torch.empty(0, device=model.device).device)  # with its number, which "cuda" lacks
-        trainer = Trainer(network, task, settings, seed, worker, Path(scratch, "checkpoint.safetensors"))
-        trainer.fit(examples, valid=None)  # there is too little speech to hold any out
+    worker = Worker(torch.empty(0, device=model.device).device)  # with its number, which "cuda" lacks
+    Trainer(network, Task(_loss(member)), settings, seed, worker).fit(examples, valid=None)  # too little to hold out
     return unnest("members.0", network.weights())

@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from aaitk.config.system import LossSettings
-from aaitk.nn.losses import joint_loss
-from aaitk.nn.mdn import mixture_loss
+from aaitk.nn.losses import joint_loss, mixture_loss
 from aaitk.training.batches import Batch
 
 # Adam ignores the scale of a gradient, so a small weight serves only to keep this term out of early stopping.

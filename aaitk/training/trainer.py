@@ -4,7 +4,8 @@ import logging
 import math
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tqdm import tqdm
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError
 from aaitk.nn.inverter import Inverter
+from aaitk.nn.randomness import OwnRandomness
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
 from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from aaitk.training.history import describe_epoch
@@ -27,7 +29,16 @@ logger = logging.getLogger(__name__)
 WARM_UP_SHARE = 0.15
 
 
+class _ProgressBar(tqdm):
+    monitor_interval = 0  # tqdm's monitor is a thread that never ends
+
+
 class Trainer:
+    """With a `checkpoint` it is a command's job, which seeds the process and checkpoints on SIGTERM.
+
+    Without one, it leaves the process alone and can run in any thread. On a CPU both give the same weights.
+    """
+
     def __init__(
         self,
         network: Inverter,
@@ -35,7 +46,7 @@ class Trainer:
         settings: TrainSettings,
         seed: int,
         worker: Worker,
-        checkpoint: Path,
+        checkpoint: Path | None = None,
         checkpoint_seconds: float = 60.0,
     ) -> None:
         self.network = network.to(worker.device)
@@ -52,11 +63,13 @@ class Trainer:
             fused=True,
         )
         on_gpu = worker.device.type == "cuda"
-        needs_scaling = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
-        self.autocast = torch.autocast(worker.device.type, torch.float16 if needs_scaling else torch.bfloat16, on_gpu)
-        self.scaler = torch.amp.GradScaler(worker.device.type, enabled=needs_scaling)
+        lacks_bfloat16 = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
+        self.autocast = torch.autocast(worker.device.type, torch.float16 if lacks_bfloat16 else torch.bfloat16, on_gpu)
+        # Small gradients vanish in float16, in which cuDNN runs recurrent layers even when asked for bfloat16.
+        is_recurrent = any(isinstance(module, torch.nn.RNNBase) for module in network.modules())
+        self.scaler = torch.amp.GradScaler(worker.device.type, enabled=lacks_bfloat16 or (on_gpu and is_recurrent))
         self.progress = Progress()
-        if checkpoint.exists():
+        if checkpoint and checkpoint.exists():
             self.progress = load_checkpoint(checkpoint, network, self.optimiser, self.scaler)
             logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
         self.replica = DistributedDataParallel(network) if worker.size > 1 else network
@@ -68,8 +81,7 @@ class Trainer:
     def fit(self, train: Sequence[Example], valid: Sequence[Example] | None) -> list[dict[str, float]]:
         """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
         progress, settings = self.progress, self.settings
-        former_handler = signal.signal(signal.SIGTERM, self._note_termination)
-        try:
+        with self._noting_termination() if self.checkpoint else nullcontext():
             while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
                 started = time.monotonic()
                 measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train)}
@@ -82,9 +94,6 @@ class Trainer:
                 if not progress.epochs_since_best:
                     progress.best_weights = self.network.weights()
                 logger.info("%s  %.2f s", describe_epoch(measures), time.monotonic() - started)
-        finally:
-            # Queues and torchrun repeat the signal, which must not cut the last checkpoint or its message short.
-            signal.signal(signal.SIGTERM, signal.SIG_IGN if self.terminated else former_handler)
         self._checkpoint_if_due()
         self.network.load_weights(progress.best_weights)
         return progress.history
@@ -94,7 +103,7 @@ class Trainer:
         batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
         loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
         self.network.train()
-        with tqdm(
+        with _ProgressBar(
             desc=f"epoch {epoch + 1}",
             total=len(batches),
             initial=progress.step,
@@ -104,8 +113,6 @@ class Trainer:
             disable=not worker.leads,
         ) as bar:
             for batch in loaded:
-                entropy = np.random.SeedSequence([self.seed, epoch, progress.step, worker.rank])
-                torch.manual_seed(int(entropy.generate_state(1)[0]))
                 rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
                 self.running_loss += self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
                 progress.step += 1
@@ -113,6 +120,14 @@ class Trainer:
                 self._checkpoint_if_due()
         self._require_finite(self.running_loss.item())
         return self.running_loss.item() / len(batches)
+
+    def _seeded(self) -> AbstractContextManager[object]:
+        entropy = np.random.SeedSequence([self.seed, len(self.progress.history), self.progress.step, self.worker.rank])
+        seed = int(entropy.generate_state(1)[0])
+        if self.checkpoint is None:
+            return OwnRandomness(seed, self.worker.device)
+        torch.manual_seed(seed)  # so that a run resumes exactly, whatever a user's core draws from
+        return nullcontext()
 
     def _learning_rate(self, done: float) -> float:
         """`done` is the share of all steps that lies behind."""
@@ -127,7 +142,8 @@ class Trainer:
         return self.task(outputs, batch)
 
     def _step(self, batch: Batch, learning_rate: float, counted: bool) -> Tensor:
-        terms = self._terms(self.replica, batch).values()
+        with self._seeded():
+            terms = self._terms(self.replica, batch).values()
         counts = self.worker.summed(torch.stack([term.count * counted for term in terms]).float()).clamp(min=1)
         loss = (torch.stack([term.total * (term.weight * counted) for term in terms]) / counts).sum()
         self.optimiser.zero_grad()
@@ -159,12 +175,18 @@ class Trainer:
         loss = sum(means[name] * term.weight for name, term in terms.items())
         return {"valid_loss": loss} | {f"valid_{name}": means[name] for name in terms if len(terms) > 1}
 
-    def _note_termination(self, _number: int, _frame: object) -> None:
-        self.terminated = True
+    @contextmanager
+    def _noting_termination(self) -> Iterator[None]:
+        former_handler = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
+        try:
+            yield
+        finally:
+            # Queues and torchrun repeat the signal, which must not cut the last checkpoint or its message short.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN if self.terminated else former_handler)
 
     def _checkpoint_if_due(self) -> None:
         is_due = time.monotonic() - self.saved_at >= self.checkpoint_seconds
-        if not self.worker.any(is_due or self.terminated):
+        if self.checkpoint is None or not self.worker.any(is_due or self.terminated):
             return
         terminated = self.worker.any(self.terminated)
         self.progress.running_loss = self.running_loss.item()

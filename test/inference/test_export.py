@@ -1,11 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import onnx
 import pytest
-import torch
 from recipe_runs import finished_demo
 from tiny_models import SYSTEMS, recordings, save_tiny_model, tiny_model
 
@@ -19,11 +20,23 @@ from aaitk.io.trajectories import read_csv
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
 
 
-@pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones", "gvp"}))
-def test_an_exported_model_matches_torch_at_any_length(tmp_path, name):
-    model = tiny_model(name)
-    export_model(model, tmp_path / "model.onnx")
-    exported = Model.load(tmp_path / "model.onnx")
+@pytest.fixture(scope="module")
+def export_of(tmp_path_factory):
+    """The file of a tiny model. Exporting takes seconds, so each is made once."""
+
+    @cache
+    def export(name):
+        path = tmp_path_factory.mktemp(name) / "model.onnx"
+        export_model(tiny_model(name), path)
+        return path
+
+    return export
+
+
+# `ensemble` holds the layers of `tcn` and `blstm`, and `hierarchical` those of `rnn`.
+@pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones", "gvp", "tcn", "blstm", "rnn"}))
+def test_an_exported_model_matches_torch_at_any_length(export_of, name):
+    model, exported = tiny_model(name), Model.load(export_of(name))
     assert exported.card == model.card
     for samples, talker in [(SPEECH, "large"), (SPEECH[:20000], None), (SPEECH[8000:8400], "small")]:
         expected, found = model.invert(samples, 16000, speaker=talker), exported.invert(samples, 16000, speaker=talker)
@@ -35,7 +48,7 @@ def test_an_exported_model_matches_torch_at_any_length(tmp_path, name):
     assert model.invert(SPEECH, 16000).values.std(axis=0).min() > 0.05
 
 
-@pytest.mark.parametrize("name", ["tcn", "blstm", "encoder"])
+@pytest.mark.parametrize("name", ["blstm", "encoder"])
 def test_int8_stays_close(tmp_path, monkeypatch, name):
     monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 8)
     path = tmp_path / "model.onnx"
@@ -62,12 +75,11 @@ def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_fac
     assert 0 < abs(exact - rounded) < 0.005
 
 
-def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_path):
-    export_model(tiny_model("encoder"), tmp_path / "model.onnx")
+def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_path, export_of):
     heavy = "{'torch', 'transformers', 'scipy', 'yaml', 'tqdm', 'onnx', 'kaldiio', 'aaitk.align'}"
     script = f"import sys; from aaitk.__main__ import main; print(main(), {heavy} & sys.modules.keys())"
     first, *others = takes = recordings("medium")
-    arguments = ["invert", tmp_path / "model.onnx", first, tmp_path / "lost.wav", *others, "--out", tmp_path]
+    arguments = ["invert", export_of("encoder"), first, tmp_path / "lost.wav", *others, "--out", tmp_path]
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments],
         capture_output=True,
@@ -81,9 +93,9 @@ def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_pat
         np.testing.assert_allclose(read_csv(tmp_path / f"{take.stem}.csv")[1], expected, atol=0.001)
 
 
-def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path):
+def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path, export_of):
     path = tmp_path / "model.onnx"
-    export_model(tiny_model(), path)
+    shutil.copy(export_of("causal"), path)
     onnx.checker.check_model(path)
     assert [entry.key for entry in onnx.load(path).metadata_props] == ["aaitk", "aaitk_checksum"]
     whole = path.read_bytes()
@@ -94,16 +106,21 @@ def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("forward", "cause"), [(lambda x: x + torch.ones(len(x), 1), "fails"), (lambda x: x * len(x), "is wrong")]
+    ("forward", "cause"),
+    [
+        (lambda x: x * 2 if x.shape[0] > 100 else x, "is wrong on audio of another length"),
+        (lambda x: x * 2 if x.sum() > 0 else x, "cannot be exported"),
+    ],
 )
-def test_a_core_that_a_trace_ties_to_one_length_is_not_exported(tmp_path, monkeypatch, forward, cause):
-    monkeypatch.setattr("aaitk.nn.dense.DenseStack.forward", lambda self, x, layout=None: forward(x))
-    with pytest.raises(AaitkError, match=f"{cause} on audio of another length"):
-        export_model(tiny_model(), tmp_path / "model.onnx")
+def test_a_core_that_the_graph_cannot_follow_is_not_exported(tmp_path, monkeypatch, capfd, forward, cause):
+    monkeypatch.setattr("aaitk.nn.cores.dense.DenseStack.forward", lambda self, x, layout=None: forward(x))
+    with pytest.raises(AaitkError, match=cause):
+        export_model(tiny_model("dnn"), tmp_path / "model.onnx")
+    assert capfd.readouterr() == ("", "")
     assert not list(tmp_path.iterdir())
 
 
-def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path):
+def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path, export_of):
     path = tmp_path / "model.onnx"
     with pytest.raises(AaitkError, match="audio alone"):
         export_model(tiny_model("phones"), path)
@@ -111,7 +128,7 @@ def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path):
         export_model(tiny_model(), tmp_path / "model.safetensors")
     with pytest.raises(AaitkError, match="no model file"):
         Model.load(path)
-    export_model(tiny_model("dnn"), path)
+    shutil.copy(export_of("dnn"), path)
     with pytest.raises(AaitkError, match="already exported"):
         export_model(Model.load(path), tmp_path / "again.onnx")
     foreign = onnx.load(path)

@@ -3,7 +3,8 @@ import torch
 from packed_batches import assert_batch_matches, assert_close
 from torch import nn
 
-from aaitk.nn.dense import Dense, DenseStack
+from aaitk.nn.cores.dense import DenseStack
+from aaitk.nn.linear import Dense
 
 
 @pytest.mark.parametrize("lengths", [[1], [16], [7, 1100]])

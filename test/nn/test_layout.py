@@ -15,12 +15,12 @@ def test_sums_stay_within_each_utterance():
     assert layout.sum_per_utterance(torch.arange(6.0)[:, None]).tolist() == [[1], [2], [12]]
 
 
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=5, unique=True), st.booleans())
-def test_time_major_order_is_that_of_a_packed_sequence(lengths, reverse):
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=5, unique=True))
+def test_time_major_order_is_that_of_a_packed_sequence(lengths):
     utterances = torch.arange(sum(lengths)).split(lengths)
-    packed = pack_sequence([rows.flip(0) if reverse else rows for rows in utterances], enforce_sorted=False)
+    packed = pack_sequence(utterances, enforce_sorted=False)
     layout = Layout(lengths)
-    assert layout.time_major_rows(reverse).tolist() == packed.data.tolist()
+    assert layout.time_major_rows().tolist() == packed.data.tolist()
     assert layout.utterances_per_step() == packed.batch_sizes.tolist()
 
 

@@ -1,18 +1,19 @@
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packed_batches import assert_batch_matches, assert_close, changed_rows
 
-from aaitk.nn.layout import Layout
-from aaitk.nn.lstm import FEW_CELLS, Blstm, ProjectedLstm
+from aaitk.nn.cores.blstm import Blstm
+from aaitk.nn.cores.lstm import ProjectedLstm, as_packed_sequence
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections is not supported")
-STEPPED = FEW_CELLS + 1
 both_stacks = pytest.mark.parametrize(
     "build",
-    [lambda: Blstm(6, 16, 2), lambda: Blstm(6, STEPPED, 2), lambda: ProjectedLstm(6, 16, 5, 2)],
-    ids=["fused blstm", "stepped blstm", "projected"],
+    [lambda: Blstm(6, 16, 2), lambda: ProjectedLstm(6, 16, 5, 2)],
+    ids=["blstm", "projected"],
 )
 
 
@@ -32,7 +33,7 @@ def test_short_and_long_clips_match_torch_alone(build):
 
 
 @both_stacks
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fast path", "plain operators"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @settings(max_examples=10)
 @given(lengths=st.lists(st.integers(1, 12), min_size=1, max_size=5))
 def test_any_lengths_match_torch_alone(build, dtype, lengths):
@@ -47,15 +48,11 @@ def test_one_utterance_without_a_layout_matches_torch(build):
     assert_close(stack(x), torch_lstm(stack)(x))
 
 
-@pytest.mark.parametrize("threads", [2, 3, 4])
-def test_the_directions_match_torch_on_any_number_of_threads(threads):
-    stack, before = Blstm(6, STEPPED, 2), torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        assert_batch_matches(stack, torch_lstm(stack), [40, 7, 90], 6)
-        assert torch.get_num_threads() == threads
-    finally:
-        torch.set_num_threads(before)
+@both_stacks
+def test_the_route_for_cudnn_matches_torch_alone(build, monkeypatch):
+    stack = build().eval()
+    monkeypatch.setattr(stack, "forward", partial(as_packed_sequence, stack.lstm))
+    assert_batch_matches(stack, torch_lstm(stack), [40, 7, 90], 6)
 
 
 def test_a_blstm_hears_its_whole_utterance_and_no_other():
@@ -64,10 +61,3 @@ def test_a_blstm_hears_its_whole_utterance_and_no_other():
 
 def test_a_one_way_lstm_hears_only_its_own_past():
     assert changed_rows(ProjectedLstm(6, 16, 5, 2), [9, 7, 5], 6, row=12) == list(range(12, 16))
-
-
-def test_a_second_backward_pass_is_refused_since_the_first_overwrites_the_gates():
-    loss = Blstm(6, STEPPED, 1)(torch.randn(5, 6), Layout([5])).sum()
-    loss.backward(retain_graph=True)
-    with pytest.raises(RuntimeError, match="inplace"):
-        loss.backward()

@@ -9,7 +9,7 @@ from aaitk.config.recipes import recipes_folder
 from aaitk.nn.conditioning import SlowOffsets
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
-from aaitk.nn.mdn import mixture_loss
+from aaitk.nn.losses import mixture_loss
 from aaitk.nn.network import Sizes
 
 SIZES = Sizes(inputs=39, channels=16, speakers=2, phones=7, units=9)

@@ -5,7 +5,7 @@ from packed_batches import assert_batch_matches
 
 from aaitk.dsp.lowpass import lowpass
 from aaitk.nn.layout import Layout
-from aaitk.nn.postfilter import PostFilter
+from aaitk.nn.outputs import PostFilter
 
 
 @pytest.mark.parametrize("frames", [1, 2, 100])

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from packed_batches import assert_batch_matches, assert_close, changed_rows
 from torch import nn
 
+from aaitk.nn.cores.tcn import TcnStack
 from aaitk.nn.layout import Layout
-from aaitk.nn.tcn import TcnStack
 
 
 @pytest.fixture(autouse=True)
@@ -26,17 +26,20 @@ def test_one_utterance_follows_the_definition(causal):
             y = nn.functional.conv1d(y, conv.weight, conv.bias, padding=padding, dilation=dilation)[:, :40].relu()
         expected = (expected + y).relu()
     assert_close(stack(x), expected.T)
+    for block in [*stack.blocks] * 2:
+        block.fold_weight_norm()
+    assert_close(stack(x), expected.T)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fast path", "plain operators"])
+@pytest.mark.parametrize("training", [True, False], ids=["winograd", "plain"])
 @pytest.mark.parametrize("causal", [False, True])
-def test_short_and_long_clips_are_the_same_alone_and_batched(causal, dtype):
-    stack = TcnStack(8, causal=causal).eval().to(dtype)
-    assert_batch_matches(stack, stack, [100, 1000, 1], 8, dtype)
+def test_short_and_long_clips_are_the_same_alone_and_batched(causal, training):
+    stack = TcnStack(8, dropout=0.0, causal=causal).train(training)
+    assert_batch_matches(stack, stack, [100, 1000, 1], 8)
 
 
-def test_the_fast_path_is_accurate_at_full_width():
-    stack = TcnStack(256).eval()
+def test_winograd_is_accurate_at_full_width():
+    stack = TcnStack(256, dropout=0.0)
     x = torch.randn(150, 256)
     assert_close(stack(x, Layout([150])), stack(x), 2e-5)
 
@@ -65,7 +68,7 @@ def test_an_impulse_spreads_over_the_stated_receptive_field(convs, causal, field
 
 @pytest.mark.parametrize("row", [50, 79])
 def test_an_impulse_moves_other_utterances_by_rounding_error_at_most(row):
-    changed = changed_rows(TcnStack(8).eval(), [50, 30, 50], 8, row, tolerance=1e-4)
+    changed = changed_rows(TcnStack(8, dropout=0.0), [50, 30, 50], 8, row, tolerance=1e-4)
     assert len(changed) > 1
     assert set(changed) <= set(range(50, 80))
 

@@ -17,7 +17,7 @@ FROM_NETWORK = "network model scores"
 FROM_FEATURES = f"front_end features {FROM_NETWORK}"
 MAKES_AGAIN = {
     "nn/cores/tcn.py": FROM_NETWORK,
-    "nn/fast/winograd.py": FROM_NETWORK,
+    "nn/winograd.py": FROM_NETWORK,
     "training/trainer.py": FROM_NETWORK,
     "features/types/mfcc.py": FROM_FEATURES,
     "features/vtln.py": FROM_FEATURES,

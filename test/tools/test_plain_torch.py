@@ -6,12 +6,13 @@ import pytest
 import torch
 from torch import nn
 
-from aaitk.nn.dense import Dense, DenseStack
+from aaitk.nn.cores.blstm import Blstm
+from aaitk.nn.cores.dense import DenseStack
+from aaitk.nn.cores.tcn import TcnStack
 from aaitk.nn.layout import Layout
+from aaitk.nn.linear import Dense
 from aaitk.nn.losses import joint_loss
-from aaitk.nn.lstm import Blstm
-from aaitk.nn.postfilter import PostFilter
-from aaitk.nn.tcn import TcnStack
+from aaitk.nn.outputs import PostFilter
 
 
 @pytest.fixture

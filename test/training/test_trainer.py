@@ -1,5 +1,6 @@
 import itertools
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from toy_training import outcome, toy
 
 from aaitk.errors import AaitkError
 from aaitk.training import trainer as trainer_module
+from aaitk.training.workers import Worker
 
 RANDOM = {"network": {"dropout": 0.3, "input_dropout": 0.2}, "train": {"max_epochs": 3, "schedule": "one_cycle"}}
 BATCHES = 3 * (2 + 2)  # in each epoch, two of training and two of validation
@@ -130,3 +132,20 @@ def test_a_damaged_checkpoint_is_named(checkpoint, damage):
     checkpoint.write_bytes(damage(checkpoint.read_bytes()))
     with pytest.raises(AaitkError, match=r"checkpoint\.safetensors is damaged.*delete it to train from the start$"):
         toy(RANDOM, checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("core", "has_bfloat16", "scaled"),
+    [("tcn", True, False), ("tcn", False, True), ("blstm", True, True), ("lstm", True, True)],
+)
+def test_on_a_gpu_the_loss_is_scaled_wherever_float16_is_used(monkeypatch, core, has_bfloat16, scaled):
+    """With a stand-in for the GPU, so it shows the choice only."""
+    scaler = mock.Mock()
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda **_: has_bfloat16)
+    monkeypatch.setattr("torch.amp.GradScaler", scaler)
+    trainer, _, _ = toy({"network": {"type": core}}, None)
+    assert scaler.call_args.kwargs == {"enabled": False}
+    for name in ("torch.autocast", "torch.tensor", "torch.nn.Module.to"):
+        monkeypatch.setattr(name, mock.Mock())
+    trainer_module.Trainer(trainer.network, trainer.task, trainer.settings, 0, Worker(torch.device("cuda")))
+    assert scaler.call_args.kwargs == {"enabled": scaled}

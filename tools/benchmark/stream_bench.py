@@ -70,7 +70,7 @@ def with_torch(model: Model, rate: int) -> Push:
     import torch
     from torch.nn import functional
 
-    from aaitk.nn.tcn import ResidualBlock
+    from aaitk.nn.cores.tcn import ResidualBlock
 
     network, resampler = model.network.first, LiveResampler(rate) if rate != SAMPLE_RATE else None
     features = model.front_end.running(model.front_end.enrol([]))

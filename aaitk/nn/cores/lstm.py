@@ -1,10 +1,73 @@
-"""One-way LSTM layers with a recurrent projection."""
+"""One-way LSTM layers with a recurrent projection, and the ways to run any LSTM on a packed batch."""
 
-from torch import nn
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
-from aaitk.nn.lstm import ProjectedLstm
+from aaitk.nn.layout import Layout
+from aaitk.nn.linear import round_up
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
     return ProjectedLstm(in_dim, settings.cells, settings.projection, layers), settings.projection
+
+
+class ProjectedLstm(nn.Module):
+    """(frames, in_dim) to (frames, projection).
+
+    Neither oneDNN nor ONNX has a projected LSTM. An ordinary one is the same thing if the projection is folded into
+    its recurrent weights and also applied to its output.
+    """
+
+    def __init__(self, in_dim: int, cells: int, projection: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(in_dim, cells, layers, proj_size=projection)
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        return as_packed_sequence(self.lstm, x, layout) if x.is_cuda else padded(self._layers, x, layout)
+
+    def _layers(self, x: Tensor) -> Tensor:
+        """(steps, utterances, in_dim) to (steps, utterances, projection)."""
+        for input_weight, hidden_weight, input_bias, hidden_bias, projection in self.lstm.all_weights:
+            x = one_way([input_weight, hidden_weight @ projection, input_bias, hidden_bias], x) @ projection.T
+        return x
+
+
+def one_way(weights: Sequence[Tensor], x: Tensor) -> Tensor:
+    """One layer, by nn.LSTM's two weights and two biases: (steps, utterances, in_dim) to (steps, utterances, cells)."""
+    cells = weights[1].shape[1]
+    if isinstance(x.shape[0], torch.SymInt) and torch.onnx.is_in_onnx_export():
+        # torch's own LSTM would be unrolled to the example's length
+        w_input, w_hidden, *biases = (_in_onnx_order(each) for each in weights)
+        inputs, shape = (x, w_input, w_hidden, torch.cat(biases, dim=1)), (x.shape[0], 1, x.shape[1], cells)
+        return torch.onnx.ops.symbolic("LSTM", inputs, {"hidden_size": cells}, dtype=x.dtype, shape=shape).squeeze(1)
+    state = x.new_zeros(1, x.shape[1], cells)
+    return torch.lstm(x, (state, state), list(weights), True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
+
+
+def _in_onnx_order(gates: Tensor) -> Tensor:
+    """torch has the input, forget, cell and output gates in turn; ONNX has the output gate second."""
+    return gates.unflatten(0, (4, -1)).index_select(0, torch.tensor([0, 3, 1, 2])).reshape(1, *gates.shape)
+
+
+def padded(layers: Callable[[Tensor], Tensor], x: Tensor, layout: Layout | None, reverse: bool = False) -> Tensor:
+    """Runs one-way layers on a (steps, utterances) grid. Its padding comes last, so it cannot reach their output."""
+    if layout is None:
+        return layers(x.flip(0)[:, None]).squeeze(1).flip(0) if reverse else layers(x[:, None]).squeeze(1)
+    steps, places = round_up(max(layout.lengths)), layout.padded_rows(reverse)
+    grid = x.new_zeros(steps * len(layout.lengths), x.shape[1]).index_copy(0, places, x)
+    return layers(grid.unflatten(0, (steps, -1))).flatten(0, 1).index_select(0, places)
+
+
+def as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout | None) -> Tensor:
+    """The route for cuDNN; on a CPU its backward pass is very slow. Unlike `lstm(x)`, it has gradients in eval mode."""
+    layout = layout or Layout([len(x)], x.device)
+    rows, sizes = layout.time_major_rows(), torch.tensor(layout.utterances_per_step())
+    layers, widths = len(lstm.all_weights), (lstm.proj_size or lstm.hidden_size, lstm.hidden_size)
+    state = [x.new_zeros(layers, len(layout.lengths), width) for width in widths]
+    weights, learns = list(chain(*lstm.all_weights)), torch.is_grad_enabled()
+    y = torch.lstm(x.index_select(0, rows), sizes, state, weights, True, lstm.num_layers, 0, learns, lstm.bidirectional)
+    return y[0].index_select(0, rows.argsort())

@@ -1,14 +1,72 @@
-"""Residual blocks of dilated convolutions."""
+"""The temporal convolutional network of Sun, Huang, Wang and Zhang 2021: residual blocks of dilated convolutions."""
 
-from torch import nn
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import weight_norm
 
 from aaitk.config.design import NetworkDesign
-from aaitk.nn.dense import DenseStack
-from aaitk.nn.layout import Chain
-from aaitk.nn.tcn import TcnStack
+from aaitk.nn.cores.dense import DenseStack
+from aaitk.nn.layout import Chain, Layout
+from aaitk.nn.linear import linear, padded_count, takes_cpu_kernels
+from aaitk.nn.winograd import TAPS, Tiling, conv_relu_dropout
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
     widen = [] if in_dim == settings.width else [DenseStack(in_dim, [settings.width])]
     stack = TcnStack(settings.width, layers, settings.convs_per_block, settings.dropout, settings.causal)
     return Chain([*widen, stack]), settings.width
+
+
+class ResidualBlock(nn.Module):
+    """Convolutions of one dilation, each with weight norm, ReLU and dropout; then ReLU of their sum with the input."""
+
+    def __init__(self, width: int, dilation: int, convs: int, dropout: float, causal: bool) -> None:
+        super().__init__()
+        self.convs = nn.ModuleList(weight_norm(nn.Conv1d(width, width, TAPS, dilation=dilation)) for _ in range(convs))
+        self.dilation, self.dropout, self.causal = dilation, dropout, causal
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        y, convs = x, cast(list[nn.Conv1d], self.convs)
+        if self.training and layout is not None and takes_cpu_kernels(x):
+            tiling = Tiling(layout, self.dilation, self.causal)
+            for conv in convs:
+                y = conv_relu_dropout(y, conv.weight, cast(Tensor, conv.bias), tiling, self.dropout)
+        else:
+            taps = self._taps(x, layout)
+            for conv in convs:  # as one matrix product, which 8-bit integers can do too
+                spliced = nn.functional.pad(y, (0, 0, 0, 1)).index_select(0, taps).reshape(-1, TAPS * x.shape[1])
+                y = linear(spliced, conv.weight.mT.flatten(1), conv.bias)[: x.shape[0]]
+                y = nn.functional.dropout(y.relu(), self.dropout, self.training)
+        return (x + y).relu_()
+
+    def _taps(self, x: Tensor, layout: Layout | None) -> Tensor:
+        """The rows that each frame reads in turn. Outside its utterance, it reads the one after x's last."""
+        frames = x.shape[0]
+        own = torch.arange(padded_count(frames, x), device=x.device).clamp(max=frames - 1)[:, None]
+        rows = own + self.dilation * (torch.arange(TAPS, device=x.device) - (2 if self.causal else 1))
+        is_inside = (rows >= 0) & (rows < frames)
+        if layout is not None:
+            is_inside &= layout.utterance_of_frame[rows.clamp(0, frames - 1)] == layout.utterance_of_frame[own]
+        return torch.where(is_inside, rows, frames).flatten()
+
+    def fold_weight_norm(self) -> None:
+        """Applies it once and for all, and stores each kernel in the order that `forward` reads."""
+        for conv in cast(list[nn.Conv1d], self.convs):
+            if nn.utils.parametrize.is_parametrized(conv):
+                nn.utils.parametrize.remove_parametrizations(conv, "weight")
+                conv.weight = nn.Parameter(conv.weight.mT.contiguous().mT)
+
+
+class TcnStack(nn.Module):
+    """Residual blocks with dilations 1, 2, 4 and so on: (frames, width) to (frames, width)."""
+
+    def __init__(
+        self, width: int, blocks: int = 6, convs_per_block: int = 2, dropout: float = 0.2, causal: bool = False
+    ) -> None:
+        super().__init__()
+        self.blocks = Chain(ResidualBlock(width, 2**n, convs_per_block, dropout, causal) for n in range(blocks))
+
+    def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        return self.blocks(x, layout)

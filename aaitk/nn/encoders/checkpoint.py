@@ -14,6 +14,7 @@ from aaitk.errors import AaitkError
 from aaitk.nn.encoders import source
 from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, WaveStemShape
 from aaitk.nn.encoders.whisper import describe_whisper, whisper_weights
+from aaitk.nn.randomness import OwnRandomness
 
 Weights = dict[str, Tensor]
 _MODEL_CLASSES = {
@@ -40,7 +41,7 @@ def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple
         if options["model_type"] == "whisper":
             return describe_whisper(options), whisper_weights(folder, options, depth)
         transformers = _import_transformers()
-        with _quiet(transformers), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        with _quiet(transformers), torch.no_grad(), OwnRandomness():
             return _read_wave_model(transformers, name, folder, options, depth)
     except AaitkError:
         raise
@@ -54,7 +55,6 @@ def _quiet(transformers: ModuleType) -> Iterator[None]:
     """Leaving layers out is intended, so the table of unused weights would only alarm."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
         yield
     finally:

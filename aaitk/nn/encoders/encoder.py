@@ -15,10 +15,10 @@ from aaitk.dsp.clock import FRAME_SHIFT
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape
 from aaitk.nn.encoders.checkpoint import read_checkpoint
-from aaitk.nn.encoders.projection import recurring
 from aaitk.nn.encoders.stems import MelStem, WaveStem
 from aaitk.nn.encoders.transformer import DistanceBias, Layer
 from aaitk.nn.layout import Layout
+from aaitk.nn.linear import pad_rows
 
 _ROWS_PER_PASS = 12000  # roughly; it bounds the working memory of a large batch
 
@@ -87,7 +87,7 @@ class Encoder(nn.Module):
     def _transform(self, clips: Sequence[Tensor]) -> Sequence[Tensor]:
         """Each clip's (encoder frames, width) to the chosen layers' (encoder frames, dim)."""
         packed = torch.cat(list(clips))
-        x = recurring(packed)
+        x = pad_rows(packed)
         lengths = [clip.shape[0] for clip in clips]
         if x is not packed:
             lengths.append(len(x) - len(packed))  # the added rows attend to each other only

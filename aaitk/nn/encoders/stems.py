@@ -11,11 +11,27 @@ from torch.nn.functional import gelu, pad
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape, WaveStemShape
-from aaitk.nn.encoders.projection import Convolution, Projection, frozen_linear, recurring
+from aaitk.nn.encoders.transformer import Projection
+from aaitk.nn.linear import linear, pad_rows, padded_count
 
 _BINS = FRAME_LENGTH // 2 + 1
 _PIECE = math.gcd(FRAME_LENGTH, FRAME_SHIFT)  # samples; gathering whole pieces is far quicker than single ones
 _LONGEST_WAVE = 3000  # rows of 10 ms; attention's cost grows with the square of the length
+
+
+class Convolution(Projection):
+    """An unpadded convolution along (frames, channels), as one matrix product."""
+
+    def __init__(self, in_dim: int, out_dim: int, kernel: int, stride: int) -> None:
+        super().__init__(kernel * in_dim, out_dim)
+        self.kernel, self.stride = kernel, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        frames = (x.shape[0] - self.kernel) // self.stride + 1
+        starts = self.stride * torch.arange(padded_count(frames, x), device=x.device).clamp(max=frames - 1)
+        taps = starts[:, None] + torch.arange(self.kernel, device=x.device)
+        spliced = x.index_select(0, taps.flatten()).reshape(-1, self.weight.shape[1])
+        return super().forward(spliced)[:frames]
 
 
 class LogMel(nn.Module):
@@ -39,7 +55,7 @@ class LogMel(nn.Module):
         taps = firsts[:, None] + torch.arange(FRAME_LENGTH // _PIECE, device=samples.device)
         frames = pieces.index_select(0, taps.flatten()).reshape(-1, FRAME_LENGTH)
         with torch.autocast(samples.device.type, enabled=False):  # half precision cannot span 80 dB
-            squares = frozen_linear(recurring(frames), self.basis)[: frames.shape[0]].square()
+            squares = linear(frames, self.basis).square()
             bels = ((squares[:, :_BINS] + squares[:, _BINS:]) @ self.filters).clamp(min=1e-10).log10()
         return torch.maximum(bels, bels.max() - 8) / 4 + 1
 
@@ -112,6 +128,6 @@ class WaveStem(nn.Module):
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             x = gelu(norm(convolution(x)))
         frames, kernel = x.shape[0], self.positions.kernel_size[0]
-        x = recurring(self.projection(recurring(self.projection_norm(x)))[:frames])
+        x = pad_rows(self.projection(self.projection_norm(x)))
         positions = self.positions(pad(x.T[None], (kernel // 2, (kernel - 1) // 2)))[0].T
         return self.norm(x + gelu(positions))[:frames]

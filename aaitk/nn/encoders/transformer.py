@@ -8,7 +8,24 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
 from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets
-from aaitk.nn.encoders.projection import Projection
+from aaitk.nn.linear import linear
+
+
+class Projection(nn.Module):
+    """A linear layer of (frames, in) whose weights are yet to be loaded, with an optional low-rank update (LoRA)."""
+
+    def __init__(self, in_dim: int, out_dim: int, lora_rank: int = 0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(out_dim, in_dim))
+        self.bias = nn.Parameter(torch.zeros(out_dim))
+        self.lora_down = nn.Parameter(torch.randn(in_dim, lora_rank) * in_dim**-0.5) if lora_rank else None
+        self.lora_up = nn.Parameter(torch.zeros(lora_rank, out_dim)) if lora_rank else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = linear(x, self.weight, self.bias)
+        if self.lora_down is None or self.lora_up is None:
+            return y
+        return y + x @ self.lora_down @ self.lora_up
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:

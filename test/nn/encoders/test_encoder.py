@@ -160,21 +160,8 @@ def test_only_lora_and_tuned_layers_learn(tiny, variant, monkeypatch):
 
     quick = gradients()
     assert sum("lora_up" in name and bool(grad.abs().max() > 1e-5) for name, grad in quick.items()) == 2 * 4
-    monkeypatch.setattr("aaitk.nn.fast.products.applies_to", lambda x: False)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     torch.testing.assert_close(quick, gradients(), atol=1e-3, rtol=1e-3)
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("variant", FAMILIES)
-def test_it_exports_to_onnx_with_a_dynamic_length(tiny, variant, tmp_path):
-    pytest.importorskip("onnx")
-    onnxruntime = pytest.importorskip("onnxruntime")
-    encoder = load_encoder(tiny[variant][0], lora_rank=2).eval()
-    path = tmp_path / "encoder.onnx"
-    torch.onnx.export(encoder, (noise_rows(20),), path, dynamo=False, input_names=["x"], dynamic_axes={"x": {0: "n"}})
-    session = onnxruntime.InferenceSession(path)
-    for rows in map(noise_rows, (1, 2, 71)):
-        np.testing.assert_allclose(session.run(None, {"x": rows.numpy()})[0], encoder(rows).detach(), atol=2e-3)
 
 
 @pytest.mark.parametrize(

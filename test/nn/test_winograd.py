@@ -3,9 +3,9 @@ import torch
 from packed_batches import assert_close
 from torch import nn
 
-from aaitk.nn.fast.dropout import keep_mask, keep_probability
-from aaitk.nn.fast.winograd import Tiling, conv_relu_dropout
 from aaitk.nn.layout import Layout
+from aaitk.nn.randomness import keep_mask, keep_probability
+from aaitk.nn.winograd import Tiling, conv_relu_dropout
 
 
 @pytest.mark.parametrize("dilation", [1, 4, 32])

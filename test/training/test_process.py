@@ -4,7 +4,7 @@ import resource
 import pytest
 import torch
 
-from aaitk.nn.fast.process import tuned_for_training
+from aaitk.training.process import tuned_for_training
 
 
 def test_denormals_are_flushed_inside_the_block_only():

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from aaitk.nn.fast.dropout import keep_mask, keep_probability
+from aaitk.nn.randomness import keep_mask, keep_probability
 
 
 @pytest.mark.parametrize("rate", [0.001, 0.2, 0.5, 0.999])

@@ -1,4 +1,4 @@
-"""Dilated three-tap convolution of a packed batch by Winograd's F(6, 3): 8 matrix products do the work of 18.
+"""The TCN's convolution for training on a CPU, by Winograd's F(6, 3): 8 matrix products do the work of 18.
 
 Frames a dilation apart form chains. The chains of all utterances are joined, with zeros between, and cut into tiles
 of 6 outputs, which need 8 inputs. A tile's inputs and the taps are evaluated at 8 points, multiplied there, and
@@ -14,9 +14,10 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from aaitk.nn.fast.dropout import keep_mask, keep_probability
-from aaitk.nn.fast.products import product, require_first_order, round_up, weight_gradient
+from aaitk.errors import AaitkError
 from aaitk.nn.layout import Layout
+from aaitk.nn.linear import product, round_up, weight_gradient
+from aaitk.nn.randomness import keep_mask, keep_probability
 
 TAPS, TILE = 3, 6
 FINITE_POINTS = (1, -1, 2, -2, 0.5, -0.5, 0)  # the eighth is infinity; these keep float32 error near 1e-6
@@ -93,7 +94,11 @@ class _ConvReluDropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
-        require_first_order()
+        if torch.is_grad_enabled():  # no graph is recorded here, and `once_differentiable` lets `autograd.grad` err
+            raise AaitkError(
+                "a TCN in training mode has no second-order gradients (create_graph=True) on a CPU; "
+                "set torch.backends.mkldnn.enabled = False before the forward pass"
+            )
         at_points, kernels, y = ctx.saved_tensors
         # y is zero wherever the ReLU or the dropout stopped a value, so no mask is kept.
         grads = ctx.tiling.from_output(torch.ops.aten.threshold_backward(grad, y, 0)).chunk(POINTS)
