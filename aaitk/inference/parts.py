@@ -16,6 +16,7 @@ from functools import cache, cached_property
 from itertools import accumulate, groupby
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from aaitk.dsp.clock import SAMPLE_RATE
@@ -115,16 +116,17 @@ class Parts:
                     yield recording, AaitkError(entry["error"])
                 else:
                     values, deviations = arrays[f"{number}.values"], arrays.get(f"{number}.deviations")
-                    yield recording, Trajectories(values, channels, mouth=entry["mouth"], deviations=deviations)
+                    yield recording, Trajectories(values, channels, deviations=deviations, **entry)
 
     def make(self, part: range) -> Path:
-        entries, arrays = [], {}
+        entries: list[dict[str, object]] = []
+        arrays: dict[str, np.ndarray] = {}
         with _noting() as messages:
             for number, (_, outcome) in enumerate(self._inversion.outcomes(self._inputs(part))):
                 if isinstance(outcome, AaitkError):
                     entries.append({"error": str(outcome)})
                     continue
-                entries.append({"mouth": outcome.mouth})
+                entries.append({"rate": outcome.rate, "start": float(outcome.start), "mouth": outcome.mouth})
                 arrays[f"{number}.values"] = outcome.values
                 if self._inversion.options.error_bars and outcome.deviations is not None:
                     arrays[f"{number}.deviations"] = outcome.deviations
@@ -165,7 +167,7 @@ class Parts:
         return fingerprint(talker, [self._audio_key(each) for each in self._inversion.talkers.recordings(talker)])
 
     def _audio_key(self, recording: Input) -> list[object]:
-        key = [recording.name, str(recording.source), recording.channel, self._stamps(recording.source)]
+        key: list[object] = [recording.name, str(recording.source), recording.channel, self._stamps(recording.source)]
         if data := recording.segment_of:
             channels = data.tables.get("reco2audio_channel", {})
             key += [data.tables["segments"][recording.stem], channels.get(data.recording(recording.stem))]
