@@ -9,7 +9,7 @@ from aaitk.errors import AaitkError
 from aaitk.inference.annotations import Phones, Talkers
 from aaitk.inference.inputs import Input, files_of, find_inputs
 from aaitk.inference.model import Model, Request
-from aaitk.inference.trajectories import Trajectories
+from aaitk.io.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 

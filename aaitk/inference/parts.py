@@ -23,11 +23,11 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.inference.inputs import Input, files_of
 from aaitk.inference.inversion import Inversion, Options, Outcome
-from aaitk.inference.trajectories import Trajectories
 from aaitk.io.atomic import is_special, write_text
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import file_sha256, fingerprint, locked
 from aaitk.io.source_code import code_key
+from aaitk.io.trajectories import Trajectories
 from aaitk.plural import counted
 
 logger = logging.getLogger(__name__)
