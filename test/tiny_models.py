@@ -117,6 +117,13 @@ def tiny_model(name="tcn"):
     return replace(model, gvp=_gvp(model, system.gvp)) if system.gvp else model
 
 
+def in_short_windows(name):
+    """So that a sentence takes several."""
+    system = tiny_model(name).card.system
+    windows = system.windows.model_copy(update={"longest": 150, "margin": 10, "fade": 30})
+    return tiny_model(name).with_card(system=system.model_copy(update={"windows": windows}))
+
+
 def _gvp(model, settings):
     """Fitted to copy a few of the MFCCs."""
     utterances = []

@@ -2,9 +2,9 @@
 
 import importlib
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from aaitk.features.level import (
     NOISE_POWER,
     SPEECH_RMS,
     levelled_with_speech,
-    normalise_level,
     require_a_frame,
     speech_power,
 )
@@ -43,6 +42,14 @@ class Talker:
     power: float = SPEECH_RMS**2  # of the speech as recorded, where a causal front end's level starts
 
 
+class _Levelled:
+    """A recording at the standard level, with its (frames,) bool speech. Its features are computed once for a warp."""
+
+    def __init__(self, settings: FeatureSettings, waveform: np.ndarray) -> None:
+        self.samples, self.speech = levelled_with_speech(waveform)
+        self.features = cache(partial(_features, settings, self.samples))
+
+
 @dataclass(frozen=True)
 class FrontEnd:
     """Fitted once on the training speakers, and stored in the model file."""
@@ -55,14 +62,15 @@ class FrontEnd:
     def fit(cls, settings: FeatureSettings, talkers: Mapping[str, Sequence[np.ndarray]]) -> "FrontEnd":
         """Learn from each training speaker's waveforms, of which an evenly spread sample is read."""
         for name, waveforms in talkers.items():
-            if not any(speech.any() for _, speech in _sample(waveforms)):
+            if not any(each.speech.any() for each in _sample(settings, waveforms)):
                 raise AaitkError(f"the recordings of speaker {name} hold no speech; check the audio and its channel")
         mixture, warps = None, [1.0] * len(talkers)
         if settings.vtln:
             frames = min(VTLN_FRAMES, VTLN_FRAMES_IN_ALL // len(talkers))
-            mixture, warps = vtln.train([_candidates(_sample(own), _share(frames, own)) for own in talkers.values()])
+            candidates = [_candidates(_sample(settings, own), _share(frames, own)) for own in talkers.values()]
+            mixture, warps = vtln.train(candidates)
         speakers = {
-            name: Talker(warp, _speech_stats(settings, waveforms, warp))
+            name: Talker(warp, _speech_stats(_sample(settings, waveforms), warp))
             for (name, waveforms), warp in zip(talkers.items(), warps, strict=True)
         }
         if settings.causal:
@@ -80,19 +88,21 @@ class FrontEnd:
         """
         if self.settings.causal:
             return Talker(1.0, self._prior, float(np.median([each.power for each in self.speakers.values()])))
-        warp = self._unknown_warp(_sample(waveforms), _share(VTLN_FRAMES, waveforms))
-        return Talker(warp, _speech_stats(self.settings, waveforms, warp) + self._prior)
+        return self._enrolled(partial(_sample, self.settings, waveforms), _share(VTLN_FRAMES, waveforms))
+
+    def _enrolled(self, sample: Callable[[], Iterable[_Levelled]], most_of_each: int) -> Talker:
+        """The sample is gone through twice, so that it need not be held."""
+        warp = self._unknown_warp(sample(), most_of_each)
+        return Talker(warp, _speech_stats(sample(), warp) + self._prior)
 
     def __call__(self, waveform: np.ndarray, talker: Talker | None = None) -> np.ndarray:
         """(frames, dim) float32 from 16 kHz samples. With no talker, the recording enrols its own."""
         if self.settings.causal:
             require_a_frame(len(waveform))
             return self.running(talker or self.enrol([])).push(waveform)
-        if talker:
-            return self.of_levelled(normalise_level(waveform), talker)
-        levelled, speech = levelled_with_speech(waveform)  # as `enrol` would, but with nothing computed twice
-        features = _features(self.settings, levelled, self._unknown_warp([(levelled, speech)], VTLN_FRAMES))
-        return cmvn.standardise(features, cmvn.accumulate(features[speech]) + self._prior, VARIANCE_FLOOR)
+        own = _Levelled(self.settings, waveform)
+        talker = talker or self._enrolled(lambda: [own], VTLN_FRAMES)
+        return cmvn.standardise(own.features(talker.warp), talker.stats, VARIANCE_FLOOR)
 
     def of_levelled(self, levelled: np.ndarray, talker: Talker) -> np.ndarray:
         """(frames, dim) float32 from samples that are already at the standard level."""
@@ -104,7 +114,7 @@ class FrontEnd:
             [each.stats / cmvn.frames_in(each.stats) for each in self.speakers.values()], axis=0
         )
 
-    def _unknown_warp(self, sample: Iterable[tuple[np.ndarray, np.ndarray]], most_of_each: int) -> float:
+    def _unknown_warp(self, sample: Iterable[_Levelled], most_of_each: int) -> float:
         if self.mixture is None:
             return 1.0
         candidates = _candidates(sample, most_of_each, ENROLMENT_STEP)
@@ -117,7 +127,7 @@ class FrontEnd:
 
     @property
     def dim(self) -> int:
-        return _dim(self.settings)
+        return _features(self.settings, np.zeros(FRAME_LENGTH, np.float32), 1.0).shape[1]
 
     def state(self) -> dict[str, np.ndarray]:
         """The arrays for the model file; speakers are in the order of `speakers`."""
@@ -139,10 +149,6 @@ class FrontEnd:
         return cls(settings, dict(zip(speaker_names, talkers, strict=True)), mixture)
 
 
-def _dim(settings: FeatureSettings) -> int:
-    return _features(settings, np.zeros(FRAME_LENGTH, np.float32), 1.0).shape[1]
-
-
 def _features(settings: FeatureSettings, levelled: np.ndarray, warp: float) -> np.ndarray:
     statics = importlib.import_module(f"aaitk.features.types.{settings.type}").compute(levelled, warp)
     return add_deltas(statics) if settings.deltas else statics
@@ -155,20 +161,16 @@ def _some(waveforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
             yield waveform
 
 
-def _sample(waveforms: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some of a talker's recordings at the standard level, each with its speech frames."""
-    return map(levelled_with_speech, _some(waveforms))
+def _sample(settings: FeatureSettings, waveforms: Sequence[np.ndarray]) -> Iterator[_Levelled]:
+    return (_Levelled(settings, waveform) for waveform in _some(waveforms))
 
 
 def _usual_power(waveforms: Sequence[np.ndarray]) -> float:
     return float(np.median([speech_power(waveform) for waveform in _some(waveforms)]))
 
 
-def _speech_stats(settings: FeatureSettings, waveforms: Sequence[np.ndarray], warp: float) -> np.ndarray:
-    stats = np.zeros((2, _dim(settings) + 1))
-    for levelled, speech in _sample(waveforms):
-        stats += cmvn.accumulate(_features(settings, levelled, warp)[speech])
-    return stats
+def _speech_stats(sample: Iterable[_Levelled], warp: float) -> np.ndarray:
+    return sum((cmvn.accumulate(each.features(warp)[each.speech]) for each in sample), np.zeros(()))
 
 
 def _share(frames: int, waveforms: Sequence[np.ndarray]) -> int:
@@ -176,10 +178,10 @@ def _share(frames: int, waveforms: Sequence[np.ndarray]) -> int:
     return math.ceil(frames / max(1, min(len(waveforms), SAMPLED_RECORDINGS)))
 
 
-def _candidates(sample: Iterable[tuple[np.ndarray, np.ndarray]], most_of_each: int, step: int = 1) -> np.ndarray:
+def _candidates(sample: Iterable[_Levelled], most_of_each: int, step: int = 1) -> np.ndarray:
     """(warps, frames, 13) cepstra of an even sample of a talker's speech frames."""
     frames = [np.empty((0, FRAME_LENGTH), np.float32)]
-    for levelled, speech in sample:
-        positions = np.flatnonzero(speech)
-        frames.append(frame_view(levelled)[positions[at_most(len(positions), most_of_each)[::step]]])
+    for each in sample:
+        positions = np.flatnonzero(each.speech)
+        frames.append(frame_view(each.samples)[positions[at_most(len(positions), most_of_each)[::step]]])
     return cepstra(np.concatenate(frames), vtln.WARPS.tolist(), NOISE_POWER)

@@ -30,22 +30,28 @@ def frame_powers(waveform: np.ndarray) -> np.ndarray:
 
 
 def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:
-    """From the frames' powers, which are speech, (frames,) bool, and the gain that brings them to the standard level.
+    """From the frames' powers, which are speech, (frames,) bool, and the gain that gives them the standard level."""
+    speech, counted = level_frames(powers)
+    return speech, float(SPEECH_RMS / np.sqrt(powers[counted].mean())) if len(counted) else 1.0
+
+
+def level_frames(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which frames are speech, (frames,) bool, and the numbers of those whose mean power is the speech's level.
 
     The threshold follows the speech's own level, so the amount of quiet around it makes no difference.
     """
     audible = int(np.count_nonzero(powers > FAINTEST_POWER))
     if not audible:
-        return np.zeros(len(powers), bool), 1.0
-    ceiling = np.sort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]
-    powers = np.minimum(powers, ceiling)
-    loud = powers >= min(powers.mean(), ceiling)  # rounding can lift the mean of equal values above them
+        return np.zeros(len(powers), bool), np.empty(0, int)
+    highest = np.argsort(powers)[-1 - min(CLICK_FRAMES, audible // 4)]
+    capped = np.where(powers > powers[highest], highest, np.arange(len(powers)))
+    powers = powers[capped]
+    loud = powers >= min(powers.mean(), powers[highest])  # rounding can lift the mean of equal values above them
     gate = _noise_gate(powers, powers[loud].mean())
     while True:  # the threshold moves one way only, so this ends
-        level = powers[loud].mean()
-        previous, loud = loud, powers >= max(SPEECH_MARGIN * level, gate)
+        previous, loud = loud, powers >= max(SPEECH_MARGIN * powers[loud].mean(), gate)
         if np.array_equal(previous, loud):
-            return _bridge_closures(loud), float(SPEECH_RMS / np.sqrt(level))
+            return _bridge_closures(loud), capped[loud]
 
 
 def _noise_gate(powers: np.ndarray, level: float) -> float:

@@ -1,7 +1,7 @@
 """The causal front end: a level and CMVN statistics that follow the audio, and never use what comes later."""
 
-import math
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +29,11 @@ class RunningLevel:
         self._mean, self._speech_frames, self._frames_since_silence = 0.0, 0, 0
         self._background: deque[float] = deque(maxlen=BACKGROUND_FRAMES)
 
-    def hear(self, power: float) -> tuple[float, bool]:
-        """The level once the next frame is counted, and whether that frame is speech."""
+    def hear(self, power: float, tensor: Any = None) -> tuple[float, bool]:
+        """The level once the next frame is counted, and whether that frame is speech.
+
+        Given the power as a `tensor` too, the level carries its gradient.
+        """
         self._frames_since_silence = self._frames_since_silence + 1 if power > SILENT_POWER else 0
         if self._frames_since_silence <= OVERLAPPING_FRAMES:  # digital silence says nothing of the room's noise
             return self._level, False
@@ -38,28 +41,32 @@ class RunningLevel:
         if power < ABOVE_BACKGROUND * min(self._background):
             return self._level, False
         self._speech_frames += 1
-        self._mean += (min(power, CLICK_LIMIT * self._level) - self._mean) / min(self._speech_frames, LEVEL_MEMORY)
-        self._level = self._mean * math.pow(self._start / self._mean, 0.5 ** (self._speech_frames / LEVEL_HALF_LIFE))
+        counted = min(power if tensor is None else tensor, CLICK_LIMIT * self._level)
+        self._mean = self._mean + (counted - self._mean) / min(self._speech_frames, LEVEL_MEMORY)
+        self._level = self._mean * (self._start / self._mean) ** 0.5 ** (self._speech_frames / LEVEL_HALF_LIFE)
         return self._level, power >= SPEECH_MARGIN * self._level
 
 
 class RunningCmvn:
     """Starts from `stats`, which weigh as many frames as they hold, up to the memory."""
 
-    def __init__(self, stats: np.ndarray) -> None:
+    def __init__(self, stats: Any) -> None:
         self._weight = cmvn.frames_in(stats)
         self._moments = stats[:, :-1].ravel() / self._weight  # the means, then the mean squares
 
-    def standardise(self, features: np.ndarray, speech: tuple[bool, ...]) -> np.ndarray:
-        """(frames, dim) float32, each frame by the statistics of the speech up to and including it."""
-        moments = np.concatenate([features, features**2], axis=1, dtype=np.float64)
-        for row, is_speech in zip(moments, speech, strict=True):
+    def standardise(self, features: Any, speech: tuple[bool, ...], xp: Any = np) -> Any:
+        """(frames, dim) float64, each frame by the statistics of the speech up to and including it.
+
+        `xp` is numpy, or torch where these and the starting statistics are tensors.
+        """
+        so_far = []
+        for row, is_speech in zip(xp.concatenate([features, features**2], axis=1), speech, strict=True):
             if is_speech:
                 self._weight = min(self._weight + 1, CMVN_MEMORY)
-                self._moments += (row - self._moments) / self._weight
-            row[:] = self._moments
-        mean, mean_square = moments[:, : features.shape[1]], moments[:, features.shape[1] :]
-        return ((features - mean) / np.sqrt(np.maximum(mean_square - mean**2, cmvn.VARIANCE_FLOOR))).astype(np.float32)
+                self._moments = self._moments + (row - self._moments) / self._weight
+            so_far.append(self._moments)
+        mean, mean_square = xp.concatenate(so_far).reshape(len(so_far), 2, -1).swapaxes(0, 1)
+        return (features - mean) / xp.sqrt((mean_square - mean**2).clip(cmvn.VARIANCE_FLOOR, None))
 
 
 class RunningFeatures:

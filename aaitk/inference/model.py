@@ -37,6 +37,7 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
     from aaitk.align.aligner import Aligner
     from aaitk.align.phone_set import PhoneSet
     from aaitk.gvp.model import GvpHmm
+    from aaitk.inference.module import InversionModule
     from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"
@@ -225,6 +226,22 @@ class Model:
         if len(inverted) < len(results):
             raise SomeFailed(results)
         return inverted
+
+    def to_module(self, *, speaker: str | Talker | None = None, mouth: str | None = None) -> "InversionModule":
+        """The model as a torch.nn.Module on this model's device, through which gradients reach the waveform.
+
+        `module(waveforms, lengths)` takes (batch, samples) floats at 16 kHz and (batch,) numbers of samples. It gives
+        (batch, frames, channels) millimetres and (batch,) numbers of frames. The arguments are as for `invert`.
+        """
+        if self.exported:
+            raise AaitkError("an exported model gives no gradient; load the model.safetensors that it came from")
+        if self.card.system.needs_transcripts or self.card.system.output.kind != "trajectories":
+            raise AaitkError("a module needs a model that runs on audio alone and whose loss is not mdn; try general")
+        in_mm, talker = self.mouth(self.mouth_for(speaker, mouth)), self.voice(speaker)
+        from aaitk.inference.module import InversionModule
+
+        network, number = self.trained_network(), self.speaker_number(speaker)
+        return InversionModule(self.card, self.front_end, network, talker, number, in_mm).to(self.device)
 
     def enrol(
         self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None

@@ -86,5 +86,7 @@ class SlowOffsets(nn.Module):
         if layout is not None:
             first, last = layout.rows_at([-self.reach, self.reach]).T
         low, high = (rows - self.reach).maximum(first), (rows + self.reach).minimum(last) + 1
-        sums = nn.functional.pad(offsets.double().cumsum(dim=0), (0, 0, 1, 0))  # float32 would lose long sums
-        return self.gain * (sums[high] - sums[low]).float() / (high - low)[:, None]
+        wide = (offsets.cpu() if offsets.is_mps else offsets).double()  # float32 would lose long sums; mps has no other
+        sums = nn.functional.pad(wide.cumsum(dim=0), (0, 0, 1, 0))
+        totals = sums[high.to(wide.device)] - sums[low.to(wide.device)]
+        return self.gain * totals.float().to(offsets.device) / (high - low)[:, None]

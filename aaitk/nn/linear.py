@@ -1,5 +1,6 @@
 """Matrix products, in which every network spends its time. On a CPU they go to oneDNN or MKL, whichever is quicker."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,12 @@ def takes_cpu_kernels(x: Tensor) -> bool:
         and bool(torch.backends.mkldnn.enabled)
         and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling())
     )
+
+
+def without_autocast(x: Tensor) -> AbstractContextManager[object]:
+    """For arithmetic on x's device that needs float32."""
+    kind = x.device.type
+    return torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext()
 
 
 def _by_onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -7,7 +7,7 @@ from aaitk.config.system import LOG_DEVIATION_LIMIT
 from aaitk.dsp.lowpass import TAPS, lowpass_kernel
 from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import Dense
+from aaitk.nn.linear import Dense, without_autocast
 
 # The usual size of a z-scored trajectory, its delta and its double delta. Predicting in these units starts all three
 # streams equally well fitted.
@@ -63,5 +63,5 @@ class PostFilter(nn.Module):
     def _filter(self, held: Tensor) -> Tensor:
         """(rows, channels) to (rows - 50, channels)."""
         channels = int(held.shape[1])
-        with torch.autocast(held.device.type, enabled=False):
+        with without_autocast(held):
             return nn.functional.conv1d(held.T[None], self.kernel.repeat(channels, 1, 1), groups=channels)[0].T

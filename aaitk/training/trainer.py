@@ -74,7 +74,8 @@ class Trainer:
             logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
         self.replica = DistributedDataParallel(network) if worker.size > 1 else network
         # Summed on the device: reading each step's loss would make a GPU wait.
-        self.running_loss = torch.tensor(self.progress.running_loss, dtype=torch.float64, device=worker.device)
+        widest = torch.float32 if worker.device.type == "mps" else torch.float64
+        self.running_loss = torch.tensor(self.progress.running_loss, dtype=widest, device=worker.device)
         self.terminated = False
         self.saved_at = time.monotonic()
 

@@ -35,18 +35,16 @@ WAVLM_LARGE_TO_LAYER_9: dict[str, Any] = {
 Work = Callable[[], object]
 
 
-def export_tcn256(wavs: list[Path], path: Path) -> None:
-    """Untrained, since the weights' values make no difference to the time."""
+def untrained(config: str, wavs: list[Path]) -> "aaitk.Model":
+    """A shipped config with random weights, since their values make no difference to the time."""
     from aaitk.config.design import design_of
-    from aaitk.config.loading import load_settings
-    from aaitk.config.system import System
+    from aaitk.config.lookup import find_config, load_system
     from aaitk.ema.mouth import Mouth
     from aaitk.features.front_end import FrontEnd
     from aaitk.inference.card import ModelCard
-    from aaitk.inference.export import export_model
     from aaitk.inference.model import Model
 
-    system = load_settings(REPOSITORY / "egs" / "TEMPLATE" / "conf" / "tcn256.yaml", System)
+    system = load_system(find_config(config, []), REPOSITORY / "egs" / "TEMPLATE")
     front_end = FrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
     units = ("mm",) * len(CHANNELS)
     card = ModelCard(
@@ -58,7 +56,17 @@ def export_tcn256(wavs: list[Path], path: Path) -> None:
         trained_on=(),
     )
     model = Model(card, front_end, {"one": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, {})
-    export_model(replace(model, weights=model.untrained_network().weights()), path)
+    return replace(model, weights=model.untrained_network().weights())
+
+
+def export_tcn256(wavs: list[Path], path: Path) -> None:
+    from aaitk.inference.export import export_model
+
+    export_model(untrained("tcn256", wavs), path)
+
+
+def listed_models() -> list[Path]:
+    return [Path(name) for name in os.environ.get("AAITK_BENCHMARK_MODELS", "").split(os.pathsep) if name]
 
 
 def each_after_the_first(invert: Callable[[Path], object], wavs: list[Path]) -> Work:
@@ -127,7 +135,7 @@ def against_sparc(models: list[Path], wavs: list[Path]) -> list[Comparison]:
 
 
 def run(options: Options) -> list[Comparison]:
-    models = [Path(name) for name in os.environ.get("AAITK_BENCHMARK_MODELS", "").split(os.pathsep) if name]
+    models = listed_models()
     for library in ("librosa", "onnx", "onnxruntime", *["transformers"] * bool(models)):
         if not importlib.util.find_spec(library):
             raise Unavailable(f"{library} is not installed")

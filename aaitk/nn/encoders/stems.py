@@ -12,7 +12,7 @@ from torch.nn.functional import gelu, pad
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape, WaveStemShape
 from aaitk.nn.encoders.transformer import Projection
-from aaitk.nn.linear import linear, pad_rows, padded_count
+from aaitk.nn.linear import linear, pad_rows, padded_count, without_autocast
 
 _BINS = FRAME_LENGTH // 2 + 1
 _PIECE = math.gcd(FRAME_LENGTH, FRAME_SHIFT)  # samples; gathering whole pieces is far quicker than single ones
@@ -54,7 +54,7 @@ class LogMel(nn.Module):
         firsts = FRAME_SHIFT // _PIECE * torch.arange(count, device=samples.device)
         taps = firsts[:, None] + torch.arange(FRAME_LENGTH // _PIECE, device=samples.device)
         frames = pieces.index_select(0, taps.flatten()).reshape(-1, FRAME_LENGTH)
-        with torch.autocast(samples.device.type, enabled=False):  # half precision cannot span 80 dB
+        with without_autocast(samples):  # half precision cannot span 80 dB
             squares = linear(frames, self.basis).square()
             bels = ((squares[:, :_BINS] + squares[:, _BINS:]) @ self.filters).clamp(min=1e-10).log10()
         return torch.maximum(bels, bels.max() - 8) / 4 + 1

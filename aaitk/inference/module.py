@@ -1,0 +1,104 @@
+"""A whole model as a torch module, from waveforms to millimetres, with gradients."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.ema.mouth import Mouth
+from aaitk.errors import AaitkError, about
+from aaitk.features import gradients
+from aaitk.features.front_end import FrontEnd, Talker
+from aaitk.features.level import require_a_frame
+from aaitk.features.samples import rows_of
+from aaitk.inference.audio import HELD_SAMPLES, Audio
+from aaitk.inference.card import ModelCard
+from aaitk.inference.runners import can_batch
+from aaitk.inference.windows import Windows, windows_of
+from aaitk.io.audio import to_model_rate
+from aaitk.nn.inverter import Inverter
+from aaitk.nn.layout import Layout
+
+
+class InversionModule(nn.Module):
+    """What `Model.to_module` gives. `channels` and `units` describe the last axis of its output.
+
+    Its weights are frozen; `requires_grad_()` frees them. It never drops out, even in a parent that is training.
+    """
+
+    def __init__(
+        self, card: ModelCard, front_end: FrontEnd, network: Inverter, talker: Talker | None, number: int, mouth: Mouth
+    ) -> None:
+        super().__init__()
+        self.channels, self.units = card.channels, card.units
+        self._system, self._front_end, self._talker, self._number = card.system, front_end, talker, number
+        self.network = network.requires_grad_(False)
+        self.mean = nn.Buffer(torch.tensor(mouth.mean, dtype=torch.float32))
+        # A channel that was never measured is NaN by its mean. A NaN scale would spoil every channel's gradient.
+        self.scale = nn.Buffer(torch.tensor(np.nan_to_num(mouth.scale), dtype=torch.float32))
+        self.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(False)
+        self.training = mode
+        for layer in self.modules():
+            if isinstance(layer, nn.RNNBase) and not layer.dropout:
+                layer.train()  # or cuDNN refuses the backward pass
+        return self
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | Sequence[int] | None = None) -> tuple[Tensor, Tensor]:
+        """The trajectories that `invert` gives for each waveform, whatever else is in the batch.
+
+        Args:
+            waveforms: (batch, samples) floats at 16 kHz, with full scale 1.
+            lengths: (batch,) how many of each row's samples are audio. By default all are.
+
+        Returns:
+            (batch, frames, channels) millimetres, 0 past each row's end, and (batch,) numbers of frames.
+        """
+        device, windows = self.mean.device, Windows.of(self._system)
+        with torch.autocast("cpu", enabled=False):
+            heard = [self._heard(number, row) for number, row in enumerate(_unpadded(waveforms, lengths))]
+        outputs, results = iter(self._run([inputs[span] for inputs, spans in heard for span in spans])), []
+        for inputs, spans in heard:
+            joined: dict[str, Tensor] = {}
+            for span in spans:
+                windows.join(joined, len(inputs), span, {"z": next(outputs)}, torch)
+            results.append(joined["z"] * self.scale + self.mean)
+        frames = torch.tensor([len(each) for each in results], device=device)
+        return nn.utils.rnn.pad_sequence(results, batch_first=True), frames
+
+    def _heard(self, number: int, waveform: Tensor) -> tuple[Tensor, list[slice]]:
+        """The network's (frames, dim) input, and its windows."""
+        with about(f"waveforms[{number}]"):
+            if len(waveform) > HELD_SAMPLES:
+                raise AaitkError(f"a module takes at most {HELD_SAMPLES / SAMPLE_RATE / 60:g} minutes; cut it in parts")
+            require_a_frame(len(waveform))
+            samples = to_model_rate(waveform.detach().numpy(), SAMPLE_RATE)  # which scales whole numbers down
+        waveform = waveform * (float(np.abs(samples).max()) / (waveform.detach().abs().max().item() or 1) or 1)
+        spans = windows_of(self._system, Audio.from_samples(samples))
+        if self._system.encoder:
+            return rows_of(gradients.levelled_with_speech(waveform)[0]), spans
+        return gradients.features(self._front_end, waveform, self._talker), spans
+
+    def _run(self, windows: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Each window's (frames, channels) z-scores."""
+        if len(windows) > 1 and not can_batch(self._system):
+            return [self._run([each])[0] for each in windows]
+        lengths, device = [len(each) for each in windows], self.mean.device
+        speakers = torch.full([len(windows)], self._number, device=device)
+        streams = {"features": torch.cat(list(windows)).to(self.mean), "speakers": speakers}
+        return self.network(streams, Layout(lengths, device))["trajectories"].split(lengths)
+
+
+def _unpadded(waveforms: Tensor, lengths: Tensor | Sequence[int] | None) -> list[Tensor]:
+    if not (torch.is_tensor(waveforms) and waveforms.dim() == 2 and len(waveforms) and waveforms.is_floating_point()):
+        raise AaitkError("`waveforms` is a tensor of (batch, samples) floats; for one recording, give waveform[None]")
+    rows, width = waveforms.shape
+    counts = torch.as_tensor([width] * rows if lengths is None else lengths)
+    if counts.shape != (rows,) or counts.is_floating_point() or not 0 <= counts.min() <= counts.max() <= width:
+        raise AaitkError(f"`lengths` must be {rows} whole numbers of samples, each at most {width}")
+    return [row[:count] for row, count in zip(waveforms.cpu().float(), counts.tolist(), strict=True)]
