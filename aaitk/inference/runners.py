@@ -25,7 +25,7 @@ METADATA_KEY = "aaitk"
 # 26 bytes): a key (field 1), and a value (field 2) of 8 bytes, which is the CRC-32 of all before it, in hexadecimal.
 CHECKSUM_ENTRY = b"\x72\x1a\x0a\x0eaaitk_checksum\x12\x08"
 CHECKSUM_BYTES = 8
-BATCH_FRAMES = 8000
+BATCH_FRAMES, GPU_BATCH_FRAMES = 4000, 16000
 RECURRENT_CORES = {"blstm", "lstm"}
 Arrays = Mapping[str, np.ndarray]  # one window's named inputs or outputs
 
@@ -64,9 +64,10 @@ def can_batch(system: Design) -> bool:
 
 class TorchRunner:
     def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
-        self.reads_ahead = device != "cpu"
-        gains = device != "cpu" or not RECURRENT_CORES.isdisjoint(system.cores)
-        self.batch_frames = BATCH_FRAMES if gains and can_batch(system) else 0
+        self.reads_ahead = on_gpu = device != "cpu"
+        # On a CPU one window fills a matrix product, unless a recurrent layer takes it a frame at a time.
+        frames = GPU_BATCH_FRAMES if on_gpu else 0 if RECURRENT_CORES.isdisjoint(system.cores) else BATCH_FRAMES
+        self.batch_frames = frames if can_batch(system) else 0
         self.network, self._device = network.freeze().to(device), device
 
     def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:

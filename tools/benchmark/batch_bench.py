@@ -12,7 +12,7 @@ from recordings import write_wavs
 
 import aaitk
 
-SECONDS = 300
+SECONDS = 16 * 60  # the STEM-E2VA sample's length
 CONFIGS = ("blstm", "rnn", "light", "tcn256", "dnn_mdn", "streaming")
 
 
