@@ -13,7 +13,7 @@ EDGE_S = 0.03  # a device's first sample may come this long after the audio's
 SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near
 JUMP_MM_PER_S = 1500  # tongues reach about 600
 FARTHEST_MM = 45  # from the sensor's median position
-FROZEN_S, THAW_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
+STUCK_S, UNSTUCK_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
 STILL_MM, STILL_SHARE = 0.5, 0.15  # standard deviation, and as a share of the liveliest other sensor's
 MERGE_S = 0.3  # between two faults this close, the samples are not trusted either
 MARGIN_S = 0.02
@@ -29,7 +29,7 @@ def check_sensor(
         yield Finding(Kind.DEAD, utterance, "never measured", sensor)
         return
     moves = sensor in ARTICULATORS  # a reference sensor is meant to stand still
-    if moves and duration > FROZEN_S and not np.ptp(positions[~missing, :2], axis=0).all():
+    if moves and duration > STUCK_S and not np.ptp(positions[~missing, :2], axis=0).all():
         yield Finding(Kind.DEAD, utterance, "never moves", sensor, THROUGHOUT)
         return
 
@@ -65,8 +65,8 @@ def _filled_in(positions: np.ndarray, steps: np.ndarray, rate: float) -> np.ndar
     """(samples,) bool: where a device wrote zeros, or repeated its last value, in place of a gap."""
     filled = np.zeros(len(positions), bool)
     for start, end in runs(steps == 0):
-        abrupt = (end < len(steps) and steps[end] > THAW_MM) or (start > 0 and steps[start - 1] > THAW_MM)
-        if abrupt and (end - start >= FROZEN_S * rate or not positions[start].any()):
+        abrupt = (end < len(steps) and steps[end] > UNSTUCK_MM) or (start > 0 and steps[start - 1] > UNSTUCK_MM)
+        if abrupt and (end - start >= STUCK_S * rate or not positions[start].any()):
             filled[start : end + 1] = True
     return filled
 

@@ -1,7 +1,7 @@
 """A causal TCN that keeps its own past, so that each frame is computed once.
 
 This is `nn.network.Network` again in numpy, for the settings that can stream: with two frames at a time, torch's
-overhead would cost more than the arithmetic.
+overhead would cost more than the arithmetic, and its import seconds. It reads weights by their names in the model file.
 """
 
 from collections.abc import Mapping, Sequence

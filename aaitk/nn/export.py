@@ -93,6 +93,10 @@ def _captured(network: _Positional, example: dict[str, Tensor]) -> onnx.ModelPro
     graph = cast(torch.onnx.ONNXProgram, program).model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with this computer's paths
+    if not any("speakers" in node.input for node in graph.graph.node):
+        del graph.graph.input[1]
+    for output in graph.graph.output:
+        output.type.tensor_type.shape.dim[0].dim_param = "frames"  # in place of a formula that comes to the same
     return graph
 
 

@@ -38,6 +38,8 @@ def export_of(tmp_path_factory):
 def test_an_exported_model_matches_torch_at_any_length(export_of, name):
     model, exported = tiny_model(name), Model.load(export_of(name))
     assert exported.card == model.card
+    inputs = [each.name for each in onnx.load(export_of(name)).graph.input]
+    assert inputs == ["features", "speakers"][: 1 + model.card.system.network.speaker_input]
     for samples, talker in [(SPEECH, "large"), (SPEECH[:20000], None), (SPEECH[8000:8400], "small")]:
         expected, found = model.invert(samples, 16000, speaker=talker), exported.invert(samples, 16000, speaker=talker)
         np.testing.assert_allclose(

@@ -29,7 +29,7 @@ class Projection(nn.Module):
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:
-    return x.reshape(x.shape[0], heads, -1)  # a traced unflatten would fix the length
+    return x.reshape(x.shape[0], heads, -1)
 
 
 class DistanceBias(nn.Module):
