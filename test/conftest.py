@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import signal
@@ -25,6 +26,24 @@ def repository():
 @pytest.fixture(scope="session")
 def demo_corpus(repository):
     return repository / "egs" / "demo" / "corpus"
+
+
+@pytest.fixture
+def run_main(tmp_path, monkeypatch, caplog, capsys):
+    """Runs an aaitk command in an empty folder, checks its exit status, and returns all that it said."""
+    from aaitk.__main__ import main
+
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.INFO, "aaitk")
+
+    def run(*words, code=0):
+        caplog.clear()
+        status = main(list(map(str, words)))
+        said = caplog.text + capsys.readouterr().err
+        assert status == code, said
+        return said
+
+    return run
 
 
 @pytest.fixture

@@ -168,16 +168,20 @@ class Guard:
             return
         place, content = self._place(path), _hash(scratch)
         with (record := self._record(place)).locked():
-            allowed, present = self._allowed.get(place, (None, None))
-            if _state(place) not in (None, allowed):
-                if self._adding:
-                    raise Overtaken(f"{path} was changed by another job meanwhile; run this one again")
-                objection, present = self._judge(place)
-                if objection and present != content:
-                    meanwhile = "" if place in self._found else " appeared while this command ran. It"
-                    raise AaitkError(f"{path}{meanwhile} {objection}; {REMEDY}")
-            record.note(place.name, content, _joined(self._inherited.get(place, set()), self._marks(place)), present)
+            record.note(place.name, content, *self._make_way(path, place, content))
             os.replace(scratch, path)
+
+    def _make_way(self, path: Path, place: Path, content: str) -> tuple[set[str], str | None]:
+        """Sees that what is in the file's place may go. Gives the new file's marks, and the hash of what goes."""
+        allowed, present = self._allowed.get(place, (None, None))
+        if _state(place) not in (None, allowed):
+            if self._adding:
+                raise Overtaken(f"{path} was changed by another job meanwhile; run this one again")
+            objection, present = self._judge(place)
+            if objection and present != content:
+                meanwhile = "" if place in self._found else " appeared while this command ran. It"
+                raise AaitkError(f"{path}{meanwhile} {objection}; {REMEDY}")
+        return _joined(self._inherited.get(place, set()), self._marks(place)), present
 
     def _judge(self, place: Path) -> tuple[str | None, str | None]:
         """What speaks against replacing the file; and its hash, if aaitk wrote it."""
@@ -218,17 +222,11 @@ class _Keeper(Guard):
     def covers(self, path: Path) -> bool:
         return not path.name.startswith(".")
 
-    def __call__(self, scratch: Path, path: Path) -> None:
-        if not self.covers(path):
-            self._outer(scratch, path)
-            return
-        place, content = self._place(path), _hash(scratch)
-        with (record := self._record(place)).locked():
-            present = _hash(place) if place.is_file() else None
-            if present not in (None, content, *record.versions(place.name)):
-                set_aside(path)
-            record.note(place.name, content, {_mark(self._command, place.parent)}, present)
-            os.replace(scratch, path)
+    def _make_way(self, path: Path, place: Path, content: str) -> tuple[set[str], str | None]:
+        present = _hash(place) if place.is_file() else None
+        if present not in (None, content, *self._record(place).versions(place.name)):
+            set_aside(path)
+        return {_mark(self._command, place.parent)}, present
 
 
 def keeping_edits() -> AbstractContextManager[None]:

@@ -1,6 +1,5 @@
 """Labels, and tables of talkers and transcripts, as each command takes them."""
 
-import logging
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_model, transcript
 
-from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io import long_table
@@ -28,19 +26,13 @@ LAB = """ema: "*.csv"\naudio: "*.flac"\nspeakers: {s: .}\nhead_correction: done\
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, caplog, capsys):
-    """Runs a command beside take.flac, and returns all that it said. TCN and PHONES stand for tiny models."""
-    monkeypatch.chdir(tmp_path)
-    caplog.set_level(logging.INFO, "aaitk")
+def run(tmp_path, run_main):
+    """Runs a command beside take.flac. TCN and PHONES stand for tiny models."""
     place(ONE, "take.flac")
 
-    def run(command, code=0):
-        caplog.clear()
-        words = [str(save_tiny_model(tmp_path, w.lower())) if w in ("TCN", "PHONES") else w for w in command.split()]
-        status = main(words)
-        said = caplog.text + capsys.readouterr().err
-        assert status == code, said
-        return said
+    def run(line, code=0):
+        words = [save_tiny_model(tmp_path, w.lower()) if w in ("TCN", "PHONES") else w for w in line.split()]
+        return run_main(*words, code=code)
 
     return run
 

@@ -1,5 +1,4 @@
 import csv
-import logging
 import shutil
 import sys
 from pathlib import Path
@@ -10,7 +9,6 @@ import soundfile
 from recipe_runs import finished_demo
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_model, transcript
 
-from aaitk.__main__ import main
 from aaitk.io.ark import read_matrices
 from aaitk.io.audio import read_audio
 from aaitk.io.ctm import read_ctm
@@ -23,18 +21,10 @@ ONE, TWO, THREE = recordings("small")
 
 
 @pytest.fixture
-def invert(tmp_path, monkeypatch, caplog, capsys):
-    """Runs the command in an empty folder, and returns all that it said."""
-    monkeypatch.chdir(tmp_path)
-    caplog.set_level(logging.INFO, "aaitk")
-
+def invert(tmp_path, run_main):
     def run(*arguments, model="tcn", code=0, out=("--out", "out")):
-        caplog.clear()
         path = model if isinstance(model, Path) else save_tiny_model(tmp_path, model)
-        status = main(["invert", *map(str, (path, *arguments, *out))])
-        said = caplog.text + capsys.readouterr().err
-        assert status == code, said
-        return said
+        return run_main("invert", path, *arguments, *out, code=code)
 
     return run
 

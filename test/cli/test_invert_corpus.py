@@ -1,6 +1,5 @@
 """`aaitk invert` on Kaldi data directories: in one process, in jobs, and after a break."""
 
-import logging
 import os
 import signal
 import subprocess
@@ -14,7 +13,6 @@ import soundfile
 from launching import eventually
 from tiny_models import CHANNELS, recordings, save_tiny_model, tiny_model, transcript
 
-from aaitk.__main__ import main
 from aaitk.inference.parts import Parts
 from aaitk.io.ark import read_matrices
 from aaitk.io.audio import read_audio
@@ -53,17 +51,10 @@ def data(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def invert(tmp_path, caplog, capsys):
-    """Runs the command, and returns all that it said."""
-    caplog.set_level(logging.INFO, "aaitk")
-
+def invert(tmp_path, run_main):
     def run(*options, model="tcn", code=0, out="out", audio="data"):
-        caplog.clear()
-        words = ["invert", save_tiny_model(tmp_path, model), audio, "--out", out, "--format", "ark", *options]
-        status = main(list(map(str, words)))
-        said = caplog.text + capsys.readouterr().err
-        assert status == code, said
-        return said
+        path = save_tiny_model(tmp_path, model)
+        return run_main("invert", path, audio, "--out", out, "--format", "ark", *options, code=code)
 
     return run
 

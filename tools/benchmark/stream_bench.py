@@ -5,24 +5,18 @@ For one core, give --threads 1.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 import soxr
-import yaml
+from invert_bench import CHANNELS, untrained
 from measure import Comparison, Options, compare, measure_call
 
-from aaitk.config.design import design_of
-from aaitk.config.system import System
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.live_resampler import LiveResampler
-from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
-from aaitk.features.front_end import FrontEnd
-from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import RunningSplice
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Stream
@@ -31,7 +25,6 @@ from aaitk.io.audio import read_audio
 RECIPES = Path(__file__).resolve().parents[2] / "egs"
 SECONDS, CHUNKS_PER_SECOND = 60, 50
 RATES = (16000, 48000)
-CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
 TOLERANCE = 1e-3  # z-scores
 
 Push = Callable[[np.ndarray], np.ndarray]
@@ -42,22 +35,6 @@ def speech(corpus: Path) -> np.ndarray:
     if not sources:
         raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
     return np.resize(np.concatenate([read_audio(path) for path in sources[:30]]), SECONDS * SAMPLE_RATE)
-
-
-def untrained_model(waveform: np.ndarray) -> Model:
-    system = System.model_validate(yaml.safe_load((RECIPES / "TEMPLATE" / "conf" / "streaming.yaml").read_text()))
-    front_end = FrontEnd.fit(system.features, {"s": [waveform]})
-    units = ("mm",) * len(CHANNELS)
-    card = ModelCard(
-        system=design_of(system),
-        channels=CHANNELS,
-        units=units,
-        speakers=("s",),
-        input_dim=front_end.dim,
-        trained_on=(),
-    )
-    model = Model(card, front_end, {"s": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, weights={})
-    return replace(model, weights=model.untrained_network().weights())
 
 
 def with_aaitk(model: Model, rate: int) -> Push:
@@ -122,7 +99,7 @@ def check_agreement(model: Model, waveform: np.ndarray) -> None:
 
 def run(options: Options) -> list[Comparison]:
     waveform = speech(options.corpus_dir or RECIPES / "demo" / "corpus")
-    model = untrained_model(waveform)
+    model = untrained("streaming", sorted(RECIPES.glob("demo/corpus/*/*.flac")))
     model.save(options.scratch / "model.safetensors")
     check_agreement(model, waveform)
     comparisons = []
