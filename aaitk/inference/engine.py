@@ -59,7 +59,7 @@ def run_in_batches(
 
     def run_held() -> None:
         for window, outputs in zip(held, _outputs(held, runner), strict=True):
-            windows.join(window.recording.outputs, window.recording.frames, window.span, _kept(outputs))
+            windows.add(window.recording.outputs, window.recording.frames, window.span, _kept(outputs))
         held.clear()
 
     for item, work in _started(items, work_of, runner.reads_ahead):

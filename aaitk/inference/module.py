@@ -21,6 +21,7 @@ from aaitk.inference.windows import Windows, windows_of
 from aaitk.io.audio import to_model_rate
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
+from aaitk.nn.linear import without_autocast
 
 
 class InversionModule(nn.Module):
@@ -59,15 +60,12 @@ class InversionModule(nn.Module):
         Returns:
             (batch, frames, channels) millimetres, 0 past each row's end, and (batch,) numbers of frames.
         """
-        device, windows = self.mean.device, Windows.of(self._system)
-        with torch.autocast("cpu", enabled=False):
+        device, join = self.mean.device, Windows.of(self._system).join
+        with torch.autocast("cpu", enabled=False), without_autocast(self.mean):
             heard = [self._heard(number, row) for number, row in enumerate(_unpadded(waveforms, lengths))]
-        outputs, results = iter(self._run([inputs[span] for inputs, spans in heard for span in spans])), []
-        for inputs, spans in heard:
-            joined: dict[str, Tensor] = {}
-            for span in spans:
-                windows.join(joined, len(inputs), span, {"z": next(outputs)}, torch)
-            results.append(joined["z"] * self.scale + self.mean)
+            outputs = iter(self._run([inputs[span] for inputs, spans in heard for span in spans]))
+        joined = (join(spans, [{"z": next(outputs)} for _ in spans], torch) for _, spans in heard)
+        results = [each["z"] * self.scale + self.mean for each in joined]
         frames = torch.tensor([len(each) for each in results], device=device)
         return nn.utils.rnn.pad_sequence(results, batch_first=True), frames
 

@@ -1,6 +1,6 @@
 """The windows in which a network hears a recording, in training as in use, and the joining of its outputs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Self
@@ -50,13 +50,15 @@ class Windows:
             return [pause.start, pause.stop - self.overlap]
         return [(pause.start + pause.stop - self.overlap) // 2] if pause.stop - pause.start >= self.fade else []
 
-    def join(
-        self, joined: dict[str, Any], frames: int, window: slice, outputs: Mapping[str, Any], xp: Any = np
-    ) -> None:
-        """Adds a window's named (frames, dim) outputs to those of the whole. Windows come in order.
+    def join(self, spans: Sequence[slice], outputs: Iterable[Mapping[str, Any]], xp: Any = np) -> dict[str, Any]:
+        """From the named (frames, dim) outputs of each window, those of the whole. `xp` is numpy, or torch."""
+        joined: dict[str, Any] = {}
+        for window, own in zip(spans, outputs, strict=True):
+            self.add(joined, spans[-1].stop, window, own, xp)
+        return joined
 
-        `xp` is numpy, or torch for tensors.
-        """
+    def add(self, joined: dict[str, Any], frames: int, window: slice, outputs: Mapping[str, Any], xp: Any = np) -> None:
+        """One step of `join`, for a whole of so many frames. Windows come in order."""
         for name, values in outputs.items():
             if not window.start:
                 joined[name] = xp.empty((frames, values.shape[1]), dtype=values.dtype, device=values.device)

@@ -183,4 +183,4 @@ class PartWriter:
             return lambda rows: rows
         from aaitk.nn.encoders.encoder import Encoder  # torch takes seconds to import
 
-        return Encoder.pretrained(settings).to("cuda" if self.job.resources.ngpu else "cpu").eval().encode
+        return Encoder.pretrained(settings).to(self.job.resources.device).eval().encode

@@ -9,7 +9,16 @@ from collections.abc import Sequence
 from aaitk.config.system import System
 from aaitk.io.source_code import code_key
 
-PLUMBING = ("errors", "plural", "pipeline.jobs", "io.atomic", "io.derived", "io.hub", "io.overwrite", "io.source_code")
+PLUMBING: tuple[str, ...] = (
+    "errors",
+    "plural",
+    "pipeline.jobs",
+    "io.atomic",
+    "io.derived",
+    "io.hub",
+    "io.overwrite",
+    "io.source_code",
+)
 PLUMBING += ("io.trajectory_formats", "inference.module")
 # Before training, only the values of the settings matter, and they are in the keys.
 SETTINGS = ("config", "pipeline.experiment")

@@ -55,7 +55,8 @@ def test_it_stays_frozen_and_deterministic_in_a_parent_that_trains():
     before = module(*batch_of(ONE))[0]
     parent = torch.nn.ModuleList([module]).train()
     assert not any(parameter.requires_grad for parameter in parent.parameters())
-    assert torch.equal(module(*batch_of(ONE))[0], before)
+    with torch.autocast("cpu"):
+        assert torch.equal(module(*batch_of(ONE))[0], before)
     module.requires_grad_()(*batch_of(ONE))[0].sum().backward()
     assert module.network.first.input.weight.grad.any()
 

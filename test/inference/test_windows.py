@@ -15,13 +15,6 @@ from aaitk.io import recording
 from aaitk.io.audio import read_audio
 
 
-def joined(plan, spans, outputs):
-    whole = {}
-    for span, output in zip(spans, outputs, strict=True):
-        plan.join(whole, spans[-1].stop, span, output)
-    return whole
-
-
 @pytest.fixture(scope="module")
 def speech():
     return np.concatenate(list(map(read_audio, recordings("medium", 30))))
@@ -53,7 +46,7 @@ def test_windows_cover_every_frame_and_never_use_their_margins(frames, margin, f
         values[len(values) - margin * (window.stop < frames) :] = -1
         return {"x": values}
 
-    assert np.array_equal(joined(plan, spans, map(output, spans))["x"][:, 0], np.arange(frames))
+    assert np.array_equal(plan.join(spans, map(output, spans))["x"][:, 0], np.arange(frames))
 
 
 @pytest.mark.parametrize("quiet_s", [3, 4.5, 20])
@@ -81,9 +74,7 @@ def test_pauses_are_found_under_noise_in_a_recording_of_any_length(monkeypatch, 
 def test_windows_that_disagree_are_faded_into_each_other():
     plan = Windows(200, 10, 49)
     outputs = [{"x": np.full((w.stop - w.start, 1), float(n))} for n, w in enumerate(plan.covering(1000))]
-    assert np.abs(np.diff(joined(plan, plan.covering(1000), outputs)["x"][:, 0])).max() == pytest.approx(
-        1 / 50, abs=1e-5
-    )
+    assert np.abs(np.diff(plan.join(plan.covering(1000), outputs)["x"][:, 0])).max() == pytest.approx(1 / 50, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["tcn", "dnn", "mdn", "ensemble", "causal", "blstm", "hierarchical"])
