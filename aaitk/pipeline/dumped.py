@@ -39,10 +39,7 @@ class DumpedSet:
         if window:
             return load_matrix(self._feature_locations[window_key(utterance, window)])
         windows = Windows.of(self.experiment.design(self.experiment.system))
-        joined: dict[str, np.ndarray] = {}
-        for each in stored:
-            windows.join(joined, self.frames(utterance), each, {"features": self.features(utterance, each)})
-        return joined["features"]
+        return windows.join(stored, ({"features": self.features(utterance, each)} for each in stored))["features"]
 
     def targets(self, utterance: str, frames: int) -> np.ndarray:
         """(frames, channels) mm, NaN where masked, and in the silence at the ends if the recipe trims it."""
