@@ -52,7 +52,7 @@ class SpeakerLayers(nn.Module):
         """(utterances,) numbers to (frames or 1, speakers) weights."""
         if self.training:
             speakers = speakers * (torch.rand(len(speakers), device=speakers.device) >= UNKNOWN_SHARE)
-        one_hot = (speakers[:, None] == torch.arange(1, len(self.shifts) + 1, device=speakers.device)).float()
+        one_hot = (speakers[:, None] == torch.arange(1, len(self.shifts) + 1, device=speakers.device)).to(self.shifts)
         return one_hot if layout is None else one_hot.index_select(0, layout.utterance_of_frame)
 
     def shift(self, one_hot: Tensor) -> Tensor:

@@ -9,17 +9,10 @@ from collections.abc import Sequence
 from aaitk.config.system import System
 from aaitk.io.source_code import code_key
 
-PLUMBING: tuple[str, ...] = (
-    "errors",
-    "plural",
-    "pipeline.jobs",
-    "io.atomic",
-    "io.derived",
-    "io.hub",
-    "io.overwrite",
-    "io.source_code",
+PLUMBING = (
+    *("errors", "plural", "pipeline.jobs", "inference.module"),
+    *("io.atomic", "io.derived", "io.hub", "io.overwrite", "io.source_code", "io.trajectory_formats"),
 )
-PLUMBING += ("io.trajectory_formats", "inference.module")
 # Before training, only the values of the settings matter, and they are in the keys.
 SETTINGS = ("config", "pipeline.experiment")
 AUDIO_SIDE = ("features.front_end", "inference", "nn")
