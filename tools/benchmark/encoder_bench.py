@@ -21,8 +21,8 @@ def with_aaitk() -> Encode:
     from aaitk.config.encoder import EncoderSettings
     from aaitk.nn.encoders.encoder import Encoder
 
-    encoder = Encoder.pretrained(EncoderSettings(name=NAME, layers=(LAYERS,)))
-    # Its rows are 5 ms after Whisper's frames, so every second one is a quarter of the way to the next frame.
+    encoder = Encoder.pretrained(EncoderSettings(name=NAME, layers=(LAYERS,), lora_rank=0, tuned_layers=0))
+    # Its rows are centred 5 ms after Whisper's frames: every second one is a quarter of the way to the next frame.
     return lambda samples: encoder.encode(samples.reshape(-1, FRAME_SHIFT))[::2]
 
 

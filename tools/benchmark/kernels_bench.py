@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 from unittest import mock
 
 from measure import Comparison, Options, compare, measure_call
@@ -19,6 +20,7 @@ def prepare(piece: str, width: int, plain: bool) -> Callable[[], object]:
 
     layout, x = Layout(LENGTHS), torch.randn(sum(LENGTHS), width, requires_grad=True)
     layers: Callable[[torch.Tensor, Layout], torch.Tensor]
+    switch: Any
     if piece == "winograd":
         layers, switch = tcn.TcnStack(width), mock.patch.object(tcn, "takes_cpu_kernels", lambda _: False)
     elif piece == "onednn":

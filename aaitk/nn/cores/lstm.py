@@ -68,6 +68,6 @@ def as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout | None) -> Tenso
     rows, sizes = layout.time_major_rows(), torch.tensor(layout.utterances_per_step())
     layers, widths = len(lstm.all_weights), (lstm.proj_size or lstm.hidden_size, lstm.hidden_size)
     state = [x.new_zeros(layers, len(layout.lengths), width) for width in widths]
-    weights, learns = list(chain(*lstm.all_weights)), torch.is_grad_enabled()
+    weights, learns = tuple(chain(*lstm.all_weights)), torch.is_grad_enabled()
     y = torch.lstm(x.index_select(0, rows), sizes, state, weights, True, lstm.num_layers, 0, learns, lstm.bidirectional)
     return y[0].index_select(0, rows.argsort())
