@@ -4,11 +4,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from aaitk.inference.lookup import READY_FOLDER
 from aaitk.io.derived import file_sha256
 from aaitk.plural import counted
 
-RECORD = READY_FOLDER / "accuracy.json"
+RECORD = Path(__file__).resolve().parents[1] / "ready" / "accuracy.json"
 CHANNELS_IN_A_LINE = 6
 
 
