@@ -27,6 +27,7 @@ CHECKSUM_ENTRY = b"\x72\x1a\x0a\x0eaaitk_checksum\x12\x08"
 CHECKSUM_BYTES = 8
 BATCH_FRAMES, GPU_BATCH_FRAMES = 4000, 16000
 RECURRENT_CORES = {"blstm", "lstm"}
+WIDEST_BATCHED = 256  # on a CPU, a wider network with no recurrent layer is quickest on one window at a time
 Arrays = Mapping[str, np.ndarray]  # one window's named inputs or outputs
 
 
@@ -62,12 +63,19 @@ def can_batch(system: Design) -> bool:
     return SHIPPED_CORES.issuperset(system.cores)
 
 
+def _batch_frames(system: Design, device: str) -> int:
+    if not can_batch(system):
+        return 0
+    if device != "cpu":
+        return GPU_BATCH_FRAMES
+    if RECURRENT_CORES.intersection(system.cores):
+        return BATCH_FRAMES
+    return BATCH_FRAMES // 2 if all(each.width <= WIDEST_BATCHED for each in system.networks) else 0
+
+
 class TorchRunner:
     def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
-        self.reads_ahead = on_gpu = device != "cpu"
-        # On a CPU one window fills a matrix product, unless a recurrent layer takes it a frame at a time.
-        frames = GPU_BATCH_FRAMES if on_gpu else 0 if RECURRENT_CORES.isdisjoint(system.cores) else BATCH_FRAMES
-        self.batch_frames = frames if can_batch(system) else 0
+        self.batch_frames, self.reads_ahead = _batch_frames(system, device), device != "cpu"
         self.network, self._device = network.freeze().to(device), device
 
     def __call__(self, batch: Sequence[Arrays]) -> Sequence[Arrays]:

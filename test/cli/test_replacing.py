@@ -202,7 +202,9 @@ def test_jobs_with_one_archive_lose_nothing(run, monkeypatch):
         found = dict(read_matrices(rspecifier))
         assert sorted(found) == ["a", "b", "c"]
         for key, values in found.items():
-            assert (values == tiny_model().invert(read_audio(Path(f"{key}.flac")), 16000).values).all()
+            np.testing.assert_allclose(
+                values, tiny_model().invert(read_audio(Path(f"{key}.flac")), 16000).values, atol=1e-4
+            )
     with_bars = f"{save_tiny_model(Path(), 'ensemble')} --speaker small --error-bars"
     for form in ("ark", "praat"):
         assert "other channels" in run(f"invert {with_bars} a.flac --out o --format {form}", code=1)
