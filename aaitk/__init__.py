@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
     from aaitk.inference.streaming import Stream
-    from aaitk.io.trajectories import Trajectories
+    from aaitk.trajectories import Trajectories
 
 __version__ = "0.2.0"
 __all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "read_ema"]
@@ -26,7 +26,7 @@ _MODULES = {
     "AaitkError": "errors",
     "Model": "inference.model",
     "Stream": "inference.streaming",
-    "Trajectories": "io.trajectories",
+    "Trajectories": "trajectories",
     "read_ema": "ema.reading",
 }
 

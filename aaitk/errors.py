@@ -1,4 +1,4 @@
-"""The one kind of exception that users are meant to see."""
+"""The one kind of exception that users are meant to see, and the wording of messages."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,3 +43,7 @@ def require_unix(work: str) -> None:
         import fcntl  # noqa: F401
     except ImportError:
         raise AaitkError(f"{work} needs Linux or macOS; on Windows, run it under WSL") from None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

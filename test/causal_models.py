@@ -6,11 +6,11 @@ from functools import cache
 import torch
 from tiny_models import SPEAKERS, recordings, tiny_model
 
+from aaitk.audio.reading import read_audio
 from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.features.front_end import FrontEnd
-from aaitk.io.audio import read_audio
 
 _CAUSAL = {
     "features": {"causal": True, "deltas": False, "vtln": False},

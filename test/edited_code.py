@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from aaitk.io import source_code
+from aaitk.storage import source_code
 
 
 @pytest.fixture

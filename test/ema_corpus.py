@@ -3,7 +3,7 @@
 from aaitk.data.directory import DataDir
 from aaitk.ema.reading import read_ema
 from aaitk.io.ark import MatrixWriter
-from aaitk.io.ctm import read_ctm, write_ctm
+from aaitk.io.kaldi_labels import read_ctm, write_ctm
 
 
 def demo_speaker(corpus, speaker):

@@ -12,8 +12,8 @@ import scipy.io
 import soundfile
 import soxr
 
-from aaitk.io.ctm import read_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.table import read_table
 from aaitk.io.textgrid import write_textgrid
 

@@ -3,9 +3,9 @@
 import pytest
 import soundfile
 
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.table import read_table
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 SIZES = {"small": 0.9, "medium": 1.0, "large": 1.1}
 

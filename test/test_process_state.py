@@ -23,7 +23,7 @@ from tiny_models import recordings, tiny_model
 from aaitk.ema.reading import read_ema
 from aaitk.inference.card import Source
 from aaitk.inference.export import export_model
-from aaitk.io.audio import read_audio
+from aaitk.audio.reading import read_audio
 from aaitk.training.adaptation import SETTINGS, adapt
 
 

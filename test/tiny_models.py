@@ -9,6 +9,7 @@ import torch
 
 from aaitk.align.aligner import Aligner, Transcribed
 from aaitk.align.lexicon import Lexicon
+from aaitk.audio.reading import read_audio
 from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
@@ -18,7 +19,6 @@ from aaitk.gvp.model import GvpHmm
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model, Request
-from aaitk.io.audio import read_audio
 from aaitk.io.table import read_table
 
 CORPUS = Path(__file__).resolve().parents[1] / "egs" / "demo" / "corpus"

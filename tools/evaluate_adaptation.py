@@ -16,9 +16,9 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.report.markdown import table
+from aaitk.report.results import table
 from aaitk.scoring.metrics import score_channels
 from aaitk.training.adaptation import SETTINGS, Recordings, adapt
 from aaitk.training.process import tuned_for_training
@@ -46,7 +46,7 @@ def untrained(model: Model) -> Model:
     return dataclasses.replace(model, weights=model.weights | fresh)
 
 
-def score(model: Model, speaker: str | None, test: DumpedSet) -> str:
+def score(model: Model, speaker: str | None, test: Dataset) -> str:
     sensors, scores = [name not in TRACT_VARIABLES for name in model.card.channels], []
     for utterance in test.data.utterances:
         predicted = model.invert(test.data.audio(utterance), SAMPLE_RATE, speaker=speaker).values
@@ -58,7 +58,7 @@ def evaluate(folder: Path) -> list[str]:
     experiment, model = Experiment.load(folder), Model.load(folder / MODEL_FILE)
     enrolment = experiment.data(f"{experiment.test_sets[0]}_enrol")
     person, minute, source = experiment.fold, one_minute(enrolment), model.card.trained_on[0]
-    test = DumpedSet(experiment, experiment.test_sets[0])
+    test = Dataset(experiment, experiment.test_sets[0])
     start = time.perf_counter()
     adapted = adapt(model, person, minute, source)
     seconds = time.perf_counter() - start

@@ -14,6 +14,7 @@ import numpy as np
 from evaluate_adaptation import EPOCHS_FROM_NOTHING, one_minute, untrained
 from evaluate_robustness import Spoiler
 
+from aaitk.audio.reading import read_audio
 from aaitk.config.system import TargetSettings
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
@@ -22,15 +23,14 @@ from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.inference.card import Source
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
-from aaitk.io.audio import read_audio
-from aaitk.io.ctm import read_ctm
-from aaitk.io.derived import file_sha256
-from aaitk.io.trajectories import Trajectories
-from aaitk.report.markdown import table
-from aaitk.report.ready_accuracy import BY_MODEL, RECORD, SetAccuracy
+from aaitk.io.kaldi_labels import read_ctm
+from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
+from aaitk.report.results import table
 from aaitk.scoring.metrics import score_channels
+from aaitk.storage.derived import file_sha256
 from aaitk.training.adaptation import SETTINGS, adapt
 from aaitk.training.process import tuned_for_training
+from aaitk.trajectories import Trajectories
 
 IN_THE_MEAN = [f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL") for axis in "xy"]
 CHANNELS = [*IN_THE_MEAN, "LI_x", "LI_y", "LA"]

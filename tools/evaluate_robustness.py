@@ -11,13 +11,13 @@ import numpy as np
 import soxr
 from scipy.signal import fftconvolve
 
+from aaitk.audio.reading import to_model_rate
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.model import Model
-from aaitk.io.audio import to_model_rate
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.report.markdown import table
+from aaitk.report.results import table
 from aaitk.scoring.metrics import score_channels
 
 MARGIN_S = 3
@@ -73,19 +73,19 @@ def main() -> None:
     parser.add_argument("--set", default="test")
     args = parser.parse_args()
     experiment, model = Experiment.load(args.experiment), Model.load(args.experiment / MODEL_FILE)
-    dumped, train = DumpedSet(experiment, args.set), experiment.data(experiment.train_set)
-    speakers = {utterance: speaker for utterance, speaker in dumped.data.utt2spk.items() if speaker in model.mouths}
+    dataset, train = Dataset(experiment, args.set), experiment.data(experiment.train_set)
+    speakers = {utterance: speaker for utterance, speaker in dataset.data.utt2spk.items() if speaker in model.mouths}
     sensors = [name not in TRACT_VARIABLES for name in model.card.channels]
     rows, clean = [], None
     for name, spoil in Spoiler([train.audio(each) for each in train.utterances[::5]]).conditions().items():
         scores = []
         for utterance, speaker in speakers.items():
-            audio = dumped.data.audio(utterance)
+            audio = dataset.data.audio(utterance)
             frames, (spoilt, first) = frame_count(len(audio)), spoil(audio)
             predicted = model.invert(spoilt.astype(np.float32), SAMPLE_RATE, speaker=speaker).values[
                 first : first + frames
             ]
-            scores.append(score_channels(predicted[:, sensors], dumped.targets(utterance, frames)[:, sensors])[:2])
+            scores.append(score_channels(predicted[:, sensors], dataset.targets(utterance, frames)[:, sensors])[:2])
         rmse, pcc = np.nanmean(scores, axis=(0, 2))
         clean = pcc if clean is None else clean
         rows.append([name, f"{rmse:.3f}", f"{pcc:.3f}", f"{pcc - clean:+.3f}"])

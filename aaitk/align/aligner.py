@@ -12,8 +12,8 @@ from aaitk.align.lexicon import Lexicon
 from aaitk.align.phone_set import SILENCE, PhoneSet, base_phone, is_silence
 from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
 from aaitk.dsp.clock import FRAME_RATE
-from aaitk.dsp.deltas import add_deltas
-from aaitk.dsp.spread import spread
+from aaitk.dsp.dynamics import add_deltas
+from aaitk.dsp.indices import spread
 from aaitk.errors import AaitkError
 from aaitk.features.level import SPEECH_RMS, normalise_level, speech_frames
 from aaitk.features.mfcc import CEPSTRA, mfcc

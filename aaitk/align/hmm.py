@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
-from aaitk.dsp.spread import spread
+from aaitk.dsp.indices import spread
 
 PRIOR_FRAMES = 10.0  # a state's mean is drawn toward the mean of all frames, with the weight of so many
 RIDGE = 1e-4  # of the mean variance; keeps a constant feature from making the covariance singular

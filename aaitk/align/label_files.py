@@ -7,18 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit
+from aaitk.audio.reading import duration
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
-from aaitk.errors import AaitkError
-from aaitk.io.audio import duration
-from aaitk.io.ctm import read_ctm, write_ctm
-from aaitk.io.folders import files_under
+from aaitk.errors import AaitkError, counted
 from aaitk.io.interval import Interval, clip_ordered
-from aaitk.io.overwrite import Overtaken, guarded
+from aaitk.io.kaldi_labels import read_ctm, write_ctm
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier, write_textgrid
-from aaitk.plural import counted
+from aaitk.storage.folders import files_under
+from aaitk.storage.overwrite import Overtaken, guarded
 
 logger = logging.getLogger(__name__)
 

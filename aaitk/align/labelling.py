@@ -10,11 +10,11 @@ from pathlib import Path
 from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
 from aaitk.align.lexicon import LANGUAGES, Lexicon
 from aaitk.align.lexicon_file import parse_entries
-from aaitk.config.align import AlignSettings
+from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError, about
-from aaitk.io.ctm import write_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.text import read_text
 
 logger = logging.getLogger(__name__)

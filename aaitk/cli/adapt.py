@@ -11,9 +11,9 @@ from aaitk.cli import add_device, add_model, add_overwrite
 from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
-from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
+from aaitk.storage.overwrite import channel_sources, guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from aaitk.corpora.one_speaker import read_speaker
     from aaitk.inference.card import Source
     from aaitk.inference.model import EXPORTED_SUFFIX, Model
     from aaitk.training.adaptation import adapt
+    from aaitk.training.one_speaker import read_speaker
     from aaitk.training.process import tuned_for_training
 
     model_file = find_model(args.model)
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _files_of(folder: Path) -> list[Path]:
     """The recordings and tables in it, and the files that its tables name."""
-    from aaitk.io.audio import AUDIO_SUFFIXES
+    from aaitk.audio.reading import AUDIO_SUFFIXES
 
     own = [path for path in folder.glob("*") if scope(path.name) or path.suffix.lower() in (*AUDIO_SUFFIXES, ".csv")]
     tables = [read_table(path) for path in own if path.name in ("wav.scp", "ema.scp")]

@@ -16,17 +16,15 @@ from typing import get_args
 import numpy as np
 
 from aaitk.cli import add_overwrite
-from aaitk.config.ema_layout import Axis, EmaLayout, Unit
-from aaitk.config.head_correction import HeadCorrection
+from aaitk.config.ema_layout import Axis, EmaLayout, HeadCorrection, Unit
 from aaitk.config.loading import validate
 from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
 from aaitk.ema.head_correction import correct_head, head_frame_of
-from aaitk.ema.reading import Reading, as_recorded
+from aaitk.ema.reading import Reading, as_recorded, read_sweep
 from aaitk.errors import AaitkError
-from aaitk.io.ema_formats import read_sweep
-from aaitk.io.overwrite import guarded
 from aaitk.io.sweep import Sweep
-from aaitk.io.trajectories import write_csv
+from aaitk.io.trajectory_files import write_csv
+from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,13 @@ import logging
 from pathlib import Path
 
 from aaitk.cli import add_overwrite
-from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
-from aaitk.data.fix import fix
-from aaitk.data.select import choose, listed, split_by_speaker
+from aaitk.data.sets import choose, combine, listed, split_by_speaker
 from aaitk.data.tables import table_files
-from aaitk.data.validate import validate
+from aaitk.data.validate import fix, validate
 from aaitk.errors import AaitkError
-from aaitk.io.overwrite import guarded
-from aaitk.io.provenance import remove_if_empty
+from aaitk.storage.overwrite import guarded
+from aaitk.storage.provenance import remove_if_empty
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aaitk.cli import add_overwrite
 from aaitk.corpora.catalogue import corpus_names
-from aaitk.corpora.download import download
+from aaitk.preparation.download import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

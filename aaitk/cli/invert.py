@@ -20,20 +20,18 @@ from pathlib import Path
 from typing import Any
 
 from aaitk.cli import add_device, add_model, add_overwrite
-from aaitk.errors import AaitkError, naming
-from aaitk.inference.annotations import TextGrids
-from aaitk.inference.archive import Archive
-from aaitk.inference.inputs import Input
-from aaitk.inference.inversion import Inversion, Options
+from aaitk.errors import AaitkError, counted, naming
+from aaitk.inference.bulk.annotations import TextGrids
+from aaitk.inference.bulk.inputs import Input
+from aaitk.inference.bulk.inversion import Inversion, Options
+from aaitk.inference.bulk.outputs import SUFFIXES, Archive, Folder, Output, Table
+from aaitk.inference.bulk.parts import Parts, cut
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.inference.outputs import SUFFIXES, Folder, Output, Table
-from aaitk.inference.parts import Parts, cut
-from aaitk.io.atomic import NoRoom, is_stream
-from aaitk.io.derived import fingerprint
-from aaitk.io.overwrite import channel_sources, guarded
-from aaitk.io.trajectories import column_names
-from aaitk.plural import counted
+from aaitk.storage.atomic import NoRoom, is_stream
+from aaitk.storage.derived import fingerprint
+from aaitk.storage.overwrite import channel_sources, guarded
+from aaitk.trajectories import column_names
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.kind == "invert":
-        from aaitk.inference import parts
+        from aaitk.inference.bulk import parts
 
         parts.do_job(args.listing, args.number)
         return

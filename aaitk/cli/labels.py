@@ -14,11 +14,9 @@ from pathlib import Path
 from aaitk.align import label_files
 from aaitk.cli import add_overwrite
 from aaitk.data.tables import table_files
-from aaitk.errors import AaitkError
-from aaitk.io.ctm import read_ctm, write_ctm
-from aaitk.io.frame_phones import read_frame_phones, read_symbols, with_names
-from aaitk.io.overwrite import guarded
-from aaitk.plural import counted
+from aaitk.errors import AaitkError, counted
+from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, read_symbols, with_names, write_ctm
+from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import shlex
 from pathlib import Path
 
 from aaitk.cli import add_overwrite
-from aaitk.corpora.new_recipe import new_recipe, recipe_names
+from aaitk.pipeline.new_recipe import new_recipe, recipe_names
 
 logger = logging.getLogger(__name__)
 

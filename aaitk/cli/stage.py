@@ -11,12 +11,9 @@ from pathlib import Path
 
 from aaitk.cli.prepare import check_quality
 from aaitk.config.loading import validate
-from aaitk.corpora.ledger import require_split
-from aaitk.corpora.prepare import prepare_again_if_changed, require_current
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
-from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.local import usable_cores
 from aaitk.nn.encoders.source import fetch
@@ -26,8 +23,11 @@ from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
 from aaitk.pipeline.stages import Pipeline
 from aaitk.pipeline.study import StudyPlan
+from aaitk.preparation.ledger import require_split
+from aaitk.preparation.prepare import prepare_again_if_changed, require_current
 from aaitk.report.results import headline
 from aaitk.scoring.summary import Scores
+from aaitk.storage.overwrite import keeping_edits
 
 MOST_BY_DEFAULT = 8  # jobs or threads
 

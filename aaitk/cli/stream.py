@@ -21,7 +21,8 @@ from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import NAME, Frames, Stream
-from aaitk.io.trajectories import column_names, write_header, write_rows
+from aaitk.io.trajectory_files import write_header, write_rows
+from aaitk.trajectories import column_names
 
 logger = logging.getLogger(__name__)
 

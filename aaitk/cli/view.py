@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING
 from aaitk.cli import add_device, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
-from aaitk.io.overwrite import channel_sources, guarded
+from aaitk.storage.overwrite import channel_sources, guarded
 
 if TYPE_CHECKING:
-    from aaitk.io.trajectories import Trajectories
+    from aaitk.trajectories import Trajectories
 
 DEFAULT_MODEL = "general"
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
     from aaitk.align.label_files import read_tier_for
-    from aaitk.io.audio import AUDIO_SUFFIXES
+    from aaitk.audio.reading import AUDIO_SUFFIXES
     from aaitk.report.scene_files import read_scene
 
     if args.out.suffix.lower() in (".html", ".htm"):

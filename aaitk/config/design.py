@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from aaitk.config.base import Settings
 from aaitk.config.encoder import Commit
 from aaitk.config.system import LossSettings, NetworkSettings, System
-from aaitk.dsp import deltas, lowpass
+from aaitk.dsp import dynamics, filters
 
 # In frames.
 LONGEST = 6000
@@ -179,7 +179,7 @@ def feature_windows(
     networks: Sequence[NetworkDesign], classifier: ClassifierDesign | None, smoothed: bool
 ) -> WindowDesign:
     """They overlap by all that the networks can reach."""
-    margin = deltas.ORDERS * deltas.REACH + max(each.reach for each in networks) + lowpass.TAPS // 2 * smoothed
+    margin = dynamics.ORDERS * dynamics.REACH + max(each.reach for each in networks) + filters.TAPS // 2 * smoothed
     margin += classifier.network.reach if classifier else 0
     return WindowDesign(longest=max(LONGEST, 8 * margin), margin=margin, fade=FADE)
 

@@ -1,11 +1,11 @@
-"""What a user tells the toolkit about an EMA file."""
+"""What a user tells the toolkit about an EMA file, and about the sensors that show where the head is."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from aaitk.config.base import Settings
-from aaitk.io.ema_columns import ARTICULATORS
+from aaitk.io.sweep import ARTICULATORS
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Unit = Literal["mm", "cm", "m", "0.01mm", "um"]
@@ -38,3 +38,17 @@ class EmaLayout(Settings):
         if self.forward and self.up and self.forward[-1] == self.up[-1]:
             raise ValueError("forward and up must be different axes")
         return self
+
+
+class BitePlate(Settings):
+    """The three sensors on the plate, by channel or name."""
+
+    front: str
+    left: str  # by the speaker's left molars
+    right: str
+    offset_mm: float = 0.0  # how far the front sensor lies in front of the upper incisors
+
+
+class HeadCorrection(Settings):
+    reference: tuple[str, ...] = Field(min_length=3)  # sensors fixed to the skull
+    bite_plate: BitePlate | None = None

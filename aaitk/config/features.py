@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from aaitk.config.base import Settings
-from aaitk.config.choices import module_of
+from aaitk.config.installed import module_of
 
 
 class FeatureSettings(Settings):

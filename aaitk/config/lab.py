@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from aaitk.config.ema_layout import EmaLayout
-from aaitk.config.head_correction import BitePlate
+from aaitk.config.ema_layout import BitePlate, EmaLayout
 
 
 def _name(text: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from aaitk.config.installed import recipes_folder
 from aaitk.config.loading import merge, parse_yaml, read_yaml, validate
-from aaitk.config.recipes import recipes_folder
 from aaitk.config.system import System
 from aaitk.errors import AaitkError
 

@@ -2,20 +2,57 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from aaitk.config.align import AlignSettings
 from aaitk.config.base import Settings
-from aaitk.config.choices import module_of
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.features import FeatureSettings
-from aaitk.config.gvp import GvpSettings
+from aaitk.config.installed import module_of
 
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 SHARED_BY_MEMBERS = ("stride", "bottleneck", "phone_input", "post_filter")
 LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate at, either way
+
+
+class AlignSettings(Settings):
+    lexicon: str = Field(
+        default="auto",
+        min_length=1,
+        description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
+    )
+    prefer_corpus_labels: bool = Field(default=True, description="keep the corpus's own phone labels where it has them")
+    guess_words: bool = Field(default=False, description="pronounce unknown English words from their spelling")
+    passes: int = Field(default=30, ge=1, le=100, description="rounds of aligning and re-estimating")
+
+    @field_validator("lexicon")
+    @classmethod
+    def _names_ignore_case(cls, choice: str) -> str:
+        return choice.lower() if choice.lower() in ("auto", "mandarin", "english") else choice
+
+
+class GvpSettings(Settings):
+    max_order: int = Field(
+        default=2, ge=0, le=5, description="highest polynomial order that BIC may choose; 0 is a plain HMM"
+    )
+    ridge: float = Field(
+        default=300.0, gt=0, description="pull of a state's polynomial toward the one that all states share, in frames"
+    )
+    variance_floor: float = Field(
+        default=0.3, gt=0, le=1, description="least scale that a polynomial may give a variance"
+    )
+    passes: int = Field(
+        default=3, ge=0, le=100, description="rounds of aligning states within phones and re-estimating"
+    )
 
 
 class TargetSettings(Settings):
@@ -103,7 +140,7 @@ class ClassifierSettings(Settings):
         return self
 
 
-class Variation(Settings):
+class Augmentation(Settings):
     """One altered copy of the training set."""
 
     speed: float = Field(default=1.0, ge=0.5, le=2.0)
@@ -129,7 +166,7 @@ class System(Settings):
     seed: NonNegativeInt = 0
     features: FeatureSettings = FeatureSettings()
     encoder: EncoderSettings | None = None  # heard by the network in place of the MFCCs
-    augment: tuple[Variation, ...] = Field(default=(), max_length=16)
+    augment: tuple[Augmentation, ...] = Field(default=(), max_length=16)
     targets: TargetSettings = TargetSettings()
     align: AlignSettings = AlignSettings()
     network: NetworkSettings = NetworkSettings()

@@ -1,1 +1,1 @@
-"""One file for each corpus, and their way into data directories. `catalogue` says what such a file holds."""
+"""One file for each corpus. `catalogue` says what such a file holds."""

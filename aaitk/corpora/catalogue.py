@@ -12,6 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from urllib.parse import quote
 
+from aaitk.errors import AaitkError
+
+_SHARED = ("catalogue", "files", "splits", "utterance")  # what the corpora are written with
+
 
 @dataclass(frozen=True)
 class Download:
@@ -28,9 +32,12 @@ class Download:
 
 
 def corpus_names() -> list[str]:
-    # Read, not imported: listing the corpora must not pay for their libraries.
-    return sorted(path.stem for path in Path(__file__).parent.glob("*.py") if b"\nCORPUS = " in path.read_bytes())
+    """By file name: listing the corpora must not pay for their libraries."""
+    return sorted(path.stem for path in Path(__file__).parent.glob("[!_.]*.py") if path.stem not in _SHARED)
 
 
 def corpus_module(name: str) -> ModuleType:
-    return importlib.import_module(f"aaitk.corpora.{name}")
+    module = importlib.import_module(f"aaitk.corpora.{name}")
+    if not hasattr(module, "CORPUS"):
+        raise AaitkError(f"{module.__file__} has no CORPUS; add one, or if it is no corpus, begin its name with _")
+    return module

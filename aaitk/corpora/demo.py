@@ -9,7 +9,7 @@ from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.table import read_table
 
 CORPUS = CorpusInfo("demo", "en", synthetic=True, origin_at_incisors=True)

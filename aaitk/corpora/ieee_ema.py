@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from aaitk.corpora._mview import SIX_SENSORS, arpabet, waveform
 from aaitk.corpora.files import find
-from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
-from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
-from aaitk.corpora.utterance import Utterance
+from aaitk.corpora.utterance import Utterance, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import to_track
 from aaitk.io.mview import read_mview

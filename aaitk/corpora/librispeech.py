@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from aaitk.config.recipes import recipes_folder
+from aaitk.config.installed import recipes_folder
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.splits import set_by_number

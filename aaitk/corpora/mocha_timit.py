@@ -5,18 +5,17 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 
+from aaitk.audio.reading import duration
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
-from aaitk.corpora.segments import cover
 from aaitk.corpora.splits import set_by_number
-from aaitk.corpora.utterance import Utterance
+from aaitk.corpora.utterance import Utterance, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.audio import duration
-from aaitk.io.ema_columns import ARTICULATORS
 from aaitk.io.interval import Interval
+from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import read_text
 
 CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)

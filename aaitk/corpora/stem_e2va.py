@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
-from aaitk.config.recipes import recipes_folder
+from aaitk.config.installed import recipes_folder
 from aaitk.corpora.files import find
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo

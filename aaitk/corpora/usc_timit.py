@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.audio.reading import to_model_rate
+from aaitk.corpora._mview import SIX_SENSORS, arpabet, waveform
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
-from aaitk.corpora.mview import SIX_SENSORS, arpabet, waveform
-from aaitk.corpora.segments import cover, cut
 from aaitk.corpora.splits import NO_SET, set_by_number
-from aaitk.corpora.utterance import Utterance, Waveform
+from aaitk.corpora.utterance import Utterance, Waveform, cover, cut
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import frame_times
 from aaitk.ema.reading import to_track
 from aaitk.errors import AaitkError
 from aaitk.features.level import speech_frames
-from aaitk.io.audio import to_model_rate
 from aaitk.io.interval import Interval
 from aaitk.io.mview import read_mview
 from aaitk.io.text import read_text

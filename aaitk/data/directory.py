@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from aaitk.data.entries import FORMS, UNKNOWN_CORPUS, CorpusInfo, parse_corpus
 from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, spell_speakers_alike, table_files
 from aaitk.errors import AaitkError, about
-from aaitk.io.atomic import whole_file
-from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
-from aaitk.io.overwrite import guarded
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
+from aaitk.storage.atomic import whole_file
+from aaitk.storage.derived import fingerprint
+from aaitk.storage.overwrite import guarded
 
 if TYPE_CHECKING:
     import numpy as np
 
     from aaitk.data.sound import RecordingCache
-    from aaitk.io.trajectories import Trajectories
+    from aaitk.trajectories import Trajectories
 
 
 class DataDir:
@@ -124,8 +124,8 @@ class DataDir:
 
         An entry of `wav.scp` that ends with `|` is run as a command.
         """
+        from aaitk.audio.reading import WavEntry, read_audio
         from aaitk.data.sound import read_segment
-        from aaitk.io.audio import WavEntry, read_audio
 
         segment = self.entry("segments", utterance) if "segments" in self.tables else None
         recording = self.recording(utterance)
@@ -138,7 +138,7 @@ class DataDir:
 
     def ema(self, utterance: str) -> Trajectories:
         from aaitk.io.ark import load_matrix
-        from aaitk.io.trajectories import Trajectories
+        from aaitk.trajectories import Trajectories
 
         location = self.entry("ema.scp", utterance)
         channels, rate = self.entry("utt2ema_channels", utterance), self.entry("utt2ema_rate", utterance)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aaitk.io.ctm import parse_interval
 from aaitk.io.interval import Interval, first_overlap
+from aaitk.io.kaldi_labels import parse_interval
 
 
 class Segment(NamedTuple):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from aaitk.audio.reading import WavEntry, read_audio
 from aaitk.data.entries import Segment
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
-from aaitk.io.audio import WavEntry, read_audio
 
 CACHE_BYTES = 2**29  # 2.3 hours
 MAX_OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi's extract-segments

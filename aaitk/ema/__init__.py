@@ -1,1 +1,1 @@
-"""Sensor positions: reading them, holding the head still, checking them, and making training targets."""
+"""Sensor positions: reading them, holding the head still, and making training targets."""

@@ -7,8 +7,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from aaitk.config.ema_layout import Axis
-from aaitk.io.ema_columns import ARTICULATORS
-from aaitk.io.trajectories import Trajectories
+from aaitk.io.sweep import ARTICULATORS
+from aaitk.trajectories import Trajectories
 
 Centres = Mapping[str, np.ndarray]  # sensor -> (3,) typical position in mm, NaN if it was not measured
 

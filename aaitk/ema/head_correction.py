@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from aaitk.config.ema_layout import EmaLayout
-from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.config.ema_layout import BitePlate, EmaLayout, HeadCorrection
 from aaitk.ema.anatomy import centre
 from aaitk.ema.reading import as_recorded
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import Sweep
-from aaitk.io.trajectories import Trajectories
+from aaitk.trajectories import Trajectories
 
 HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
 MIN_SPREAD_MM = 3  # off their common line, for sensors that are to fix a rotation

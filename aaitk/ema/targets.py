@@ -6,11 +6,10 @@ import numpy as np
 
 from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
-from aaitk.dsp.lowpass import lowpass
-from aaitk.dsp.resample import sample_at
+from aaitk.dsp.filters import lowpass, sample_at
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import Trajectories, unit_of
+from aaitk.trajectories import Trajectories, unit_of
 
 
 def choose_channels(settings: TargetSettings, present: Collection[str], has_origin: bool) -> tuple[str, ...]:

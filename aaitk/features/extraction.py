@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from aaitk.audio.reading import WavEntry, read_blocks
 from aaitk.data.directory import DataDir
-from aaitk.dsp.deltas import add_deltas
+from aaitk.dsp.dynamics import add_deltas
 from aaitk.errors import about
 from aaitk.features.mfcc import mfcc_of_blocks
-from aaitk.io.ahead import started_ahead
-from aaitk.io.audio import WavEntry, read_blocks
+from aaitk.lazy import started_ahead
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from aaitk.config.features import FeatureSettings
 from aaitk.dsp.clock import FRAME_LENGTH, frame_count
-from aaitk.dsp.deltas import add_deltas
-from aaitk.dsp.spread import at_most
+from aaitk.dsp.dynamics import add_deltas
+from aaitk.dsp.indices import at_most
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn, vtln
 from aaitk.features.cmvn import VARIANCE_FLOOR

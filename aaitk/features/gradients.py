@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
-from aaitk.dsp.deltas import add_deltas
+from aaitk.dsp.dynamics import add_deltas
 from aaitk.errors import AaitkError
 from aaitk.features import mfcc
 from aaitk.features.cmvn import VARIANCE_FLOOR

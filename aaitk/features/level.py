@@ -1,8 +1,10 @@
 """Finding the speech in a recording, and bringing it to one level."""
 
+from typing import Any
+
 import numpy as np
 
-from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
 from aaitk.features.spectrum import centred_blocks, energies, frame_view
 
@@ -90,3 +92,14 @@ def levelled_with_speech(waveform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def normalise_level(waveform: np.ndarray) -> np.ndarray:
     return levelled_with_speech(waveform)[0]
+
+
+def sample_rows(waveform: np.ndarray) -> np.ndarray:
+    """(frames, 160) samples at the standard level: the 10 ms around each frame's centre."""
+    return rows_of(normalise_level(waveform))
+
+
+def rows_of(levelled: Any) -> Any:
+    """The same of an array or tensor that is at that level already."""
+    first = (FRAME_LENGTH - FRAME_SHIFT) // 2
+    return levelled[first : first + frame_count(len(levelled)) * FRAME_SHIFT].reshape(-1, FRAME_SHIFT)

@@ -10,8 +10,8 @@ import numpy as np
 from aaitk.align.hmm import AcousticModel, even_states
 from aaitk.align.phone_set import PhoneSet
 from aaitk.align.viterbi import STATES_PER_PHONE
-from aaitk.config.gvp import GvpSettings
-from aaitk.dsp.mlpg import VARIANCE_RANGE, mlpg, with_dynamics
+from aaitk.config.system import GvpSettings
+from aaitk.dsp.dynamics import VARIANCE_RANGE, mlpg, with_dynamics
 from aaitk.errors import AaitkError
 from aaitk.gvp.polynomials import Polynomials, fit_polynomials, frames_by_state
 from aaitk.io.interval import Interval

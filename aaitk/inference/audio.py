@@ -10,15 +10,14 @@ from typing import Self, TypeGuard, cast
 
 import numpy as np
 
+from aaitk.audio.reading import MAX_CHANNELS, Reader, Source, to_model_rate
+from aaitk.audio.recording import BLOCK_VALUES
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
-from aaitk.dsp.runs import runs
+from aaitk.dsp.indices import runs
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, speech_power
-from aaitk.features.samples import sample_rows
-from aaitk.io.audio import MAX_CHANNELS, Reader, Source, to_model_rate
-from aaitk.io.recording import BLOCK_VALUES
+from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, sample_rows, speech_power
 
 HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
 PIECE_SAMPLES = 5 * SAMPLE_RATE

@@ -6,8 +6,7 @@ from typing import Any, Literal
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
 from aaitk.dsp.voice import Flaw
-from aaitk.errors import AaitkError
-from aaitk.plural import counted
+from aaitk.errors import AaitkError, counted
 
 logger = logging.getLogger(__name__)
 

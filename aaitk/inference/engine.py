@@ -13,7 +13,7 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.inference.runners import Arrays, Runner
 from aaitk.inference.windows import Windows
-from aaitk.io.ahead import started_ahead
+from aaitk.lazy import started_ahead
 
 SORTED_BATCHES = 4  # so many batches' worth of windows are held and sorted, however many recordings there are
 Item = TypeVar("Item")

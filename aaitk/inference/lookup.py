@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.io import hub
+from aaitk.storage import hub
 
 logger = logging.getLogger(__name__)
 

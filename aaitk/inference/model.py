@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from aaitk.config.choices import require_installed
 from aaitk.config.features import FeatureSettings
-from aaitk.data.lazy import LazySequence
+from aaitk.config.installed import require_installed
 from aaitk.dsp.clock import FRAME_RATE, frame_times
-from aaitk.dsp.mlpg import mlpg
+from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError, SomeFailed, about, naming
 from aaitk.features.front_end import FrontEnd, Talker
@@ -29,9 +28,10 @@ from aaitk.inference.runners import Arrays, CausalRunner, OnnxRunner, Runner, To
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.io.interval import Interval
-from aaitk.io.overwrite import Source, channel_sources, samples_source
 from aaitk.io.text import composed
-from aaitk.io.trajectories import Trajectories
+from aaitk.lazy import LazySequence
+from aaitk.storage.overwrite import Source, channel_sources, samples_source
+from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
     from aaitk.align.aligner import Aligner

@@ -7,18 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aaitk.audio.reading import to_model_rate
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError, about
 from aaitk.features import gradients
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.features.level import require_a_frame
-from aaitk.features.samples import rows_of
+from aaitk.features.level import require_a_frame, rows_of
 from aaitk.inference.audio import HELD_SAMPLES, Audio
 from aaitk.inference.card import ModelCard
 from aaitk.inference.runners import can_batch
 from aaitk.inference.windows import Windows, windows_of
-from aaitk.io.audio import to_model_rate
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import without_autocast

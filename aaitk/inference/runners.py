@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from aaitk.config.design import Design
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, counted
 from aaitk.inference.causal_network import CausalEnsemble, RunningSplice
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.plug_ins import SHIPPED_CORES
 from aaitk.io.bundle import FORMAT_VERSION, migrated
-from aaitk.plural import counted
 
 if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aaitk.audio.reading import HIGHEST_RATE, LOWEST_RATE, as_floats, as_numbers, sample_bits, to_model_rate
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import CausalEnsemble, RunningSplice, why_not_causal
 from aaitk.inference.model import Model
-from aaitk.io.audio import HIGHEST_RATE, LOWEST_RATE, as_floats, as_numbers, sample_bits, to_model_rate
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
 JUDGED_SAMPLES = 2 * SAMPLE_RATE  # the audio is judged so much at a time, until there has been speech

@@ -1,1 +1,1 @@
-"""File formats."""
+"""File formats, and nothing else."""

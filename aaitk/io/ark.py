@@ -18,11 +18,19 @@ import numpy as np
 from kaldiio import matio
 
 from aaitk.errors import AaitkError
-from aaitk.io.overwrite import spare
-from aaitk.io.specifier import parse_rspecifier, parse_wspecifier
-from aaitk.io.streams import create_file, named_files, open_file, open_input, open_output, parse_location
+from aaitk.io.streams import (
+    create_file,
+    named_files,
+    open_file,
+    open_input,
+    open_output,
+    parse_location,
+    parse_rspecifier,
+    parse_wspecifier,
+)
 from aaitk.io.table import check_key, format_rows, parse_rows
 from aaitk.io.text import decode
+from aaitk.storage.overwrite import spare
 
 logger = logging.getLogger(__name__)
 

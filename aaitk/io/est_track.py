@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.ema_columns import coordinate_columns, gather
-from aaitk.io.sweep import Sweep
+from aaitk.io.sweep import Sweep, coordinate_columns, gather
 
 EST_MAGIC = b"EST_File"
 MAX_HEADER_BYTES = 1 << 16

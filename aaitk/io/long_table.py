@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import ROWS_PER_BLOCK, TIME_COLUMN, as_text
+from aaitk.io.trajectory_files import ROWS_PER_BLOCK, TIME_COLUMN, as_text
 
 if TYPE_CHECKING:
     import pyarrow as pa

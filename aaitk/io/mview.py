@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.ema_columns import gather, split_matrix
 from aaitk.io.interval import Interval
 from aaitk.io.matlab import load_variable
-from aaitk.io.sweep import Sweep, check_size
+from aaitk.io.sweep import Sweep, check_size, gather, split_matrix
 
 UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x in both
 

@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aaitk.errors import AaitkError, about
-from aaitk.io.atomic import write_text
+from aaitk.errors import AaitkError, about, counted
 from aaitk.io.interval import Interval, in_order
 from aaitk.io.text import composed, read_text
-from aaitk.plural import counted
+from aaitk.storage.atomic import write_text
 
 # Both forms are one stream of quoted strings and free-standing numbers. `!` starts a comment; the rest is decoration.
 TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.config.system import LOG_DEVIATION_LIMIT
-from aaitk.dsp.lowpass import TAPS, lowpass_kernel
+from aaitk.dsp.filters import TAPS, lowpass_kernel
 from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import Dense, without_autocast

@@ -14,12 +14,11 @@ from aaitk.inference.card import Score, scored_against
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import responses_of
 from aaitk.io.bundle import nest, unnest
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.predictions import invert_set
 from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
-from aaitk.scoring.intervals import calibration
-from aaitk.scoring.metrics import score_channels
+from aaitk.scoring.metrics import calibration, score_channels
 from aaitk.scoring.summary import summarise
 
 CALIBRATION_FRAMES = 1_000_000
@@ -44,7 +43,7 @@ def at_full_size(experiment: Experiment, model: Model) -> Model:
     predicted = Mouth.from_moments(
         moments(each.values) for _, each in invert_set(experiment, model, experiment.valid_set)
     )
-    mouth, wanted = model.mouths[TYPICAL], DumpedSet(experiment, experiment.valid_set).mouths[TYPICAL]
+    mouth, wanted = model.mouths[TYPICAL], Dataset(experiment, experiment.valid_set).mouths[TYPICAL]
     return dataclasses.replace(model, mouths={TYPICAL: Mouth(mouth.mean, mouth.scale * wanted.scale / predicted.scale)})
 
 
@@ -61,8 +60,8 @@ def with_encoder(model: Model, settings: EncoderSettings) -> Model:
 
 def validated(experiment: Experiment, model: Model) -> Model:
     """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
-    valid, channels = DumpedSet(experiment, experiment.valid_set), model.card.channels
-    sound = DumpedSet(experiment, experiment.valid_set, learnt_from=True)
+    valid, channels = Dataset(experiment, experiment.valid_set), model.card.channels
+    sound = Dataset(experiment, experiment.valid_set, learnt_from=True)
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
     kinds = ("seen", "unseen") if model.card.system.output.error_bars else ()
     unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))

@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import write_text
-from aaitk.io.score_table import UtteranceScore, read_scores
 from aaitk.io.text import read_text
 from aaitk.pipeline.experiment import Experiment
-from aaitk.report.markdown import escape, table
-from aaitk.report.results import data_conditions
-from aaitk.scoring.significance import PairedDifference, paired_difference
-from aaitk.scoring.summary import Scores, Summary
+from aaitk.report.results import data_conditions, escape, table
+from aaitk.scoring.metrics import PairedDifference, paired_difference
+from aaitk.scoring.summary import Scores, Summary, UtteranceScore, read_scores
+from aaitk.storage.atomic import write_text
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.data.directory import DataDir
-from aaitk.data.lazy import LazySequence
 from aaitk.dsp.clock import FRAME_LENGTH
 from aaitk.ema.mouth import TYPICAL, moments
 from aaitk.ema.targets import make_targets, without_stretches
@@ -19,11 +18,12 @@ from aaitk.inference.audio import Audio
 from aaitk.inference.windows import heard
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
-from aaitk.io.derived import build_once, is_built
 from aaitk.io.table import read_table, write_table
+from aaitk.lazy import LazySequence
 from aaitk.pipeline.experiment import Dump, Experiment
 from aaitk.pipeline.jobs import Job
-from aaitk.training.augmentation import Alteration
+from aaitk.storage.derived import build_once, is_built
+from aaitk.training.augmentation import Augmenter
 
 FRONT_END_FILE = "front_end.safetensors"
 TABLES = {"features": ("feats.scp", "utt2speech", "utt2windows"), "targets": ("targets.scp", "utt2moments")}
@@ -134,7 +134,7 @@ class PartWriter:
         talker_of = talker_finder(self._front_end, data)
         with MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp") as writer:
             for utterance in utterances:
-                waveform = Alteration(dump.variation, utterance).of_audio(_audio(data, utterance))
+                waveform = Augmenter(dump.augmentation, utterance).of_audio(_audio(data, utterance))
                 if system.encoder:
                     own, rows = heard(system, self._front_end, Audio.from_samples(waveform), None)
                     for window, samples in zip(own, rows, strict=True):
@@ -157,7 +157,7 @@ class PartWriter:
                 if experiment.is_masked(dump):
                     track = without_stretches(track, data.masked(utterance))
                 targets = make_targets(
-                    Alteration(dump.variation, utterance).of_ema(track),
+                    Augmenter(dump.augmentation, utterance).of_ema(track),
                     experiment.channels,
                     experiment.system.targets,
                     experiment.target_source.origin_at_incisors(data, data.utt2spk[utterance]),

@@ -6,11 +6,8 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
-from aaitk.io.atomic import write_text
-from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
-from aaitk.io.score_table import UtteranceScore, write_scores
 from aaitk.pipeline import stage_code
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.predictions import predictions_key
@@ -18,7 +15,9 @@ from aaitk.pipeline.scored_set import ScoredSet, prompts_of, seen_in_training
 from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.summary import Scores, SetScores, mean_of_known, summarise
+from aaitk.scoring.summary import Scores, SetScores, UtteranceScore, mean_of_known, summarise, write_scores
+from aaitk.storage.atomic import write_text
+from aaitk.storage.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.training.history import History
 
 
@@ -66,9 +65,9 @@ def _paper_protocol(experiment: Experiment) -> protocols.Protocol:
     everything = defaultdict(set)
     moments: dict[str, np.ndarray] = {}
     for name in experiment.sets_with_targets:
-        dumped = DumpedSet(experiment, name)
-        moments |= dumped.moments
-        for speaker, utterances in dumped.data.spk2utt.items():
+        dataset = Dataset(experiment, name)
+        moments |= dataset.moments
+        for speaker, utterances in dataset.data.spk2utt.items():
             everything[speaker].update(utterances)
     return protocols.paper({speaker: sorted(utterances) for speaker, utterances in everything.items()}, moments)
 
@@ -77,7 +76,7 @@ def _score_set(
     experiment: Experiment, scored: ScoredSet, paper: protocols.Protocol, rows: list[tuple[UtteranceScore, list[float]]]
 ) -> SetScores:
     """Also appends each utterance's scores to `rows`."""
-    data, name, channels = scored.dumped.data, scored.dumped.name, scored.model.card.channels
+    data, name, channels = scored.dataset.data, scored.dataset.name, scored.model.card.channels
     prompts, summaries, masked = prompts_of(data), {}, 0
     for protocol in (scored.strict, paper):
         in_mean = protocol.channels_in_mean(channels)
@@ -85,7 +84,7 @@ def _score_set(
         for utterance in filter(protocol.mouths.__contains__, scored.locations):
             predicted, measured = scored.pair(utterance, protocol)
             if protocol is scored.strict:
-                kept = scored.dumped.speech[utterance] if experiment.system.targets.trim_silence else slice(None)
+                kept = scored.dataset.speech[utterance] if experiment.system.targets.trim_silence else slice(None)
                 masked += int(np.isnan(measured[kept, columns]).sum())
             own = score_channels(predicted, measured)
             rmse, pcc = (float(mean_of_known(each[columns])) for each in (own.rmse, own.pcc))
@@ -96,7 +95,7 @@ def _score_set(
         if not by_utterance:
             raise AaitkError(f"the set {name} has no EMA to score against; check it with `aaitk check`")
         summaries[protocol.name] = summarise(by_utterance, data.utt2spk, channels, in_mean)
-    speakers, texts = seen_in_training(scored.dumped)
+    speakers, texts = seen_in_training(scored.dataset)
     return SetScores(
         speakers=speakers,
         texts=texts,

@@ -7,22 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from aaitk.align.phone_set import PhoneSet
-from aaitk.config.system import System, Variation
-from aaitk.data.lazy import LazySequence
-from aaitk.dsp.mlpg import with_dynamics
+from aaitk.config.system import Augmentation, System
+from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import TYPICAL, completed
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, about, counted
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model
-from aaitk.io.trajectories import unit_of
+from aaitk.lazy import LazySequence
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.dump import load_front_end
-from aaitk.pipeline.dumped import DumpedSet
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
-from aaitk.plural import counted
-from aaitk.training.augmentation import Alteration
+from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.units import Units
+from aaitk.trajectories import unit_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ logger = logging.getLogger(__name__)
 class TrainingData:
     def __init__(self, experiment: Experiment, system: System) -> None:
         self.experiment, self.system, self.design = experiment, system, experiment.design(system)
-        self.train = DumpedSet(experiment, experiment.train_set)
+        self.train = Dataset(experiment, experiment.train_set)
         self.labels = load_labels(experiment) if system.models_phones else {}
         self.phone_set = self.units = None
         if system.models_phones:
@@ -74,10 +73,11 @@ class TrainingData:
         aligner = load_aligner(self.experiment) if self.system.needs_transcripts else None
         return Model(card, front_end, mouths, weights={}, aligner=aligner)
 
-    def examples(self, set_name: str, variations: Sequence[Variation] = ()) -> Sequence[Example]:
+    def examples(self, set_name: str, augmentations: Sequence[Augmentation] = ()) -> Sequence[Example]:
         """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one."""
         copies = [
-            DumpedSet(self.experiment, set_name, variation, learnt_from=True) for variation in (None, *variations)
+            Dataset(self.experiment, set_name, augmentation, learnt_from=True)
+            for augmentation in (None, *augmentations)
         ]
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
@@ -89,19 +89,19 @@ class TrainingData:
             mouths = dict.fromkeys(data.spk2utt, mouths[TYPICAL])
         numbers = {speaker: number for number, speaker in enumerate(self.train.data.spk2utt, 1)}
 
-        def windows(dumped: DumpedSet, utterance: str) -> Sequence[slice | None]:
-            return [None] if loss.type == "ctc" else dumped.windows(utterance, self.design)  # units have no times
+        def windows(dataset: Dataset, utterance: str) -> Sequence[slice | None]:
+            return [None] if loss.type == "ctc" else dataset.windows(utterance, self.design)  # units have no times
 
-        def read(place: tuple[DumpedSet, str, slice | None]) -> Example:
-            dumped, utterance, window = place
-            features, speaker = dumped.features(utterance, window), data.utt2spk[utterance]
-            frames, window = dumped.frames(utterance), window or slice(None)
+        def read(place: tuple[Dataset, str, slice | None]) -> Example:
+            dataset, utterance, window = place
+            features, speaker = dataset.features(utterance, window), data.utt2spk[utterance]
+            frames, window = dataset.frames(utterance), window or slice(None)
             example = {"features": features, "speakers": np.array([numbers.get(speaker, 0)])}
             if not loss.classifies:
-                z = mouths[speaker].to_z(dumped.targets(utterance, frames))
+                z = mouths[speaker].to_z(dataset.targets(utterance, frames))
                 example["targets"] = (with_dynamics(z) if loss.type == "mdn" else z)[window]
             if self.system.reads_phones and self.phone_set:
-                labels = Alteration(dumped.dump.variation, utterance).of_labels(self.labels[utterance])
+                labels = Augmenter(dataset.dump.augmentation, utterance).of_labels(self.labels[utterance])
                 with about(utterance):
                     example["phones"] = self.phone_set.frame_ids(labels, frames)[window]
             if loss.type == "ctc" and self.units:
@@ -109,6 +109,7 @@ class TrainingData:
                 example["unit_count"] = np.array([len(example["units"])])
             return example
 
-        logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), f" x {len(copies)}" * bool(variations))
+        times = f" x {len(copies)}" * bool(augmentations)
+        logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), times)
         places = [(each, name, window) for each in copies for name in utterances for window in windows(each, name)]
         return LazySequence(places, read)

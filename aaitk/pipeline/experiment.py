@@ -8,15 +8,15 @@ from typing import NamedTuple
 from aaitk.config.base import Settings
 from aaitk.config.design import Design, design_of
 from aaitk.config.loading import validate
-from aaitk.config.system import System, Variation
+from aaitk.config.system import Augmentation, System
 from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
-from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
 from aaitk.pipeline.target_sources import Measured, target_source
+from aaitk.storage.derived import fingerprint
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
@@ -42,7 +42,7 @@ class Dump(NamedTuple):
     """A set as it is, or an altered copy of it."""
 
     set_name: str
-    variation: Variation = Variation()
+    augmentation: Augmentation = Augmentation()
     learnt_from: bool = False  # a set that is also scored, when it picks the epoch or calibrates
 
 
@@ -126,7 +126,7 @@ class Experiment(Settings):
     def dumps(self) -> list[Dump]:
         """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
         present = [name for name in self.sets_with_targets if name == self.train_set or self._has_set(name)]
-        copies = [Dump(self.train_set, variation) for variation in self.system.augment]
+        copies = [Dump(self.train_set, augmentation) for augmentation in self.system.augment]
         validating = Dump(self.valid_set, learnt_from=True)
         if self.valid_set in present and self.is_masked(validating) != self.is_masked(Dump(self.valid_set)):
             copies.append(validating)
@@ -136,14 +136,14 @@ class Experiment(Settings):
         """Of the whole set, or of a `part` that other sets may have too."""
         source = self._encoder_source if self.system.encoder else self.front_end_folder.name
         audio = part.fingerprint(*AUDIO_TABLES) if part else self._data_key(dump.set_name, AUDIO_TABLES)
-        key = _key(stage_code.features(self.system), dump.variation, source, audio, str(self.work_dir))
+        key = _key(stage_code.features(self.system), dump.augmentation, source, audio, str(self.work_dir))
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
     def targets_folder(self, dump: Dump) -> Path:
         inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump)
         made_from = [] if self.system.targets.measured else self._made_from(dump.set_name)
         code = stage_code.targets(self.system)
-        key = _key(code, self.system.targets, dump.variation, *inputs, made_from, str(self.work_dir))
+        key = _key(code, self.system.targets, dump.augmentation, *inputs, made_from, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
 
     @property

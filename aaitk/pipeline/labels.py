@@ -7,11 +7,11 @@ from functools import partial
 from aaitk.align.aligner import Aligner
 from aaitk.align.labelling import label_sets
 from aaitk.errors import AaitkError
-from aaitk.io.ctm import read_ctm
-from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.jobs import Job
+from aaitk.storage.derived import build_once
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ import torch
 from aaitk.config.system import System
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
-from aaitk.io.derived import build_once, is_built, locked, mark_built
 from aaitk.pipeline.assembly import assemble, with_encoder
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
+from aaitk.storage.derived import build_once, is_built, locked, mark_built
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import tuned_for_training

@@ -7,13 +7,13 @@ from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.io.interval import Interval
-from aaitk.io.score_table import read_scores
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.labels import load_labels
 from aaitk.pipeline.scored_set import ScoredSet
 from aaitk.report.page import write_page
 from aaitk.report.plots import draw_learning_curves, draw_trajectories
 from aaitk.report.scene import MAX_SECONDS, Scene
+from aaitk.scoring.summary import read_scores
 from aaitk.training.history import History
 
 
@@ -37,8 +37,8 @@ def draw_example(path: Path, experiments: dict[str, Experiment], set_name: str, 
 
 def _typical_utterance(sets: Sequence[ScoredSet]) -> str:
     """The one on which the first system has its median error, so neither a good one nor a bad one."""
-    rows = read_scores(sets[0].dumped.experiment.folder / "utterance_scores.csv")
-    errors = {row.utterance: row.rmse for row in rows if (row.set, row.protocol) == (sets[0].dumped.name, "strict")}
+    rows = read_scores(sets[0].dataset.experiment.folder / "utterance_scores.csv")
+    errors = {row.utterance: row.rmse for row in rows if (row.set, row.protocol) == (sets[0].dataset.name, "strict")}
     ranked = [each for each in sorted(errors, key=errors.__getitem__) if all(each in own.locations for own in sets)]
     return ranked[len(ranked) // 2]
 
@@ -50,19 +50,19 @@ def _draw(path: Path, sets: dict[str, ScoredSet], channels: Sequence[str]) -> No
             raise AaitkError(f"{label} has no channel {lacking[0]}; it has {', '.join(scored.model.card.channels)}")
         columns = [scored.model.card.channels.index(name) for name in channels]
         predictions[label], measured = (values[:, columns] for values in scored.pair(utterance, scored.strict))
-    targets, phones = scored.dumped.experiment.system.targets, _phones(sets.values(), utterance)
+    targets, phones = scored.dataset.experiment.system.targets, _phones(sets.values(), utterance)
     truth = "measured" if targets.measured else f"from the {targets.source}"
     draw_trajectories(path, measured, predictions, channels, phones, _title(scored, utterance), truth)
 
 
 def _write_page(path: Path, scored: ScoredSet) -> None:
     utterance = _typical_utterance([scored])
-    audio = scored.dumped.data.audio(utterance)[: MAX_SECONDS * SAMPLE_RATE]
+    audio = scored.dataset.data.audio(utterance)[: MAX_SECONDS * SAMPLE_RATE]
     shown = slice(frame_count(len(audio)))
     predicted, measured = (values[shown] for values in scored.pair(utterance, scored.strict))
     deviations = scored.deviations(utterance)
-    is_measured = scored.dumped.experiment.system.targets.measured
-    mouth = f"the mouth of {scored.dumped.data.utt2spk[utterance]}" if is_measured else "a typical mouth"
+    is_measured = scored.dataset.experiment.system.targets.measured
+    mouth = f"the mouth of {scored.dataset.data.utt2spk[utterance]}" if is_measured else "a typical mouth"
     scene = Scene(
         _title(scored, utterance),
         audio,
@@ -72,19 +72,19 @@ def _write_page(path: Path, scored: ScoredSet) -> None:
         measured if is_measured else None,
         None if deviations is None else deviations[shown],
         _phones([scored], utterance),
-        note=f"Predicted by {scored.dumped.experiment.name}, in {mouth}.",
+        note=f"Predicted by {scored.dataset.experiment.name}, in {mouth}.",
     )
     write_page(scene, path)
 
 
 def _title(scored: ScoredSet, utterance: str) -> str:
-    data = scored.dumped.data
+    data = scored.dataset.data
     return utterance + " (synthetic)" * data.corpus(data.utt2spk[utterance]).synthetic
 
 
 def _phones(sets: Iterable[ScoredSet], utterance: str) -> list[Interval]:
     for scored in sets:
-        experiment = scored.dumped.experiment
+        experiment = scored.dataset.experiment
         if experiment.system.needs_alignment:
             return load_labels(experiment).get(utterance, [])
-    return scored.dumped.data.phones(utterance) or []
+    return scored.dataset.data.phones(utterance) or []

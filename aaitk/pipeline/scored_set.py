@@ -9,20 +9,20 @@ from aaitk.ema.mouth import Mouth
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.ark import load_matrix
 from aaitk.io.table import read_table
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.predictions import predictions_table
 from aaitk.scoring import protocols
-from aaitk.scoring.intervals import Z_90
+from aaitk.scoring.metrics import Z_90
 from aaitk.scoring.summary import Seen, how_seen
 
 
-def strict_protocol(dumped: DumpedSet, model: Model) -> protocols.Protocol:
-    enrolment = dumped.experiment.enrolment_set(dumped.name)
-    known = (DumpedSet(dumped.experiment, enrolment).mouths if enrolment else {}) | model.mouths
-    if not dumped.experiment.system.targets.measured:
-        known = dict.fromkeys(dumped.data.spk2utt, model.mouth(AVERAGE))
-    return protocols.strict(dumped.data.spk2utt, dumped.moments, known, model.mouth(AVERAGE), model.card.channels)
+def strict_protocol(dataset: Dataset, model: Model) -> protocols.Protocol:
+    enrolment = dataset.experiment.enrolment_set(dataset.name)
+    known = (Dataset(dataset.experiment, enrolment).mouths if enrolment else {}) | model.mouths
+    if not dataset.experiment.system.targets.measured:
+        known = dict.fromkeys(dataset.data.spk2utt, model.mouth(AVERAGE))
+    return protocols.strict(dataset.data.spk2utt, dataset.moments, known, model.mouth(AVERAGE), model.card.channels)
 
 
 def prompts_of(data: DataDir) -> dict[str, str]:
@@ -30,9 +30,9 @@ def prompts_of(data: DataDir) -> dict[str, str]:
     return data.tables.get("text", {}) | data.tables.get("utt2prompt", {})
 
 
-def seen_in_training(dumped: DumpedSet) -> tuple[Seen, Seen]:
+def seen_in_training(dataset: Dataset) -> tuple[Seen, Seen]:
     """Whether the set's speakers were, and whether its texts were. A person's other visit counts as seen."""
-    both = dumped.data, dumped.experiment.data(dumped.experiment.train_set)
+    both = dataset.data, dataset.experiment.data(dataset.experiment.train_set)
     people = ({data.tables.get("spk2person", {}).get(speaker, speaker) for speaker in data.spk2utt} for data in both)
     return how_seen(*people), how_seen(*(set(prompts_of(data).values()) for data in both))
 
@@ -41,15 +41,15 @@ class ScoredSet:
     """One set's predictions beside its measurements."""
 
     def __init__(self, experiment: Experiment, model: Model, name: str) -> None:
-        self.model, self.dumped = model, DumpedSet(experiment, name)
+        self.model, self.dataset = model, Dataset(experiment, name)
         self.locations = read_table(predictions_table(experiment, name))
-        self.strict = strict_protocol(self.dumped, model)
+        self.strict = strict_protocol(self.dataset, model)
 
     def pair(self, utterance: str, protocol: protocols.Protocol) -> tuple[np.ndarray, np.ndarray]:
         """Predicted and measured (frames, channels) mm."""
         z = self._predicted_in(utterance).to_z(load_matrix(self.locations[utterance]))
-        frames = self.dumped.speech[utterance] if protocol.trims_silence else slice(None)
-        return protocol.mouths[utterance].to_mm(z)[frames], self.dumped.targets(utterance, len(z))[frames]
+        frames = self.dataset.speech[utterance] if protocol.trims_silence else slice(None)
+        return protocol.mouths[utterance].to_mm(z)[frames], self.dataset.targets(utterance, len(z))[frames]
 
     def deviations(self, utterance: str) -> np.ndarray | None:
         """(frames, channels) mm under the strict protocol, where the model has error bars."""
@@ -70,8 +70,8 @@ class ScoredSet:
 
     @cached_property
     def _deviation_locations(self) -> dict[str, str]:
-        return read_table(predictions_table(self.dumped.experiment, self.dumped.name).with_stem("deviations"))
+        return read_table(predictions_table(self.dataset.experiment, self.dataset.name).with_stem("deviations"))
 
     def _predicted_in(self, utterance: str) -> Mouth:
-        speaker = self.dumped.data.utt2spk[utterance]
+        speaker = self.dataset.data.utt2spk[utterance]
         return self.model.mouth(speaker if speaker in self.model.mouths else AVERAGE)

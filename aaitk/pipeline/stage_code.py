@@ -7,12 +7,9 @@ is used. The lists here name only what cannot change that result. Plug-ins are f
 from collections.abc import Sequence
 
 from aaitk.config.system import System
-from aaitk.io.source_code import code_key
+from aaitk.storage.source_code import code_key
 
-PLUMBING = (
-    *("errors", "plural", "pipeline.jobs", "inference.module"),
-    *("io.atomic", "io.derived", "io.hub", "io.overwrite", "io.source_code", "io.trajectory_formats"),
-)
+PLUMBING = ("errors", "storage", "pipeline.jobs", "io.trajectory_files")
 # Before training, only the values of the settings matter, and they are in the keys.
 SETTINGS = ("config", "pipeline.experiment")
 AUDIO_SIDE = ("features.front_end", "inference", "nn")

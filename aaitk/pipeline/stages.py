@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import write_text
-from aaitk.io.derived import is_built, locked
-from aaitk.io.overwrite import BACKUP, keeping_edits
 from aaitk.io.text import read_text
-from aaitk.pipeline import dump, evaluation, predictions, publish
+from aaitk.pipeline import dump, evaluation, final_model, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job, Resources, run_jobs
+from aaitk.storage.atomic import write_text
+from aaitk.storage.derived import is_built, locked
+from aaitk.storage.overwrite import BACKUP, keeping_edits
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +73,9 @@ class Pipeline:
 
     def train(self) -> None:
         def is_current(experiment: Experiment) -> bool:
-            return any(publish.holds(experiment, s) for s in (experiment.system, experiment.system.network_system()))
+            return any(
+                final_model.holds(experiment, s) for s in (experiment.system, experiment.system.network_system())
+            )
 
         self._train_classifiers()
         self._build("train", self.experiments, lambda each: each.trained_folder(each.system.network_system()))
@@ -81,7 +83,7 @@ class Pipeline:
             if is_current(experiment):
                 logger.info("%s is up to date.", experiment.folder / MODEL_FILE)
             else:
-                publish.publish(experiment, experiment.system.network_system())
+                final_model.put_in_place(experiment, experiment.system.network_system())
 
     def gvp(self) -> None:
         tandem = [experiment for experiment in self.experiments if experiment.system.gvp]
@@ -91,13 +93,15 @@ class Pipeline:
         self.train()
         self._build("gvp", tandem, lambda experiment: experiment.trained_folder(experiment.system))
         for experiment in tandem:
-            if not publish.holds(experiment, experiment.system):
-                publish.publish(experiment, experiment.system)
+            if not final_model.holds(experiment, experiment.system):
+                final_model.put_in_place(experiment, experiment.system)
 
     def predict(self) -> None:
-        outdated = [experiment for experiment in self.experiments if not publish.holds(experiment, experiment.system)]
+        outdated = [
+            experiment for experiment in self.experiments if not final_model.holds(experiment, experiment.system)
+        ]
         for experiment in outdated:
-            if not publish.holds_weights(experiment):
+            if not final_model.holds_weights(experiment):
                 raise AaitkError(
                     f"{experiment.folder} has no model trained with these settings on this data by the present code; "
                     "run from --stage 5"

@@ -1,16 +1,44 @@
-"""A sweep read from a file: several tables and a figure, such as a paper's."""
+"""A sweep read from a file such as `conf/papers/*.yaml`: several tables of systems, and a figure."""
 
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import Field
+
+from aaitk.config.base import Settings
 from aaitk.config.loading import load_settings
 from aaitk.config.lookup import find_config
-from aaitk.config.study import Study, StudyRow, StudyTable
-from aaitk.io.atomic import write_text
 from aaitk.pipeline.comparison import Comparison
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.plan import Request
-from aaitk.report.markdown import escape
+from aaitk.report.results import escape
+from aaitk.storage.atomic import write_text
+
+
+class StudyRow(Settings):
+    conf: str
+    set: str = ""  # one key=value
+    against: str = ""  # the `conf` of the row that this one is tested against; by default the first row
+    published: tuple[str, str] | None = None  # RMSE and PCC, as printed
+
+
+class StudyTable(Settings):
+    title: str
+    rows: tuple[StudyRow, ...] = Field(min_length=1)
+
+
+class StudyFigure(Settings):
+    title: str
+    confs: tuple[str, ...] = Field(min_length=1)
+    channels: tuple[str, ...] = Field(min_length=1)  # those that the corpus has are drawn
+
+
+class Study(Settings):
+    title: str
+    note: str = ""
+    paper_protocol: bool = False  # also give the scores of the `paper` protocol
+    tables: tuple[StudyTable, ...] = Field(min_length=1)
+    figure: StudyFigure | None = None
 
 
 class StudyPlan:

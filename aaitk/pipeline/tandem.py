@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.align.phone_set import PhoneSet
-from aaitk.data.lazy import LazySequence
-from aaitk.data.select import spread
+from aaitk.data.sets import spread
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.audio import Audio
 from aaitk.inference.model import Model, Request
-from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
+from aaitk.lazy import LazySequence
 from aaitk.pipeline.assembly import validated
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
+from aaitk.storage.derived import build_once
 
 MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 
@@ -27,7 +27,7 @@ MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 def fit_gvp(job: Job) -> None:
     experiment, system = job.experiment, job.experiment.system
     model = Model.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
-    train, labels = DumpedSet(experiment, experiment.train_set), load_labels(experiment)
+    train, labels = Dataset(experiment, experiment.train_set), load_labels(experiment)
     utterances = transcribed(train.data.utterances, labels, train.name)
     frames = sum(labels[utterance][-1].end for utterance in utterances) * FRAME_RATE
     utterances = spread(utterances, math.ceil(len(utterances) * MOST_FRAMES / frames))

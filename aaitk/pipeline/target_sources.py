@@ -14,12 +14,12 @@ from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
-from aaitk.io.ctm import read_ctm
-from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import Trajectories
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.rules.movements import articulate
 from aaitk.rules.table import BUILT_IN, Rules
+from aaitk.storage.derived import file_sha256
+from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
     from aaitk.inference.card import Source

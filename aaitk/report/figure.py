@@ -18,11 +18,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import whole_file
-from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.anatomy import field_of_view, outlines
-from aaitk.report.scene import SENSOR_COLOURS, Scene, colour, unit
-from aaitk.report.spectrogram import spectrogram
+from aaitk.report.scene import SENSOR_COLOURS, Scene, colour, spectrogram, unit
+from aaitk.storage.atomic import whole_file
+from aaitk.storage.overwrite import guarded, samples_source
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 INK = "#24292f"

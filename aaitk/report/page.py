@@ -12,11 +12,10 @@ import soundfile
 from PIL import Image
 
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.io.atomic import write_text
-from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.anatomy import field_of_view, outlines
-from aaitk.report.scene import Scene, colour, unit
-from aaitk.report.spectrogram import spectrogram
+from aaitk.report.scene import Scene, colour, spectrogram, unit
+from aaitk.storage.atomic import write_text
+from aaitk.storage.overwrite import guarded, samples_source
 
 SCRIPTS = ("canvas.js", "tract.js", "timeline.js", "player.js")
 

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from aaitk.dsp.clock import frame_times
-from aaitk.io.atomic import whole_file
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import unit_of
+from aaitk.storage.atomic import whole_file
+from aaitk.trajectories import unit_of
 
 STYLE: dict[Any, object] = {
     "text.parse_math": False,

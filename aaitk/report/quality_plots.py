@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aaitk.data.directory import DataDir
-from aaitk.dsp.spread import at_most
+from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
-from aaitk.ema.quality_report import Kind, QualityReport
-from aaitk.io.ema_columns import ARTICULATORS
-from aaitk.plural import counted
+from aaitk.errors import counted
+from aaitk.io.sweep import ARTICULATORS
+from aaitk.quality.findings import Kind, QualityReport
 from aaitk.report.plots import picture
 
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size

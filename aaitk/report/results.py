@@ -1,14 +1,14 @@
-"""An experiment's RESULTS.md."""
+"""An experiment's RESULTS.md, and Markdown tables."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.card import ModelCard, scored_against
-from aaitk.io.trajectories import unit_of
-from aaitk.report.markdown import escape, table
 from aaitk.scoring.summary import Accuracy, Scores, SetScores
+from aaitk.trajectories import unit_of
 
 
 def data_conditions(scores: SetScores) -> str:
@@ -83,3 +83,16 @@ def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[
 
 def _cells(accuracy: Accuracy | None) -> list[str]:
     return [f"{accuracy.rmse:.3f}", f"{accuracy.pcc:.3f}"] if accuracy else ["", ""]
+
+
+def escape(text: object) -> str:
+    """Names stay text: they make no link, tag, emphasis or column."""
+    return re.sub(r"([\\`*|&]|<(?!\d)|](?=[(\[])|(?<!\w)_|_(?!\w))", r"\\\1", str(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns are padded, so that it reads well in a terminal too."""
+    cells = [[escape(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)

@@ -1,20 +1,25 @@
-"""What a page or a figure shows: one recording and its trajectories."""
+"""What a page or a figure shows: one recording, its spectrogram and its trajectories."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import unit_of
+from aaitk.trajectories import unit_of
 
 MAX_SECONDS = 120
 
 # Front to back, in colours that stay apart with the common kinds of colour blindness.
 SENSOR_COLOURS = {"UL": "#0072b2", "LL": "#3aa0d8", "LI": "#6a51a3", "TT": "#d55e00", "TB": "#b8860b", "TD": "#009e73"}
 OTHER_COLOUR = "#b0508a"
+
+WINDOW = 112  # samples: 7 ms
+SHIFT = 64  # samples: 4 ms, so that the longest scene stays under the 32,767 pixels that browsers draw
+RANGE_DB = 55
 
 
 @dataclass(frozen=True)
@@ -97,3 +102,12 @@ def colour(name: str) -> str:
 def unit(channel: str) -> str:
     """As an axis shows it: a cosine has none."""
     return "mm" if unit_of(channel) == "mm" else ""
+
+
+def spectrogram(audio: np.ndarray) -> np.ndarray:
+    """(129, columns) uint8 grey levels, dark where loud, from 8 kHz down to 0. The columns span the 16 kHz audio."""
+    emphasised = audio[1:] - 0.97 * audio[:-1]
+    frames = sliding_window_view(np.pad(emphasised, (WINDOW - SHIFT) // 2), WINDOW)[::SHIFT]
+    level_db = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(WINDOW), 256)) + 1e-9)
+    loud_db = max(np.percentile(level_db, 99.9), -100)  # digital silence stays white
+    return (255 * np.clip((loud_db - level_db) / RANGE_DB, 0, 1)).astype(np.uint8).T[::-1]

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.audio.reading import Reader, duration
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.errors import AaitkError
-from aaitk.io.audio import Reader, duration
 from aaitk.io.delimited import plain_name
-from aaitk.io.trajectories import DEVIATION_SUFFIX, TIME_COLUMN, Trajectories, read_csv
+from aaitk.io.trajectory_files import TIME_COLUMN, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
+from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories
 
 MAX_CHANNELS = 80
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart

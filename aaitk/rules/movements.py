@@ -6,10 +6,10 @@ import numpy as np
 
 from aaitk.align.phone_set import SILENCE, is_silence
 from aaitk.dsp.clock import FRAME_RATE
-from aaitk.dsp.mlpg import mlpg
+from aaitk.dsp.dynamics import mlpg
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import Trajectories
 from aaitk.rules.table import Rules
+from aaitk.trajectories import Trajectories
 
 EDGE_PULL = 0.15  # of a sound at its edges, where the pull at its middle is 1 more
 LEAST_WEIGHT = 0.01  # a variable that nothing pulls drifts back to the neutral posture

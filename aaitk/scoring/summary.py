@@ -1,16 +1,50 @@
-"""From per-utterance scores to the figures of `scores.json`."""
+"""The rows of `utterance_scores.csv`, one for each set, protocol and utterance; and from them, `scores.json`."""
 
+import csv
+import io
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
+from aaitk.io.text import read_text
+from aaitk.io.trajectory_files import as_text
 from aaitk.scoring.metrics import ChannelScores
+from aaitk.storage.atomic import write_text
 
 Seen = Literal["seen", "unseen", "partly seen", "unknown"]
+
+
+class UtteranceScore(NamedTuple):
+    set: str
+    protocol: str
+    utterance: str
+    speaker: str
+    text: str  # the prompt's id
+    rmse: float  # mm
+    pcc: float
+
+
+def write_scores(path: Path, channels: Sequence[str], rows: Iterable[tuple[UtteranceScore, Sequence[float]]]) -> None:
+    """Each row comes with its RMSE for every channel, then its PCC for every channel."""
+    content = io.StringIO()
+    writer = csv.writer(content, lineterminator="\n")
+    writer.writerow([*UtteranceScore._fields, *(f"{kind}_{name}" for kind in ("rmse", "pcc") for name in channels)])
+    for row, by_channel in rows:
+        numbers = (f"{value:.6f}".replace("nan", "") for value in (row.rmse, row.pcc, *by_channel))
+        writer.writerow([*map(as_text, row[:5]), *numbers])
+    write_text(path, content.getvalue())
+
+
+def read_scores(path: Path) -> list[UtteranceScore]:
+    _, *rows = csv.reader(io.StringIO(read_text(path)))
+    return [
+        UtteranceScore._make([*(name.removeprefix("'") for name in row[:5]), *map(float, row[5:7])]) for row in rows
+    ]
 
 
 class Accuracy(BaseModel):

@@ -1,1 +1,1 @@
-"""The trainer and the stages that feed it."""
+"""The one trainer, what it is fed, and adapting a model to a new speaker."""

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from aaitk.config.design import Design
-from aaitk.config.system import LossSettings, TargetSettings, TrainSettings, Variation
-from aaitk.dsp.mlpg import with_dynamics
+from aaitk.config.system import Augmentation, LossSettings, TargetSettings, TrainSettings
+from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import Mouth, moments
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.errors import AaitkError
@@ -18,19 +18,19 @@ from aaitk.inference.card import Source
 from aaitk.inference.model import Model
 from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
-from aaitk.io.trajectories import Trajectories
 from aaitk.nn.randomness import OwnRandomness
-from aaitk.training.augmentation import Alteration
+from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker
+from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 Recordings = Mapping[str, tuple[np.ndarray, Trajectories]]  # 16 kHz samples and their EMA, by name
 
-VARIATIONS = (Variation(), Variation(speed=0.9, noise=True), Variation(speed=1.1))
+AUGMENTATIONS = (Augmentation(), Augmentation(speed=0.9, noise=True), Augmentation(speed=1.1))
 SETTINGS = TrainSettings(
     max_epochs=10, batch_size=4, optimiser="adamw", learning_rate=0.002, weight_decay=0.05, schedule="one_cycle"
 )
@@ -69,11 +69,11 @@ def adapt(
     talker = model.enrol_from(list(recordings.values()), lambda recording: recording[0])
     encoder = model.network.encoder if system.encoder else None
     examples: list[Example] = []
-    for variation in VARIATIONS:
+    for augmentation in AUGMENTATIONS:
         for name, (waveform, track) in recordings.items():
-            alteration = Alteration(variation, name)
-            audio = Audio.from_samples(alteration.of_audio(waveform))
-            z = mouth.to_z(fit_to_frames(targets(alteration.of_ema(track)), audio.frames))
+            augmenter = Augmenter(augmentation, name)
+            audio = Audio.from_samples(augmenter.of_audio(waveform))
+            z = mouth.to_z(fit_to_frames(targets(augmenter.of_ema(track)), audio.frames))
             z = with_dynamics(z) if system.output.kind == "mixture" else z
             for window, inputs in zip(*heard(system, model.front_end, audio, talker), strict=True):
                 features = encoder.encode(inputs) if encoder else inputs

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from aaitk.io.ahead import started_ahead
+from aaitk.lazy import started_ahead
 from aaitk.nn.layout import Layout
 
 Example = dict[str, np.ndarray]  # `features` has one row a frame; the task knows the other streams

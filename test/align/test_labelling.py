@@ -8,13 +8,13 @@ from aaitk.align import labelling
 from aaitk.align.aligner import Aligner
 from aaitk.align.labelling import choose_lexicon, label_sets
 from aaitk.align.lexicon import Lexicon
-from aaitk.config.align import AlignSettings
+from aaitk.config.system import AlignSettings
 from aaitk.corpora import stem_e2va
 from aaitk.data.directory import DataDir
 from aaitk.data.tables import read_tables
 from aaitk.dsp.clock import frame_times
 from aaitk.errors import AaitkError
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 
 QUICK = AlignSettings(passes=1)
 

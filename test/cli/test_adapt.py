@@ -5,10 +5,10 @@ import pytest
 from recipe_runs import InProcess, finished_demo
 
 from aaitk.__main__ import main
+from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
-from aaitk.io.audio import read_audio
-from aaitk.io.trajectories import read_csv, write_csv
+from aaitk.io.trajectory_files import read_csv, write_csv
 
 
 def adapt(*words):

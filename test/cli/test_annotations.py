@@ -9,14 +9,14 @@ import pyarrow.parquet as pq
 import pytest
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_model, transcript
 
+from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io import long_table
-from aaitk.io.audio import read_audio
-from aaitk.io.ctm import read_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 ONE, TWO, _ = recordings("small")
 PHONES = read_ctm(CORPUS / "phones.ctm")[ONE.stem]

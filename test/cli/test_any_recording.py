@@ -17,13 +17,13 @@ from tiny_models import save_tiny_model, tiny_model
 
 import aaitk
 from aaitk.__main__ import main
-from aaitk.corpora.one_speaker import read_speaker
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io.ark import read_matrices
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
+from aaitk.training.one_speaker import read_speaker
 
 ONE, TWO, OTHERS = speech(), speech("small_002"), not_speech()
 HISS = OTHERS["hiss"]

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from aaitk.__main__ import main
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,13 @@ import soundfile
 from recipe_runs import finished_demo
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_model, transcript
 
+from aaitk.audio.reading import read_audio
 from aaitk.io.ark import read_matrices
-from aaitk.io.audio import read_audio
-from aaitk.io.ctm import read_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.table import read_table
 from aaitk.io.textgrid import write_textgrid
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 ONE, TWO, THREE = recordings("small")
 

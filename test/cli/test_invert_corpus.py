@@ -13,9 +13,9 @@ import soundfile
 from launching import eventually
 from tiny_models import CHANNELS, recordings, save_tiny_model, tiny_model, transcript
 
-from aaitk.inference.parts import Parts
+from aaitk.audio.reading import read_audio
+from aaitk.inference.bulk.parts import Parts
 from aaitk.io.ark import read_matrices
-from aaitk.io.audio import read_audio
 from aaitk.io.table import read_table, write_table
 
 TAKES = {
@@ -75,7 +75,7 @@ def made(monkeypatch):
         return original(self, part)
 
     parts, original = Made(), Parts.make
-    monkeypatch.setattr("aaitk.inference.parts.PART_SECONDS", 0.1)
+    monkeypatch.setattr("aaitk.inference.bulk.parts.PART_SECONDS", 0.1)
     monkeypatch.setattr(Parts, "make", make)
     return parts
 
@@ -197,7 +197,7 @@ def test_a_job_on_cuda_asks_the_queue_for_a_gpu(invert):
 
 
 def test_memory_does_not_grow_with_the_corpus(invert, monkeypatch):
-    monkeypatch.setattr("aaitk.inference.parts.PART_SECONDS", 20)
+    monkeypatch.setattr("aaitk.inference.bulk.parts.PART_SECONDS", 20)
 
     def peak(count):
         write_table(Path(f"data{count}/wav.scp"), {f"take{number}": "anna.wav" for number in range(count)})

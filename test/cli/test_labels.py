@@ -6,8 +6,8 @@ import soundfile
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
-from aaitk.io.ctm import read_ctm
 from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
 
 CTM = "a 1 0.000 0.400 sil\na 1 0.400 0.600 m\nb 1 0.000 1.000 ā\n"

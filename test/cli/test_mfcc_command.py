@@ -8,8 +8,8 @@ import soundfile
 from kaldi_agreement import assert_same_features
 
 from aaitk.__main__ import main
+from aaitk.audio.reading import read_audio
 from aaitk.io.ark import read_matrices
-from aaitk.io.audio import read_audio
 
 KALDI_MFCC = "compute-mfcc-feats --window-type=hamming --dither=0"
 

@@ -16,10 +16,10 @@ from tiny_models import CORPUS, save_tiny_model, tiny_model
 
 import aaitk
 from aaitk.__main__ import COMMANDS, main
+from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
-from aaitk.io.audio import read_audio
-from aaitk.io.provenance import RECORD
+from aaitk.storage.provenance import RECORD
 
 # The words, in which @ is a folder of inputs; every file that they write under o/; and an input.
 WRITERS = [

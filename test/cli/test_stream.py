@@ -11,7 +11,7 @@ from causal_models import causal_model
 from tiny_models import recordings, save_tiny_model
 
 from aaitk.__main__ import main
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 PCM = soundfile.read(recordings("medium")[0], dtype="int16")[0]
 

@@ -6,7 +6,7 @@ import pytest
 from tiny_models import save_tiny_model
 
 from aaitk.__main__ import main
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
 
 

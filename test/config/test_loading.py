@@ -1,10 +1,10 @@
 import pytest
 
+from aaitk.config.installed import recipes_folder
 from aaitk.config.loading import load_settings
 from aaitk.config.lookup import as_yaml, find_config, load_system
-from aaitk.config.recipes import recipes_folder
-from aaitk.config.study import Study
 from aaitk.errors import AaitkError
+from aaitk.pipeline.study import Study
 
 TEMPLATE = recipes_folder() / "TEMPLATE"
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from miniatures import clip
 
-from aaitk.corpora import demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
+from aaitk import corpora
+from aaitk.corpora import catalogue, demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.errors import AaitkError
 
@@ -143,3 +144,15 @@ def test_damaged_labels_are_named(content, tmp_path):
     for corpus, name in ((mocha_timit, "fsew0_001.lab"), (usc_timit, "006_010.trans")):
         with pytest.raises(AaitkError, match=name):
             list(corpus.read(tmp_path))
+
+
+def test_a_corpus_is_known_by_its_files_name_however_its_code_is_laid_out(tmp_path, monkeypatch):
+    (tmp_path / "annotated.py").write_text("CORPUS: str = 'found'")
+    for name in ("helper.py", "_helper.py", "._annotated.py", "splits.py"):
+        (tmp_path / name).write_text("")
+    monkeypatch.setattr(catalogue, "__file__", str(tmp_path / "catalogue.py"))
+    monkeypatch.setattr(corpora, "__path__", [str(tmp_path)])
+    assert corpus_names() == ["annotated", "helper"]
+    assert corpus_module("annotated").CORPUS == "found"
+    with pytest.raises(AaitkError, match="helper.py has no CORPUS"):
+        corpus_module("helper")

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sample_directory import contents, sample_directory
 
 from aaitk.data import sound
-from aaitk.data.combine import combine
 from aaitk.data.directory import DataDir
+from aaitk.data.sets import combine
 from aaitk.data.validate import validate
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter

@@ -2,8 +2,7 @@ import pytest
 from sample_directory import contents, sample_directory
 
 from aaitk.data.directory import DataDir
-from aaitk.data.fix import fix
-from aaitk.data.validate import validate
+from aaitk.data.validate import fix, validate
 from aaitk.errors import AaitkError
 
 

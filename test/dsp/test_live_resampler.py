@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aaitk.audio.reading import to_model_rate
 from aaitk.dsp.live_resampler import LiveResampler
-from aaitk.io.audio import to_model_rate
 
 RATES = [8000, 11025, 22050, 44100, 48000, 96000]
 

@@ -4,8 +4,8 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import istft, lfilter, stft
 from sounds import CORPUS, LENGTH, not_speech, speech, through_rate
 
+from aaitk.audio.reading import read_audio
 from aaitk.dsp.voice import holds_speech, is_narrow_band
-from aaitk.io.audio import read_audio
 
 OTHERS = not_speech()
 

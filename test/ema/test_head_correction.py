@@ -6,12 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from aaitk.config.ema_layout import EmaLayout
-from aaitk.config.head_correction import BitePlate, HeadCorrection
+from aaitk.config.ema_layout import BitePlate, EmaLayout, HeadCorrection
 from aaitk.ema.head_correction import correct_head, fit_head_frame
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.trajectories import Trajectories
+from aaitk.trajectories import Trajectories
 
 SOURCE = Path("sweep.pos")
 SKULL = {"EL": (-100, 30, -70), "ER": (-100, 30, 70), "NO": (5, 60, 0), "UI": (0, 5, 0)}

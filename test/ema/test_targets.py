@@ -8,7 +8,7 @@ from aaitk.dsp.clock import frame_times
 from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets, without_stretches
 from aaitk.io.interval import Interval
-from aaitk.io.trajectories import Trajectories
+from aaitk.trajectories import Trajectories
 
 rates = st.sampled_from([50, 100, 100.08, 200, 250, 500, 1250])
 

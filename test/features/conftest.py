@@ -1,6 +1,6 @@
 import pytest
 
-from aaitk.io.audio import read_audio
+from aaitk.audio.reading import read_audio
 
 
 @pytest.fixture(scope="session")

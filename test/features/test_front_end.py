@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import soxr
 
+from aaitk.audio.reading import read_audio
 from aaitk.config.features import FeatureSettings
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import SAMPLED_RECORDINGS, FrontEnd
 from aaitk.features.level import speech_frames
-from aaitk.io.audio import read_audio
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

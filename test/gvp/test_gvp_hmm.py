@@ -5,7 +5,7 @@ import pytest
 import safetensors.numpy
 
 from aaitk.align.phone_set import PhoneSet
-from aaitk.config.gvp import GvpSettings
+from aaitk.config.system import GvpSettings
 from aaitk.errors import AaitkError
 from aaitk.gvp.model import GvpHmm
 from aaitk.gvp.polynomials import fit_polynomials, frames_by_state

@@ -11,9 +11,9 @@ from recipe_runs import finished_demo
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, transcript
 
 import aaitk
+from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio
-from aaitk.io.ctm import read_ctm
+from aaitk.io.kaldi_labels import read_ctm
 
 TAKE = recordings("medium")[0]
 

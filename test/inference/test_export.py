@@ -11,11 +11,11 @@ from recipe_runs import finished_demo
 from tiny_models import SYSTEMS, recordings, save_tiny_model, tiny_model
 
 from aaitk.__main__ import main
+from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.inference.export import export_model
 from aaitk.inference.model import Model
-from aaitk.io.audio import read_audio
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
 

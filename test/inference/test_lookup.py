@@ -14,14 +14,14 @@ from tiny_models import recordings, save_tiny_model, tiny_model
 
 import aaitk
 from aaitk.__main__ import main
+from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model, Request
 from aaitk.inference.runners import TorchRunner
-from aaitk.io.audio import read_audio
 from aaitk.io.bundle import nest
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 
 TAKE = recordings("medium")[0]
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 from tiny_models import in_short_windows, recordings, save_tiny_model, tiny_model
 
+from aaitk.audio.reading import read_audio
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio
 
 COVERED = ["tcn", "blstm", "dnn", "rnn", "hierarchical", "ensemble", "causal", "encoder", "wavlm"]
 ONE, TWO, THREE = map(read_audio, recordings("medium"))

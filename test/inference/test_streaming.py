@@ -13,11 +13,11 @@ from sounds import not_speech, through_rate
 from tiny_models import recordings
 
 import aaitk
+from aaitk.audio.reading import read_audio, to_model_rate
 from aaitk.config.design import design_of
 from aaitk.config.system import System
 from aaitk.errors import AaitkError
 from aaitk.inference.streaming import PIECE_SAMPLES, Stream
-from aaitk.io.audio import read_audio, to_model_rate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import recordings, tiny_model
 
+from aaitk.audio import recording
+from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.inference import audio
 from aaitk.inference.audio import Audio
 from aaitk.inference.windows import Windows
-from aaitk.io import recording
-from aaitk.io.audio import read_audio
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import torch
 from scipy import special, stats
 
 from aaitk.config.design import design_of
+from aaitk.config.installed import recipes_folder
 from aaitk.config.lookup import find_config, load_system
-from aaitk.config.recipes import recipes_folder
 from aaitk.nn.conditioning import SlowOffsets
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout

@@ -3,7 +3,7 @@ import pytest
 import torch
 from packed_batches import assert_batch_matches
 
-from aaitk.dsp.lowpass import lowpass
+from aaitk.dsp.filters import lowpass
 from aaitk.nn.layout import Layout
 from aaitk.nn.outputs import PostFilter
 

@@ -11,8 +11,8 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
 from aaitk.io.table import write_table
-from aaitk.io.trajectories import read_csv, write_csv
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.io.trajectory_files import read_csv, write_csv
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.plan import Request
 
 
@@ -60,8 +60,8 @@ def test_masks_apply_in_training_and_enrolment_and_never_in_a_score(work):
     work.stage(2, "--split", "loso")
     gaps = {}
     for name in fold.sets_with_targets:
-        dumped = DumpedSet(fold, name)
-        missing = np.isnan(dumped.targets(dumped.data.utterances[0], 80))
+        dataset = Dataset(fold, name)
+        missing = np.isnan(dataset.targets(dataset.data.utterances[0], 80))
         gaps[name.removeprefix("loso_large_")] = {fold.channels[column] for column in np.flatnonzero(missing[40])}
     masked = {"TT_x", "TT_y", "TTCL"}
     assert gaps == {"train": masked, "valid": set(), "test": set(), "test_enrol": masked}

@@ -9,10 +9,10 @@ from recipe_runs import InProcess
 from tiny_encoders import save_tiny_encoder
 from tiny_models import recordings
 
+from aaitk.audio.reading import read_audio
 from aaitk.config.system import TrainSettings
 from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
-from aaitk.io.audio import read_audio
 from aaitk.training.adaptation import adapt
 from aaitk.training.trainer import Trainer
 

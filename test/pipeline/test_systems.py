@@ -15,8 +15,8 @@ from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
 from aaitk.io.ark import read_matrices
 from aaitk.io.bundle import unnest
-from aaitk.io.ctm import read_ctm
-from aaitk.io.trajectories import read_csv
+from aaitk.io.kaldi_labels import read_ctm
+from aaitk.io.trajectory_files import read_csv
 from aaitk.training.history import History
 
 NARROW = "{width: 16, cells: 8, projection: 4, dense_layers: 1, splice: [-2, 0, 2]}"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from matplotlib.path import Path
 from scenes import PLACES, moving_scene
 
-from aaitk.io.trajectories import read_csv
+from aaitk.io.trajectory_files import read_csv
 from aaitk.report.anatomy import MUSCLE, outlines
 
 

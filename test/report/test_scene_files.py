@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from aaitk.errors import AaitkError
-from aaitk.io.trajectories import write_csv
+from aaitk.io.trajectory_files import write_csv
 from aaitk.report.scene_files import read_scene
 
 TIMES = 0.0125 + np.arange(198) / 100

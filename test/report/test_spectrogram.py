@@ -1,7 +1,6 @@
 import numpy as np
 
-from aaitk.report.scene import MAX_SECONDS
-from aaitk.report.spectrogram import SHIFT, spectrogram
+from aaitk.report.scene import MAX_SECONDS, SHIFT, spectrogram
 
 
 def test_a_tone_burst_is_dark_at_its_time_and_frequency():

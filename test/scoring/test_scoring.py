@@ -4,9 +4,7 @@ from scipy import stats
 
 from aaitk.ema.mouth import Mouth, moments
 from aaitk.scoring import protocols
-from aaitk.scoring.intervals import calibration
-from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.significance import paired_difference
+from aaitk.scoring.metrics import calibration, paired_difference, score_channels
 from aaitk.scoring.summary import how_seen, summarise
 
 AVERAGE = Mouth(np.zeros(1), np.ones(1))

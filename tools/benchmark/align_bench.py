@@ -17,11 +17,11 @@ from scipy.sparse.linalg import spsolve
 from aaitk.align.aligner import Aligner, Transcribed
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.viterbi import WINDOW, best_paths
-from aaitk.config.align import AlignSettings
+from aaitk.audio.reading import read_audio
+from aaitk.config.system import AlignSettings
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
-from aaitk.dsp.mlpg import WINDOWS, mlpg
+from aaitk.dsp.dynamics import WINDOWS, mlpg
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
 

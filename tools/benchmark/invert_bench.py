@@ -18,8 +18,8 @@ from measure import AAITK, Comparison, Options, Unavailable, compare, measure_ca
 from recordings import write_wavs
 
 import aaitk
+from aaitk.audio.reading import read_audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
-from aaitk.io.audio import read_audio
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 FOLDER_SECONDS, FILE_SECONDS = 600, 3

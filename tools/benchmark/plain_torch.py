@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 from torch.nn.utils.rnn import pad_sequence
 
-from aaitk.dsp.lowpass import TAPS, lowpass_kernel
+from aaitk.dsp.filters import TAPS, lowpass_kernel
 
 Example = tuple[np.ndarray, np.ndarray]  # float32 (frames, features), and (frames, channels) targets with NaN gaps
 

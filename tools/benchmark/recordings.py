@@ -6,12 +6,12 @@ from pathlib import Path
 import soundfile
 from measure import Options
 
-from aaitk.config.recipes import recipes_folder
+from aaitk.audio.reading import read_audio
+from aaitk.config.installed import recipes_folder
 from aaitk.data.directory import DataDir
 from aaitk.data.tables import scope
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
-from aaitk.io.audio import read_audio
 
 
 def write_wavs(options: Options, seconds: float) -> list[Path]:

@@ -6,7 +6,7 @@ from measure import Comparison, Options
 from recipe_runs import run_stages
 from recordings import repeated
 
-from aaitk.config.recipes import recipes_folder
+from aaitk.config.installed import recipes_folder
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 

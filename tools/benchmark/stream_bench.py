@@ -14,13 +14,13 @@ import soxr
 from invert_bench import CHANNELS, untrained
 from measure import Comparison, Options, compare, measure_call
 
+from aaitk.audio.reading import read_audio
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.live_resampler import LiveResampler
 from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import RunningSplice
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import Stream
-from aaitk.io.audio import read_audio
 
 RECIPES = Path(__file__).resolve().parents[2] / "egs"
 SECONDS, CHUNKS_PER_SECOND = 60, 50

@@ -17,7 +17,7 @@ from recipe_runs import recipe_of, run_stages
 from recordings import repeated
 
 from aaitk.data.directory import DataDir
-from aaitk.report.markdown import table
+from aaitk.report.results import table
 
 # One system of each family, and the stages in which it does work that no earlier one has done.
 FAMILIES = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import Comparison, Measurement, Options, compare, measure_command
 from recipe_runs import recipe_of, run_stages
 
-from aaitk.pipeline.dumped import DumpedSet
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.plan import Request
 
 EPOCHS = {"tcn128": 5, "tcn256": 4, "tcn512": 2, "blstm": 2}
@@ -22,11 +22,13 @@ def train_plainly(recipe: Path, work_dir: Path, conf: str) -> None:
     import torch
 
     (experiment,) = Request(recipe, work_dir, conf).experiments()
-    train, valid = DumpedSet(experiment, "train"), DumpedSet(experiment, "valid")
+    train, valid = Dataset(experiment, "train"), Dataset(experiment, "valid")
 
-    def examples(dumped: DumpedSet) -> list[plain_torch.Example]:
-        features = {utterance: dumped.features(utterance).copy() for utterance in dumped.data.utterances}
-        return [(x, train.mouths[dumped.data.utt2spk[u]].to_z(dumped.targets(u, len(x)))) for u, x in features.items()]
+    def examples(dataset: Dataset) -> list[plain_torch.Example]:
+        features = {utterance: dataset.features(utterance).copy() for utterance in dataset.data.utterances}
+        return [
+            (x, train.mouths[dataset.data.utt2spk[u]].to_z(dataset.targets(u, len(x)))) for u, x in features.items()
+        ]
 
     train_examples, valid_examples = examples(train), examples(valid)
     inputs, outputs = (stream.shape[1] for stream in train_examples[0])

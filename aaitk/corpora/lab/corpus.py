@@ -8,19 +8,17 @@ from pathlib import Path
 
 from aaitk.align.label_files import read_tier_for
 from aaitk.align.phone_set import is_silence
+from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
 from aaitk.corpora.lab.positions import position_reader
-from aaitk.corpora.lab.recordings import Recording, find_recordings
-from aaitk.corpora.lab.transcripts import read_transcripts
-from aaitk.corpora.segments import cut
+from aaitk.corpora.lab.recordings import Recording, find_recordings, read_transcripts
 from aaitk.corpora.splits import split_prompts
-from aaitk.corpora.utterance import Utterance
+from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo
 from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
-from aaitk.io.audio import duration
-from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
+from aaitk.storage.derived import fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from aaitk.config.lab import Visit
 from aaitk.ema.head_correction import correct_head, head_frame_of
-from aaitk.ema.reading import as_recorded, read_ema
+from aaitk.ema.reading import as_recorded, read_ema, read_sweep, start_at_zero
 from aaitk.errors import AaitkError
-from aaitk.io.ema_clock import start_at_zero
-from aaitk.io.ema_formats import read_sweep
-from aaitk.io.trajectories import Trajectories
+from aaitk.trajectories import Trajectories
 
 
 def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[Path], Trajectories]:

@@ -4,10 +4,10 @@ import pytest
 from miniatures import SENSORS, clip
 from scipy.spatial.transform import Rotation
 
-from aaitk.corpora.sources import open_source
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
+from aaitk.preparation.sources import open_source
 
 FILES = "ema: pos/*.pos\naudio: wav/*.wav\nsensors: {TT: 6, TB: 5, TD: 4, UL: 9, LL: 8, LI: 7}\n"
 ONE = f"{FILES}speakers: {{S1: .}}\nhead_correction: done\n"

@@ -1,0 +1,1 @@
+"""From any recording to one channel of 16 kHz samples."""

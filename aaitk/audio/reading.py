@@ -1,0 +1,260 @@
+"""Audio as the models take it: one channel at 16 kHz, float32, with full scale at 1.
+
+Channels are counted from 1. A path is only ever a file's name; a `WavEntry` alone can run anything.
+"""
+
+import io
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aaitk.audio.channels import Choice, choose_channel
+from aaitk.audio.recording import OtherFormat, Recording, SoundFile
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.errors import AaitkError
+from aaitk.io.streams import is_command, open_file, open_input, parse_location
+
+logger = logging.getLogger(__name__)
+
+LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz
+MAX_CHANNELS = 64  # of an array, which with more is likely to be (channels, samples)
+# Lossless, then compressed, then video: of two files with one stem, the earlier kind is the better.
+AUDIO_SUFFIXES = tuple(
+    f".{suffix}"
+    for kind in (
+        "wav wave bwf rf64 w64 flac aif aiff aifc caf sph nist au snd nsp wv ape",
+        "m4a m4b aac mp3 mp2 mpga ogg oga opus spx weba mka wma amr awb 3ga ac3 dss ra",
+        "mp4 m4v mov qt 3gp 3gpp 3g2 webm mkv ogv avi wmv asf flv mpg mpeg vob ts mts m2ts mxf dv rm",
+    )
+    for suffix in kind.split()
+)
+
+
+@dataclass(frozen=True)
+class WavEntry:
+    """A value of a `wav.scp`: a path, `archive:offset`, or a shell command that prints a file and ends with `|`."""
+
+    value: str
+
+    def __str__(self) -> str:
+        return f"the output of `{self.value}`" if is_command(self.value) else self.value
+
+    @property
+    def is_file(self) -> bool:
+        return bool(self.value) and not (is_command(self.value) or parse_location(self.value).offset)
+
+
+Source = Path | str | WavEntry
+
+
+class Reader:
+    """Reads one channel of a recording, as often as needed: the given one, or else the one with the speech.
+
+    What the user should know of the recording is logged, once, unless the reader is `quiet`.
+    """
+
+    def __init__(self, source: Source, channel: int | None = None, quiet: bool = False) -> None:
+        self._source, self._quiet = source, quiet
+        self._choice = None if channel is None else Choice(channel, "")
+        self._content: bytes | None = None  # of what is not a file that can be read again
+        self._said: set[str] = set()
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """(samples,) pieces at 16 kHz, so that memory does not grow with the recording."""
+        with self._opened() as recording:
+            yield from _resampled(self._one_channel(recording), recording.rate)
+
+    def samples(self) -> np.ndarray:
+        """(samples,) at 16 kHz."""
+        return _joined(self.blocks())
+
+    def native(self) -> tuple[np.ndarray, int]:
+        """(samples,) at the file's own rate, and that rate in Hz."""
+        with self._opened() as recording:
+            return _joined(self._one_channel(recording)), recording.rate
+
+    def duration(self) -> float:
+        """Seconds. The file is decoded only if its header cannot be relied on."""
+        with self._opened() as recording:
+            return recording.length / recording.rate
+
+    def choice(self) -> Choice | None:
+        """The channel that is read; None if there is only one."""
+        with self._opened() as recording:
+            choice = self._choose(recording)
+            return choice if recording.channels > 1 else None
+
+    def _one_channel(self, recording: Recording) -> Iterator[np.ndarray]:
+        choice = self._choose(recording)
+        if choice.reason:
+            recording.note(_describe(choice, recording.channels))
+        for block in recording.blocks():
+            self._say(recording.notes)  # now, since the caller may not read on to the end
+            yield _finite(block[:, choice.channel - 1], recording.name)
+        self._say(recording.notes)
+
+    def _choose(self, recording: Recording) -> Choice:
+        self._choice = _chosen(recording.blocks(), recording.rate, recording.channels, self._choice, recording.name)
+        return self._choice
+
+    def _say(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            if not self._quiet and note not in self._said:
+                self._said.add(note)
+                logger.warning("%s", note)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Recording]:
+        name = str(self._source)
+        with self._stream() as stream:
+            try:
+                recording: Recording = SoundFile(stream, name)
+            except OtherFormat:
+                from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
+
+                recording = Media(stream, name)
+            _check_rate(recording.rate, name)
+            yield recording
+
+    def _stream(self) -> IO[bytes]:
+        source = self._source
+        if self._content is None and isinstance(source, WavEntry) and not source.is_file:
+            self._content = _entry_content(source.value)
+        if self._content is None:
+            stream = open_file(str(source))
+            if stream.seekable():
+                return stream
+            with stream:
+                self._content = stream.read()
+        return io.BytesIO(self._content)
+
+
+def read_audio(source: Source, channel: int | None = None) -> np.ndarray:
+    """(samples,) at 16 kHz, from the given channel or else the one with the speech."""
+    return Reader(source, channel).samples()
+
+
+def read_blocks(source: Source, channel: int | None = None) -> Iterator[np.ndarray]:
+    return Reader(source, channel).blocks()
+
+
+def duration(source: Source) -> float:
+    return Reader(source).duration()
+
+
+def to_model_rate(samples: ArrayLike, rate: float, channel: int | None = None) -> np.ndarray:
+    """(n,) or (n, channels) samples in memory to (samples,) at 16 kHz."""
+    name = "the audio"
+    _check_rate(rate, name)
+    array = as_numbers(samples)
+    if array.ndim not in (1, 2) or (array.ndim == 2 and not 0 < array.shape[1] <= MAX_CHANNELS):
+        raise AaitkError(f"{name} has shape {array.shape}; give (samples,) or (samples, channels)")
+    block = as_floats(array[:, None] if array.ndim == 1 else array, sample_bits(array))
+    choice = _chosen([block], rate, block.shape[1], None if channel is None else Choice(channel, ""), name)
+    if choice.reason:
+        logger.warning("%s %s", name, _describe(choice, block.shape[1]))
+    return _joined(_resampled([_finite(block[:, choice.channel - 1], name)], rate))
+
+
+def as_numbers(samples: ArrayLike) -> np.ndarray:
+    try:
+        array = np.asarray(samples)
+    except ValueError:  # rows of different lengths
+        array = np.empty(0, object)
+    if array.dtype.kind not in "fiu":
+        raise AaitkError("the audio is not an array of real numbers; give (samples,) floats or integers")
+    return array.astype(np.int64) if array.dtype.kind == "f" and _holds_integers(array) else array
+
+
+def _holds_integers(floats: np.ndarray) -> bool:
+    """As after `pcm.astype(float)`. A clipped stretch, which holds only 1 and -1, does not count."""
+    if not all(np.array_equal(part, np.rint(part)) for part in (floats.flat[::101], floats)):  # a glance, then all
+        return False
+    sizes = np.abs(floats)
+    return float(sizes.max(initial=0)) <= 2**31 and not (sizes == 1).all()
+
+
+def sample_bits(samples: np.ndarray) -> int:
+    """How wide integer samples are. A type of over 16 bits may only be a box for narrower ones, as Python's int is."""
+    bits = 8 * samples.dtype.itemsize
+    if samples.dtype.kind == "f" or bits <= 16:
+        return bits
+    peak = max(int(samples.max(initial=0)), ~int(samples.min(initial=0)))
+    return next((width for width in (16, 32) if peak < 2 ** (width - 1)), bits)
+
+
+def as_floats(samples: np.ndarray, bits: int) -> np.ndarray:
+    """float32 with full scale at 1. Integers count as `bits` wide."""
+    if samples.dtype.kind != "f":
+        samples = samples / 2.0 ** (bits - 1) - (samples.dtype.kind == "u" and bits == 8 * samples.dtype.itemsize)
+    return np.asarray(samples, np.float32)
+
+
+def _entry_content(value: str) -> bytes:
+    """What a command prints, or the file at an offset in an archive from Kaldi's `wav-copy` or from ESPnet."""
+    if not value:
+        raise AaitkError("wav.scp names no audio; write `<recording> <path, or command |>`")
+    if is_command(value):
+        with open_input(value) as output:
+            return output.read()
+    location = parse_location(value)
+    with open_file(location.name) as archive:
+        room = archive.seek(0, io.SEEK_END) - location.offset
+        archive.seek(location.offset)
+        head = archive.read(14)
+        if head.startswith(b"RIFF"):
+            skipped, size = 0, 8 + int.from_bytes(head[4:8], "little")
+        elif head.startswith(b"AUDIO") and len(head) > 5:  # then the width of the size, and the size
+            skipped = 6 + head[5]
+            size = int.from_bytes(head[6:skipped], "little")
+        else:
+            raise AaitkError(f"{value} is not the start of a recording; use the scp that was written with the archive")
+        archive.seek(location.offset + skipped)
+        return archive.read(min(size, room))
+
+
+def _chosen(blocks: Iterable[np.ndarray], rate: float, channels: int, given: Choice | None, name: str) -> Choice:
+    if given and not 1 <= given.channel <= channels:
+        raise AaitkError(f"{name} has no channel {given.channel}; it has {channels}, counted from 1")
+    if given or channels == 1:
+        return given or Choice(1, "")
+    return choose_channel(_resampled(blocks, rate, channels), name)
+
+
+def _describe(choice: Choice, channels: int) -> str:
+    return f"has {channels} channels; using channel {choice.channel}, {choice.reason}"
+
+
+def _finite(samples: np.ndarray, name: str) -> np.ndarray:
+    if not np.isfinite(samples).all():
+        raise AaitkError(f"{name} has samples that are NaN or infinite; export it again, or set them to zero")
+    return np.ascontiguousarray(samples)
+
+
+def _check_rate(rate: float, name: str) -> None:
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise AaitkError(f"{name} has a rate of {rate:g} Hz; speech at {LOWEST_RATE} to {HIGHEST_RATE} Hz is needed")
+
+
+def _resampled(blocks: Iterable[np.ndarray], rate: float, channels: int = 1) -> Iterator[np.ndarray]:
+    """Blocks are (samples,), or (samples, channels) when there are several."""
+    if rate == SAMPLE_RATE:
+        yield from blocks
+        return
+    import soxr
+
+    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, channels)
+    for block in blocks:
+        yield resampler.resample_chunk(np.ascontiguousarray(block))
+    yield resampler.resample_chunk(np.zeros((0, channels) if channels > 1 else 0, np.float32), last=True)
+
+
+def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    parts = list(blocks) or [np.zeros(0, np.float32)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,1 @@
+"""`aaitk invert` for any number of recordings: finding them, sharing out the work, writing the results."""

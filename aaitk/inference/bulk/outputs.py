@@ -1,0 +1,214 @@
+"""Where the trajectories go: a folder of files, a folder's one Kaldi archive, or a long table."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.audio.reading import AUDIO_SUFFIXES
+from aaitk.errors import AaitkError, counted
+from aaitk.inference.bulk.annotations import TextGrids
+from aaitk.inference.bulk.inputs import Input
+from aaitk.io.long_table import long_table
+from aaitk.io.streams import create_file
+from aaitk.io.textgrid import read_tier
+from aaitk.storage.atomic import write_text, writing
+from aaitk.storage.overwrite import REMEDY, Guard, Overtaken, Source, channel_sources, guarded
+from aaitk.trajectories import Trajectories
+
+logger = logging.getLogger(__name__)
+
+ARCHIVE = "trajectories.ark"
+CHANNELS = "channels.txt"  # for the formats that cannot hold names
+
+SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound"}
+DEFAULT_TIER = "label"
+OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
+
+
+def channels_text(names: Sequence[str]) -> str:
+    return "".join(f"{name}\n" for name in names)
+
+
+def names_other_channels(folder: Path, names: Sequence[str]) -> bool:
+    return (folder / CHANNELS).is_file() and (folder / CHANNELS).read_bytes() != channels_text(names).encode()
+
+
+def _channel(key: str, channel: int | None) -> Source:
+    return f"{key} channel", str(channel)  # no key holds a space
+
+
+class Archive:
+    """The new matrices wait in a nameless file. At the end they are joined with what the archive holds by then."""
+
+    def __init__(
+        self,
+        folder: Path,
+        inputs: Sequence[Input],
+        names: Sequence[str],
+        error_bars: bool,
+        reads: Sequence[Source | None],
+        overwrite: bool,
+    ) -> None:
+        self._folder, self._names, self._error_bars, self._reads = folder, names, error_bars, reads
+        self._overwrite = overwrite
+        self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
+        self._inputs = {each.key: each for each in inputs}
+        self._frames: dict[str, int] = {}  # of each matrix that waits
+        with self._guarded(self._inputs) as guard:
+            self._keys_to_keep(guard, set(self._inputs))
+
+    def files(self) -> dict[Path, Sequence[Source]]:
+        return {}  # it guards its own
+
+    def open(self, files: ExitStack) -> None:
+        files.enter_context(self._collecting())
+
+    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+        with writing(self._ark):
+            self._waiting.write(trajectories.columns(self._error_bars)[1].astype(np.float32).tobytes())
+        self._frames[recording.key] = len(trajectories.values)
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        with writing(self._ark):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._waiting = tempfile.TemporaryFile(prefix=".", dir=self._folder)  # noqa: SIM115
+        try:
+            yield
+            while True:
+                with suppress(Overtaken), self._guarded(self._frames) as guard, writing(self._ark):
+                    self._join(guard)
+                    return
+        finally:
+            with suppress(OSError):  # a full disk has been reported
+                self._waiting.close()
+
+    def _guarded(self, keys: Iterable[str]) -> AbstractContextManager[Guard]:
+        entries = [self._inputs[key] for key in keys]
+        sources = [source for each in entries for source in ((each.key, each.source), _channel(each.key, each.channel))]
+        files: list[tuple[Path, Sequence[Source]]]
+        files = [(self._ark, sources), (self._scp, [ARCHIVE]), (self._folder / CHANNELS, [CHANNELS])]
+        return guarded("invert", files, reads=self._reads, overwrite=self._overwrite, adding=True)
+
+    def _entries(self) -> Iterator[tuple[str, np.ndarray]]:
+        from aaitk.io.ark import read_matrices
+
+        return read_matrices(f"ark:{self._ark.absolute()}")
+
+    def _keys_to_keep(self, guard: Guard, new: set[str]) -> set[str]:
+        held = {key for key, _ in self._entries()} if guard.is_own(self._ark) else set()
+        clashes = [key for key in held & new if not self._is_from_same_input(guard, self._inputs[key])]
+        if clashes and not self._overwrite:
+            raise AaitkError(f"{self._ark} holds a {min(clashes)} that was made from another input; {REMEDY}")
+        if not names_other_channels(self._folder, self._names):
+            return held - new
+        if (held - self._inputs.keys() or any(self._folder.glob("*.Sound"))) and not self._overwrite:
+            raise AaitkError(f"{self._folder} holds other recordings, with other channels; {REMEDY}")
+        return set()
+
+    def _is_from_same_input(self, guard: Guard, entry: Input) -> bool:
+        """As for a file, a channel that aaitk chose may give way to one that the user chooses."""
+        channels = (_channel(entry.key, channel) for channel in (entry.channel, None))
+        is_same_channel = any(guard.came_from(self._ark, each) for each in channels)
+        return is_same_channel and guard.came_from(self._ark, (entry.key, entry.source))
+
+    def _join(self, guard: Guard) -> None:
+        from aaitk.io.ark import MatrixWriter
+
+        kept, existed = self._keys_to_keep(guard, set(self._frames)), self._ark.exists()
+        self._waiting.seek(0)
+        with MatrixWriter.to_files(self._ark, self._scp) as writer:
+            for key, values in self._entries() if kept else ():
+                if key in kept:
+                    writer.write(key, values)
+            for key, frames in self._frames.items():
+                content = self._waiting.read(4 * frames * len(self._names))
+                writer.write(key, np.frombuffer(content, np.float32).reshape(frames, len(self._names)))
+        if not guard.is_own(self._folder / CHANNELS) or names_other_channels(self._folder, self._names):
+            write_text(self._folder / CHANNELS, channels_text(self._names))
+        if existed:
+            others = f", keeping its {counted(len(kept), 'other recording')}" * bool(kept)
+            logger.info("Replaced %s%s", self._ark, others)
+
+
+class Folder:
+    """A file for each recording. `names` are those of the columns."""
+
+    def __init__(
+        self, folder: Path, inputs: Sequence[Input], names: Sequence[str], form: str, error_bars: bool, overwrite: bool
+    ) -> None:
+        self._folder, self._inputs, self._form, self._error_bars = folder, inputs, form, error_bars
+        self._unlisted = names if form == "praat" else ()
+        is_changed = form == "praat" and not overwrite and names_other_channels(folder, names)
+        if is_changed and {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - self.files().keys():
+            raise AaitkError(f"{folder} holds other recordings, with other channels; {REMEDY}")
+
+    def files(self) -> dict[Path, Sequence[Source]]:
+        """All that will be written, each with what it is made from."""
+        listing = {self._folder / CHANNELS: [CHANNELS]} if self._form == "praat" else {}
+        return {**{self._path(each): [each.source, *channel_sources(each.channel)] for each in self._inputs}, **listing}
+
+    def open(self, files: ExitStack) -> None:
+        pass
+
+    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+        trajectories.write(self._path(recording), self._error_bars)
+        if self._unlisted:
+            write_text(self._folder / CHANNELS, channels_text(self._unlisted))
+            self._unlisted = ()
+
+    def _path(self, recording: Input) -> Path:
+        return self._folder / (recording.name + SUFFIXES[self._form])
+
+
+class Table:
+    """Labelled from the named tiers, or else from the phone tier if any recording has a TextGrid."""
+
+    def __init__(
+        self,
+        path: Path,
+        named: Sequence[Source],
+        inputs: Sequence[Input],
+        textgrids: TextGrids,
+        tiers: Sequence[str],
+        error_bars: bool,
+    ) -> None:
+        """`named` are the files and folders in which the `inputs` were found, and any chosen channel."""
+        if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".textgrid") or path.name == CHANNELS:
+            raise AaitkError(f"{path} is no name for a table; put one after --table, as in --table frames.csv")
+        if path.suffix.lower() in OTHER_TABLES:
+            raise AaitkError(f"{path}: a table cannot be written as {path.suffix}; end its name in .csv or .parquet")
+        self._path, self._named, self._error_bars = path, named, error_bars
+        self.textgrids = {each: found for each in inputs if (found := textgrids.of(each))}
+        self._tiers: dict[str, str | None] = {tier: tier for tier in tiers}
+        if self.textgrids and not tiers:
+            self._tiers = {DEFAULT_TIER: None}
+        if self._tiers and (bare := [each for each in inputs if each not in self.textgrids]):
+            logger.warning(
+                "No TextGrid matches %d of the recordings, such as %s; they get no labels", len(bare), bare[0]
+            )
+
+    def files(self) -> dict[Path, Sequence[Source]]:
+        return {self._path: self._named}
+
+    def open(self, files: ExitStack) -> None:
+        file = files.enter_context(create_file(self._path))
+        self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
+
+    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+        from aaitk.align.label_files import checked  # most runs have no table, and start sooner without it
+
+        textgrid = self.textgrids.get(recording)
+        labels = {
+            column: checked(textgrid, read_tier(textgrid, tier), len(trajectories.times), may_stop_early=True)
+            for column, tier in self._tiers.items()
+            if textgrid
+        }
+        self._table.add(recording.name, talker, trajectories.times, *trajectories.columns(self._error_bars), labels)
+
+
+Output = Archive | Folder | Table

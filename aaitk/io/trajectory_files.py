@@ -1,0 +1,108 @@
+"""Trajectories as CSV, and as files for numpy, MATLAB, Kaldi and Praat.
+
+A CSV file has one header row of `time_s` and the channels, then a row per sample, with gaps left empty.
+"""
+
+import csv
+import struct
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.streams import create_file
+from aaitk.io.sweep import check_size, coordinate_columns
+from aaitk.storage.atomic import whole_file
+
+TIME_COLUMN = "time_s"
+ROWS_PER_BLOCK = 4096
+
+
+def as_text(cell: str) -> str:
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def write_header(file: TextIO, channels: Sequence[str]) -> None:
+    csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, channels)])
+
+
+def write_rows(file: TextIO, times: np.ndarray, values: np.ndarray) -> None:
+    """(samples,) times in seconds and (samples, channels) values, NaN in gaps."""
+    row = "%.6f" + ",%.4f" * values.shape[1] + "\n"
+    for first in range(0, len(times), ROWS_PER_BLOCK):
+        block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
+        file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))
+
+
+def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> None:
+    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        write_header(file, channels)
+        write_rows(file, times, values)
+
+
+def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    """(samples,) times in seconds, (samples, channels) float32 values with NaN in gaps, and the channels' names.
+
+    A column of text, such as labels, is passed over.
+    """
+    check_size(path)
+    table = read_delimited(path, lambda names: len(names) > 1 and TIME_COLUMN in map(plain_name, names))
+    if table.header is None:
+        raise AaitkError(f"{path} has no header; its first row must be {TIME_COLUMN} and the channels' names")
+    if repeated := [name for name, count in Counter(table.header).items() if name and count > 1]:
+        raise AaitkError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
+    time = [plain_name(name) for name in table.header].index(TIME_COLUMN)
+    channels = [column for column, name in enumerate(table.header) if name and column != time]
+    try:
+        numbers = table.numbers([time, *channels])
+    except AaitkError:  # finding the text is slow, and most files have none
+        coordinates = {column for axes in coordinate_columns(path, table.header).values() for column in axes}
+        text = table.text_columns() - coordinates
+        channels = [column for column in channels if column not in text]
+        numbers = table.numbers([time, *channels])
+    return numbers[:, 0], numbers[:, 1:].astype(np.float32), tuple(table.header[column] for column in channels)
+
+
+def as_key(name: str) -> str:
+    """The name as a key of a Kaldi table, which holds UTF-8 and no spaces."""
+    return "_".join(name.encode(errors="replace").decode().split()) or "_"
+
+
+def write_npz(path: Path, variables: Mapping[str, Any]) -> None:
+    with create_file(path) as file:
+        np.savez(file, **variables)
+
+
+def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
+    """Vectors become columns. Tuples of names become cell arrays, since a character matrix would pad them."""
+    from scipy.io import savemat
+
+    cells = {name: np.array([value], object) for name, value in variables.items() if isinstance(value, tuple)}
+    with create_file(path) as file:
+        savemat(file, {**variables, **cells}, oned_as="column")
+
+
+def write_ark(path: Path, values: np.ndarray) -> None:
+    """One matrix, keyed by the file's stem."""
+    from aaitk.io.ark import MatrixWriter
+
+    with MatrixWriter.to_files(path, path.with_suffix(".scp")) as writer:
+        writer.write(as_key(path.stem), values)
+
+
+def write_praat_sound(path: Path, values: np.ndarray, rate: float, first: float) -> None:
+    """(frames, channels) as a Sound in Praat's binary format: unlike a wav, it keeps the unit and the frame times."""
+    frames, channels = values.shape
+    end = first + (frames - 1) / rate + max(first, 0.5 / rate)
+    axis = ">ddidd"  # from, to, count, step, first
+    with create_file(path) as file:
+        file.write(b"ooBinaryFile\x07Sound 2")
+        file.write(struct.pack(axis, 0, end, frames, 1 / rate, first))
+        file.write(struct.pack(axis, 1, channels, channels, 1, 1))
+        for channel in values.T:
+            file.write(channel.astype(">f8").tobytes())

@@ -1,0 +1,72 @@
+"""Copying a recipe to a folder of the user's, from where it still finds this installation."""
+
+import posixpath
+import re
+import shlex
+import shutil
+import sysconfig
+from pathlib import Path
+
+from aaitk.config.installed import recipes_folder
+from aaitk.errors import AaitkError
+from aaitk.storage.atomic import whole_file
+from aaitk.storage.overwrite import guarded
+from aaitk.storage.provenance import RECORD
+
+# What runs of the original left there, and the results that were measured with it.
+NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}
+IN_THE_TEMPLATE = re.compile(r'"\$recipe_dir/\.\./(TEMPLATE/[\w./]+)"')
+OUTWARD_LINK = re.compile(r"\[([^]]+)]\((\.\./[^)#]+|RESULTS\.md)[^)]*\)")
+
+
+def recipe_names() -> list[str]:
+    return sorted(script.parent.name for script in recipes_folder().glob("*/run.sh"))
+
+
+def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None, overwrite: bool = False) -> None:
+    """run.sh appears last, so a copy that was cut short cannot be run."""
+    if any(folder.glob("*")) and not (folder / "run.sh").exists() and not overwrite:
+        raise AaitkError(f"{folder} exists and is not an empty folder; choose a new name, or add --overwrite")
+    if corpus_dir and not corpus_dir.is_dir():
+        raise AaitkError(f"{corpus_dir} is not a folder; give the one that holds the recordings")
+    source = recipes_folder() / original
+    files = [
+        path
+        for entry in source.iterdir()
+        if entry.name not in NOT_COPIED
+        for path in (entry, *entry.rglob("*"))
+        if path.is_file() and path.name != RECORD
+    ]
+    copies = {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
+    with guarded("new-recipe", copies, [original], reads=files, overwrite=overwrite):
+        for place, path in copies.items():
+            with whole_file(place) as copy:
+                shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
+                if copy.suffix == ".sh":
+                    _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
+                elif path == source / "README.md":
+                    _spell_out_links(copy, original)
+
+
+def _spell_out_links(path: Path, original: str) -> None:
+    """They would lead nowhere from the copy, and an installation has no docs to point them at."""
+
+    def spelt_out(link: re.Match[str]) -> str:
+        return f"{link[1]} (`{posixpath.normpath(f'egs/{original}/{link[2]}')}` in aaitk's source)"
+
+    path.write_text(OUTWARD_LINK.sub(spelt_out, path.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def _settle_script(path: Path, corpus_dir: Path | None) -> None:
+    text = path.read_text(encoding="utf-8")
+    text = IN_THE_TEMPLATE.sub(lambda match: shlex.quote(str(recipes_folder() / match[1])), text)
+    if corpus_dir:
+        text = re.sub(r"(?m)^corpus_dir=.*\n", "", text)
+        text = text.replace("\nconf=", f"\ncorpus_dir={shlex.quote(str(corpus_dir.resolve()))}\nconf=", 1)
+    if text.startswith("#!"):
+        programs = shlex.quote(sysconfig.get_path("scripts"))
+        text = text.replace(
+            "\nrecipe_dir=", f"\nexport PATH={programs}:$PATH  # the aaitk that made this\nrecipe_dir=", 1
+        )
+        path.chmod(path.stat().st_mode | 0o111)  # a wheel does not keep this
+    path.write_text(text, encoding="utf-8")

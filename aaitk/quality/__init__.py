@@ -1,0 +1,1 @@
+"""The quality check of EMA recordings, with their audio and labels."""

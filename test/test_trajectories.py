@@ -1,0 +1,100 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas
+import pytest
+import scipy.io
+
+import aaitk
+from aaitk.errors import AaitkError
+from aaitk.io.trajectory_files import read_csv
+from aaitk.trajectories import Trajectories
+
+VALUES = np.array([[-40.5, 0.25], [3, 0.5], [7.125, 0.75]], np.float32)
+RESULT = Trajectories(VALUES, ("TT_x", "TBCL"), 100, start=0.0125, mouth="张", deviations=np.abs(VALUES))
+PRAAT_SCRIPT = """
+Read from file: "take.Sound"
+channels = Get number of channels
+samples = Get number of samples
+end = Get end time
+last = Get time from sample number: samples
+writeInfo: channels, " ", end, " ", last
+for sample to samples
+    for channel to channels
+        value = Get value at sample number: channel, sample
+        appendInfo: " ", value
+    endfor
+endfor
+"""
+
+
+def test_csv_has_error_bars_only_on_request(tmp_path):
+    RESULT.save(str(tmp_path / "take.csv"))
+    assert (tmp_path / "take.csv").read_text().splitlines()[:2] == ["time_s,TT_x,TBCL", "0.012500,-40.5000,0.2500"]
+    RESULT.save(tmp_path / "take.csv", error_bars=True, overwrite=True)
+    _, values, names = read_csv(tmp_path / "take.csv")
+    assert names == ("TT_x", "TBCL", "TT_x_sd", "TBCL_sd")
+    assert np.array_equal(values[:, 2:], RESULT.deviations)
+
+
+def test_npz_opens_without_pickle(tmp_path):
+    RESULT.save(tmp_path / "take.npz", error_bars=True)
+    saved = np.load(tmp_path / "take.npz", allow_pickle=False)
+    for name in ("times", "values", "deviations", "channels", "units", "mouth"):
+        assert np.array_equal(saved[name], getattr(RESULT, name))
+
+
+def test_mat_has_unpadded_names(tmp_path):
+    RESULT.save(tmp_path / "take.mat")
+    saved = scipy.io.loadmat(tmp_path / "take.mat", squeeze_me=True)
+    assert (list(saved["channels"]), list(saved["units"]), saved["mouth"]) == (["TT_x", "TBCL"], ["mm", "1"], "张")
+    assert np.array_equal(saved["values"], VALUES)
+    assert np.array_equal(saved["times"], RESULT.times)
+
+
+def test_kaldi_reads_the_ark(tmp_path, kaldi):
+    RESULT.save(tmp_path / "take.ark")
+    key, _, *numbers, _ = kaldi(f"copy-feats scp:{tmp_path}/take.scp ark,t:-").split()
+    assert (key, list(map(float, numbers))) == (b"take", VALUES.ravel().tolist())
+
+
+@pytest.mark.skipif(not shutil.which("praat"), reason="Praat is not on the PATH")
+def test_praat_reads_the_millimetres_at_their_times(tmp_path):
+    RESULT.save(tmp_path / "take.Sound")
+    (tmp_path / "read.praat").write_text(PRAAT_SCRIPT)
+    said = subprocess.run(
+        ["praat", "--no-pref-files", "--run", tmp_path / "read.praat"], capture_output=True, check=True
+    )
+    assert list(map(float, said.stdout.split())) == pytest.approx([2, 0.045, 0.0325, *VALUES.ravel()])
+
+
+def test_what_cannot_be_saved_is_explained(tmp_path):
+    with pytest.raises(AaitkError, match="cannot tell the format"):
+        RESULT.save(tmp_path / "take.xlsx")
+    with pytest.raises(AaitkError, match="no error bars"):
+        Trajectories(VALUES, RESULT.channels, 100).save(tmp_path / "take.csv", error_bars=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dataframe_is_the_csv_file(tmp_path, monkeypatch):
+    RESULT.save(tmp_path / "take.csv", error_bars=True)
+    frame = RESULT.to_dataframe(error_bars=True)
+    pandas.testing.assert_frame_equal(frame, pandas.read_csv(tmp_path / "take.csv"), check_dtype=False)
+    assert list(RESULT.to_dataframe()) == ["time_s", "TT_x", "TBCL"]
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(AaitkError, match="pip install pandas"):
+        RESULT.to_dataframe()
+
+
+def test_measured_trajectories_keep_their_own_clock_and_replace_no_others(tmp_path):
+    (tmp_path / "ema.csv").write_text("time_s,TT_x,TT_y\n0,1,2\n0.004,3,4\n0.008,5,6\n")
+    measured = aaitk.read_ema(str(tmp_path / "ema.csv"))
+    assert isinstance(measured, aaitk.Trajectories) and measured.units == ("mm", "mm")
+    np.testing.assert_allclose(measured.to_dataframe(), [[0, 1, 2], [0.004, 3, 4], [0.008, 5, 6]])
+    measured.save(tmp_path / "copy.npz")
+    np.testing.assert_allclose(np.load(tmp_path / "copy.npz")["times"], [0, 0.004, 0.008])
+    with pytest.raises(AaitkError, match="overwrite"):
+        replace(measured, values=measured.values + 1).save(tmp_path / "copy.npz")
