@@ -39,7 +39,7 @@ def run_main(tmp_path, monkeypatch, caplog, capsys):
     def run(*words, code=0):
         caplog.clear()
         status = main(list(map(str, words)))
-        said = caplog.text + capsys.readouterr().err
+        said = "\n".join([*caplog.messages, capsys.readouterr().err])
         assert status == code, said
         return said
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import logging
 import re
 import shutil
 from pathlib import Path
@@ -16,7 +15,6 @@ from sounds import CORPUS, LENGTH, not_speech, speech, through_rate
 from tiny_models import save_tiny_model, tiny_model
 
 import aaitk
-from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.io.ark import read_matrices
@@ -35,22 +33,6 @@ def model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("model"), "ensemble")
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, caplog, capsys):
-    """Runs a command in an empty folder, and returns all that it said."""
-    monkeypatch.chdir(tmp_path)
-    caplog.set_level(logging.INFO, "aaitk")
-
-    def run(*words, code=0):
-        caplog.clear()
-        status = main(list(map(str, words)))
-        said = "\n".join([*caplog.messages, capsys.readouterr().err])
-        assert status == code, said
-        return said
-
-    return run
-
-
 def save(name, samples, rate=16000):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(name, samples, rate, format="WAV")
@@ -67,7 +49,7 @@ def assert_inverted(name, samples):
     )
 
 
-def test_every_recording_in_a_folder_is_inverted_or_named(run, model):
+def test_every_recording_in_a_folder_is_inverted_or_named(run_main, model):
     save("in/a.wav", ONE)
     kinds = {"b.m4a": "aac", "c.MP4": "aac", "d.webm": "libopus", "e.caf": "pcm_s16le", "f.oga": "flac", "g.mov": "aac"}
     for name, codec in kinds.items():
@@ -76,12 +58,12 @@ def test_every_recording_in_a_folder_is_inverted_or_named(run, model):
     Path("in/l").symlink_to("unmounted")
     for name in ("._a.wav", "notes.txt", "photo.heic"):
         Path("in", name).write_bytes(b"\0\0\0\x18ftypheic")
-    said = run("invert", model, "in", "--out", "out")
+    said = run_main("invert", model, "in", "--out", "out")
     assert written() == list("abcdefg") and "7 of 7" in said
     assert sorted(re.findall(r"(\S+) is passed over", said)) == sorted([*map(str, passed_over), "in/l"])
 
 
-def test_linked_folders_are_read_once(run, model):
+def test_linked_folders_are_read_once(run_main, model):
     for name in ("in/own/a.wav", "elsewhere/b.wav", "outside.wav"):
         save(name, ONE)
     links = {
@@ -93,22 +75,24 @@ def test_linked_folders_are_read_once(run, model):
     }
     for name, target in links.items():
         Path(name).symlink_to(target)
-    assert "2 of 2" in run("invert", model, "in", "--out", "out")
+    assert "2 of 2" in run_main("invert", model, "in", "--out", "out")
     assert written() == ["a", "b"]
 
 
-def test_a_wav_scp_is_read_with_the_tables_beside_it(run, model):
+def test_a_wav_scp_is_read_with_the_tables_beside_it(run_main, model):
     save("two.wav", np.c_[ONE, TWO])
     Path("wav.scp").write_text("a two.wav\nb cat two.wav |\n")
-    assert run("invert", model, "wav.scp", "--out", "out", code=1).count("different speech on channels 1 and 2") == 2
+    assert (
+        run_main("invert", model, "wav.scp", "--out", "out", code=1).count("different speech on channels 1 and 2") == 2
+    )
     Path("reco2audio_channel").write_text("a 2\nb 1\n")
-    run("invert", model, "wav.scp", "--out", "out")
+    run_main("invert", model, "wav.scp", "--out", "out")
     assert_inverted("a", TWO)
     assert_inverted("b", ONE)
 
     shutil.rmtree("out")
     Path("segments").write_text("a-1 a 0.25 1\na-2 a 1 -1\na-3 a 0 1 0\na-4 a 5 6\nc-1 c 0 1\n")
-    said = run("invert", model, "wav.scp", "--out", "out", code=1)
+    said = run_main("invert", model, "wav.scp", "--out", "out", code=1)
     assert written() == ["a-1", "a-2", "a-3", "b"]
     assert_inverted("a-1", TWO[4000:16000])
     assert_inverted("a-2", TWO[16000:])
@@ -117,20 +101,20 @@ def test_a_wav_scp_is_read_with_the_tables_beside_it(run, model):
     assert "c-1: wav.scp has no entry for c" in said
 
 
-def test_a_segment_gets_no_labels_from_its_whole_recordings_textgrid(run, model):
+def test_a_segment_gets_no_labels_from_its_whole_recordings_textgrid(run_main, model):
     save("a.wav", ONE)
     write_textgrid(Path("a.TextGrid"), {"phones": [Interval(0, 0.75, "early"), Interval(0.75, 1.75, "late")]})
     Path("wav.scp").write_text("a a.wav\n")
     Path("segments").write_text("a-1 a 1 -1\n")
-    run("invert", model, "wav.scp", "--table", "frames.csv")
+    run_main("invert", model, "wav.scp", "--table", "frames.csv")
     assert "early" not in Path("frames.csv").read_text()
 
 
-def test_the_channel_column_of_segments_is_kaldis(run, kaldi):
+def test_the_channel_column_of_segments_is_kaldis(run_main, kaldi):
     save("two.wav", np.c_[ONE, TWO])
     Path("wav.scp").write_text("s two.wav\n")
     Path("segments").write_text("s-a s 0 1 0\ns-b s 0.5 1.5 1\n")
-    run("mfcc", "--segments", "segments", "scp:wav.scp", "ark:ours.ark")
+    run_main("mfcc", "--segments", "segments", "scp:wav.scp", "ark:ours.ark")
     kaldi(
         "extract-segments scp:wav.scp segments ark:- | "
         "compute-mfcc-feats --window-type=hamming --dither=0 ark:- ark:theirs.ark"
@@ -140,19 +124,21 @@ def test_the_channel_column_of_segments_is_kaldis(run, kaldi):
         np.testing.assert_allclose(ours[key], theirs[key], atol=0.05)
 
 
-def test_speech_on_the_second_channel_is_inverted_and_named_once(run, model):
+def test_speech_on_the_second_channel_is_inverted_and_named_once(run_main, model):
     save("take.wav", np.c_[HISS, ONE])
     Path("talkers.txt").write_text("take anna\n")
-    assert run("invert", model, "take.wav", "--utt2spk", "talkers.txt", "--out", "out").count("using channel 2") == 1
-    run("invert", model, "take.wav", "--out", "out")
+    assert (
+        run_main("invert", model, "take.wav", "--utt2spk", "talkers.txt", "--out", "out").count("using channel 2") == 1
+    )
+    run_main("invert", model, "take.wav", "--out", "out")
     assert_inverted("take", ONE)
 
 
 @pytest.mark.parametrize("inverting", [True, False])
-def test_the_page_plays_the_speech_of_a_video(run, model, inverting):
+def test_the_page_plays_the_speech_of_a_video(run_main, model, inverting):
     encode(Path("take.mp4"), {0.5: np.c_[HISS, ONE]}, "aac", 16000, picture=3)
     source = ["--model", model] if inverting else [CORPUS / "large" / "large_001.csv"]
-    assert run("view", "take.mp4", *source, "--out", "take.html").count("using channel 2") == 1
+    assert run_main("view", "take.mp4", *source, "--out", "take.html").count("using channel 2") == 1
     (content,) = re.findall(r"data:audio/wav;base64,([\w+/=]+)", Path("take.html").read_text())
     played = soundfile.read(io.BytesIO(base64.b64decode(content)))[0]
     assert lag(played, ONE) == 8000
@@ -178,9 +164,9 @@ def assert_prepared(spoken):
 
 
 @pytest.mark.parametrize("other", ["hiss", "tone"])
-def test_training_and_adaptation_hear_the_channel_with_the_speech(run, other):
+def test_training_and_adaptation_hear_the_channel_with_the_speech(run_main, other):
     spoken = stereo_corpus(OTHERS[other])
-    assert "A: in 6 recordings, using audio channel 2" in run("prepare", "corpus.yaml", "corpus", "data")
+    assert "A: in 6 recordings, using audio channel 2" in run_main("prepare", "corpus.yaml", "corpus", "data")
     assert_prepared(spoken)
     encode(Path("corpus/A/1.mp4"), TWO, "aac", 16000, picture=1)  # a video beside the wav is not another recording
     pairs = read_speaker(Path("corpus/A"), None)[2]
@@ -188,30 +174,30 @@ def test_training_and_adaptation_hear_the_channel_with_the_speech(run, other):
         np.testing.assert_array_equal(heard, samples)
 
 
-def test_training_and_adaptation_name_a_recording_with_no_speech(run, caplog):
+def test_training_and_adaptation_name_a_recording_with_no_speech(run_main, caplog):
     save("corpus/A/3.wav", np.resize(HISS, len(stereo_corpus(HISS)["3"])))
-    assert "No speech was found in A-3;" in run("prepare", "corpus.yaml", "corpus", "data")
+    assert "No speech was found in A-3;" in run_main("prepare", "corpus.yaml", "corpus", "data")
     read_speaker(Path("corpus/A"), None)
     assert "3.wav seems to hold no speech" in caplog.text
 
 
-def test_training_and_adaptation_ask_which_of_two_talkers(run, model):
+def test_training_and_adaptation_ask_which_of_two_talkers(run_main, model):
     spoken = stereo_corpus(TWO)
-    assert "`audio_channel`" in run("prepare", "corpus.yaml", "corpus", "data", code=1)
+    assert "`audio_channel`" in run_main("prepare", "corpus.yaml", "corpus", "data", code=1)
     Path("corpus.yaml").write_text(Path("corpus.yaml").read_text() + "audio_channel: 2\n")
-    run("prepare", "corpus.yaml", "corpus", "data")
+    run_main("prepare", "corpus.yaml", "corpus", "data")
     assert_prepared(spoken)
-    assert "--channel" in run("adapt", model, "corpus/A", "--out", "a.safetensors", code=1)
-    assert "has no channel 3" in run("adapt", model, "corpus/A", "--channel", 3, "--out", "a.safetensors", code=1)
+    assert "--channel" in run_main("adapt", model, "corpus/A", "--out", "a.safetensors", code=1)
+    assert "has no channel 3" in run_main("adapt", model, "corpus/A", "--channel", 3, "--out", "a.safetensors", code=1)
     np.testing.assert_array_equal(read_speaker(Path("corpus/A"), None, 2)[2]["1.wav"][0], spoken["1"])
 
 
-def test_recordings_with_no_speech_or_a_narrow_band_are_named_and_get_no_error_bars(run, model):
+def test_recordings_with_no_speech_or_a_narrow_band_are_named_and_get_no_error_bars(run_main, model):
     unspoken = [save(f"in/{name}.wav", OTHERS[name]) for name in ("silence", "hiss", "chords")]
     narrow = [save("in/8k.wav", soxr.resample(ONE, 16000, 8000), 8000), save("in/16k.wav", through_rate(ONE, 8000))]
     save("in/speech.wav", ONE)
     for options, code, names in [(["--error-bars"], 1, 1), (["--overwrite"], 0, 6)]:
-        said = run("invert", model, "in", "--speaker", "small", "--out", "out", *options, code=code)
+        said = run_main("invert", model, "in", "--speaker", "small", "--out", "out", *options, code=code)
         assert len(written()) == names and "speech" in written()
         assert sorted(re.findall(r"(\S+) seems to hold no speech", said)) == sorted(map(str, unspoken))
         assert sorted(re.findall(r"(\S+) is narrow-band", said)) == sorted(map(str, narrow))
