@@ -69,6 +69,17 @@ before = mallinfo().h
 block = np.empty(2**23, np.uint8)
 print(mallinfo().h - before)
 """
+FETCHED_PAGES = """
+import resource
+import numpy as np
+from aaitk.features.running import RunningFeatures
+
+samples = np.random.default_rng(0).standard_normal(64000, np.float32)
+for _ in range(4):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    RunningFeatures(1.0, np.ones((2, 14)), 1.0).push(samples)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
 
 
 def output_of(script, *arguments):
@@ -86,6 +97,11 @@ def test_adapting_in_two_threads_at_once_inverting_and_exporting_change_nothing(
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
 def test_importing_the_front_end_leaves_the_allocator_alone():
     assert output_of(MAPS_A_BLOCK) == "1\n"
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the allocator is glibc's")
+def test_the_causal_front_end_keeps_its_scratch_memory_between_recordings():
+    assert int(output_of(FETCHED_PAGES)) < 200  # separate arrays fetch about 750
 
 
 def test_a_trainer_with_its_own_generator_gives_the_weights_of_one_that_seeds_the_process(tmp_path):

@@ -93,4 +93,5 @@ class RunningFeatures:
         powers = np.vecdot(centred, centred) / FRAME_LENGTH
         levels, speech = zip(*map(self._level.hear, powers.tolist()), strict=True)
         centred *= SPEECH_RMS / np.sqrt(levels)[:, None]
+        centred = centred.astype(np.float32)  # frees the larger array before the spectra take their scratch
         return self._cmvn.standardise(cepstra(centred, [self._warp], NOISE_POWER)[0], speech)

@@ -41,13 +41,17 @@ def energies(block: np.ndarray) -> np.ndarray:
 
 def power_spectra(block: np.ndarray) -> np.ndarray:
     """(frames, 257) after pre-emphasis and a Hamming window."""
-    emphasised = np.empty_like(block)
+    # glibc keeps freed memory only up to twice its largest allocation. Separate arrays would go back to the system
+    # after every block, which doubles the time. The untouched fourth row makes room for the caller's arrays.
+    scratch = np.empty((4, len(block) * 2 * BINS), np.float32)
+    padded = scratch[0, : len(block) * FFT_SIZE].reshape(-1, FFT_SIZE)
+    emphasised, parts = scratch[1, : block.size].reshape(block.shape), scratch[2].reshape(-1, 2 * BINS)
     np.multiply(block.ravel()[:-1], -PREEMPHASIS, out=emphasised.ravel()[1:])
     emphasised[:, 0] = -PREEMPHASIS * block[:, 0]  # a frame's first sample stands in for the one before it
     emphasised += block
     # Padded here: given rows that are too short, numpy transforms them one at a time instead of several at once.
-    padded = np.zeros((len(block), FFT_SIZE), np.float32)
+    padded[:, FRAME_LENGTH:] = 0
     np.multiply(emphasised, WINDOW, out=padded[:, :FRAME_LENGTH])
-    parts = np.fft.rfft(padded, norm="forward").view(np.float32)
+    np.fft.rfft(padded, norm="forward", out=parts.view(np.complex64))
     parts *= parts
     return parts[:, ::2] + parts[:, 1::2]
