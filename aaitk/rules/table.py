@@ -1,18 +1,19 @@
 """Reading a file of rules, and finding the sounds of a phone label in it."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import yaml
 
 from aaitk.align.phone_set import SILENCE, base_phone, is_silence
+from aaitk.config.loading import read_yaml
 from aaitk.errors import AaitkError
-from aaitk.io.text import read_text
 
 BUILT_IN = Path(__file__).with_name("rules.yaml")
 IPA = "ipa"
@@ -32,18 +33,20 @@ class Rules:
 
     def __init__(self, content: dict) -> None:
         self.variables: list[str] = content["variables"].split()
-        self.sounds = {
-            _decomposed(symbol): self._row(symbols, row)
-            for symbols, row in content["sounds"].items()
-            for symbol in symbols.split()
-        }
+        self.sounds: dict[str, Sound] = {}
+        for symbols, row in content["sounds"].items():
+            for symbol in _decomposed(symbols).split():
+                if symbol in self.sounds:
+                    raise ValueError(f"the sound {symbol} is in two rows, so take it out of one")
+                self.sounds[symbol] = self._row(symbols, row or "")
         self.alphabets = {
-            name: {label.lower(): sounds for label, sounds in own.items()} for name, own in content["alphabets"].items()
+            name: {_decomposed(label).lower(): sounds or "" for label, sounds in own.items()}
+            for name, own in content["alphabets"].items()
         }
         self.channels: tuple[str, ...] = tuple(content["sensors"])
         # (channels, 1 + variables): the neutral position in mm, then the mm that each mm of a variable adds
         self.sensors = np.array([self._sensor(name, own) for name, own in content["sensors"].items()])
-        self.stiffness = float(content["stiffness"]["speed"]), float(content["stiffness"]["acceleration"])
+        self.stiffness = _number(content["stiffness"], "speed"), _number(content["stiffness"], "acceleration")
         if min(self.stiffness) <= 0:
             raise ValueError("stiffness must be above 0")
         if SILENCE not in self.sounds:
@@ -52,11 +55,11 @@ class Rules:
     @classmethod
     def load(cls, path: Path = BUILT_IN) -> Self:
         try:
-            return cls(yaml.load(read_text(path), yaml.BaseLoader))  # as text: `y` and `n` are sounds
+            return cls(read_yaml(path))
         except KeyError as error:
             raise AaitkError(f"{path} lacks {error}; start from a copy of {BUILT_IN}") from error
-        except (ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
-            cause = " ".join(str(error).split())
+        except (ValueError, TypeError, AttributeError) as error:
+            cause = error if isinstance(error, ValueError) else "a part is empty, or is wrongly indented"
             raise AaitkError(f"{path}: {cause}; compare it with {BUILT_IN}") from error
 
     def alphabet_of(self, labels: Collection[str]) -> str:
@@ -80,7 +83,7 @@ class Rules:
         """The keys in `sounds` of a phone's parts, in order. Empty if the alphabet has no such phone."""
         if is_silence(label):
             return [SILENCE]
-        text = label if alphabet == IPA else self.alphabets[alphabet].get(base_phone(label).lower(), "")
+        text = label if alphabet == IPA else self.alphabets[alphabet].get(_decomposed(base_phone(label)).lower(), "")
         pieces = self._symbols.findall(re.sub("[\u0361\u035c]", "", _decomposed(text)))  # tie bars
         marks = [piece for piece in pieces if piece not in self.sounds]
         if any(unicodedata.category(mark) not in MARK_CATEGORIES or mark in "@?&\\" for mark in marks):
@@ -101,7 +104,14 @@ class Rules:
     def _sensor(self, name: str, terms: dict[str, str]) -> list[float]:
         if strangers := terms.keys() - {"neutral", *self.variables}:
             raise ValueError(f"the sensor {name} follows {min(strangers)}, which is not one of the variables")
-        return [float(terms["neutral"]), *(float(terms.get(variable, 0)) for variable in self.variables)]
+        return [_number(terms, "neutral"), *(_number(terms, each) if each in terms else 0 for each in self.variables)]
+
+
+def _number(values: dict[str, str], key: str) -> float:
+    with suppress(TypeError, ValueError):
+        if math.isfinite(number := float(values[key])):
+            return number
+    raise ValueError(f"{key} needs a number like -1.5, not '{values[key] or ''}'")
 
 
 def _decomposed(text: str) -> str:

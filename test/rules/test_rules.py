@@ -1,4 +1,5 @@
 import re
+import unicodedata
 
 import numpy as np
 import pytest
@@ -90,13 +91,24 @@ def test_time_without_a_label_is_silence():
         ("stiffness:", "stifness:", "lacks 'stiffness'"),
         ("round: 1.39", "rund: 1.39", "UL_x follows rund"),
         ("sounds:", "sounds", "line"),
+        ("speed: 3.6", "speed: 3,6", "'3,6' has a comma"),
+        ("speed: 3.6", "speed: nan", "speed needs a number"),
+        ("  e:  ", "  i:  ", "'i' is given twice"),
+        ("  e:  ", "  e i:  ", "i is in two rows"),
+        ("  TB_x: {", "  TT_x: {", "'TT_x' is given twice"),
     ],
 )
 def test_a_slip_in_a_copy_of_the_rules_gets_one_line(tmp_path, old, new, said):
     path = tmp_path / "mine.yaml"
     path.write_text(BUILT_IN.read_text("utf-8").replace(old, new, 1), "utf-8")
-    with pytest.raises(AaitkError, match=f"^{re.escape(str(path))}.*{said}.*rules.yaml$"):
+    with pytest.raises(AaitkError, match=f"^{re.escape(str(path))}.*{said}.*$"):
         Rules.load(path)
+
+
+def test_rules_saved_with_separate_accents_spell_the_same(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text(unicodedata.normalize("NFD", BUILT_IN.read_text("utf-8")), "utf-8")
+    assert Rules.load(path).spell("ê1", "pinyin") == RULES.spell("ê1", "pinyin") == ["ɛ"]
 
 
 def test_unknown_english_words_are_guessed_from_known_ones():
