@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from aaitk.ema.mouth import TYPICAL
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.model import Model
 from aaitk.report.model_summary import model_facts
@@ -25,15 +26,19 @@ def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> 
     commands = [f"aaitk invert {address} take.wav{told} --out out"]
     commands += [] if told else [f"aaitk view take.wav --model {address} --out take.html"]
     commands += [] if why_not_causal(card.system) else [f"aaitk stream {address} < audio.raw"]
-    rows = [[name, "; ".join(lines)] for name, lines in model_facts(model, path).items()]
+    rows = [
+        [name, (" " if name == "shows" else "; ").join(map(str.strip, lines))]
+        for name, lines in model_facts(model, path).items()
+    ]
+    whose = "a typical mouth" if card.speakers == (TYPICAL,) else "the training speakers"
     sections = [
         f"---\n{yaml.safe_dump({key: value for key, value in metadata.items() if value})}---",
         f"# {escape(repository)}",
         "An aaitk model for acoustic-to-articulatory inversion. It turns speech into the movements of the "
         "articulators, 100 frames a second, with x forward and y up.",
         table(["", "this model"], rows),
-        "Audio does not reveal the size of an unknown talker's mouth, so millimetres are those of the training "
-        "speakers. Scores hold for the conditions beside them, and may be lower for other speech.",
+        f"Audio does not reveal the size of an unknown talker's mouth, so millimetres are those of {whose}. "
+        "Scores hold for the conditions beside them, and may be lower for other speech.",
         "## Use",
         "\n".join(["```sh", *commands, "```"]),
         f'```python\nimport aaitk\n\nmodel = aaitk.load("{address}")\n```',

@@ -66,3 +66,10 @@ def test_a_refusal_is_one_line_and_uploads_nothing(hub, model, capsys, monkeypat
     assert publish(model, *arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert advice in line and not hub.large_files
+
+
+def test_the_card_of_a_ready_model_says_what_it_shows(tmp_path):
+    assert main(["publish", "general", "lab/general", "--dry-run", str(tmp_path / "preview")]) == 0
+    card = (tmp_path / "preview" / "README.md").read_text("utf-8")
+    assert "rules of phonetics that a language model wrote" in card
+    assert "millimetres are those of a typical mouth" in card
