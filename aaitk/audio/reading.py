@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -163,9 +163,12 @@ def to_model_rate(samples: ArrayLike, rate: float, channel: int | None = None) -
 
 
 def as_numbers(samples: ArrayLike) -> np.ndarray:
+    tensor: Any = samples
+    if hasattr(tensor, "detach"):  # torch's, which may have a gradient, lie on a GPU, or be of a type that numpy lacks
+        samples = (tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor).numpy(force=True)
     try:
         array = np.asarray(samples)
-    except ValueError:  # rows of different lengths
+    except (ValueError, TypeError, RuntimeError):  # rows of different lengths, or a list of tensors
         array = np.empty(0, object)
     if array.dtype.kind not in "fiu":
         raise AaitkError("the audio is not an array of real numbers; give (samples,) floats or integers")

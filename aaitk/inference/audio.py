@@ -1,5 +1,6 @@
 """A recording of any length, of which only a bounded part is ever held in memory."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -128,9 +129,13 @@ def each_recording(recordings: Iterable[PathOrSamples] | PathOrSamples) -> Itera
 
 
 def _is_one(recordings: object) -> TypeGuard[PathOrSamples]:
-    """An array is one recording, unless its rows are too long to be the channels of one instant."""
-    if isinstance(recordings, np.ndarray):
-        return recordings.dtype.kind in "fiu" and recordings[:1].size <= MAX_CHANNELS
+    """An array or tensor is one recording, unless its rows are too long to be the channels of one instant."""
+    if isinstance(recordings, np.ndarray) and recordings.dtype.kind not in "fiu":
+        return False
+    if isinstance(recordings, np.ndarray) or hasattr(recordings, "detach"):
+        return math.prod(np.shape(cast(np.ndarray, recordings))[1:]) <= MAX_CHANNELS
+    if not isinstance(recordings, Iterable | os.PathLike) and not hasattr(recordings, "__getitem__"):
+        raise AaitkError(f"`recordings` is {recordings!r}; give a list of files or of arrays")
     return isinstance(recordings, str | os.PathLike)
 
 

@@ -19,6 +19,8 @@ CHOICES = f"{', '.join(READY)}, a model file, or hf://OWNER/NAME"
 
 def find_model(model: str | os.PathLike[str]) -> Path:
     """A file that exists is always meant. A folder, such as one of results called `general`, hides nothing."""
+    if not isinstance(model, str | os.PathLike):
+        raise AaitkError(f"a model is opened by its name, not by a {type(model).__name__}; give {CHOICES}")
     name, path = os.fspath(model), Path(model)
     if address := re.fullmatch("hf:/*(.*)", name, re.IGNORECASE):  # a Path keeps only one of the slashes
         return _from_hub(name, address[1])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
+from aaitk.audio.reading import as_numbers
 from aaitk.config.features import FeatureSettings
 from aaitk.config.installed import require_installed
 from aaitk.dsp.clock import FRAME_RATE, frame_times
@@ -109,6 +110,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<aaitk model of {len(self.channels)} channels, trained on {self.card.describe_sources()}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker process, which builds its own network: torch cannot pickle every layer."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def channels(self) -> tuple[str, ...]:
         return self.card.channels
@@ -185,7 +190,7 @@ class Model:
         """The trajectories of one recording: (frames, channels) millimetres, 100 frames a second.
 
         Args:
-            audio: a file, or (samples,) or (samples, channels) floats or integers.
+            audio: a file, or an array or tensor of (samples,) or (samples, channels) floats or integers.
             rate: of the samples, in Hz. A file states its own.
             speaker: one of `speakers`, or what `enrol` gave. By default the talker is unknown.
             mouth: whose millimetres are wanted. By default that training speaker's, or else the average.
@@ -405,5 +410,5 @@ def _name(index: int, audio: PathOrSamples) -> str:
 
 
 def _sources(audio: PathOrSamples, channel: int | None) -> tuple[Source, ...]:
-    source = Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(np.asarray(audio))
+    source = Path(audio).resolve() if isinstance(audio, str | os.PathLike) else samples_source(as_numbers(audio))
     return source, *channel_sources(channel)

@@ -1,5 +1,6 @@
 """What a user with one model file and their own recordings can count on."""
 
+import pickle
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+import torch
 from recipe_runs import finished_demo
 from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, transcript
 
@@ -149,6 +151,9 @@ def test_one_array_enrols_as_one_recording(model):
         (lambda model: model.invert(TAKE, channel="1"), "whole number"),
         (lambda model: model.invert(TAKE, speaker=[TAKE]), "enrol"),
         (lambda model: model.invert(TAKE, phones=["sil", "AH"]), "start, end, label"),
+        (lambda model: aaitk.load(None), "give general"),
+        (lambda model: aaitk.load(model), "give general"),
+        (lambda model: model.invert_many(None), "a list of files"),
         (lambda model: model.enrol(CORPUS.glob("*.absent")), "no recordings"),
     ],
 )
@@ -161,3 +166,19 @@ def test_phones_may_be_plain_tuples(tmp_path):
     model, phones = aaitk.load(save_tiny_model(tmp_path, "gvp")), read_ctm(CORPUS / "phones.ctm")[TAKE.stem]
     plain = list(map(tuple, phones))
     assert np.array_equal(model.invert(TAKE, phones=plain).values, model.invert(TAKE, phones=phones).values)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_a_tensor_with_a_gradient_gives_what_its_numbers_give(model, dtype):
+    tensor = torch.tensor(read_audio(TAKE), dtype=dtype, requires_grad=True)
+    samples = tensor.detach().float().numpy()
+    expected = model.invert(samples, 16000)
+    results = [model.invert(tensor, 16000), *model.invert_many(tensor, 16000), *model.invert_many(tensor[None], 16000)]
+    assert [distance(each, expected) for each in results] == [0, 0, 0]
+    assert np.array_equal(model.enrol(tensor, 16000).stats, model.enrol(samples, 16000).stats)
+
+
+def test_a_model_that_has_run_can_be_sent_to_a_worker_process(tmp_path):
+    model = aaitk.load(save_tiny_model(tmp_path, "tcn"))
+    expected = model.invert(TAKE)
+    assert distance(pickle.loads(pickle.dumps(model)).invert(TAKE), expected) == 0
