@@ -102,6 +102,8 @@ class Rules:
         return Sound(*np.array([(cell[1], cell[2] or 1) for cell in cells if cell], float).T)
 
     def _sensor(self, name: str, terms: dict[str, str]) -> list[float]:
+        if name[-2:] not in ("_x", "_y", "_z") or not {f"{name[:-1]}x", f"{name[:-1]}y"} <= set(self.channels):
+            raise ValueError(f"the sensor {name} needs two rows that are named alike, as TT_x and TT_y are")
         if strangers := terms.keys() - {"neutral", *self.variables}:
             raise ValueError(f"the sensor {name} follows {min(strangers)}, which is not one of the variables")
         return [_number(terms, "neutral"), *(_number(terms, each) if each in terms else 0 for each in self.variables)]

@@ -95,6 +95,7 @@ def test_time_without_a_label_is_silence():
         ("speed: 3.6", "speed: nan", "speed needs a number"),
         ("  e:  ", "  i:  ", "'i' is given twice"),
         ("  e:  ", "  e i:  ", "i is in two rows"),
+        ("  TT_x: {", "  TTx: {", "TTx needs two rows"),
         ("  TB_x: {", "  TT_x: {", "'TT_x' is given twice"),
     ],
 )
