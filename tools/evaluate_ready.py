@@ -6,6 +6,7 @@ talker, with a CSV from `aaitk convert` beside each. SPEECH is the work folder o
 
 import argparse
 import dataclasses
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -142,6 +143,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", action="store_true")
     parser.add_argument("--record", action="store_true", help="keep the accuracy in the package, for `aaitk info`")
     args = parser.parse_args()
+    logging.getLogger("aaitk").setLevel(logging.ERROR)  # the audio is spoilt on purpose
     models = {name: Model.load(find_model(name)) for name in args.models}
     train, stem = DataDir.load(args.stem / "train"), takes_in_set(args.stem / args.set)
     sets = {f"STEM-E2VA {args.set} texts": stem} | ({"other labs": takes_in_folder(args.labs)} if args.labs else {})
