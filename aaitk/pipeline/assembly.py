@@ -44,7 +44,9 @@ def at_full_size(experiment: Experiment, model: Model) -> Model:
         moments(each.values) for _, each in invert_set(experiment, model, experiment.valid_set)
     )
     mouth, wanted = model.mouths[TYPICAL], Dataset(experiment, experiment.valid_set).mouths[TYPICAL]
-    return dataclasses.replace(model, mouths={TYPICAL: Mouth(mouth.mean, mouth.scale * wanted.scale / predicted.scale)})
+    gain = wanted.scale / predicted.scale
+    widened = Mouth(predicted.mean + gain * (mouth.mean - predicted.mean), gain * mouth.scale)  # about its own mean
+    return dataclasses.replace(model, mouths={TYPICAL: widened})
 
 
 def with_encoder(model: Model, settings: EncoderSettings) -> Model:

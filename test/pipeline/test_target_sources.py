@@ -12,6 +12,8 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
 from aaitk.io.table import read_table
+from aaitk.pipeline.dataset import Dataset
+from aaitk.pipeline.experiment import Experiment
 from aaitk.rules.table import BUILT_IN
 
 BY_RULE = "--tag", "rules", "--set", "targets.source=rules", "--set", "train.max_epochs=6"
@@ -46,7 +48,9 @@ def test_transcribed_speech_trains_a_model_which_can_teach_another(work, capsys)
     assert (model.card.speakers, model.card.phones) == (("typical",), ())
     assert (scores["against"], model.card.trained_on[0].utterances) == ("rules", 47)
     assert scores["strict"]["pcc"] > 0.5
-    assert 0.85 < scores["strict"]["range_ratio"] < 1.15
+    valid = Dataset(Experiment.load(work.exp / "tiny_rules"), "valid")
+    moved = np.concatenate([model.invert(valid.data.audio(each), 16000).values for each in valid.data.utterances])
+    np.testing.assert_allclose(moved.std(axis=0), valid.mouths["typical"].scale, rtol=0.05)
     test = DataDir.load(work.work_dir / "data" / "test")
     assert model.invert(test.audio(test.utterances[0]), 16000)["LI_y"].mean() == pytest.approx(-21, abs=2)
 
