@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.ssff import write_ssff
 from aaitk.io.trajectory_files import TIME_COLUMN, write_ark, write_csv, write_mat, write_npz, write_praat_sound
 from aaitk.storage.overwrite import Source, guarded, samples_source
 
@@ -68,7 +69,7 @@ class Trajectories:
         return pandas.DataFrame({TIME_COLUMN: self.times} | dict(zip(names, values.T, strict=True)))
 
     def save(self, path: str | os.PathLike[str], error_bars: bool = False, *, overwrite: bool = False) -> None:
-        """The name's ending chooses the format: .csv, .npz, .mat, .ark, or .Sound for Praat.
+        """The name's ending chooses the format: .csv, .npz, .mat, .ark, .ssff for emuR, or .Sound for Praat.
 
         Without `overwrite`, a file is replaced only if it was saved from the same recording, and not changed since.
         """
@@ -93,8 +94,11 @@ class Trajectories:
                 write_ark(path, values)
             case ".sound":
                 write_praat_sound(path, values, self.rate, self.start)
+            case ".ssff":
+                write_ssff(path, values, names, self.rate, self.start)
             case _:
-                raise AaitkError(f"cannot tell the format of {path}; end its name in .csv, .npz, .mat, .ark or .Sound")
+                endings = ".csv, .npz, .mat, .ark, .ssff or .Sound"
+                raise AaitkError(f"cannot tell the format of {path}; end its name in {endings}")
 
     def _bars(self) -> np.ndarray:
         if self.deviations is None:

@@ -61,3 +61,22 @@ def ndi(times, positions, states=None, quaternions=None):
             state = (states or {}).get((sample, sensor), "OK")
             rows[-1] += ["port", sample, state, *turn, *positions[sample, sensor]]
     return "".join("\t".join(map(str, row)) + "\r\n" for row in rows).encode()
+
+
+def ssff(columns, rate=200, start=0, machine="IBM-PC", kind="FLOAT"):
+    """From each column's name -> its values, one for each frame."""
+    lines = ["SSFF -- (c) SHLRC", f"Machine {machine}", f"Record_Freq {rate}", f"Start_Time {start}"]
+    lines += [*(f"Column {name}   {kind} 1" for name in columns), "-" * 17, ""]
+    number = (">" if machine == "SPARC" else "<") + {"FLOAT": "f4", "DOUBLE": "f8", "SHORT": "i2"}[kind]
+    return "\n".join(lines).encode() + np.column_stack(list(columns.values())).astype(number).tobytes()
+
+
+def emu_recording(stem, frames=4, **header):
+    """Writes MOUTH as EMU keeps it: a file for each sensor, with x to the left, y backward and z up."""
+    names = {"TT": "t_tip tt", "TB": "t_mid tm", "TD": "t_back tb", "UL": "upper_lip ulip", "LL": "lower_lip llip"}
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for sensor, (forward, up, right) in MOUTH.items():
+        suffix, prefix = names[sensor].split()
+        row = {"posx": -right, "posy": -forward, "posz": up, "orix": 1, "oriy": 0, "oriz": 0, "rms": 2}
+        columns = {f"{prefix}_{name}": [value] * frames for name, value in row.items()}
+        stem.with_name(f"{stem.name}.{suffix}").write_bytes(ssff(columns, **header))

@@ -12,9 +12,11 @@ from aaitk.ema.anatomy import ORIENTATIONS, centre, is_in_order, mouth_axes, rot
 from aaitk.errors import AaitkError
 from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
 from aaitk.io.ema_table import read_ema_table
+from aaitk.io.emu import read_ssff_sweep
 from aaitk.io.est_track import EST_MAGIC, read_est_track
 from aaitk.io.matlab import MATLAB_MAGIC
 from aaitk.io.mview import read_mat_sweep
+from aaitk.io.ssff import SSFF_MAGIC
 from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size
 from aaitk.trajectories import Trajectories
 
@@ -179,6 +181,8 @@ def read_sweep(path: Path, columns: int | None = None) -> Sweep:
             return read_ag501(path)
         if start.startswith(EST_MAGIC):
             return read_est_track(path)
+        if start.startswith(SSFF_MAGIC):
+            return read_ssff_sweep(path)
         if start.startswith(MATLAB_MAGIC) or path.suffix.lower() == ".mat":
             return read_mat_sweep(path, columns)
         if start.startswith((b"RIFF", b"fLaC", b"NIST_1A")):

@@ -1,4 +1,4 @@
-"""EMA in text tables: plain CSV or TSV, NDI Wave, Carstens' text export, and MOCHA-TIMIT's rows without a header."""
+"""EMA in text tables: plain CSV or TSV, NDI Wave, Carstens' export, and MOCHA-TIMIT's and the microbeam's rows."""
 
 import re
 from dataclasses import replace
@@ -10,6 +10,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.carstens import VALUES_PER_SENSOR, carstens_sweep
 from aaitk.io.delimited import Delimited, plain_name, read_delimited
 from aaitk.io.est_track import MOCHA_CHANNELS, track_sweep
+from aaitk.io.microbeam import is_microbeam, microbeam_sweep
 from aaitk.io.sweep import COORDINATE, Sweep, carstens_columns, coordinate_columns, gather, split_matrix
 from aaitk.io.trajectory_files import TIME_COLUMN
 
@@ -40,6 +41,8 @@ def _is_header(names: list[str]) -> bool:
 def _read_bare(path: Path, matrix: np.ndarray, columns: int | None) -> Sweep:
     if columns is None and matrix.shape[1] == 2 + len(MOCHA_CHANNELS) and np.isin(matrix[:, 1], (0, 1)).all():
         return track_sweep(path, "text copy", matrix, MOCHA_CHANNELS)
+    if columns is None and is_microbeam(path, matrix):
+        return microbeam_sweep(matrix)
     sensors = split_matrix(path, matrix, columns)
     if (columns or carstens_columns(matrix)) == VALUES_PER_SENSOR:
         return carstens_sweep("Carstens text export", sensors)

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from ema_files import ag501, carstens_frames, est_binary, mat, mview, ndi
+from ema_files import ag501, carstens_frames, est_binary, mat, mview, ndi, ssff
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +18,7 @@ BINARY = {
     "ag501.pos": ag501(carstens_frames(2)),
     "ag500.pos": carstens_frames(2, 12).tobytes(),
     "binary.ema": est_binary(ROWS, ["tt_x", "tt_y"]),
+    "sweep.t_tip": ssff({f"tt_pos{axis}": [1, 2, 3] for axis in "xyz"}),
     "mview.mat": mview(*SIGNALS),
     "packed.mat": mview(*SIGNALS, compressed=True),
     "matrix.mat": mat({"m": np.ones((2, 42))}),
@@ -28,6 +29,7 @@ FILES = BINARY | {
     b"Channel_0 tt_x\nChannel_1 tt_y\nEST_Header_End\n0 1 5 6\n0.002 1 7 8\n",
     "ndi.tsv": ndi([0.01, 0.02, 0.03], np.ones((3, 2, 3))),
     "plain.csv": b"time_s,TT_x,TT_y\n0,1,2\n0.01,3,4\n0.02,5,6\n",
+    "record.txy": b"0" + b"\t1500" * 16 + b"\n6866" + b"\t1000000" * 16 + b"\n",
     "export.txt": b"\t".join([b"1.5"] * 56) + b"\n",
 }
 PIECES = [b"\xff\xff\xff\x7f", b"\0", b"\x0e", b"9" * 12, b"1e308", b"nan", b"inf", b"-", b"\n", b"\t", b",", b'"']

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 ARCHIVE = "trajectories.ark"
 CHANNELS = "channels.txt"  # for the formats that cannot hold names
 
-SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound"}
+SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound", "ssff": ".ssff"}
 DEFAULT_TIER = "label"
 OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
 
@@ -178,7 +178,7 @@ class Table:
         error_bars: bool,
     ) -> None:
         """`named` are the files and folders in which the `inputs` were found, and any chosen channel."""
-        if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".textgrid") or path.name == CHANNELS:
+        if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".ssff", ".textgrid") or path.name == CHANNELS:
             raise AaitkError(f"{path} is no name for a table; put one after --table, as in --table frames.csv")
         if path.suffix.lower() in OTHER_TABLES:
             raise AaitkError(f"{path}: a table cannot be written as {path.suffix}; end its name in .csv or .parquet")

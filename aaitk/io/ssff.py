@@ -1,0 +1,92 @@
+"""SSFF, the signal files of EMU and emuR: a text header, then one binary record for each frame."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.errors import AaitkError
+from aaitk.io.streams import create_file
+from aaitk.io.sweep import check_size
+from aaitk.io.trajectory_files import as_key
+
+SSFF_MAGIC = b"SSFF -- (c)"
+HEADER_END = "-" * 17
+MAX_HEADER_BYTES = 1 << 16
+BYTE_ORDERS = {"IBM-PC": "<", "VAX": "<", "SPARC": ">"}
+TYPES = {"CHAR": "i1", "BYTE": "u1", "SHORT": "i2", "LONG": "i4", "FLOAT": "f4", "DOUBLE": "f8"}
+OUR_COMMENT = "Comment CHAR aaitk: mm; x forward; y up; z right"  # the format has no field for a unit or for axes
+
+
+@dataclass(frozen=True)
+class SsffHeader:
+    rate: float  # Hz
+    start: float  # seconds, of the first record
+    record: np.dtype  # a field for each column, of shape (values,)
+    size: int  # bytes
+    is_ours: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.record.names or ()
+
+
+def is_ssff(path: Path) -> bool:
+    if not path.is_file():  # opening a named pipe would wait for ever
+        return False
+    with path.open("rb") as file:
+        return file.read(len(SSFF_MAGIC)) == SSFF_MAGIC
+
+
+def read_ssff_header(path: Path) -> SsffHeader:
+    with path.open("rb") as file:
+        top = file.read(MAX_HEADER_BYTES)
+    end = re.search(rb"^%b\r?\n" % HEADER_END.encode(), top, re.M)
+    if not end:
+        raise AaitkError(f"{path}: the SSFF header has no end; the file is cut short, so copy it again")
+    lines = [line.split() for line in top[: end.start()].decode(errors="replace").split("\n")]
+    header = {words[0]: words[1] for words in lines if len(words) > 1}
+    damaged = AaitkError(f"{path}: the SSFF header lacks a usable Machine, Record_Freq or Column; export it again")
+    try:
+        order = BYTE_ORDERS[header["Machine"]]
+        rate, start = float(header["Record_Freq"]), float(header.get("Start_Time", 0))
+        columns = [words[1:4] for words in lines if words[:1] == ["Column"]]
+        record = np.dtype([(name, order + TYPES[kind], (int(count),)) for name, kind, count in columns])
+    except (KeyError, ValueError) as error:
+        raise damaged from error
+    if record.itemsize <= 0 or not 0 < rate < math.inf:
+        raise damaged
+    return SsffHeader(rate, start, record, end.end(), OUR_COMMENT.split() in lines)
+
+
+def read_ssff(path: Path) -> tuple[SsffHeader, dict[str, np.ndarray]]:
+    """The header, and each column's name -> (frames, values)."""
+    check_size(path)
+    header = read_ssff_header(path)
+    body = path.read_bytes()[header.size :]
+    if not body or len(body) % header.record.itemsize:
+        raise AaitkError(f"{path} does not end with a whole SSFF record; it is cut short or damaged, so copy it again")
+    records = np.frombuffer(body, header.record)
+    return header, {name: records[name] for name in header.names}
+
+
+def write_ssff(path: Path, values: np.ndarray, channels: Sequence[str], rate: float, start: float) -> None:
+    """(frames, channels) as a column for each channel. Frames before time 0 are left out: emuR refuses them."""
+    early = max(0, math.ceil(-start * rate - 1e-6))
+    if early >= len(values):
+        raise AaitkError(f"cannot write {path}: SSFF holds only frames from time 0 on, and there are none; use CSV")
+    header = [
+        f"{SSFF_MAGIC.decode()} SHLRC",
+        "Machine IBM-PC",
+        f"Record_Freq {rate:.9f}",
+        f"Start_Time {max(0.0, start + early / rate):.9f}",
+        *(f"Column {as_key(name)} FLOAT 1" for name in channels),
+        OUR_COMMENT,
+        HEADER_END,
+    ]
+    with create_file(path) as file:
+        file.write("".join(f"{line}\n" for line in header).encode())
+        file.write(values[early:].astype("<f4").tobytes())
