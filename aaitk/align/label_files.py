@@ -13,6 +13,7 @@ from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError, counted
 from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.kaldi_labels import read_ctm, write_ctm
+from aaitk.io.label_formats import SUFFIXES, label_files_among
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier, write_textgrid
@@ -44,7 +45,7 @@ def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: 
 
 
 def textgrids_in(source: Path) -> list[Path]:
-    return files_under(source, [".textgrid"]) if source.is_dir() else [source]
+    return label_files_among(files_under(source, SUFFIXES)) if source.is_dir() else [source]
 
 
 def read_textgrids(source: Path, tier: str | None) -> Labels:

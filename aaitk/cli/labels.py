@@ -5,6 +5,7 @@
   aaitk labels frames.txt out.ctm --from frames --symbols lang/phones.txt
 
 A name that ends in .ctm is a CTM, a folder with utt2spk is a data directory, and any other folder holds TextGrids.
+A .lab, xlabel or MVIEW file is read as a TextGrid.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from aaitk.cli import add_overwrite
 from aaitk.data.tables import table_files
 from aaitk.errors import AaitkError, counted
 from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, read_symbols, with_names, write_ctm
+from aaitk.io.label_formats import SUFFIXES
 from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
@@ -85,5 +87,7 @@ def _format_of(path: Path, option: str) -> str:
     if path.suffix.lower() == ".ctm":
         return "ctm"
     if path.is_dir() or path.suffix.lower() == ".textgrid" or not (path.suffix or path.exists()):
+        return "textgrid"
+    if option == "--from" and path.suffix.lower() in SUFFIXES:
         return "textgrid"
     raise AaitkError(f"cannot tell the format of {path} from its name; add {option} ctm, textgrid or frames")

@@ -13,8 +13,8 @@ from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
-from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
+from aaitk.io.label_formats import row_tier
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import read_text
 
@@ -62,8 +62,5 @@ def read(folder: Path) -> Iterator[Utterance]:
 
 
 def _read_labels(path: Path) -> list[Interval]:
-    rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
-    try:
-        return [Interval(float(start), float(end), "sil" if phone == "breath" else phone) for start, end, phone in rows]
-    except ValueError as error:
-        raise AaitkError(f"{path} has a row that is not `start end phone`; unpack it again, or remove it") from error
+    _, phones = row_tier(path, read_text(path))
+    return [each._replace(label="sil") if each.label == "breath" else each for each in phones]

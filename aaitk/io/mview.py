@@ -28,6 +28,18 @@ def read_mview(path: Path) -> MviewFile:
     return _parse_mview(path, load_variable(path))
 
 
+def read_mview_tiers(path: Path) -> list[tuple[str, list[Interval]]]:
+    """The `words` and `phones`, as far as the file has them."""
+    check_size(path)
+    variable = load_variable(path)
+    try:
+        sounds = [element for element in variable.ravel() if _text(element["NAME"]).upper() == "AUDIO"]
+        tiers = [(name, _labels(sound, name.upper())) for sound in sounds for name in ("words", "phones")]
+    except (ValueError, TypeError, IndexError, AttributeError) as error:
+        raise AaitkError(f"{path} holds no MVIEW labels; it needs AUDIO with WORDS or PHONES") from error
+    return [tier for tier in tiers if tier[1]]
+
+
 def read_mat_sweep(path: Path, columns: int | None) -> Sweep:
     variable = load_variable(path)
     if variable.dtype.names:
@@ -48,7 +60,7 @@ def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:
             return MviewFile(sweep, None, None, None, [])
         sentence = _text(sound["SENTENCE"]) if "SENTENCE" in sound.dtype.names else ""
         rate = round(float(sound["SRATE"].item()))
-        return MviewFile(sweep, _audio(sound), rate, sentence or None, _phones(sound))
+        return MviewFile(sweep, _audio(sound), rate, sentence or None, _labels(sound, "PHONES"))
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise AaitkError(f"{path} is not an MVIEW file; it needs a struct array of NAME, SRATE and SIGNAL") from error
 
@@ -73,10 +85,10 @@ def _audio(sound: Any) -> np.ndarray:
     return signal.astype(np.float32) / full_scale
 
 
-def _phones(sound: Any) -> list[Interval]:
-    if "PHONES" not in sound.dtype.names:
+def _labels(sound: Any, field: str) -> list[Interval]:
+    if field not in sound.dtype.names:
         return []
-    spans = [(entry["OFFS"].ravel(), _text(entry["LABEL"])) for entry in sound["PHONES"].ravel()]
+    spans = [(entry["OFFS"].ravel(), _text(entry["LABEL"])) for entry in sound[field].ravel()]
     return [Interval(float(times[0]), float(times[1]), label) for times, label in spans]
 
 

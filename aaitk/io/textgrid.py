@@ -1,4 +1,4 @@
-"""Praat TextGrids in text form, long or short."""
+"""Praat TextGrids in text form, long or short. The formats of `label_formats` are read as TextGrids too."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError, about, counted
 from aaitk.io.interval import Interval, in_order
+from aaitk.io.label_formats import Tier, has_rows, mview_tiers, row_tier
 from aaitk.io.text import composed, read_text
 from aaitk.storage.atomic import write_text
 
@@ -16,8 +17,6 @@ TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')
 # Of WebMAUS's tiers, MAU holds phones; ORT-MAU, KAN-MAU and KAS-MAU hold words.
 PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|(?<!ort-|kan-|kas-)mau)", re.IGNORECASE)
 SAVE_AGAIN = "in Praat, choose UTF-8 in the text writing settings (or preferences), then 'Save as text file'"
-
-Tier = tuple[str, list[Interval]]  # its name and intervals
 
 
 def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) -> list[Interval]:
@@ -50,7 +49,17 @@ def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) ->
 
 
 def _read_tiers(path: Path) -> list[Tier]:
-    tokens = deque(token for token in TOKEN.findall(read_text(path, SAVE_AGAIN)) if token[0] != "!")
+    if path.suffix.lower() == ".mat":
+        return mview_tiers(path)
+    text = read_text(path, SAVE_AGAIN)
+    if path.suffix.lower() != ".textgrid" and "ooTextFile" not in text[:100]:
+        if has_rows(text):
+            return [row_tier(path, text)]
+        raise AaitkError(
+            f"{path} is not a whole TextGrid, and has no timed labels as in xlabel or `start end label`; "
+            "`aaitk align` makes a TextGrid from a transcript"
+        )
+    tokens = deque(token for token in TOKEN.findall(text) if token[0] != "!")
     try:
         with about(f"{path} is not a whole TextGrid"):
             return _parse_tiers(tokens)

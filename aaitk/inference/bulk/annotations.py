@@ -16,6 +16,7 @@ from aaitk.inference.bulk.inputs import Input
 from aaitk.inference.model import Model
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
+from aaitk.io.label_formats import SUFFIXES, label_files_among
 from aaitk.io.table import read_table
 from aaitk.io.text import composed, fold
 from aaitk.io.textgrid import read_tier
@@ -134,17 +135,18 @@ class Talkers:
 
 
 class TextGrids:
-    """Finds a recording's TextGrid: under `folder`, or without one, beside the audio."""
+    """Finds a recording's TextGrid, or what stands in for one: under `folder`, or without one, beside the audio."""
 
     def __init__(self, folder: Path | None) -> None:
         if folder and not folder.is_dir():
             raise AaitkError(f"there is no folder {folder}; give the one that holds the TextGrids")
-        self._folder, self._beside = folder, cache(_textgrids_in)
+        self._folder, self._beside = folder, cache(_files_by_stem)
 
     def of(self, recording: Input) -> Path | None:
         source, stem = recording.source, _key(recording.stem)
         if not self._folder:
-            return self._beside(source.parent).get(composed(source.stem)) if isinstance(source, Path) else None
+            beside = self._beside(source.parent).get(composed(source.stem), []) if isinstance(source, Path) else []
+            return next(iter(label_files_among(beside)), None)
         found = _look_up(recording, self._by_stem) or []
         if isinstance(source, Path):
             found = found or self._by_stem.get(_key(source.stem), [])
@@ -156,13 +158,16 @@ class TextGrids:
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         by_stem: dict[str, list[Path]] = {}
-        for path in files_under(self._folder, [".textgrid"]) if self._folder else []:
+        for path in label_files_among(files_under(self._folder, SUFFIXES)) if self._folder else []:
             by_stem.setdefault(_key(path.stem), []).append(path)
         return by_stem
 
 
-def _textgrids_in(folder: Path) -> dict[str, Path]:
-    return {composed(path.stem): path for path in folder.glob("*.*") if path.suffix.lower() == ".textgrid"}
+def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
+    by_stem = defaultdict(list)
+    for path in folder.glob("*.*"):
+        by_stem[composed(path.stem)].append(path)
+    return by_stem
 
 
 class Phones:
@@ -187,7 +192,7 @@ class Phones:
         self._model, self._transcript, self._path = model, transcript, transcripts or alignment
         if transcripts:
             self._texts = _read_about(transcripts, inputs, TRANSCRIPT)
-        self._textgrid = alignment if alignment and alignment.suffix.lower() == ".textgrid" else None
+        self._textgrid = alignment if alignment and alignment.suffix.lower() in SUFFIXES else None
         self._textgrids = TextGrids(alignment) if alignment and alignment.is_dir() else None
         self._tier, self._tier_hints = tier, tier_hints
         timed = read_ctm(alignment) if alignment and not (self._textgrid or self._textgrids) else {}
