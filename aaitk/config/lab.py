@@ -47,6 +47,8 @@ class Recordings(EmaLayout):
     head_correction: Literal["done", "apply", "skip", None] = None
     reference: tuple[str, ...] = ()  # channels of the sensors fixed to the skull
     bite_plate: BitePlateSweep | None = None
+    palate: str | None = None  # a trace, in the visit's folder
+    palate_sensor: str | None = None  # of a sweep, the one that was drawn along the palate
     origin: Literal["incisors", "unknown"] = "unknown"
     textgrid: Pattern | None = None  # by default as `audio`, with .TextGrid
     phone_tier: str | None = None

@@ -62,6 +62,7 @@ class TargetSettings(Settings):
     sensors: tuple[str, ...] = ("TT", "TB", "TD", "UL", "LL", "LI")  # those that the training set has
     lateral: tuple[str, ...] = ()  # sensors whose z is predicted
     tract_variables: bool = True
+    constrictions: bool = False  # their degree and place, for speakers with a palate
     cutoff_hz: float = Field(default=10.0, gt=0, lt=50)
     max_gap_s: NonNegativeFloat = 0.1  # longer gaps are masked, not bridged
     trim_silence: bool = False

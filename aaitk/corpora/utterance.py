@@ -39,6 +39,7 @@ class Utterance:
     phones: list[Interval] | None = None
     segment: Interval | None = None  # its place in a longer recording, which the label names
     audio_channel: int | None = None  # from 1
+    palate: np.ndarray | None = None  # the speaker's: (points, 2) mm, from front to back
 
 
 def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from aaitk.io.interval import Interval, first_overlap
@@ -85,6 +86,13 @@ def _masked(value: str) -> list[Interval]:
     return stretches
 
 
+def _palate(value: str) -> list[tuple[float, float]]:
+    numbers = list(map(float, value.split()))
+    points = list(zip(numbers[::2], numbers[1::2], strict=True))
+    _require(len(points) > 1 and all(map(math.isfinite, numbers)) and all(a[0] > b[0] for a, b in pairwise(points)))
+    return points
+
+
 def _phones(value: str) -> list[Interval]:
     phones = sorted(parse_interval(line.split()) for line in value.split("\n"))
     _require(not first_overlap(phones))
@@ -104,6 +112,7 @@ FORMS: dict[str, tuple[Callable[[str], object], str]] = {
     "utt2ema_channels": (_channel_names, "<utterance> <a different name for each column> ..."),
     "spk2corpus": (parse_corpus, "<speaker> <corpus> <language> real|synthetic incisors|unknown"),
     "spk2person": (_word, "<speaker> <person>"),
+    "spk2palate": (_palate, "<speaker> <x> <y> <a smaller x> <y> ..."),
     "utt2masked": (_masked, "<utterance> <sensor> <start in seconds> <end> ..."),
     "phones.ctm": (_phones, "<utterance> <channel> <start in seconds> <duration, not past the next start> <phone>"),
 }

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from aaitk.config.system import TargetSettings
-from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count, frame_times
 from aaitk.dsp.filters import lowpass, sample_at
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.palate import Palate, with_constrictions
+from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories, unit_of
 
@@ -22,6 +23,8 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
         for name, variable in TRACT_VARIABLES.items():
             if set(variable.inputs) <= set(channels) and (unit_of(name) == "mm" or has_origin):
                 channels.append(name)
+    if settings.constrictions:
+        channels += [name for name, inputs in CONSTRICTIONS.items() if set(inputs) <= set(channels)]
     return tuple(channels)
 
 
@@ -39,6 +42,7 @@ def make_targets(
     channels: Sequence[str],
     settings: TargetSettings,
     origin_at_incisors: bool = False,
+    palate: Palate | None = None,
 ) -> np.ndarray:
     """(frames, channels) float32 mm, NaN where there is nothing to learn from or to score."""
     times = frame_times(frame_count(round(len(track.values) / track.rate * SAMPLE_RATE)))
@@ -46,6 +50,7 @@ def make_targets(
     if not len(times):
         return targets.astype(np.float32)
     inputs = [source for name in channels if name in TRACT_VARIABLES for source in TRACT_VARIABLES[name].inputs]
+    inputs += [source for name in channels for source in CONSTRICTIONS.get(name, ())]
     measured = [name for name in track.channels if name in channels or name in inputs]
     values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
     masked = np.zeros(values.shape, dtype=bool)
@@ -54,7 +59,10 @@ def make_targets(
     smooth = lowpass(sample_at(values, track.rate, times), settings.cutoff_hz)
     smooth[masked[np.minimum(np.rint(times * track.rate).astype(int), len(masked) - 1)]] = np.nan
 
-    by_name = dict(zip(measured, smooth.T, strict=True))
+    framed = Trajectories(smooth, tuple(measured), FRAME_RATE)
+    if palate and measured:
+        framed = with_constrictions(framed, palate)
+    by_name = dict(zip(framed.channels, framed.values.T, strict=True))
     for name, variable in TRACT_VARIABLES.items():
         if set(variable.inputs) <= set(measured) and (unit_of(name) == "mm" or origin_at_incisors):
             by_name[name] = variable.formula(*(by_name[source] for source in variable.inputs))

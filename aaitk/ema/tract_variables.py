@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aaitk.ema.anatomy import TONGUE
+
 
 class TractVariable(NamedTuple):
     inputs: tuple[str, ...]
@@ -22,6 +24,9 @@ TRACT_VARIABLES = {
     "LA": TractVariable(("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly)),
     "LP": TractVariable(("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2, "x"),
 }
+DEGREE, PLACE = "CD", "CP"  # of a constriction, which needs a palate too
+CONSTRICTIONS = {sensor + kind: (f"{sensor}_x", f"{sensor}_y") for kind in (DEGREE, PLACE) for sensor in TONGUE}
+DERIVED = (*TRACT_VARIABLES, *CONSTRICTIONS)  # the channels that are no sensor's own
 
 
 def axis_of(channel: str) -> str:

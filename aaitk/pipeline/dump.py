@@ -10,6 +10,7 @@ import numpy as np
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_LENGTH
 from aaitk.ema.mouth import TYPICAL, moments
+from aaitk.ema.palate import stored_palate
 from aaitk.ema.targets import make_targets, without_stretches
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
@@ -161,6 +162,7 @@ class PartWriter:
                     experiment.channels,
                     experiment.system.targets,
                     experiment.target_source.origin_at_incisors(data, data.utt2spk[utterance]),
+                    stored_palate(data, data.utt2spk[utterance]),
                 )
                 if not len(targets):
                     raise AaitkError(f"the EMA of {utterance} is shorter than a frame; remove it from {data.where()}")

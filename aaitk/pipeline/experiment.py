@@ -19,7 +19,7 @@ from aaitk.pipeline.target_sources import Measured, target_source
 from aaitk.storage.derived import fingerprint
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
-TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "utt2masked")
+TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "spk2palate", "utt2masked")
 MODEL_FILE = "model.safetensors"
 
 
@@ -109,6 +109,11 @@ class Experiment(Settings):
     @cached_property
     def channels(self) -> tuple[str, ...]:
         source, data = self.target_source, self.data(self.train_set)
+        if self.system.targets.constrictions and not (self.system.targets.measured and data.tables.get("spk2palate")):
+            raise AaitkError(
+                f"targets.constrictions needs measured EMA, and a palate in {data.where('spk2palate')}; "
+                "name a trace with `palate` in the corpus's YAML"
+            )
         has_origin = any(source.origin_at_incisors(data, speaker) for speaker in data.spk2utt)
         channels = choose_channels(self.system.targets, source.channels(data), has_origin)
         if not channels:

@@ -11,7 +11,7 @@ import numpy as np
 from aaitk.config.system import TargetSettings
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.io.interval import Interval
@@ -88,7 +88,7 @@ class FromTeacher(Measured):
         self._tracks: dict[tuple[Path | None, str], Trajectories] = {}  # every altered copy asks again
 
     def channels(self, data: DataDir) -> Collection[str]:
-        return [name for name in self._teacher.card.channels if name not in TRACT_VARIABLES]
+        return [name for name in self._teacher.card.channels if name not in DERIVED]
 
     def origin_at_incisors(self, data: DataDir, speaker: str) -> bool:
         return "TTCL" in self._teacher.card.channels

@@ -115,6 +115,8 @@ def _add_description(tables: Tables, key: str, utterance: Utterance) -> None:
     if utterance.ema:
         tables["utt2ema_rate"][key] = f"{utterance.ema.rate:.10g}"
         tables["utt2ema_channels"][key] = " ".join(utterance.ema.channels)
+    if utterance.palate is not None:
+        tables["spk2palate"][utterance.speaker] = " ".join(f"{value:.4f}" for value in utterance.palate.flat)
     tables["spk2person"][utterance.speaker] = utterance.person or utterance.speaker
     kind = "synthetic" if corpus.synthetic else "real"
     origin = "incisors" if corpus.origin_at_incisors else "unknown"

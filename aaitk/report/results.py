@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import DERIVED
 from aaitk.inference.card import ModelCard, scored_against
 from aaitk.scoring.summary import Accuracy, Scores, SetScores
 from aaitk.trajectories import unit_of
@@ -65,8 +65,8 @@ def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[
     ]
     if scores.coverage is not None:
         sections.append(f"The 90% intervals, calibrated on the validation set, cover {scores.coverage:.1%} of values.")
-    sensors = {key: own for key, own in strict.by_channel.items() if key not in TRACT_VARIABLES}
-    variables = {key: own for key, own in strict.by_channel.items() if key in TRACT_VARIABLES}
+    sensors = {key: own for key, own in strict.by_channel.items() if key not in DERIVED}
+    variables = {key: own for key, own in strict.by_channel.items() if key in DERIVED}
     for heading, by_strict, by_paper in (
         ("speaker", strict.by_speaker, paper.by_speaker),
         ("channel", sensors, paper.by_channel),

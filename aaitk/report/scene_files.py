@@ -9,7 +9,7 @@ import numpy as np
 
 from aaitk.audio.reading import Reader, duration
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import plain_name
 from aaitk.io.trajectory_files import TIME_COLUMN, read_csv
@@ -19,7 +19,7 @@ from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories
 MAX_CHANNELS = 80
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 
-_CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + list(TRACT_VARIABLES)
+_CHANNELS = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"] + list(DERIVED)
 SPELLINGS = {plain_name(name): name for channel in _CHANNELS for name in (channel, channel + DEVIATION_SUFFIX)}
 
 

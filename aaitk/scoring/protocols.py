@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.ema.mouth import Mouth, completed
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import DERIVED
 
 ENROLMENT_UTTERANCES = 20
 DRIFT_WINDOW = 60  # utterances
@@ -20,7 +20,7 @@ class Protocol:
     counts_tract_variables: bool
 
     def channels_in_mean(self, channels: Sequence[str]) -> list[str]:
-        return [name for name in channels if self.counts_tract_variables or name not in TRACT_VARIABLES]
+        return [name for name in channels if self.counts_tract_variables or name not in DERIVED]
 
 
 def strict(

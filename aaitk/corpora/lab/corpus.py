@@ -11,11 +11,14 @@ from aaitk.align.phone_set import is_silence
 from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
 from aaitk.corpora.lab.positions import position_reader
-from aaitk.corpora.lab.recordings import Recording, find_recordings, read_transcripts
+from aaitk.corpora.lab.recordings import Recording, calibration_files, find_recordings, read_transcripts
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo
 from aaitk.data.validate import examples
+from aaitk.dsp.indices import at_most
+from aaitk.ema.palate import read_palate
+from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.storage.derived import fingerprint
@@ -23,6 +26,7 @@ from aaitk.storage.derived import fingerprint
 logger = logging.getLogger(__name__)
 
 SHORTEST_SEGMENT = 0.05  # seconds
+SWEEPS_UNDER_PALATE = 10  # that a trace is checked against
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ def input_files(settings: LabSettings, folder: Path) -> list[Path]:
     """All that `read` reads. A lab's folder may hold much else, which is free to change."""
     files: list[Path | None] = [folder / "lexicon.txt"]
     for _, _, visit in _visits(settings):
-        files.append(folder / visit.folder / visit.bite_plate.sweep if visit.bite_plate else None)
+        files += calibration_files(visit, folder / visit.folder)
         for recording in find_recordings(visit, folder / visit.folder):
             files += [recording.ema, recording.audio, recording.textgrid, recording.transcript]
     return list(dict.fromkeys(filter(None, files)))
@@ -54,6 +58,13 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
     for (person, speaker, visit), plan in zip(visits, plans, strict=True):
         at_incisors = visit.origin == "incisors" or (visit.head_correction == "apply" and bool(visit.bite_plate))
         read_positions = position_reader(visit, folder / visit.folder, next(iter(plan)).ema)
+        palate = None
+        if visit.palate:
+            sweeps = [recording.ema for recording in plan]
+            speech = (read_positions(sweeps[place]) for place in at_most(len(sweeps), SWEEPS_UNDER_PALATE))
+            layout = AS_IN_FILE if visit.head_correction == "apply" else visit  # whose axes are those of raw files
+            trace = folder / visit.folder / visit.palate
+            palate = read_palate(trace, speech, layout, visit.palate_sensor, read_positions).points
         for recording, parts in plan.items():
             assert recording.audio
             phones = None
@@ -71,6 +82,7 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
                 ema=read_positions(recording.ema),
                 text_set="",
                 phones=phones,
+                palate=palate,
             )
             for number, part in enumerate(parts, 1):
                 piece = replace(cut(whole, *part.span[:2]), name=f"{whole.name}_{number:04}") if part.span else whole

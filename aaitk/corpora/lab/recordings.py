@@ -39,12 +39,16 @@ def find_recordings(visit: Visit, folder: Path) -> list[Recording]:
         transcripts = _at_least_one(folder, visit.transcripts, "transcripts")
     elif visit.transcripts:
         transcripts = dict.fromkeys(sweeps, folder / visit.transcripts)
-    plate = folder / visit.bite_plate.sweep if visit.bite_plate else None
     return [
         Recording(name, path, audio.get(name), grids.get(name), transcripts.get(name))
         for name, path in sweeps.items()
-        if path != plate
+        if path not in calibration_files(visit, folder)
     ]
+
+
+def calibration_files(visit: Visit, folder: Path) -> list[Path]:
+    """The bite plate's sweep and the palate's trace, which hold no speech."""
+    return [folder / name for name in (visit.bite_plate.sweep if visit.bite_plate else None, visit.palate) if name]
 
 
 def _by_name(folder: Path, pattern: str) -> dict[str, Path]:

@@ -4,10 +4,13 @@ import pytest
 from miniatures import SENSORS, clip
 from scipy.spatial.transform import Rotation
 
+from aaitk.data.directory import DataDir
+from aaitk.ema.palate import stored_palate
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
 from aaitk.preparation.sources import open_source
+from aaitk.preparation.writer import write_corpus
 
 FILES = "ema: pos/*.pos\naudio: wav/*.wav\nsensors: {TT: 6, TB: 5, TD: 4, UL: 9, LL: 8, LI: 7}\n"
 ONE = f"{FILES}speakers: {{S1: .}}\nhead_correction: done\n"
@@ -138,3 +141,18 @@ def test_marks_tell_names_and_texts_apart(tmp_path):
     found = read(tmp_path, 'ema: "*.csv"\nspeakers: {S1: .}\nhead_correction: done\nprompt: ".+"')
     assert [utterance.name for utterance in found] == ["má", "mā", "का", "कि"]
     assert len({utterance.prompt for utterance in found}) == 4
+
+
+@pytest.mark.parametrize("trace", ["pos/trace.pos", "palate.txt"])
+def test_a_visit_names_its_palate(tmp_path, trace):
+    miniatures.ag501_visit(tmp_path, [1, 2])
+    tongue = np.vstack([xy(each, sensor) for each in read(tmp_path, ONE) for sensor in ("TT", "TB", "TD")])
+    x, roof = np.linspace(tongue[:, 0].min() - 5, tongue[:, 0].max() + 5, 100), tongue[:, 1].max() + 1
+    np.savetxt(tmp_path / "palate.txt", np.column_stack([x, 0 * x + roof]) / 10)
+    drawn = np.column_stack([x, 0 * x, 0 * x + roof])
+    miniatures.write_pos(tmp_path / "pos/trace.pos", {6: drawn - [0, 0, 9], 5: drawn})
+    found = read(tmp_path, f"{ONE}palate: {trace}\npalate_sensor: TB")
+    write_corpus(found, tmp_path / "out")
+    points = stored_palate(DataDir.load(tmp_path / "out/tables"), "S1").points
+    assert len(found) == 2
+    assert points == pytest.approx(np.column_stack([x[::-1], 0 * x + roof]), abs=1e-3)

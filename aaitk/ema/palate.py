@@ -1,0 +1,218 @@
+"""A talker's palate in the midsagittal plane, and how near the tongue comes to it, and where."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from aaitk.config.ema_layout import MILLIMETRES_PER, EmaLayout
+from aaitk.data.directory import DataDir
+from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
+from aaitk.ema.reading import AS_IN_FILE, as_recorded, read_sweep
+from aaitk.ema.tract_variables import DEGREE, PLACE
+from aaitk.errors import AaitkError
+from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.matlab import load_variable
+from aaitk.io.sweep import COORDINATE, check_size
+from aaitk.trajectories import Trajectories
+
+FROM_TONGUE = "the upper envelope of the tongue's positions"
+
+STEP_MM = 2  # between the points of an outline that is made from a cloud
+LENGTHS_MM = (15, 140)  # under tenfold, so that only one unit fits
+MOST_POINTS = 200_000  # of the tongue, kept in memory
+STRAY_SHARE = 0.002  # of the tongue's positions, which may lie outside their envelope
+STEEPEST = 1.5  # an envelope's end that falls faster is the side of the cloud, not its roof
+FARTHEST_MM, DEEPEST_MM = 15, 5  # the tongue's nearest approach; and how far a twentieth of it may pass through
+LEAST_RISE_MM = 4  # from the front end to the top
+SAMPLES_PER_BLOCK = 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class Palate:
+    points: np.ndarray  # (points, 2) mm, x forward and y up, from the front end to the back
+    source: str  # the trace's file, or FROM_TONGUE
+
+    def nearest(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of (samples,) positions: the least distance to the palate, and how far along it the nearest point lies.
+
+        Both are in mm. Above the palate the distance is negative, so a closure that overshoots stays one minimum.
+        """
+        corners = self.points.astype(np.float32)
+        (left, low), (run, rise) = corners[:-1].T[:, :, None], np.diff(corners, axis=0).T[:, :, None]
+        lengths = np.hypot(run, rise)[:, 0]
+        before = np.cumsum(lengths) - lengths
+        distance, place = np.empty((2, len(x)), np.float32)
+        for first in range(0, len(x), SAMPLES_PER_BLOCK):
+            block = slice(first, first + SAMPLES_PER_BLOCK)
+            dx, dy = x[block].astype(np.float32) - left, y[block].astype(np.float32) - low  # (segments, samples)
+            share = np.clip((dx * run + dy * rise) / (run**2 + rise**2), 0, 1)
+            squares = (dx - share * run) ** 2 + (dy - share * rise) ** 2
+            best = squares.argmin(axis=0), np.arange(squares.shape[1])
+            distance[block], place[block] = np.sqrt(squares[best]), before[best[0]] + share[best] * lengths[best[0]]
+        roof = np.interp(x, *self.points[::-1].T, left=np.inf, right=np.inf)
+        return np.where(y > roof, -distance, distance), place
+
+
+def with_constrictions(track: Trajectories, palate: Palate) -> Trajectories:
+    """`track` with the degree (`TTCD`) and the place (`TTCP`) of each tongue sensor that it has, without error bars."""
+    columns = dict(zip(track.channels, track.values.T, strict=True))
+    for sensor in _tongue_sensors(track):
+        columns[sensor + DEGREE], columns[sensor + PLACE] = palate.nearest(track[f"{sensor}_x"], track[f"{sensor}_y"])
+    return replace(track, values=np.column_stack(list(columns.values())), channels=tuple(columns), deviations=None)
+
+
+def stored_palate(data: DataDir, speaker: str) -> Palate | None:
+    """The trace that a data directory has of the speaker."""
+    if speaker not in data.tables.get("spk2palate", {}):
+        return None
+    return Palate(np.array(data.entry("spk2palate", speaker)), data.where("spk2palate"))
+
+
+def palate_from_tongue(tracks: Iterable[Trajectories]) -> Palate:
+    """What stands in for a trace: the top of the convex hull of all of one talker's tongue positions."""
+    from scipy.spatial import ConvexHull  # slow to import
+
+    cloud = _tongue_positions(tracks)
+    if len(cloud):
+        back, front = np.quantile(cloud[:, 0], [STRAY_SHARE, 1 - STRAY_SHARE])
+        cloud = cloud[(back <= cloud[:, 0]) & (cloud[:, 0] <= front)]
+    tops = _tops(cloud, 1 - STRAY_SHARE)
+    if len(tops) >= 2:
+        floor = [[x, tops[:, 1].min() - 1] for x in tops[[0, -1], 0]]
+        corners = np.sort(ConvexHull(np.vstack([tops, floor])).vertices)
+        hull = tops[corners[corners < len(tops)]]
+        run, rise = np.abs(np.diff(hull, axis=0)).T
+        if len(roof := np.flatnonzero(rise <= STEEPEST * run)):
+            return Palate(hull[roof[0] : roof[-1] + 2], FROM_TONGUE)
+    raise AaitkError("TT, TB and TD are missing or move too little to outline a palate; give a trace of the palate")
+
+
+def read_palate(
+    path: str | os.PathLike[str],
+    tracks: Iterable[Trajectories],
+    layout: EmaLayout = AS_IN_FILE,
+    sensor: str | None = None,
+    read: Callable[[Path], Trajectories] | None = None,
+) -> Palate:
+    """A table of points, or a sweep in which a sensor is drawn along the palate.
+
+    Args:
+        path: the trace.
+        tracks: some of the talker's speech. The palate must lie over its tongue, which also settles a table's axes.
+        layout: as for the talker's EMA files.
+        sensor: the one that was drawn. By default the sweep's only one, or TT.
+        read: reads a sweep in place of `layout`, as where the head must be held still.
+    """
+    path = Path(path)
+    check_size(path)
+    tongue, table = _tongue_positions(tracks), _read_points(path)
+    if not len(tongue):
+        raise AaitkError(f"there is no TT, TB or TD to set against {path}; name the tongue's sensors")
+    if table is None:
+        sweep = read(path) if read else as_recorded(path, read_sweep(path, layout.columns), layout).track
+        outlines = [_outline(_drawn(path, sweep, sensor))]
+    else:
+        # A palate is never taken to be upside down: a flat one would fit either way.
+        usual = [(forward, up) for forward, up in ORIENTATIONS if up in ("y", "z")]
+        usual = [axes for axes in usual if table.shape[1] == 3 or axes in (("x", "y"), ("-x", "y"))]
+        stated = [(layout.forward, layout.up)] if layout.forward and layout.up else []
+        outlines = _possible_outlines(table, stated, tongue) or _possible_outlines(table, usual, tongue)
+    fitting = [Palate(points, str(path)) for points in outlines if _lies_over(points, tongue)]
+    if len(fitting) > 1:
+        fitting = [each for each in fitting if each.points[:, 1].max() - each.points[0, 1] > LEAST_RISE_MM] or fitting
+    if not fitting:
+        raise AaitkError(
+            f"{path} does not lie over the tongue as a palate does; "
+            "give a trace of the same visit, with the same head correction and origin"
+        )
+    if len(fitting) > 1:
+        raise AaitkError(f"{path} fits the tongue in more than one way; give --forward and --up, or save only x and y")
+    return fitting[0]
+
+
+def _read_points(path: Path) -> np.ndarray | None:
+    """(points, 2 or 3) in the file's own unit and axes; None if the file is not such a table."""
+    if path.suffix.lower() == ".mat":
+        matrix = load_variable(path)
+        is_table = matrix.ndim == 2 and matrix.dtype.kind in "fiu" and matrix.shape[1] in (2, 3)
+        return matrix.astype(float) if is_table else None
+    try:
+        table = read_delimited(path, lambda names: {"x", "y"} <= set(map(_axis_named, names)))
+    except AaitkError:
+        return None
+    axes = list(map(_axis_named, table.header)) if table.header else list("xyz"[: table.width])
+    if table.width > 4 or (table.width > 3 and not table.header) or axes.count("x") > 1:
+        return None
+    return table.numbers([axes.index(axis) for axis in "xyz" if axis in axes])
+
+
+def _axis_named(name: str) -> str:
+    """Of a column such as `x`, `X (mm)` or `palate_x`."""
+    match = COORDINATE.fullmatch(f"palate_{plain_name(name)}")
+    return match["axis"] if match and plain_name(name) != "index" else ""
+
+
+def _possible_outlines(table: np.ndarray, orientations: list[tuple[str, str]], tongue: np.ndarray) -> list[np.ndarray]:
+    """The table in each of the (forward, up), and in the unit that gives it a palate's length, if that fits."""
+    table = np.pad(table[np.isfinite(table).all(axis=1)], ((0, 0), (0, 3 - table.shape[1])))
+    turned = [table @ rotation_to(*axes)[:2].T for axes in orientations if len(table)]
+    scaled = [points * unit for points in turned for unit in MILLIMETRES_PER.values()]
+    outlines = [_outline(points) for points in scaled if LENGTHS_MM[0] <= np.ptp(points[:, 0]) <= LENGTHS_MM[1]]
+    return [points for points in outlines if _lies_over(points, tongue)]
+
+
+def _drawn(path: Path, sweep: Trajectories, sensor: str | None) -> np.ndarray:
+    """(samples, 2) positions of the sensor that traced the palate."""
+    names = {name[:-2].casefold(): name[:-2] for name in sweep.channels if name.endswith("_x")}
+    chosen = names.get((sensor or (next(iter(names)) if len(names) == 1 else "TT")).casefold())
+    if chosen is None:
+        raise AaitkError(f"{path} has no {sensor or 'TT'}; say which of {', '.join(names.values())} traced the palate")
+    points = np.column_stack([sweep[f"{chosen}_x"], sweep[f"{chosen}_y"]])
+    return points[np.isfinite(points).all(axis=1)]
+
+
+def _outline(points: np.ndarray) -> np.ndarray:
+    """From front to back. A line is kept as it is; of a sweep to and fro, only the top is the palate."""
+    points, steps = points.astype(float), np.diff(points[:, 0])
+    if len(points) <= LENGTHS_MM[1] and ((steps < 0).all() or (steps > 0).all()):
+        return points[np.argsort(-points[:, 0])]
+    tops = _tops(points, 1)
+    # A point far above both of its neighbours is a spike.
+    spikes = np.flatnonzero(tops[1:-1, 1] - np.maximum(tops[:-2, 1], tops[2:, 1]) > STEP_MM) + 1
+    return np.delete(tops, spikes, axis=0)
+
+
+def _tops(cloud: np.ndarray, quantile: float) -> np.ndarray:
+    """Of (n, 2) points, the one at this quantile of height in each step from front to back."""
+    steps = np.floor(-cloud[:, 0] / STEP_MM)
+    _, firsts, counts = np.unique(np.sort(steps), return_index=True, return_counts=True)
+    return cloud[np.lexsort((cloud[:, 1], steps))[firsts + (quantile * (counts - 1)).astype(int)]].astype(float)
+
+
+def _lies_over(points: np.ndarray, tongue: np.ndarray) -> bool:
+    if len(points) < 2 or np.ptp(points[:, 0]) < LENGTHS_MM[0] - 2 * STEP_MM:
+        return False
+    under = tongue[(points[-1, 0] <= tongue[:, 0]) & (tongue[:, 0] <= points[0, 0])]
+    if len(under) < len(tongue) / 10:
+        return False
+    distances, _ = Palate(points, "").nearest(*under.T)
+    return bool(distances.min() < FARTHEST_MM and np.quantile(distances, 0.05) > -DEEPEST_MM)
+
+
+def _tongue_sensors(track: Trajectories) -> list[str]:
+    return [sensor for sensor in TONGUE if {f"{sensor}_x", f"{sensor}_y"} <= set(track.channels)]
+
+
+def _tongue_positions(tracks: Iterable[Trajectories]) -> np.ndarray:
+    """(n, 2) measured positions of all tongue sensors: an even sample, if there are many."""
+    cloud, stride = np.empty((0, 2), np.float32), 1
+    for track in tracks:
+        for sensor in _tongue_sensors(track):
+            points = np.column_stack([track[f"{sensor}_x"][::stride], track[f"{sensor}_y"][::stride]])
+            cloud = np.vstack([cloud, points[np.isfinite(points).all(axis=1)]])
+            while len(cloud) > MOST_POINTS:
+                cloud, stride = cloud[::2], 2 * stride
+    return cloud
