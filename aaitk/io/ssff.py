@@ -83,10 +83,10 @@ def write_ssff(path: Path, values: np.ndarray, channels: Sequence[str], rate: fl
         "Machine IBM-PC",
         f"Record_Freq {rate:.9f}",
         f"Start_Time {max(0.0, start + early / rate):.9f}",
-        *(f"Column {as_key(name)} FLOAT 1" for name in channels),
+        *(f"Column {as_key(name)} DOUBLE 1" for name in channels),  # the only type that ch_track reads too
         OUR_COMMENT,
         HEADER_END,
     ]
     with create_file(path) as file:
         file.write("".join(f"{line}\n" for line in header).encode())
-        file.write(values[early:].astype("<f4").tobytes())
+        file.write(values[early:].astype("<f8").tobytes())

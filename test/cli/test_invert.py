@@ -104,7 +104,7 @@ def test_inputs_and_measurements_are_not_overwritten(invert):
     assert Path("take.csv").read_text() == "take A"
 
 
-@pytest.mark.parametrize("form", ["csv", "npz", "mat", "praat", "ark"])
+@pytest.mark.parametrize("form", ["csv", "npz", "mat", "praat", "ssff", "ark"])
 def test_names_are_never_commands(invert, form):
     names = ["a b.flac", 'it\'s "x".flac', "$(touch run).flac", "touch run |", "录音.flac", "=1+1.flac"]
     invert(*(place(ONE, f"in/{name}") for name in names), "--format", form, "--table", "all.csv")

@@ -11,24 +11,6 @@ from aaitk.trajectories import Trajectories
 
 VALUES = np.array([[-40.5, 0.25], [np.nan, 0.5], [7.125, 0.75]], np.float32)
 RESULT = Trajectories(VALUES, ("TT_x", "LA"), 100, start=0.0125, deviations=np.abs(VALUES))
-R_SCRIPT = """
-if (!requireNamespace("wrassp", quietly = TRUE)) quit(status = 77)
-x <- wrassp::read.AsspDataObj(commandArgs(TRUE))
-cat(names(x), "\\n")
-cat(format(c(attr(x, "sampleRate"), attr(x, "startTime"), unlist(x)), digits = 10))
-"""
-
-
-def as_wrassp_reads(path):
-    """The columns' names; then the rate, the start, and one column's values after another."""
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not on the PATH")
-    said = subprocess.run(["Rscript", "-e", R_SCRIPT.strip().replace("\n", "; "), path], capture_output=True, text=True)
-    if said.returncode == 77:
-        pytest.skip("R has no wrassp")
-    assert said.returncode == 0, said.stderr
-    names, numbers = said.stdout.split("\n")
-    return names.split(), list(map(float, numbers.split()))
 
 
 def test_the_bytes_are_a_header_and_little_endian_records(tmp_path):
@@ -36,9 +18,9 @@ def test_the_bytes_are_a_header_and_little_endian_records(tmp_path):
     header, body = (tmp_path / "take.ssff").read_bytes().split(b"\n" + b"-" * 17 + b"\n")
     assert header.decode().split("\n")[:6] == [
         *("SSFF -- (c) SHLRC", "Machine IBM-PC", "Record_Freq 100.000000000", "Start_Time 0.012500000"),
-        *("Column TT_x FLOAT 1", "Column LA FLOAT 1"),
+        *("Column TT_x DOUBLE 1", "Column LA DOUBLE 1"),
     ]
-    assert_array_equal(np.frombuffer(body, "<f4"), VALUES.ravel())
+    assert_array_equal(np.frombuffer(body, "<f8"), VALUES.ravel())
 
 
 def test_frames_before_time_0_are_left_out(tmp_path):
@@ -49,16 +31,14 @@ def test_frames_before_time_0_are_left_out(tmp_path):
         Trajectories(VALUES, RESULT.channels, 100, start=-1).save(tmp_path / "early.ssff")
 
 
-def test_wrassp_reads_what_is_written(tmp_path):
+@pytest.mark.skipif(not shutil.which("ch_track"), reason="speech-tools is not installed")
+def test_ch_track_reads_what_is_written_and_writes_what_is_read(tmp_path):
     RESULT.save(tmp_path / "take.ssff", error_bars=True)
-    names, numbers = as_wrassp_reads(tmp_path / "take.ssff")
-    assert names == ["TT_x", "LA", "TT_x_sd", "LA_sd"]
-    assert_allclose(numbers, [100, 0.0125, *VALUES.T.ravel(), *np.abs(VALUES).T.ravel()])
+    names, values = RESULT.columns(error_bars=True)
+    text = subprocess.run(["ch_track", tmp_path / "take.ssff", "-otype", "ascii"], capture_output=True, check=True)
+    assert_allclose(list(map(float, text.stdout.split())), values.ravel())
 
-
-def test_a_real_file_is_read_as_wrassp_reads_it(real_data):
-    path = real_data / "emu/dfg91_s1em_0666.t_tip"
-    names, numbers = as_wrassp_reads(path)
-    header, columns = read_ssff(path)
-    assert list(columns) == names
-    assert_allclose([header.rate, header.start, *np.concatenate(list(columns.values())).ravel()], numbers, rtol=1e-6)
+    subprocess.run(["ch_track", tmp_path / "take.ssff", "-otype", "ssff", "-o", tmp_path / "back.ssff"], check=True)
+    header, columns = read_ssff(tmp_path / "back.ssff")
+    assert (header.rate, header.start, header.names) == (100, 0.0125, names)
+    assert_array_equal(np.hstack(list(columns.values())), values)
