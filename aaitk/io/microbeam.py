@@ -4,18 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.errors import AaitkError
 from aaitk.io.sweep import Sweep, gather
 
 PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")  # the last two on the lower incisor and a lower molar
 OUR_NAMES = {"T1": "TT", "T2": "TB", "T4": "TD", "MNI": "LI"}
+WIDTH = 1 + 2 * len(PELLETS)
 STEP_US = 6866
 GAP = 1_000_000
 
 
 def is_microbeam(path: Path, matrix: np.ndarray) -> bool:
-    if matrix.shape[1] != 1 + 2 * len(PELLETS):
-        return False
-    return path.suffix.lower() == ".txy" or bool((np.diff(matrix[:, 0]) == STEP_US).any())
+    is_named, width = path.suffix.lower() == ".txy", matrix.shape[1]
+    if is_named and width != WIDTH:
+        raise AaitkError(f"{path} has {width} columns, and a microbeam record has {WIDTH}; copy it again, unedited")
+    return is_named or (width == WIDTH and bool((np.diff(matrix[:, 0]) == STEP_US).any()))
 
 
 def microbeam_sweep(matrix: np.ndarray) -> Sweep:

@@ -74,6 +74,12 @@ def test_microbeam_pellets_units_and_gaps(tmp_path, name):
     assert_allclose(read_ema(tmp_path / name, EmaLayout(sensors={"TD": "T3"})).values[0], [9, 10])
 
 
+def test_a_microbeam_record_that_lacks_a_column_is_refused(tmp_path):
+    np.savetxt(tmp_path / "a.txy", np.ones((3, 16)), "%d", "\t")
+    with pytest.raises(AaitkError, match="16 columns, and a microbeam record has 17"):
+        read_ema(tmp_path / "a.txy")
+
+
 @pytest.mark.parametrize(
     ("name", "rate", "frames"), [(f"{EMU}.t_tip", 200, 612), ("xrmb/jw11_tp005.txy", 145.645, 730)]
 )
