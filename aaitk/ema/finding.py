@@ -23,6 +23,10 @@ TABLE_SIGNS = re.compile(rb'\d(?:[\t;,| "]+-?\d[\d.e+-]*){2}|_[xy]\b', re.I)  # 
 DEVICE, TABLE, CONVERTED = range(3)
 
 
+class NoEmaFiles(AaitkError):
+    """The folder may still hold audio."""
+
+
 def ema_files_under(folder: Path, is_converted: Callable[[Path], bool]) -> list[Path]:
     """A file for each recording in the folder and its subfolders. Says what else might have been meant."""
     named: dict[Path, dict[Path, int]] = defaultdict(dict)
@@ -44,7 +48,7 @@ def ema_files_under(folder: Path, is_converted: Callable[[Path], bool]) -> list[
         copies += [file for file, kind in kinds.items() if kind == TABLE and file not in best]
     _report(copies, "the name of a device's own file, which is read instead")
     if not recordings:
-        raise AaitkError(f"{folder} holds no EMA files, such as .pos, .mat, .tsv or .txy; name a file itself")
+        raise NoEmaFiles(f"{folder} holds no EMA files, such as .pos, .mat, .tsv or .txy; name a file itself")
     return recordings
 
 

@@ -37,7 +37,7 @@ class LongTable(ABC):
     ) -> None:
         """(frames,) seconds and (frames, channels) values. A tier that `labels` lacks is left empty."""
         header = ["file", "talker", TIME_COLUMN, *channels, *self._tiers]
-        by_tier = [_labels_at(labels.get(tier, ()), times) for tier in self._tiers]
+        by_tier = [labels_at(labels.get(tier, ()), times) for tier in self._tiers]
         self._add_rows(header, (name.encode(errors="replace").decode(), talker), times, values, by_tier)
 
     @abstractmethod
@@ -122,7 +122,7 @@ def _cells(*texts: str) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def _labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:
+def labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:
     """(frames,) the label of the interval in which each time lies, or ""."""
     labels = np.full(len(times), "", object)
     for start, end, label in intervals:

@@ -24,8 +24,21 @@ def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) ->
 
     With no name: the phone tier, or the only one. Where that leaves doubt, the one that is among `hints`.
     """
-    tiers = _read_tiers(path)
+    return _in_order(path, _choose(path, _read_tiers(path), tier, hints))
 
+
+def read_with_other_tiers(path: Path, tier: str | None = None) -> tuple[list[Interval], dict[str, list[Interval]]]:
+    """As `read_tier`, with the other interval tiers by name. A name that is repeated gets the tier's number."""
+    tiers = _read_tiers(path)
+    chosen = _choose(path, tiers, tier, ())
+    others: dict[str, list[Interval]] = {}
+    for number, each in enumerate(tiers, 1):
+        if each is not chosen:
+            others[each[0] if each[0] and each[0] not in others else f"{each[0]}_{number}"] = _in_order(path, each)
+    return _in_order(path, chosen), others
+
+
+def _choose(path: Path, tiers: list[Tier], tier: str | None, hints: Sequence[str]) -> Tier:
     def named(choices: Sequence[Tier], *names: str) -> list[Tier]:
         return [each for each in choices if each[0].casefold() in (composed(name).casefold() for name in names)]
 
@@ -43,7 +56,11 @@ def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) ->
             else "choose a name that one tier has"
         )
         raise AaitkError(f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); {remedy}")
-    [(name, intervals)] = found
+    return found[0]
+
+
+def _in_order(path: Path, tier: Tier) -> list[Interval]:
+    name, intervals = tier
     with about(f"{path}, tier {name!r}"):
         return in_order(intervals)
 
@@ -100,13 +117,20 @@ def _parse_tiers(tokens: deque[str]) -> list[Tier]:
     return tiers
 
 
-def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
-    """Write the long form in UTF-8. Praat wants every tier to cover the whole time, so gaps get empty labels."""
-    end = float(max((interval.end for intervals in tiers.values() for interval in intervals), default=0))
+def write_textgrid(
+    path: Path, tiers: Mapping[str, Sequence[Interval]], points: Mapping[str, Sequence[tuple[float, str]]] | None = None
+) -> None:
+    """Write the long form in UTF-8. Praat wants every tier to cover the whole time, so gaps get empty labels.
+
+    `points` are tiers of (seconds, label). Praat keeps one point for each time, so those that coincide are joined.
+    """
+    joined = {name: _joined(marks) for name, marks in (points or {}).items()}
+    ends = [interval.end for intervals in tiers.values() for interval in intervals]
+    end = float(max([0, *ends, *(time for marks in joined.values() for time in marks)]))
     if end <= 0:
         raise AaitkError(f"cannot write {path}: there are no labels")
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0", f"xmax = {end!r}"]
-    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    lines += ["tiers? <exists>", f"size = {len(tiers) + len(joined)}", "item []:"]
     for index, (name, intervals) in enumerate(tiers.items(), 1):
         covering = _covering(intervals, end)
         lines += [f"    item [{index}]:", '        class = "IntervalTier"', f"        name = {_quoted(name)}"]
@@ -114,7 +138,20 @@ def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
         for number, interval in enumerate(covering, 1):
             lines += [f"        intervals [{number}]:", f"            xmin = {interval.start!r}"]
             lines += [f"            xmax = {interval.end!r}", f"            text = {_quoted(interval.label)}"]
+    for index, (name, marks) in enumerate(joined.items(), len(tiers) + 1):
+        lines += [f"    item [{index}]:", '        class = "TextTier"', f"        name = {_quoted(name)}"]
+        lines += ["        xmin = 0", f"        xmax = {end!r}", f"        points: size = {len(marks)}"]
+        for number, (time, labels) in enumerate(marks.items(), 1):
+            lines += [f"        points [{number}]:", f"            number = {time!r}"]
+            lines += [f"            mark = {_quoted(', '.join(labels))}"]
     write_text(path, "\n".join(lines) + "\n")
+
+
+def _joined(points: Sequence[tuple[float, str]]) -> dict[float, list[str]]:
+    joined: dict[float, list[str]] = {}
+    for time, label in sorted(points, key=lambda point: point[0]):
+        joined.setdefault(round(time, 4), []).append(label)
+    return joined
 
 
 def _covering(intervals: Sequence[Interval], end: float) -> list[Interval]:

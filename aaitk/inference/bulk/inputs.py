@@ -67,7 +67,7 @@ def find_inputs(paths: Iterable[Path], channel: int | None = None) -> list[Input
         for path in paths
         for each in _expand(path)
     }
-    return _named_apart([replace(each, channel=each.channel or channel) for each in found.values()])
+    return named_apart([replace(each, channel=each.channel or channel) for each in found.values()])
 
 
 def _expand(path: Path) -> Iterator[Input]:
@@ -146,7 +146,7 @@ def _listed(path: Path, only_whole: Container[str] | None = None) -> Iterator[In
         )
 
 
-def _named_apart(inputs: list[Input]) -> list[Input]:
+def named_apart(inputs: list[Input]) -> list[Input]:
     """A shared name becomes `<folder>-<stem>`; if that is shared too, it is numbered."""
 
     def identity(name: str) -> str:
