@@ -98,7 +98,7 @@ class Aligner:
         chains = [utterance.chain(self.phone_set) for utterance in utterances]
         paths = best_paths(chains, [utterance.features for utterance in utterances], self.model.score)
         return [
-            None if path is None else _intervals(path, utterance.labels)
+            None if path is None else path_intervals(path, utterance.labels)
             for path, utterance in zip(paths, utterances, strict=True)
         ]
 
@@ -115,8 +115,8 @@ class Aligner:
         save_bundle(path, "aligner", *self.state())
 
     @classmethod
-    def load(cls, path: Path) -> "Aligner":
-        return cls.from_state(*load_bundle(path, "aligner", f"delete {path.parent} and run stage 3"))
+    def load(cls, path: Path, remedy: str = "") -> "Aligner":
+        return cls.from_state(*load_bundle(path, "aligner", remedy or f"delete {path.parent} and run stage 3"))
 
 
 def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:
@@ -130,7 +130,7 @@ def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:
     return states
 
 
-def _intervals(path: np.ndarray, labels: list[str]) -> list[Interval]:
+def path_intervals(path: np.ndarray, labels: list[str]) -> list[Interval]:
     phones, starts, lengths = np.unique(path // STATES_PER_PHONE, return_index=True, return_counts=True)
     return [
         Interval(start / FRAME_RATE, (start + length) / FRAME_RATE, labels[phone])

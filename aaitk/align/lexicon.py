@@ -51,7 +51,7 @@ class Lexicon:
 
     def pronounce(self, transcript: str) -> list[list[str]]:
         """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
-        words = self._words(transcript)
+        words = self.words(transcript)
         unknown = [spelling for spelling, phones in words if not phones]
         if unknown:
             raise AaitkError(
@@ -66,16 +66,17 @@ class Lexicon:
         unknown: set[str] = set()
         for transcript in transcripts if self.language == "english" else ():
             with suppress(AaitkError):  # aligning this transcript will say what is wrong with it
-                unknown.update(spelling for spelling, phones in self._words(transcript) if not phones)
+                unknown.update(spelling for spelling, phones in self.words(transcript) if not phones)
         lines = [" ".join([word, *phones]) for word in sorted(unknown) if (phones := guess(word, self._look_up))]
         own = [" ".join([word, *phones]) for word, phones in self.entries.items()]
         return Lexicon(self.language, "\n".join([*own, *lines])) if lines else self
 
-    def _words(self, transcript: str) -> list[tuple[str, list[str]]]:
+    def words(self, transcript: str) -> list[tuple[str, list[str]]]:
+        """The spelling and phones of each word. An unknown word has no phones."""
         return [word for token in TOKEN.findall(fold(transcript)) for word in self._read(token)]
 
     def _read(self, token: str) -> Iterator[tuple[str, list[str]]]:
-        """The spelling and phones of each word in what stands between two spaces. An unknown word has no phones."""
+        """The `words` in what stands between two spaces."""
         if phones := self._look_up(token):
             yield token, phones
             return

@@ -35,6 +35,7 @@ WRITERS = [
     ("adapt M @/data --out o/new.safetensors", "new.safetensors", "@/data/ema.ark"),
     ("export @/model o/model.onnx", "model.onnx", "@/model"),
     ("publish @/model lab/name --dry-run o", "model.safetensors README.md", "@/model"),
+    ("align @/take.flac --transcript hello --keep-doubtful --out o", "take.TextGrid", "@/take.flac"),
     ("labels @/phones.ctm o", "take.TextGrid", "@/phones.ctm"),
     ("labels @/phones.ctm o/new.ctm", "new.ctm", "@/phones.ctm"),
     ("labels @/phones.ctm o/frames --to frames", "frames", "@/phones.ctm"),

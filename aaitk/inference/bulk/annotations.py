@@ -16,9 +16,9 @@ from aaitk.inference.bulk.inputs import Input
 from aaitk.inference.model import Model
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
-from aaitk.io.label_formats import SUFFIXES, label_files_among
+from aaitk.io.label_formats import SUFFIXES, holds_labels, label_files_among
 from aaitk.io.table import read_table
-from aaitk.io.text import composed, fold
+from aaitk.io.text import composed, fold, read_text
 from aaitk.io.textgrid import read_tier
 from aaitk.io.trajectory_files import as_key
 from aaitk.storage.folders import files_under
@@ -168,6 +168,42 @@ def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
     for path in folder.glob("*.*"):
         by_stem[composed(path.stem)].append(path)
     return by_stem
+
+
+class Transcripts:
+    """One for all, or from a table; or else from a data directory's `text`, or a .txt or .lab beside the audio."""
+
+    def __init__(self, inputs: Sequence[Input], transcript: str | None, table: Path | None) -> None:
+        self._table = table
+        self._own_paths, self._texts = _read_own(() if transcript is not None or table else inputs, "text")
+        if table:
+            self._texts = _read_about(table, inputs, TRANSCRIPT)
+        elif transcript is not None:
+            self._texts = dict.fromkeys(inputs, transcript)
+        in_folder = cache(_files_by_stem)
+        self._beside = {
+            each: [
+                path
+                for path in sorted(in_folder(each.source.parent).get(composed(each.source.stem), []), reverse=True)
+                if path.suffix.lower() in (".txt", ".lab") and not holds_labels(path)
+            ]
+            for each in inputs
+            if isinstance(each.source, Path) and not table and each not in self._texts
+        }
+
+    def files(self) -> list[Path | None]:
+        return [self._table, *self._own_paths.values(), *(path for paths in self._beside.values() for path in paths)]
+
+    def of(self, recording: Input) -> str:
+        if recording in self._texts:
+            return self._texts[recording]
+        if beside := self._beside.get(recording):
+            return read_text(beside[0])
+        if table := self._table or self._own_paths.get(recording.directory):
+            raise AaitkError(f"{table} has nothing for {recording.key}; add it under that name")
+        raise AaitkError(
+            f"there is no transcript; save it as {recording.stem}.txt beside it, or give --transcripts FILE"
+        )
 
 
 class Phones:

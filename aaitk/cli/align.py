@@ -1,0 +1,100 @@
+"""Place the words and phones of English transcripts in their recordings, and write TextGrids.
+
+    aaitk align recordings/                   take.wav and take.txt give take.TextGrid
+    aaitk align recordings/ --transcripts sentences.csv --out textgrids/
+    aaitk align take.wav --transcript "The birch canoe slid."
+
+A recording that its transcript does not fit is named, and gets no TextGrid.
+"""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from aaitk.align.aligner import Aligner
+from aaitk.align.lexicon import Lexicon
+from aaitk.align.lexicon_file import parse_entries
+from aaitk.align.words import align_words
+from aaitk.cli import add_overwrite
+from aaitk.errors import AaitkError, about, counted, naming
+from aaitk.inference.bulk.annotations import Transcripts
+from aaitk.inference.bulk.inputs import Input, files_of, find_inputs
+from aaitk.inference.lookup import READY_FOLDER
+from aaitk.io.interval import Interval
+from aaitk.io.text import read_text
+from aaitk.io.textgrid import write_textgrid
+from aaitk.storage.overwrite import channel_sources, guarded
+
+logger = logging.getLogger(__name__)
+
+ALIGNER = READY_FOLDER / "aligner.safetensors"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="files, folders, or a data directory")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the TextGrids (default: beside each recording)")
+    said = parser.add_mutually_exclusive_group()
+    said.add_argument("--transcript", metavar="TEXT", help="the words of a single recording")
+    said.add_argument(
+        "--transcripts", type=Path, metavar="FILE", help="a table of them (default: a .txt or .lab beside each)"
+    )
+    parser.add_argument("--lexicon", type=Path, metavar="FILE", help="your own lines of `word phone ...`, in ARPAbet")
+    parser.add_argument("--keep-doubtful", action="store_true", help="write a TextGrid even if the fit is poor")
+    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
+    add_overwrite(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    inputs = find_inputs(args.audio, args.channel)
+    if args.transcript is not None and len(inputs) > 1:
+        raise AaitkError(f"--transcript is for one recording, and there are {len(inputs)}; give --transcripts FILE")
+    if args.out and args.out.suffix.lower() == ".textgrid":
+        raise AaitkError(f"{args.out}: TextGrids are named after their recordings; give a folder for them")
+    aligner, transcripts = _aligner(args.lexicon), Transcripts(inputs, args.transcript, args.transcripts)
+    paths = {each: _textgrid_path(each, args.out) for each in inputs}
+    outputs = [(path, [each.source, *channel_sources(args.channel)]) for each, path in paths.items()]
+    reads = [args.lexicon, *transcripts.files(), *(file for each in inputs for file in files_of(each.source))]
+    written = 0
+    with guarded("align", outputs, reads=reads, overwrite=args.overwrite):
+        for each, path in paths.items():
+            try:
+                tiers = _tiers(aligner, each, transcripts, args.keep_doubtful)
+            except AaitkError as error:
+                if len(inputs) == 1:
+                    raise naming(each, error) from error
+                logger.error("%s", naming(each, error))
+                continue
+            write_textgrid(path, tiers)
+            written += 1
+    place = f"in {args.out}" if args.out else "beside the audio"
+    logger.info("Aligned %d of %s; the TextGrids are %s", written, counted(len(inputs), "recording"), place)
+    return 0 if written == len(inputs) else 1
+
+
+def _aligner(lexicon: Path | None) -> Aligner:
+    entries = read_text(lexicon) if lexicon else ""
+    with about(lexicon):
+        parse_entries(entries)
+    return replace(Aligner.load(ALIGNER, "install aaitk again"), lexicon=Lexicon("english", entries))
+
+
+def _textgrid_path(recording: Input, folder: Path | None) -> Path:
+    if folder:
+        return folder / f"{recording.name}.TextGrid"
+    if not isinstance(recording.source, Path) or recording.stem != recording.source.stem:
+        raise AaitkError(f"{recording.stem} has no file of that name to put its TextGrid beside; add --out DIR")
+    return recording.source.with_suffix(".TextGrid")
+
+
+def _tiers(
+    aligner: Aligner, recording: Input, transcripts: Transcripts, keep_doubtful: bool
+) -> dict[str, list[Interval]]:
+    alignment = align_words(aligner, recording.open().whole(), transcripts.of(recording))
+    if alignment.doubt and not keep_doubtful:
+        raise AaitkError(f"{alignment.doubt}; correct the transcript, or add --keep-doubtful and check in Praat")
+    if alignment.doubt:
+        logger.warning("%s: %s", recording, alignment.doubt)
+    for word, phones in alignment.guesses.items():
+        logger.warning("%s: guessed `%s %s` from its spelling; if wrong, use --lexicon", recording, word, phones)
+    return {"words": alignment.words, "phones": alignment.phones}
