@@ -44,9 +44,20 @@ class BitePlate(Settings):
     """The three sensors on the plate, by channel or name."""
 
     front: str
-    left: str  # by the speaker's left molars
-    right: str
+    left: str | None = None  # by the speaker's left molars
+    right: str | None = None
+    back: str | None = None  # on the midline, in place of one of those two
     offset_mm: float = 0.0  # how far the front sensor lies in front of the upper incisors
+
+    @property
+    def corners(self) -> dict[str, str]:
+        return {corner: name for corner in ("front", "left", "right", "back") if (name := getattr(self, corner))}
+
+    @model_validator(mode="after")
+    def _has_three_corners(self) -> Self:
+        if len(self.corners) != 3 or not self.front:
+            raise ValueError("give front, and two of left, right and back")
+        return self
 
 
 class HeadCorrection(Settings):

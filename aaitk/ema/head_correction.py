@@ -37,11 +37,24 @@ def head_frame_of(
 
     The layout's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
     """
-    corners = {corner: f"plate_{corner}" for corner in ("front", "left", "right") if plate}
-    sensors = {**references, **{name: getattr(plate, corner) for corner, name in corners.items()}}
-    track = as_recorded(path, sweep, layout.model_copy(update={"sensors": sensors})).track
-    named_plate = BitePlate(**corners, offset_mm=plate.offset_mm) if plate else None
+    named_plate, corners = _named(plate) if plate else (None, {})
+    track = as_recorded(path, sweep, layout.model_copy(update={"sensors": {**references, **corners}})).track
     return fit_head_frame(track, HeadCorrection(reference=tuple(references), bite_plate=named_plate), path)
+
+
+def turn_to_plate(track: Trajectories, path: Path, sweep: Sweep, layout: EmaLayout, plate: BitePlate) -> Trajectories:
+    """For a device that has made its sensors relative to the head. `sweep` is the plate's, read from `path`."""
+    named_plate, corners = _named(plate)
+    still = as_recorded(path, sweep, layout.model_copy(update={"sensors": corners})).track
+    origin, axes = _occlusal_axes(still, named_plate, path)
+    sensors = list(dict.fromkeys(channel.rpartition("_")[0] for channel in track.channels))
+    return _with_positions(track, sensors, (_positions(track, sensors, path) - origin) @ axes.T)
+
+
+def _named(plate: BitePlate) -> tuple[BitePlate, dict[str, str]]:
+    """The plate with names that no other sensor has, and each name's channel."""
+    names = {corner: f"plate_{corner}" for corner in plate.corners}
+    return plate.model_copy(update=names), {names[corner]: channel for corner, channel in plate.corners.items()}
 
 
 def fit_head_frame(track: Trajectories, settings: HeadCorrection, source: Path) -> HeadFrame:
@@ -90,8 +103,13 @@ def correct_head(track: Trajectories, frame: HeadFrame, source: Path) -> Traject
             f"{source}: the sensors move more after head correction than before, so they are already relative to the "
             "head; leave out --reference (in a recipe, set head_correction: done)"
         )
+    return _with_positions(track, sensors, points[:, count:])
+
+
+def _with_positions(track: Trajectories, sensors: Sequence[str], positions: np.ndarray) -> Trajectories:
+    """From (samples, sensors, 3) mm."""
     channels = tuple(f"{sensor}_{axis}" for sensor in sensors for axis in "xyz")
-    return replace(track, values=points[:, count:].reshape(len(points), -1).astype(np.float32), channels=channels)
+    return replace(track, values=positions.reshape(len(positions), -1).astype(np.float32), channels=channels)
 
 
 def _least_motion(positions: np.ndarray) -> float:
@@ -143,14 +161,16 @@ def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:
 
 def _occlusal_axes(still: Trajectories, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:
     """The (3,) position of the upper incisors, and the forward, up and right directions as rows."""
-    positions = _positions(still, [plate.front, plate.left, plate.right], source)
+    positions = _positions(still, list(plate.corners.values()), source)
     positions = positions[np.isfinite(positions).all(axis=(1, 2))]
     if not len(positions):
         raise AaitkError(f"{source}: the plate's sensors are never all measured at once; check their channels")
-    front, left, right = corners = np.median(positions, axis=0)
+    corners = np.median(positions, axis=0)
     _require_spread(corners, "plate's", source)
-    forward = front - (left + right) / 2
-    up = np.cross(right - left, forward)
+    at = dict(zip(plate.corners, corners, strict=True))
+    front, back = at["front"], at["back"] if plate.back else (at["left"] + at["right"]) / 2
+    forward = front - back
+    up = np.cross(at.get("right", back) - at.get("left", back), forward)
     forward, up = forward / np.linalg.norm(forward), up / np.linalg.norm(up)
     return front - plate.offset_mm * forward, np.array([forward, up, np.cross(forward, up)])
 

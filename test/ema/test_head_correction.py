@@ -96,3 +96,31 @@ def test_references_of_another_visit_are_refused():
         correct_head(still(**SKULL | {"NO": (5, 75, 0)}), frame, SOURCE)
     with pytest.raises(AaitkError, match="no channel EL_x"):
         correct_head(still(TT=TONGUE), frame, SOURCE)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_plate_may_have_a_sensor_on_the_midline_behind(side):
+    usual = ON_PLATE.bite_plate
+    sweep = moving(still(**SKULL, **PLATE, BACK=(np.array(PLATE[usual.left]) + PLATE[usual.right]) / 2))
+    plate = BitePlate(front=usual.front, back="BACK", offset_mm=usual.offset_mm, **{side: getattr(usual, side)})
+    frame = fit_head_frame(sweep, ON_PLATE.model_copy(update={"bite_plate": plate}), SOURCE)
+    assert_allclose(frame.positions, fit_head_frame(sweep, ON_PLATE, SOURCE).positions, atol=0.01)
+
+
+def test_a_real_bite_plate_gives_the_labs_own_frame(real_data, run_main):
+    sweep, plate, labs = (real_data / f"marquette/sub003_{name}.tsv" for name in ("oe", "biteplate", "oe_BPC"))
+    sensors = "--sensors", "TL=3,LI=4,TD=5,TB=6,LL=7,UL=8"
+    turning = "--reference", "device", "--bite-plate", plate, "--plate-sensors"
+    assert "two of left" in run_main("convert", sweep, "ours.csv", *sensors, *turning, "front=3,back=4", code=1)
+    run_main("convert", sweep, "ours.csv", *sensors, *turning, "front=3,back=4,right=5", "--plate-offset", 4)
+    run_main("convert", labs, "labs.csv", *sensors, "--forward", "x", "--up", "y")
+    apart = (read_ema("ours.csv").values - read_ema("labs.csv").values).reshape(-1, 3)
+    print(
+        np.nanmean(apart, axis=0),
+        np.nanstd(apart, axis=0),
+        np.nanmax(np.linalg.norm(apart, axis=1)),
+        np.sqrt(np.nanmean((apart**2).sum(1))),
+        np.sqrt(np.nanvar(apart, axis=0).sum()),
+    )
+    assert np.nanmax(np.linalg.norm(apart, axis=1)) < 1.6
+    assert np.sqrt(np.nanvar(apart, axis=0).sum()) < 0.4
