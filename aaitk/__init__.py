@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
     from aaitk.inference.streaming import Stream
+    from aaitk.measures.study import measure
     from aaitk.trajectories import Trajectories
 
 __version__ = "0.2.0"
-__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "read_ema"]
+__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "measure", "read_ema"]
 
 # Each is imported on first use, so that importing aaitk costs nothing.
 _MODULES = {
@@ -27,6 +28,7 @@ _MODULES = {
     "Model": "inference.model",
     "Stream": "inference.streaming",
     "Trajectories": "trajectories",
+    "measure": "measures.study",
     "read_ema": "ema.reading",
 }
 

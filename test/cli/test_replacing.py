@@ -31,6 +31,12 @@ WRITERS = [
     ("invert M @/take.flac --table o/all.csv", "all.csv", "@/take.flac"),
     ("view @/take.flac @/take.csv --out o/take.html", "take.html", "@/take.csv"),
     ("convert @/take.csv o/take.csv", "take.csv", "@/take.csv"),
+    ("measure @/take.csv --textgrids @/labels.lab --out o/a.csv --long o/b.parquet", "a.csv b.parquet", "@/labels.lab"),
+    (
+        "measure @/take.flac --model M --textgrids @/labels.lab --out o/a.csv --landmarks o",
+        "a.csv take.landmarks.TextGrid",
+        "M",
+    ),
     ("check @/data --out o", "summary.txt findings.csv utt2masked small.png", "@/data/utt2spk"),
     ("adapt M @/data --out o/new.safetensors", "new.safetensors", "@/data/ema.ark"),
     ("export @/model o/model.onnx", "model.onnx", "@/model"),
@@ -64,6 +70,7 @@ def inputs(tmp_path_factory):
         shutil.copyfile(model, folder / "model")
         (folder / "wav.scp").write_text(f"take {folder.name}/take.flac\n")
         (folder / "piped.scp").write_text(f"take cat {folder.name}/take.flac |\n")
+        (folder / "labels.lab").write_text("0.2 0.3 p\n0.3 0.4 a\n")
         (folder / "phones.ctm").write_text(f"take 1 0 0.5 {folder.name}\n")
         assert main(["cmvn", "compute", f"ark:{folder}/data/ema.ark", f"ark:{folder}/cmvn.ark"]) == 0
     return root

@@ -75,7 +75,7 @@ def _recipe_keys(table: Path, inputs: Sequence[Input]) -> dict[Input, list[str]]
     }
 
 
-def _read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
+def read_talkers(path: Path, inputs: Sequence[Input]) -> dict[Input, str]:
     table = _read_about(path, inputs, TALKER)
     first_spellings: dict[str, str] = {}
     for name in table.values():
@@ -103,7 +103,7 @@ class Talkers:
         self._model, self._speaker, self._path = model, speaker, utt2spk
         self._own_paths, self._table = _read_own(() if speaker or utt2spk else inputs, "utt2spk")
         if utt2spk:
-            self._table = _read_talkers(utt2spk, inputs)
+            self._table = read_talkers(utt2spk, inputs)
         self._groups = defaultdict(list)
         for each in sorted(inputs, key=lambda each: each.name):
             self._groups[self._table.get(each)].append(each)

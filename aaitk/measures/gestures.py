@@ -1,0 +1,86 @@
+"""Which gesture a label has: as the user says, or else by a consonant's place."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from aaitk.errors import AaitkError
+from aaitk.io.text import composed
+
+
+class Gesture(NamedTuple):
+    signal: str
+    extreme: str  # min or max
+
+    def __str__(self) -> str:
+        return f"{self.signal}:{self.extreme}"
+
+
+LIPS, TIP, BODY, DORSUM = Gesture("LA", "min"), Gesture("TT_y", "max"), Gesture("TB_y", "max"), Gesture("TD_y", "max")
+_IPA = {
+    LIPS: "p b m ɱ ɸ β f v ʋ w ʍ ʙ pf",
+    TIP: "t d n s z l ɫ ɬ ɮ r ɾ ɹ θ ð ʃ ʒ ts dz tʃ dʒ ʦ ʣ ʧ ʤ ʈ ɖ ɳ ʂ ʐ ɭ ɽ ɻ ʈʂ tʂ ɖʐ dʐ",
+    BODY: "c ɟ ɲ ç ʝ j ʎ ɕ ʑ tɕ dʑ",
+    DORSUM: "k g ɡ ŋ x ɣ ɰ q ɢ ɴ χ ʁ ʀ",
+}
+_SAMPA = {LIPS: "B F P W", TIP: "T D S Z tS dZ K 4 5", BODY: "C J L", DORSUM: "N G X R"}
+PLACES = {
+    "arpabet": {
+        LIPS: "p b m em f v w",
+        TIP: "t d n en nx dx s z l el r th dh sh zh ch jh",
+        BODY: "y",
+        DORSUM: "k g ng",
+    },
+    "pinyin": {LIPS: "b p m f w", TIP: "d t n l z c s zh ch sh r", BODY: "j q x y", DORSUM: "g k h ng"},
+    "ipa": _IPA,
+    "sampa": {place: f"{_IPA[place]} {more}" for place, more in _SAMPA.items()},
+}
+_ONLY_IN = {
+    "arpabet": re.compile(r"(?i:aa|ae|ah|aw|ax|ay|eh|ey|ih|iy|ow|oy|uh|uw|dh|hh|jh)[012]?|(AO|ER)[012]?|[CSTZ]H|NG"),
+    "pinyin": re.compile(r"[aeiouvü]{1,3}(n|ng|r)?[1-5]|[iuv]?[aeio]ng|[iuv][ae]n|iao|iou|uei"),
+}
+_MARKS = ("Mn", "Lm", "Sk")  # diacritics, length and stress
+
+
+def parse_gestures(rules: Iterable[str]) -> dict[str, Gesture]:
+    """Label -> gesture, from rules like `p,b,m=LA:min`."""
+    gestures: dict[str, Gesture] = {}
+    for rule in rules:
+        match = re.fullmatch(r"(.*[^\s,].*)=\s*([^=:\s]+)\s*:\s*(min|max)\s*", rule, re.IGNORECASE)
+        if not match:
+            raise AaitkError(f"cannot use the gesture {rule!r}; write it like 'p,b,m=LA:min' or 't,d=TT_y:max'")
+        gesture = Gesture(match[2], match[3].lower())
+        for label in filter(None, (composed(each.strip()) for each in match[1].split(","))):
+            if gestures.setdefault(label, gesture) != gesture:
+                raise AaitkError(f"{label!r} is given two gestures; measure each in a run of its own")
+    return gestures
+
+
+def alphabet_of(labels: Collection[str]) -> str:
+    """Told from all the labels, since one cannot tell: `x` differs in pinyin and the IPA, `N` in ARPAbet and SAMPA."""
+    evidence = {name: sum(bool(only.fullmatch(label)) for label in labels) for name, only in _ONLY_IN.items()}
+    evidence["ipa"] = sum(not label.replace("ü", "").isascii() for label in labels)
+    evidence["sampa"] = sum(bool(re.fullmatch(r"[@{269]\w?|\w:|[aeO][IUY]|[EIOUV]|tS|dZ", label)) for label in labels)
+    if not any(evidence.values()):
+        return "arpabet" if any(map(str.isupper, labels)) and not set(labels) & set("ptkbdgmnsaeiou") else "sampa"
+    return max(evidence, key=evidence.__getitem__)
+
+
+def gestures_by_place(labels: Iterable[str], alphabet: str) -> dict[str, Gesture]:
+    """Label -> gesture, for the consonants among `labels`."""
+    if alphabet not in PLACES:
+        raise AaitkError(f"there is no alphabet {alphabet!r}; choose among {', '.join(PLACES)}")
+    known = {_bare(sound): place for place, sounds in PLACES[alphabet].items() for sound in sounds.split()}
+    spell = _bare if alphabet in ("ipa", "sampa") else str.lower
+    return {label: known[spell(label)] for label in labels if spell(label) in known}
+
+
+def _bare(label: str) -> str:
+    """Without the marks of the IPA or SAMPA. The cedilla of ç is no mark."""
+    letters = (each for each in unicodedata.normalize("NFD", label) if each == "\u0327" or not _is_mark(each))
+    return re.sub(r"_\w|[:=']", "", "".join(letters))
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character) in _MARKS

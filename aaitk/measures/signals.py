@@ -1,0 +1,53 @@
+"""What is measured: the channels after a low-pass, lip aperture and protrusion, and each sensor's speed."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.trajectories import Trajectories, unit_of
+
+SPEED = "_speed"
+ORDER = 4
+VALUES_PER_BLOCK = 1 << 20  # that are filtered at once
+
+
+def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
+    """Name -> (samples,) float32 in mm, or mm/s for a `_speed`, at the track's own rate. Gaps stay NaN."""
+    signals: dict[str, np.ndarray] = {}
+    step = max(1, VALUES_PER_BLOCK // len(track.values))
+    for block in (slice(first, first + step) for first in range(0, len(track.channels), step)):
+        smooth = lowpass(track.values.T[block], track.rate, cutoff_hz)
+        signals |= dict(zip(track.channels[block], smooth, strict=True))
+    for name, variable in TRACT_VARIABLES.items():
+        if name not in signals and unit_of(name) == "mm" and set(variable.inputs) <= signals.keys():
+            signals[name] = variable.formula(*(signals[source] for source in variable.inputs))
+    for sensor in (name[:-2] for name in track.channels if name.endswith("_x") and f"{name[:-1]}y" in signals):
+        # Predictions have no z, and measurements must be comparable with them.
+        signals[sensor + SPEED] = np.hypot(*(velocity(signals[f"{sensor}_{axis}"], track.rate) for axis in "xy"))
+    return signals
+
+
+def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
+    return np.gradient(signal) * rate
+
+
+def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float) -> np.ndarray:
+    """(..., samples) through a Butterworth filter, run both ways so that nothing is delayed. 0 Hz means no filter."""
+    from scipy.signal import sosfiltfilt
+
+    known, values = np.isfinite(signals), signals.astype(np.float64, order="C")
+    if 0 < cutoff_hz < rate / 2:
+        for signal, own in zip(np.atleast_2d(values), np.atleast_2d(known), strict=True):
+            if own.any() and not own.all():  # bridged only for the filter's sake
+                signal[~own] = np.interp(np.flatnonzero(~own), np.flatnonzero(own), signal[own])
+        padding = min(values.shape[-1] - 1, round(3 * rate / cutoff_hz))
+        values = sosfiltfilt(_sections(rate, cutoff_hz), values, padlen=padding)
+    return np.where(known, values, np.nan).astype(np.float32, order="C")
+
+
+@lru_cache(maxsize=8)
+def _sections(rate: float, cutoff_hz: float) -> np.ndarray:
+    from scipy.signal import butter
+
+    return butter(ORDER, cutoff_hz, fs=rate, output="sos")

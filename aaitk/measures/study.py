@@ -1,0 +1,249 @@
+"""Measuring every token of many recordings."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aaitk.align.phone_set import is_silence
+from aaitk.data.directory import DataDir
+from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
+from aaitk.ema.tract_variables import DEGREE
+from aaitk.errors import AaitkError, about, naming
+from aaitk.inference.bulk.inputs import Input
+from aaitk.measures.gestures import Gesture, alphabet_of, gestures_by_place, parse_gestures
+from aaitk.measures.landmarks import Landmarks
+from aaitk.measures.signals import signals_of
+from aaitk.measures.takes import Labels, Takes
+from aaitk.measures.tokens import Columns, Tokens
+from aaitk.trajectories import Trajectories
+
+logger = logging.getLogger(__name__)
+
+FilePath = str | os.PathLike[str]
+MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
+MOST_POINTS = 1000
+ENVELOPE = "tongue"
+OWN_COLUMNS = {"file", "talker", "token", "label", "label_before", "label_after", "start_s", "end_s", "palate"}
+OWN_COLUMNS |= {"gesture", "problem", *Landmarks._fields}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `aaitk measure` that say how to measure."""
+
+    tier: str | None = None
+    gestures: Sequence[str] = ()
+    alphabet: str | None = None
+    threshold: float = 0.2
+    at: Sequence[float] = (0.5,)
+    points: int = 11  # 0 for no long table
+    lowpass: float = 20.0
+    zscore: bool = False
+    palate: FilePath | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise AaitkError(f"a threshold of {self.threshold:g} is no share of the peak speed; give one like 0.2")
+        if not all(0 <= share <= 1 for share in self.at):
+            raise AaitkError("--at takes proportions of the token, from 0 to 1; give them like 0.2,0.5,0.8")
+        if self.points and not 2 <= self.points <= MOST_POINTS:
+            raise AaitkError(f"a token cannot have {self.points} points; give from 2 to {MOST_POINTS}")
+        if self.lowpass and not self.lowpass >= 1:
+            raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 Hz or more, or 0 for no filter")
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Two pyarrow Tables, whose `to_pandas()` gives a DataFrame. docs/measures.md lists their columns.
+
+    Attributes:
+        tokens: a row for each token.
+        long: a row for each point of each token.
+    """
+
+    tokens: pa.Table
+    long: pa.Table
+
+
+def measure(
+    inputs: FilePath | Sequence[FilePath],
+    textgrids: FilePath | None = None,
+    *,
+    utt2spk: FilePath | None = None,
+    model: FilePath | None = None,
+    device: str = "cpu",
+    speaker: str | None = None,
+    channel: int | None = None,
+    **settings: Any,
+) -> Measures:
+    """Measure each labelled token, as `aaitk measure` does. A recording that cannot be measured raises AaitkError.
+
+    Args:
+        inputs: trajectory files, EMA files, audio, folders of them, or data directories.
+        textgrids: a folder of TextGrids, or one recording's. By default each lies beside its recording.
+        settings: `tier`, `gestures` (a list like ["p,b,m=LA:min"]), `alphabet`, `threshold`, `at`, `points`,
+            `lowpass`, `zscore` and `palate`. These and the other arguments mean what the command's options do.
+    """
+    paths = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    folder, talkers = (Path(each) if each else None for each in (textgrids, utt2spk))
+    chosen = Settings(**settings)
+    takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel)
+    study = Study(takes, chosen)
+    for _, outcome in study.outcomes():
+        if isinstance(outcome, AaitkError):
+            raise outcome
+    return study.measures()
+
+
+class Study:
+    def __init__(self, takes: Takes, settings: Settings) -> None:
+        self._takes, self._settings = takes, settings
+        self._given = parse_gestures([settings.gestures] if isinstance(settings.gestures, str) else settings.gestures)
+        self._tokens: list[pa.Table] = []
+        self._long: list[pa.Table] = []
+        self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker
+        self._palates: dict[str, Palate] = {}
+        self.labels: dict[Input, Labels] = {}
+        pools_talkers = (settings.zscore or settings.palate == ENVELOPE) and len(takes.inputs) > 1
+        if pools_talkers and (nameless := [each for each in takes.inputs if not takes.talker(each)]):
+            option = "--zscore" if settings.zscore else f"--palate {ENVELOPE}"
+            raise AaitkError(f"{option} needs to know who spoke in {nameless[0]}; list it in --utt2spk FILE")
+
+    def outcomes(self) -> Iterator[tuple[Input, pa.Table | AaitkError]]:
+        """Each recording with its rows of the token table, before any z-scoring."""
+        for take in self._takes.inputs:
+            try:
+                self.labels[take] = self._takes.labels(take, self._settings.tier)
+            except AaitkError as error:
+                yield take, error
+        if not self.labels:
+            return
+        rules = self._rules({interval.label for tier, _ in self.labels.values() for interval in tier})
+        self._find_palates()
+        for take, track in self._takes.tracks(list(self.labels)):
+            try:
+                if isinstance(track, AaitkError):
+                    raise track
+                self._add(take, track, rules)
+            except AaitkError as error:
+                yield take, naming(take, error)
+            else:
+                yield take, self._tokens[-1]
+
+    def measures(self) -> Measures:
+        if not self._tokens:
+            raise AaitkError("nothing could be measured")
+        known = {name.casefold() for name in self._moments}
+        if unknown := sorted(each.signal for each in self._given.values() if each.signal.casefold() not in known):
+            raise AaitkError(f"there is no signal {unknown[0]} for a gesture; choose among {', '.join(self._moments)}")
+        tokens, long = (pa.concat_tables(each, promote_options="default") for each in (self._tokens, self._long))
+        if self._settings.zscore:
+            tokens, long = self._zscored(tokens), self._zscored(long)
+        return Measures(tokens, long)
+
+    def _rules(self, labels: set[str]) -> dict[str, Gesture]:
+        if self._given:
+            if absent := sorted(self._given.keys() - labels):
+                logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
+            return self._given
+        alphabet = self._settings.alphabet or alphabet_of(labels)
+        rules = gestures_by_place(labels, alphabet)
+        logger.info("Read the labels as %s, in which %d are consonants with a gesture", alphabet, len(rules))
+        if not self._settings.palate:
+            return rules
+        raised = {label: each.signal.removesuffix("_y") for label, each in rules.items() if each.signal.endswith("_y")}
+        return rules | {label: Gesture(sensor + DEGREE, "min") for label, sensor in raised.items()}
+
+    def _find_palates(self) -> None:
+        if not (palate := self._settings.palate):
+            return
+        by_talker = defaultdict(list)
+        for take in self.labels:
+            by_talker[self._takes.talker(take)].append(take)
+        if palate != ENVELOPE and self._takes.are_predicted:
+            raise AaitkError(f"{palate} is not of the mouth that the model predicts; give --palate {ENVELOPE}")
+        if palate != ENVELOPE and Path(palate).is_dir():
+            data = DataDir.load(Path(palate))
+            for talker in by_talker:
+                if not (stored := stored_palate(data, talker)):
+                    raise AaitkError(f"{palate} has no palate of the talker {talker!r}; give --palate {ENVELOPE}")
+                self._palates[talker] = stored
+            return
+        if palate != ENVELOPE and len(by_talker) > 1:
+            raise AaitkError(f"{palate} is one palate, and there are {len(by_talker)} talkers; measure each alone")
+        for talker, own in by_talker.items():
+            tracks = (track for _, track in self._takes.tracks(own) if isinstance(track, Trajectories))
+            if palate != ENVELOPE:
+                self._palates[talker] = read_palate(palate, tracks)
+                continue
+            with about(talker or own[0]):
+                self._palates[talker] = palate_from_tongue(tracks)
+        if palate == ENVELOPE:
+            logger.info("With no trace, %s stands in for the palate", FROM_TONGUE)
+
+    def _add(self, take: Input, track: Trajectories, rules: dict[str, Gesture]) -> None:
+        settings, talker, (tier, others) = self._settings, self._takes.talker(take), self.labels[take]
+        _check_fit(take, track, self.labels[take])
+        palate = self._palates.get(talker)
+        signals = signals_of(with_constrictions(track, palate) if palate else track, settings.lowpass)
+        tokens = Tokens(tier, signals, track.rate, track.start)
+        columns = tokens.context({f"tier_{name}" if name in OWN_COLUMNS else name: others[name] for name in others})
+        columns |= tokens.gestures(rules, settings.threshold)
+        speech = np.array([not is_silence(label) for label in tokens.labels], bool)
+        for name in signals:
+            columns |= tokens.summary(name, settings.at)
+            moments = self._moments.setdefault(name, defaultdict(lambda: np.zeros(3)))
+            if settings.zscore:
+                moments[talker] += tokens.moments(name, speech)
+        source = {"file": take.name.encode(errors="replace").decode(), "talker": talker}
+        self._tokens.append(_table(source | ({"palate": palate.source} if palate else {}), columns))
+        self._long.append(_table(source, tokens.curves(settings.points)))
+
+    def _zscored(self, table: pa.Table) -> pa.Table:
+        talkers, rows = np.unique(np.array(table["talker"].fill_null("").to_pylist(), str), return_inverse=True)
+        levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self._settings.at)]
+        for signal, moments in self._moments.items():
+            count, total, squares = np.reshape([moments[talker] for talker in talkers], (-1, 3))[rows].T
+            with np.errstate(invalid="ignore", divide="ignore"):
+                mean = total / count
+                deviation = np.sqrt(squares / count - mean**2)
+            deviation[deviation < 1e-4] = np.nan
+            for ending, centre in [*((each, mean) for each in dict.fromkeys(levels)), ("_peak_speed", 0)]:
+                if (place := table.schema.get_field_index(name := signal + ending)) >= 0:
+                    scores = (table[name].to_numpy() - centre) / deviation
+                    table = table.set_column(place, name, _array(scores.astype(np.float32)))
+        return table
+
+
+def _check_fit(take: Input, track: Trajectories, labels: Labels) -> None:
+    tier, end = labels[0], track.start + len(track.values) / track.rate
+    if len(track.values) < 3:
+        raise AaitkError("it is too short to measure; leave it out")
+    if not any(interval.label for interval in tier):
+        raise AaitkError("its tier has no labels; label it, or choose another with --tier")
+    last = max(interval.end for interval in tier)
+    mismatch = f"the labels end at {last:.2f} s but the trajectories at {end:.2f} s; check that they belong together"
+    if last > end + MAX_OVERHANG_S:
+        raise AaitkError(mismatch)
+    if last < end - MAX_OVERHANG_S and is_silence(tier[-1].label):
+        logger.warning("%s: %s", take, mismatch)
+
+
+def _table(source: dict[str, str], columns: Columns) -> pa.Table:
+    rows = len(columns["token"])
+    repeated = {name: np.full(rows, text, object) for name, text in source.items()}
+    return pa.table({name: _array(values) for name, values in (repeated | columns).items()})
+
+
+def _array(values: np.ndarray) -> pa.Array:
+    """With null for NaN and for empty text."""
+    if values.dtype == object:
+        return pa.array(values, pa.string(), mask=values == "")
+    return pa.array(values, mask=np.isnan(values))

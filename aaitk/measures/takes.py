@@ -1,0 +1,191 @@
+"""What is to be measured: trajectory files, EMA files, data directories or audio, each with its talker and labels."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from aaitk.audio.reading import AUDIO_SUFFIXES
+from aaitk.data.directory import DataDir
+from aaitk.ema.finding import NoEmaFiles, ema_files_under
+from aaitk.ema.reading import as_recorded, read_sweep, regular_grid
+from aaitk.ema.targets import without_stretches
+from aaitk.errors import AaitkError
+from aaitk.inference.bulk.annotations import TextGrids, read_talkers
+from aaitk.inference.bulk.inputs import Input, files_of, find_inputs, named_apart
+from aaitk.inference.bulk.inversion import Inversion, Options, Outcome
+from aaitk.inference.lookup import find_model
+from aaitk.inference.model import AVERAGE
+from aaitk.io.emu import sensor_files
+from aaitk.io.interval import Interval
+from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
+from aaitk.io.sweep import COORDINATE, STANDARD_SENSORS
+from aaitk.io.textgrid import read_with_other_tiers
+from aaitk.io.trajectory_files import read_csv
+from aaitk.storage.folders import files_under
+from aaitk.storage.overwrite import was_written_by
+from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories
+
+logger = logging.getLogger(__name__)
+
+OUR_CHANNELS = {f"{sensor}_{axis}" for sensor in STANDARD_SENSORS for axis in "xyz"}
+Labels = tuple[list[Interval], dict[str, list[Interval]]]  # the tier of tokens, and the others by name
+
+
+class Takes:
+    """Files of positions, unless a `model` is named or there is only audio."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        textgrids: Path | None = None,
+        utt2spk: Path | None = None,
+        model: str | None = None,
+        device: str = "cpu",
+        speaker: str | None = None,
+        channel: int | None = None,
+    ) -> None:
+        if missing := [path for path in [*paths, textgrids] if path and not path.exists()]:
+            raise AaitkError(f"there is no file or folder {missing[0]}; check the name")
+        self._data = cache(DataDir.load)
+        self._inversion: Inversion | None = None
+        self._textgrid = textgrids if textgrids and textgrids.is_file() else None
+        self._textgrids = TextGrids(None if self._textgrid else textgrids)
+        found = {} if model else {path: self._positions_in(path, utt2spk) for path in paths}
+        if any(found.values()):
+            if audio := [path for path, own in found.items() if not own]:
+                raise AaitkError(f"{audio[0]} holds no trajectories, as other inputs do; measure audio on its own")
+            if speaker or channel:
+                raise AaitkError("--speaker and --channel are for audio; add --model, or leave them out")
+            self.inputs = named_apart(list(dict.fromkeys(each for own in found.values() for each in own)))
+            self._talkers = read_talkers(utt2spk, self.inputs) if utt2spk else {}
+        else:
+            file = find_model(model or "general")
+            self._inversion = Inversion(
+                Options(file, paths, device, channel, False, None, speaker, utt2spk, None, None, None, None, ())
+            )
+            self.inputs, opened = self._inversion.inputs, self._inversion.model
+            opened.card.check_use(model or "general", seen=bool(speaker), error_bars=False)
+            opened.card.warn_if_synthetic()
+            mouth = opened.describe_mouth(opened.speaker_named(speaker) if speaker else AVERAGE)
+            logger.info("Measuring what %s predicts from the audio, in %s", model or "general", mouth)
+            logger.info("Predicted sizes and speeds are rough, and speeds mostly too low; see docs/measures.md")
+        if self._textgrid and len(self.inputs) > 1:
+            raise AaitkError(f"{textgrids} labels one recording, and there are {len(self.inputs)}; give a folder")
+        self._given = [*paths, *filter(None, [utt2spk])]
+
+    @property
+    def are_predicted(self) -> bool:
+        return self._inversion is not None
+
+    def files(self) -> list[Path]:
+        """All that may be read."""
+        files = [*self._given, *filter(None, map(self._label_file, self.inputs))]
+        if self._inversion:
+            return files + self._inversion.files()
+        return files + [each for take in self.inputs for file in files_of(take.source) for each in sensor_files(file)]
+
+    def talker(self, take: Input) -> str:
+        if self._inversion:
+            return self._inversion.talkers.name_of(take)
+        return self._talkers.get(take) or (self._data(take.directory).utt2spk[take.stem] if take.directory else "")
+
+    def labels(self, take: Input, tier: str | None) -> Labels:
+        if path := self._label_file(take):
+            return read_with_other_tiers(path, tier)
+        has_ctm = take.directory and (take.directory / "phones.ctm").is_file()
+        if has_ctm and tier in (None, "phones") and (phones := self._data(take.directory).phones(take.stem)):
+            return phones, {}
+        raise AaitkError(f"no labels match {take}; put {take.stem}.TextGrid beside it, or give --textgrids DIR")
+
+    def tracks(self, takes: Sequence[Input]) -> Iterator[tuple[Input, Outcome]]:
+        if self._inversion:
+            yield from self._inversion.outcomes(takes)
+            return
+        for take in takes:
+            try:
+                yield take, self._read(take)
+            except AaitkError as error:
+                yield take, error
+
+    def _read(self, take: Input) -> Trajectories:
+        if not take.directory:
+            return read_positions(Path(take.source))
+        data = self._data(take.directory)
+        return without_stretches(data.ema(take.stem), data.masked(take.stem))
+
+    def _label_file(self, take: Input) -> Path | None:
+        return self._textgrid or self._textgrids.of(take)
+
+    def _positions_in(self, path: Path, utt2spk: Path | None) -> list[Input]:
+        if (path / "ema.scp").is_file():
+            locations = self._data(path).tables["ema.scp"]
+            keys = self._data(path).utterances
+            return [Input(locations.get(key, ""), key, key.replace("/", "-"), directory=path) for key in keys]
+        if not path.is_dir():
+            if path.suffix.lower() in (".ark", ".sound") or path.name == "trajectories.scp":
+                raise AaitkError(f"{path} does not name its channels; invert with --format csv, npz or mat")
+            return [] if path.suffix.lower() in (*AUDIO_SUFFIXES, ".scp") else find_inputs([path])
+        files = files_under(path, [".npz"])
+        with suppress(NoEmaFiles):
+            files += ema_files_under(path, lambda file: was_written_by("convert", file))
+        files = [file for file in sorted(files) if not was_written_by("measure", file)]
+        takes = find_inputs(file for file in files if not (utt2spk and file.samefile(utt2spk)))
+        # A long table from `aaitk invert` may lie among the recordings. It has no labels of its own.
+        are_tables = all(not self._label_file(each) and was_written_by("invert", Path(each.source)) for each in takes)
+        if are_tables and files_under(path, AUDIO_SUFFIXES):
+            return []
+        return takes
+
+
+def read_positions(path: Path) -> Trajectories:
+    """An EMA file, or what `aaitk invert` or `aaitk convert` wrote, with its own `LA` and other derived channels."""
+    if not (stored := _stored(path)):
+        try:
+            return as_recorded(path, read_sweep(path)).track
+        except AaitkError as error:
+            if " --" in str(error):
+                raise AaitkError(f"{error}. Do that with `aaitk convert`, and measure its CSV file") from error
+            raise
+    times, values, channels = stored
+    kept = [column for column, name in enumerate(channels) if not name.endswith(DEVIATION_SUFFIX)]
+    if not kept:
+        raise AaitkError(f"{path} holds no positions; name its columns like TT_x and TT_y")
+    values, start, rate = regular_grid(path, times, values[:, kept])
+    return Trajectories(values, tuple(channels[column] for column in kept), rate, start=start)
+
+
+def _stored(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]] | None:
+    """Times, values and channels, if the file is in one of the toolkit's own forms."""
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        try:
+            with np.load(path) as variables:
+                return _unpacked(variables)
+        except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
+            raise AaitkError(f"{path} is not as `aaitk invert` writes it; invert the recording again") from error
+    if suffix == ".mat":
+        from scipy.io import loadmat
+
+        with suppress(Exception):  # the reader of EMA files names the fault
+            return _unpacked(loadmat(path, variable_names=("times", "values", "channels"), squeeze_me=True))
+    if is_ssff(path) and read_ssff_header(path).is_ours:
+        header, columns = read_ssff(path)
+        values = np.hstack(list(columns.values()))
+        return header.start + np.arange(len(values)) / header.rate, values, tuple(columns)
+    if suffix == ".csv":
+        with suppress(AaitkError):
+            times, values, channels = read_csv(path)
+            if all(name in OUR_CHANNELS or not COORDINATE.fullmatch(name) for name in channels):
+                return times, values, channels
+    return None
+
+
+def _unpacked(variables: Any) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    times, channels = np.ravel(variables["times"]), tuple(map(str, np.ravel(variables["channels"])))
+    return times, np.reshape(variables["values"], (len(times), len(channels))).astype(np.float32), channels

@@ -1,0 +1,159 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from ema_corpus import data_directory
+from praatio import textgrid
+from tiny_models import CORPUS
+
+import aaitk
+from aaitk.io.interval import Interval
+from aaitk.io.kaldi_labels import read_ctm
+from aaitk.io.textgrid import write_textgrid
+
+PHONES = [
+    (0.3, 0.45, "@"),
+    (0.45, 0.55, "p"),
+    (0.55, 0.7, "=1+1"),
+    (0.95, 1.05, "m"),
+    (1.05, 1.052, 'ʃ,"'),
+    (1.9, 2, ""),
+]
+
+
+def take(name="take", scale=1.0, gap=(0, 0), phones=PHONES):
+    """LA is 10 - 4 cos(4 pi t), and the tongue tip moves in a straight line at 5 mm/s."""
+    times = np.arange(500) / 250
+    lower = np.where((gap[0] < times) & (times < gap[1]), np.nan, 4 * np.cos(4 * np.pi * times) - 10)
+    values = scale * np.c_[0 * times, 0 * times, 0 * times, lower, 3 * times, 4 * times]
+    track = aaitk.Trajectories(values.astype("f"), ("UL_x", "UL_y", "LL_x", "LL_y", "TT_x", "TT_y"), 250)
+    track.write(Path(f"{name}.csv"))
+    tiers = {"words": [Interval(0.3, 0.7, "apa")], "phones": [Interval(*each) for each in phones]}
+    write_textgrid(Path(f"{name}.TextGrid"), tiers)
+    return track
+
+
+@pytest.fixture
+def measure(run_main):
+    return lambda words, code=0: run_main("measure", *words.split(), code=code)
+
+
+def read(path="t.csv"):
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
+
+
+def test_the_tables_hold_closed_form_values(measure):
+    take()
+    said = measure("take.csv --out t.csv --long l.parquet --at 0,.5 --points 5 --landmarks o")
+    assert "5 tokens" in said and "20 Hz" in said
+    tokens = read()
+    assert list(tokens.label) == ["@", "p", "'=1+1", "m", 'ʃ,"'] and list(tokens.token) == [1, 2, 3, 4, 5]
+    p, turn = tokens.iloc[1], 0.2 * np.pi
+    assert (p.file, p.label_before, p.words, p.gesture) == ("take", "@", "apa", "LA:min") and pd.isna(p.problem)
+    slow = np.arcsin(0.2) / (4 * np.pi)
+    expected = {"onset_s": 0.25 + slow, "peak_in_s": 0.375, "target_s": 0.5 - slow, "extremum_s": 0.5}
+    expected |= {"release_s": 0.5 + slow, "peak_out_s": 0.625, "offset_s": 0.75 - slow, "duration_plateau_s": 2 * slow}
+    np.testing.assert_allclose(p[list(expected)].astype(float), list(expected.values()), atol=0.002)
+    expected = {"LA_at50": 6, "LA_at0": 10 - 4 * np.cos(turn), "LA_min": 6, "LA_max": 10 - 4 * np.cos(turn)}
+    expected |= {"LA_mean": 10 - 4 * np.sin(turn) / turn, "LA_peak_speed": 16 * np.pi * np.sin(turn)}
+    expected |= {"TT_speed_mean": 5, "displacement_in_mm": 8, "stiffness_out_per_s": 2 * np.pi}
+    np.testing.assert_allclose(p[list(expected)].astype(float), list(expected.values()), rtol=0.002)
+    short = tokens.iloc[4]
+    np.testing.assert_allclose([short.TT_y_min, short.TT_y_mean, short.TT_y_max], [4.2, 4.204, 4.208], atol=2e-4)
+    assert "no gesture" in short.problem and pd.isna(short.onset_s)
+
+    long = pd.read_parquet("l.parquet")
+    assert len(long) == 25 and long.label[10] == "=1+1"
+    np.testing.assert_allclose(long.LA, 10 - 4 * np.cos(4 * np.pi * long.time_s), atol=0.01)
+    points = textgrid.openTextgrid("o/take.landmarks.TextGrid", False).getTier("LA:min").entries
+    assert len(points) == 14 and tuple(points[3]) == (0.5, "p extremum")
+    in_python = aaitk.measure("take.csv", at=[0, 0.5]).tokens.to_pandas()
+    np.testing.assert_allclose(
+        in_python.select_dtypes("number"), tokens[in_python.select_dtypes("number").columns], atol=1e-4
+    )
+
+
+def test_gaps_and_ends_give_problems_and_no_numbers(measure):
+    take(gap=(0.42, 0.47), phones=[*PHONES[:-1], (1.95, 2.3, "b")])
+    measure(". --out t.csv --figure t.png")
+    measure(". --out t.csv")  # its own table is no recording
+    tokens = read()
+    assert list(tokens.problem[[0, 1, 5]]) == ["gap in the token"] * 2 + ["outside the trajectories"]
+    assert tokens.loc[[0, 1, 5], ["onset_s", "LA_at50", "LA_mean", "LA_min"]].isna().all(axis=None)
+    assert tokens.TT_y_mean[1] == pytest.approx(2) and tokens.extremum_s[3] == pytest.approx(1, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("take.csv --tier syllables", "no interval tiers named 'syllables'"),
+        ("take.csv --gesture p=VEL:min", "choose among UL_x"),
+        ("take.csv --gesture p=LA", "write it like"),
+        ("take.csv --threshold 20", "like 0.2"),
+        ("take.csv --at 50", "from 0 to 1"),
+        ("take.csv --long l.xlsx", ".csv or .parquet"),
+        ("take.csv late.csv --zscore", "--utt2spk"),
+        ("late.csv", "labels end at 9.00 s"),
+        ("bare.csv", "no labels match bare.csv"),
+        ("none.csv", "no file or folder"),
+    ],
+)
+def test_mistakes_get_one_line_and_no_table(measure, words, said):
+    take().write(Path("bare.csv"))
+    take("late", phones=[(8, 9, "p")])
+    assert said in measure(f"{words} --out t.csv", code=1) and not Path("t.csv").exists()
+
+
+def test_a_recording_that_fails_is_named_and_the_rest_are_measured(measure):
+    take().write(Path("bare.csv"))
+    assert "bare.csv" in measure(". --out t.csv", code=1) and set(read().file) == {"take"}
+    with pytest.raises(aaitk.AaitkError, match="bare.csv"):
+        aaitk.measure(".")
+
+
+def test_z_scores_remove_a_talkers_size(measure):
+    for name, scale in (("a", 1), ("b", 2), ("c", 4)):
+        take(name, scale)
+    Path("who.txt").write_text("a anna\nb ben\nc ben\n")
+    measure(". --out t.csv --long l.csv --utt2spk who.txt --zscore --points 200")
+    measure("b.csv --out b2.csv --zscore")
+    anna, columns = read().query("talker == 'anna'"), ["LA_mean", "LA_at50", "LA_peak_speed", "TT_y_max"]
+    np.testing.assert_allclose(anna[columns], read("b2.csv")[columns], atol=1e-3)
+    lengths = (tokens := read().query("talker == 'ben'")).end_s - tokens.start_s
+    assert np.average(tokens.LA_mean, weights=lengths) == pytest.approx(0, abs=0.02)
+    assert tokens.displacement_in_mm.max() == pytest.approx(32, rel=0.01) and read("l.csv").LA.abs().max() < 3
+
+
+def test_a_data_directory_gives_its_talkers_labels_and_masks(measure):
+    data_directory(Path("data"), {"small-1": CORPUS / "small" / "small_001.flac"}, {"small-1": take()})
+    Path("data/phones.ctm").write_text("small-1 1 0.45 0.1 p\nsmall-1 1 0.95 0.1 m\n")
+    Path("data/utt2masked").write_text("small-1 LL 0.9 1.1\n")
+    measure("data --out t.csv")
+    tokens = read()
+    assert list(tokens.talker) == ["small"] * 2 and tokens.LA_min[0] == pytest.approx(6, abs=0.01)
+    assert tokens.problem[1] == "gap in the token"
+
+
+def test_audio_gives_what_its_saved_trajectories_give(run_main, ready):
+    shutil.copyfile(CORPUS / "small" / "small_001.flac", "take.flac")
+    phones = next(each for key, each in read_ctm(CORPUS / "phones.ctm").items() if key.endswith("small_001"))
+    write_textgrid(Path("take.TextGrid"), {"phones": phones})
+    direct = aaitk.measure(".").tokens.to_pandas()
+    assert len(direct) == len(phones) and direct.LA_mean.notna().all()
+    for form in ("csv", "npz", "mat", "ssff"):
+        run_main("invert", "general", "take.flac", "--out", form, "--format", form)
+        saved = aaitk.measure(form, "take.TextGrid").tokens.to_pandas()
+        assert list(saved.columns) == list(direct.columns)
+        np.testing.assert_allclose(saved.filter(like="_mean"), direct.filter(like="_mean"), atol=0.01)
+
+
+@pytest.mark.parametrize(("folder", "palate"), [("mocha", "fsew0_pal.dat"), ("emu", "dfg91_s1em_0666.palxyz")])
+def test_real_recordings_with_their_palates(real_data, folder, palate):
+    for source in (real_data / folder / palate, "tongue"):
+        tokens = aaitk.measure(real_data / folder, palate=source).tokens.to_pandas()
+        is_tip = tokens.gesture == "TTCD:min"
+        assert tokens.TTCD_min[is_tip].median() < tokens.TTCD_min[~is_tip].median()
+        assert tokens.onset_s.count() > 0.7 * tokens.gesture.count()
+        assert ("envelope" in tokens.palate[0]) == (source == "tongue")
