@@ -101,7 +101,8 @@ class Takes:
         has_ctm = take.directory and (take.directory / "phones.ctm").is_file()
         if has_ctm and tier in (None, "phones") and (phones := self._data(take.directory).phones(take.stem)):
             return phones, {}
-        raise AaitkError(f"no labels match {take}; put {take.stem}.TextGrid beside it, or give --textgrids DIR")
+        other = "import them with `aaitk labels`" if take.directory else "put that file beside it"
+        raise AaitkError(f"no labels match {take}; give --textgrids a folder with {take.stem}.TextGrid, or {other}")
 
     def tracks(self, takes: Sequence[Input]) -> Iterator[tuple[Input, Outcome]]:
         if self._inversion:
