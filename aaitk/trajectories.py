@@ -10,13 +10,14 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.io.ssff import write_ssff
+from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.io.trajectory_files import TIME_COLUMN, write_ark, write_csv, write_mat, write_npz, write_praat_sound
 from aaitk.storage.overwrite import Source, guarded, samples_source
 
 if TYPE_CHECKING:
     import pandas
 
-DEVIATION_SUFFIX = "_sd"
+DEVIATION_SUFFIX, SPEED_SUFFIX = "_sd", "_speed"
 COSINES = ("TTCL", "TBCL")  # tract variables that mean something only with the origin at the upper incisors
 
 
@@ -109,7 +110,9 @@ class Trajectories:
 
 
 def unit_of(channel: str) -> str:
-    return "1" if channel in COSINES else "mm"
+    if channel.endswith(SPEED_SUFFIX):
+        return "mm/s"
+    return "1" if channel in COSINES or channel.endswith(REBUILT_SUFFIX) else "mm"
 
 
 def column_names(channels: Sequence[str], error_bars: bool) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ STEP_MM = 2  # between the points of an outline that is made from a cloud
 LENGTHS_MM = (15, 140)  # under tenfold, so that only one unit fits
 MOST_POINTS = 200_000  # of the tongue, kept in memory
 STRAY_SHARE = 0.002  # of the tongue's positions, which may lie outside their envelope
-STEEPEST = 1.5  # an envelope's end that falls faster is the side of the cloud, not its roof
+STEEPEST_FRONT, STEEPEST_BACK = 5, 1.5  # an envelope's end that falls faster is the side of the cloud, not its roof
 FARTHEST_MM, DEEPEST_MM = 15, 5  # the tongue's nearest approach; and how far a twentieth of it may pass through
 LEAST_RISE_MM = 4  # from the front end to the top
 SAMPLES_PER_BLOCK = 1 << 14
@@ -52,7 +52,7 @@ class Palate:
             squares = (dx - share * run) ** 2 + (dy - share * rise) ** 2
             best = squares.argmin(axis=0), np.arange(squares.shape[1])
             distance[block], place[block] = np.sqrt(squares[best]), before[best[0]] + share[best] * lengths[best[0]]
-        roof = np.interp(x, *self.points[::-1].T, left=np.inf, right=np.inf)
+        roof = np.interp(x, self.points[::-1, 0], self.points[::-1, 1], left=np.inf, right=np.inf)
         return np.where(y > roof, -distance, distance), place
 
 
@@ -84,8 +84,8 @@ def palate_from_tongue(tracks: Iterable[Trajectories]) -> Palate:
         floor = [[x, tops[:, 1].min() - 1] for x in tops[[0, -1], 0]]
         corners = np.sort(ConvexHull(np.vstack([tops, floor])).vertices)
         hull = tops[corners[corners < len(tops)]]
-        run, rise = np.abs(np.diff(hull, axis=0)).T
-        if len(roof := np.flatnonzero(rise <= STEEPEST * run)):
+        slopes = np.diff(hull[:, 1]) / np.diff(hull[:, 0])
+        if len(roof := np.flatnonzero((slopes >= -STEEPEST_FRONT) & (slopes <= STEEPEST_BACK))):
             return Palate(hull[roof[0] : roof[-1] + 2], FROM_TONGUE)
     raise AaitkError("TT, TB and TD are missing or move too little to outline a palate; give a trace of the palate")
 
@@ -155,7 +155,9 @@ def _axis_named(name: str) -> str:
     return match["axis"] if match and plain_name(name) != "index" else ""
 
 
-def _possible_outlines(table: np.ndarray, orientations: list[tuple[str, str]], tongue: np.ndarray) -> list[np.ndarray]:
+def _possible_outlines(
+    table: np.ndarray, orientations: Iterable[tuple[str, str]], tongue: np.ndarray
+) -> list[np.ndarray]:
     """The table in each of the (forward, up), and in the unit that gives it a palate's length, if that fits."""
     table = np.pad(table[np.isfinite(table).all(axis=1)], ((0, 0), (0, 3 - table.shape[1])))
     turned = [table @ rotation_to(*axes)[:2].T for axes in orientations if len(table)]

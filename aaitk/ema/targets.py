@@ -55,7 +55,7 @@ def make_targets(
     values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
     masked = np.zeros(values.shape, dtype=bool)
     for column in range(len(measured)):
-        masked[:, column] = _bridge_gaps(values[:, column], settings.max_gap_s * track.rate)
+        masked[:, column] = bridge_gaps(values[:, column], settings.max_gap_s * track.rate)
     smooth = lowpass(sample_at(values, track.rate, times), settings.cutoff_hz)
     smooth[masked[np.minimum(np.rint(times * track.rate).astype(int), len(masked) - 1)]] = np.nan
 
@@ -71,7 +71,7 @@ def make_targets(
     return targets.astype(np.float32)
 
 
-def _bridge_gaps(signal: np.ndarray, longest: float) -> np.ndarray:
+def bridge_gaps(signal: np.ndarray, longest: float) -> np.ndarray:
     """Fill every gap of `signal` in place, so that it can be filtered. Marks those of over `longest` samples."""
     missing = ~np.isfinite(signal)
     if missing.all():

@@ -11,7 +11,7 @@ from aaitk.io.carstens import VALUES_PER_SENSOR, carstens_sweep
 from aaitk.io.delimited import Delimited, plain_name, read_delimited
 from aaitk.io.est_track import MOCHA_CHANNELS, track_sweep
 from aaitk.io.microbeam import is_microbeam, microbeam_sweep
-from aaitk.io.sweep import COORDINATE, Sweep, carstens_columns, coordinate_columns, gather, split_matrix
+from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, Sweep, carstens_columns, coordinate_columns, gather, split_matrix
 from aaitk.io.trajectory_files import TIME_COLUMN
 
 TIME_NAME = re.compile(r"(?:t|time|times|timestamp)(?:_?(?P<unit>s|sec|seconds|ms))?|seconds")
@@ -65,6 +65,9 @@ def _read_named(table: Delimited, header: list[str]) -> Sweep:
     numbers = table.numbers([*used, *clocks])
     place = {column: index for index, column in enumerate(used)}
     sensors = {name: gather(numbers, [place.get(column, -1) for column in axes]) for name, axes in columns.items()}
+    for name, positions in sensors.items():
+        if (marks := plain_name(name + REBUILT_SUFFIX)) in names:  # an estimate must never pass for a measurement
+            positions[table.numbers([names.index(marks)])[:, 0] > 0] = np.nan
     times = numbers[:, -1] / (1000 if "ms" in clocks.values() else 1) if clocks else None
     unit = units.pop() or None
     if any(re.fullmatch(r"ch\d+_phi", name) for name in names):

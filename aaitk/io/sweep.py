@@ -15,6 +15,7 @@ ARTICULATORS = ("TT", "TB", "TD", "UL", "LL", "LI")  # tongue tip, blade and dor
 # STEM-E2VA's 7 sensors of x, y, z, phi, theta and RMS; Carstens' 8, 12, 16 or 24, which have one more value.
 COLUMNS_BY_WIDTH = {42: 6, 56: 7, 84: 7, 112: 7, 168: 7}
 STANDARD_SENSORS = (*ARTICULATORS, "UI")
+REBUILT_SUFFIX = "_rebuilt"  # after a sensor's name: a channel that is 1 where it was not measured
 COORDINATE = re.compile(
     r"(?P<sensor>[^\W_][\w .-]{0,40}?)(?:[ _.-]*)(?P<axis>[xyz])(?:[ _]*[\[(]?(?P<unit>mm|cm|m|um)[\])]?)?", re.I
 )

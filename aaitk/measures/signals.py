@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from aaitk.ema.tract_variables import TRACT_VARIABLES
-from aaitk.trajectories import Trajectories, unit_of
+from aaitk.io.sweep import REBUILT_SUFFIX
+from aaitk.trajectories import SPEED_SUFFIX, Trajectories, unit_of
 
-SPEED = "_speed"
 ORDER = 4
 VALUES_PER_BLOCK = 1 << 20  # that are filtered at once
 
@@ -19,12 +19,13 @@ def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
     for block in (slice(first, first + step) for first in range(0, len(track.channels), step)):
         smooth = lowpass(track.values.T[block], track.rate, cutoff_hz)
         signals |= dict(zip(track.channels[block], smooth, strict=True))
+    signals |= {name: track[name] for name in track.channels if name.endswith(REBUILT_SUFFIX)}  # marks stay 0 or 1
     for name, variable in TRACT_VARIABLES.items():
         if name not in signals and unit_of(name) == "mm" and set(variable.inputs) <= signals.keys():
             signals[name] = variable.formula(*(signals[source] for source in variable.inputs))
     for sensor in (name[:-2] for name in track.channels if name.endswith("_x") and f"{name[:-1]}y" in signals):
         # Predictions have no z, and measurements must be comparable with them.
-        signals[sensor + SPEED] = np.hypot(*(velocity(signals[f"{sensor}_{axis}"], track.rate) for axis in "xy"))
+        signals[sensor + SPEED_SUFFIX] = np.hypot(*(velocity(signals[f"{sensor}_{axis}"], track.rate) for axis in "xy"))
     return signals
 
 

@@ -17,6 +17,7 @@ from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palat
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError, about, naming
 from aaitk.inference.bulk.inputs import Input
+from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture, alphabet_of, gestures_by_place, parse_gestures
 from aaitk.measures.landmarks import Landmarks
 from aaitk.measures.signals import signals_of
@@ -210,6 +211,8 @@ class Study:
         talkers, rows = np.unique(np.array(table["talker"].fill_null("").to_pylist(), str), return_inverse=True)
         levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self._settings.at)]
         for signal, moments in self._moments.items():
+            if signal.endswith(REBUILT_SUFFIX):
+                continue
             count, total, squares = np.reshape([moments[talker] for talker in talkers], (-1, 3))[rows].T
             with np.errstate(invalid="ignore", divide="ignore"):
                 mean = total / count

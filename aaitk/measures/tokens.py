@@ -7,9 +7,11 @@ import numpy as np
 
 from aaitk.io.interval import Interval
 from aaitk.io.long_table import labels_at
+from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture
 from aaitk.measures.landmarks import GAP, Landmarks, NoGesture, find_landmarks
-from aaitk.measures.signals import SPEED, velocity
+from aaitk.measures.signals import velocity
+from aaitk.trajectories import SPEED_SUFFIX
 
 Columns = dict[str, np.ndarray]  # of equal length: numbers with NaN for none, or text
 
@@ -55,7 +57,7 @@ class Tokens:
         points = self._at(signal, proportions).T
         columns = {f"at{100 * share:g}": values for share, values in zip(proportions, points, strict=True)}
         columns |= {"mean": self._mean(signal), "min": lowest, "max": highest}
-        if not name.endswith(SPEED):
+        if not name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)):
             columns["peak_speed"] = self._extremes(np.abs(velocity(signal, self._rate)))[1]
         unknown = self._outside | np.isnan(lowest)
         return {f"{name}_{key}": np.where(unknown, np.nan, each).astype(np.float32) for key, each in columns.items()}

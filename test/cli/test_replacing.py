@@ -30,6 +30,8 @@ WRITERS = [
     ("invert M @/take.flac --out o --format ark", "trajectories.ark trajectories.scp channels.txt", "@/take.flac"),
     ("invert M @/take.flac --table o/all.csv", "all.csv", "@/take.flac"),
     ("view @/take.flac @/take.csv --out o/take.html", "take.html", "@/take.csv"),
+    ("clean @/take.csv o --format praat", "take.Sound take.channels.txt", "@/take.csv"),
+    ("clean @/data o --palate tongue", "small.palate.dat small-small_001.csv", "@/data/ema.ark"),
     ("convert @/take.csv o/take.csv", "take.csv", "@/take.csv"),
     ("measure @/take.csv --textgrids @/labels.lab --out o/a.csv --long o/b.parquet", "a.csv b.parquet", "@/labels.lab"),
     (

@@ -124,3 +124,10 @@ def test_the_tip_comes_nearest_to_a_real_palate_in_alveolars(real_data, recordin
             middles[phone in ("s", "z")].append(degree[middle])
     assert max(middles[True]) < np.median(middles[False])
     assert 0 < min(middles[True]) < min(middles[False])
+
+
+def test_the_envelope_keeps_a_steep_ridge_in_front():
+    rng = np.random.default_rng(0)
+    tongue = tip(on_circle(rng.uniform(15, 110, 50_000), RADIUS - rng.uniform(0, 15, 50_000)))
+    found = with_constrictions(tip(on_circle([23], RADIUS - 1)), palate_from_tongue([tongue]))
+    assert found["TTCD"] == pytest.approx(1, abs=0.5)

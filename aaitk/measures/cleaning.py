@@ -1,0 +1,102 @@
+"""One talker's EMA made fit to measure: faults masked, gaps bridged or rebuilt, low-passed, with derived signals."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
+from aaitk.ema.palate import Palate, with_constrictions
+from aaitk.ema.targets import bridge_gaps, without_stretches
+from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
+from aaitk.io.sweep import ARTICULATORS, REBUILT_SUFFIX
+from aaitk.measures.signals import signals_of
+from aaitk.quality.check import Recorded, check_speaker
+from aaitk.quality.findings import Kind
+from aaitk.quality.rebuilding import Rebuilder, Take
+from aaitk.trajectories import Trajectories
+
+if TYPE_CHECKING:
+    from aaitk.inference.model import Model
+
+logger = logging.getLogger(__name__)
+
+SOUND_BLUR, SOUND_STRIDE = 3, 4  # frames
+Tracks = Mapping[str, Trajectories]
+
+
+def without_faults(
+    talker: str, tracks: Tracks, masks: Mapping[str, Sequence[Interval]], max_gap_s: float, may_be_several: bool = False
+) -> dict[str, Trajectories]:
+    """With gaps for the `masks` and for what the quality check finds, and with the short gaps bridged."""
+    report = check_speaker(talker, (Recorded(name, np.zeros(0), track) for name, track in tracks.items()))
+    displaced = Counter(each.subject for each in report.of_kind(Kind.DISPLACED) if each.sensor in ARTICULATORS)
+    most = max(1, len(report.centres[talker].keys() & set(ARTICULATORS)) / 2)
+    if may_be_several and (strangers := [name for name, count in displaced.items() if count > most]):
+        raise AaitkError(
+            f"most sensors of {strangers[0]} lie elsewhere than in the rest of {talker}; correct for head movement, "
+            "or keep each talker's visit in a folder of its own, or name the talkers with --utt2spk"
+        )
+    if faults := report.ruinous():
+        raise AaitkError(f"{talker}: {faults[0].detail}")
+    for finding in report.findings:
+        if finding.unusable or finding.kind in (Kind.HEAD, Kind.STEP):
+            what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
+            logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
+    found, sound = report.unusable(), {}
+    for name, track in tracks.items():
+        values = without_stretches(track, [*masks.get(name, ()), *found.get(name, ())]).values
+        for signal in values.T:
+            signal[bridge_gaps(signal, max_gap_s * track.rate)] = np.nan
+        sound[name] = replace(track, values=values)
+    return sound
+
+
+def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:
+    """The mean of the layers of the model's encoder or, if it has none, its predictions. Both are blurred in time."""
+    from scipy.ndimage import gaussian_filter1d
+
+    from aaitk.inference.audio import Audio
+    from aaitk.inference.windows import Windows, heard
+
+    system = model.card.system
+    if system.encoder and not model.exported and (encoder := model.network.encoder):
+        spans, windows = heard(system, model.front_end, Audio.from_samples(waveform), None)
+        layers = (encoder.encode(rows).reshape(len(rows), len(encoder.chosen), -1) for rows in windows)
+        features = Windows.of(system).join(spans, ({"mean": each.mean(axis=1)} for each in layers))["mean"]
+    else:
+        features = np.nan_to_num(model.invert(waveform, SAMPLE_RATE).values)
+    blurred = gaussian_filter1d(features, SOUND_BLUR, axis=0)[::SOUND_STRIDE].copy()
+    names = tuple(map(str, range(blurred.shape[1])))
+    return Trajectories(blurred, names, FRAME_RATE / SOUND_STRIDE, start=float(frame_times(1)[0]))
+
+
+def cleaned(
+    talker: str, takes: Mapping[str, Take], rebuild: bool, cutoff_hz: float, palate: Palate | None
+) -> Iterator[tuple[str, Trajectories]]:
+    """Each take's signals; with `rebuild`, also a channel for each sensor that is 1 where it was rebuilt."""
+    rebuilder, filled, left = Rebuilder(list(takes.values())), Counter[str](), Counter[str]()
+    for name, take in takes.items():
+        track = rebuilder.rebuilt(take) if rebuild else take.track
+        signals = signals_of(track, cutoff_hz)
+        for sensor, measured in take.measured.items():
+            lost = np.isnan(track[f"{sensor}_x"] + track[f"{sensor}_y"])
+            marks = ~measured & ~lost & rebuild
+            filled[sensor] += marks.sum() / track.rate
+            left[sensor] += lost.sum() / track.rate
+            if rebuild:
+                signals[sensor + REBUILT_SUFFIX] = marks.astype(np.float32)
+        track = replace(track, values=np.column_stack(list(signals.values())), channels=tuple(signals))
+        yield name, with_constrictions(track, palate) if palate else track
+    for sensor, seconds in (+filled).items():
+        logger.info(
+            "%s: rebuilt %.2f s of %s; on good stretches held out, the error is %.1f mm",
+            *(talker, seconds, sensor, rebuilder.error(sensor)),
+        )
+    if gaps := ", ".join(f"{seconds:.2f} s of {sensor}" for sensor, seconds in (+left).items()):
+        why = "rebuilding needs another coil, and 20 s of good speech" if rebuild else "--rebuild may fill them"
+        logger.info("%s: gaps remain in %s; %s", talker, gaps, why)

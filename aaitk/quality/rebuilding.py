@@ -1,0 +1,166 @@
+"""Rebuilding a lost coil from the other coils and the audio, by a map learnt from the talker's good stretches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from aaitk.dsp.indices import at_most
+from aaitk.ema.anatomy import sensor_positions
+from aaitk.ema.targets import bridge_gaps
+from aaitk.trajectories import Trajectories
+
+CONTEXT_S = (-0.1, -0.04, 0.04, 0.1)
+STEP_S = 0.03  # between the moments that are learnt from
+LEAST_S, MOST_MOMENTS = 20, 30_000
+POSITION_WEIGHT, MOVEMENT_WEIGHT, SOUND_WEIGHT = 2, 0.4, 5  # of each input, but of the sound as a whole
+BENDS, BEND_WEIGHT = 800, 0.5  # random rectified sums of the coils' inputs, which let a linear fit follow curves
+RIDGE = 0.01
+LEAST_SCALE = 0.01
+HELD_OUT_SHARE = 0.2  # the last of the good stretches, on which the error is measured
+JOIN_S = 0.08  # over which the map's error at a gap's edge fades
+SAMPLES_PER_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Take:
+    track: Trajectories  # NaN where a sensor is lost
+    sound: Trajectories | None = None  # features of the audio, on the same clock
+
+    @cached_property
+    def measured(self) -> dict[str, np.ndarray]:
+        """Sensor -> (samples,) bool."""
+        return {sensor: np.isfinite(path).all(axis=1) for sensor, path in sensor_positions(self.track).items()}
+
+    @cached_property
+    def paths(self) -> dict[str, np.ndarray]:
+        """Sensor -> (samples, 3) mm without gaps, since a moment's context may reach into one."""
+        paths = sensor_positions(self.track)
+        for path in paths.values():
+            for signal in path.T:
+                bridge_gaps(signal, 0)
+        return paths
+
+
+class Cues(NamedTuple):
+    """What a map is given."""
+
+    sensors: tuple[str, ...]
+    sound: bool
+
+    def at(self, take: Take, samples: np.ndarray) -> np.ndarray:
+        """(samples, inputs): the sensors' positions, then their movements over the context, then the sound."""
+        paths, rate = [take.paths[sensor] for sensor in self.sensors], take.track.rate
+        parts = [path[samples] for path in paths]
+        for shift in CONTEXT_S:
+            parts += [path.take(samples + round(shift * rate), axis=0, mode="clip") - path[samples] for path in paths]
+        if self.sound and take.sound:
+            frames, last = take.sound.values, len(take.sound.values) - 1
+            places = np.clip((take.track.start + samples / rate - take.sound.start) * take.sound.rate, 0, last)
+            before, share = places.astype(int), (places % 1).astype(np.float32)[:, None]
+            parts.append((1 - share) * frames[before] + share * frames[np.minimum(before + 1, last)])
+        return np.hstack(parts)
+
+
+class CoilMap:
+    """Ridge regression from (moments, inputs) to one coil's (moments, 3) positions."""
+
+    def __init__(self, cues: Cues, inputs: np.ndarray, positions: np.ndarray) -> None:
+        axes = 3 * len(cues.sensors)
+        coils = np.repeat([POSITION_WEIGHT, MOVEMENT_WEIGHT], [axes, axes * len(CONTEXT_S)])
+        heard = inputs.shape[1] - len(coils)
+        weights = np.concatenate([coils, np.full(heard, SOUND_WEIGHT / np.sqrt(max(1, heard)))])
+        self._mean, self._gain = inputs.mean(axis=0), weights / np.maximum(inputs.std(axis=0), LEAST_SCALE)
+        rng, bends = np.random.default_rng(0), BENDS if axes else 0
+        self._directions = (rng.normal(size=(len(coils), bends)) / np.linalg.norm(coils)).astype(np.float32)
+        self._offsets = rng.normal(0, 0.5, bends).astype(np.float32)
+
+        terms, self._centre = self._terms(inputs), positions.mean(axis=0)
+        offsets, first = positions - self._centre, round(len(terms) * (1 - HELD_OUT_SHARE))
+        parts = [(terms[part], offsets[part]) for part in (slice(first), slice(first, None))]
+        squares, products = [(x.T @ x).astype(float) for x, _ in parts], [x.T @ y for x, y in parts]
+        ridge = RIDGE * len(terms) * np.eye(terms.shape[1])
+        misses = terms[first:] @ np.linalg.solve(squares[0] + ridge, products[0]) - offsets[first:]
+        self.error = float(np.sqrt((misses[:, :2] ** 2).mean(axis=0)).mean())  # mm, the mean RMSE of x and y
+        self._weights = np.linalg.solve(sum(squares) + ridge, sum(products)).astype(np.float32)
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return self._terms(inputs) @ self._weights + self._centre
+
+    def _terms(self, inputs: np.ndarray) -> np.ndarray:
+        scaled = (inputs - self._mean) * self._gain.astype(np.float32)
+        bends = np.maximum(0, scaled[:, : len(self._directions)] @ self._directions + self._offsets)
+        constant = np.full((len(scaled), 1), 10, np.float32)  # large, so that the ridge hardly holds it back
+        return np.hstack([scaled, BEND_WEIGHT * bends, constant])
+
+
+class Rebuilder:
+    """Learns from one talker's takes of one visit. A map is fitted when a gap first needs it."""
+
+    def __init__(self, takes: Sequence[Take]) -> None:
+        self._takes = takes
+        self._maps: dict[tuple[str, Cues], CoilMap | None] = {}
+
+    def error(self, sensor: str) -> float:
+        """In mm, of the worst map that was used for the sensor."""
+        return max(found.error for (own, _), found in self._maps.items() if found and own == sensor)
+
+    def rebuilt(self, take: Take) -> Trajectories:
+        """A gap stays where no other coil is measured, or where there is too little to learn from."""
+        values, channels = take.track.values.copy(), take.track.channels
+        for sensor, measured in take.measured.items():
+            if measured.all():
+                continue
+            path = _joined(self._estimate(take, sensor), take.paths[sensor], measured, take.track.rate)
+            for axis, signal in zip("xyz", path.T, strict=True):
+                if f"{sensor}_{axis}" in channels:
+                    values[~measured, channels.index(f"{sensor}_{axis}")] = signal[~measured]
+        return replace(take.track, values=values)
+
+    def _estimate(self, take: Take, sensor: str) -> np.ndarray:
+        """(samples, 3) mm in the sensor's gaps and at their edges, and NaN elsewhere."""
+        lost, others = ~take.measured[sensor], [name for name in take.measured if name != sensor]
+        estimate = np.full((len(lost), 3), np.nan, np.float32)
+        if not others:
+            return estimate
+        wanted = np.flatnonzero(np.convolve(lost, np.ones(3))[1:-1])
+        present = np.column_stack([take.measured[name][wanted] for name in others])
+        for pattern in np.unique(present[lost[wanted]], axis=0):
+            cues = Cues(tuple(compress(others, pattern)), take.sound is not None)
+            if cues.sensors and (found := self.map_for(sensor, cues)):
+                samples = wanted[(present == pattern).all(axis=1)]
+                for block in np.array_split(samples, len(samples) // SAMPLES_PER_BLOCK + 1):
+                    estimate[block] = found(cues.at(take, block))
+        return estimate
+
+    def map_for(self, sensor: str, cues: Cues) -> CoilMap | None:
+        if (sensor, cues) not in self._maps:
+            self._maps[sensor, cues] = self._fit(sensor, cues)
+        return self._maps[sensor, cues]
+
+    def _fit(self, sensor: str, cues: Cues) -> CoilMap | None:
+        needed, good = (sensor, *cues.sensors), []
+        for take in self._takes:
+            if take.measured.keys() >= set(needed) and (take.sound or not cues.sound):
+                moments = np.arange(0, len(take.track.values) - 1, STEP_S * take.track.rate).astype(int)
+                good.append((take, moments[np.all([take.measured[name][moments] for name in needed], axis=0)]))
+        count = sum(len(moments) for _, moments in good)
+        if count * STEP_S < LEAST_S:
+            return None
+        good = [(take, own[at_most(len(own), len(own) * MOST_MOMENTS // count + 1)]) for take, own in good]
+        inputs = np.vstack([cues.at(take, own) for take, own in good])
+        return CoilMap(cues, inputs, np.vstack([take.paths[sensor][own] for take, own in good]))
+
+
+def _joined(estimate: np.ndarray, path: np.ndarray, measured: np.ndarray, rate: float) -> np.ndarray:
+    """The (samples, 3) estimate, bent to meet the measured `path` at each edge of a gap."""
+    edges, samples = np.flatnonzero(measured & np.isfinite(estimate[:, 0])), np.arange(len(path))
+    if not len(edges):
+        return estimate
+    following = np.searchsorted(edges, samples)
+    away = np.abs(samples - edges.take([following - 1, following], mode="clip")).min(axis=0) / rate
+    misses = np.column_stack([np.interp(samples, edges, miss) for miss in (path - estimate)[edges].T])
+    return estimate + np.exp(-away / JOIN_S)[:, None] * misses

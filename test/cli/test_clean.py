@@ -1,0 +1,167 @@
+"""aaitk clean, on the demo corpus with faults planted in it."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import miniatures
+import numpy as np
+import pytest
+from ema_corpus import data_directory, demo_speaker
+from scipy.io import loadmat
+from scipy.spatial.transform import Rotation
+from tiny_models import CORPUS, save_tiny_model
+
+from aaitk.ema.palate import read_palate, with_constrictions
+from aaitk.ema.reading import read_ema
+from aaitk.io.trajectory_files import read_csv, write_csv
+
+SWEEPS = sorted((CORPUS / "small").glob("*.csv"))
+FIRST, SECOND = (path.stem for path in SWEEPS[:2])
+
+
+def visit(folder, count=None, audio=False):
+    Path(folder).mkdir(parents=True)
+    for path in SWEEPS[:count]:
+        for file in [path, *[path.with_suffix(".flac")] * audio]:
+            shutil.copyfile(file, Path(folder, file.name))
+
+
+def spoil(path, samples, by, sensor="TB"):
+    """Returns the track as it was."""
+    track = read_ema(path)
+    values = track.values.copy()
+    values[samples, [name.startswith(sensor) for name in track.channels]] += by
+    write_csv(Path(path), track.times, values, track.channels)
+    return track
+
+
+def columns(path):
+    _, values, names = read_csv(Path(path))
+    return dict(zip(names, values.T, strict=True))
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+def test_noise_and_spikes_go_and_only_short_gaps_are_bridged(run_main):
+    visit("in", 2)
+    truth = spoil(f"in/{FIRST}.csv", slice(30, 33), np.nan)
+    spoil(f"in/{FIRST}.csv", slice(150, 200), np.nan)
+    spoil(f"in/{FIRST}.csv", slice(80, 81), 12, "UL")
+    spoil(f"in/{FIRST}.csv", slice(None), 0.3 * np.sin(2 * np.pi * 40 * truth.times)[:, None], "LL")
+    said = run_main("clean", "in", "out")
+    assert f"Masked {FIRST} UL (spike)" in said and "gaps remain in 0.50 s of TB;" in said
+    found = columns(f"out/{FIRST}.csv")
+    assert np.flatnonzero(np.isnan(found["TB_y"])).tolist() == list(range(150, 200))
+    for name in ("TB_y", "UL_y", "LL_y"):
+        assert rmse(found[name][:150], truth[name][:150]) < 0.1
+    assert found["LA"] == pytest.approx(np.hypot(*(found[f"UL_{a}"] - found[f"LL_{a}"] for a in "xy")), abs=1e-3)
+    assert "TT_speed" in found and "TB_rebuilt" not in found
+
+
+def test_a_lost_coil_is_rebuilt_and_marked_and_never_read_as_measured(run_main):
+    visit("in", audio=True)
+    whole = spoil(f"in/{FIRST}.csv", slice(None), 30)  # which the quality check must find
+    part = spoil(f"in/{SECOND}.csv", slice(100, 200), np.nan)
+    spoil(f"in/{SECOND}.csv", slice(150, 250), np.nan, "UL")
+    Path(f"in/{SECOND}.flac").unlink()
+    said = run_main("clean", "in", "out", "--rebuild", "--model", save_tiny_model(Path()), "--lowpass", 0)
+    assert "s of TB; on good stretches held out, the error is" in said and f"no audio for {SECOND}" in said
+
+    found = columns(f"out/{FIRST}.csv")
+    assert found["TB_rebuilt"].all() and not found["TT_rebuilt"].any()
+    assert rmse(found["TB_y"], whole["TB_y"]) < 0.3 * whole["TB_y"].std()
+    found = columns(f"out/{SECOND}.csv")
+    marked = found["TB_rebuilt"] > 0
+    assert np.flatnonzero(marked).tolist() == list(range(100, 200))
+    assert np.abs(found["TB_y"] - part["TB_y"])[~marked].max() < 1e-3
+    assert np.abs(found["TB_y"] - part["TB_y"])[[100, 199]].max() < 0.15
+    assert rmse(found["TB_y"][marked], part["TB_y"][marked]) < 0.4 * part["TB_y"].std()
+    assert np.array_equal(np.isnan(read_ema(f"out/{SECOND}.csv")["TB_y"]), marked)
+
+    Path("labels.lab").write_text(f"0 0.98 a\n0.98 1.2 a\n1.2 {part.times[-1]} a\n")
+    for options in ([], ["--zscore"]):
+        run_main("measure", f"out/{SECOND}.csv", "--textgrids", "labels.lab", "--out", "tokens.csv", *options)
+        rows = csv.DictReader(Path("tokens.csv").read_text().splitlines())
+        assert [float(row["TB_rebuilt_max"]) for row in rows] == [0, 1, 1]
+
+
+def test_with_too_little_to_learn_from_a_gap_stays(run_main):
+    visit("in", 3)
+    spoil(f"in/{FIRST}.csv", slice(100, 200), np.nan)
+    assert "20 s of good speech" in run_main("clean", "in", "out", "--rebuild", "--model", "mini")
+    found = columns(f"out/{FIRST}.csv")
+    assert np.isnan(found["TB_x"][100:200]).all() and not found["TB_rebuilt"].any()
+
+
+def test_two_talkers_in_one_folder_must_be_named(run_main):
+    visit("in", 12)
+    for path in SWEEPS[:3]:
+        spoil(f"in/{path.name}", slice(None), 40, "")
+    assert "--utt2spk" in run_main("clean", "in", "out", code=1) and not list(Path().glob("out/*.csv"))
+    Path("talkers").write_text("".join(f"{path.stem},{'ab'[n < 3]}\n" for n, path in enumerate(SWEEPS[:12])))
+    assert "Masked" not in run_main("clean", "in", "out", "--utt2spk", "talkers")
+
+
+def test_subfolders_are_kept_and_a_bad_file_stops_no_other(run_main):
+    visit("in/a", 2)
+    visit("in/b", 1)
+    Path("in/a/empty.pos").touch()
+    for _ in range(2):  # the first run's outputs are no inputs of the second
+        said = run_main("clean", "in", "in/clean", code=1)
+        assert "empty.pos is empty" in said and "Cleaned 3 of 4 recordings" in said
+    assert Path(f"in/clean/b/{FIRST}.csv").is_file()
+
+
+def test_all_sweeps_and_the_palates_trace_share_one_pose_of_the_head(run_main):
+    skull = {1: [-100, 70, 30], 2: [-100, -70, 30], 3: [10, 0, 60]}
+    tip = miniatures.clip(1).left_up("TT", 250)
+    roof = np.linspace(tip.max(axis=0) + [5, 0, 2], tip.max(axis=0) + [-40, 0, 2], len(tip))
+    for name, path, degrees in (("1", tip, 0), ("2", tip, 12), ("trace", roof, -9)):
+        turn = Rotation.from_euler("y", degrees, degrees=True)
+        sensors = {channel: np.tile(place, (len(tip), 1)) for channel, place in skull.items()} | {4: path}
+        miniatures.write_pos(Path(f"in/{name}.pos"), {key: turn.apply(each) for key, each in sensors.items()})
+    head = "--sensors", "A=1,B=2,C=3,TT=4", "--reference", "A,B,C"
+    assert "Cleaned 2 of 2" in run_main("clean", "in", "out", *head, "--palate", "in/trace.pos", "--lowpass", 0)
+    found = columns("out/2.csv")
+    assert "A_x" not in found
+    assert found["TT_y"] == pytest.approx(tip[:, 2], abs=0.01)
+    assert found["TTCD"] == pytest.approx(roof[0, 2] - tip[:, 2], abs=0.01)
+
+
+def test_a_data_directory_keeps_its_masks_and_gives_matlab_and_praat_files(run_main):
+    audio, tracks, _ = demo_speaker(CORPUS, "small")
+    keys = list(audio)[:6]
+    data_directory(Path("data"), {key: audio[key] for key in keys}, {key: tracks[key] for key in keys})
+    Path("data/utt2masked").write_text(f"{keys[0]} TT 0.5 1\n")
+    assert "stands in for the palate" in run_main("clean", "data", "out", "--format", "mat", "--palate", "tongue")
+    stored = loadmat(f"out/{keys[0]}.mat", squeeze_me=True)
+    units, values = (dict(zip(stored["channels"], stored[key].T, strict=True)) for key in ("units", "values"))
+    assert (units["TTCD"], units["TT_speed"]) == ("mm", "mm/s")
+    assert np.flatnonzero(np.isnan(values["TTCD"])).tolist() == list(range(50, 101))
+    again = with_constrictions(tracks[keys[0]], read_palate("out/small.palate.dat", tracks.values()))
+    assert values["TBCD"] == pytest.approx(again["TBCD"], abs=0.5)
+    run_main("clean", "data", "praat", "--format", "praat")
+    assert Path(f"praat/{keys[0]}.channels.txt").read_text().split() == list(values)[:-6]
+    assert "needs no --sensors" in run_main("clean", "data", "out", "--sensors", "TT", code=1)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("nowhere out", "no file or folder nowhere"),
+        ("in out.csv", "looks like a file"),
+        ("in in --overwrite", "also an input"),
+        ("in out --max-gap 50", "in seconds"),
+        ("in out --lowpass nan", "in Hz"),
+        ("in out --model mini", "for --rebuild"),
+        ("in out --unit cm", "check the unit"),
+        ("in out --sensors A=TT", "names no tongue"),
+        ("in out --rebuild --audio in", "has no audio"),
+    ],
+)
+def test_slips_get_one_line(run_main, words, cause):
+    visit("in", 2)
+    assert cause in run_main("clean", *words.split(), code=1)
