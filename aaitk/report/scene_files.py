@@ -9,9 +9,10 @@ import numpy as np
 
 from aaitk.audio.reading import Reader, duration
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.tract_variables import DERIVED, TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import plain_name
+from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.io.trajectory_files import TIME_COLUMN, read_csv
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Scene
 from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories
@@ -44,6 +45,7 @@ def read_scene(
 
     if measured is not None:
         own_times, own = read_columns(measured, audio_seconds)
+        _blank_rebuilt(own)
     if isinstance(trajectories, Path):
         origin, (times, columns) = str(trajectories), read_columns(trajectories, audio_seconds)
     else:
@@ -93,6 +95,16 @@ def read_columns(path: Path, audio_seconds: float) -> tuple[np.ndarray, dict[str
     if len(columns) < len(names):
         raise AaitkError(f"{path} has two columns of the same name; rename or remove one")
     return times, columns
+
+
+def _blank_rebuilt(columns: dict[str, np.ndarray]) -> None:
+    """Where `aaitk clean` estimated a sensor, neither it nor a signal that is made from it was measured."""
+    for marks in [name for name in columns if name.endswith(REBUILT_SUFFIX)]:
+        sensor, rebuilt = marks.removesuffix(REBUILT_SUFFIX), columns.pop(marks) > 0
+        for name, values in columns.items():
+            sources = TRACT_VARIABLES[name].inputs if name in TRACT_VARIABLES else (name,)
+            if any(source.startswith(sensor) for source in sources):
+                values[rebuilt] = np.nan
 
 
 def read_excerpt(reader: Reader, first: int, stop: int) -> np.ndarray:

@@ -27,6 +27,18 @@ def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
     assert all(channel["measured"] == channel["predicted"] != [] for channel in shown["channels"])
 
 
+def test_rebuilt_stretches_are_not_shown_as_measured(take, tmp_path):
+    cleaned, page = tmp_path / "cleaned.csv", tmp_path / "page.html"
+    rows = [f"{step / 10},1,1,1,1,1,1,0,{int(step == 2)},{int(step == 3)}" for step in range(5)]
+    cleaned.write_text("\n".join(["time_s,TT_y,TTCD,UL_y,LL_y,LA,LP,UL_rebuilt,LL_rebuilt,TT_rebuilt", *rows]))
+    assert main(["view", take[0], str(cleaned), "--measured", str(cleaned), "--out", str(page)]) == 0
+    gaps = {
+        channel["name"]: [step for step, value in enumerate(channel["measured"]) if value is None]
+        for channel in shown_in(page)["channels"]
+    }
+    assert [gaps[name] for name in ("TT_y", "TTCD", "UL_y", "LL_y", "LA", "LP")] == [[3], [3], [], [2], [2], [2]]
+
+
 def shown_in(page):
     return json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])
 
