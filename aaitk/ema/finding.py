@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.errors import AaitkError, counted
 from aaitk.io.carstens import AG501_MAGIC
 from aaitk.io.emu import has_positions, is_palate, is_sensor_file
@@ -30,7 +31,7 @@ class NoEmaFiles(AaitkError):
 def ema_files_under(folder: Path, is_converted: Callable[[Path], bool]) -> list[Path]:
     """A file for each recording in the folder and its subfolders. Says what else might have been meant."""
     named: dict[Path, dict[Path, int]] = defaultdict(dict)
-    passed_over = []
+    passed_over, transcripts = [], set()
     for file in all_files(folder):
         if file.name[0] == ".":
             continue
@@ -38,7 +39,9 @@ def ema_files_under(folder: Path, is_converted: Callable[[Path], bool]) -> list[
             named[file.with_suffix("")][file] = CONVERTED if kind == TABLE and is_converted(file) else kind
         elif file.suffix.lower() in TABLE_SUFFIXES:
             passed_over.append(file)
-    _report(passed_over, "no table of positions")
+        elif file.suffix.lower() in AUDIO_SUFFIXES:
+            transcripts.add(file.with_suffix(".txt"))
+    _report([file for file in passed_over if file not in transcripts], "no table of positions")
 
     recordings, copies = [], []
     for kinds in named.values():

@@ -113,6 +113,15 @@ def test_a_recording_that_fails_is_named_and_the_rest_are_measured(measure):
         aaitk.measure(".")
 
 
+def test_a_transcript_beside_its_audio_needs_no_remark(measure):
+    take()
+    Path("take.wav").touch()
+    Path("take.txt").write_text("a pa")
+    assert "Passing over" not in measure(". --out t.csv")
+    Path("notes.txt").write_text("a pa")
+    assert "Passing over 1 file with no table of positions, such as notes.txt" in measure(". --out t.csv")
+
+
 def test_z_scores_remove_a_talkers_size(measure):
     for name, scale in (("a", 1), ("b", 2), ("c", 4)):
         take(name, scale)
