@@ -32,6 +32,7 @@ def test_a_wheel_holds_all_that_a_recipe_needs(tmp_path):
             path.relative_to(egs)
             for pattern in ("*/*.sh", "*/*.yaml", "*/conf/**/*", "*/local/*")
             for path in egs.glob(pattern)
+            if path.name != "__pycache__"  # pip compiles what it installs
         }
 
     assert shipped(site / "aaitk" / "egs") == shipped(REPOSITORY / "egs")
