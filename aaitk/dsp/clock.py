@@ -16,3 +16,8 @@ def frame_count(samples: int) -> int:
 def frame_times(frames: int, first: int = 0) -> np.ndarray:
     """(frames,) frame centres in seconds."""
     return (FRAME_LENGTH / 2 + FRAME_SHIFT * np.arange(first, first + frames)) / SAMPLE_RATE
+
+
+def track_times(seconds: float) -> np.ndarray:
+    """(samples,) seconds, every 10 ms from 0 to a recording's end: where made-up tracks are sampled, as EMA is."""
+    return np.arange(round(seconds * FRAME_RATE) + 1) / FRAME_RATE

@@ -10,7 +10,7 @@ import numpy as np
 
 from aaitk.config.system import TargetSettings
 from aaitk.data.directory import DataDir
-from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, track_times
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -62,7 +62,7 @@ class FromRules(Measured):
         """All gaps if the utterance has no labels, which the alignment has said."""
         seconds = len(data.audio(utterance)) / SAMPLE_RATE
         if utterance not in self._labels:
-            gaps = np.full((round(seconds * FRAME_RATE) + 1, len(self.rules.channels)), np.nan, np.float32)
+            gaps = np.full((len(track_times(seconds)), len(self.rules.channels)), np.nan, np.float32)
             return Trajectories(gaps, self.rules.channels, FRAME_RATE)
         corpus = data.path, data.corpus(data.utt2spk[utterance]).name
         if corpus not in self._alphabets:
@@ -98,7 +98,7 @@ class FromTeacher(Measured):
             audio, names = data.audio(utterance), tuple(self.channels(data))
             with about(utterance):
                 taught = self._teacher.invert(audio, SAMPLE_RATE)
-            times = np.arange(round(len(audio) / SAMPLE_RATE * FRAME_RATE) + 1) / FRAME_RATE
+            times = track_times(len(audio) / SAMPLE_RATE)
             values = np.stack([np.interp(times, taught.times, taught[name]) for name in names], axis=1)
             self._tracks[data.path, utterance] = Trajectories(values.astype(np.float32), names, FRAME_RATE)
         return self._tracks[data.path, utterance]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aaitk.align.phone_set import SILENCE, is_silence
-from aaitk.dsp.clock import FRAME_RATE
+from aaitk.dsp.clock import FRAME_RATE, track_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.io.interval import Interval
 from aaitk.rules.table import Rules
@@ -18,7 +18,7 @@ ASPIRATION = "ʰ"
 
 def articulate(rules: Rules, alphabet: str, phones: Sequence[Interval], seconds: float) -> Trajectories:
     """The sensors' paths through a recording of that length. Time without a label is silence."""
-    times = np.arange(round(seconds * FRAME_RATE) + 1) / FRAME_RATE
+    times = track_times(seconds)
     targets, weights = np.zeros((2, len(times), len(rules.variables)))
     for start, end, label in _with_pauses(phones, seconds):
         inside = slice(*np.searchsorted(times, [start, end]))
