@@ -193,6 +193,33 @@ def sait_ema(folder, items=(1, 2, 6)):
     return folder
 
 
+def spire_ema(folder, speakers=(1, 2, 3, 10), sentences=(1, 2, 6), scale=(-0.1, 0.1), rear=("TB", "TD")):
+    """`scale` leads from our x and y to the files': by default cm, with x backward. torch writes the .pt files."""
+    import torch
+
+    for speaker in speakers:
+        for number in sentences:
+            said, name = clip(number, ("small", "medium", "large")[speaker % 3]), f"spk{speaker}/eng_m_{number:04}"
+            said.write_audio(folder / f"audios/{name}.wav", 16000)
+            places = {sensor: (said.at(sensor, 100) + 7 * speaker) * scale for sensor in SENSORS}
+            places["corner"], places["throat"] = (places["UL"] + places["LL"]) / 2, np.ones_like(places["UL"])
+            raw = np.hstack([places[each] for each in ("UL", "LL", "corner", "corner", "LI", "throat", "TT", *rear)])
+            begin, end = 5, len(raw) - 3
+            six = np.hstack([places[each] for each in ("UL", "LL", "LI", "TT", "TB", "TD")])[begin:end]
+            ends = np.clip([round(100 * phone.end) for phone in said.phones], begin, end)
+            content = {
+                "ema_raw": raw,
+                "ema_trimmed": raw[begin:end],
+                "ema_trimmed_and_normalised_with_6_articulators": (six - six.mean(axis=0)) / six.std(axis=0),
+                "begin_end": [begin, end],
+                "phonemes": [phone.label.lower() for phone in said.phones],
+                "durations": np.diff([begin, *ends]).tolist(),
+            }
+            (folder / f"processed/spk{speaker}").mkdir(parents=True, exist_ok=True)
+            torch.save(content, folder / f"processed/{name}.pt")
+    return folder
+
+
 def ag501_visit(folder, numbers=(1, 2, 3), channels=(6, 5, 4, 9, 8, 7), voice="medium"):
     """A lab's sweeps, with the right corner of the mouth on channel 10, and a table of their texts."""
     for number in numbers:
