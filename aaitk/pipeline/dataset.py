@@ -10,6 +10,7 @@ from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.ema.targets import fit_to_frames
 from aaitk.inference.windows import Windows
 from aaitk.io.ark import load_matrix
+from aaitk.io.byte_archive import load_bytes
 from aaitk.io.table import read_table
 from aaitk.pipeline.dump import window_key
 from aaitk.pipeline.experiment import Dump, Experiment
@@ -35,9 +36,9 @@ class Dataset:
         """(frames, dim) of one of `windows`, or of the whole utterance, over which an encoder's are joined."""
         stored = self._stored_windows[utterance]
         if len(stored) == 1:
-            return load_matrix(self._feature_locations[utterance])[window or slice(None)]
+            return self._load(utterance, stored[0])[window or slice(None)]
         if window:
-            return load_matrix(self._feature_locations[window_key(utterance, window)])
+            return self._load(utterance, window)
         windows = Windows.of(self.experiment.design(self.experiment.system))
         return windows.join(stored, ({"features": self.features(utterance, each)} for each in stored))["features"]
 
@@ -52,7 +53,7 @@ class Dataset:
     @cached_property
     def speech(self) -> dict[str, slice]:
         """The frames from each utterance's first speech to its last."""
-        table = read_table(self.experiment.features_folder(self.dump) / "utt2speech")
+        table = read_table(self.experiment.speech_folder(self.dump) / "utt2speech")
         return {utterance: slice(*map(int, span.split())) for utterance, span in table.items()}
 
     @cached_property
@@ -68,6 +69,13 @@ class Dataset:
         groups = self.data.spk2utt.items()
         return {speaker: Mouth.from_moments(self.moments[each] for each in own) for speaker, own in groups}
 
+    def _load(self, utterance: str, window: slice) -> np.ndarray:
+        location = self._feature_locations[window_key(utterance, window)]
+        if not self.experiment.caches_encoder:
+            return load_matrix(location)
+        # The frames that a stride passes over were not stored. Copies stand in for them, which no network reads.
+        return load_bytes(location).repeat(self.experiment.system.network.stride, axis=0)[: window.stop - window.start]
+
     @cached_property
     def _stored_windows(self) -> dict[str, list[slice]]:
         table = read_table(self.experiment.features_folder(self.dump) / "utt2windows")
@@ -76,7 +84,8 @@ class Dataset:
 
     @cached_property
     def _feature_locations(self) -> dict[str, str]:
-        return read_table(self.experiment.features_folder(self.dump) / "feats.scp")
+        table = "encoded.scp" if self.experiment.caches_encoder else "feats.scp"
+        return read_table(self.experiment.features_folder(self.dump) / table)
 
     @cached_property
     def _target_locations(self) -> dict[str, str]:

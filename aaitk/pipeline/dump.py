@@ -1,4 +1,4 @@
-"""Stage 2: each set's acoustic features and targets, as arks under `dump/`."""
+"""Stage 2: each set's acoustic features and targets, under `dump/`."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -19,6 +19,7 @@ from aaitk.inference.audio import Audio
 from aaitk.inference.windows import heard
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
+from aaitk.io.byte_archive import writing_bytes
 from aaitk.io.table import read_table, write_table
 from aaitk.lazy import LazySequence
 from aaitk.pipeline.experiment import Dump, Experiment
@@ -27,7 +28,7 @@ from aaitk.storage.derived import build_once, is_built
 from aaitk.training.augmentation import Augmenter
 
 FRONT_END_FILE = "front_end.safetensors"
-TABLES = {"features": ("feats.scp", "utt2speech", "utt2windows"), "targets": ("targets.scp", "utt2moments")}
+TABLES = ("feats.scp", "encoded.scp", "utt2windows", "utt2speech", "targets.scp", "utt2moments")
 
 
 def _audio(data: DataDir, utterance: str) -> np.ndarray:
@@ -42,7 +43,7 @@ def _waveforms(data: DataDir, speaker: str) -> Sequence[np.ndarray]:
 
 
 def window_key(utterance: str, window: slice) -> str:
-    """In feats.scp. An encoder's output depends on its window, so each window of a long utterance has an entry."""
+    """An encoder's output depends on its window, so each window of a long utterance has an entry."""
     return f"{utterance}@{window.start}" if window.start else utterance
 
 
@@ -77,9 +78,14 @@ def part_count(experiment: Experiment, nj: int, set_name: str | None = None) -> 
 
 
 def folders(experiment: Experiment, dump: Dump) -> dict[str, Path]:
-    """A set that only enrols its speakers needs no features."""
-    features = {"features": experiment.features_folder(dump)} if dump.set_name in experiment.sets else {}
-    return features | {"targets": experiment.targets_folder(dump)}
+    """What a later stage will read, by the `PartWriter` method that makes it. Stage 7 starts from the audio."""
+    wanted = {"targets": experiment.targets_folder(dump)}
+    if dump.set_name in (experiment.train_set, experiment.valid_set):
+        wanted["features"] = experiment.features_folder(dump)
+    is_scored = dump == Dump(dump.set_name) and dump.set_name in experiment.scored_sets
+    if is_scored or (experiment.system.targets.trim_silence and dump.set_name in experiment.sets):
+        wanted["speech"] = experiment.speech_folder(dump)
+    return wanted
 
 
 def unfinished_parts(job: Job) -> list[tuple[Dump, str, Path]]:
@@ -97,19 +103,20 @@ def unfinished_parts(job: Job) -> list[tuple[Dump, str, Path]]:
 def dump_part(job: Job) -> None:
     writer = PartWriter(job)
     for dump, kind, folder in unfinished_parts(job):
-        build_once(folder, partial(writer.features if kind == "features" else writer.targets, dump))
+        build_once(folder, partial(getattr(writer, kind), dump))
 
 
 def join_parts(experiment: Experiment, nj: int) -> None:
     for dump in experiment.dumps:
         parts = part_count(experiment, nj, dump.set_name)
-        for kind, whole in folders(experiment, dump).items():
-            build_once(whole, partial(_join, kind, [whole / f"part{n + 1}of{parts}" for n in range(parts)]))
+        for whole in folders(experiment, dump).values():
+            build_once(whole, partial(_join, [whole / f"part{n + 1}of{parts}" for n in range(parts)]))
 
 
-def _join(kind: str, parts: Sequence[Path], whole: Path) -> None:
-    for table in TABLES[kind]:
-        write_table(whole / table, {key: value for part in parts for key, value in read_table(part / table).items()})
+def _join(parts: Sequence[Path], whole: Path) -> None:
+    for table in TABLES:
+        if own := [part / table for part in parts if (part / table).exists()]:
+            write_table(whole / table, {key: value for path in own for key, value in read_table(path).items()})
 
 
 class PartWriter:
@@ -127,15 +134,19 @@ class PartWriter:
             if own := [u for u in utterances if zlib.crc32(data.recording(u).encode()) % parts == self.job.part]:
                 place = self.experiment.features_folder(dump, data.subset(own))
                 shared.append(build_once(place, partial(self._write_features, dump, own)))
-        _join("features", shared, folder)
+        _join(shared, folder)
 
     def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
-        data, spans, windows = self.experiment.data(dump.set_name), {}, {}
+        data, windows = self.experiment.data(dump.set_name), {}
         system = self.experiment.design(self.experiment.system)
         talker_of = talker_finder(self._front_end, data)
-        with MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp") as writer:
+        with (
+            writing_bytes(folder / "encoded.bin", folder / "encoded.scp")
+            if self.experiment.caches_encoder
+            else MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp")
+        ) as writer:
             for utterance in utterances:
-                waveform = Augmenter(dump.augmentation, utterance).of_audio(_audio(data, utterance))
+                waveform = self._altered_audio(dump, utterance)
                 if system.encoder:
                     own, rows = heard(system, self._front_end, Audio.from_samples(waveform), None)
                     for window, samples in zip(own, rows, strict=True):
@@ -145,10 +156,15 @@ class PartWriter:
                     writer.write(utterance, features)
                     own = [slice(0, len(features))]
                 windows[utterance] = " ".join(f"{window.start} {window.stop}" for window in own)
-                speech = np.flatnonzero(speech_frames(waveform))
-                spans[utterance] = f"{speech[0]} {speech[-1] + 1}" if len(speech) else f"0 {own[-1].stop}"
-        write_table(folder / "utt2speech", spans)
         write_table(folder / "utt2windows", windows)
+
+    def speech(self, dump: Dump, folder: Path) -> None:
+        spans = {}
+        for utterance in self._utterances(self.experiment.data(dump.set_name)):
+            is_speech = speech_frames(self._altered_audio(dump, utterance))
+            speech = np.flatnonzero(is_speech)
+            spans[utterance] = f"{speech[0]} {speech[-1] + 1}" if len(speech) else f"0 {len(is_speech)}"
+        write_table(folder / "utt2speech", spans)
 
     def targets(self, dump: Dump, folder: Path) -> None:
         experiment, data, summaries = self.experiment, self.experiment.data(dump.set_name), {}
@@ -170,6 +186,9 @@ class PartWriter:
                 summaries[utterance] = " ".join(map(repr, moments(targets).ravel().tolist()))
         write_table(folder / "utt2moments", summaries)
 
+    def _altered_audio(self, dump: Dump, utterance: str) -> np.ndarray:
+        return Augmenter(dump.augmentation, utterance).of_audio(_audio(self.experiment.data(dump.set_name), utterance))
+
     def _utterances(self, data: DataDir) -> list[str]:
         return data.split(self.job.resources.nj)[self.job.part].utterances
 
@@ -179,10 +198,11 @@ class PartWriter:
 
     @cached_property
     def _encode(self) -> Callable[[np.ndarray], np.ndarray]:
-        """A frozen encoder's output is cached. One that is tuned runs in the trainer, on the samples."""
-        settings = self.experiment.system.encoder
+        """The frames of a frozen encoder that the network reads. A tuned one runs in the trainer, on the samples."""
+        settings, stride = self.experiment.system.encoder, self.experiment.system.network.stride
         if settings is None or not settings.frozen:
             return lambda rows: rows
         from aaitk.nn.encoders.encoder import Encoder  # torch takes seconds to import
 
-        return Encoder.pretrained(settings).to(self.job.resources.device).eval().encode
+        encoder = Encoder.pretrained(settings).to(self.job.resources.device).eval()
+        return lambda rows: encoder.encode(rows)[::stride]

@@ -144,6 +144,16 @@ class Experiment(Settings):
         key = _key(stage_code.features(self.system), dump.augmentation, source, audio, str(self.work_dir))
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
+    @property
+    def caches_encoder(self) -> bool:
+        """Whether the features are a frozen encoder's output, which stage 2 stores at one byte a value."""
+        return bool(self.system.encoder and self.system.encoder.frozen)
+
+    def speech_folder(self, dump: Dump) -> Path:
+        """Of where each utterance's speech begins and ends."""
+        key = _key(stage_code.features(self.system), dump.augmentation, self._data_key(dump.set_name, AUDIO_TABLES))
+        return self.work_dir / "dump" / f"speech-{key}"
+
     def targets_folder(self, dump: Dump) -> Path:
         inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump)
         made_from = [] if self.system.targets.measured else self._made_from(dump.set_name)

@@ -67,7 +67,9 @@ def test_the_examples_are_the_windows_that_invert_hears(recipe, lora_rank):
     samples, features = heard_by_invert(model, waveform)
     assert len(features) >= 4 and len(examples) == len(features) + 2
     for example, expected in zip(examples, samples if lora_rank else features, strict=False):
-        np.testing.assert_allclose(example["features"], expected, atol=1e-5)
+        read = slice(None, None, 1 if lora_rank else model.card.system.network.stride)
+        rounding = 0 if lora_rank else np.ptp(expected[read], axis=0) / 510  # to one byte a value
+        assert (np.abs(example["features"] - expected)[read] <= rounding + 1e-5).all()
         assert len(example["targets"]) == len(expected)
     assert np.isfinite(examples[0]["targets"][:50]).all() and np.isnan(examples[len(features) - 1]["targets"]).all()
 

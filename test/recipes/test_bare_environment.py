@@ -21,4 +21,4 @@ def test_jobs_that_get_only_the_path_find_an_encoder_under_hf_home(tmp_path_fact
     encoder = "--set=encoder.name=lab/tiny", "--set=encoder.layers=[1]", "--set=encoder.lora_rank=2"
     options = *QUICK, *encoder, "--nj=1", "--stage=2", "--stop-stage=2", "--work-dir", work_dir, "--cmd", launcher
     run_sh(*options, env={"HF_HOME": str(tmp_path / "my cache"), "HF_HUB_OFFLINE": "1"})
-    assert len(list(work_dir.glob("dump/features-*/feats.scp"))) == 3
+    assert len(list(work_dir.glob("dump/features-*/feats.scp"))) == 2

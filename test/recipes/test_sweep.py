@@ -70,8 +70,8 @@ def test_folds_encode_each_utterance_once(work):
     assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
     save_tiny_encoder(work.work_dir / "encoder")
     work.stage(2, "--split=loso", f"--set=encoder.name={work.work_dir / 'encoder'}", "--set=encoder.layers=[1]")
-    entries = [entry for path in work.work_dir.glob("dump/features-*/feats.scp") for entry in read_table(path).items()]
-    assert len(entries) == 3 * (48 + 6 + 3) and len(set(entries)) == 90
+    entries = [entry for path in work.work_dir.glob("dump/features-*/*.scp") for entry in read_table(path).items()]
+    assert len(entries) == 3 * (48 + 6) and len(set(entries)) == 81  # no test set's
 
 
 def features_in(work_dir):
@@ -84,5 +84,5 @@ def test_runs_started_together_share_features_without_racing(work, tmp_path_fact
     runs = [start(*options, *own) for own in (["--sweep", "seed=0,1"], ["--tag", "a"], ["--tag", "b", "--nj", 1])]
     for run in runs:
         finish(run)
-    assert len(features_in(work.work_dir)) == 90
+    assert len(features_in(work.work_dir)) == 81
     assert features_in(work.work_dir) == features_in(finished_demo(tmp_path_factory).work_dir)
