@@ -18,6 +18,12 @@ class Interval(NamedTuple):
     label: str
 
 
+class LabelTier(NamedTuple):
+    name: str
+    labels: list[Interval]
+    are_points: bool = False  # each then ends where it starts
+
+
 def in_order(labels: Iterable[Interval], remedy: str = "correct the times", key: str = "") -> list[Interval]:
     """Sorted by time. Refuses what cannot be one tier: an interval that runs backward, or two that overlap."""
     ordered = sorted(labels, key=lambda interval: interval[:2])

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError, about, counted
-from aaitk.io.interval import Interval, in_order
+from aaitk.io.interval import Interval, LabelTier, in_order
 from aaitk.io.label_formats import Tier, has_rows, mview_tiers, row_tier
 from aaitk.io.text import composed, read_text
 from aaitk.storage.atomic import write_text
@@ -38,6 +38,11 @@ def read_with_other_tiers(path: Path, tier: str | None = None) -> tuple[list[Int
     return _in_order(path, chosen), others
 
 
+def read_every_tier(path: Path) -> list[LabelTier]:
+    """Intervals and points, as the file orders them."""
+    return [tier._replace(labels=_in_order(path, tier[:2])) for tier in _read_every_tier(path)]
+
+
 def _choose(path: Path, tiers: list[Tier], tier: str | None, hints: Sequence[str]) -> Tier:
     def named(choices: Sequence[Tier], *names: str) -> list[Tier]:
         return [each for each in choices if each[0].casefold() in (composed(name).casefold() for name in names)]
@@ -66,12 +71,16 @@ def _in_order(path: Path, tier: Tier) -> list[Interval]:
 
 
 def _read_tiers(path: Path) -> list[Tier]:
+    return [(name, intervals) for name, intervals, are_points in _read_every_tier(path) if not are_points]
+
+
+def _read_every_tier(path: Path) -> list[LabelTier]:
     if path.suffix.lower() == ".mat":
-        return mview_tiers(path)
+        return [LabelTier(*tier) for tier in mview_tiers(path)]
     text = read_text(path, SAVE_AGAIN)
     if path.suffix.lower() != ".textgrid" and "ooTextFile" not in text[:100]:
         if has_rows(text):
-            return [row_tier(path, text)]
+            return [LabelTier(*row_tier(path, text))]
         raise AaitkError(
             f"{path} is not a whole TextGrid, and has no timed labels as in xlabel or `start end label`; "
             "`aaitk align` makes a TextGrid from a transcript"
@@ -84,7 +93,7 @@ def _read_tiers(path: Path) -> list[Tier]:
         raise AaitkError(f"{path} is not a whole TextGrid; open it in Praat, and use 'Save as text file'") from error
 
 
-def _parse_tiers(tokens: deque[str]) -> list[Tier]:
+def _parse_tiers(tokens: deque[str]) -> list[LabelTier]:
     """Some programs write wrong sizes, so a tier is read up to the next. A size only tells whether part is lost."""
 
     def number() -> float:
@@ -107,11 +116,10 @@ def _parse_tiers(tokens: deque[str]) -> list[Tier]:
             start = number()
             intervals.append(Interval(start, number() if kind == "IntervalTier" else start, string()))
         missing -= 1
-        if kind != "IntervalTier":
-            continue
-        if len(intervals) != size and not (intervals and math.isclose(intervals[-1].end, end, abs_tol=1e-3)):
+        is_whole = len(intervals) == size or (intervals and math.isclose(intervals[-1].end, end, abs_tol=1e-3))
+        if kind == "IntervalTier" and not is_whole:
             raise AaitkError(f"tier {name!r} has {len(intervals)} intervals, but its size says {size}; export it again")
-        tiers.append((name, intervals))
+        tiers.append(LabelTier(name, intervals, kind != "IntervalTier"))
     if missing > 0:
         raise AaitkError(f"its size promises {counted(missing, 'more tier')}; export it again")
     return tiers

@@ -20,6 +20,8 @@ from aaitk.storage.atomic import whole_file
 
 TIME_COLUMN = "time_s"
 ROWS_PER_BLOCK = 4096
+SOUND_MAGIC = b"ooBinaryFile\x07Sound 2"
+SOUND_AXIS = struct.Struct(">ddidd")  # from, to, count, step, first
 
 
 def as_text(cell: str) -> str:
@@ -99,10 +101,20 @@ def write_praat_sound(path: Path, values: np.ndarray, rate: float, first: float)
     """(frames, channels) as a Sound in Praat's binary format: unlike a wav, it keeps the unit and the frame times."""
     frames, channels = values.shape
     end = first + (frames - 1) / rate + max(first, 0.5 / rate)
-    axis = ">ddidd"  # from, to, count, step, first
     with create_file(path) as file:
-        file.write(b"ooBinaryFile\x07Sound 2")
-        file.write(struct.pack(axis, 0, end, frames, 1 / rate, first))
-        file.write(struct.pack(axis, 1, channels, channels, 1, 1))
+        file.write(SOUND_MAGIC)
+        file.write(SOUND_AXIS.pack(0, end, frames, 1 / rate, first))
+        file.write(SOUND_AXIS.pack(1, channels, channels, 1, 1))
         for channel in values.T:
             file.write(channel.astype(">f8").tobytes())
+
+
+def read_praat_sound(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """(frames,) times in seconds and (frames, channels) values, of a file as `write_praat_sound` writes it."""
+    content, header = path.read_bytes(), len(SOUND_MAGIC) + 2 * SOUND_AXIS.size
+    if content.startswith(SOUND_MAGIC) and len(content) > header:
+        (*_, frames, step, first), (*_, channels, _, _) = SOUND_AXIS.iter_unpack(content[len(SOUND_MAGIC) : header])
+        if frames > 0 and len(content) == header + 8 * frames * channels:
+            values = np.frombuffer(content, ">f8", offset=header).reshape(channels, frames)
+            return first + step * np.arange(frames), values.T.astype(np.float32)
+    raise AaitkError(f"{path} is not a whole Sound in Praat's binary format; invert the recording again")

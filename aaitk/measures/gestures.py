@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError
 from aaitk.io.text import composed
 
@@ -74,6 +75,12 @@ def gestures_by_place(labels: Iterable[str], alphabet: str) -> dict[str, Gesture
     known = {_bare(sound): place for place, sounds in PLACES[alphabet].items() for sound in sounds.split()}
     spell = _bare if alphabet in ("ipa", "sampa") else str.lower
     return {label: known[spell(label)] for label in labels if spell(label) in known}
+
+
+def against_palate(rules: dict[str, Gesture]) -> dict[str, Gesture]:
+    """With each raising of the tongue replaced by its approach to the palate."""
+    raised = {label: each.signal.removesuffix("_y") for label, each in rules.items() if each.signal.endswith("_y")}
+    return rules | {label: Gesture(sensor + DEGREE, "min") for label, sensor in raised.items()}
 
 
 def _bare(label: str) -> str:

@@ -1,10 +1,12 @@
 """What is measured: the channels after a low-pass, lip aperture and protrusion, and each sensor's speed."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 import numpy as np
 
 from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.errors import AaitkError
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories, unit_of
 
@@ -27,6 +29,14 @@ def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
         # Predictions have no z, and measurements must be comparable with them.
         signals[sensor + SPEED_SUFFIX] = np.hypot(*(velocity(signals[f"{sensor}_{axis}"], track.rate) for axis in "xy"))
     return signals
+
+
+def signal_named(typed: str, names: Collection[str], purpose: str) -> str:
+    """The signal that a user means, in whatever case."""
+    spellings = {name.casefold(): name for name in names}
+    if typed.casefold() not in spellings:
+        raise AaitkError(f"there is no signal {typed} {purpose}; choose among {', '.join(names)}")
+    return spellings[typed.casefold()]
 
 
 def velocity(signal: np.ndarray, rate: float) -> np.ndarray:

@@ -14,13 +14,12 @@ import pyarrow as pa
 from aaitk.align.phone_set import is_silence
 from aaitk.data.directory import DataDir
 from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
-from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError, about, naming
 from aaitk.inference.bulk.inputs import Input
 from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.measures.gestures import Gesture, alphabet_of, gestures_by_place, parse_gestures
+from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
 from aaitk.measures.landmarks import Landmarks
-from aaitk.measures.signals import signals_of
+from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.takes import Labels, Takes
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.trajectories import Trajectories
@@ -58,6 +57,20 @@ class Settings:
             raise AaitkError(f"a token cannot have {self.points} points; give from 2 to {MOST_POINTS}")
         if self.lowpass and not self.lowpass >= 1:
             raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 Hz or more, or 0 for no filter")
+
+    def given_rules(self) -> dict[str, Gesture]:
+        return parse_gestures([self.gestures] if isinstance(self.gestures, str) else self.gestures)
+
+    def rules(self, labels: set[str]) -> dict[str, Gesture]:
+        """Label -> gesture: as given, or else by each consonant's place."""
+        if given := self.given_rules():
+            if absent := sorted(given.keys() - labels):
+                logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
+            return given
+        alphabet = self.alphabet or alphabet_of(labels)
+        rules = gestures_by_place(labels, alphabet)
+        logger.info("Read the labels as %s, in which %d are consonants with a gesture", alphabet, len(rules))
+        return against_palate(rules) if self.palate else rules
 
 
 @dataclass(frozen=True)
@@ -106,7 +119,7 @@ def measure(
 class Study:
     def __init__(self, takes: Takes, settings: Settings) -> None:
         self._takes, self._settings = takes, settings
-        self._given = parse_gestures([settings.gestures] if isinstance(settings.gestures, str) else settings.gestures)
+        self._given = settings.given_rules()
         self._tokens: list[pa.Table] = []
         self._long: list[pa.Table] = []
         self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker
@@ -126,7 +139,7 @@ class Study:
                 yield take, error
         if not self.labels:
             return
-        rules = self._rules({interval.label for tier, _ in self.labels.values() for interval in tier})
+        rules = self._settings.rules({interval.label for tier, _ in self.labels.values() for interval in tier})
         self._find_palates()
         for take, track in self._takes.tracks(list(self.labels)):
             try:
@@ -141,26 +154,12 @@ class Study:
     def measures(self) -> Measures:
         if not self._tokens:
             raise AaitkError("nothing could be measured")
-        known = {name.casefold() for name in self._moments}
-        if unknown := sorted(each.signal for each in self._given.values() if each.signal.casefold() not in known):
-            raise AaitkError(f"there is no signal {unknown[0]} for a gesture; choose among {', '.join(self._moments)}")
+        for gesture in sorted(self._given.values()):
+            signal_named(gesture.signal, self._moments, "for a gesture")
         tokens, long = (pa.concat_tables(each, promote_options="default") for each in (self._tokens, self._long))
         if self._settings.zscore:
             tokens, long = self._zscored(tokens), self._zscored(long)
         return Measures(tokens, long)
-
-    def _rules(self, labels: set[str]) -> dict[str, Gesture]:
-        if self._given:
-            if absent := sorted(self._given.keys() - labels):
-                logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
-            return self._given
-        alphabet = self._settings.alphabet or alphabet_of(labels)
-        rules = gestures_by_place(labels, alphabet)
-        logger.info("Read the labels as %s, in which %d are consonants with a gesture", alphabet, len(rules))
-        if not self._settings.palate:
-            return rules
-        raised = {label: each.signal.removesuffix("_y") for label, each in rules.items() if each.signal.endswith("_y")}
-        return rules | {label: Gesture(sensor + DEGREE, "min") for label, sensor in raised.items()}
 
     def _find_palates(self) -> None:
         if not (palate := self._settings.palate):

@@ -5,15 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
-
-import numpy as np
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.ema.finding import NoEmaFiles, ema_files_under
-from aaitk.ema.reading import as_recorded, read_sweep, regular_grid
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.annotations import TextGrids, read_talkers
@@ -23,17 +18,14 @@ from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE
 from aaitk.io.emu import sensor_files
 from aaitk.io.interval import Interval
-from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
-from aaitk.io.sweep import COORDINATE, STANDARD_SENSORS
 from aaitk.io.textgrid import read_with_other_tiers
-from aaitk.io.trajectory_files import read_csv
+from aaitk.measures.positions import read_positions
 from aaitk.storage.folders import files_under
 from aaitk.storage.overwrite import was_written_by
-from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories
+from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
-OUR_CHANNELS = {f"{sensor}_{axis}" for sensor in STANDARD_SENSORS for axis in "xyz"}
 Labels = tuple[list[Interval], dict[str, list[Interval]]]  # the tier of tokens, and the others by name
 
 
@@ -142,51 +134,3 @@ class Takes:
         if are_tables and files_under(path, AUDIO_SUFFIXES):
             return []
         return takes
-
-
-def read_positions(path: Path) -> Trajectories:
-    """An EMA file, or what `aaitk invert` or `aaitk convert` wrote, with its own `LA` and other derived channels."""
-    if not (stored := _stored(path)):
-        try:
-            return as_recorded(path, read_sweep(path)).track
-        except AaitkError as error:
-            if " --" in str(error):
-                raise AaitkError(f"{error}. Do that with `aaitk convert`, and measure its CSV file") from error
-            raise
-    times, values, channels = stored
-    kept = [column for column, name in enumerate(channels) if not name.endswith(DEVIATION_SUFFIX)]
-    if not kept:
-        raise AaitkError(f"{path} holds no positions; name its columns like TT_x and TT_y")
-    values, start, rate = regular_grid(path, times, values[:, kept])
-    return Trajectories(values, tuple(channels[column] for column in kept), rate, start=start)
-
-
-def _stored(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]] | None:
-    """Times, values and channels, if the file is in one of the toolkit's own forms."""
-    suffix = path.suffix.lower()
-    if suffix == ".npz":
-        try:
-            with np.load(path) as variables:
-                return _unpacked(variables)
-        except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
-            raise AaitkError(f"{path} is not as `aaitk invert` writes it; invert the recording again") from error
-    if suffix == ".mat":
-        from scipy.io import loadmat
-
-        with suppress(Exception):  # the reader of EMA files names the fault
-            return _unpacked(loadmat(path, variable_names=("times", "values", "channels"), squeeze_me=True))
-    if is_ssff(path) and read_ssff_header(path).is_ours:
-        header, columns = read_ssff(path)
-        values = np.hstack(list(columns.values()))
-        return header.start + np.arange(len(values)) / header.rate, values, tuple(columns)
-    if suffix == ".csv":
-        with suppress(AaitkError):
-            times, values, channels = read_csv(path)
-            if all(name in OUR_CHANNELS or not COORDINATE.fullmatch(name) for name in channels):
-                return times, values, channels
-    return None
-
-
-def _unpacked(variables: Any) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    times, channels = np.ravel(variables["times"]), tuple(map(str, np.ravel(variables["channels"])))
-    return times, np.reshape(variables["values"], (len(times), len(channels))).astype(np.float32), channels

@@ -1,25 +1,41 @@
-"""What a page or a figure shows: one recording, its spectrogram and its trajectories."""
+"""What a page or a figure shows: a recording with its trajectories, labels and gestures, and perhaps a second one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.ema.palate import Palate
+from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE
 from aaitk.errors import AaitkError
-from aaitk.io.interval import Interval
-from aaitk.trajectories import unit_of
+from aaitk.io.interval import Interval, LabelTier
+from aaitk.trajectories import COSINES, unit_of
 
-MAX_SECONDS = 120
+MAX_SECONDS = 900
 
 # Front to back, in colours that stay apart with the common kinds of colour blindness.
-SENSOR_COLOURS = {"UL": "#0072b2", "LL": "#3aa0d8", "LI": "#6a51a3", "TT": "#d55e00", "TB": "#b8860b", "TD": "#009e73"}
+SENSOR_COLOURS = {"UL": "#0072b2", "LL": "#2b8cc4", "LI": "#6a51a3", "TT": "#d55e00", "TB": "#b8860b", "TD": "#009e73"}
 OTHER_COLOUR = "#b0508a"
 
+SENSOR_NAMES = {"UL": "upper lip", "LL": "lower lip", "UI": "upper incisor", "LI": "lower incisor"}
+SENSOR_NAMES |= {"TT": "tongue tip", "TB": "tongue blade", "TD": "tongue dorsum"}
+ASPECTS = {"x": "forward", "y": "height", "z": "lateral", "speed": "speed", "rebuilt": "rebuilt"}
+ASPECTS |= {DEGREE: "constriction degree", PLACE: "constriction place", "CL": "constriction location"}
+LIP_SIGNALS = {"LA": "lip aperture", "LP": "lip protrusion"}
+LANDMARKS = ("onset", "peak speed in", "target", "extremum", "release", "peak speed out", "offset")
+
 WINDOW = 112  # samples: 7 ms
-SHIFT = 64  # samples: 4 ms, so that the longest scene stays under the 32,767 pixels that browsers draw
+SHIFT = 64  # samples: 4 ms
 RANGE_DB = 55
+
+
+class Gesture(NamedTuple):
+    label: str  # of its token
+    signal: str
+    times: Sequence[float]  # seconds, one for each of LANDMARKS
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,15 @@ class Scene:
     phones: Sequence[Interval] | None = None
     note: str = ""  # such as whose mouth it is, or that the data is synthetic
     start: float = 0.0  # the time of the audio's first sample, in an excerpt
+    _: KW_ONLY
+    kind: Literal["predicted", "measured", "given"] = "predicted"  # what `predicted` holds; a file may not say
+    remarks: Sequence[str] = ()  # sentences on what was done to the data
+    tiers: Sequence[LabelTier] = ()  # all that the labels have; without them, `phones` is shown
+    gestures: Sequence[Gesture] = ()
+    signals: Sequence[str] = ()  # the channels to plot
+    palate: Palate | None = None
+    other: "Scene | None" = None  # a second recording, in the same mouth
+    other_times: np.ndarray | None = None  # like `times`: where the second recording has the same sound
 
     def __post_init__(self) -> None:
         shape = (len(self.times), len(self.channels))
@@ -42,7 +67,7 @@ class Scene:
                 raise ValueError(f"expected (frames, channels) = {shape}, not {values.shape}")
         if len(self.audio) > MAX_SECONDS * SAMPLE_RATE:
             raise AaitkError(
-                f"{self.title} is longer than the {MAX_SECONDS} s that a view can show; "
+                f"{self.title} is longer than the {MAX_SECONDS // 60} minutes that a view can show; "
                 "choose a part with aaitk view --start and --end"
             )
         if len(self.audio) < FRAME_LENGTH or not np.isfinite(self.predicted).any():
@@ -72,6 +97,27 @@ class Scene:
         ]
         return [name for name in usual if name in shown] + [name for name in shown if name not in usual]
 
+    @property
+    def shown_signals(self) -> list[str]:
+        """The chosen channels; or else the lips' aperture, the other sensors' heights, and any that have gestures."""
+        if self.signals:
+            return list(self.signals)
+        known = self.channel_order
+        heights = [name for name in known if name.endswith("_y")]
+        usual = ["LA", *(name for name in heights if name not in ("UL_y", "LL_y"))] if "LA" in known else heights
+        return list(dict.fromkeys([*usual, *(gesture.signal for gesture in self.gestures)])) or known
+
+    @property
+    def all_tiers(self) -> Sequence[LabelTier]:
+        return self.tiers or ([LabelTier("phones", list(self.phones))] if self.phones else [])
+
+    def overlay(self, channel: str) -> np.ndarray:
+        """(frames,) the second recording's channel at the matching times; NaN where it has none."""
+        if (other := self.other) is None or channel not in other.channels:
+            return np.full(len(self.times), np.nan)
+        times = self.times - self.start + other.start if self.other_times is None else self.other_times
+        return np.interp(times, other.times, other.column(channel, other.predicted), np.nan, np.nan)
+
     def column(self, channel: str, values: np.ndarray | None) -> np.ndarray:
         """(frames,) one channel of `predicted`, `measured` or `deviation`; NaN if that is absent."""
         if values is None:
@@ -88,6 +134,7 @@ class Scene:
         predicted = self.column(channel, self.predicted)
         spread = np.nan_to_num(self.column(channel, self.deviation))
         shown = np.concatenate([predicted - spread, predicted + spread, self.column(channel, self.measured)])
+        shown = np.concatenate([shown, self.overlay(channel)])
         shown = shown[np.isfinite(shown)]
         low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
         margin = max(0.1 * (high - low), 1.0 if unit(channel) else 0.01)
@@ -96,12 +143,26 @@ class Scene:
 
 def colour(name: str) -> str:
     """The colour of a sensor or a channel."""
-    return SENSOR_COLOURS.get(name.partition("_")[0], OTHER_COLOUR)
+    return SENSOR_COLOURS.get("UL" if name in LIP_SIGNALS else parts(name)[0], OTHER_COLOUR)
+
+
+def parts(name: str) -> tuple[str, str]:
+    """A channel's sensor and its key in ASPECTS. Any other name is left whole."""
+    if name in CONSTRICTIONS or name in COSINES:
+        return name[:2], name[2:]
+    sensor, _, aspect = name.rpartition("_")
+    return (sensor, aspect) if sensor and aspect in ASPECTS else (name, "")
+
+
+def spelt_out(name: str) -> str:
+    """A sensor or a channel in words: "tongue tip", "tongue tip height"."""
+    sensor, aspect = parts(name)
+    return LIP_SIGNALS.get(name) or f"{SENSOR_NAMES.get(sensor, sensor)} {ASPECTS.get(aspect, '')}".strip()
 
 
 def unit(channel: str) -> str:
     """As an axis shows it: a cosine has none."""
-    return "mm" if unit_of(channel) == "mm" else ""
+    return "" if unit_of(channel) == "1" else unit_of(channel)
 
 
 def spectrogram(audio: np.ndarray) -> np.ndarray:

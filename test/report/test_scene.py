@@ -3,7 +3,7 @@ import pytest
 from scenes import moving_scene
 
 from aaitk.errors import AaitkError
-from aaitk.report.scene import MAX_SECONDS
+from aaitk.report.scene import MAX_SECONDS, spelt_out
 
 
 def test_sensors_need_both_coordinates_and_come_front_to_back():
@@ -25,9 +25,25 @@ def test_axis_holds_the_error_band_and_the_measurement():
 
 
 def test_the_length_limit():
-    moving_scene(seconds=MAX_SECONDS)
-    with pytest.raises(AaitkError, match="longer than the 120 s"):
-        moving_scene(seconds=MAX_SECONDS + 0.01)
+    moving_scene(audio=np.zeros(MAX_SECONDS * 16000, np.float32))
+    with pytest.raises(AaitkError, match="longer than the 15 minutes"):
+        moving_scene(audio=np.zeros(MAX_SECONDS * 16000 + 1, np.float32))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("TT", "tongue tip"),
+        ("TD_y", "tongue dorsum height"),
+        ("LL_speed", "lower lip speed"),
+        ("TBCD", "tongue blade constriction degree"),
+        ("LA", "lip aperture"),
+        ("soft_palate_x", "soft_palate forward"),
+        ("air_flow", "air_flow"),
+    ],
+)
+def test_names_are_spelt_out(name, words):
+    assert spelt_out(name) == words
 
 
 def test_nothing_to_show():

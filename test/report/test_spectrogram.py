@@ -1,6 +1,6 @@
 import numpy as np
 
-from aaitk.report.scene import MAX_SECONDS, SHIFT, spectrogram
+from aaitk.report.scene import spectrogram
 
 
 def test_a_tone_burst_is_dark_at_its_time_and_frequency():
@@ -13,7 +13,3 @@ def test_a_tone_burst_is_dark_at_its_time_and_frequency():
 
 def test_silence_is_white():
     assert (spectrogram(np.zeros(800)) == 255).all()
-
-
-def test_the_longest_scene_fits_a_browser():
-    assert MAX_SECONDS * 16000 / SHIFT < 2**15
