@@ -69,9 +69,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     write, inverts = _writer(args.out), not args.trajectories or (args.compare and not args.compare_trajectories)
     _check(args, inverts)
-    settings = Settings(
-        args.tier, args.gesture, args.alphabet, args.threshold, lowpass=args.lowpass, palate=args.palate
-    )
+    how = ("tier", "gestures", "alphabet", "threshold", "lowpass", "palate")
+    settings = Settings(**{name: getattr(args, name) for name in how})
     model = Inverter(args.model or DEFAULT_MODEL, args.speaker, args.device)
     first = Recording(args.audio, args.trajectories or model, args.measured, args.labels, args.channel)
     first, second = first.part(args.start, args.end), None
@@ -89,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
             other = read_scene(second, replace(settings, palate=args.palate and ENVELOPE))
             scene = compared(scene, other, one_mouth=first.trajectories is second.trajectories)
         title = scene.title if args.title is None else args.title
-        write(replace(scene, title=title, note=f"{args.note} {scene.note}".strip()), args.out)
+        write(replace(scene, title=title, note=" · ".join(filter(None, [args.note, scene.note]))), args.out)
     logging.getLogger(__name__).info("wrote %s", args.out)
 
 

@@ -141,10 +141,10 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
     )
 
 
-def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], list[Interval] | None]:
+def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], list[Interval]]:
     """Every tier, and the one whose intervals have gestures, if it can be told."""
     if not (path := recording.labels):
-        return [], None
+        return [], []
     tiers = read_every_tier(path)
     try:
         phones = read_tier(path, settings.tier)
@@ -152,7 +152,7 @@ def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], 
         if settings.tier or settings.gestures or not tiers:
             raise
         logger.info("No gestures are marked, since %s", error)
-        phones = None
+        phones = []
     longest = max((tier.labels for tier in tiers), key=lambda labels: labels[-1].end if labels else 0)
     checked(path, phones or longest, frame_count(round(duration(recording.audio) * SAMPLE_RATE)), may_stop_early=True)
     return tiers, phones
@@ -200,9 +200,7 @@ def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> 
     return signals_of(track, 0) | {name: smooth[name] for name in smooth if name.endswith(SPEED_SUFFIX)}, smooth
 
 
-def _gestures(
-    phones: list[Interval] | None, signals: Columns, track: Trajectories, settings: Settings
-) -> list[Gesture]:
+def _gestures(phones: list[Interval], signals: Columns, track: Trajectories, settings: Settings) -> list[Gesture]:
     if not phones:
         return []
     rules = settings.rules({phone.label for phone in phones})

@@ -51,7 +51,7 @@ def test_a_figure_names_its_model_and_mouth_but_no_folder(take, tmp_path):
 
 def test_a_figure_of_an_excerpt(take, tmp_path):
     assert main(["view", *take, "--start=0.5", "--end=1", "--note=synthetic", f"--out={tmp_path}/a.svg"]) == 0
-    assert ">synthetic<" in (tmp_path / "a.svg").read_text("utf-8")
+    assert ">synthetic · " in (tmp_path / "a.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
