@@ -9,6 +9,7 @@ import pytest
 from edited_code import edit_code  # noqa: F401
 from hub_server import hub  # noqa: F401
 from hypothesis import settings
+from own_code import own_files  # noqa: F401
 from slurm_fixture import slurm  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

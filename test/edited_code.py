@@ -7,6 +7,12 @@ import pytest
 from aaitk.storage import source_code
 
 
+def forget_code():
+    """Have the files read again, as a new process would."""
+    for remembered in (source_code.code_key, source_code._read, source_code._root, source_code._data_files):
+        remembered.cache_clear()
+
+
 @pytest.fixture
 def edit_code(tmp_path_factory, monkeypatch):
     copy = tmp_path_factory.mktemp("code") / "aaitk"
@@ -16,8 +22,8 @@ def edit_code(tmp_path_factory, monkeypatch):
     def append(name, text="EDITED = True\n"):
         with (copy / name).open("a", encoding="utf-8") as file:
             file.write(text)
-        source_code.forget_code()
+        forget_code()
 
-    source_code.forget_code()
+    forget_code()
     yield append
-    source_code.forget_code()
+    forget_code()

@@ -51,6 +51,7 @@ ENCODERS = {"whisper": _WHISPER, "wavlm": _WAVLM}
 SYSTEMS = {
     "tcn": {},
     "blstm": {"network": {"type": "blstm"}},
+    "conformer": {"network": {"type": "conformer", "layers": 1, "options": {"heads": 3, "context": 10}}},
     "dnn": {"network": _DENSE, "loss": {"type": "mse", "phone_weight": 1}},
     "rnn": {"network": _LSTM, "loss": {"type": "mse"}},
     "mdn": {"network": _DENSE, "loss": {"type": "mdn", "components": 2}},

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if repository.count("/") != 1 or not hub.is_repository_name(repository):
         raise AaitkError(f"{args.repository} is not a name on the hub; write OWNER/NAME, in letters, digits, - _ and .")
     path = find_model(args.model)
-    model = Model.load(path)
+    model = Model.load(path, to_run=False)
     if model.exported:
         raise AaitkError(f"{args.model} is an export; publish the model.safetensors that it came from")
     card = hub_card(model, path, repository, args.license and args.license.lower())

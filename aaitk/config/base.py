@@ -1,6 +1,7 @@
 """What every group of settings has in common."""
 
 import difflib
+from collections.abc import Collection
 from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -8,6 +9,12 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 def plain_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
+
+
+def unknown_key(key: object, known: Collection[str]) -> str:
+    nearest = difflib.get_close_matches(plain_key(key), known, n=1, cutoff=0.5)
+    listed = f"the keys are {', '.join(known)}" if known else "there are no keys to set"
+    return f"unknown key '{key}'; " + (f"did you mean '{nearest[0]}'?" if nearest else listed)
 
 
 class Settings(BaseModel):
@@ -24,9 +31,7 @@ class Settings(BaseModel):
         for key, value in given.items():
             name = plain_key(key)
             if name not in cls.model_fields:
-                nearest = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
-                hint = f"did you mean '{nearest[0]}'?" if nearest else f"the keys are {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key '{key}'; {hint}")
+                raise ValueError(unknown_key(key, cls.model_fields))
             if name in matched:
                 raise ValueError(f"'{name}' is given twice")
             annotation = cls.model_fields[name].annotation

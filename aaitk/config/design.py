@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from aaitk.config.base import Settings
 from aaitk.config.encoder import Commit
+from aaitk.config.plug_ins import CORE, Choice, find
 from aaitk.config.system import LossSettings, NetworkSettings, System
 from aaitk.dsp import dynamics, filters
 
@@ -23,10 +24,9 @@ ENCODER_MARGIN = 25
 FADE = 50
 
 
-class FrontEndDesign(Settings):
+class FrontEndDesign(Choice):
     """A key that is added here needs a default, which older files then get."""
 
-    type: str
     deltas: bool
     vtln: bool
     causal: bool
@@ -44,10 +44,9 @@ class EncoderDesign(Settings):
         return max(self.layers)
 
 
-class NetworkDesign(Settings):
+class NetworkDesign(Choice):
     """The `settings` of a core's `build`. docs/configs.md describes them; adapting needs the dropout."""
 
-    type: str
     stride: PositiveInt
     splice: tuple[int, ...] = Field(min_length=1)
     width: PositiveInt
@@ -64,12 +63,15 @@ class NetworkDesign(Settings):
     offset_reach: NonNegativeInt
     bottleneck: NonNegativeInt
     phone_input: bool
+    core_reach: NonNegativeInt | None = None  # in its own frames, where the core states it
 
     @property
     def reach(self) -> int:
         """How many frames away the input can matter to a frame's output."""
         convolutions = self.convs_per_block * 2**self.layers * (1 + self.causal)
-        core = {"tcn": convolutions, "dense": 0}.get(self.type, SETTLING)
+        core = {"tcn": convolutions, "dense": 0}.get(
+            self.type, SETTLING if self.core_reach is None else self.core_reach
+        )
         return max(self.stride * (max(map(abs, self.splice)) + core), self.offset_reach) + self.stride - 1
 
 
@@ -165,7 +167,7 @@ def design_of(system: System, encoder_limit: int | None = None) -> Design:
         adaptation=AdaptationDesign(
             cutoff_hz=system.targets.cutoff_hz,
             max_gap_s=system.targets.max_gap_s,
-            rmse_weight=system.loss.rmse_weight if system.loss.type == "joint" else None,
+            rmse_weight=None if system.loss.type in ("mse", "mdn") else system.loss.rmse_weight,
         ),
     )
 
@@ -185,7 +187,9 @@ def feature_windows(
 
 
 def _network(settings: NetworkSettings) -> NetworkDesign:
-    return NetworkDesign(**{key: getattr(settings, key) for key in NetworkDesign.model_fields})
+    core = find(CORE, settings.type)
+    reach = core.function("reach", settings.options)(settings.layers) if core.defines("reach") else None
+    return NetworkDesign(**settings.model_dump(include=set(NetworkDesign.model_fields)), core_reach=reach)
 
 
 def _output(loss: LossSettings) -> OutputDesign:

@@ -1,17 +1,16 @@
 """Settings of the acoustic front end."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import model_validator
 
-from aaitk.config.base import Settings
-from aaitk.config.installed import module_of
+from aaitk.config.plug_ins import Choice, Name
 
 
-class FeatureSettings(Settings):
+class FeatureSettings(Choice):
     """Features of each frame, normalised per talker."""
 
-    type: Annotated[str, module_of("aaitk.features.types")] = "mfcc"
+    type: Name = "mfcc"
     deltas: bool = True  # append deltas and double deltas, for 39 values
     vtln: bool = True  # warp each talker's frequency axis toward the training speakers' average
     causal: bool = False  # level and CMVN from running statistics, so that no frame depends on later audio

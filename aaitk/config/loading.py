@@ -84,12 +84,24 @@ def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def validate(content: object, schema: type[AnySettings], source: object) -> AnySettings:
+def assignment(text: str) -> dict[str, Any]:
+    """The nested settings of one `--set key=value`."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise AaitkError(f"--set {text}: write key=value, such as train.max_epochs=10")
+    content = parse_yaml(value, f"--set {text}")
+    for name in reversed(key.split(".")):
+        content = {name: content}
+    return content
+
+
+def validate(content: object, schema: type[AnySettings], source: object, within: tuple[str, ...] = ()) -> AnySettings:
+    """`within` are the keys that lead to `content` in its source."""
     try:
         return schema.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
+        place = ".".join(map(str, (*within, *first["loc"])))
         cause = first["msg"].removeprefix("Value error, ")
         given = (
             f", not {first['input']!r}" if isinstance(first["input"], str) and first["type"] != "value_error" else ""

@@ -1,15 +1,26 @@
 """Finding a system's config, and laying the recipe's settings, its bases and `--set` together."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from aaitk.config.base import Settings, unknown_key
+from aaitk.config.features import FeatureSettings
 from aaitk.config.installed import recipes_folder
-from aaitk.config.loading import merge, parse_yaml, read_yaml, validate
-from aaitk.config.system import System
-from aaitk.errors import AaitkError
+from aaitk.config.loading import assignment, merge, read_yaml, validate
+from aaitk.config.plug_ins import CORE, FRONT_END, LOSS, Choice, Kind, find
+from aaitk.config.system import LossSettings, NetworkSettings, System
+from aaitk.errors import AaitkError, about
+
+CHOICES: dict[str, tuple[Kind, type[Choice]]] = {  # the sections that name a plug-in
+    "features": (FRONT_END, FeatureSettings),
+    "network": (CORE, NetworkSettings),
+    "second_network": (CORE, NetworkSettings),
+    "loss": (LOSS, LossSettings),
+}
 
 
 def find_config(name: str, folders: Sequence[Path]) -> Path:
@@ -34,31 +45,56 @@ def _with_bases(path: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any
 
     classifier = content.get("classifier")
     if isinstance(classifier, dict) and isinstance(network := classifier.get("network"), dict):
-        classifier["network"] = merge(base_of(network).get("network", {}), network)
-    return merge(base_of(content), content)
+        classifier["network"] = _laid(base_of(network), {"network": network})["network"]
+    return _laid(base_of(content), content)
 
 
-def _assignment(text: str) -> dict[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise AaitkError(f"--set {text}: write key=value, such as train.max_epochs=10")
-    content = parse_yaml(value, f"--set {text}")
-    for name in reversed(key.split(".")):
-        content = {name: content}
-    return content
+def _laid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """As `merge`; but where `over` chooses another plug-in, the settings of the earlier one's own are left behind."""
+    kept = dict(under)
+    for key, below in under.items():
+        if isinstance(below, dict) and isinstance(above := over.get(key), dict):
+            if key in CHOICES and len({str(each["type"]).lower() for each in (below, above) if "type" in each}) > 1:
+                below = {name: value for name, value in below.items() if name in CHOICES[key][1].model_fields}
+            kept[key] = _laid(below, above)
+    return merge(kept, over)
+
+
+def _with_options(content: dict[str, Any], source: object, within: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Each plug-in's own settings checked, completed with their defaults, and gathered under `options`."""
+    checked = dict(content)
+    for key, section in content.items():
+        if key == "classifier" and isinstance(section, dict):
+            checked[key] = _with_options(section, source, (key,))
+        elif key in CHOICES and isinstance(section, dict):
+            checked[key] = _choice(section, *CHOICES[key], source, (*within, key))
+    return checked
+
+
+def _choice(
+    section: dict[str, Any], kind: Kind, schema: type[Choice], source: object, place: tuple[str, ...]
+) -> dict[str, Any]:
+    name = str(section.get("type", schema.model_fields["type"].default)).lower()
+    shared = [key for key in schema.model_fields if key != "options"]
+    with about(f"{source}: {'.'.join(place)}"):
+        own = Settings if name in kind.fixed else find(kind, name).schema
+        if taken := own.model_fields.keys() & schema.model_fields.keys():
+            raise AaitkError(f"every {kind.role} has a key '{min(taken)}'; rename it in the Options of {name}")
+        if unknown := [key for key in section if key not in (*shared, *own.model_fields)]:
+            raise AaitkError(unknown_key(unknown[0], [*shared, *own.model_fields]))
+    options = validate({key: value for key, value in section.items() if key not in shared}, own, source, place)
+    return {key: section[key] for key in shared if key in section} | {"options": options.model_dump(mode="json")}
 
 
 def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> System:
     recipe_settings = recipe / "conf" / "recipe.yaml"
     content = merge({}, read_yaml(recipe_settings)) if recipe_settings.is_file() else {}
-    validate(content, System, recipe_settings)
-    content = merge(content, _with_bases(path))
-    for text in assignments:
-        content = merge(content, _assignment(text))
+    validate(_with_options(content, recipe_settings), System, recipe_settings)
+    content = _laid(_laid(content, _with_bases(path)), reduce(merge, map(assignment, assignments), {}))
     if isinstance(network := content.get("network"), dict) and isinstance(content.get("second_network"), dict):
-        content["second_network"] = merge(network, content["second_network"])
+        content["second_network"] = _laid({"second_network": network}, content)["second_network"]
     source = " --set ".join([str(path), *assignments])
-    system = validate(content, System, source)
+    system = validate(_with_options(content, source), System, source)
     if system.loss.classifies:
         raise AaitkError(f"{source}: loss.type {system.loss.type} is for classifiers; choose joint, mse or mdn")
     return system
@@ -69,4 +105,9 @@ def as_yaml(system: System) -> str:
     content = system.model_dump(mode="json")
     if second := content["second_network"]:
         content["second_network"] = {key: value for key, value in second.items() if value != content["network"][key]}
+        if "type" in content["second_network"]:
+            content["second_network"]["options"] = second["options"]
+    for sections in (content, content["classifier"] or {}):
+        for section in filter(None, map(sections.get, CHOICES)):
+            section |= section.pop("options", {})
     return yaml.safe_dump(content, sort_keys=False)

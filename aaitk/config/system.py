@@ -15,7 +15,7 @@ from pydantic import (
 from aaitk.config.base import Settings
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.features import FeatureSettings
-from aaitk.config.installed import module_of
+from aaitk.config.plug_ins import Choice, Name
 
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
@@ -73,10 +73,10 @@ class TargetSettings(Settings):
         return self.source == "ema"
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Choice):
     """Spliced input, then dense layers, then `layers` of the named type, then a linear read-out."""
 
-    type: Annotated[str, module_of("aaitk.nn.cores")] = "tcn"
+    type: Name = "tcn"
     stride: int = Field(default=1, ge=1, le=4)  # only every so-manyth frame is heard; the outputs are interpolated
     splice: tuple[int, ...] = Field(default=(0,), min_length=1)  # frame offsets
     width: Width = 256
@@ -86,7 +86,7 @@ class NetworkSettings(Settings):
     causal: bool = False  # tcn
     cells: Width = 512  # blstm, lstm
     projection: Width = 64  # lstm
-    dropout: DropRate = 0.2  # inside the tcn's blocks
+    dropout: DropRate = 0.2  # inside the blocks of a tcn or a conformer
     dense_dropout: DropRate = 0.0
     input_dropout: DropRate = 0.0  # of input channels, 100 ms at a time
     speaker_input: bool = False  # an embedding and a read-out for each training speaker
@@ -108,12 +108,12 @@ class NetworkSettings(Settings):
         return self
 
 
-class LossSettings(Settings):
-    type: Literal["joint", "mse", "mdn", "phones", "ctc"] = "joint"
+class LossSettings(Choice):
+    type: Name = "joint"
     rmse_weight: Share = 0.5  # joint: the paper's lambda
     components: int = Field(default=1, ge=1, le=64)  # mdn
     phone_weight: NonNegativeFloat = 0.0  # above 0, a second output classifies phones
-    error_bars: bool = False  # joint, mse: also learn a standard deviation for each frame and channel
+    error_bars: bool = False  # not mdn: also learn a standard deviation for each frame and channel
     units: PositiveInt = 64  # ctc: at most so many sentencepiece units, or the number of characters if greater
 
     @property
@@ -183,11 +183,11 @@ class System(Settings):
         if self.gvp and not self.network.bottleneck:
             raise ValueError("a GVP-HMM is driven by bottleneck features: set network.bottleneck")
         if (self.ensemble > 1 or self.loss.error_bars) and (self.gvp or self.loss.type == "mdn"):
-            raise ValueError("ensemble and loss.error_bars need loss.type joint or mse, and no gvp")
+            raise ValueError("ensemble and loss.error_bars need a loss.type other than mdn, and no gvp")
         if self.network.offset_reach and self.loss.type == "mdn":
-            raise ValueError("network.offset_reach needs loss.type joint or mse")
+            raise ValueError("network.offset_reach needs a loss.type other than mdn")
         if self.network.stride > 1 and (self.classifier or self.loss.type == "mdn"):
-            raise ValueError("a stride needs loss.type joint or mse, and no classifier; set network.stride=1")
+            raise ValueError("a stride needs a loss.type other than mdn, and no classifier; set network.stride=1")
         for key in SHARED_BY_MEMBERS:
             if len({getattr(each, key) for each in self.networks}) > 1:
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")

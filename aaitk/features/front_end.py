@@ -1,6 +1,5 @@
 """From a waveform to what a network hears: level, VTLN, features, deltas and CMVN."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,6 +8,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from aaitk.config.features import FeatureSettings
+from aaitk.config.plug_ins import FRONT_END, find
 from aaitk.dsp.clock import FRAME_LENGTH, frame_count
 from aaitk.dsp.dynamics import add_deltas
 from aaitk.dsp.indices import at_most
@@ -150,7 +150,10 @@ class FrontEnd:
 
 
 def _features(settings: FeatureSettings, levelled: np.ndarray, warp: float) -> np.ndarray:
-    statics = importlib.import_module(f"aaitk.features.types.{settings.type}").compute(levelled, warp)
+    plug_in, frames = find(FRONT_END, settings.type), frame_count(len(levelled))
+    statics = np.asarray(plug_in.function("compute", settings.options)(levelled, warp), np.float32)
+    if statics.ndim != 2 or len(statics) != frames:
+        raise AaitkError(f"{plug_in.path} gave the shape {statics.shape}, not ({frames}, dim); cut with `frame_view`")
     return add_deltas(statics) if settings.deltas else statics
 
 

@@ -4,12 +4,12 @@ Every choice is made by the numpy front end: the speech frames, those that set t
 the arithmetic that follows from them is done here, on the CPU, where those choices need the samples anyway.
 """
 
-import importlib
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from aaitk.config.features import FeatureSettings
+from aaitk.config.plug_ins import FRONT_END, find
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
 from aaitk.dsp.dynamics import add_deltas
 from aaitk.errors import AaitkError
@@ -35,7 +35,7 @@ def features(front_end: FrontEnd, waveform: Tensor, talker: Talker | None) -> Te
     if settings.causal:
         return _running_features(waveform, talker)
     levelled, speech = levelled_with_speech(waveform)
-    statics = _statics(settings.type, levelled, talker.warp)
+    statics = _statics(settings, levelled, talker.warp)
     values = (add_deltas(statics, torch) if settings.deltas else statics).double()
     sums = torch.tensor(talker.stats[:, :-1])
     if own:  # the recording's speech is in these sums, so its gradient goes through them too
@@ -45,13 +45,13 @@ def features(front_end: FrontEnd, waveform: Tensor, talker: Talker | None) -> Te
     return ((values - mean) * (mean_square - mean**2).clamp(min=VARIANCE_FLOOR).rsqrt()).float()
 
 
-def _statics(kind: str, levelled: Tensor, warp: float) -> Tensor:
-    if kind == "mfcc":
+def _statics(settings: FeatureSettings, levelled: Tensor, warp: float) -> Tensor:
+    if settings.type == "mfcc":
         return _cepstra(_frames(levelled), warp)
-    module = importlib.import_module(f"aaitk.features.types.{kind}")
-    if not hasattr(module, "compute_tensor"):
-        raise AaitkError(f"aaitk/features/types/{kind}.py gives no gradient; add compute_tensor(levelled, warp) to it")
-    return module.compute_tensor(levelled, warp)
+    plug_in = find(FRONT_END, settings.type)
+    if not plug_in.defines("compute_tensor"):
+        raise AaitkError(f"{plug_in.path} gives no gradient; add `compute_tensor` to it, which is `compute` in torch")
+    return plug_in.function("compute_tensor", settings.options)(levelled, warp)
 
 
 def _running_features(waveform: Tensor, talker: Talker) -> Tensor:

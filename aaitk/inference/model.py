@@ -12,7 +12,6 @@ from pydantic import ValidationError
 
 from aaitk.audio.reading import as_numbers
 from aaitk.config.features import FeatureSettings
-from aaitk.config.installed import require_installed
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
@@ -24,7 +23,7 @@ from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.engine import Work, run_in_batches
 from aaitk.inference.lookup import CHOICES
 from aaitk.inference.migration import MIGRATIONS
-from aaitk.inference.plug_ins import require_unchanged
+from aaitk.inference.plug_ins import require_present, require_unchanged
 from aaitk.inference.runners import Arrays, CausalRunner, OnnxRunner, Runner, TorchRunner, checked_device
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
@@ -75,7 +74,8 @@ class Model:
     device: str = "cpu"
 
     @classmethod
-    def load(cls, path: Path, device: str = "cpu") -> "Model":
+    def load(cls, path: Path, device: str = "cpu", to_run: bool = True) -> "Model":
+        """A model that is only to be described or copied does without its plug-ins."""
         is_exported = path.suffix.lower() == EXPORTED_SUFFIX
         if is_exported and str(device).lower() != "cpu":
             raise AaitkError(f"{path} is an export and runs on the CPU only; for {device}, give its .safetensors")
@@ -89,10 +89,9 @@ class Model:
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
             raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
-        with about(path):
-            require_installed("front end", "aaitk.features.types", card.system.features.type)
-            for core in () if exported else card.system.cores:
-                require_installed("core", "aaitk.nn.cores", core)
+        if to_run:
+            with about(path):
+                require_present(card.system, with_cores=not exported)
         aligner, gvp = None, None
         if description.keys() & {"aligner", "gvp"}:
             from aaitk.align.aligner import Aligner

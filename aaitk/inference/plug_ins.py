@@ -1,52 +1,65 @@
-"""Noticing that a user's own core or front end has changed since a model was trained with it.
+"""The user's own cores and front end that a model needs, and noticing that one has changed since it was trained.
 
 The model keeps what each one gave for a fixed input. Unlike a hash of the code, that outlasts an edit to a comment or
 to how weights start, a move to another computer, and a new version of aaitk.
 """
 
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
-from aaitk.config.design import Design, NetworkDesign
+from aaitk.config.design import Design, FrontEndDesign, NetworkDesign
+from aaitk.config.plug_ins import CORE, FRONT_END, Kind, find
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 
-SHIPPED_FRONT_ENDS, SHIPPED_CORES = {"mfcc"}, {"blstm", "dense", "lstm", "tcn"}  # the file's format covers these
+# The file's format covers these.
+SHIPPED_FRONT_ENDS, SHIPPED_CORES = {"mfcc"}, {"blstm", "conformer", "dense", "lstm", "tcn"}
 FRAMES, PROJECTIONS = 300, 8
 TOLERANCE = 1e-3  # of a response's size; processors differ by far less
 
 
+def needed_by(system: Design, with_cores: bool) -> list[tuple[Kind, str]]:
+    """An export holds its cores."""
+    return list(_probes(system, with_cores))
+
+
+def require_present(system: Design, with_cores: bool) -> None:
+    for kind, name in needed_by(system, with_cores):
+        find(kind, name)
+
+
 def responses_of(system: Design) -> dict[str, tuple[float, ...]]:
-    """By the plug-in's file. One that answers at random cannot be known again, and is left out."""
-    twice = {file: (_response(probe), _response(probe)) for file, probe in _probes(system, with_cores=True).items()}
-    return {file: first for file, (first, second) in twice.items() if _agree(first, second)}
+    """By role and name. One that answers at random cannot be known again, and is left out."""
+    probes = _probes(system, with_cores=True)
+    twice = {f"{kind.role} {name}": (_response(probe), _response(probe)) for (kind, name), probe in probes.items()}
+    return {key: first for key, (first, second) in twice.items() if _agree(first, second)}
 
 
 def require_unchanged(system: Design, responses: Mapping[str, Sequence[float]], with_cores: bool) -> None:
-    for file, probe in _probes(system, with_cores).items():
-        if file in responses and not _agree(responses[file], _response(probe)):
+    for (kind, name), probe in _probes(system, with_cores).items():
+        if (then := responses.get(f"{kind.role} {name}")) and not _agree(then, _response(probe)):
             raise AaitkError(
-                f"{file} computes something else than when this model was trained; undo the edit, or train again"
+                f"{find(kind, name).path} computes something else than when this model was trained; "
+                "undo the edit, or train again"
             )
 
 
-def _probes(system: Design, with_cores: bool) -> dict[str, Callable[[], np.ndarray]]:
-    probes: dict[str, Callable[[], np.ndarray]] = {}
+def _probes(system: Design, with_cores: bool) -> dict[tuple[Kind, str], Callable[[], np.ndarray]]:
+    probes: dict[tuple[Kind, str], Callable[[], np.ndarray]] = {}
     if system.features.type not in SHIPPED_FRONT_ENDS:
-        probes[f"aaitk/features/types/{system.features.type}.py"] = partial(_features, system.features.type)
+        probes[FRONT_END, system.features.type] = partial(_features, system.features)
     for network in (*system.networks, *([system.classifier.network] if system.classifier else [])):
         if with_cores and network.type not in SHIPPED_CORES:
-            probes.setdefault(f"aaitk/nn/cores/{network.type}.py", partial(_core_output, network))
+            probes.setdefault((CORE, network.type), partial(_core_output, network))
     return probes
 
 
-def _features(name: str) -> np.ndarray:
+def _features(settings: FrontEndDesign) -> np.ndarray:
     """Of noise that swells from near silence."""
     samples = np.random.RandomState(0).randn(SAMPLE_RATE) * np.geomspace(1e-5, 0.2, SAMPLE_RATE)
-    return importlib.import_module(f"aaitk.features.types.{name}").compute(samples.astype(np.float32), 0.9)
+    return find(FRONT_END, settings.type).function("compute", settings.options)(samples.astype(np.float32), 0.9)
 
 
 def _core_output(settings: NetworkDesign) -> np.ndarray:
@@ -55,7 +68,7 @@ def _core_output(settings: NetworkDesign) -> np.ndarray:
 
     from aaitk.nn.randomness import OwnRandomness
 
-    build, random = importlib.import_module(f"aaitk.nn.cores.{settings.type}").build, np.random.RandomState(0)
+    build, random = find(CORE, settings.type).function("build", settings.options), np.random.RandomState(0)
     with OwnRandomness():
         core, _ = build(settings, settings.width, max(1, settings.layers))
     with torch.no_grad():

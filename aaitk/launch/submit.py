@@ -10,19 +10,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from aaitk.config.plug_ins import VARIABLE, named_paths
 from aaitk.errors import AaitkError
 from aaitk.launch.logs import CANNOT_WRITE, LogFollower, clear_log, describe_failure, exit_code, has_started
 from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_folder
 
+AAITK = (sys.executable, "-P", "-m", "aaitk")
 SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
 # What decides where fetched encoders are kept. Kaldi's slurm.pl gives a task no variable but PATH.
 HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 def aaitk_command(with_hub_cache: bool = False) -> list[str]:
-    """The words that start this very installation, on the PATH or not."""
+    """The words that start this very installation, on the PATH or not, with the user's plug-ins."""
     variables = [f"{name}={os.environ[name]}" for name in HUB_CACHE_VARIABLES if with_hub_cache and name in os.environ]
-    return [*(["env", *variables] if variables else []), sys.executable, "-P", "-m", "aaitk"]
+    if plug_ins := named_paths():
+        variables.append(f"{VARIABLE}={os.pathsep.join(map(str, plug_ins))}")
+    return [*(["env", *variables] if variables else []), *AAITK]
 
 
 def submit(
@@ -74,7 +78,7 @@ def _launcher(cmd: str) -> list[str]:
     except ValueError as error:
         raise AaitkError(f'{cmd!r} is not a launcher\'s command line; try cmd="aaitk run"') from error
     if program == "aaitk":
-        return [*aaitk_command(), *options]
+        return [*AAITK, *options]
     if path := shutil.which(program):
         return [path, *options]
     raise AaitkError(f"the launcher {program} is not an executable on the PATH; mend cmd.sh or --cmd")

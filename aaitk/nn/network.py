@@ -1,6 +1,5 @@
 """The one network class: every system is a setting of it."""
 
-import importlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aaitk.config.design import Design
+from aaitk.config.plug_ins import CORE, find
 from aaitk.nn.conditioning import SlowOffsets, SpeakerLayers, Standardise, drop_channels
 from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.layout import Chain, Layout, Splice
@@ -60,7 +60,7 @@ class Network(nn.Module):
     def _add_hidden_layers(self) -> int:
         """Returns the width of the last."""
         settings, width = self.settings, self.settings.width
-        build_core = importlib.import_module(f"aaitk.nn.cores.{settings.type}").build
+        build_core = find(CORE, settings.type).function("build", settings.options)
         self.lower = Chain()
         if settings.dense_layers > 1:
             self.lower.append(DenseStack(width, [width] * (settings.dense_layers - 1), settings.dense_dropout))

@@ -1,5 +1,7 @@
 """The layers at the end of a network: a mixture density, error bars, and the low-pass filter."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -65,3 +67,11 @@ class PostFilter(nn.Module):
         channels = int(held.shape[1])
         with without_autocast(held):
             return nn.functional.conv1d(held.T[None], self.kernel.repeat(channels, 1, 1), groups=channels)[0].T
+
+
+def mixture_loss(mixture: dict[str, Tensor], target: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The summed negative log-likelihood of the (frames, 3 x channels) values that `mask` keeps, and their count."""
+    variances = mixture["variances"].clamp(min=1e-8)
+    log_densities = -0.5 * ((target[:, None] - mixture["means"]) ** 2 / variances + torch.log(2 * math.pi * variances))
+    per_frame = torch.logsumexp(mixture["log_weights"] + (log_densities * mask[:, None]).sum(dim=2), dim=1)
+    return -per_frame.sum(), mask.sum()

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from aaitk.nn.linear import takes_cpu_kernels
+
 LEVELS = 256
 # torch's functions that layers and their initialisers draw from, and that can be given a generator
 DRAWING: set[object] = {torch.rand, torch.randn, torch.randint, torch.randperm, torch.normal, torch.bernoulli}
@@ -24,6 +26,15 @@ def keep_mask(like: Tensor, rate: float) -> Tensor:
     words = torch.empty(-(-like.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
     draws = words.view(torch.uint8)[: like.numel()].view(like.shape)
     return draws.le_(int(keep_probability(rate) * LEVELS) - 1).float()
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """As in training; give a rate of 0 otherwise."""
+    if not rate:
+        return x
+    return (
+        x * keep_mask(x, rate).div_(keep_probability(rate)) if takes_cpu_kernels(x) else nn.functional.dropout(x, rate)
+    )
 
 
 class OwnRandomness(TorchFunctionMode):

@@ -6,6 +6,7 @@ is used. The lists here name only what cannot change that result. Plug-ins are f
 
 from collections.abc import Sequence
 
+from aaitk.config.plug_ins import CORE, FRONT_END, LOSS, find
 from aaitk.config.system import System
 from aaitk.storage.source_code import code_key
 
@@ -37,9 +38,10 @@ def labels() -> str:
 def training(system: System) -> str:
     """Of the system's GVP-HMM if it has one, and otherwise of its network."""
     networks = [*system.networks, *([system.classifier.network] if system.classifier else [])]
-    cores = code_key(*(f"aaitk.nn.cores.{network.type}" for network in networks))
+    plug_ins = [find(CORE, network.type) for network in networks]
+    plug_ins += [] if system.loss.type in LOSS.fixed else [find(LOSS, system.loss.type)]
     own = _code("tandem" if system.gvp else "networks", [*AFTER_TRAINING, *_unused_by(system)])
-    return own + cores + _front_end_plug_in(system)
+    return own + code_key(*(each.module_name for each in plug_ins)) + _front_end_plug_in(system)
 
 
 def assembly(system: System) -> str:
@@ -60,7 +62,7 @@ def _unused_by(system: System) -> list[str]:
 
 
 def _front_end_plug_in(system: System) -> str:
-    return code_key(f"aaitk.features.types.{system.features.type}")
+    return code_key(find(FRONT_END, system.features.type).module_name)
 
 
 def _code(module: str, leaving_out: Sequence[str]) -> str:

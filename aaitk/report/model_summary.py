@@ -6,10 +6,12 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from aaitk.config.design import Design, NetworkDesign
+from aaitk.config.plug_ins import VARIABLE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.card import Score
 from aaitk.inference.model import Model
+from aaitk.inference.plug_ins import needed_by
 from aaitk.io.text import read_text
 from aaitk.report.results import conditions
 from aaitk.scoring.summary import Scores
@@ -53,7 +55,7 @@ def accuracy_lines(model: Path) -> list[str]:
 
 
 def summarise_model(path: Path) -> str:
-    model = Model.load(path)
+    model = Model.load(path, to_run=False)
     form = "safetensors" if not model.exported else "ONNX, int8" if model.exported.int8 else "ONNX"
     facts = {"file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"], **model_facts(model, path)}
     return "\n".join(
@@ -82,6 +84,10 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
                 [f"{encoder.name}@{encoder.revision[:7]}, downloaded on first use"]
                 if encoder and encoder.revision
                 else []
+            ),
+            *(
+                f"the {kind.role} '{name}', which is not part of aaitk: install it, or name {name}.py in {VARIABLE}"
+                for kind, name in needed_by(card.system, with_cores=not model.exported)
             ),
         ],
         "trained on": [
@@ -117,8 +123,9 @@ def scores_beside(path: Path) -> dict[str, Score]:
 
 def _describe_system(system: Design) -> str:
     networks = Counter(map(_describe_network, system.networks))
+    features = "MFCCs" if system.features.type == "mfcc" else system.features.type
     parts = [
-        f"{system.encoder.name} to layer {system.encoder.depth}" if system.encoder else "MFCCs",
+        f"{system.encoder.name} to layer {system.encoder.depth}" if system.encoder else features,
         f"phone classifier ({_describe_network(system.classifier.network)})" if system.classifier else "",
         " + ".join(f"{count} x " * (count > 1) + name for name, count in networks.items()),
         "MDN" * (system.output.kind == "mixture"),
@@ -130,5 +137,7 @@ def _describe_system(system: Design) -> str:
 def _describe_network(network: NetworkDesign) -> str:
     if not network.layers and not network.dense_layers:
         return "linear map"
-    name = {"dense": "DNN", "tcn": "causal TCN" if network.causal else "TCN"}.get(network.type, network.type.upper())
-    return f"{name}-{network.cells if 'lstm' in network.type else network.width}"
+    if network.type in ("blstm", "lstm"):
+        return f"{network.type.upper()}-{network.cells}"
+    names = {"conformer": "Conformer", "dense": "DNN", "tcn": "causal TCN" if network.causal else "TCN"}
+    return f"{names.get(network.type, network.type)}-{network.width}"

@@ -28,12 +28,13 @@ class _Module(NamedTuple):
 
 @cache
 def code_key(*modules: str, leaving_out: tuple[str, ...] = ()) -> str:
-    """Imports are not followed into installed libraries, nor into the modules and packages in `leaving_out`."""
+    """Imports are not followed into `leaving_out`, nor into installed libraries other than those of `modules`."""
     left_out = tuple(f"{name}." for name in leaving_out)
-    keys, waiting = {}, list(modules)
+    keys, waiting, own = {}, list(modules), {PACKAGE.name, *(name.partition(".")[0] for name in modules)}
     while waiting:
         name = waiting.pop()
-        if name not in keys and (module := _read(name)):
+        top = name.partition(".")[0]
+        if name not in keys and (top in own or not _is_library(top)) and (module := _read(name)):
             keys[name] = module.key
             waiting += [each for each in module.imports if not f"{each}.".startswith(left_out)]
     return fingerprint(keys)
@@ -58,18 +59,20 @@ def _read(name: str) -> _Module | None:
     return _Module(fingerprint(text, own, stamps), frozenset([*above, *_imports(text, package)]))
 
 
+def _is_library(top: str) -> bool:
+    return (root := _root(top)) is not None and not {"site-packages", "dist-packages"}.isdisjoint(root.parts)
+
+
 @cache
 def _root(top: str) -> Path | None:
-    """A top-level package's folder, or a lone module's path less `.py`. None for an installed library."""
+    """A top-level package's folder, or a lone module's path less `.py`."""
     if top == PACKAGE.name:
         return PACKAGE
     if not top.isidentifier() or top in sys.stdlib_module_names or top == "__main__":
         return None
     spec = importlib.util.find_spec(top)
     place = next(iter(spec.submodule_search_locations or [spec.origin or ""]), None) if spec else None
-    if not place or {"site-packages", "dist-packages"} & set(Path(place).parts):
-        return None
-    return Path(place.removesuffix(".py"))
+    return Path(place.removesuffix(".py")) if place else None
 
 
 def _imports(text: str, package: str) -> Iterator[str]:
@@ -104,9 +107,3 @@ def _data_files(root: Path) -> list[Path]:
         subfolders[:] = [name for name in subfolders if is_package and name[0] != "." and name not in skipped]
         files += [Path(folder, name) for name in names if name[0] != "." and not name.endswith(".py")]
     return [file for file in files if file.is_file()]
-
-
-def forget_code() -> None:
-    """Have the files read again, as a new process would."""
-    for remembered in (code_key, _read, _root, _data_files):
-        remembered.cache_clear()

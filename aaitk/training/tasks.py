@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aaitk.config.plug_ins import LOSS, find
 from aaitk.config.system import LossSettings
-from aaitk.nn.losses import joint_loss, mixture_loss
+from aaitk.errors import AaitkError
+from aaitk.nn.outputs import mixture_loss
 from aaitk.training.batches import Batch
 
 # Adam ignores the scale of a gradient, so a small weight serves only to keep this term out of early stopping.
@@ -45,9 +47,14 @@ class Task:
         targets = batch.streams["targets"].nan_to_num(0.0)
         if self.settings.type == "mdn":
             return Term(*mixture_loss(outputs, targets, mask))
-        if self.settings.type == "mse":
-            return Term(((outputs["trajectories"] - targets) ** 2 * mask).sum(), mask.sum())
-        return Term(*joint_loss(outputs["trajectories"], targets, mask, batch.layout, self.settings.rmse_weight))
+        plug_in = find(LOSS, self.settings.type)
+        loss = plug_in.function("loss", self.settings.options)
+        match loss(self.settings, outputs["trajectories"], targets, mask, batch.layout):
+            case (Tensor(ndim=0) as total, (Tensor(ndim=0) | int() | float()) as count):
+                return Term(total, torch.as_tensor(count, device=total.device))
+        raise AaitkError(
+            f"{plug_in.path}: `loss` must return two numbers: a sum, as a tensor, and what to divide it by"
+        )
 
 
 def _deviation(outputs: dict[str, Tensor], targets: Tensor) -> Term:

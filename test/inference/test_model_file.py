@@ -79,16 +79,6 @@ def test_a_part_that_is_not_installed_is_named(tmp_path, capsys, part, message):
     assert message in line and "absent.py" in line
 
 
-def test_compare_names_a_core_that_is_not_installed(tmp_path, capsys):
-    sets = {"train_set": "train", "valid_set": "valid", "test_sets": []}
-    experiment = {"name": "a", "label": "a", "work_dir": ".", "system": {"network": {"type": "absent"}}, **sets}
-    (tmp_path / "experiment.json").write_text(json.dumps(experiment))
-    (tmp_path / "scores.json").write_text("{}")
-    assert main(["compare", str(tmp_path)]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "'absent' is not installed" in line
-
-
 @pytest.mark.parametrize("synthetic", [True, False])
 def test_python_warns_of_synthetic_training_speech_as_the_command_does(tmp_path, caplog, synthetic):
     source = tiny_model().card.trained_on[0].model_copy(update={"synthetic": synthetic})

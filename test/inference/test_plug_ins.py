@@ -1,8 +1,6 @@
 """Old weights never run through an edited core or front end."""
 
 import re
-import sys
-from types import ModuleType
 
 import pytest
 from recipe_runs import REPOSITORY
@@ -16,14 +14,12 @@ PAGE = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (REPOSITORY / "docs/exte
 
 
 @pytest.fixture
-def install(monkeypatch):
+def install(own_files):
     """One of the manual's examples, perhaps with an edit."""
 
     def run(file, old="", new=""):
         assert old in PAGE[file]
-        module = ModuleType(file.removesuffix(".py").replace("/", "."))
-        exec(PAGE[file].replace(old, new), vars(module))
-        monkeypatch.setitem(sys.modules, module.__name__, module)
+        own_files(file.rpartition("/")[2], PAGE[file].replace(old, new))
 
     run(CORE)
     run(FRONT_END)
@@ -50,13 +46,13 @@ def system():
 def test_an_edit_that_changes_the_numbers_is_refused(install, system, file, old, new):
     responses = responses_of(system)
     install(file, old, new)
-    with pytest.raises(AaitkError, match=f"{file} computes something else"):
+    with pytest.raises(AaitkError, match=f"{file.rpartition('/')[2]} computes something else"):
         require_unchanged(system, responses, with_cores=True)
 
 
 def test_other_edits_do_no_harm(install, system):
     responses = responses_of(system)
-    assert responses.keys() == {CORE, FRONT_END}
+    assert responses.keys() == {"core glu", "front end fbank"}
     install(FRONT_END, "23 log mel energies", "Log mel energies")
     install(CORE, "    return modules", "    nn.init.zeros_(modules[1].bias)\n    return modules")
     require_unchanged(system, responses, with_cores=True)
@@ -66,7 +62,7 @@ def test_other_edits_do_no_harm(install, system):
 
 def test_a_front_end_that_dithers_is_not_taken_for_edited(install, system):
     install(FRONT_END, "1e-10", "np.random.default_rng().random()")
-    assert responses_of(system).keys() == {CORE}
+    assert responses_of(system).keys() == {"core glu"}
 
 
 def test_the_shipped_ones_are_not_probed():

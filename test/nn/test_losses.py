@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from aaitk.nn.layout import Layout
-from aaitk.nn.losses import joint_loss
+from aaitk.nn.losses.joint import joint_loss
 
 LAYOUT = Layout([30, 50])
 ALL = torch.ones(80, 3, dtype=torch.bool)

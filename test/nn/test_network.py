@@ -9,8 +9,8 @@ from aaitk.config.lookup import find_config, load_system
 from aaitk.nn.conditioning import SlowOffsets
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
-from aaitk.nn.losses import mixture_loss
 from aaitk.nn.network import Sizes
+from aaitk.nn.outputs import mixture_loss
 
 SIZES = Sizes(inputs=39, channels=16, speakers=2, phones=7, units=9)
 SMALL = ["network.width=16", "network.cells=8", "network.projection=4"]

@@ -42,4 +42,4 @@ def test_the_page_adds_a_model_a_front_end_and_a_corpus(tmp_path):
     words = "aaitk invert egs/demo/exp/demo_new/model.safetensors egs/demo/corpus/small --out out"
     refusal = subprocess.run(words.split(), cwd=tmp_path, env=env, capture_output=True, text=True)
     assert refusal.returncode == 1 and "fbank.py computes something else" in refusal.stderr
-    assert list(card("egs/demo/exp/glu_new")["plug_ins"]) == ["aaitk/nn/cores/glu.py"]
+    assert list(card("egs/demo/exp/glu_new")["plug_ins"]) == ["core glu"]

@@ -3,9 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from edited_code import forget_code
 
 from aaitk.storage import source_code
-from aaitk.storage.source_code import code_key, forget_code
+from aaitk.storage.source_code import code_key
 
 PLUG_IN = """\ufeffimport first, second as other
 import numpy as np

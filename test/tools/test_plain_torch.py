@@ -11,7 +11,7 @@ from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.cores.tcn import TcnStack
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import Dense
-from aaitk.nn.losses import joint_loss
+from aaitk.nn.losses.joint import joint_loss
 from aaitk.nn.outputs import PostFilter
 
 

@@ -1,4 +1,4 @@
-"""The kinds of feature. `features.type` names a module of this package.
+"""The kinds of feature. `features.type` names a module here, or a user's own.
 
 Each has `compute(levelled, warp)`: from 16 kHz samples at the standard level, and the talker's VTLN warp, to
 (frames, dim) float32 on the toolkit's clock. The front end adds the deltas and CMVN.

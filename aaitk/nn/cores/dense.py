@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import Dense, takes_cpu_kernels
-from aaitk.nn.randomness import keep_mask, keep_probability
+from aaitk.nn.linear import Dense
+from aaitk.nn.randomness import dropout
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
@@ -25,12 +25,5 @@ class DenseStack(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         for layer in self.layers:
-            x = layer(x).relu()
-            if self.training and self.dropout:
-                x = self._drop(x)
+            x = dropout(layer(x).relu(), self.dropout if self.training else 0.0)
         return x
-
-    def _drop(self, x: Tensor) -> Tensor:
-        if takes_cpu_kernels(x):
-            return x * keep_mask(x, self.dropout).div_(keep_probability(self.dropout))
-        return nn.functional.dropout(x, self.dropout)

@@ -1,15 +1,20 @@
-"""Losses over packed batches. Each returns a sum and a count, so that batches of any size add up."""
-
-import math
+"""The loss of Sun, Huang, Wang and Zhang 2021: RMSE and PCC together."""
 
 import torch
 from torch import Tensor
 
+from aaitk.config.system import LossSettings
 from aaitk.nn.layout import Layout
 
 # Both keep a square root's slope finite at zero. Targets are z-scored, so both are negligible otherwise.
 SQUARED_ERROR_FLOOR = 1e-10
 VARIANCE_FLOOR = 1e-6
+
+
+def loss(
+    settings: LossSettings, predicted: Tensor, target: Tensor, mask: Tensor, layout: Layout
+) -> tuple[Tensor, Tensor]:
+    return joint_loss(predicted, target, mask, layout, settings.rmse_weight)
 
 
 def joint_loss(
@@ -34,11 +39,3 @@ def joint_loss(
     pcc = mean(p * t) * ((mean(p * p) + VARIANCE_FLOOR) * (mean(t * t) + VARIANCE_FLOOR)).rsqrt()
     counted = frames > 0
     return ((rmse_weight * rmse - (1 - rmse_weight) * pcc) * counted).sum(), counted.sum()
-
-
-def mixture_loss(mixture: dict[str, Tensor], target: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The summed negative log-likelihood of the (frames, 3 x channels) values that `mask` keeps, and their count."""
-    variances = mixture["variances"].clamp(min=1e-8)
-    log_densities = -0.5 * ((target[:, None] - mixture["means"]) ** 2 / variances + torch.log(2 * math.pi * variances))
-    per_frame = torch.logsumexp(mixture["log_weights"] + (log_densities * mask[:, None]).sum(dim=2), dim=1)
-    return -per_frame.sum(), mask.sum()
