@@ -38,7 +38,6 @@ setup(
         "pydantic>=2.10,<3",
         "pypinyin>=0.50",
         "pyyaml>=6.0",
-        "remotezip>=0.12",
         "requests>=2.30",
         "safetensors>=0.6",
         "scipy>=1.13",

@@ -3,7 +3,8 @@
 Such a file has `CORPUS`, a `CorpusInfo`, and `read(folder)`, which yields `Utterance`s. For stage 0 it also has
 `RECORDINGS`, a regular expression for the end of a recording's path, and `DOWNLOAD`: a `Download`, or else a
 sentence that says how to get the corpus. `INPUTS` is such an expression for every file that `read` opens; without it,
-a change to any file in the folder counts as a change to the corpus.
+a change to any file in the folder counts as a change to the corpus. `CREDIT` is a sentence for the card of a
+published model, where the corpus's licence asks for one.
 """
 
 import importlib
@@ -26,6 +27,7 @@ class Download:
     members: str  # a regular expression for the end of a wanted member's path
     licence: str | None = None  # a file to show first
     documents: tuple[str, ...] = ()  # other files to keep beside the archives
+    needs_agreement: bool = False  # to `terms`, before anything is fetched
 
     def url_of(self, name: str) -> str:
         return self.url.replace("{}", quote(name))
@@ -34,6 +36,12 @@ class Download:
 def corpus_names() -> list[str]:
     """By file name: listing the corpora must not pay for their libraries."""
     return sorted(path.stem for path in Path(__file__).parent.glob("[!_.]*.py") if path.stem not in _SHARED)
+
+
+def credit_for(name: str) -> str | None:
+    """`name` comes from a model file, so only the toolkit's own corpora are looked up."""
+    is_ours = name.isidentifier() and Path(__file__).with_name(f"{name}.py").is_file()
+    return getattr(importlib.import_module(f"aaitk.corpora.{name}"), "CREDIT", None) if is_ours else None
 
 
 def corpus_module(name: str) -> ModuleType:

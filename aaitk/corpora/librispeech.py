@@ -18,8 +18,9 @@ logger = logging.getLogger(__name__)
 CORPUS = CorpusInfo("librispeech", "en", synthetic=False, origin_at_incisors=False)
 RECORDINGS = r"(\d+)-(\d+-\d{4})\.flac"  # speaker, then chapter and number
 INPUTS = RECORDINGS
+CREDIT = "LibriSpeech (Panayotov, Chen, Povey and Khudanpur 2015) is under CC BY 4.0."
 DOWNLOAD = Download(
-    terms="LibriSpeech (Panayotov, Chen, Povey and Khudanpur 2015) is under CC BY 4.0.",
+    terms=CREDIT,
     page="https://www.openslr.org/12",
     url="https://www.openslr.org/resources/12/{}",
     archives=("train-clean-100.tar.gz", "test-other.tar.gz"),

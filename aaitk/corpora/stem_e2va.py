@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.installed import recipes_folder
+from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
@@ -16,7 +17,17 @@ from aaitk.io.text import read_text
 CORPUS = CorpusInfo("stem_e2va", "zh", synthetic=False, origin_at_incisors=False)
 RECORDINGS = r"matfiles/(\w+)[A-Z]{2}(\d\d)\.mat"  # speaker, emotion, text
 INPUTS = r"[^/]+\.(?:mat|wav)"
-DOWNLOAD = "It has no licence yet: read the terms at https://github.com/zziqian/STEM-E2VA, take matfiles and wavfiles"
+PAGE, COMMIT = "https://github.com/zziqian/STEM-E2VA", "a71b72090501ed2793a8d0ade77b1e97aa4dcf85"
+SCORED = r"\w+(?!06|14)\d\d"  # the recordings of the 14 texts that the recipe's results are for
+DOWNLOAD = Download(
+    terms=f"The authors of STEM-E2VA released this sample for review, and have granted no licence yet: see {PAGE}. "
+    "Ask them before you pass on the recordings or a model trained on them.",
+    page=f"{PAGE}/tree/{COMMIT}",
+    url=f"{PAGE}/archive/{COMMIT}.zip",
+    archives=(f"STEM-E2VA-{COMMIT}.zip",),  # as a browser names it
+    members=rf"matfiles/{SCORED}\.mat|(?:wavfiles|STEM-E2VA-{COMMIT})/{SCORED}\.wav",
+    needs_agreement=True,
+)
 # The files state none of this. Coils 3 and 4 are on the corners of the mouth.
 LAYOUT = EmaLayout(
     sensors={"UL": 1, "LL": 2, "TD": 5, "TB": 6, "TT": 7}, columns=6, rate=250, unit="mm", forward="x", up="z"
@@ -34,11 +45,17 @@ def read(folder: Path, transcripts: Path = TRANSCRIPTS) -> Iterator[Utterance]:
             speaker=speaker,
             name=path.stem,
             prompt=f"stem_e2va_{text}",
-            audio=path.parents[1] / "wavfiles" / f"{path.stem}.wav",
+            audio=_audio(path.parents[1], f"{path.stem}.wav"),
             ema=read_ema(path, LAYOUT),
             text_set=SET_OF_TEXT.get(text, "train"),
             text=pinyin.get(text),
         )
+
+
+def _audio(root: Path, name: str) -> Path:
+    """The publisher left some of CXYF's recordings beside wavfiles/."""
+    usual, stray = root / "wavfiles" / name, root / name
+    return stray if stray.exists() and not usual.exists() else usual
 
 
 def _read_pinyin(path: Path) -> dict[str, str]:

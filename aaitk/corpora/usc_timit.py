@@ -26,8 +26,9 @@ from aaitk.io.text import read_text
 CORPUS = CorpusInfo("usc_timit", "en", synthetic=False, origin_at_incisors=False)  # it differs by speaker
 RECORDINGS = r"usctimit_ema_([fm]\d)_(\d{3})_(\d{3})\.mat"  # speaker, first and last sentence
 INPUTS = r"[^/]+\.(?:mat|trans)"
+CREDIT = "USC-TIMIT is licensed CC BY 4.0, by the authors whom https://zenodo.org/records/19422914 names."
 DOWNLOAD = Download(
-    terms="USC-TIMIT is licensed CC BY 4.0: credit its authors, as https://zenodo.org/records/19422914 names them.",
+    terms=CREDIT,
     page="https://zenodo.org/records/19422914",
     url="https://zenodo.org/api/records/19422914/files/{}/content",
     archives=("USC-TIMIT.zip",),

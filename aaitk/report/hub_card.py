@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from aaitk.corpora.catalogue import credit_for
 from aaitk.ema.mouth import TYPICAL
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.model import Model
@@ -51,6 +52,8 @@ def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> 
 def _terms(model: Model, licence: str | None) -> str:
     terms = f"The publisher gives the licence as {escape(licence)}." if licence else "The publisher states no licence."
     terms += " The terms of the training data may also apply."
+    for credit in filter(None, map(credit_for, dict.fromkeys(each.corpus for each in model.card.trained_on))):
+        terms += f" {credit}"
     if encoder := model.card.system.encoder:
         where = "are downloaded on first use" if encoder.revision else "are inside the file"
         terms += f" The weights of the encoder {escape(encoder.name)} {where}, and keep their own licence."

@@ -6,6 +6,7 @@ recipe_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 conf=conf/hier_rnn_rnn.yaml
 test_sets="test*"
 corpus=          # stem_e2va, sait_ema or a YAML file; by default, what the corpus folder holds
+accept_terms=no  # yes: fetch STEM-E2VA without being asked to accept its terms
 split=text       # text, speaker or loso
 valid_speakers=  # for --split speaker, as A,B; by default the last ones by name
 test_speakers=   # likewise; or none

@@ -2,61 +2,48 @@
 
 import io
 import json
+import os
 import re
 import socket
+import sys
 import tarfile
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import corpus_site
 import miniatures
 import numpy as np
 import pytest
 
-from aaitk.corpora import mocha_timit, sait_ema, usc_timit
+from aaitk.__main__ import main
+from aaitk.corpora import mocha_timit, sait_ema, spire_ema, stem_e2va, usc_timit
 from aaitk.errors import AaitkError
+from aaitk.preparation import remote_zip, transfer
 from aaitk.preparation.download import download
 
 USC_ZIP = "/api/records/19422914/files/USC-TIMIT.zip/content"
+SAIT_RECORD = "/api/records/17506802"
+STEM_ZIP = "/zziqian/STEM-E2VA/archive/a71b72090501ed2793a8d0ade77b1e97aa4dcf85.zip"
+STEM_TOP = "STEM-E2VA-a71b72090501ed2793a8d0ade77b1e97aa4dcf85"
 FSEW0 = "/mocha/fsew0_v1.1.tar.gz"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        if self.path not in server.files:
-            self.send_error(404)
-            return
-        content = server.files[self.path]
-        size = len(content)
-        if wanted := server.ranges and re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", "")):
-            first, last = wanted.groups()
-            start, end = (int(first), int(last or size - 1) + 1) if first else (max(0, size - int(last)), size)
-            content = content[start:end]
-            self.send_response(206)
-            self.send_header("Content-Range", f"bytes {start}-{start + len(content) - 1}/{size}")
-        else:
-            self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        content = content[: max(0, server.allowance - server.sent)]
-        server.sent += len(content)
-        self.wfile.write(content)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def site(monkeypatch):
-    """Serves `files`, and breaks off once it has `sent` its `allowance` of bytes."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.sent, server.allowance, server.ranges = {}, 0, 10**9, True
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+    with corpus_site.serving() as site:
+        monkeypatch.setattr(transfer, "time", site.clock)
+        yield site
+
+
+@pytest.fixture
+def scaled_down(monkeypatch):
+    """Members of a few bytes stand for recordings, so no zip is small and little is near."""
+    monkeypatch.setattr("aaitk.preparation.download.SMALL_ZIP", 0)
+    monkeypatch.setattr(remote_zip, "NEAR", 50)
+
+
+def unreliable(number):
+    return {1: "hang up", 3: 500, 5: "cut short", 6: "cut short", 9: 503}.get(number % 11)
 
 
 def contents(folder):
@@ -109,10 +96,10 @@ def test_mocha_shows_its_terms_and_resumes(site, mocha_files, tmp_path, caplog, 
 
 
 def test_only_the_ema_members_are_fetched_and_not_twice(site, usc_members, tmp_path):
-    film = {"USC-TIMIT/MRI/Data/M1/mat/film.mat": np.random.default_rng(0).bytes(5_000_000)}
-    site.files = {USC_ZIP: zipped(usc_members | film)}
+    film = {"USC-TIMIT/MRI/Data/M1/mat/film.mat": np.random.default_rng(0).bytes(17_000_000)}
+    site.files = {USC_ZIP: zipped(film | usc_members)}
     needed = sum(map(len, usc_members.values()))
-    site.allowance = needed * 9 // 10
+    site.allowance = needed * 9 // 10 + remote_zip.TAIL
     with pytest.raises(AaitkError, match="run again to go on"):
         download("usc_timit", tmp_path, site.url)
     with pytest.raises(AaitkError, match="no file like"):  # half a corpus does not pass for one
@@ -123,12 +110,17 @@ def test_only_the_ema_members_are_fetched_and_not_twice(site, usc_members, tmp_p
     assert contents(tmp_path / "usc_timit") == usc_members
 
 
+def sait_record(archives):
+    listing = {"files": [{"key": f"{name}.zip"} for name in archives] + [{"key": "a.pdf"}]}
+    files = {f"{SAIT_RECORD}/files/{name}.zip/content": content for name, content in archives.items()}
+    return files | {SAIT_RECORD: json.dumps(listing).encode()}
+
+
 def test_sait_takes_the_items_from_every_zip_of_the_record(site, tmp_path):
     source = miniatures.sait_ema(tmp_path / "source", items=[1])
-    archives = {f"{folder.name}.zip": zipped(contents(folder)) for folder in source.iterdir()}
-    site.files = {f"/api/records/17506802/files/{name}/content": content for name, content in archives.items()}
-    site.files["/api/records/17506802"] = json.dumps({"files": [{"key": k} for k in [*archives, "a.pdf"]]}).encode()
+    site.files = sait_record({folder.name: zipped(contents(folder)) for folder in source.iterdir()})
     download("sait_ema", tmp_path / "got", site.url)
+    assert len(site.requests) == 1 + 3 * 2  # the list, and for each small zip its size and the whole of it
     wanted = {name: content for name, content in contents(source).items() if not re.search("rawpos|0963", name)}
     assert contents(tmp_path / "got" / "sait_ema") == wanted
     assert [utterance.text for utterance in sait_ema.read(tmp_path / "got")] == ["ma1", "ma1"]
@@ -191,3 +183,130 @@ def test_files_in_the_corpus_place_are_never_lost(site, mocha_files, tmp_path):
     assert site.sent == 0
     download("mocha_timit", tmp_path, site.url, overwrite=True)
     assert (tmp_path / ".backup" / "1" / "mocha_timit" / "notes.txt").read_text() == "mine"
+
+
+def test_as_many_members_as_usc_timit_has_arrive_from_an_unreliable_site(site, scaled_down, tmp_path):
+    """The worst order: something unwanted lies between every two members."""
+    members = {}
+    for speaker in ("F1", "F5", "M1", "M3"):
+        for first in range(1, 461, 5):
+            for kind in ("mat", "trans"):
+                name = f"Data/{speaker}/{kind}/usctimit_ema_{speaker.lower()}_{first:03}_{first + 4:03}.{kind}"
+                members |= {f"USC-TIMIT/EMA/{name}": name.encode() * 20, f"USC-TIMIT/MRI/{name}": bytes(first)}
+    site.files, site.trouble = {USC_ZIP: zipped(members)}, unreliable
+    download("usc_timit", tmp_path, site.url)
+    assert contents(tmp_path / "usc_timit") == {name: each for name, each in members.items() if "/EMA/" in name}
+    assert len(site.requests) < 100 and not site.too_many
+
+
+def test_as_many_members_as_sait_ema_has_arrive_in_under_1000_requests(site, scaled_down, tmp_path):
+    """Every tenth item has something unwanted before it, which would cost 1,700 requests if all were leapt over."""
+    wanted, members = {}, {}
+    for item in range(1, 963):
+        own = {name: name.encode() for name in (f"pos/{item:04}.pos", f"wav/{item:04}.wav", f"{item:04}.TextGrid")}
+        wanted |= own
+        members |= ({} if item % 10 else {f"rawpos/{item:04}.pos": bytes(3000)}) | own
+    speakers = [f"{sex}{number:03}" for sex in "FM" for number in range(1, 10)]
+    site.files, site.trouble = sait_record(dict.fromkeys(speakers, zipped(members))), unreliable
+    download("sait_ema", tmp_path, site.url)
+    assert site.limits[60] < len(site.requests) < 1000 and not site.too_many
+    for speaker in speakers:
+        assert sum(len(files) for *_, files in os.walk(tmp_path / "sait_ema" / speaker)) == len(wanted)
+    assert contents(tmp_path / "sait_ema" / speakers[-1]) == wanted
+
+
+def test_spans_are_joined_across_all_but_the_widest_gaps(monkeypatch):
+    monkeypatch.setattr(remote_zip, "NEAR", 5)
+    spans = [(0, 10), (10, 20), (25, 30), (90, 95), (110, 120), (200, 210)]
+    assert remote_zip.joined(spans) == [(0, 30), (90, 95), (110, 120), (200, 210)]
+    monkeypatch.setattr(remote_zip, "MOST_SPANS", 3)
+    assert remote_zip.joined(spans) == [(0, 30), (90, 120), (200, 210)]
+    assert remote_zip.joined([]) == []
+
+
+@pytest.mark.parametrize(
+    ("a_minute", "announced", "requests", "refused"), [(133, False, 140, 0), (4, True, 9, 0), (4, False, 9, 2)]
+)
+def test_it_keeps_to_zenodos_limit_or_to_a_lower_one_that_it_is_told(site, a_minute, announced, requests, refused):
+    site.files, site.limits, site.announces_limits = {"/a": b"a"}, {60: a_minute}, announced
+    with transfer.Client() as client:
+        assert [b"".join(client.blocks(f"{site.url}/a")) for _ in range(requests)] == [b"a"] * requests
+    assert site.too_many == refused
+    assert site.clock.monotonic() < 61 * (requests // a_minute + 1)
+
+
+def test_a_403_is_asked_once_and_not_answered_with_run_again(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(transfer, "USER_AGENT", "python-requests/2")
+    with pytest.raises(AaitkError, match="403.*put USC-TIMIT.zip from") as failure:
+        download("usc_timit", tmp_path, site.url)
+    assert "again" not in str(failure.value).replace(str(tmp_path), "") and len(site.requests) == 1
+
+
+def test_a_site_that_stays_down_is_given_up(site, tmp_path):
+    site.trouble = lambda _: 502
+    with pytest.raises(AaitkError, match="502.*run again"):
+        download("usc_timit", tmp_path, site.url)
+    assert len(site.requests) < 10 and 60 < site.clock.monotonic() < 600
+
+
+def test_a_page_in_place_of_the_list_or_the_zip_is_named_and_not_kept(site, usc_members, tmp_path):
+    site.files = dict.fromkeys([SAIT_RECORD, USC_ZIP], b"<html>Log in to this network</html>")
+    for name, cause in (("sait_ema", "no list of files"), ("usc_timit", "arrived damaged")):
+        with pytest.raises(AaitkError, match=cause):
+            download(name, tmp_path, site.url)
+    site.files[USC_ZIP] = zipped(usc_members)
+    download("usc_timit", tmp_path, site.url)
+    assert contents(tmp_path / "usc_timit") == usc_members
+
+
+def test_spire_ema_comes_from_its_pinned_revision(site, scaled_down, tmp_path):
+    source = contents(miniatures.spire_ema(tmp_path / "source", speakers=[1, 10], sentences=[1]))
+    for part in ("audios", "processed"):
+        address = f"/datasets/SpireLab/SPIRE_EMA_CORPUS/resolve/55f21628de95514e3ff22eaccc75e1547d181297/{part}.zip"
+        members = {name: content for name, content in source.items() if name.startswith(part)}
+        site.files |= {address: f"/store/{part}", f"/store/{part}": zipped(members)}
+    download("spire_ema", tmp_path / "got", site.url)
+    assert [utterance.speaker for utterance in spire_ema.read(tmp_path / "got")] == ["spk1", "spk10"]
+
+
+def as_on_github(sample, stray):
+    """With the two further texts, other recordings of the same names, and some wavs outside their folder."""
+    members = {name.removeprefix("wavfiles/") if stray in name else name: each for name, each in sample.items()}
+    members |= {name.replace("01.", f"{text}."): b"" for name in members if "01." in name for text in ("06", "14")}
+    members |= {name.replace("wavfiles", "glottalwave"): b"" for name in sample if "wavfiles" in name}
+    return {STEM_ZIP: "/made", "/made": zipped({f"{STEM_TOP}/{name}": each for name, each in members.items()})}
+
+
+def described(folder):
+    return [
+        (each.name, each.text_set, each.text, hash(each.audio.read_bytes()), hash(each.ema.values.tobytes()))
+        for each in stem_e2va.read(folder)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "options", "agreed"),
+    [(None, [], False), ("\n", [], False), ("no\n", [], False), (" Yes\n", [], True), (None, ["--accept-terms"], True)],
+)
+def test_stem_e2va_is_fetched_only_on_agreement(site, tmp_path, monkeypatch, capsys, caplog, typed, options, agreed):
+    source = miniatures.stem_e2va(tmp_path / "source", texts=[1, 4])
+    site.files, site.ranges = as_on_github(contents(source), stray="CXYFNE04"), False
+    site.trouble = lambda number: "cut short" if number == 4 else None
+    monkeypatch.setattr(sys, "stdin", io.StringIO(typed or "yes\n"))
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: typed is not None)
+    status = main(["download", "stem_e2va", str(tmp_path / "got"), "--mirror", site.url, *options])
+    said = capsys.readouterr().err
+    assert "no licence yet" in caplog.text
+    if agreed:
+        assert status == 0 and described(tmp_path / "got") == described(source)
+        assert len(contents(tmp_path / "got" / "stem_e2va")) == 8
+    else:
+        assert status == 1 and "add --accept-terms" in said
+        assert not site.requests and not (tmp_path / "got").exists()
+
+
+def test_the_fetched_stem_e2va_is_the_sample_of_the_results(site, real_data, tmp_path):
+    sample = {name: each for name, each in contents(real_data / "stem_e2va").items() if "files/" in name}
+    site.files, site.ranges = as_on_github(sample, stray="CXYFIA"), False
+    download("stem_e2va", tmp_path, site.url, accept_terms=True)
+    assert described(tmp_path) == [each for each in described(real_data / "stem_e2va") if each[1] != "test2"]

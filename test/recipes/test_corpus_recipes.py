@@ -8,6 +8,7 @@ from pathlib import Path
 import miniatures
 import numpy as np
 import pytest
+from tiny_encoders import save_tiny_encoder
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
@@ -15,6 +16,8 @@ from aaitk.data.validate import validate
 from aaitk.dsp.clock import frame_times
 from aaitk.inference.model import Model
 from aaitk.io.ark import read_matrices
+from aaitk.pipeline.plan import Request
+from aaitk.pipeline.study import StudyPlan
 
 TINY = Path(__file__).with_name("tiny.yaml")
 
@@ -31,8 +34,9 @@ def corpus(tmp_path):
 
 @pytest.fixture
 def run(repository, corpus, work):
-    def run(recipe, *options):
-        command = [repository / "egs" / recipe / "run.sh", "--corpus-dir", corpus, "--work-dir", work, "--conf", TINY]
+    def run(recipe, *options, conf=TINY):
+        command = [repository / "egs" / recipe / "run.sh", "--corpus-dir", corpus, "--work-dir", work]
+        command += ["--conf", conf] if conf else []
         environment = {name: value for name, value in os.environ.items() if not name.startswith("AAITK_CORPUS_")}
         done = subprocess.run(
             [*command, "--nj", "1", "--threads", "1", *options], capture_output=True, text=True, env=environment
@@ -88,6 +92,25 @@ def test_mocha_timit(run, corpus, work):
     run("mocha_timit")
     assert speakers(work, "train") == ["fsew0_v1", "fsew0_v2", "msak0_v2"]
     assert scored_sets(work) == ["test", "valid"]
+
+
+def test_spire_ema_trains_fast_for_unknown_talkers_and_credits_the_corpus(run, corpus, work, tmp_path):
+    miniatures.spire_ema(corpus, sentences=[1, 2])
+    save_tiny_encoder(tmp_path / "encoder")
+    smaller = [f"encoder.name={tmp_path / 'encoder'}", "augment=[]", "ensemble=1", "train.max_epochs=1"]
+    run("spire_ema", "--tag", "small", *(f"--set={each}" for each in smaller), conf=None)
+    assert [speakers(work, name) for name in ("train", "valid", "test")] == [["spk1", "spk10"], ["spk2"], ["spk3"]]
+    card = Model.load(model := work / "exp" / "fast_small" / "model.safetensors").card
+    assert {"LI_x", "LI_y"} < set(card.channels) and "unseen" in card.deviation_scales
+    assert main(["publish", str(model), "lab/spire", "--dry-run", str(tmp_path / "hub")]) == 0
+    page = (tmp_path / "hub" / "README.md").read_text()
+    assert "Bandekar" in page and "CC BY 4.0" in page and "test: RMSE" in page
+
+
+def test_mandarin_ema_has_a_sweep_of_the_main_systems(repository, work):
+    recipe = repository / "egs" / "mandarin_ema"
+    systems = {each.name for each in StudyPlan("table", Request(recipe, work, "fast")).experiments()}
+    assert systems == {"best", "fast", "light", "linear_probe", "tcn256", "hier_rnn_rnn"}
 
 
 def test_mandarin_ema_on_stem_e2va(run, corpus, work):

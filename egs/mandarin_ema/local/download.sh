@@ -2,5 +2,8 @@
 # shellcheck source=/dev/null
 source "$recipe_dir/local/choose_corpus.sh"
 if [[ $corpus == stem_e2va || $corpus == sait_ema ]]; then
-  aaitk download "$corpus" "$corpus_dir"
+  case $accept_terms in
+  [Yy] | [Yy][Ee][Ss] | true) aaitk download "$corpus" "$corpus_dir" --accept-terms ;;
+  *) aaitk download "$corpus" "$corpus_dir" ;;
+  esac
 fi
