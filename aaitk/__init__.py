@@ -12,6 +12,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from aaitk.assessment.scorer import score
     from aaitk.ema.reading import read_ema
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from aaitk.trajectories import Trajectories
 
 __version__ = "0.2.0"
-__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "measure", "read_ema"]
+__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "measure", "read_ema", "score"]
 
 # Each is imported on first use, so that importing aaitk costs nothing.
 _MODULES = {
@@ -30,6 +31,7 @@ _MODULES = {
     "Trajectories": "trajectories",
     "measure": "measures.study",
     "read_ema": "ema.reading",
+    "score": "assessment.scorer",
 }
 
 

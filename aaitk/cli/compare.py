@@ -1,4 +1,4 @@
-"""Put finished experiments in one table, with paired tests.
+"""Put finished experiments, and the files of `aaitk score`, in one table, with paired tests.
 
 Runs that differ only in their seed or fold share a row. Each row is tested against the first, or as --against says.
 """
@@ -13,7 +13,13 @@ from aaitk.storage.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("experiments", metavar="EXP", type=Path, nargs="+", help="folders that stage 8 has scored")
+    parser.add_argument(
+        "experiments",
+        metavar="EXP",
+        type=Path,
+        nargs="+",
+        help="folders that stage 8 has scored, or JSON files of `aaitk score`",
+    )
     parser.add_argument("--set", help="the set to compare on (default: the first test set)")
     parser.add_argument("--protocol", choices=["strict", "paper"], default="strict")
     parser.add_argument(
@@ -34,6 +40,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _compare(args: argparse.Namespace) -> None:
     comparison = Comparison(args.experiments, args.set, args.protocol)
+    experiments = {row.label: experiment for row in comparison.rows if (experiment := row.runs[0].experiment)}
+    if args.trajectories and len(experiments) < len({row.label for row in comparison.rows}):
+        raise AaitkError("--trajectories draws experiments, and a file of scores holds none; leave one of them out")
     markdown = comparison.markdown({rows or "*": row for rows, _, row in (a.rpartition(":") for a in args.against)})
     print(markdown, end="")
     if args.out:
@@ -41,7 +50,6 @@ def _compare(args: argparse.Namespace) -> None:
     if args.trajectories:
         from aaitk.pipeline.pictures import draw_example
 
-        experiments = {row.label: row.runs[0].experiment for row in comparison.rows}
         draw_example(
             args.out / "trajectories.png", experiments, comparison.runs[0].set_name, args.trajectories.split(",")
         )

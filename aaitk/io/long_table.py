@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
+from aaitk.io.delimited import read_delimited
 from aaitk.io.interval import Interval
 from aaitk.io.trajectory_files import ROWS_PER_BLOCK, TIME_COLUMN, as_text
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     import pyarrow.parquet as pq
 
 ROWS_PER_GROUP = 100_000  # of a Parquet file
+FIRST_COLUMNS = ["file", "talker", TIME_COLUMN]
+Rows = tuple[np.ndarray, np.ndarray, tuple[str, ...]]  # (frames,) seconds, (frames, channels) values, and the channels
 
 
 class LongTable(ABC):
@@ -36,7 +40,7 @@ class LongTable(ABC):
         labels: Mapping[str, Sequence[Interval]],
     ) -> None:
         """(frames,) seconds and (frames, channels) values. A tier that `labels` lacks is left empty."""
-        header = ["file", "talker", TIME_COLUMN, *channels, *self._tiers]
+        header = [*FIRST_COLUMNS, *channels, *self._tiers]
         by_tier = [labels_at(labels.get(tier, ()), times) for tier in self._tiers]
         self._add_rows(header, (name.encode(errors="replace").decode(), talker), times, values, by_tier)
 
@@ -129,3 +133,39 @@ def labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:
         if label:
             labels[slice(*np.searchsorted(times, [start, end]))] = label
     return labels
+
+
+def is_long_table(path: Path) -> bool:
+    if path.suffix.lower() == ".parquet":
+        import pyarrow.parquet as pq
+
+        try:
+            return pq.read_schema(path).names[: len(FIRST_COLUMNS)] == FIRST_COLUMNS
+        except (OSError, ValueError):
+            return False
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(r"\W+".join(FIRST_COLUMNS).encode(), file.read(1024)))
+
+
+def read_long_table(path: Path) -> Iterator[tuple[str, str, Rows]]:
+    """Each recording's name, talker and rows. Labels are passed over."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if path.suffix.lower() == ".parquet":
+        table = pq.read_table(path)
+        numeric = [field.name for field in table.schema if pa.types.is_floating(field.type)]
+        numbers = np.column_stack([table[name].to_numpy() for name in numeric])
+        sources = list(zip(*(table[name].to_pylist() for name in FIRST_COLUMNS[:2]), strict=True))
+    else:
+        text = read_delimited(path, lambda names: names[: len(FIRST_COLUMNS)] == FIRST_COLUMNS)
+        columns = sorted({*range(2, text.width)} - text.text_columns())
+        numeric, numbers = [(text.header or [])[column] for column in columns], text.numbers(columns)
+        sources = [(cells[0].removeprefix("'"), cells[1].removeprefix("'")) for _, cells in text.rows()]
+    rows: dict[tuple[str, str], list[int]] = {}
+    for row, source in enumerate(sources):
+        rows.setdefault(source, []).append(row)
+    for (name, talker), own in rows.items():
+        yield name, talker or "", (numbers[own, 0], numbers[own, 1:].astype(np.float32), tuple(numeric[1:]))

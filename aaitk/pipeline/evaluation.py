@@ -15,7 +15,7 @@ from aaitk.pipeline.scored_set import ScoredSet, prompts_of, seen_in_training
 from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.summary import Scores, SetScores, UtteranceScore, mean_of_known, summarise, write_scores
+from aaitk.scoring.summary import Scores, SetScores, UtteranceScore, summarise, utterance_accuracy, write_scores
 from aaitk.storage.atomic import write_text
 from aaitk.storage.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.training.history import History
@@ -87,7 +87,7 @@ def _score_set(
                 kept = scored.dataset.speech[utterance] if experiment.system.targets.trim_silence else slice(None)
                 masked += int(np.isnan(measured[kept, columns]).sum())
             own = score_channels(predicted, measured)
-            rmse, pcc = (float(mean_of_known(each[columns])) for each in (own.rmse, own.pcc))
+            rmse, pcc = utterance_accuracy(own, columns)
             if np.isfinite(rmse):
                 by_utterance[utterance] = own
                 names = name, protocol.name, utterance, data.utt2spk[utterance], prompts.get(utterance, utterance)

@@ -81,12 +81,13 @@ class StudyPlan:
 
     def _table(self, table: StudyTable, set_name: str, picture: str) -> list[str]:
         runs = {row: self._runs(row) for row in table.rows}
-        comparison = Comparison([each.folder for own in runs.values() for each in own], set_name)
+        folders = [each.folder for own in runs.values() for each in own]
+        comparison = Comparison(folders, set_name)
         labels = {row: own[0].label for row, own in runs.items()}
         baselines = {labels[row]: self._runs(StudyRow(conf=row.against))[0].label for row in runs if row.against}
         extras: dict[str, dict[str, str]] = {}
         if self.study.paper_protocol:
-            flattered = Comparison([run.experiment.folder for run in comparison.runs], set_name, "paper").rows
+            flattered = Comparison(folders, set_name, "paper").rows
             extras["paper protocol"] = {row.label: f"{row.cell('rmse')} / {row.cell('pcc')}" for row in flattered}
         if published := {labels[row]: " / ".join(row.published) for row in runs if row.published}:
             extras["published"] = published

@@ -1,13 +1,15 @@
-"""An experiment's RESULTS.md, and Markdown tables."""
+"""An experiment's RESULTS.md, what `aaitk score` prints, and Markdown tables."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from aaitk.ema.tract_variables import DERIVED
+from aaitk.errors import counted
 from aaitk.inference.card import ModelCard, scored_against
-from aaitk.scoring.summary import Accuracy, Scores, SetScores
+from aaitk.scoring.summary import Accuracy, Assessment, Scores, SetScores
 from aaitk.trajectories import unit_of
 
 
@@ -79,6 +81,34 @@ def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[
         if rows:
             sections.append(table([heading, "strict RMSE mm", "strict PCC", "paper RMSE mm", "paper PCC"], rows))
     return sections
+
+
+def assessment_text(result: Assessment) -> str:
+    sections = []
+    if result.by_channel:
+        talkers = result.by_speaker if len(result.by_speaker) > 1 else {}
+        spoilt = {"as recorded": result, **result.spoilt} if result.spoilt else {}
+        first = int(result.why_no_rmse is not None)
+        for heading, own in (("channel", result.by_channel), ("talker", talkers), ("audio", spoilt)):
+            rows = [[name, *_cells(each)[first:]] for name, each in own.items()]
+            sections += [table([heading, *["RMSE mm", "PCC"][first:]], rows)] if rows else []
+    if result.abx:
+        sides = {"ABX error": result.abx} | ({"of the EMA": result.measured_abx} if result.measured_abx else {})
+        figures = [{**each.by_contrast, "mean": each.error} for each in sides.values()]
+        contrasts = ([name, *(f"{each[name]:.1%}" for each in figures)] for name in figures[0])
+        sections.append(table(["places", *sides], contrasts))
+    lines = [
+        f"{counted(result.utterances, 'recording')}{' of SYNTHETIC data' * result.synthetic}"
+        f"{f', with {len(result.left_out)} more LEFT OUT' * bool(result.left_out)}; "
+        f"the mean is over {' '.join(result.channels_in_mean)}"
+    ]
+    if result.by_channel:
+        parts = {"RMSE {:.3f} mm": result.rmse, "PCC {:.3f}": result.pcc, "range ratio {:.2f}": result.range_ratio}
+        lines += [f"There is no RMSE, since {result.why_no_rmse}"] if result.why_no_rmse else []
+        lines.append("  ".join(form.format(value) for form, value in parts.items() if not math.isnan(value)))
+    if abx := result.abx:
+        lines.append(f"ABX error {abx.error:.1%} on {abx.tokens} tokens of {abx.talkers} talkers; chance is 50%")
+    return "\n\n".join([*sections, "\n".join(lines)])
 
 
 def _cells(accuracy: Accuracy | None) -> list[str]:

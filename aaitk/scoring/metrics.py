@@ -17,8 +17,8 @@ class ChannelScores(NamedTuple):
 
     rmse: np.ndarray  # mm
     pcc: np.ndarray  # 0 where either side is constant
-    predicted_range: np.ndarray  # mm
-    measured_range: np.ndarray
+    predicted_sd: np.ndarray  # mm
+    measured_sd: np.ndarray
     predicted_peak_step: np.ndarray  # mm a frame
     measured_peak_step: np.ndarray
 
@@ -37,7 +37,7 @@ def score_channels(predicted: np.ndarray, measured: np.ndarray) -> ChannelScores
         scores[:, channel] = (
             np.sqrt(np.mean((pair[0] - pair[1]) ** 2)),
             centred[0] @ centred[1] / norms if norms > 1e-12 else 0.0,
-            *np.ptp(pair, axis=1),
+            *pair.std(axis=1),
             *steps.max(axis=1, initial=0.0),
         )
     return ChannelScores(*scores)

@@ -1,4 +1,7 @@
-"""The rows of `utterance_scores.csv`, one for each set, protocol and utterance; and from them, `scores.json`."""
+"""The rows of `utterance_scores.csv`, one for each set, protocol and utterance; and from them, `scores.json`.
+
+That of an experiment is `Scores`, and that of `aaitk score` is an `Assessment`.
+"""
 
 import csv
 import io
@@ -6,17 +9,19 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_text
+from aaitk.scoring.abx import Abx
 from aaitk.scoring.metrics import ChannelScores
 from aaitk.storage.atomic import write_text
 
 Seen = Literal["seen", "unseen", "partly seen", "unknown"]
+Figure = Annotated[float, BeforeValidator(lambda value: np.nan if value is None else value)]  # JSON has null for NaN
 
 
 class UtteranceScore(NamedTuple):
@@ -27,6 +32,11 @@ class UtteranceScore(NamedTuple):
     text: str  # the prompt's id
     rmse: float  # mm
     pcc: float
+
+
+def utterance_accuracy(scores: ChannelScores, columns: Sequence[int]) -> tuple[float, float]:
+    """RMSE and PCC, as means over those of the columns that were measured."""
+    return float(mean_of_known(scores.rmse[list(columns)])), float(mean_of_known(scores.pcc[list(columns)]))
 
 
 def write_scores(path: Path, channels: Sequence[str], rows: Iterable[tuple[UtteranceScore, Sequence[float]]]) -> None:
@@ -48,15 +58,15 @@ def read_scores(path: Path) -> list[UtteranceScore]:
 
 
 class Accuracy(BaseModel):
-    rmse: float  # mm
-    pcc: float
+    rmse: Figure  # mm
+    pcc: Figure
 
 
 class Summary(Accuracy):
     utterances: int
-    rmse_sd: float  # over utterances and channels
-    range_ratio: float  # predicted over measured
-    peak_velocity_ratio: float
+    rmse_sd: Figure  # over utterances and channels
+    range_ratio: Figure  # the median of the predicted standard deviation over the measured one
+    peak_velocity_ratio: Figure
     channels_in_mean: list[str]
     by_channel: dict[str, Accuracy]
     by_speaker: dict[str, Accuracy]
@@ -85,6 +95,40 @@ class Scores(BaseModel):
     sets: dict[str, SetScores]
 
 
+class RecordingScore(Accuracy):
+    talker: str
+    text: str
+
+
+class Assessment(Summary):
+    """What `aaitk.score` gives. docs/scoring.md explains each field. A figure that is not given is NaN."""
+
+    why_no_rmse: str | None
+    predicted: str
+    measured: str
+    parameters: int | None  # of a model
+    synthetic: bool
+    lowpass_hz: float
+    abx: Abx | None = None
+    measured_abx: Abx | None = None
+    spoilt: dict[str, Accuracy] = {}
+    left_out: dict[str, str]  # each recording with the cause
+    not_in_abx: dict[str, str] = {}
+    not_measured: list[str]
+    not_predicted: list[str]
+    by_recording: dict[str, RecordingScore] = {}
+
+    def __repr__(self) -> str:
+        return f"<aaitk scores of {self.utterances} recordings: rmse={self.rmse:.3f}, pcc={self.pcc:.3f}>"
+
+    __str__ = __repr__
+
+
+def unmeasured_summary(utterances: int, channels: Sequence[str]) -> Summary:
+    figures = dict.fromkeys(("rmse", "pcc", "rmse_sd", "range_ratio", "peak_velocity_ratio"), np.nan)
+    return Summary(**figures, utterances=utterances, channels_in_mean=list(channels), by_channel={}, by_speaker={})
+
+
 def how_seen(tested: set[str], trained: set[str]) -> Seen:
     if not tested or not trained:
         return "unknown"
@@ -108,20 +152,22 @@ def summarise(
     def ratio(predicted: np.ndarray, measured: np.ndarray) -> float:
         return float(np.nansum(predicted) / max(np.nansum(measured), 1e-12))
 
+    moving = counted.measured_sd > 0
+    ranges = counted.predicted_sd[moving] / counted.measured_sd[moving]
     rows = defaultdict(list)
     for row, utterance in enumerate(scores):
         rows[utt2spk[utterance]].append(row)
     return Summary(
         **accuracy(counted.rmse, counted.pcc),
         utterances=len(scores),
-        rmse_sd=float(np.nanstd(counted.rmse)),
-        range_ratio=ratio(counted.predicted_range, counted.measured_range),
+        rmse_sd=float(np.sqrt(mean_of_known((counted.rmse - mean_of_known(counted.rmse)) ** 2))),
+        range_ratio=float(np.median(ranges)) if len(ranges) else np.nan,
         peak_velocity_ratio=ratio(counted.predicted_peak_step, counted.measured_peak_step),
         channels_in_mean=list(in_mean),
         by_channel={
             name: Accuracy(**accuracy(every.rmse[:, [column]], every.pcc[:, [column]]))
             for column, name in enumerate(channels)
-            if np.isfinite(every.rmse[:, column]).any()
+            if np.isfinite(every.pcc[:, column]).any()
         },
         by_speaker={
             speaker: Accuracy(**accuracy(counted.rmse[own], counted.pcc[own])) for speaker, own in rows.items()

@@ -39,6 +39,8 @@ WRITERS = [
         "a.csv take.landmarks.TextGrid",
         "M",
     ),
+    ("score @/take.csv @/take.csv --out o/scores.json", "scores.json", "@/take.csv"),
+    ("score M @/data --out o/scores.json", "scores.json", "@/data/ema.ark"),
     ("check @/data --out o", "summary.txt findings.csv utt2masked small.png", "@/data/utt2spk"),
     ("adapt M @/data --out o/new.safetensors", "new.safetensors", "@/data/ema.ark"),
     ("export @/model o/model.onnx", "model.onnx", "@/model"),

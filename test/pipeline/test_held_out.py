@@ -135,3 +135,16 @@ def test_runs_on_other_data_keep_their_own_rows(work, capsys):
     assert [rows[f"tiny_{name}"][7] for name in ("text", "all", "speaker")] == ["9", "9", "20"]  # 10 enrol
     assert rows["tiny_text"][8] == "tiny_all"
     assert "9 UTTERANCES ALSO TRAINED ON" in said
+
+
+def test_aaitk_score_gives_stage_8s_figures_and_compares_with_them(work, tmp_path, capsys):
+    strict, folder, out = scores(work, "a")["strict"], work.exp / "tiny_a", tmp_path / "again.json"
+    for predicted in (folder / "test", folder / "model.safetensors"):
+        assert (
+            main(["score", str(predicted), str(work.work_dir / "data" / "test"), "--out", str(out), "--overwrite"]) == 0
+        )
+        again = json.loads(out.read_text())
+        for name in ("utterances", "rmse", "pcc", "range_ratio", "peak_velocity_ratio"):
+            assert again[name] == pytest.approx(strict[name], abs=1e-4)
+    assert main(["compare", str(folder), str(out), "--out", str(tmp_path)]) == 0
+    assert "0.000 to " in capsys.readouterr().out.split("again.json")[-1]

@@ -1,0 +1,1 @@
+"""Scoring any predictions against any measurements, outside a recipe."""
