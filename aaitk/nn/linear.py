@@ -16,9 +16,17 @@ def takes_cpu_kernels(x: Tensor) -> bool:
     return (
         x.device.type == "cpu"
         and x.dtype == torch.float32
-        and bool(torch.backends.mkldnn.enabled)
         and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling())
     )
+
+
+def has_onednn() -> bool:
+    """torch for Apple Silicon has none."""
+    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
+
+
+def _takes_onednn(x: Tensor) -> bool:
+    return takes_cpu_kernels(x) and has_onednn()
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
@@ -50,19 +58,19 @@ def round_up(rows: int) -> int:
 
 def padded_count(rows: int, x: Tensor) -> int:
     """How many rows to compute from x when `rows` are needed."""
-    return round_up(rows) if takes_cpu_kernels(x) else rows
+    return round_up(rows) if _takes_onednn(x) else rows
 
 
 def pad_rows(x: Tensor) -> Tensor:
     """x, with rows of zeros added where a size that recurs is quicker."""
-    if not takes_cpu_kernels(x) or round_up(len(x)) == len(x):
+    if not _takes_onednn(x) or round_up(len(x)) == len(x):
         return x
     return torch.cat([x, x.new_zeros(round_up(len(x)) - len(x), x.shape[1])])
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias, in float32 on a CPU. The weight is contiguous, or the transpose of a contiguous matrix."""
-    if PREFERS_ONEDNN and not torch.is_grad_enabled() and _onednn_works():  # it records no gradient
+    if PREFERS_ONEDNN and not torch.is_grad_enabled() and has_onednn() and _onednn_works():  # it records no gradient
         return _by_onednn(x, weight, bias)
     return nn.functional.linear(x, weight, bias)
 
@@ -93,7 +101,7 @@ class _Linear(torch.autograd.Function):
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """torch.nn.functional.linear, by the quickest route that the device has."""
     learns = torch.is_grad_enabled()
-    if not (takes_cpu_kernels(x) and (PREFERS_ONEDNN or learns) and x.dim() == 2 and len(x)):
+    if not (_takes_onednn(x) and (PREFERS_ONEDNN or learns) and x.dim() == 2 and len(x)):
         return nn.functional.linear(x, weight, bias)
     return (_Linear.apply if learns else product)(pad_rows(x).contiguous(), weight, bias)[: len(x)]
 

@@ -10,15 +10,26 @@ from aaitk.audio.reading import read_audio
 from aaitk.config.installed import recipes_folder
 from aaitk.data.directory import DataDir
 from aaitk.data.tables import scope
-from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
+
+
+def _recordings(options: Options) -> list[Path]:
+    corpus = options.corpus_dir or recipes_folder() / "demo" / "corpus"
+    if not (paths := sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))):
+        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
+    return paths
+
+
+def frame_counts(options: Options, count: int) -> list[int]:
+    """Of so many recordings, evenly spread over the corpus."""
+    paths = _recordings(options)
+    return [frame_count(len(read_audio(paths[number * len(paths) // count]))) for number in range(count)]
 
 
 def write_wavs(options: Options, seconds: float) -> list[Path]:
     """Repeat the corpus's recordings as 16-bit wavs, in a folder of their own, until they last long enough."""
-    corpus, folder = options.corpus_dir or recipes_folder() / "demo" / "corpus", options.scratch / "wavs"
-    if not (sources := sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))):
-        raise AaitkError(f"{corpus} holds no .wav or .flac files; check --corpus-dir")
+    sources, folder = _recordings(options), options.scratch / "wavs"
     folder.mkdir()
     paths: list[Path] = []
     waveforms = itertools.cycle(map(read_audio, sources))

@@ -1,12 +1,10 @@
 """Bidirectional LSTM layers."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
-from aaitk.nn.cores.lstm import as_packed_sequence, one_way, padded
+from aaitk.nn.cores.lstm import as_packed_sequence, one_way
 from aaitk.nn.layout import Layout
 
 
@@ -24,7 +22,7 @@ class Blstm(nn.Module):
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         if x.is_cuda:
             return as_packed_sequence(self.lstm, x, layout)
-        directions = [partial(one_way, weights) for weights in self.lstm.all_weights]
+        directions = self.lstm.all_weights
         for forwards, backwards in zip(directions[::2], directions[1::2], strict=True):
-            x = torch.cat([padded(forwards, x, layout), padded(backwards, x, layout, reverse=True)], dim=1)
+            x = torch.cat([one_way(forwards, x, layout), one_way(backwards, x, layout, reverse=True)], dim=1)
         return x

@@ -1,6 +1,6 @@
 """One-way LSTM layers with a recurrent projection, and the ways to run any LSTM on a packed batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import torch
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import round_up
+from aaitk.nn.linear import has_onednn, round_up, takes_cpu_kernels
+from aaitk.nn.recurrence import lstm_layer
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
@@ -27,17 +28,30 @@ class ProjectedLstm(nn.Module):
         self.lstm = nn.LSTM(in_dim, cells, layers, proj_size=projection)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
-        return as_packed_sequence(self.lstm, x, layout) if x.is_cuda else padded(self._layers, x, layout)
-
-    def _layers(self, x: Tensor) -> Tensor:
-        """(steps, utterances, in_dim) to (steps, utterances, projection)."""
+        if x.is_cuda:
+            return as_packed_sequence(self.lstm, x, layout)
         for input_weight, hidden_weight, input_bias, hidden_bias, projection in self.lstm.all_weights:
-            x = one_way([input_weight, hidden_weight @ projection, input_bias, hidden_bias], x) @ projection.T
+            x = one_way([input_weight, hidden_weight @ projection, input_bias, hidden_bias], x, layout) @ projection.T
         return x
 
 
-def one_way(weights: Sequence[Tensor], x: Tensor) -> Tensor:
-    """One layer, by nn.LSTM's two weights and two biases: (steps, utterances, in_dim) to (steps, utterances, cells)."""
+def one_way(weights: Sequence[Tensor], x: Tensor, layout: Layout | None, reverse: bool = False) -> Tensor:
+    """One layer, by nn.LSTM's two weights and two biases: (frames, in_dim) to (frames, cells)."""
+    if layout is None:
+        y = _on_a_grid(weights, (x.flip(0) if reverse else x)[:, None]).squeeze(1)
+        return y.flip(0) if reverse else y
+    if takes_cpu_kernels(x) and not has_onednn():
+        rows = layout.time_major_rows(reverse)
+        y = lstm_layer(weights, x.index_select(0, rows), layout.utterances_per_step())
+        return y.index_select(0, rows.argsort())
+    # The padding comes last, so it cannot reach the output.
+    steps, places = round_up(max(layout.lengths)), layout.padded_rows(reverse)
+    grid = x.new_zeros(steps * len(layout.lengths), x.shape[1]).index_copy(0, places, x)
+    return _on_a_grid(weights, grid.unflatten(0, (steps, -1))).flatten(0, 1).index_select(0, places)
+
+
+def _on_a_grid(weights: Sequence[Tensor], x: Tensor) -> Tensor:
+    """(steps, utterances, in_dim) to (steps, utterances, cells)."""
     cells = weights[1].shape[1]
     if isinstance(x.shape[0], torch.SymInt) and torch.onnx.is_in_onnx_export():
         # torch's own LSTM would be unrolled to the example's length
@@ -51,15 +65,6 @@ def one_way(weights: Sequence[Tensor], x: Tensor) -> Tensor:
 def _in_onnx_order(gates: Tensor) -> Tensor:
     """torch has the input, forget, cell and output gates in turn; ONNX has the output gate second."""
     return gates.unflatten(0, (4, -1)).index_select(0, torch.tensor([0, 3, 1, 2])).reshape(1, *gates.shape)
-
-
-def padded(layers: Callable[[Tensor], Tensor], x: Tensor, layout: Layout | None, reverse: bool = False) -> Tensor:
-    """Runs one-way layers on a (steps, utterances) grid. Its padding comes last, so it cannot reach their output."""
-    if layout is None:
-        return layers(x.flip(0)[:, None]).squeeze(1).flip(0) if reverse else layers(x[:, None]).squeeze(1)
-    steps, places = round_up(max(layout.lengths)), layout.padded_rows(reverse)
-    grid = x.new_zeros(steps * len(layout.lengths), x.shape[1]).index_copy(0, places, x)
-    return layers(grid.unflatten(0, (steps, -1))).flatten(0, 1).index_select(0, places)
 
 
 def as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout | None) -> Tensor:
