@@ -31,11 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
         )
     parser.add_argument("--transcripts", metavar="TSV", type=Path, help="for stem_e2va, in place of the recipe's")
+    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting of CORPUS's reader")
     parser.add_argument("--overwrite", action="store_true", help="not needed: your own tables are always kept")
 
 
 def run(args: argparse.Namespace) -> None:
-    main = open_source(args.corpus, args.corpus_dir, args.transcripts)
+    main = open_source(args.corpus, args.corpus_dir, args.transcripts, args.set)
     added = [open_source(corpus, folder) for corpus, folder in args.add]
     unseen = [open_source(corpus, folder) for corpus, folder in args.unseen]
     split = Split(args.split, args.valid_speakers, args.test_speakers, args.allow_absent)

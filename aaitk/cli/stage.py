@@ -23,7 +23,7 @@ from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
 from aaitk.pipeline.stages import Pipeline
 from aaitk.pipeline.study import StudyPlan
-from aaitk.preparation.ledger import require_split
+from aaitk.preparation.ledger import require_assignments, require_split
 from aaitk.preparation.prepare import prepare_again_if_changed, require_current
 from aaitk.report.results import headline
 from aaitk.scoring.summary import Scores
@@ -65,6 +65,8 @@ def run(args: argparse.Namespace) -> None:
         _test_sets(args.test_sets, data_dir),
         leave_one_out=args.split == "loso" and not before_data,
     )
+    if not before_data:
+        require_assignments(data_dir, request.corpus_assignments)
     if len(studies) > 1:
         raise AaitkError(f"--sweep {studies[1]}: write key=value,value; only one sweep may be a file of tables")
     plan = StudyPlan(studies[0], request) if studies else request

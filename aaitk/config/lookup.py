@@ -103,11 +103,13 @@ def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> Sy
 def as_yaml(system: System) -> str:
     """What `load_system` reads back. `second_network` holds only its changes, so `--set network...` reaches both."""
     content = system.model_dump(mode="json")
-    if second := content["second_network"]:
-        content["second_network"] = {key: value for key, value in second.items() if value != content["network"][key]}
-        if "type" in content["second_network"]:
-            content["second_network"]["options"] = second["options"]
     for sections in (content, content["classifier"] or {}):
         for section in filter(None, map(sections.get, CHOICES)):
-            section |= section.pop("options", {})
+            section |= section.pop("options")
+    if second := content["second_network"]:
+        inherited = _laid({"network": content["network"]}, {"network": {"type": second["type"]}})["network"]
+        inherited["type"] = content["network"]["type"]
+        content["second_network"] = {
+            key: value for key, value in second.items() if (key, value) not in inherited.items()
+        }
     return yaml.safe_dump(content, sort_keys=False)

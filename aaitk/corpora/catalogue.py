@@ -1,4 +1,4 @@
-"""The known corpora: each is the file of its name in this package.
+"""The known corpora: each is the file of its name in this package, or a user's own.
 
 Such a file has `CORPUS`, a `CorpusInfo`, and `read(folder)`, which yields `Utterance`s. For stage 0 it also has
 `RECORDINGS`, a regular expression for the end of a recording's path, and `DOWNLOAD`: a `Download`, or else a
@@ -13,9 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from urllib.parse import quote
 
+from aaitk.config.plug_ins import CORPUS, find, names
 from aaitk.errors import AaitkError
-
-_SHARED = ("catalogue", "files", "splits", "utterance")  # what the corpora are written with
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,7 @@ class Download:
 
 
 def corpus_names() -> list[str]:
-    """By file name: listing the corpora must not pay for their libraries."""
-    return sorted(path.stem for path in Path(__file__).parent.glob("[!_.]*.py") if path.stem not in _SHARED)
+    return names(CORPUS)
 
 
 def credit_for(name: str) -> str | None:
@@ -45,7 +43,7 @@ def credit_for(name: str) -> str | None:
 
 
 def corpus_module(name: str) -> ModuleType:
-    module = importlib.import_module(f"aaitk.corpora.{name}")
+    module = find(CORPUS, name).module
     if not hasattr(module, "CORPUS"):
         raise AaitkError(f"{module.__file__} has no CORPUS; add one, or if it is no corpus, begin its name with _")
     return module

@@ -15,6 +15,7 @@ from aaitk.storage.derived import fingerprint
 MAX_EXPERIMENTS = 1000  # each holds a lock, and a process may usually open 1024 files
 MAX_NAME_BYTES = 120
 SHARED_FOLDERS = ("align", "trained")
+OF_THE_CORPUS = "corpus."  # begins a key that is for stage 1
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Request:
         return experiments
 
     @property
+    def corpus_assignments(self) -> list[str]:
+        return [each.removeprefix(OF_THE_CORPUS) for each in self.assignments if each.startswith(OF_THE_CORPUS)]
+
+    @property
     def comparison_folder(self) -> Path:
         keys = [sweep.partition("=")[0] for sweep in self.sweeps] + ["loso"] * self.leave_one_out
         conf = [] if "conf" in keys else [Path(self.conf).stem]
@@ -62,12 +67,13 @@ class Request:
         swept = [each for each in swept if not each.startswith("conf=")]
         path = find_config(conf, [Path(), self.recipe_dir])
         tags = [*([self.tag] if self.tag else self.assignments), *swept]
+        assignments = [each for each in self.assignments if not each.startswith(OF_THE_CORPUS)]
         return Experiment(
             name=_name(path.stem, *tags, fold and f"loso_{fold}"),
             label=_name(path.stem, *(tag for tag in tags if not tag.startswith("seed="))),
             fold=fold,
             work_dir=self.work_dir.resolve(),
-            system=load_system(path, self.recipe_dir, [*self.assignments, *swept]),
+            system=load_system(path, self.recipe_dir, [*assignments, *swept]),
             train_set=f"loso_{fold}_train" if fold else self.train_set,
             valid_set=f"loso_{fold}_valid" if fold else self.valid_set,
             test_sets=(f"loso_{fold}_test",) if fold else tuple(self.test_sets),
@@ -79,6 +85,8 @@ def _axis(sweep: str) -> list[str]:
     listed = [value.strip() for value in re.findall(r"(?:\[[^]]*]|[^,])+", values)]  # a [list] keeps its commas
     if not equals or not listed:
         raise AaitkError(f"--sweep {sweep}: write key=value,value, such as seed=0,1,2 or conf=tcn128,tcn256")
+    if plain_key(key).startswith(OF_THE_CORPUS):
+        raise AaitkError(f"--sweep {sweep}: a sweep has one set of data; --set each value in a --work-dir of its own")
     return [f"{plain_key(key)}={value}" for value in listed]
 
 

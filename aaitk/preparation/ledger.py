@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ class Ledger:
     def load(cls, data_dir: Path) -> "Ledger":
         path = data_dir / FILE
         return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
+
+    @property
+    def assignments(self) -> list[str]:
+        """The key=value settings that the corpus was read with."""
+        return (self.request or {}).get("set", [])
 
     def save(self, data_dir: Path) -> None:
         write_text(data_dir / FILE, json.dumps(asdict(self), sort_keys=True))
@@ -75,6 +81,15 @@ def require_split(data_dir: Path, wanted: str) -> None:
     made = Ledger.load(data_dir).split
     if made and made != wanted and (made, wanted) != ("loso", "text"):  # the folds come beside the split by text
         raise AaitkError(f"{data_dir} holds the split '{made}', not '{wanted}'; give --split {made}, or run stage 1")
+
+
+def require_assignments(data_dir: Path, wanted: Sequence[str]) -> None:
+    """An experiment would otherwise be named after settings of its corpus that were not used."""
+    if lacking := [each for each in wanted if each not in Ledger.load(data_dir).assignments]:
+        raise AaitkError(
+            f"{data_dir} was not made with corpus.{lacking[0]}; run from stage 1, "
+            'with a local/data.sh that gives `aaitk prepare` "${prepare_options[@]}"'
+        )
 
 
 def _hash(folder: Path) -> str:

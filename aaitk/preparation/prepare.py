@@ -52,7 +52,7 @@ def prepare(
         raise AaitkError("two of the corpora have the same name; give each once, or change `name` in its YAML")
     data_dir = data_dir.resolve()
     stores = [data_dir / "corpora" / name for name in _store_names(sources, check)]
-    version = fingerprint([str(store) for store in stores], len(pooled), asdict(split))
+    version = fingerprint([str(store) for store in stores], len(pooled), asdict(split), pooled[0].assignments)
 
     def is_current() -> bool:
         last = Ledger.load(data_dir)
@@ -79,7 +79,7 @@ def prepare(
                 "run from --stage 1, which remakes the set and keeps your tables in .backup"
             )
         origins = [(each.origin, str(each.folder), str(each.transcripts or "")) for each in (*pooled, *unseen)]
-        request = {"corpora": origins, "pooled": len(pooled), "split": asdict(split)}
+        request = {"corpora": origins, "pooled": len(pooled), "split": asdict(split), "set": pooled[0].assignments}
         written = last.replace_sets(data_dir, sets)
         Ledger(version, split.by, written, [store.name for store in stores], request).save(data_dir)
     for name, part in sets.items():
@@ -102,10 +102,11 @@ def prepare_again_if_changed(data_dir: Path, check: QualityCheck) -> None:
         return
     given = []
     for origin, folder, transcripts in last.request["corpora"]:
-        needed = [folder, transcripts, origin * (origin not in corpus_names())]
-        if not all(Path(each).exists() for each in needed if each):
+        has_reader = origin in corpus_names() or Path(origin).is_file()
+        if not (has_reader and all(Path(each).exists() for each in (folder, transcripts) if each)):
             return  # the corpus has been put away, and the data directories are all that there is
-        given.append(open_source(origin, Path(folder), Path(transcripts) if transcripts else None))
+        own = () if given else last.assignments  # they are the first corpus's
+        given.append(open_source(origin, Path(folder), Path(transcripts) if transcripts else None, own))
     if last.stores != _store_names(_named_apart(given), check):
         logger.info("The corpus, or the code that reads it, has changed since stage 1, which is therefore run again")
         pooled, split = last.request["pooled"], Split(**last.request["split"])

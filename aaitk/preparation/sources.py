@@ -1,13 +1,14 @@
 """Opening a corpus, by its name or its YAML, and telling when it has changed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
 
 from aaitk.config.lab import LabSettings
-from aaitk.config.loading import load_settings
+from aaitk.config.loading import assignment, load_settings, merge, validate
+from aaitk.config.plug_ins import CORPUS, find
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.corpora.files import matching
 from aaitk.corpora.lab import corpus as lab
@@ -28,6 +29,7 @@ class Source:
     version: str  # changes with any file that is read, and with the reader's code
     origin: str  # the corpus's name, or the full path of its YAML
     transcripts: Path | None = None  # if they were given in place of the recipe's
+    assignments: tuple[str, ...] = ()  # key=value, for the reader's own settings
 
     def with_named_speakers(self) -> "Source":
         """The same corpus with its name before each speaker's, so that they collide with no other corpus's."""
@@ -40,22 +42,29 @@ class Source:
         return replace(self, read=read, version=fingerprint(self.version, "named"))
 
 
-def open_source(corpus: str, folder: Path, transcripts: Path | None = None) -> Source:
+def open_source(corpus: str, folder: Path, transcripts: Path | None = None, assignments: Sequence[str] = ()) -> Source:
     """`corpus` is a known corpus's name, or the path of a lab's YAML."""
     folder = folder.resolve()
-    module = corpus_module(corpus) if corpus in corpus_names() else None
-    if module and hasattr(module, "TRANSCRIPTS"):
-        table = transcripts or module.TRANSCRIPTS
-        read, settings = partial(module.read, folder, table), read_text(table)
-    elif transcripts:
+    module = None if _is_lab(corpus) else corpus_module(corpus)
+    if transcripts and not hasattr(module, "TRANSCRIPTS"):
         raise AaitkError(f"--transcripts is only for a corpus whose recipe supplies them; leave it out for {corpus}")
-    elif module:
-        read, settings = partial(module.read, folder), ""
-    else:
+    if module is None:
+        if assignments:
+            raise AaitkError(f"--set {assignments[0]}: the settings of this corpus are in {corpus}; edit that")
         return _open_lab(Path(corpus), folder)
+    corpus = corpus.lower()
+    plug_in, given = find(CORPUS, corpus), reduce(merge, map(assignment, assignments), dict[str, object]())
+    options = validate(given, plug_in.schema, " --set ".join([corpus, *assignments])).model_dump(mode="json")
+    tables = [transcripts or module.TRANSCRIPTS] if hasattr(module, "TRANSCRIPTS") else []
+    read = partial(plug_in.function("read", options), folder, *tables)
     inputs = matching(folder, getattr(module, "INPUTS", "[^/]+") + r"|lexicon\.txt")
-    version = _version(module, settings, [path for path, _ in inputs])
-    return Source(corpus, folder, read, version, corpus, transcripts.absolute() if transcripts else None)
+    version = _version(module, fingerprint(options, *map(read_text, tables)), [path for path, _ in inputs])
+    return Source(corpus, folder, read, version, corpus, transcripts and transcripts.absolute(), tuple(assignments))
+
+
+def _is_lab(corpus: str) -> bool:
+    """A bare word is a corpus's name, unless only a file has that name."""
+    return corpus not in corpus_names() and (Path(corpus).is_file() or not corpus.isidentifier())
 
 
 def _open_lab(path: Path, folder: Path) -> Source:

@@ -74,7 +74,8 @@ known_corpus=$(basename "$recipe_dir" | tr -c 'a-zA-Z0-9\n' _ | tr '[:lower:]' '
 known_corpus=AAITK_CORPUS_$known_corpus
 corpus_dir=${corpus_dir:-${!known_corpus:-$work_dir/downloads/$(basename "$recipe_dir")}}
 # shellcheck disable=SC2034  # for local/data.sh
-data_dir=$work_dir/data
+data_dir=$work_dir/data prepare_options=(--split "$split")
+for value in ${set[@]+"${set[@]}"}; do [[ $value != corpus.* ]] || prepare_options+=("--set=${value#corpus.}"); done
 
 arguments=()
 for name in recipe_dir work_dir conf tag train_set valid_set test_sets split \

@@ -6,7 +6,8 @@ import pytest
 from miniatures import clip
 
 from aaitk import corpora
-from aaitk.corpora import catalogue, demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
+from aaitk.config import plug_ins
+from aaitk.corpora import demo, ieee_ema, mocha_timit, sait_ema, stem_e2va, usc_timit
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.errors import AaitkError
 
@@ -147,11 +148,13 @@ def test_damaged_labels_are_named(content, tmp_path):
 
 
 def test_a_corpus_is_known_by_its_files_name_however_its_code_is_laid_out(tmp_path, monkeypatch):
-    (tmp_path / "annotated.py").write_text("CORPUS: str = 'found'")
+    folder = tmp_path / "aaitk" / "corpora"
+    folder.mkdir(parents=True)
+    (folder / "annotated.py").write_text("CORPUS: str = 'found'")
     for name in ("helper.py", "_helper.py", "._annotated.py", "splits.py"):
-        (tmp_path / name).write_text("")
-    monkeypatch.setattr(catalogue, "__file__", str(tmp_path / "catalogue.py"))
-    monkeypatch.setattr(corpora, "__path__", [str(tmp_path)])
+        (folder / name).write_text("")
+    monkeypatch.setattr(plug_ins, "ROOT", tmp_path)
+    monkeypatch.setattr(corpora, "__path__", [str(folder)])
     assert corpus_names() == ["annotated", "helper"]
     assert corpus_module("annotated").CORPUS == "found"
     with pytest.raises(AaitkError, match="helper.py has no CORPUS"):
