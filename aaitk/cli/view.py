@@ -1,4 +1,4 @@
-"""Show trajectories beside their audio: a page that plays, or a figure for a paper.
+"""Show trajectories beside their audio: a page that plays, a figure for a paper, or a video for slides.
 
     aaitk view take.wav --out take.html
     aaitk view take.wav out/take.csv --measured ema.pos --labels take.TextGrid --out take.pdf
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "trajectories", type=Path, metavar="[TRAJECTORIES]", help="a file from aaitk invert, or an EMA file"
     ).required = False
-    parser.add_argument("--out", type=Path, required=True, help="a name that ends in .html, .png, .pdf or .svg")
+    parser.add_argument("--out", type=Path, required=True, help="a name that ends in .html, .mp4, .png, .pdf or .svg")
     parser.add_argument("--model", help=f"mini, a model file, or hf://OWNER/NAME (default: {DEFAULT_MODEL})")
     parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
     parser.add_argument("--measured", type=Path, metavar="FILE", help="EMA of the same recording, to compare with")
@@ -97,6 +97,10 @@ def _writer(path: Path) -> Callable[..., None]:
         from aaitk.report.page import write_page
 
         return write_page
+    if path.suffix.lower() == ".mp4":
+        from aaitk.report.video import write_video
+
+        return write_video
     from aaitk.report.figure import write_figure
 
     return write_figure

@@ -65,7 +65,8 @@ def compared(scene: Scene, other: Scene, one_mouth: bool = False) -> Scene:
     tracks = [Trajectories(each.predicted, tuple(each.channels), FRAME_RATE) for each in (other, scene)]
     shift = Shift() if one_mouth else Shift.between(tracks[0], tracks[1], OTHER_SPEECH_MM)
     offsets = np.array([shift.of(name) for name in other.channels], np.float32)
-    other = replace(other, predicted=other.predicted + offsets, palate=shift.palate(other.palate))
+    if shift.mm:
+        other = replace(other, predicted=other.predicted + offsets, palate=shift.palate(other.palate), head=None)
     remarks = [*scene.remarks, *shift.remarks("The second recording is", "the first")]
     if max(each.end - each.start for each in (scene, other)) > MAX_MATCHED_S:
         remarks.append(f"The two are timed as spoken: recordings of over {MAX_MATCHED_S} s are not matched by sound.")

@@ -28,6 +28,8 @@ from aaitk.measures.positions import read_positions
 from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
 from aaitk.measures.tokens import Columns, Tokens
+from aaitk.report.anatomy import fit_head, paths_in
+from aaitk.report.lips import HEARD_SECONDS
 from aaitk.report.scene import LANDMARKS, MAX_SECONDS, Gesture, Scene
 from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
@@ -121,9 +123,10 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         deviation = _table(dict(zip(track.channels, track.deviations[shown].T, strict=True)), channels, len(times))
 
     reader = Reader(recording.audio, recording.channel, quiet=not isinstance(recording.trajectories, Path))
+    opening, audio = _excerpts(reader, slice(0, HEARD_SECONDS), slice(start, end))
     return Scene(
         recording.audio.name.encode(errors="replace").decode(),
-        _excerpt(reader, round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)),
+        audio,
         times,
         channels,
         np.column_stack([values[shown] for values in columns.values()]),
@@ -138,6 +141,7 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         gestures=[each for each in _gestures(phones, smooth, track, settings) if start < each.times[3] < end],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
+        head=fit_head(paths_in(columns), track.times, opening, palate),
     )
 
 
@@ -257,12 +261,15 @@ def _table(columns: Columns, channels: Sequence[str], frames: int) -> np.ndarray
     return np.column_stack([columns.get(name, np.full(frames, np.nan)) for name in channels]).astype(np.float32)
 
 
-def _excerpt(reader: Reader, first: int, stop: int) -> np.ndarray:
-    """(stop - first,) 16 kHz samples, without holding the rest of a long recording."""
-    parts, position = [], 0
+def _excerpts(reader: Reader, *seconds: slice) -> list[np.ndarray]:
+    """The 16 kHz samples of each stretch, without holding the rest of a long recording."""
+    spans = [(round(each.start * SAMPLE_RATE), round(each.stop * SAMPLE_RATE)) for each in seconds]
+    parts: list[list[np.ndarray]] = [[] for _ in spans]
+    position = 0
     for block in reader.blocks():
-        parts.append(block[max(first - position, 0) : stop - position].copy())
+        for own, (first, stop) in zip(parts, spans, strict=True):
+            own.append(block[max(first - position, 0) : max(stop - position, 0)].copy())
         position += len(block)
-        if position >= stop:
+        if position >= max(stop for _, stop in spans):
             break
-    return np.concatenate(parts)
+    return list(map(np.concatenate, parts))

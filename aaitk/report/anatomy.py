@@ -1,198 +1,303 @@
-"""A schematic midsagittal head, fitted around a scene's sensors.
+"""A midsagittal head, fitted to one talker's sensors and posed by them in each frame.
 
-Every point of an outline is a fixed place plus a weighted sum of sensor positions. So the figure
-and the page draw any frame with one matrix product, and neither knows any anatomy.
+All geometry is here and in `head_drawing`. A pose is the places of a few handles, and every point of an outline is a
+fixed place plus a weighted sum of them. So the page, the figure and the video draw a frame with one matrix product.
+Points are complex: x + 1j * y, in mm.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicHermiteSpline
 
-from aaitk.report.scene import Scene
+from aaitk.ema.anatomy import TONGUE
+from aaitk.ema.mouth import Mouth
+from aaitk.ema.palate import FROM_TONGUE, Palate
+from aaitk.report.head_drawing import HANDLES, LOWER_FACE, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
+from aaitk.report.lips import shut_distance
 
-# Where the sensors sit in the drawing below: mm from the tip of the upper incisors.
-REST = {"UL": (13, 7), "LL": (11, -17), "LI": (-1, -17), "TT": (-15, -2), "TB": (-30, 5), "TD": (-46, 5)}
-TONGUE = ("TT", "TB", "TD")
-# For a missing sensor: those that may move its part, best first, and the share of their motion that it takes.
-STAND_INS = {"TT": ("TB", "TD"), "TB": ("TT", "TD"), "TD": ("TB", "TT"), "LI": ("LL",), "LL": ("LI",), "UL": ()}
-JAW_SHARE_OF_LIP = 0.5
-RETRACTION_LIMIT = -56  # the x in the drawing behind which a tongue sensor would hit the velum
-LIP_REACH = (2, 9, 16)  # mm from a lip's sensor to its inner edge: least, usual, most
-LEAST_OPENING = 8  # mm between the lips at their widest, so that a held vowel is not drawn shut
-# Sensors tilted or displaced more than this from REST are not in a mouth that faces right.
-MAX_TILT = np.radians(60)
-MAX_MISFIT = 20  # mm
-MARGINS = ((36, 24), (16, 20))  # mm shown behind and below the sensors, and before and above them
+Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
+
+SENSORS = ("UL", "LL", "LI", *TONGUE)
+# For a missing sensor: those that move its part instead, best first, and the share of their movement that it takes.
+STAND_INS = {"UL": {}, "LL": {"LI": 1.2}, "LI": {"LL": 0.55}}
+STAND_INS |= {"TT": {"TB": 0.8, "TD": 0.5}, "TB": {"TD": 0.8, "TT": 0.6}, "TD": {"TB": 0.8, "TT": 0.4}}
+USUAL_SHUT, USUAL_GAP = 16.0, 6.0  # mm between the lips' sensors at contact, and between the lips in speech
+UPPER_SHARE = 0.3  # of the lips' opening
+GUM = 1.5 - 14j  # the jaw's sensor, from the lower incisors' tip
+SQUASH = 0.8  # mm by which shut lips overlap
+SLIDE = (-3.0, 2.0)  # mm by which the lower of two shut lips may lie before the upper
+LEAST_SPACING = 5  # mm between the tongue's handles, so that its outline never doubles back
+CLEARANCE = 0.3  # mm between the roof and the tongue's highest reach
+STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
+# Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
+MAX_TILT, MAX_MISFIT = np.radians(60), 22
+LIKELY_REACH = 1.9
+STEPS = 6  # points of an outline between two knots
 
 
-class Knot(NamedTuple):
-    x: float
-    y: float
-    anchors: str  # the knot is displaced by the mean of these sensors' displacements from REST
-    motion: float = 0.0  # and takes this share of their movement
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outline:
+    name: str
     fill: str
     edge: str
-    sensors: list[str]
-    offsets: np.ndarray  # (points, 2) mm
-    weights: np.ndarray  # (points, sensors)
+    offsets: np.ndarray  # (points,)
+    weights: np.ndarray  # (points, handles)
 
-    def at(self, positions: dict[str, np.ndarray]) -> np.ndarray:
-        """(points, 2) mm, given each sensor's (2,) position."""
-        return self.offsets + self.weights @ np.reshape([positions[sensor] for sensor in self.sensors], (-1, 2))
-
-
-# fmt: off
-TONGUE_KNOTS = [
-    Knot(-50, -66, "TD LI"), Knot(-58, -48, "TD", 0.2), Knot(-63, -25, "TD", 0.5), Knot(-58, -5, "TD", 0.8),
-    Knot(-46, 5, "TD", 1), Knot(-30, 5, "TB", 1), Knot(-15, -2, "TT", 1), Knot(-10, -6.5, "TT", 1),
-    Knot(-12, -11, "TT", 0.9), Knot(-16, -17, "TT LI", 0.8), Knot(-15, -30, "LI", 1), Knot(-30, -44, "LI", 0.5),
-]
-ROOF_KNOTS = [
-    Knot(-7, 9, "UL TT"), Knot(-16, 11, "TT"), Knot(-24, 15, "TT TB"), Knot(-31, 16, "TB"),
-    Knot(-38, 16, "TB TD"), Knot(-46, 15, "TD"), Knot(-53, 13, "TD"), Knot(-60, 8, "TD"),
-]
-NOSE_KNOTS = [
-    Knot(12, 120, "UL"), Knot(17, 50, "UL"), Knot(25, 32, "UL"), Knot(22, 26, "UL"), Knot(13, 22, "UL"),
-    Knot(11.5, 15, "UL", 0.5),
-]
-VELUM_KNOTS = [
-    Knot(-66, 1, "TD"), Knot(-70, 1, "TD"), Knot(-69, 12, "TD"), Knot(-58, 21, "TD"), Knot(-38, 25, "TB TD"),
-    Knot(-22, 29, "TB"), Knot(-24, 45, "TB"), Knot(-30, 120, "TB"),
-]
-THROAT_KNOTS = [
-    Knot(-200, 120, "TD"), Knot(-75, 120, "TD"), Knot(-73, 45, "TD"), Knot(-76, 15, "TD"), Knot(-76, -15, "TD"),
-    Knot(-73, -45, "TD"), Knot(-72, -110, "TD"), Knot(-200, -110, "TD"),
-]
-CHIN_KNOTS = [
-    Knot(6, -24, "LL LI", 1), Knot(6, -33, "LL LI", 1), Knot(5, -44, "LI", 1), Knot(-7, -52, "LI", 1),
-    Knot(-30, -55, "LI", 0.6), Knot(-38, -70, "TD LI"), Knot(-36, -110, "TD"), Knot(-54, -110, "TD"),
-    Knot(-57, -60, "TD LI"), Knot(-47, -42, "TD LI", 0.2), Knot(-26, -31, "LI", 0.5), Knot(-14, -24, "LI", 1),
-    Knot(-8, -16, "LI", 1), Knot(-2, -17, "LI", 1),
-]
-UPPER_TOOTH_KNOTS = [
-    Knot(x, y, "UL TT") for x, y in [(-4, 16), (-5.5, 9), (-3, 4), (0, 0), (1.3, 4), (0, 10), (-4, 16)]
-]
-LOWER_TOOTH_KNOTS = [
-    Knot(x, y, "LI", 1) for x, y in [(-6, -24), (-7, -16), (-5, -11), (-2.5, -7), (-1, -11), (-2, -18), (-6, -24)]
-]
-# fmt: on
-
-SKIN = ("#f1e4da", "#b9a192")
-MUSCLE = ("#eeb4ae", "#bd6f6c")
-ENAMEL = ("#ffffff", "#a39a90")
+    def at(self, pose: np.ndarray) -> np.ndarray:
+        """(points,) in one (handles,) pose."""
+        return self.offsets + self.weights @ pose
 
 
-def lip_knots(sensor: str, reach: float) -> list[Knot]:
-    """From the lip's sensor round its inner edge, `reach` mm higher, to the teeth."""
-    x, y = REST[sensor]
-    shape = [(0, 0), (-0.5, 0.55), (-4.5, 1), (-9, 0.7)]
-    return [Knot(x + forward, y + share * reach, sensor, 1) for forward, share in shape]
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Its fields are from the upper incisors, with the head level. Its methods use the talker's coordinates."""
+
+    origin: complex
+    turn: complex  # of size 1
+    centres: dict[str, complex]  # the median of each of SENSORS, or its likely place
+    shut: float  # mm between the lips' sensors at contact
+    jaw_offset: complex  # from LI to the lower incisors' tip
+    apex_length: float  # mm from TT to the end of the tongue
+    wall: float  # x of the back of the throat
+    roof: np.ndarray  # (points,) from front to back
+    is_traced: bool  # whether the roof is the talker's own palate
+
+    def placed(self, points: np.ndarray) -> np.ndarray:
+        """From within the head to the talker's coordinates."""
+        return self.origin + self.turn * points
+
+    def pose(self, paths: Paths) -> np.ndarray:
+        """(frames, handles), in the order of HANDLES. It has no gaps, whichever sensors do."""
+        return self.placed(self._pose({sensor: (path - self.origin) / self.turn for sensor, path in paths.items()}))
+
+    @cached_property
+    def rest(self) -> np.ndarray:
+        """(handles,) the pose with every sensor at its median."""
+        return self.placed(self._pose({"UL": np.array([np.nan])})[0])
+
+    @cached_property
+    def outlines(self) -> list[Outline]:
+        """Filled shapes, in painting order."""
+        rest = dict(zip(HANDLES, (self.rest - self.origin) / self.turn, strict=True))
+        return [self._outline(shape) for shape in shapes(rest, self.roof, self.wall, _lip_sensors(self.shut))]
+
+    def _outline(self, shape: Shape) -> Outline:
+        table = np.vstack([_smooth(stroke) for stroke in shape.strokes])
+        weights = table[:, 2:]
+        offsets = self.placed(table[:, 0] + 1j * table[:, 1]) - weights @ self.rest
+        return Outline(shape.name, *shape.colours, offsets, weights)
+
+    def _pose(self, paths: Paths) -> np.ndarray:
+        at = _without_gaps(paths, self.centres)
+        upper, lower = self._lips(at["UL"], at["LL"])
+        jaw = at["LI"] + self.jaw_offset
+        jaw = np.minimum(jaw.real, lower.real - 4) + 1j * np.minimum(jaw.imag, 2.5)
+        tip = at["TT"]
+        blade = np.minimum(at["TB"].real, tip.real - LEAST_SPACING) + 1j * at["TB"].imag
+        dorsum = np.minimum(at["TD"].real, blade.real - LEAST_SPACING) + 1j * at["TD"].imag
+        # The apex goes on from the blade, and curls up as the tip rises.
+        lift = (tip - self.centres["TT"]).imag
+        slope = np.clip(0.6 * np.angle(tip - blade) + 0.045 * lift - 0.15, -0.8, 0.6)
+        apex = tip + self.apex_length * np.exp(1j * slope)
+        # It stops at the teeth, unless the sensor itself passes them.
+        apex = np.minimum(apex.real, np.maximum(jaw.real - 0.5, tip.real + 3)) + 1j * apex.imag
+        # The tongue keeps its volume: as its body sinks, its root goes back.
+        moved = (at["TD"] - self.centres["TD"] + at["TB"] - self.centres["TB"]) / 2
+        root = np.clip(self.wall + 12 + 0.6 * moved.real + 0.35 * moved.imag, self.wall + 3, dorsum.real - 5)
+        root = root + 1j * (min(HANDLES["root"].imag, self.centres["TD"].imag - 24) + 0.3 * moved.imag)
+        return np.column_stack([upper, lower, jaw, apex, tip, blade, dorsum, root])
+
+    def _lips(self, upper_sensor: np.ndarray, lower_sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lips' edges: as far apart as their sensors are, less `shut`."""
+        to_upper, to_lower = _lip_sensors(self.shut)
+        upper, lower = upper_sensor - to_upper, lower_sensor - to_lower
+        gap = np.abs(upper_sensor - lower_sensor) - self.shut
+        gap = np.where(gap > 0, gap, np.maximum(3 * gap, -SQUASH))
+        excess = gap - (upper - lower).imag
+        slack = 0.5 * np.maximum(gap, 0)
+        lead = (lower - upper).real
+        slip = np.clip(lead, SLIDE[0] - slack, SLIDE[1] + slack) - lead
+        shift = slip - 1j * excess
+        return upper - UPPER_SHARE * shift, lower + (1 - UPPER_SHARE) * shift
 
 
-class Mouth:
-    """Bends the drawing to fit the (frames, 2) paths of some of the sensors in REST."""
+def fit_head(paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None) -> Head | None:
+    """The head around a whole recording's sensors; None if they do not lie as in a mouth that faces right.
 
-    def __init__(self, paths: dict[str, np.ndarray]) -> None:
-        self.paths = paths
-        self.tongue = np.concatenate([np.empty((0, 2)), *(paths[s] for s in TONGUE if s in paths)])
-        self.centres = {sensor: np.nanmedian(path, axis=0) for sensor, path in paths.items()}
-        shifts = {sensor: centre - REST[sensor] for sensor, centre in self.centres.items()}
-        common: np.ndarray = np.mean(list(shifts.values()), axis=0)
-        self.fits = all(np.linalg.norm(shift - common) < MAX_MISFIT for shift in shifts.values())
-        self.movers = {s: next((m for m in (s, *STAND_INS[s]) if m in paths), "") for s in REST}
-        self.shifts = {sensor: shifts.get(mover, common) for sensor, mover in self.movers.items()}
-
-    def place(self, knot: Knot) -> np.ndarray:
-        """(2,) where the knot is while every sensor is at its centre."""
-        return np.mean([self.shifts[anchor] for anchor in knot.anchors.split()], axis=0) + (knot.x, knot.y)
-
-    def outline(self, colours: tuple[str, str], knots: list[Knot]) -> Outline:
-        weights = {sensor: np.zeros(len(knots)) for sensor in self.paths}
-        for index, knot in enumerate(knots):
-            anchors = knot.anchors.split()
-            for anchor in anchors:
-                if mover := self.movers[anchor]:
-                    share = JAW_SHARE_OF_LIP if (anchor, mover) == ("LI", "LL") else 1
-                    weights[mover][index] += share * knot.motion / len(anchors)
-        sensors = [sensor for sensor in weights if weights[sensor].any()]
-        places = np.array([self.place(knot) for knot in knots])
-        offsets = places - sum(np.outer(weights[sensor], self.centres[sensor]) for sensor in sensors)
-        # A spline is linear in its knots, so offsets and weights can be interpolated apart.
-        # Spacing the knots by the root of their distance keeps it from looping.
-        along = np.cumsum([0, *np.sqrt(np.linalg.norm(np.diff(places, axis=0), axis=1) + 0.1)])
-        steps = np.interp(np.arange(8 * len(knots) - 7) / 8, np.arange(len(knots)), along)
-        table = np.column_stack([offsets, *(weights[sensor] for sensor in sensors)])
-        curve = CubicSpline(along, table, bc_type="natural")(steps)
-        return Outline(*colours, sensors, curve[:, :2], curve[:, 2:])
-
-    def set_back(self, knots: list[Knot]) -> list[Knot]:
-        """Move whatever is behind the tongue far enough back to leave room for its retraction."""
-        limit = self.place(Knot(RETRACTION_LIMIT, 0, "TD"))[0]
-        excess = limit - np.nanmin(self.tongue[:, 0], initial=limit)
-        return [knot._replace(x=knot.x - excess) if knot.x < RETRACTION_LIMIT else knot for knot in knots]
-
-    def roof(self) -> list[Knot]:
-        """The palate, raised wherever the tongue would go through it."""
-        knots = []
-        for knot in self.set_back(ROOF_KNOTS):
-            x, y = self.place(knot)
-            clearing = self.tongue[np.abs(self.tongue[:, 0] - x) < 6, 1] + 1.5
-            knots.append(knot._replace(y=knot.y + clearing.max(initial=y) - y))
-        return knots
-
-    def lip_reach(self) -> float:
-        """Lips are as thick as they can be without overlapping."""
-        least, usual, most = LIP_REACH
-        if not {"UL", "LL"} <= self.paths.keys():
-            return usual
-        gaps = (self.paths["UL"] - self.paths["LL"])[:, 1]
-        gaps = gaps[np.isfinite(gaps)]
-        shut = min(gaps.min(initial=np.inf), gaps.max(initial=0) - LEAST_OPENING)
-        return float(np.clip(shut / 2, least, most))
+    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`, which helps to tell when lips meet.
+    """
+    distance = np.abs(paths["UL"] - paths["LL"]) if {"UL", "LL"} <= paths.keys() else np.empty(0)
+    shut = shut_distance(times, distance, audio) if np.isfinite(distance).any() else None
+    return _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
 
 
-def head_tilt(paths: dict[str, np.ndarray]) -> float:
-    """The anticlockwise turn, in radians, that best lays REST over the sensors. Corpora differ in what is level."""
-    if paths.keys() <= set(TONGUE) or paths.keys().isdisjoint(TONGUE):
-        return 0.0  # sensors so close together say nothing about the head
-    drawn = np.array([complex(*REST[sensor]) for sensor in paths])
-    found = np.array([complex(*np.nanmedian(path, axis=0)) for path in paths.values()])
-    return float(np.angle(np.vdot(drawn - drawn.mean(), found - found.mean())))
+def likely_paths(mouth: Mouth, channels: Sequence[str]) -> dict[str, np.ndarray]:
+    """Where a model's mouth says that each sensor will go: round an ellipse of LIKELY_REACH standard deviations."""
+    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    reach = {"x": LIKELY_REACH * np.cos(turns), "y": LIKELY_REACH * np.sin(turns)}
+    columns = {
+        name: mean + scale * reach[name[-1]]
+        for name, mean, scale in zip(channels, mouth.mean, mouth.scale, strict=True)
+        if name.endswith(("_x", "_y")) and np.isfinite(mean)
+    }
+    return paths_in(columns)
 
 
-def outlines(scene: Scene) -> list[Outline]:
-    """Filled shapes, in drawing order. There are none unless the sensors lie as in a mouth."""
-    paths = {sensor: scene.path(sensor, scene.predicted) for sensor in scene.sensors if sensor in REST}
-    if len(paths) < 2:
-        return []
-    tilt = head_tilt(paths)
-    levelling = np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]])
-    mouth = Mouth({sensor: path @ levelling for sensor, path in paths.items()})
-    if abs(tilt) > MAX_TILT or not mouth.fits:
-        return []
-    reach = mouth.lip_reach()
-    upper_lip = [*lip_knots("UL", -reach), Knot(-1, 9, "UL TT")]
-    parts = [
-        (SKIN, mouth.set_back(THROAT_KNOTS)),
-        (MUSCLE, TONGUE_KNOTS if mouth.movers["TT"] else []),
-        (SKIN, [*NOSE_KNOTS, *upper_lip, *mouth.roof(), *mouth.set_back(VELUM_KNOTS)]),
-        (SKIN, [*CHIN_KNOTS[-1:], *lip_knots("LL", reach)[::-1], *CHIN_KNOTS]),
-        (ENAMEL, UPPER_TOOTH_KNOTS),
-        (ENAMEL, LOWER_TOOTH_KNOTS if "LI" in paths else []),
-    ]
-    level = [mouth.outline(colours, knots) for colours, knots in parts if knots]
-    return [replace(outline, offsets=outline.offsets @ levelling.T) for outline in level]
+def likely_head(paths: Paths) -> Head | None:
+    """Around `likely_paths`, before there is any recording. Lips meet at one standard deviation below their mean."""
+    if not {"UL", "LL"} <= paths.keys():
+        return _fitted(paths, None, None)
+    deviations = [np.ptp(paths[lip].imag) / (2 * LIKELY_REACH) for lip in ("UL", "LL")]
+    return _fitted(paths, float(abs((paths["UL"] - paths["LL"]).mean()) - np.hypot(*deviations)), None)
 
 
-def field_of_view(scene: Scene) -> tuple[float, float, float, float]:
-    """Left, bottom, right and top in mm, around every sensor. The scene must have one."""
-    points = np.concatenate([scene.path(s, v) for s in scene.sensors for v in (scene.predicted, scene.measured)])
-    left, bottom = np.nanmin(points, axis=0) - MARGINS[0]
-    right, top = np.nanmax(points, axis=0) + MARGINS[1]
-    return left, bottom, right, top
+def paths_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Of the sensors that have both an `_x` and a `_y` column."""
+    sensors = [name[:-2] for name in columns if name.endswith("_x") and f"{name[:-2]}_y" in columns]
+    return {sensor: columns[f"{sensor}_x"].astype(float) + 1j * columns[f"{sensor}_y"] for sensor in sensors}
+
+
+def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head | None:
+    """`shut` is known if both lips have a sensor. `palate` is the (points,) of a trace, from front to back."""
+    paths = {s: paths[s][np.isfinite(paths[s])] for s in SENSORS if s in paths and np.isfinite(paths[s]).any()}
+    if not paths:
+        return None
+    medians = {sensor: complex(np.median(path.real), np.median(path.imag)) for sensor, path in paths.items()}
+    usual = _usual_places(USUAL_SHUT if shut is None else shut, medians if shut is not None else {})
+    drawn, found = np.array([usual[sensor] for sensor in medians]), np.array(list(medians.values()))
+    turn = _tilt(drawn, found) if 0 < len(paths.keys() & TONGUE) < len(paths) else 1 + 0j
+    shifts = dict(zip(medians, found / turn - drawn, strict=True))
+    common = np.mean(list(shifts.values()))
+    if abs(np.angle(turn)) > MAX_TILT or max(abs(shift - common) for shift in shifts.values()) > MAX_MISFIT:
+        return None
+
+    trace = None if palate is None else palate / turn
+    origin = _incisors(shifts, paths["TT"] / turn if "TT" in paths else None, trace)
+    level = {sensor: path / turn - origin for sensor, path in paths.items()}
+    centres = {sensor: usual[sensor] + shifts[sensor] - origin for sensor in paths}
+    for sensor in [sensor for sensor in SENSORS if sensor not in paths]:
+        beside = next((other for other in STAND_INS[sensor] if other in paths and sensor in TONGUE), None)
+        centres[sensor] = usual[sensor] + (shifts[beside] - origin if beside else 0)
+    if shut is None:
+        shut = abs(centres["UL"] - centres["LL"]) - USUAL_GAP
+
+    tongue = np.concatenate([np.empty(0, complex), *(level[sensor] for sensor in TONGUE if sensor in level)])
+    rearmost = min(np.quantile(tongue.real, 0.001) if len(tongue) else 0, centres["TD"].real - 7)
+    wall = min(0.93 * WALL, rearmost - 19, 0 if trace is None else (trace - origin).real.min() - 13)
+    foremost = np.quantile(level["TT"].real, 0.98) if "TT" in level else centres["TT"].real + 5
+    # The teeth are level when the jaw is at its highest, unless it is open throughout.
+    highest = np.quantile(level["LI"].imag, 0.99) if "LI" in level else -np.inf
+    jaw_offset = complex(np.clip(HANDLES["jaw"].real - centres["LI"].real, -8, 4), min(-GUM.imag, 0.5 - highest))
+    roof = _estimated_roof(tongue, wall) if trace is None else _traced_roof(trace - origin, tongue, wall)
+    apex_length = float(np.clip(-3 - foremost, 5, 12))
+    return Head(origin * turn, turn, centres, shut, jaw_offset, apex_length, wall, roof, trace is not None)
+
+
+def _lip_sensors(shut: float) -> tuple[complex, complex]:
+    """From each lip's edge to its sensor. The further apart they are at contact, the further out they were glued."""
+    above = min(0.42 * shut, 15)
+    upper = complex(np.interp(above, UPPER_FACE.imag, UPPER_FACE.real), above)
+    return upper, complex(np.interp(shut - above, -LOWER_FACE.imag, LOWER_FACE.real), above - shut)
+
+
+def _usual_places(shut: float, medians: Mapping[str, complex]) -> dict[str, complex]:
+    """Of the sensors in the drawing, with the mouth as far open as it is on average."""
+    gap = abs(medians["UL"] - medians["LL"]) - shut if medians else USUAL_GAP
+    to_upper, to_lower = _lip_sensors(shut)
+    sinking = 1j * (gap - USUAL_GAP)
+    return {
+        "UL": HANDLES["upper"] + to_upper + 1j * UPPER_SHARE * min(gap, USUAL_GAP),
+        "LL": HANDLES["lower"] + to_lower - 1j * (gap - UPPER_SHARE * min(gap, USUAL_GAP)),
+        "LI": HANDLES["jaw"] + GUM - 0.5 * sinking,
+        **{sensor: HANDLES[sensor] - 0.4 * sinking for sensor in TONGUE},
+    }
+
+
+def _tilt(drawn: np.ndarray, found: np.ndarray) -> complex:
+    """The turn that best lays the drawn points over the found ones. Corpora differ in what is level."""
+    return complex(np.exp(1j * np.angle(np.vdot(drawn - drawn.mean(), found - found.mean()))))
+
+
+def _incisors(shifts: Mapping[str, complex], tip: np.ndarray | None, trace: np.ndarray | None) -> complex:
+    """Where the upper teeth end: by the lips if they have sensors, and ahead of the tongue and the palate."""
+    front = next(
+        group for names in (("UL", "LL"), ("LI",), TONGUE) if (group := [shifts[s] for s in names if s in shifts])
+    )
+    origin = complex(np.mean(front))
+    ahead = [] if tip is None else [np.quantile(tip.real, 0.95) + 4]
+    ahead += [] if trace is None else [trace.real.max() + 3]
+    sinking = 0 if trace is None else np.clip(origin.imag + ROOF[0].imag - trace[0].imag, 0, 5)
+    return origin + np.clip(max(ahead, default=-np.inf) - origin.real, 0, 2) - 1j * sinking
+
+
+def _drawn_roof(wall: float) -> np.ndarray:
+    """ROOF in steps of about 2 mm, stretched to end before the wall."""
+    x = np.linspace(ROOF[0].real, wall + ROOF[-1].real - WALL, 31)
+    return x + 1j * np.interp(np.linspace(*ROOF.real[[0, -1]], len(x)), ROOF.real[::-1], ROOF.imag[::-1])
+
+
+def _lift(roof: np.ndarray, tongue: np.ndarray, least: float) -> np.ndarray:
+    """(points,) mm by which the roof must rise to clear the tongue: a broad arch over each highest position."""
+    tongue = tongue[tongue.real < roof[0].real]
+    excess = tongue.imag + CLEARANCE - np.interp(tongue.real, roof.real[::-1], roof.imag[::-1])
+    kept = np.argsort(-excess)[int(STRAY_SHARE * len(excess)) :]
+    nearest = np.rint((tongue.real[kept] - roof[0].real) / (roof[1] - roof[0]).real).astype(int).clip(0, len(roof) - 1)
+    tops = np.full(len(roof), -np.inf)
+    np.maximum.at(tops, nearest, excess[kept])
+    lift = np.maximum((tops - ((roof.real[:, None] - roof.real) / 7) ** 2).max(axis=1), least)
+    for _ in range(12):  # rounds the hollows between arches, and never lowers one
+        lift[1:-1] = np.maximum(lift[1:-1], (lift[:-2] + lift[2:]) / 2)
+    return lift + 0.1
+
+
+def _estimated_roof(tongue: np.ndarray, wall: float) -> np.ndarray:
+    """It has one height at each x, so it cannot cross itself."""
+    roof = _drawn_roof(wall)
+    lift = _lift(roof, tongue, least=-4)
+    # Somewhere the tongue touches it. The gum stays on the teeth.
+    floor = min(lift.max() - 1.5, 0) * np.clip(np.arange(len(roof)) / 6, 0, 1) if len(tongue) else 0
+    return roof + 1j * np.maximum(lift, floor)
+
+
+def _traced_roof(trace: np.ndarray, tongue: np.ndarray, wall: float) -> np.ndarray:
+    """The trace, led on to the teeth and to the uvula."""
+    trace = trace[trace.real <= np.minimum.accumulate(trace.real)]
+    trace = trace[np.diff(trace.real, prepend=np.inf) < -0.2]
+    roof = _drawn_roof(wall)
+    front, back = roof[roof.real > trace[0].real + 1.5], roof[roof.real < trace[-1].real - 1.5]
+    misses = trace.imag[[0, -1]] - np.interp(trace.real[[0, -1]], roof.real[::-1], roof.imag[::-1])
+    front = front + 1j * misses[0] * np.linspace(0, 1, len(front), endpoint=False)
+    back = back + 1j * misses[1]
+    if len(back) > 2:
+        back = back + 1j * _lift(back, tongue, least=0) * np.clip(np.arange(1, len(back) + 1) / 3, 0, 1)
+    return np.concatenate([front, trace, back])
+
+
+def _without_gaps(paths: Paths, centres: Mapping[str, complex]) -> dict[str, np.ndarray]:
+    """Every one of SENSORS. Where it is missing it moves with a stand-in, or else rests."""
+    gap = np.full(len(next(iter(paths.values()))), np.nan, complex)
+    moves = {sensor: paths.get(sensor, gap) - centres[sensor] for sensor in SENSORS}
+    filled = {}
+    for sensor, move in moves.items():
+        for other, share in STAND_INS[sensor].items():
+            move = np.where(np.isfinite(move), move, share * moves[other])
+        filled[sensor] = centres[sensor] + np.where(np.isfinite(move), move, 0)
+    return filled
+
+
+def _smooth(knots: list[Knot]) -> np.ndarray:
+    """(points, 2 + handles): x, y and each handle's weight along a stroke.
+
+    A spline is linear in its knots, so places and weights can be interpolated apart.
+    """
+    places = np.array([knot.place for knot in knots])
+    table = np.column_stack([places.real, places.imag, [[k.shares.get(h, 0) for h in HANDLES] for k in knots]])
+    if len(knots) < 3 or np.abs(np.diff(places)).max() > 100:
+        return table
+    # Spacing the knots by the root of their distance keeps the line from looping.
+    along = np.cumsum([0, *np.sqrt(np.abs(np.diff(places)) + 0.1)])
+    steps = np.interp(np.arange(STEPS * (len(knots) - 1) + 1) / STEPS, np.arange(len(knots)), along)
+    return CubicHermiteSpline(along, table, np.gradient(table, along, axis=0))(steps)

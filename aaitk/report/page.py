@@ -12,7 +12,7 @@ import soundfile
 from PIL import Image
 
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.report.anatomy import field_of_view, outlines
+from aaitk.report.midsagittal import describe_mouth
 from aaitk.report.scene import Scene, colour, spectrogram, unit
 from aaitk.storage.atomic import write_text
 from aaitk.storage.overwrite import guarded, samples_source
@@ -56,11 +56,7 @@ def describe(scene: Scene) -> dict[str, object]:
             for name in scene.channel_order
         ],
         "sensors": scene.sensors,
-        "view": field_of_view(scene) if scene.sensors else None,
-        "outlines": [
-            {**vars(outline), "offsets": rounded(outline.offsets), "weights": rounded(outline.weights)}
-            for outline in outlines(scene)
-        ],
+        "mouth": describe_mouth(scene),
     }
 
 

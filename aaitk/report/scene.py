@@ -12,6 +12,7 @@ from aaitk.ema.palate import Palate
 from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval, LabelTier
+from aaitk.report.anatomy import Head
 from aaitk.trajectories import COSINES, unit_of
 
 MAX_SECONDS = 900
@@ -57,6 +58,7 @@ class Scene:
     gestures: Sequence[Gesture] = ()
     signals: Sequence[str] = ()  # the channels to plot
     palate: Palate | None = None
+    head: Head | None = None  # fitted to the whole recording; by default, to this scene
     other: "Scene | None" = None  # a second recording, in the same mouth
     other_times: np.ndarray | None = None  # like `times`: where the second recording has the same sound
 

@@ -1,55 +1,170 @@
+"""The head, judged by the shapes that are drawn, on made sensors and on real speech."""
+
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib.path import Path
 from scenes import PLACES, moving_scene
 
-from aaitk.io.trajectory_files import read_csv
-from aaitk.report.anatomy import MUSCLE, outlines
+import aaitk
+from aaitk.audio.reading import Reader
+from aaitk.corpora.stem_e2va import LAYOUT
+from aaitk.ema.palate import read_palate
+from aaitk.measures.scenes import Inverter, Recording, read_scene
+from aaitk.measures.study import Settings
+from aaitk.report.anatomy import fit_head, paths_in
+from aaitk.report.midsagittal import Midsagittal, describe_mouth, sensor_paths
+from aaitk.report.mouth_plot import xy
+
+NO_AUDIO = np.empty(0)
 
 
-def shapes_at(scene, frame):
-    positions = {sensor: scene.path(sensor, scene.predicted)[frame] for sensor in scene.sensors}
-    return [outline.at(positions) for outline in outlines(scene)], positions
+def shapes_at(head, paths, frame):
+    pose = head.pose({sensor: path[frame : frame + 1] for sensor, path in paths.items()})[0]
+    return {outline.name: outline.at(pose) for outline in head.outlines}
 
 
-@given(st.lists(st.sampled_from(sorted(PLACES)), min_size=2, unique=True), st.integers(0, 99))
-def test_tongue_and_lip_sensors_stay_on_an_outline_whichever_are_missing(sensors, frame):
-    shapes, positions = shapes_at(moving_scene(sensors), frame)
+def lip_gap(head, paths, frame):
+    """The mm between the drawn lips; 0 if they overlap."""
+    shapes = shapes_at(head, paths, frame)
+    upper, lower = shapes["upper lip"], shapes["lower lip"]
+    return 0 if Path(xy(upper)).intersects_path(Path(xy(lower))) else np.abs(upper[:, None] - lower).min()
+
+
+def crossings(line):
+    """How often a line crosses itself."""
+    line = line[np.abs(np.diff(line, prepend=np.inf)) > 1e-6]
+    start, step = line[:-1], np.diff(line)
+    sides = [(step[:, None].conj() * (ends - start[:, None])).imag for ends in (start, start + step)]
+    straddles = sides[0].round(6) * sides[1].round(6) < 0
+    return (straddles & straddles.T).sum() // 2
+
+
+def paths_of(track):
+    return paths_in({name: track[name] for name in track.channels})
+
+
+def made(sensors=tuple(PLACES)):
+    scene = moving_scene(sensors)
+    paths = sensor_paths(scene, scene.predicted)
+    return fit_head(paths, scene.times, NO_AUDIO), paths
+
+
+@pytest.fixture(scope="module")
+def stem(real_data):
+    """Gives the paths, times and audio of recordings joined end to end, as measured or as `mini` predicts them."""
+    mini = aaitk.load("mini")
+
+    def joined(pattern, predicted=False):
+        takes = []
+        for file in sorted((real_data / "stem_e2va/matfiles").glob(f"{pattern}.mat")):
+            audio = np.concatenate(list(Reader(file.parents[1] / f"wavfiles/{file.stem}.wav", quiet=True).blocks()))
+            track = mini.invert(audio, 16000) if predicted else aaitk.read_ema(file, LAYOUT)
+            times = np.arange(len(audio) // 160) / 100
+            takes.append(({s: np.interp(times, track.times, path) for s, path in paths_of(track).items()}, audio))
+        paths = {sensor: np.concatenate([own[sensor] for own, _ in takes]) for sensor in takes[0][0]}
+        audio = np.concatenate([audio[: len(audio) // 160 * 160] for _, audio in takes])
+        return paths, np.arange(len(audio) // 160) / 100, audio
+
+    return joined
+
+
+@pytest.mark.parametrize("predicted", [False, True])
+@pytest.mark.parametrize("pattern", ["DPMNE03", "DPMNE0[3-9]"])
+def test_real_lips_shut_for_m_and_open_for_vowels(stem, pattern, predicted):
+    """The text is "ta mei ge zhou mo dou hui dao na qu yi tang"."""
+    paths, times, audio = stem(pattern, predicted)
+    head = fit_head(paths, times, audio)
+    assert [lip_gap(head, paths, frame) for frame in (71, 129)] == [0, 0]
+    assert min(lip_gap(head, paths, frame) for frame in (52, 225, 300)) > 8
+    assert min(lip_gap(head, paths, frame) for frame in (85, 113, 143, 255)) > 0
+
+
+@pytest.mark.parametrize("predicted", [False, True])
+def test_real_lips_stay_open_in_a_clip_with_no_labial(stem, predicted):
+    paths, times, audio = stem("DPMNE03", predicted)
+    clip = slice(185, 310)  # "dao na qu yi tang"
+    paths = {sensor: path[clip] for sensor, path in paths.items()}
+    head = fit_head(paths, times[clip] - times[clip.start], audio[160 * clip.start : 160 * clip.stop])
+    assert min(lip_gap(head, paths, frame) for frame in range(0, 125, 3)) > 0
+
+
+def test_a_held_vowel_is_wide_open(stem):
+    paths, times, audio = stem("DPMNE03")
+    held = {sensor: np.full(100, path[52]) for sensor, path in paths.items()}
+    assert lip_gap(fit_head(held, times[:100], np.tile(audio[7700:9300], 10)), held, 50) > 5
+
+
+@pytest.mark.parametrize("pattern", ["DPM[NM][EJ]*", "CXYFNE*", "JJWMNE*"])
+def test_a_long_recording_has_a_solid_palate_above_its_tongue(stem, pattern):
+    paths, times, _ = stem(pattern)
+    head = fit_head(paths, times, NO_AUDIO)
+    shapes = shapes_at(head, paths, 100)
+    assert [crossings(shapes[name]) for name in ("upper head", "hard palate")] == [0, 0]
+    tongue = np.concatenate([paths[sensor] for sensor in ("TT", "TB", "TD")])
+    assert Path(xy(shapes["upper head"])).contains_points(xy(tongue)).mean() < 0.001
+    assert np.abs(tongue[::5, None] - head.placed(head.roof)).min() < 1.5
+    assert not any(crossings(shapes_at(head, paths, frame)["tongue"]) for frame in range(0, len(times), 97))
+
+
+@pytest.mark.parametrize(
+    ("ema", "palate"),
+    [("en_mocha_fsew0", "mocha/fsew0_pal.dat"), ("en_xrmb_jw11", "xrmb/jw11_pal.dat")],
+)
+def test_a_traced_palate_is_the_roof(real_data, ema, palate):
+    track = aaitk.read_ema(real_data / f"other_labs/{ema}.csv")
+    trace, paths = read_palate(real_data / palate, [track]), paths_of(track)
+    upper_head = shapes_at(fit_head(paths, track.times, NO_AUDIO, trace), paths, 200)["upper head"]
+    assert np.abs((trace.points @ (1, 1j))[:, None] - upper_head).min(axis=1).max() < 0.3
+    assert crossings(upper_head) == 0
+
+
+def test_a_part_has_the_head_of_the_whole(demo_corpus):
+    whole = Recording(demo_corpus / "medium/medium_001.flac", Inverter("mini"))
+    first, second = (describe_mouth(read_scene(each, Settings())) for each in (whole, whole.part(0.5, 0.7)))
+    assert first["outlines"]
+    assert [first[key] == second[key] for key in ("outlines", "view", "sensors", "moves")] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "sensors", [subset for size in range(1, 7) for subset in combinations(PLACES, size)], ids="-".join
+)
+def test_any_sensors_have_a_head_that_they_lie_on(sensors):
+    head, paths = made(sensors)
+    shapes = shapes_at(head, paths, 30)
+    assert np.isfinite(np.concatenate(list(shapes.values()))).all()
     for sensor in set(sensors) - {"LI"}:
-        assert np.linalg.norm(np.concatenate(shapes) - positions[sensor], axis=1).min() < 1e-6
+        part, limit = {"UL": ("upper head", 2.5), "LL": ("lower head", 2.5)}.get(sensor, ("tongue", 1e-6))
+        assert np.abs(shapes[part] - paths[sensor][30]).min() < limit
 
 
-@given(st.floats(-0.7, 0.7), st.complex_numbers(max_magnitude=200))
+@pytest.mark.parametrize("lost", PLACES)
+def test_a_gap_in_one_sensor_leaves_the_rest_drawn(lost):
+    head, paths = made()
+    whole, broken = shapes_at(head, paths, 30), shapes_at(head, paths | {lost: paths[lost] * np.nan}, 30)
+    assert max(np.abs(broken[name] - whole[name]).max() for name in whole) < 8
+    for sensor in {"TT", "TB", "TD"} - {lost}:
+        assert np.abs(broken["tongue"] - paths[sensor][30]).min() < 1e-6
+
+
+@pytest.mark.parametrize(("tilt", "origin"), [(0.6, 150 - 80j), (-0.5, -30j)])
 def test_the_head_follows_any_origin_and_tilt(tilt, origin):
-    def moved(points):
-        return (np.ascontiguousarray(points).view(complex) * np.exp(1j * tilt) + origin).view(float)
-
-    still = moving_scene(predicted=np.tile(moving_scene().predicted[0], (100, 1)))
-    shapes, _ = shapes_at(still, 0)
-    moved_shapes, _ = shapes_at(replace(still, predicted=moved(still.predicted)), 0)
-    np.testing.assert_allclose(np.concatenate(moved_shapes), moved(np.concatenate(shapes)), atol=1e-6)
+    still = {sensor: np.full(10, complex(*place)) for sensor, place in PLACES.items()}
+    moved = {sensor: path * np.exp(1j * tilt) + origin for sensor, path in still.items()}
+    first, second = (shapes_at(fit_head(paths, np.arange(10) / 100, NO_AUDIO), paths, 0) for paths in (still, moved))
+    for name, points in first.items():
+        np.testing.assert_allclose(second[name], points * np.exp(1j * tilt) + origin, atol=1e-5)
 
 
 def test_no_head_is_drawn_around_what_is_not_a_mouth():
     scene = moving_scene()
-    assert outlines(replace(scene, predicted=scene.predicted - scene.predicted.mean(axis=0))) == []
-    assert outlines(replace(scene, predicted=scene.predicted * np.tile([-1, 1], 6))) == []
+    for predicted in (scene.predicted - scene.predicted.mean(axis=0), scene.predicted * np.tile([-1, 1], 6)):
+        assert describe_mouth(replace(scene, predicted=predicted))["outlines"] == []
 
 
-def test_no_tongue_without_a_tongue_sensor():
-    assert MUSCLE[0] in [outline.fill for outline in outlines(moving_scene(["UL", "TB"]))]
-    assert MUSCLE[0] not in [outline.fill for outline in outlines(moving_scene(["UL", "LL"]))]
-
-
-@pytest.mark.parametrize("speaker", ["small", "medium", "large"])
-def test_the_tongue_stays_under_the_palate(demo_corpus, speaker):
-    times, values, channels = read_csv(demo_corpus / speaker / f"{speaker}_001.csv")
-    scene = moving_scene(times=times, channels=channels, predicted=values)
-    (_, _, upper_head, *_), _ = shapes_at(scene, 0)
-    assert Path(upper_head).contains_point((0, 25))
-    for sensor in ("TT", "TB", "TD"):
-        assert not Path(upper_head).contains_points(scene.path(sensor, values)).any()
+def test_names_of_sensors_in_one_place_do_not_overprint():
+    mouth = Midsagittal.around(None, {name: np.array([0, 1 + 1j]) for name in ("TT", "TB", "TBL", "TBR", "left")})
+    for first, second in combinations(mouth.names.values(), 2):
+        assert abs((first - second).imag) > mouth.letter or abs((first - second).real) > 2.4 * mouth.letter

@@ -6,7 +6,12 @@ from scenes import moving_scene
 
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.report.figure import channel_columns, draw_figure, write_figure
+from aaitk.report.figure import draw_figure, write_figure
+
+
+def plots_of(scene):
+    """By the last line of each one's name."""
+    return {axes.get_ylabel().split("\n")[-1]: axes for axes in draw_figure(scene).axes}
 
 
 def test_names_and_labels_stay_text(tmp_path):
@@ -14,7 +19,7 @@ def test_names_and_labels_stay_text(tmp_path):
     scene = moving_scene(["TT"], title=title, channels=["$_$_x", "$_$_y"], phones=[Interval(0.1, 0.9, label)])
     write_figure(scene, tmp_path / "figure.svg")
     texts = {text.text for text in ElementTree.parse(tmp_path / "figure.svg").iterfind(".//{*}text")}
-    assert {title, label, "$_$_x"} <= texts
+    assert {title, label, "$_$_y (mm)"} <= texts
 
 
 @pytest.mark.parametrize(("name", "magic"), [("figure.PNG", b"\x89PNG"), ("figure.pdf", b"%PDF")])
@@ -35,7 +40,7 @@ def test_an_empty_channel_gets_no_panel():
     predicted = np.ones((100, 4))
     predicted[:, 2:] = np.nan
     scene = moving_scene(channels=["TT_x", "TT_y", "LI_x", "LI_y"], predicted=predicted)
-    assert channel_columns(scene) == [["TT_x"], ["TT_y"]]
+    assert [name for name in plots_of(scene) if "_" in name] == ["TT_y (mm)"]
 
 
 def test_each_channel_is_plotted_under_its_own_name():
@@ -43,9 +48,8 @@ def test_each_channel_is_plotted_under_its_own_name():
     measured = predicted + 1
     measured[10:20] = np.nan
     channels = ["TTCL", "TT_y", "TT_z", "TT_x", "LA"]
-    figure = draw_figure(moving_scene(channels=channels, predicted=predicted, measured=measured))
-    plots = {axes.get_ylabel(): axes for axes in figure.axes}
-    for column, name in enumerate(["TTCL", "TT_y\n(mm)", "TT_z\n(mm)", "TT_x\n(mm)", "LA\n(mm)"]):
+    plots = plots_of(moving_scene(channels=channels, predicted=predicted, measured=measured, signals=channels))
+    for column, name in enumerate(["TTCL", "TT_y (mm)", "TT_z (mm)", "TT_x (mm)", "LA (mm)"]):
         drawn = [line.get_ydata() for line in plots[name].lines]
         np.testing.assert_array_equal(drawn, [predicted[:, column], measured[:, column]])
 

@@ -16,7 +16,7 @@ import soundfile
 from scenes import moving_scene
 
 from aaitk.io.interval import Interval
-from aaitk.report.anatomy import outlines
+from aaitk.report.midsagittal import Midsagittal, sensor_paths
 from aaitk.report.page import describe, write_page
 
 AWKWARD = '</script><img src=x> <!-- $style &amp; "你好" \\'
@@ -44,7 +44,7 @@ AFTER = """<script>addEventListener("load", () => {
     title: [document.title, text("title"), text("note")], images: document.images.length,
     keys: [shown(), press("ArrowRight", true), press("ArrowLeft"), press("End"), press("ArrowRight"), press("Home")],
     scrubbed: scrub(10.5), inGap: scrub(10.72), groups: [choose("Tract variables"), choose("Lateral (z)")],
-    all: choose("All").length, outlines: scene.outlines.map((outline) => outlinePoints(scene, outline, 50)),
+    all: choose("All").length, outlines: Object.values(tract.shapes(50)),
     playing: [press(" ") && !audio.paused], spectrogram: spectrogram.naturalHeight, errors,
   };
   document.body.replaceChildren(Object.assign(document.createElement("pre"), { textContent: JSON.stringify(seen) }));
@@ -117,9 +117,9 @@ def test_channels_come_in_groups(seen):
 
 
 def test_the_browser_draws_the_same_outlines_as_the_figure(seen, scene):
-    positions = {sensor: scene.path(sensor, scene.predicted)[50] for sensor in scene.sensors}
-    expected = np.concatenate([outline.at(positions) for outline in outlines(scene)])
-    np.testing.assert_allclose(np.concatenate(seen["outlines"]), expected, atol=0.02)
+    head = Midsagittal.of(scene).head
+    expected = [outline.at(head.pose(sensor_paths(scene, scene.predicted))[50]) for outline in head.outlines]
+    np.testing.assert_allclose(np.concatenate(seen["outlines"]) @ (1, 1j), np.concatenate(expected), atol=0.05)
 
 
 def test_the_page_holds_its_audio_and_names_no_other_file(tmp_path):

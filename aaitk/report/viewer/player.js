@@ -5,6 +5,8 @@ const scene = JSON.parse(element("scene").textContent);
 const audio = element("audio");
 const spectrogram = new Image();
 const timeline = new Timeline(element("timeline"), scene, spectrogram);
+const channelNamed = (name) => scene.channels.find((channel) => channel.name === name);
+const tract = scene.mouth && new Tract(element("tract"), scene.mouth, (name, kind, frame) => valueAt(channelNamed(name)[kind], frame));
 let time = scene.start;
 
 const GROUPS = { _y: "Up (y)", _x: "Forward (x)", _z: "Lateral (z)" };
@@ -12,13 +14,13 @@ const groupOf = ({ name }) => GROUPS[name.slice(-2)] ?? "Tract variables";
 
 function draw() {
   const frame = frameAt(scene.times, time);
-  if (scene.view) drawTract(element("tract"), scene, frame);
+  tract?.draw(frame);
   timeline.draw(time);
   element("scrub").value = time;
   element("clock").textContent = `${time.toFixed(2)} s`;
   element("phone").textContent = scene.phones.find(([start, end]) => start <= time && time < end)?.[2] ?? "";
   scene.sensors.forEach((sensor, row) => {
-    position(scene, sensor, "predicted", frame).forEach((mm, axis) => {
+    tract.position(sensor, "predicted", frame).forEach((mm, axis) => {
       element("positions").rows[row].cells[axis + 1].textContent = Number.isNaN(mm) ? "–" : mm.toFixed(1);
     });
   });
@@ -69,15 +71,15 @@ function onPointer(event) {
 function fillIn() {
   document.title = element("title").textContent = scene.title;
   element("note").textContent = scene.note;
-  element("mouth").hidden = !scene.view;
+  element("mouth").hidden = !tract;
   element("phone").hidden = !scene.phones.length;
-  element("key-outlines").hidden = !scene.outlines.length;
+  element("key-outlines").hidden = !scene.mouth?.outlines.length;
   for (const kind of ["measured", "deviation"]) {
     element(`key-${kind}`).hidden = !scene.channels.some((channel) => channel[kind].length);
   }
   for (const sensor of scene.sensors) {
     const heading = Object.assign(document.createElement("th"), { textContent: sensor });
-    heading.style.color = sensorChannels(scene, sensor)[0].colour;
+    heading.style.color = channelNamed(`${sensor}_x`).colour;
     element("positions").insertRow().append(heading, document.createElement("td"), document.createElement("td"));
   }
   const groups = new Set(scene.channels.map(groupOf));

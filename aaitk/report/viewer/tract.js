@@ -1,70 +1,175 @@
-// The midsagittal view.
+// The midsagittal view. Its geometry comes from midsagittal.py: an outline is offsets plus weights times a pose.
 
-const TRAIL_S = 0.12;
-
-function sensorChannels(scene, sensor) {
-  return ["x", "y"].map((axis) => scene.channels.find(({ name }) => name === `${sensor}_${axis}`));
-}
-
-/** A sensor's [x, y] in mm; `kind` is "predicted", "measured" or "deviation". */
-function position(scene, sensor, kind, frame) {
-  return sensorChannels(scene, sensor).map((channel) => valueAt(channel[kind], frame));
-}
-
-function outlinePoints(scene, { sensors, offsets, weights }, frame) {
-  const positions = sensors.map((sensor) => position(scene, sensor, "predicted", frame));
-  return offsets.map((offset, point) =>
-    offset.map((mm, axis) => positions.reduce((sum, at, sensor) => sum + weights[point][sensor] * at[axis], mm)),
-  );
-}
-
-function ellipse([x, y], radiusX, radiusY = radiusX) {
-  const path = new Path2D();
-  path.ellipse(x, y, Math.abs(radiusX), Math.abs(radiusY), 0, 0, 2 * Math.PI);
-  return path;
-}
-
-function drawTract(canvas, scene, frame) {
-  const context = freshContext(canvas);
-  const [left, bottom, right, top] = scene.view;
-  const axes = { width: 34, height: 20 };
-  const room = { width: canvas.clientWidth - axes.width - 8, height: canvas.clientHeight - axes.height - 6 };
-  const scale = Math.min(room.width / (right - left), room.height / (top - bottom));
-  const [width, height] = [scale * (right - left), scale * (top - bottom)];
-  const [x0, y0] = [axes.width + (room.width - width) / 2, 6 + (room.height - height) / 2];
-  const pixel = ([x, y]) => [x0 + scale * (x - left), y0 + scale * (top - y)];
-
-  function drawSensor(sensor) {
-    const { colour } = sensorChannels(scene, sensor)[0];
-    const at = (kind, when) => pixel(position(scene, sensor, kind, when));
-    const centre = at("predicted", frame);
-    const since = frameAt(scene.times, scene.times[frame] - TRAIL_S);
-    const trail = Array.from({ length: frame - since + 1 }, (_, i) => at("predicted", since + i));
-    fill(context, ellipse(centre, ...position(scene, sensor, "deviation", frame).map((mm) => mm * scale)), `${colour}44`);
-    stroke(context, polyline(trail), `${colour}88`, 2);
-    stroke(context, polyline([centre, at("measured", frame)]), FAINT, 0.75);
-    stroke(context, ellipse(centre, 4.5), "#fff", 2.5);
-    fill(context, ellipse(centre, 4.5), colour);
-    stroke(context, ellipse(at("measured", frame), 4), INK, 1.25);
-    label(context, sensor, centre[0] - 5, centre[1] + 13, "right", INK);
+class Tract {
+  /** `value(channel, kind, frame)` gives mm or NaN; `kind` is "predicted", "measured" or "deviation". */
+  constructor(canvas, mouth, value) {
+    Object.assign(this, { canvas, mouth, value });
+    const text = atob(mouth.moves ?? "");
+    const bytes = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+    this.moves = new DataView(bytes.buffer);
   }
 
-  clipped(context, [x0, y0, width, height], () => {
-    for (const outline of scene.outlines) {
-      const path = polyline(outlinePoints(scene, outline, frame).map(pixel));
-      fill(context, path, outline.fill);
-      stroke(context, path, outline.edge, 1.25);
+  /** Each handle's [x, y] in mm; at rest for frame -1. */
+  pose(frame) {
+    const { rest, moveUnit } = this.mouth;
+    const move = (handle, axis) => this.moves.getInt16(4 * (frame * rest.length + handle) + 2 * axis, true);
+    return frame < 0 ? rest : rest.map((at, handle) => at.map((mm, axis) => mm + moveUnit * move(handle, axis)));
+  }
+
+  /** Each outline's points by its name, in mm. */
+  shapes(frame) {
+    const pose = this.pose(frame);
+    return Object.fromEntries(this.mouth.outlines.map((outline) => [outline.name, Tract.points(outline, pose)]));
+  }
+
+  static points({ offsets, weights }, pose) {
+    return offsets.map(([x, y], point) => {
+      weights[point].forEach((weight, handle) => {
+        x += weight * pose[handle][0];
+        y += weight * pose[handle][1];
+      });
+      return [x, y];
+    });
+  }
+
+  position(sensor, kind, frame) {
+    return ["x", "y"].map((axis) => (frame < 0 ? NaN : this.value(`${sensor}_${axis}`, kind, frame)));
+  }
+
+  hasTongue(frame) {
+    const isKnown = (name) => Number.isFinite(this.position(name, "predicted", frame).reduce((x, y) => x + y));
+    return this.mouth.sensors.some(({ name, onTongue }) => onTongue && isKnown(name));
+  }
+
+  /** `overlay` is `{other, frame}`: a second Tract in the same mouth, which is drawn in dashes. */
+  draw(frame, overlay) {
+    const pen = new TractPen(this.canvas, this.mouth);
+    const pose = this.pose(frame);
+    const { otherColour, idle, outlines, sensors } = this.mouth;
+    const second = overlay?.other && overlay.frame >= 0 ? overlay : null;
+    const theirs = second?.other.shapes(second.frame) ?? {};
+    const dashed = (name) => theirs[name] && pen.line(theirs[name], otherColour, 1.8, [4, 2.5]);
+
+    for (const outline of outlines) {
+      const isTongue = outline.name === "tongue";
+      const [fill, edge] = isTongue && !this.hasTongue(frame) ? idle : [outline.fill, outline.edge];
+      pen.shape(Tract.points(outline, pose), fill, edge);
+      if (isTongue && second?.other.hasTongue(second.frame)) dashed("tongue");
     }
-    for (const x of ticks(left, right, width / 24)) {
-      stroke(context, polyline([pixel([x, bottom]), pixel([x, top])]), "#0000000d");
+    ["upper lip", "lower lip"].forEach(dashed);
+    for (const { name } of second?.other.mouth.sensors ?? []) {
+      pen.square(second.other.position(name, "predicted", second.frame), otherColour);
     }
-    for (const y of ticks(bottom, top, height / 24)) {
-      stroke(context, polyline([pixel([left, y]), pixel([right, y])]), "#0000000d");
+    for (const sensor of sensors) this.drawSensor(pen, sensor, frame);
+    for (const { name, label, colour } of sensors) pen.name(name, label, colour);
+    pen.finish();
+  }
+
+  drawSensor(pen, { name, colour, label }, frame) {
+    const centre = this.position(name, "predicted", frame);
+    const measured = this.position(name, "measured", frame);
+    const trail = Array.from({ length: this.mouth.trailFrames }, (_, ago) => this.position(name, "predicted", frame - ago));
+    pen.ellipse(centre, this.position(name, "deviation", frame), `${colour}44`);
+    pen.line([centre, label], "#24292f55", 0.6);
+    pen.line(trail, `${colour}99`, 2);
+    pen.line([centre, measured], "#5c6670", 0.8);
+    pen.dot(centre, 4.5, colour, "#fff");
+    pen.dot(measured, 4, null, "#24292f");
+  }
+}
+
+/** Draws in mm on a canvas of any size. Widths are in pixels of a picture 440 px wide, and grow with it. */
+class TractPen {
+  constructor(canvas, { view, letter }) {
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
+    if (width && (canvas.width !== width || canvas.height !== height)) Object.assign(canvas, { width, height });
+    const [left, bottom, right, top] = view;
+    this.context = canvas.getContext("2d");
+    this.scale = Math.min(canvas.width / (right - left), canvas.height / (top - bottom));
+    const size = [this.scale * (right - left), this.scale * (top - bottom)];
+    this.box = [(canvas.width - size[0]) / 2, (canvas.height - size[1]) / 2, ...size];
+    this.pixel = ([x, y]) => [this.box[0] + this.scale * (x - left), this.box[1] + this.scale * (top - y)];
+    this.unit = Math.max(size[0] / 440, 0.6 * devicePixelRatio);
+    Object.assign(this, { view, letter: letter * this.scale });
+
+    this.context.fillStyle = "#fff";
+    this.context.fillRect(0, 0, canvas.width, canvas.height);
+    this.context.save();
+    this.context.beginPath();
+    this.context.rect(...this.box);
+    this.context.clip();
+    Object.assign(this.context, { lineJoin: "round", textAlign: "center", textBaseline: "middle" });
+  }
+
+  /** It breaks at gaps. */
+  trace(points) {
+    this.context.beginPath();
+    let joined = false;
+    for (const point of points) {
+      const [x, y] = this.pixel(point);
+      if (Number.isFinite(x + y)) this.context[joined ? "lineTo" : "moveTo"](x, y);
+      joined = Number.isFinite(x + y);
     }
-    scene.sensors.forEach(drawSensor);
-  });
-  Object.assign(context, { strokeStyle: RULE, lineWidth: 1 }).strokeRect(x0, y0, width, height);
-  for (const x of ticks(left, right, width / 45)) label(context, x, pixel([x, 0])[0], y0 + height + 11);
-  for (const y of ticks(bottom, top, height / 45)) label(context, y, x0 - 5, pixel([0, y])[1], "right");
-  label(context, "mm", x0 - 10, y0 + height + 11, "right");
+  }
+
+  paint(fillStyle, strokeStyle, width = 1.25) {
+    if (fillStyle) Object.assign(this.context, { fillStyle }).fill();
+    if (!strokeStyle || strokeStyle === "none") return;
+    Object.assign(this.context, { strokeStyle, lineWidth: width * this.unit }).stroke();
+  }
+
+  shape(points, fill, edge) {
+    this.trace(points);
+    this.context.closePath();
+    this.paint(fill, edge);
+  }
+
+  line(points, colour, width, dashes = []) {
+    this.trace(points);
+    this.context.setLineDash(dashes.map((length) => length * this.unit));
+    this.paint(null, colour, width);
+    this.context.setLineDash([]);
+  }
+
+  // A canvas draws nothing at NaN, so a sensor in a gap needs no check.
+  ellipse(centre, radii, fill, edge) {
+    this.context.beginPath();
+    this.context.ellipse(...this.pixel(centre), ...radii.map((mm) => Math.abs(mm) * this.scale), 0, 0, 2 * Math.PI);
+    this.paint(fill, edge);
+  }
+
+  dot(centre, radius, fill, edge) {
+    this.ellipse(centre, Array(2).fill((radius * this.unit) / this.scale), fill, edge);
+  }
+
+  square(centre, edge) {
+    this.context.beginPath();
+    this.context.rect(...this.pixel(centre).map((at) => at - 3.5 * this.unit), 7 * this.unit, 7 * this.unit);
+    this.paint("#fff", edge, 1.6);
+  }
+
+  name(text, place, colour) {
+    const [x, y] = this.pixel(place);
+    this.context.font = `600 ${0.85 * this.letter}px system-ui, sans-serif`;
+    const width = this.context.measureText(text).width + 0.4 * this.letter;
+    this.context.beginPath();
+    this.context.roundRect(x - width / 2, y - 0.55 * this.letter, width, 1.1 * this.letter, 0.25 * this.letter);
+    this.paint("#fff", colour, 1);
+    this.context.fillStyle = "#24292f";
+    this.context.fillText(text, x, y + 0.05 * this.letter);
+  }
+
+  /** A scale bar, and the picture's edge. */
+  finish() {
+    const [x, y] = [this.view[2] - 0.6 * (this.letter / this.scale), this.view[1] + 0.7 * (this.letter / this.scale)];
+    this.line([[x - 10, y], [x, y]], "#5c6670", 1.6);
+    const [right, above] = this.pixel([x, y]);
+    Object.assign(this.context, { font: `${0.8 * this.letter}px system-ui, sans-serif`, textAlign: "right", fillStyle: "#5c6670" });
+    this.context.fillText("10 mm", right, above - 0.65 * this.letter);
+    this.context.beginPath();
+    this.context.rect(...this.box);
+    this.paint(null, "#d8dde2", 2);
+    this.context.restore();
+  }
 }

@@ -1,0 +1,126 @@
+"""What the picture of the mouth shows, on the page, in the figure and in the video: a head, sensors and their names."""
+
+import base64
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from aaitk.dsp.clock import FRAME_RATE
+from aaitk.ema.anatomy import TONGUE
+from aaitk.report.anatomy import Head, Paths, fit_head
+from aaitk.report.head_drawing import IDLE
+from aaitk.report.scene import Scene, colour
+
+OTHER_COLOUR = "#7a3e9d"  # of a second recording
+TRAIL_SECONDS = 0.12
+MARGIN = 8  # mm around the sensors
+LETTERS_HIGH = 30  # how many lines of a name fit into the picture's width
+POSE_UNIT = 0.02  # mm, in the page's 16-bit poses
+# Where a name is best put, in mm from its sensor, with the head level.
+NAME_PLACES = {"UL": 14 + 1j, "LL": 15 - 4j, "LI": -5 - 15j, "TT": -8 - 15j, "TB": -3 - 18j, "TD": -2 - 18j}
+ELSEWHERE = -8j
+
+
+@dataclass(frozen=True, eq=False)
+class Midsagittal:
+    head: Head | None  # none if the sensors do not lie as in a mouth
+    view: tuple[float, float, float, float]  # left, bottom, right and top, in mm
+    names: dict[str, complex]  # where each sensor's name stands. It keeps still, and a line leads to the sensor.
+    trail_frames: int = round(TRAIL_SECONDS * FRAME_RATE)
+
+    @classmethod
+    def around(cls, head: Head | None, paths: Paths, more: Paths | None = None) -> Self:
+        """`paths` has at least one sensor; `more` are other points to keep in view."""
+        points = np.concatenate([*paths.values(), *(more or {}).values()])
+        points = points[np.isfinite(points)]
+        corners = np.concatenate([points - MARGIN * (1 + 1j), points + MARGIN * (1 + 1j)])
+        if head:
+            tops = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
+            corners = np.append(corners, head.placed(np.array([*tops, head.wall - 5 - 45j, -5 - 62j, 30 - 25j])))
+        view = (corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max())
+        return cls(head, tuple(map(float, view)), _name_places(head, paths, (view[2] - view[0]) / LETTERS_HIGH))
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        """The scene must have a sensor."""
+        paths = sensor_paths(scene, scene.predicted)
+        more = {f"measured {sensor}": path for sensor, path in sensor_paths(scene, scene.measured).items()}
+        more |= sensor_paths(scene.other, scene.other.predicted) if scene.other else {}
+        head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate)
+        trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
+        return replace(cls.around(head, paths, more), trail_frames=trail_frames)
+
+    @property
+    def letter(self) -> float:
+        """The size of a name's letters, in mm."""
+        return (self.view[2] - self.view[0]) / LETTERS_HIGH
+
+    @property
+    def caption(self) -> str:
+        if not self.head:
+            return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
+        return f"Only the dots{' and the palate' * self.head.is_traced} are data. The rest is drawn to fit them."
+
+    def describe(self) -> dict[str, object]:
+        """As tract.js reads it, but for the poses."""
+        return {
+            "view": self.view,
+            "caption": self.caption,
+            "letter": self.letter,
+            "sensors": [
+                {"name": name, "colour": colour(name), "label": pairs(place), "onTongue": name in TONGUE}
+                for name, place in self.names.items()
+            ],
+            "outlines": [
+                {**vars(outline), "offsets": pairs(outline.offsets), "weights": outline.weights.round(4).tolist()}
+                for outline in (self.head.outlines if self.head else [])
+            ],
+            "rest": pairs(self.head.rest) if self.head else [],
+            "idle": IDLE,
+            "otherColour": OTHER_COLOUR,
+            "trailFrames": self.trail_frames,
+        }
+
+
+def sensor_paths(scene: Scene, values: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Sensor -> (frames,) x + 1j * y, of `predicted`, `measured` or `deviation`."""
+    return {sensor: scene.path(sensor, values) @ (1, 1j) for sensor in scene.sensors}
+
+
+def describe_mouth(scene: Scene) -> dict[str, object] | None:
+    """For the page; none if the scene has no sensor."""
+    if not scene.sensors:
+        return None
+    mouth = Midsagittal.of(scene)
+    moves = mouth.head.pose(sensor_paths(scene, scene.predicted)) - mouth.head.rest if mouth.head else np.empty(0)
+    steps = np.rint(np.stack([moves.real, moves.imag], axis=-1) / POSE_UNIT).clip(-32767, 32767).astype("<i2")
+    return mouth.describe() | {"moves": base64.b64encode(steps.tobytes()).decode(), "moveUnit": POSE_UNIT}
+
+
+def pairs(points: np.ndarray | complex) -> list:
+    """[x, y] in place of each point."""
+    return np.stack([np.real(points), np.imag(points)], axis=-1).astype(float).round(3).tolist()
+
+
+def _name_places(head: Head | None, paths: Paths, letter: float) -> dict[str, complex]:
+    """Each name takes the free place nearest to its best one."""
+    steps = sorted((complex(2.2 * x, 1.3 * y) * letter for x, y in product(range(-6, 7), repeat=2)), key=abs)
+    places: dict[str, complex] = {}
+    for sensor, path in paths.items():
+        centre = complex(np.nanmedian(path.real), np.nanmedian(path.imag))
+        best = centre + ELSEWHERE * letter / 4
+        if head and sensor in NAME_PLACES:
+            best = complex(head.placed(np.array(head.centres[sensor] + NAME_PLACES[sensor])))
+        free = (
+            best + step
+            for step in steps
+            if all(
+                abs((best + step - place).imag) > 1.25 * letter
+                or abs((best + step - place).real) > 0.4 * letter * (len(sensor) + len(name) + 1)
+                for name, place in places.items()
+            )
+        )
+        places[sensor] = next(free, best)
+    return places

@@ -1,0 +1,144 @@
+"""A stretch of a scene along time in matplotlib, for the figure and the video: sound, labels, signals and gestures."""
+
+import textwrap
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.io.interval import LabelTier
+from aaitk.report.midsagittal import OTHER_COLOUR
+from aaitk.report.mouth_plot import FAINT, INK
+from aaitk.report.scene import Scene, colour, spectrogram, spelt_out, unit
+
+SOUND_HEIGHT, TIER_HEIGHT = 1.7, 0.42  # beside a signal's 1
+HIDDEN = "#d8dde2"  # fills an interval whose label has no room
+MOST_BOUNDARIES = 300  # more would hide the curves
+TIER_LETTER = 0.85  # of the usual size
+# In the order of LANDMARKS.
+LANDMARK_MARKERS = (">", "|", "s", "o", "s", "|", "<")
+
+
+def relative_height(tiers: Sequence[LabelTier], signals: Sequence[str]) -> float:
+    return SOUND_HEIGHT + TIER_HEIGHT * len(tiers) + len(signals)
+
+
+def draw_timeline(
+    figure: FigureBase,
+    scene: Scene,
+    span: tuple[float, float],
+    tiers: Sequence[LabelTier],
+    signals: Sequence[str],
+    inches: float,
+    **grid: float,
+) -> list[Axes]:
+    """From top to bottom. `inches` is about how wide the plots will be, and `grid` goes to their GridSpec."""
+    ratios = [SOUND_HEIGHT, *[TIER_HEIGHT] * len(tiers), *[1] * len(signals)]
+    rows = list(figure.subplots(len(ratios), sharex=True, squeeze=False, height_ratios=ratios, gridspec_kw=grid)[:, 0])
+    rows[0].set_xlim(span)
+    _draw_sound(rows[0], scene, span)
+    for axes, tier in zip(rows[1:], tiers, strict=False):
+        _draw_tier(axes, tier, span, 72 * inches)
+    for axes, signal in zip(rows[1 + len(tiers) :], signals, strict=True):
+        _draw_signal(axes, scene, signal, span)
+    for axes in rows[:-1]:
+        axes.tick_params(bottom=False)
+    rows[-1].set_xlabel("time (s)")
+    return rows
+
+
+def _name(axes: Axes, *lines: str) -> None:
+    text = "\n".join(line for each in lines for line in textwrap.wrap(each, 19, max_lines=2, placeholder="…"))
+    axes.set_ylabel(text, rotation=0, ha="right", va="center")
+
+
+def _draw_sound(axes: Axes, scene: Scene, span: tuple[float, float]) -> None:
+    first, stop = (round((time - scene.start) * SAMPLE_RATE) for time in span)
+    audio = scene.audio[first:stop]
+    extent = (span[0], span[0] + len(audio) / SAMPLE_RATE, 0, 8)
+    axes.imshow(spectrogram(audio), cmap="gray", vmin=0, vmax=255, aspect="auto", extent=extent)
+    axes.set(yticks=[0, 2, 4, 6, 8], xlim=span)
+    _name(axes, "frequency", "(kHz)")
+
+
+def _draw_tier(axes: Axes, tier: LabelTier, span: tuple[float, float], points_wide: float) -> None:
+    """A label that is too wide is turned upright or cut short. If there is no room at all, its interval is grey."""
+    size, per_second = TIER_LETTER * matplotlib.rcParams["font.size"], points_wide / (span[1] - span[0])
+    labels = [label for label in tier.labels if label.end >= span[0] and label.start <= span[1]]
+    starts, ends = (np.clip([label[side] for label in labels], *span) for side in (0, 1))
+    middles, rooms = (starts + ends) / 2, ends - starts
+    if tier.are_points:
+        spaces = np.diff([2 * span[0] - np.inf, *middles, np.inf])
+        rooms = np.minimum(spaces[:-1], spaces[1:]).clip(max=span[1] - span[0])
+    hidden = []
+    for start, end, middle, room, label in zip(starts, ends, middles, rooms * per_second, labels, strict=True):
+        if not (text := " ".join(label.label.split())):
+            continue
+        is_upright = 1 < len(text) <= 4 and 0.9 * size <= room < _width(text, size)
+        if text := text if is_upright else _cut_to(text, size, room):
+            axes.text(middle, 0.55, text, ha="center", va="center", fontsize=size, rotation=90 * is_upright)
+        else:
+            hidden.append((start, end - start))
+    axes.broken_barh(hidden, (0, 1), color=HIDDEN, linewidth=0.5 * tier.are_points)
+    if len(labels) <= MOST_BOUNDARIES:
+        axes.vlines(np.union1d(starts, ends), 0, 0.25 if tier.are_points else 1, color=FAINT, linewidth=0.4)
+    axes.set(ylim=(0, 1), yticks=[])
+    _name(axes, textwrap.shorten(tier.name, 17, placeholder="…"))
+
+
+def _width(text: str, size: float) -> float:
+    return float(text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0])
+
+
+def _cut_to(text: str, size: float, room: float) -> str:
+    """All of it, its start with an ellipsis, or nothing. Sizes are in points."""
+    if room < size / 3:
+        return ""
+    if (width := _width(text, size)) <= room:
+        return text
+    kept = int(len(text) * (room - size) / width)
+    while kept > 0 and _width(f"{text[:kept]}…", size) > room:
+        kept -= 1 + kept // 10
+    return f"{text[:kept]}…" if kept > 0 else ""
+
+
+def _draw_signal(axes: Axes, scene: Scene, signal: str, span: tuple[float, float]) -> None:
+    first, stop = np.searchsorted(scene.times, span)
+    shown = slice(max(first - 1, 0), stop + 1)
+    values, deviation, measured = (
+        scene.column(signal, each)[shown] for each in (scene.predicted, scene.deviation, scene.measured)
+    )
+    times, weight = scene.times[shown], matplotlib.rcParams["font.size"] / 7
+    low, high = scene.value_range(signal)
+    boundaries = {time for phone in scene.phones or [] for time in phone[:2] if span[0] < time < span[1]}
+    if len(boundaries) <= MOST_BOUNDARIES:
+        axes.vlines(sorted(boundaries), low, high, color="#e3e6ea", linewidth=0.4 * weight, zorder=0)
+    if np.isfinite(deviation).any():
+        axes.fill_between(times, values - deviation, values + deviation, color=colour(signal), alpha=0.2, lw=0)
+    axes.plot(times, values, color=colour(signal), linewidth=1.2 * weight)
+    axes.plot(times, measured, color=INK, linewidth=0.5 * weight)
+    if scene.other:
+        axes.plot(times, scene.overlay(signal)[shown], color=OTHER_COLOUR, linewidth=0.9 * weight, linestyle="--")
+
+    marks = np.array([each.times for each in scene.gestures if each.signal == signal]).reshape(-1, 7)
+    if 0 < len(marks := marks[(marks[:, -1] >= span[0]) & (marks[:, 0] <= span[1])]) <= MOST_BOUNDARIES / 5:
+        plateaus = [(target, release - target) for target, release in marks[:, [2, 4]]]
+        axes.broken_barh(plateaus, (low, high - low), color=colour(signal), alpha=0.14, linewidth=0)
+        for marker, at in zip(LANDMARK_MARKERS, marks.T, strict=True):
+            axes.plot(at, np.interp(at, times, values), **landmark_style(marker))
+    axes.set_ylim(low, high)
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+    in_units = f"({unit(signal)})" if unit(signal) else ""
+    _name(axes, *([] if spelt_out(signal) == signal else [spelt_out(signal)]), f"{signal} {in_units}")
+
+
+def landmark_style(marker: str) -> dict:
+    weight = matplotlib.rcParams["font.size"] / 7
+    size, fill = {"|": 5, "s": 2.4}.get(marker, 3), INK if marker == "o" else "white"
+    return {"linestyle": "", "marker": marker, "ms": size * weight, "mew": 0.5 * weight, "mec": INK, "mfc": fill}

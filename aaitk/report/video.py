@@ -1,0 +1,112 @@
+"""A scene as a video with its sound, for slides: H.264 and AAC in MP4, which presentation programs play."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
+
+from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.report.figure import legend_entries, styled
+from aaitk.report.mouth_plot import FAINT, MovingMouth
+from aaitk.report.scene import Scene
+from aaitk.report.timeline_plot import draw_timeline
+from aaitk.storage.atomic import whole_file
+from aaitk.storage.overwrite import guarded, samples_source
+
+WIDTH, HEIGHT, DPI = 1280, 720, 100
+FRAMES_A_SECOND = 50  # so that no closure falls between two
+AUDIO_RATE = 48000  # PowerPoint and QuickTime are surest of it
+PAGE_SECONDS = 4  # at most, in the plots at one time
+MOST_TIERS, MOST_SIGNALS = 3, 5
+PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.15, "top": 0.88, "hspace": 0.12}  # shares of the picture
+# The colours are converted as BT.709 and marked so, or players would differ in them.
+ENCODER = {"preset": "superfast", "crf": "21", "x264-params": "colorprim=bt709:transfer=bt709:colormatrix=bt709"}
+
+
+def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
+    with (
+        guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite),
+        styled(scene, path, {"font.size": 9}),
+        whole_file(path) as scratch,
+        av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as file,
+    ):
+        video = file.add_stream("libx264", FRAMES_A_SECOND, ENCODER, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
+        sound = file.add_stream("aac", AUDIO_RATE, layout="mono")
+        samples = (0.9 * scene.audio / max(np.abs(scene.audio).max(), 1e-3)).astype(np.float32)
+        step, converter = SAMPLE_RATE // FRAMES_A_SECOND, av.video.reformatter.VideoReformatter()
+        for number, picture in enumerate(pictures(scene)):
+            frame = av.VideoFrame.from_numpy_buffer(picture, "rgba")
+            frame = converter.reformat(frame, format="yuv420p", dst_colorspace="itu709", dst_color_range="MPEG")
+            chunk = av.AudioFrame.from_ndarray(samples[None, number * step : (number + 1) * step], "fltp", "mono")
+            frame.pts, chunk.pts, chunk.sample_rate = number, number * step, SAMPLE_RATE
+            file.mux([*video.encode(frame), *sound.encode(chunk)])
+        file.mux([*video.encode(), *sound.encode()])
+
+
+def pictures(scene: Scene) -> Iterator[np.ndarray]:
+    """(HEIGHT, WIDTH, 4) RGBA, each of the middle of the time for which it is shown. The next one overwrites it."""
+    count = -(-len(scene.audio) * FRAMES_A_SECOND // SAMPLE_RATE)
+    times = np.minimum(scene.start + (np.arange(count) + 0.5) / FRAMES_A_SECOND, scene.end)
+    frames, other_frames = _frames_at(scene, times), [None] * count
+    if other := scene.other:
+        own = scene.times - scene.start + other.start if scene.other_times is None else scene.other_times
+        other_frames = _frames_at(other, np.interp(times, scene.times, own))
+
+    figure = Figure((WIDTH / DPI, HEIGHT / DPI), DPI)
+    canvas = FigureCanvasAgg(figure)
+    mouth = _draw_still_parts(figure, scene)
+    cursor = Line2D([], [], color="#cf222e", linewidth=1.3, animated=True)
+    figure.add_artist(cursor)
+    pages = int(np.ceil((scene.end - scene.start) / PAGE_SECONDS))
+    for page in np.array_split(np.arange(count), pages):
+        first, last = scene.start + (page[0] + np.array([0, len(page)])) / FRAMES_A_SECOND
+        last = max(last, first + FRAME_LENGTH / SAMPLE_RATE)
+        tiers, signals = scene.all_tiers[:MOST_TIERS], scene.signals or scene.shown_signals[:MOST_SIGNALS]
+        inches = (PLOTS["right"] - PLOTS["left"]) * WIDTH / DPI
+        plots = draw_timeline(figure, scene, (first, last), tiers, signals, inches, **PLOTS)
+        canvas.draw()
+        background = canvas.copy_from_bbox(figure.bbox)
+        # Text is slow to draw, so the names are kept as pixels.
+        boxes = [name.get_bbox_patch() for name in mouth.names] if mouth else []
+        names = [canvas.copy_from_bbox(Bbox.padded(box.get_window_extent(), 1)) for box in boxes if box]
+        for number in page:
+            canvas.restore_region(background)
+            across = np.interp(times[number], (first, last), (PLOTS["left"], PLOTS["right"]))
+            cursor.set_data([across, across], [PLOTS["bottom"], PLOTS["top"]])
+            if mouth:
+                mouth.show(frames[number], other_frames[number])
+            for artist in [cursor, *(mouth.moving if mouth else [])]:
+                figure.draw_artist(artist)
+            for name in names:
+                canvas.restore_region(name)
+            yield np.asarray(canvas.buffer_rgba())
+        for axes in plots:
+            axes.remove()
+
+
+def _frames_at(scene: Scene, times: np.ndarray) -> list[int | None]:
+    """The nearest to each time; none where the trajectories do not reach."""
+    nearest = np.rint(np.interp(times, scene.times, np.arange(len(scene.times)))).astype(int)
+    is_near = np.abs(scene.times[nearest] - times) <= max(1 / FRAMES_A_SECOND, *np.diff(scene.times[:2]))
+    return [int(frame) if near else None for frame, near in zip(nearest, is_near, strict=True)]
+
+
+def _draw_still_parts(figure: Figure, scene: Scene) -> MovingMouth | None:
+    figure.text(0.015, 0.975, textwrap.shorten(scene.title, 50, placeholder="…"), size=15, weight="bold", va="top")
+    figure.legend(handles=legend_entries(scene), loc="upper right", ncols=4, frameon=False, fontsize=8.5)
+    mouth = None
+    if scene.sensors:
+        axes = figure.add_axes((0.015, 0.09, 0.52, 0.82))
+        axes.set_axis_off()
+        mouth = MovingMouth(axes, scene, weight=1.3, letter=11)
+        for artist in mouth.moving:
+            artist.set_animated(True)
+    words = " ".join([scene.note, *scene.remarks, mouth.mouth.caption if mouth else ""])
+    figure.text(0.015, 0.012, "\n".join(textwrap.wrap(words.strip(), 200, max_lines=3)), size=8, color=FAINT)
+    return mouth
