@@ -8,7 +8,7 @@ from matplotlib.patches import Ellipse, Polygon
 
 from aaitk.ema.anatomy import TONGUE
 from aaitk.report.head_drawing import IDLE
-from aaitk.report.midsagittal import OTHER_COLOUR, TRAIL_FRAMES, Midsagittal, sensor_paths
+from aaitk.report.midsagittal import OTHER_COLOUR, Midsagittal, sensor_paths
 from aaitk.report.scene import Scene, colour
 
 INK, FAINT = "#24292f", "#5c6670"
@@ -100,7 +100,7 @@ class MovingMouth(MouthPlot):
         self.leaders.set_data(xy([end for sensor in at for end in (at[sensor], self.mouth.names[sensor], GAP)]).T)
         self.rings.set_data(xy([] if frame is None else [path[frame] for path in self.measured.values()]).T)
         for sensor, trail in self.trails.items():
-            recent = [GAP] if frame is None else self.paths[sensor][max(frame + 1 - TRAIL_FRAMES, 0) : frame + 1]
+            recent = [GAP] if frame is None else self.paths[sensor][: frame + 1][-self.mouth.trail_frames :]
             trail.set_data(xy(recent).T)
         for sensor, error in self.errors.items():
             size = GAP if frame is None else 2 * self.deviations[sensor][frame]
