@@ -1,5 +1,6 @@
 """One recording's words and phones in time, and whether its transcript fits it."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,9 +16,13 @@ from aaitk.io.interval import Interval
 
 FRAME_EDGE = (FRAME_LENGTH - FRAME_SHIFT) / 2 / SAMPLE_RATE  # s; puts a boundary midway between two frames' centres
 # A frame's misfit is log2 of the rank of its aligned state, among all states by how well they fit it. Unlike a
-# likelihood, a rank hardly depends on the voice. Both limits were chosen on LibriSpeech's training and validation sets.
-MOST_MISFIT = 2.6  # on average over all the speech
+# likelihood, a rank hardly depends on the voice. The limits were chosen on LibriSpeech's training and validation sets.
+CLEAR_MISFIT = 1.9  # on average over all the speech: below it, no other aligner is tried
+MOST_MISFIT = 2.6  # likewise
+MOST_SHORT_MISFIT = 3.0  # in a word or two, where one odd sound is not evened out by the rest
+SHORT_FRAMES = 100
 MOST_LOCAL_MISFIT = 3.5  # on average over a stretch
+MOST_UNCLEAR_LOCAL_MISFIT = 3.7  # likewise, where noise or a telephone has raised the misfit throughout
 STRETCH_FRAMES = 60
 RUSHED_PHONES = 10  # so many in a row, each as short as the model allows, were not spoken
 
@@ -31,8 +36,19 @@ class WordAlignment(NamedTuple):
     doubt: str | None  # what speaks against the transcript
 
 
-def align_words(aligner: Aligner, waveform: np.ndarray, transcript: str) -> WordAlignment:
-    """From 16 kHz samples."""
+class _Fit(NamedTuple):
+    path: np.ndarray  # (frames,) positions in the transcript's chain
+    misfit: np.ndarray  # (frames,) 0 in quiet frames that were aligned as a pause
+    frames: int  # all the others
+
+    @property
+    def mean(self) -> float:
+        return float(self.misfit.sum()) / self.frames
+
+
+def align_words(aligners: Sequence[Aligner], waveform: np.ndarray, transcript: str) -> WordAlignment:
+    """From 16 kHz samples, by the aligner that fits them best. The first is for clean speech, and gives the lexicon."""
+    aligner = aligners[0]
     unknown = [spelling for spelling, phones in aligner.lexicon.words(transcript) if not phones]
     words = aligner.lexicon.with_guesses([transcript]).words(transcript)
     if unread := [spelling for spelling, phones in words if not phones]:
@@ -41,14 +57,29 @@ def align_words(aligner: Aligner, waveform: np.ndarray, transcript: str) -> Word
             "write numbers and symbols as English words, or give their phones with --lexicon"
         )
     utterance = Transcribed.of(waveform, [phones for _, phones in words])
-    chain = utterance.chain(aligner.phone_set)
-    [path] = best_paths([chain], [utterance.features], aligner.model.score)
-    if path is None:
-        raise AaitkError(UNFINISHED)
-    phones = _on_the_clock(path_intervals(path, utterance.labels), len(waveform) / SAMPLE_RATE)
+    fit = _best_fit(aligners, utterance)
+    phones = _on_the_clock(path_intervals(fit.path, utterance.labels), len(waveform) / SAMPLE_RATE)
     guesses = {spelling: " ".join(own) for spelling, own in words if spelling in unknown}
-    doubt = _poor_fit(aligner, utterance, chain.states[path]) or _rush(phones)
+    doubt = _poor_fit(fit) or _rush(phones)
     return WordAlignment(_word_tier(words, phones), phones, guesses, doubt)
+
+
+def _best_fit(aligners: Sequence[Aligner], utterance: Transcribed) -> _Fit:
+    fits = []
+    for aligner in aligners:
+        chain = utterance.chain(aligner.phone_set)
+        [path] = best_paths([chain], [utterance.features], aligner.model.score)
+        if path is None:
+            continue
+        scores, states = aligner.model.score(utterance.features), chain.states[path]
+        ranks = (scores >= np.take_along_axis(scores, states[:, None], axis=1)).sum(axis=1)
+        counted = utterance.speech | (states >= STATES_PER_PHONE)
+        fits.append(_Fit(path, np.log2(ranks) * counted, int(counted.sum())))
+        if fits[0].mean < CLEAR_MISFIT:
+            break
+    if not fits:
+        raise AaitkError(UNFINISHED)
+    return min(fits, key=lambda fit: fit.mean)
 
 
 def _on_the_clock(phones: list[Interval], duration: float) -> list[Interval]:
@@ -66,15 +97,12 @@ def _word_tier(words: list[tuple[str, list[str]]], phones: list[Interval]) -> li
     return sorted(tier)
 
 
-def _poor_fit(aligner: Aligner, utterance: Transcribed, states: np.ndarray) -> str | None:
-    scores = aligner.model.score(utterance.features)
-    ranks = (scores >= np.take_along_axis(scores, states[:, None], axis=1)).sum(axis=1)
-    counted = utterance.speech | (states >= STATES_PER_PHONE)  # all but quiet frames that were aligned as a pause
-    misfit = np.log2(ranks) * counted
-    if misfit[counted].mean() > MOST_MISFIT:
+def _poor_fit(fit: _Fit) -> str | None:
+    if fit.mean > (MOST_SHORT_MISFIT if fit.frames < SHORT_FRAMES else MOST_MISFIT):
         return "the transcript fits the speech poorly: it may be the wrong one or only a part, or the audio noisy"
-    poor = np.convolve(misfit, np.ones(STRETCH_FRAMES), "same") > MOST_LOCAL_MISFIT * STRETCH_FRAMES
-    stretches = list(runs(np.convolve(poor, np.ones(STRETCH_FRAMES), "same")[: len(states)] > 0))
+    most = MOST_LOCAL_MISFIT if fit.mean < CLEAR_MISFIT else MOST_UNCLEAR_LOCAL_MISFIT
+    poor = np.convolve(fit.misfit, np.ones(STRETCH_FRAMES), "same") > most * STRETCH_FRAMES
+    stretches = list(runs(np.convolve(poor, np.ones(STRETCH_FRAMES), "same")[: len(fit.path)] > 0))
     if not stretches:
         return None
     times = ", ".join(

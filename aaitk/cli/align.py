@@ -28,7 +28,7 @@ from aaitk.storage.overwrite import channel_sources, guarded
 
 logger = logging.getLogger(__name__)
 
-ALIGNER = READY_FOLDER / "aligner.safetensors"
+ALIGNERS = [READY_FOLDER / f"aligner{audio}.safetensors" for audio in ("", "_noise", "_telephone")]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         raise AaitkError(f"--transcript is for one recording, and there are {len(inputs)}; give --transcripts FILE")
     if args.out and args.out.suffix.lower() == ".textgrid":
         raise AaitkError(f"{args.out}: TextGrids are named after their recordings; give a folder for them")
-    aligner, transcripts = _aligner(args.lexicon), Transcripts(inputs, args.transcript, args.transcripts)
+    aligners, transcripts = _aligners(args.lexicon), Transcripts(inputs, args.transcript, args.transcripts)
     paths = {each: _textgrid_path(each, args.out) for each in inputs}
     outputs = [(path, [each.source, *channel_sources(args.channel)]) for each, path in paths.items()]
     reads = [args.lexicon, *transcripts.files(), *(file for each in inputs for file in files_of(each.source))]
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     with guarded("align", outputs, reads=reads, overwrite=args.overwrite):
         for each, path in paths.items():
             try:
-                tiers = _tiers(aligner, each, transcripts, args.keep_doubtful)
+                tiers = _tiers(aligners, each, transcripts, args.keep_doubtful)
             except AaitkError as error:
                 if len(inputs) == 1:
                     raise naming(each, error) from error
@@ -72,11 +72,12 @@ def run(args: argparse.Namespace) -> int:
     return 0 if written == len(inputs) else 1
 
 
-def _aligner(lexicon: Path | None) -> Aligner:
+def _aligners(lexicon: Path | None) -> list[Aligner]:
     entries = read_text(lexicon) if lexicon else ""
     with about(lexicon):
         parse_entries(entries)
-    return replace(Aligner.load(ALIGNER, "install aaitk again"), lexicon=Lexicon("english", entries))
+    english = Lexicon("english", entries)
+    return [replace(Aligner.load(path, "install aaitk again"), lexicon=english) for path in ALIGNERS]
 
 
 def _textgrid_path(recording: Input, folder: Path | None) -> Path:
@@ -88,9 +89,9 @@ def _textgrid_path(recording: Input, folder: Path | None) -> Path:
 
 
 def _tiers(
-    aligner: Aligner, recording: Input, transcripts: Transcripts, keep_doubtful: bool
+    aligners: list[Aligner], recording: Input, transcripts: Transcripts, keep_doubtful: bool
 ) -> dict[str, list[Interval]]:
-    alignment = align_words(aligner, recording.open().whole(), transcripts.of(recording))
+    alignment = align_words(aligners, recording.open().whole(), transcripts.of(recording))
     if alignment.doubt and not keep_doubtful:
         raise AaitkError(f"{alignment.doubt}; correct the transcript, or add --keep-doubtful and check in Praat")
     if alignment.doubt:

@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 import soundfile
 from praatio import textgrid
+from scipy.signal import decimate
 
 from aaitk.align.aligner import Aligner
-from aaitk.audio.reading import read_audio
-from aaitk.cli.align import ALIGNER
+from aaitk.align.words import align_words
+from aaitk.audio.reading import read_audio, to_model_rate
+from aaitk.cli.align import ALIGNERS
+from aaitk.features.level import speech_power
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.mview import read_mview
 from aaitk.io.table import read_table
@@ -76,6 +79,20 @@ def test_a_transcript_that_does_not_fit_is_named(transcript, cause, take, run_ma
     assert not Path("take.TextGrid").exists()
 
 
+@pytest.mark.parametrize("flaw", ["noise", "8 kHz"])
+def test_poor_audio_is_aligned_and_a_wrong_transcript_still_refused(flaw, real_data):
+    texts, rng = read_table(real_data / "librispeech" / "transcripts.tsv"), np.random.default_rng(0)
+    aligners, doubted = list(map(Aligner.load, ALIGNERS)), []
+    for file in sorted((real_data / "librispeech" / "test-other" / "1998").rglob("*.flac")):
+        clean, text = read_audio(file), texts[file.stem]
+        noisy = clean + (speech_power(clean) / 10) ** 0.5 * rng.standard_normal(len(clean), "f")
+        poor = noisy if flaw == "noise" else to_model_rate(decimate(clean, 2), 8000)
+        backward = " ".join(reversed(text.split()))
+        doubted.append([bool(align_words(aligners, poor, each).doubt) for each in (text, backward)])
+    right, wrong = np.sum(doubted, axis=0)
+    assert right <= 1 and wrong >= 9
+
+
 def test_a_doubtful_textgrid_can_be_kept(take, run_main):
     assert "fit" in run_main("align", take, "--transcript", "usual with time", "--keep-doubtful")
     assert labels("take.TextGrid", "words") == "usual with time"
@@ -120,7 +137,7 @@ def test_a_data_directory_gives_its_own_text(take, run_main):
 def test_it_needs_no_torch_and_ships_no_guesses(take):
     code = "import sys; from aaitk.__main__ import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, "align", take, "--transcript", SAID], check=True)
-    assert Aligner.load(ALIGNER).lexicon.text == ""
+    assert all(Aligner.load(path).lexicon.text == "" for path in ALIGNERS)
 
 
 def test_real_speech_agrees_with_its_corpus_labels(real_data, run_main):
