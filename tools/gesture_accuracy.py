@@ -1,4 +1,4 @@
-"""Print the table of docs/measures.md: how predicted gestures compare with measured ones.
+"""Print the tables of docs/measures.md: how predicted gestures compare with measured ones.
 
     python tools/gesture_accuracy.py egs/mandarin_ema/data egs/mandarin_ema/exp/fast/model.safetensors WORK_DIR
 
@@ -28,6 +28,7 @@ SIZES = {
     "peak speed": ["peak_speed_in_mm_s", "peak_speed_out_mm_s"],
     "duration": ["duration_gesture_s"],
 }
+FACTORS = {"displacement": "displacement_factor", "peak speed": "peak_speed_factor"}
 ADAPTATION_UTTERANCES = 24
 
 
@@ -64,8 +65,12 @@ def pairs(measured: pd.DataFrame, predicted: pd.DataFrame, rule: str) -> tuple[p
     return measured.loc[both], predicted.loc[both], len(measured)
 
 
-def ratio(measured: pd.DataFrame, predicted: pd.DataFrame, size: str) -> float:
-    return predicted[SIZES[size]].to_numpy().mean() / measured[SIZES[size]].to_numpy().mean()
+def compared(measured: pd.DataFrame, predicted: pd.DataFrame, size: str) -> str:
+    truth, guess = (each[SIZES[size]].to_numpy() for each in (measured, predicted))
+    cell = f"{guess.mean() / truth.mean():.2f} (r {np.corrcoef(truth.ravel(), guess.ravel())[0, 1]:.2f})"
+    if size in FACTORS and ((factors := predicted[[FACTORS[size]]].to_numpy()) != 1).any():
+        return f"{(guess / factors).mean() / truth.mean():.2f} → {cell}"
+    return cell
 
 
 def main() -> None:
@@ -74,22 +79,17 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     prepare({name: DataDir.load(args.data / name) for name in ("train", "valid", "test")}, args.work_dir)
-    measured = {name: tokens(args.work_dir, name, "measured", args.seen_model) for name in ("valid", "test")}
-    print(f"| model | gesture | found | landmark error | {' | '.join(SIZES)} | factors | corrected |\n{'| --- ' * 9}|")
-    for system in ("seen", "adapted", "`general`"):
-        predicted = {name: tokens(args.work_dir, name, system, args.seen_model) for name in measured}
-        for gesture, rule in GESTURES.items():
-            truth, guess, count = pairs(measured["test"], predicted["test"], rule)
-            error = np.median(np.abs(guess[LANDMARKS] - truth[LANDMARKS]))
-            cells = [system, gesture, f"{len(truth)} of {count}", f"{1000 * error:.0f} ms"]
-            for size, columns in SIZES.items():
-                correlation = np.corrcoef(*(each[columns].to_numpy().ravel() for each in (truth, guess)))[0, 1]
-                cells.append(f"{ratio(truth, guess, size):.2f} (r {correlation:.2f})")
-            validation = pairs(measured["valid"], predicted["valid"], rule)[:2]
-            factors = {size: 1 / ratio(*validation, size) for size in ("displacement", "peak speed")}
-            cells.append(", ".join(f"{factor:.2f}" for factor in factors.values()))
-            cells.append(", ".join(f"{factor * ratio(truth, guess, size):.2f}" for size, factor in factors.items()))
-            print(f"| {' | '.join(cells)} |", flush=True)
+    for name in ("valid", "test"):
+        measured = tokens(args.work_dir, name, "measured", args.seen_model)
+        print(f"\n{name}\n\n| model | gesture | found | landmark error | {' | '.join(SIZES)} |\n{'| --- ' * 7}|")
+        for system in ("seen", "adapted", "`general`"):
+            predicted = tokens(args.work_dir, name, system, args.seen_model)
+            for gesture, rule in GESTURES.items():
+                truth, guess, count = pairs(measured, predicted, rule)
+                error = np.median(np.abs(guess[LANDMARKS] - truth[LANDMARKS]))
+                cells = [system, gesture, f"{len(truth)} of {count}", f"{1000 * error:.0f} ms"]
+                cells += [compared(truth, guess, size) for size in SIZES]
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -110,6 +110,8 @@ class LabelsStopEarly(AaitkError):
 def check_fit(intervals: Sequence[Interval], frames: int) -> None:
     """Refuse labels that cannot belong to audio of so many frames. All labels that meet their audio pass here."""
     ordered = in_order(intervals) or [Interval(0, 0, "")]
+    if all(label and start == end for start, end, label in ordered):
+        raise AaitkError("the labels mark single moments, which only `aaitk measure` takes; give intervals")
     shortest = (FRAME_LENGTH + (frames - 1) * FRAME_SHIFT) / SAMPLE_RATE
     longest = shortest + 1 / FRAME_RATE
 

@@ -24,11 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--speaker", help="which speaker of a data directory, or what to call the folder's")
     parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
+    parser.add_argument(
+        "--palate", type=Path, metavar="FILE", help="a trace, to learn constrictions (default: the data directory's)"
+    )
     add_overwrite(parser)
     add_device(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from aaitk.data.directory import DataDir
+    from aaitk.ema.palate import read_palate, stored_palate
     from aaitk.inference.card import Source
     from aaitk.inference.model import EXPORTED_SUFFIX, Model
     from aaitk.training.adaptation import adapt
@@ -41,14 +46,18 @@ def run(args: argparse.Namespace) -> None:
         raise AaitkError(f"{out} would not be an ONNX file; end --out in .safetensors, then run aaitk export")
     sources = [args.data, args.speaker] if args.speaker and (args.data / "utt2spk").is_file() else [args.data]
     sources += channel_sources(args.channel)
-    with guarded("adapt", [out], sources, reads=[model_file, *_files_of(args.data)], overwrite=args.overwrite):
+    reads = [model_file, args.palate, *_files_of(args.data)]
+    with guarded("adapt", [out], sources, reads=reads, overwrite=args.overwrite):
         model = Model.load(model_file, args.device)
         speaker, corpus, recordings = read_speaker(args.data, args.speaker, args.channel)
         source = Source(
             corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
         )
+        palate = stored_palate(DataDir.load(args.data), speaker) if (args.data / "utt2spk").is_file() else None
+        if args.palate:
+            palate = read_palate(args.palate, (track for _, track in recordings.values()))
         with tuned_for_training():
-            adapt(model, speaker, recordings, source, corpus.origin_at_incisors).save(out)
+            adapt(model, speaker, recordings, source, corpus.origin_at_incisors, palate=palate).save(out)
     print(f"Wrote {out}. Use it with: aaitk invert {out} AUDIO --speaker {speaker} --out DIR")
 
 

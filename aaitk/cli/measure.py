@@ -5,7 +5,7 @@
 
 An input is a trajectory file, an EMA file, audio, a folder of them, or a Kaldi data directory.
 Audio is inverted where there are no trajectories, or if --model is given. Predicted movements are timed well,
-but their sizes and speeds are rough: docs/measures.md says how rough.
+but their sizes and speeds are rough, even where the model corrects them: docs/measures.md says how rough.
 """
 
 import argparse
@@ -60,8 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     how.add_argument(
         "--palate", metavar=f"PATH|{ENVELOPE}", help="a trace, or a data directory that has them: adds constrictions"
     )
-    audio = parser.add_argument_group("for audio")
-    audio.add_argument("--model", metavar="MODEL", help="as for `aaitk invert` (default: general)")
+    audio = parser.add_argument_group("for predictions")
+    audio.add_argument("--model", metavar="MODEL", help="for audio (default: general), or that made the files")
     audio.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on")
     audio.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     add_device(parser)

@@ -19,13 +19,19 @@ from aaitk.io.sweep import COORDINATE, check_size
 from aaitk.trajectories import Trajectories
 
 FROM_TONGUE = "the upper envelope of the tongue's positions"
+MISFIT = (
+    "does not lie over the tongue as a palate does; "
+    "give a trace of the same talker and visit, with the same head correction and origin"
+)
 
 STEP_MM = 2  # between the points of an outline that is made from a cloud
 LENGTHS_MM = (15, 140)  # under tenfold, so that only one unit fits
 MOST_POINTS = 200_000  # of the tongue, kept in memory
 STRAY_SHARE = 0.002  # of the tongue's positions, which may lie outside their envelope
 STEEPEST_FRONT, STEEPEST_BACK = 5, 1.5  # an envelope's end that falls faster is the side of the cloud, not its roof
-FARTHEST_MM, DEEPEST_MM = 15, 5  # the tongue's nearest approach; and how far a twentieth of it may pass through
+FARTHEST_MM = 7  # the tongue's nearest approach; a sensor stays a few mm off even in a closure
+FARTHEST_IN_ONE_MM = 10  # likewise in a single recording, which may have only open consonants
+DEEPEST_MM = 5  # how far a twentieth of the tongue's positions may pass through
 LEAST_RISE_MM = 4  # from the front end to the top
 SAMPLES_PER_BLOCK = 1 << 14
 
@@ -62,6 +68,14 @@ def with_constrictions(track: Trajectories, palate: Palate) -> Trajectories:
     for sensor in _tongue_sensors(track):
         columns[sensor + DEGREE], columns[sensor + PLACE] = palate.nearest(track[f"{sensor}_x"], track[f"{sensor}_y"])
     return replace(track, values=np.column_stack(list(columns.values())), channels=tuple(columns), deviations=None)
+
+
+def check_constrictions(track: Trajectories, palate: Palate, must_come_near: bool) -> None:
+    """Refuses one recording, `with_constrictions`, that lies otherwise than those for which the palate was accepted."""
+    degrees = np.ravel([track[sensor + DEGREE] for sensor in _tongue_sensors(track)])
+    degrees = degrees[np.isfinite(degrees)]
+    if len(degrees) and (_passes_through(degrees) or (must_come_near and degrees.min() > FARTHEST_IN_ONE_MM)):
+        raise AaitkError(f"{palate.source} {MISFIT}")
 
 
 def stored_palate(data: DataDir, speaker: str) -> Palate | None:
@@ -124,10 +138,7 @@ def read_palate(
     if len(fitting) > 1:
         fitting = [each for each in fitting if each.points[:, 1].max() - each.points[0, 1] > LEAST_RISE_MM] or fitting
     if not fitting:
-        raise AaitkError(
-            f"{path} does not lie over the tongue as a palate does; "
-            "give a trace of the same visit, with the same head correction and origin"
-        )
+        raise AaitkError(f"{path} {MISFIT}, and speech that has sounds such as t, s or k")
     if len(fitting) > 1:
         raise AaitkError(f"{path} fits the tongue in more than one way; give --forward and --up, or save only x and y")
     return fitting[0]
@@ -201,7 +212,11 @@ def _lies_over(points: np.ndarray, tongue: np.ndarray) -> bool:
     if len(under) < len(tongue) / 10:
         return False
     distances, _ = Palate(points, "").nearest(*under.T)
-    return bool(distances.min() < FARTHEST_MM and np.quantile(distances, 0.05) > -DEEPEST_MM)
+    return bool(np.quantile(distances, STRAY_SHARE) < FARTHEST_MM) and not _passes_through(distances)
+
+
+def _passes_through(distances: np.ndarray) -> bool:
+    return bool(np.mean(distances < -DEEPEST_MM) > 0.05)
 
 
 def _tongue_sensors(track: Trajectories) -> list[str]:

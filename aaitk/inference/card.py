@@ -51,6 +51,7 @@ class ModelCard(Settings):
     ctc_units: int = 0
     parameters: int = 0
     deviation_scales: dict[str, tuple[float, ...]] = {}  # by channel, for `seen` and for `unseen` talkers
+    movement_factors: dict[str, dict[str, tuple[float, float]]] = {}  # likewise: for displacement and peak speed
     narrow_band: bool = False  # whether the speech that it was validated on was
     scores: dict[str, Score] = {}  # by the set's name
     plug_ins: dict[str, tuple[float, ...]] = {}  # what the user's own cores and front end gave for a fixed input

@@ -1,4 +1,4 @@
-"""Files that stand in for a TextGrid: MOCHA's and HTK's .lab, xlabel, and the words and phones in an MVIEW file."""
+"""Files that stand in for a TextGrid: MOCHA's and HTK's .lab, xlabel, and MVIEW's labels."""
 
 import re
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ TIME = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 SPAN_ROW = re.compile(rf"\s*({TIME})\s+({TIME})\s+(\S.*)")
 XLABEL_ROW = re.compile(rf"\s*({TIME})\s+-?\d+(?:\s+(.*))?")  # the second number is a colour
 XLABEL_HEADER = re.compile(r"\A(?:.*\n){0,40}?[ \t]*#[ \t]*$", re.MULTILINE)
+MVIEW_HEADER = re.compile(r"\s*LABEL\s+OFFSET\b.*")
+MVIEW_ROW = re.compile(rf"([^\t]*)\t *({TIME})(?:\s.*)?")  # in ms; a note may follow
 HTK_UNITS = 10_000_000  # in a second
 SHORTEST_HTK = 100_000  # 10 ms in those units, and more than a day in seconds
 
@@ -39,14 +41,20 @@ def holds_labels(path: Path) -> bool:
 
 
 def has_rows(text: str) -> bool:
-    return bool(XLABEL_HEADER.match(text) or SPAN_ROW.fullmatch(text.lstrip().partition("\n")[0]))
+    return bool(
+        XLABEL_HEADER.match(text) or MVIEW_HEADER.match(text) or SPAN_ROW.fullmatch(text.lstrip().partition("\n")[0])
+    )
 
 
 def row_tier(path: Path, text: str) -> Tier:
     """The one tier of a text that `has_rows`. It is named by the file's suffix, but a .lab holds phones."""
     name = "phones" if path.suffix.lower() in (".lab", "") else path.suffix[1:]
+    if header := MVIEW_HEADER.match(text):
+        rows = _rows(path, _without(header), MVIEW_ROW, "label<tab>milliseconds")
+        moments = [(_number(offset) / 1000, label.strip() or "mark") for label, offset in rows]
+        return "marks", [Interval(time, time, label) for time, label in moments]
     if header := XLABEL_HEADER.match(text):
-        rows = _rows(path, "\n" * header[0].count("\n") + text[header.end() :], XLABEL_ROW, "end colour label")
+        rows = _rows(path, _without(header), XLABEL_ROW, "end colour label")
         ends = [_number(end) for end, _ in rows]
         spans = zip([0.0, *ends], ends, rows, strict=False)
         # EMU marks where the first label starts with H#.
@@ -63,6 +71,11 @@ def mview_tiers(path: Path) -> list[Tier]:
     from aaitk.io.mview import read_mview_tiers  # it brings numpy
 
     return read_mview_tiers(path)
+
+
+def _without(header: re.Match[str]) -> str:
+    """The rest of the text, with its lines numbered as before."""
+    return "\n" * header[0].count("\n") + header.string[header.end() :]
 
 
 def _rows(path: Path, text: str, pattern: re.Pattern[str], form: str) -> list[tuple[str, ...]]:

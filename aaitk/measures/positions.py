@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from aaitk.dsp.clock import frame_times
+from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.ema.reading import as_recorded, read_sweep, regular_grid
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError
@@ -43,6 +43,23 @@ def read_positions(path: Path, recording: str = "") -> Trajectories:
             if " --" in str(error):
                 raise AaitkError(f"{error}. Do that with `aaitk convert`, and use its CSV file") from error
             raise
+    return _as_track(path, stored)
+
+
+def read_archive(path: Path) -> dict[str, Trajectories]:
+    """Every recording in a Kaldi archive from `aaitk invert`, by its key."""
+    from aaitk.io.ark import read_matrices
+
+    entries = read_matrices(f"ark:{path.absolute()}")
+    return {key: _as_track(path, _named_beside(path, frame_times(len(each)), each)) for key, each in entries}
+
+
+def is_prediction(track: Trajectories) -> bool:
+    """Told by the clock, which every format keeps: no device has its first frame at 12.5 ms, and 100 a second."""
+    return abs(track.start - frame_times(1).item()) < 1e-4 and abs(track.rate - FRAME_RATE) < 1e-2
+
+
+def _as_track(path: Path, stored: _Stored) -> Trajectories:
     if len(set(stored.names)) < len(stored.names):
         raise AaitkError(f"{path} has two columns of the same name; rename or remove one")
     channels = tuple(name for name in stored.names if not name.endswith(DEVIATION_SUFFIX))
@@ -111,7 +128,8 @@ def _entry(archive: Path, recording: str) -> np.ndarray:
 
 
 def _named_beside(path: Path, times: np.ndarray, values: np.ndarray) -> _Stored:
-    listing = path.with_name(CHANNELS)
+    own = path.with_suffix(f".{CHANNELS}")  # from `aaitk clean`
+    listing = own if own.is_file() else path.with_name(CHANNELS)
     names = tuple(read_text(listing).split()) if listing.is_file() else ()
     if values.ndim != 2 or len(names) != values.shape[1]:
         raise AaitkError(f"{path} does not name its channels; keep the {CHANNELS} of `aaitk invert` beside it")

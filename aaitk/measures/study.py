@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,37 @@ import pyarrow as pa
 
 from aaitk.align.phone_set import is_silence
 from aaitk.data.directory import DataDir
-from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
+from aaitk.ema.palate import (
+    FROM_TONGUE,
+    Palate,
+    check_constrictions,
+    palate_from_tongue,
+    read_palate,
+    stored_palate,
+    with_constrictions,
+)
+from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError, about, naming
 from aaitk.inference.bulk.inputs import Input
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
 from aaitk.measures.landmarks import Landmarks
+from aaitk.measures.positions import is_prediction
 from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.takes import Labels, Takes
 from aaitk.measures.tokens import Columns, Tokens
+from aaitk.scoring.movement import CUTOFF_HZ, Factors
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 FilePath = str | os.PathLike[str]
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
+FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
 MOST_POINTS = 1000
 ENVELOPE = "tongue"
 OWN_COLUMNS = {"file", "talker", "token", "label", "label_before", "label_after", "start_s", "end_s", "palate"}
-OWN_COLUMNS |= {"gesture", "problem", *Landmarks._fields}
+OWN_COLUMNS |= {"gesture", "gesture_rebuilt", "displacement_factor", "peak_speed_factor", "problem", *Landmarks._fields}
 
 
 @dataclass(frozen=True)
@@ -192,10 +205,16 @@ class Study:
         settings, talker, (tier, others) = self._settings, self._takes.talker(take), self.labels[take]
         _check_fit(take, track, self.labels[take])
         palate = self._palates.get(talker)
-        signals = signals_of(with_constrictions(track, palate) if palate else track, settings.lowpass)
+        factors = self._factors if is_prediction(track) else None
+        if palate:
+            track = with_constrictions(track, palate)
+            lingual = sum(each.label in rules and rules[each.label].signal.endswith(DEGREE) for each in tier)
+            if settings.palate != ENVELOPE:
+                check_constrictions(track, palate, must_come_near=not self._given and lingual >= FEWEST_CONSTRICTIONS)
+        signals = signals_of(track, settings.lowpass)
         tokens = Tokens(tier, signals, track.rate, track.start)
         columns = tokens.context({f"tier_{name}" if name in OWN_COLUMNS else name: others[name] for name in others})
-        columns |= tokens.gestures(rules, settings.threshold)
+        columns |= tokens.gestures(rules, settings.threshold, factors)
         speech = np.array([not is_silence(label) for label in tokens.labels], bool)
         for name in signals:
             columns |= tokens.summary(name, settings.at)
@@ -205,6 +224,19 @@ class Study:
         source = {"file": take.name.encode(errors="replace").decode(), "talker": talker}
         self._tokens.append(_table(source | ({"palate": palate.source} if palate else {}), columns))
         self._long.append(_table(source, tokens.curves(settings.points)))
+
+    @cached_property
+    def _factors(self) -> Factors:
+        """For predictions. The first one says what is done to them."""
+        factors, why_none = self._takes.factors(), self._takes.why_no_factors()
+        if factors and 0 < self._settings.lowpass < CUTOFF_HZ:
+            factors, why_none = {}, f"the model's factors do not hold for a low-pass under {CUTOFF_HZ:g} Hz"
+        if factors:
+            logger.info("Predicted gestures' displacements and peak speeds are multiplied by the table's factors")
+        else:
+            logger.info("Predicted displacements and peak speeds are not corrected, and mostly too low: %s", why_none)
+        logger.info("See docs/measures.md for how far predicted measures can be trusted")
+        return factors
 
     def _zscored(self, table: pa.Table) -> pa.Table:
         talkers, rows = np.unique(np.array(table["talker"].fill_null("").to_pylist(), str), return_inverse=True)
@@ -232,9 +264,11 @@ def _check_fit(take: Input, track: Trajectories, labels: Labels) -> None:
         raise AaitkError("its tier has no labels; label it, or choose another with --tier")
     last = max(interval.end for interval in tier)
     mismatch = f"the labels end at {last:.2f} s but the trajectories at {end:.2f} s; check that they belong together"
-    if last > end + MAX_OVERHANG_S:
+    # Labels that end in a pause are meant to reach the end. Others may list only some of the speech.
+    is_early = last < end - MAX_OVERHANG_S and any(interval.start < interval.end for interval in tier)
+    if last > end + MAX_OVERHANG_S or (is_early and is_silence(tier[-1].label)):
         raise AaitkError(mismatch)
-    if last < end - MAX_OVERHANG_S and is_silence(tier[-1].label):
+    if is_early:
         logger.warning("%s: %s", take, mismatch)
 
 

@@ -14,23 +14,26 @@ from aaitk.errors import AaitkError
 from aaitk.inference.bulk.annotations import TextGrids, read_talkers
 from aaitk.inference.bulk.inputs import Input, files_of, find_inputs, named_apart
 from aaitk.inference.bulk.inversion import Inversion, Options, Outcome
+from aaitk.inference.bulk.outputs import ARCHIVE, CHANNELS
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE
+from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.emu import sensor_files
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import read_with_other_tiers
-from aaitk.measures.positions import read_positions
+from aaitk.measures.positions import is_prediction, read_archive, read_positions
+from aaitk.scoring.movement import Factors
 from aaitk.storage.folders import files_under
 from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
+ARCHIVE_TABLE = Path(ARCHIVE).with_suffix(".scp").name
 Labels = tuple[list[Interval], dict[str, list[Interval]]]  # the tier of tokens, and the others by name
 
 
 class Takes:
-    """Files of positions, unless a `model` is named or there is only audio."""
+    """Files of positions, unless there is audio alone, or audio and a `model`."""
 
     def __init__(
         self,
@@ -45,15 +48,23 @@ class Takes:
         if missing := [path for path in [*paths, textgrids] if path and not path.exists()]:
             raise AaitkError(f"there is no file or folder {missing[0]}; check the name")
         self._data = cache(DataDir.load)
+        self._archive, self._beside = cache(read_archive), cache(TextGrids)
         self._inversion: Inversion | None = None
+        self._model: Model | None = None
+        self._speaker = speaker
         self._textgrid = textgrids if textgrids and textgrids.is_file() else None
         self._textgrids = TextGrids(None if self._textgrid else textgrids)
-        found = {} if model else {path: self._positions_in(path, utt2spk) for path in paths}
+        self._given = [*paths, *filter(None, [utt2spk])]
+        found = {path: [] if model and _has_audio(path) else self._positions_in(path, utt2spk) for path in paths}
         if any(found.values()):
             if audio := [path for path, own in found.items() if not own]:
                 raise AaitkError(f"{audio[0]} holds no trajectories, as other inputs do; measure audio on its own")
-            if speaker or channel:
-                raise AaitkError("--speaker and --channel are for audio; add --model, or leave them out")
+            if channel or (speaker and not model):
+                raise AaitkError("--speaker is for a model, and --channel for audio; add --model, or leave them out")
+            if model:
+                self._given.append(find_model(model))
+                self._model = Model.load(self._given[-1])
+                self._speaker = speaker and self._model.speaker_named(speaker)
             self.inputs = named_apart(list(dict.fromkeys(each for own in found.values() for each in own)))
             self._talkers = read_talkers(utt2spk, self.inputs) if utt2spk else {}
         else:
@@ -66,14 +77,24 @@ class Takes:
             opened.card.warn_if_synthetic()
             mouth = opened.describe_mouth(opened.speaker_named(speaker) if speaker else AVERAGE)
             logger.info("Measuring what %s predicts from the audio, in %s", model or "general", mouth)
-            logger.info("Predicted sizes and speeds are rough, and speeds mostly too low; see docs/measures.md")
+            self._model = opened
         if self._textgrid and len(self.inputs) > 1:
             raise AaitkError(f"{textgrids} labels one recording, and there are {len(self.inputs)}; give a folder")
-        self._given = [*paths, *filter(None, [utt2spk])]
 
     @property
     def are_predicted(self) -> bool:
         return self._inversion is not None
+
+    def factors(self) -> Factors:
+        """What the model found on validation data for this kind of talker; none if no model is known."""
+        return self._model.card.movement_factors.get("seen" if self._speaker else "unseen", {}) if self._model else {}
+
+    def why_no_factors(self) -> str:
+        if not self._model:
+            return "to correct them, add the --model and --speaker that made these files"
+        if not self._speaker and self._model.card.movement_factors.get("seen"):
+            return "the model has factors only for its own speakers; name one with --speaker"
+        return "the model has no factors for this talker"
 
     def files(self) -> list[Path]:
         """All that may be read."""
@@ -85,7 +106,8 @@ class Takes:
     def talker(self, take: Input) -> str:
         if self._inversion:
             return self._inversion.talkers.name_of(take)
-        return self._talkers.get(take) or (self._data(take.directory).utt2spk[take.stem] if take.directory else "")
+        own = self._data(take.directory).utt2spk[take.stem] if take.directory else self._speaker
+        return self._talkers.get(take) or own or ""
 
     def labels(self, take: Input, tier: str | None) -> Labels:
         if path := self._label_file(take):
@@ -107,13 +129,21 @@ class Takes:
                 yield take, error
 
     def _read(self, take: Input) -> Trajectories:
-        if not take.directory:
-            return read_positions(Path(take.source))
-        data = self._data(take.directory)
-        return without_stretches(data.ema(take.stem), data.masked(take.stem))
+        if take.directory:
+            data = self._data(take.directory)
+            track = without_stretches(data.ema(take.stem), data.masked(take.stem))
+        elif isinstance(take.source, str):
+            track = self._archive(Path(take.source))[take.stem]
+        else:
+            track = read_positions(take.source)
+        if self._model and not (is_prediction(track) and set(self._model.channels) <= set(track.channels)):
+            raise AaitkError("it is neither audio nor a prediction of this model; leave out --model")
+        return track
 
     def _label_file(self, take: Input) -> Path | None:
-        return self._textgrid or self._textgrids.of(take)
+        found = self._textgrid or self._textgrids.of(take)
+        is_archived = not (self._inversion or take.directory or isinstance(take.source, Path))
+        return self._beside(Path(take.source).parent).of(take) if is_archived and not found else found
 
     def _positions_in(self, path: Path, utt2spk: Path | None) -> list[Input]:
         if (path / "ema.scp").is_file():
@@ -121,16 +151,29 @@ class Takes:
             keys = self._data(path).utterances
             return [Input(locations.get(key, ""), key, key.replace("/", "-"), directory=path) for key in keys]
         if not path.is_dir():
-            if path.suffix.lower() in (".ark", ".sound") or path.name == "trajectories.scp":
-                raise AaitkError(f"{path} does not name its channels; invert with --format csv, npz or mat")
-            return [] if path.suffix.lower() in (*AUDIO_SUFFIXES, ".scp") else find_inputs([path])
-        files = files_under(path, [".npz"])
+            if path.suffix.lower() == ".ark" or path.name == ARCHIVE_TABLE:
+                return self._entries(path.with_name(ARCHIVE) if path.name == ARCHIVE_TABLE else path)
+            return [] if _has_audio(path) else find_inputs([path])
+        files = files_under(path, [".npz", ".sound"])
         with suppress(NoEmaFiles):
             files += ema_files_under(path, lambda file: was_written_by("convert", file))
-        files = [file for file in sorted(files) if not was_written_by("measure", file)]
+        files = [
+            file for file in sorted(files) if not (file.name.endswith(CHANNELS) or was_written_by("measure", file))
+        ]
         takes = find_inputs(file for file in files if not (utt2spk and file.samefile(utt2spk)))
+        if not any(map(self._label_file, takes)) and (path / ARCHIVE).is_file():
+            return self._entries(path / ARCHIVE)
         # A long table from `aaitk invert` may lie among the recordings. It has no labels of its own.
         are_tables = all(not self._label_file(each) and was_written_by("invert", Path(each.source)) for each in takes)
         if are_tables and files_under(path, AUDIO_SUFFIXES):
             return []
         return takes
+
+    def _entries(self, archive: Path) -> list[Input]:
+        return [Input(str(archive), key, key.replace("/", "-")) for key in self._archive(archive)]
+
+
+def _has_audio(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "wav.scp").is_file() or bool(files_under(path, AUDIO_SUFFIXES))
+    return path.suffix.lower() in (*AUDIO_SUFFIXES, ".scp") and path.name != ARCHIVE_TABLE

@@ -5,12 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
 from aaitk.io.interval import Interval
 from aaitk.io.long_table import labels_at
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture
 from aaitk.measures.landmarks import GAP, Landmarks, NoGesture, find_landmarks
 from aaitk.measures.signals import velocity
+from aaitk.scoring.movement import Factors
 from aaitk.trajectories import SPEED_SUFFIX
 
 Columns = dict[str, np.ndarray]  # of equal length: numbers with NaN for none, or text
@@ -72,7 +74,8 @@ class Tokens:
             "time_s": (self._seconds[:, :1] + np.diff(self._seconds) * shares).ravel(),
         } | {name: self._at(signal, shares).astype(np.float32).ravel() for name, signal in self._signals.items()}
 
-    def gestures(self, rules: Mapping[str, Gesture], threshold: float) -> Columns:
+    def gestures(self, rules: Mapping[str, Gesture], threshold: float, factors: Factors | None = None) -> Columns:
+        """`factors` are for a prediction, whose table then states them."""
         spelling = {name.casefold(): name for name in self._signals}
         heights = {}
         for gesture in set(rules.values()):
@@ -96,6 +99,13 @@ class Tokens:
                 except NoGesture as problem:
                     problems[row] = str(problem)
         marks = dict(zip(Landmarks._fields, found.T, strict=True))
+        followed = [  # the signal of each token's landmarks, if it has any
+            "" if problem else spelling[rules[label].signal.casefold()]
+            for label, problem in zip(self.labels, problems, strict=True)
+        ]
+        remarks = {} if factors is None else _corrected(marks, followed, factors)
+        if any(name.endswith(REBUILT_SUFFIX) for name in self._signals):
+            remarks["gesture_rebuilt"] = self._rebuilt(followed, marks["onset_s"], marks["offset_s"])
         return {
             "gesture": np.array([str(rules.get(label, "")) for label in self.labels], object),
             **marks,
@@ -105,8 +115,20 @@ class Tokens:
             "duration_gesture_s": marks["offset_s"] - marks["onset_s"],
             "stiffness_in_per_s": marks["peak_speed_in_mm_s"] / marks["displacement_in_mm"],
             "stiffness_out_per_s": marks["peak_speed_out_mm_s"] / marks["displacement_out_mm"],
+            **remarks,
             "problem": problems,
         }
+
+    def _rebuilt(self, followed: Sequence[str], onsets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """(tokens,) 1 where a sensor of the gesture's signal was rebuilt anywhere from its onset to its offset."""
+        rebuilt = np.full(len(followed), np.nan)
+        for row, signal in enumerate(followed):
+            if signal:
+                first, last = (int((each[row] - self._first_s) * self._rate) for each in (onsets, offsets))
+                sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal)
+                names = {source.rpartition("_")[0] + REBUILT_SUFFIX for source in sources or [signal]}
+                rebuilt[row] = any(self._signals[name][first : last + 2].any() for name in names & self._signals.keys())
+        return rebuilt
 
     def moments(self, name: str, chosen: np.ndarray) -> np.ndarray:
         """(3,) the count, sum and sum of squares of a signal's samples within the chosen tokens."""
@@ -142,6 +164,15 @@ class Tokens:
         areas = area[whole] + (self._edges - whole) * (filled[whole] + ends) / 2
         length = np.diff(self._edges)[:, 0]
         return np.divide(np.diff(areas)[:, 0], length, out=ends[:, 0], where=length > 1e-6)
+
+
+def _corrected(marks: Columns, followed: Sequence[str], factors: Factors) -> Columns:
+    """Scales the displacements and peak speeds in place, and gives each token's factors."""
+    size, speed = np.array([factors.get(name, (1, 1)) if name else (np.nan, np.nan) for name in followed]).T
+    for way in ("in", "out"):
+        marks[f"displacement_{way}_mm"] *= size
+        marks[f"peak_speed_{way}_mm_s"] *= speed
+    return {"displacement_factor": size, "peak_speed_factor": speed}
 
 
 def _between(signal: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
 from aaitk.dsp.voice import is_narrow_band
 from aaitk.ema.mouth import TYPICAL, Mouth, moments
+from aaitk.ema.palate import stored_palate
+from aaitk.ema.targets import without_stretches
 from aaitk.inference.card import Score, scored_against
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import responses_of
@@ -19,6 +21,7 @@ from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.predictions import invert_set
 from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
 from aaitk.scoring.metrics import calibration, score_channels
+from aaitk.scoring.movement import Shortfall
 from aaitk.scoring.summary import summarise
 
 CALIBRATION_FRAMES = 1_000_000
@@ -61,10 +64,11 @@ def with_encoder(model: Model, settings: EncoderSettings) -> Model:
 
 
 def validated(experiment: Experiment, model: Model) -> Model:
-    """The model with its validation score, and error bars for the kinds of talker, seen or unseen, that the set has."""
+    """The model with its validation score, and with error bars and movement factors for seen or unseen talkers."""
     valid, channels = Dataset(experiment, experiment.valid_set), model.card.channels
     sound = Dataset(experiment, experiment.valid_set, learnt_from=True)
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
+    shortfalls: dict[str, Shortfall] = defaultdict(lambda: Shortfall(channels))
     kinds = ("seen", "unseen") if model.card.system.output.error_bars else ()
     unscaled = model.with_card(deviation_scales=dict.fromkeys(kinds, (1.0,) * len(channels)))
     stride = 1 + int(sum(each[0].max() for each in valid.moments.values())) // CALIBRATION_FRAMES
@@ -73,9 +77,14 @@ def validated(experiment: Experiment, model: Model) -> Model:
             given_in, measured = model.mouth(predicted.mouth), valid.targets(utterance, len(predicted.values))
             z = given_in.to_z(predicted.values)
             scores[utterance] = score_channels(mouth.to_mm(z), measured)
+            speaker = valid.data.utt2spk[utterance]
+            kind = "seen" if speaker in model.mouths else "unseen"
+            if experiment.system.targets.measured:
+                ema = without_stretches(valid.data.ema(utterance), valid.data.masked(utterance))
+                shortfalls[kind].add(mouth.to_mm(z), ema, stored_palate(valid.data, speaker))
             if predicted.deviations is not None:
                 ratio = (z - mouth.to_z(sound.targets(utterance, len(z)))) * given_in.scale / predicted.deviations
-                ratios["seen" if valid.data.utt2spk[utterance] in model.mouths else "unseen"].append(ratio[::stride])
+                ratios[kind].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)
     conditions = f"{speakers} speakers, {texts} texts{scored_against(experiment.system.targets.source)}"
@@ -84,4 +93,5 @@ def validated(experiment: Experiment, model: Model) -> Model:
         narrow_band=2 * sum(is_narrow_band(valid.data.audio(each)) for each in sample) > len(sample),
         scores={valid.name: Score(rmse=summary.rmse, pcc=summary.pcc, conditions=conditions)},
         deviation_scales={kind: calibration(np.concatenate(own)) for kind, own in ratios.items()},
+        movement_factors={kind: own.factors() for kind, own in shortfalls.items()},
     )

@@ -11,14 +11,17 @@ from aaitk.config.design import Design
 from aaitk.config.system import Augmentation, LossSettings, TargetSettings, TrainSettings
 from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import Mouth, moments
+from aaitk.ema.palate import Palate
 from aaitk.ema.targets import fit_to_frames, make_targets
+from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError
 from aaitk.inference.audio import Audio
 from aaitk.inference.card import Source
-from aaitk.inference.model import Model
+from aaitk.inference.model import Model, Request
 from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
 from aaitk.nn.randomness import OwnRandomness
+from aaitk.scoring.movement import Shortfall
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
@@ -43,6 +46,7 @@ def adapt(
     source: Source,
     origin_at_incisors: bool = False,
     settings: TrainSettings = SETTINGS,
+    palate: Palate | None = None,
 ) -> Model:
     """A model whose only speaker is this one. Every network is tuned; an encoder stays as it is."""
     system = model.card.system
@@ -54,14 +58,15 @@ def adapt(
     filtering = TargetSettings(cutoff_hz=system.adaptation.cutoff_hz, max_gap_s=system.adaptation.max_gap_s)
 
     def targets(track: Trajectories) -> np.ndarray:
-        return make_targets(track, model.card.channels, filtering, origin_at_incisors)
+        return make_targets(track, model.card.channels, filtering, origin_at_incisors, palate)
 
     mouth = Mouth.from_moments(moments(targets(track)) for _, track in recordings.values())
     lacking = [name for name, mean in zip(model.card.channels, mouth.mean, strict=True) if np.isnan(mean)]
     if len(lacking) == len(model.card.channels):
         raise AaitkError(f"the EMA has none of the model's channels; name them {', '.join(lacking)}")
     if lacking:
-        logger.warning("The EMA has no usable %s, so the new model leaves them empty.", ", ".join(lacking))
+        remedy = " Constrictions need --palate." * (not palate and not CONSTRICTIONS.keys().isdisjoint(lacking))
+        logger.warning("The EMA has no usable %s, so the new model leaves them empty.%s", ", ".join(lacking), remedy)
     recorded = dict.fromkeys(name.rpartition("_")[0] for _, track in recordings.values() for name in track.channels)
     if unknown := [sensor for sensor in recorded if f"{sensor}_x" not in model.card.channels]:
         logger.warning("The model has no %s, and adapting adds no sensor; train a recipe for that.", ", ".join(unknown))
@@ -90,7 +95,15 @@ def adapt(
     for number, member in enumerate(system.members()):
         tuned = _tuned(own, member, unnest(f"members.{number}", weights), examples, settings, seed=1000 * number)
         weights |= nest(f"members.{number}", tuned)
-    return dataclasses.replace(own, weights=weights)
+    return _with_factors(dataclasses.replace(own, weights=weights), recordings, palate)
+
+
+def _with_factors(model: Model, recordings: Recordings, palate: Palate | None) -> Model:
+    """The model has learnt these recordings, so the factors are on the small side. They still help on other texts."""
+    shortfall, (speaker,) = Shortfall(model.channels), model.speakers
+    for waveform, track in recordings.values():
+        shortfall.add(model.invert_request(Request(Audio.from_samples(waveform), speaker)).values, track, palate)
+    return model.with_card(movement_factors={"seen": shortfall.factors()})
 
 
 def _loss(system: Design) -> LossSettings:

@@ -3,10 +3,13 @@ import shutil
 import numpy as np
 import pytest
 from recipe_runs import InProcess, finished_demo
+from tiny_models import tiny_model
 
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
+from aaitk.ema.palate import palate_from_tongue, with_constrictions
+from aaitk.ema.reading import read_ema
 from aaitk.inference.model import Model
 from aaitk.io.trajectory_files import read_csv, write_csv
 
@@ -33,6 +36,8 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
     assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
     before, after = Model.load(base), Model.load(tmp_path / "anna.safetensors")
     assert after.card.speakers == ("anna",) and not after.card.deviation_scales
+    assert all(speed > 1 for _, speed in before.card.movement_factors["seen"].values())
+    assert set(after.card.movement_factors) == {"seen"} and "LI_x" not in after.card.movement_factors["seen"]
     own, unadapted = after.invert(read_audio(sound), 16000, speaker="anna"), before.invert(read_audio(sound), 16000)
     truth = np.interp(own.times, times, values[:, channels.index("TB_y")] + 100)
     rescaled = after.mouth("anna").to_mm(before.mouth("average").to_z(unadapted.values))[:, own.channels.index("TB_y")]
@@ -79,6 +84,18 @@ def test_ruined_ema_is_refused(tmp_path_factory, tmp_path, capsys, demo_corpus, 
     assert adapt(base, speaker_folder(tmp_path / "anna", demo_corpus, change), "--out", tmp_path / "new") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "anna" in line and message in line and not (tmp_path / "new").exists()
+
+
+def test_constrictions_are_learnt_from_a_palate(tmp_path, demo_corpus):
+    tiny_model().with_card(channels=("TT_x", "TT_y", "TTCD", "TBCD")).save(tmp_path / "base.safetensors")
+    anna = speaker_folder(tmp_path / "anna", demo_corpus, lambda _, values: values)
+    tracks = [read_ema(path) for path in anna.glob("*.csv")]
+    palate = palate_from_tongue(tracks)
+    np.savetxt(tmp_path / "palate.txt", palate.points)
+    assert adapt(tmp_path / "base.safetensors", anna, "--palate", tmp_path / "palate.txt", "--out", tmp_path / "a") == 0
+    predicted = Model.load(tmp_path / "a" / "model.safetensors").invert(next(anna.glob("*.flac")), speaker="anna")
+    measured = np.concatenate([with_constrictions(track, palate)["TTCD"] for track in tracks])
+    assert predicted["TTCD"].mean() == pytest.approx(measured.mean(), abs=float(measured.std()))
 
 
 def test_a_lost_coil_is_left_out(tmp_path_factory, tmp_path, caplog, demo_corpus):

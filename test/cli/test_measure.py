@@ -96,6 +96,8 @@ def test_gaps_and_ends_give_problems_and_no_numbers(measure):
         ("take.csv --long l.xlsx", ".csv or .parquet"),
         ("take.csv late.csv --zscore", "--utt2spk"),
         ("late.csv", "labels end at 9.00 s"),
+        ("early.csv", "labels end at 0.80 s"),
+        ("take.csv --model mini", "neither audio nor a prediction"),
         ("bare.csv", "no labels match bare.csv"),
         ("none.csv", "no file or folder"),
     ],
@@ -103,6 +105,7 @@ def test_gaps_and_ends_give_problems_and_no_numbers(measure):
 def test_mistakes_get_one_line_and_no_table(measure, words, said):
     take().write(Path("bare.csv"))
     take("late", phones=[(8, 9, "p")])
+    take("early", phones=[(0.45, 0.55, "p"), (0.55, 0.8, "sil")])
     assert said in measure(f"{words} --out t.csv", code=1) and not Path("t.csv").exists()
 
 
@@ -151,11 +154,71 @@ def test_audio_gives_what_its_saved_trajectories_give(run_main, ready):
     write_textgrid(Path("take.TextGrid"), {"phones": phones})
     direct = aaitk.measure(".").tokens.to_pandas()
     assert len(direct) == len(phones) and direct.LA_mean.notna().all()
-    for form in ("csv", "npz", "mat", "ssff"):
+    for form in ("csv", "npz", "mat", "ssff", "praat", "ark"):
         run_main("invert", "general", "take.flac", "--out", form, "--format", form)
         saved = aaitk.measure(form, "take.TextGrid").tokens.to_pandas()
         assert list(saved.columns) == list(direct.columns)
         np.testing.assert_allclose(saved.filter(like="_mean"), direct.filter(like="_mean"), atol=0.01)
+
+
+def test_a_models_factors_correct_its_gestures_from_audio_and_from_files(run_main, measure):
+    shutil.copyfile(CORPUS / "small" / "small_001.flac", "take.flac")
+    phones = next(each for key, each in read_ctm(CORPUS / "phones.ctm").items() if key.endswith("small_001"))
+    write_textgrid(Path("take.TextGrid"), {"phones": phones})
+    model = aaitk.load("mini").with_card(movement_factors={"seen": {"TT_y": (1.25, 1.5)}})
+    model.save(Path("m.safetensors"))
+    options = "--textgrids take.TextGrid --out t.csv --overwrite"
+    run_main("invert", "m.safetensors", "take.flac", "--speaker", "typical", "--out", "saved")
+    said = measure(f"saved {options}")
+    plain = read()
+    assert "not corrected" in said and "docs/measures.md" in said and set(plain.peak_speed_factor.dropna()) == {1}
+    is_tip = plain.gesture == "TT_y:max"
+    assert plain.onset_s[is_tip].count() and plain.onset_s[~is_tip].count()
+    for source in ("take.flac", "saved"):
+        assert "multiplied" in measure(f"{source} --model m.safetensors --speaker typical {options}")
+        gains = {"displacement_in_mm": 1.25, "peak_speed_out_mm_s": 1.5, "stiffness_in_per_s": 1.2, "onset_s": 1}
+        for column, gain in (gains | {"peak_speed_factor": 1.5, "TT_y_max": 1}).items():
+            np.testing.assert_allclose(read()[column], plain[column] * np.where(is_tip, gain, 1), rtol=1e-3, atol=1e-3)
+    assert "--speaker" in measure(f"take.flac --model m.safetensors {options}")
+    assert "not corrected" in measure(f"saved --model m.safetensors --speaker typical --lowpass 8 {options}")
+
+
+def test_a_gesture_is_marked_if_it_reaches_a_rebuilt_stretch(measure):
+    track = take()
+    marks = np.c_[(track.times > 0.28) & (track.times < 0.32), track.times > 0.9]
+    channels = (*track.channels, "LL_rebuilt", "TT_rebuilt")
+    aaitk.Trajectories(np.c_[track.values, marks], channels, 250).write(Path("take.csv"))
+    measure("take.csv --out t.csv")
+    tokens = read().set_index("label")
+    assert tokens.LL_rebuilt_max["p"] == 0 and tokens.gesture_rebuilt.dropna().to_dict() == {"p": 1, "m": 0}
+    assert "peak_speed_factor" not in tokens
+
+
+def test_moments_marked_in_mview_are_tokens(measure, run_main):
+    take()
+    Path("take.TextGrid").unlink()
+    Path("take.lab").write_bytes(b"LABEL\tOFFSET\tNOTE\r\np\t480.0\tfirst try\r\n\t750.0\t\r\n")
+    assert "labels end" not in measure("take.csv --out t.csv --landmarks check")
+    tokens = read()
+    assert list(tokens.label) == ["p", "mark"] and tokens.extremum_s[0] == pytest.approx(0.5, abs=0.001)
+    assert tokens.LA_at50[1] == pytest.approx(14, abs=0.01)
+
+
+def test_labels_of_speech_alone_that_stop_early_are_remarked_on(measure):
+    take(phones=PHONES[:3])
+    assert "labels end at 0.70 s" in measure("take.csv --out t.csv")
+
+
+def test_another_talkers_palate_is_refused(real_data, measure):
+    for palate in ("xrmb/jw11_pal.dat", "emu/dfg91_s1em_0666.palxyz"):
+        assert "does not lie over" in measure(f"{real_data}/mocha --palate {real_data}/{palate} --out t.csv", code=1)
+    track = aaitk.read_ema(real_data / "mocha" / "fsew0_001.ema")
+    for name, shift in (("own", 0), ("lower", -12)):
+        moved = track.values + [shift * channel.endswith("_y") for channel in track.channels]
+        aaitk.Trajectories(moved, track.channels, track.rate).write(Path(f"{name}.csv"))
+        shutil.copyfile(real_data / "mocha" / "fsew0_001.lab", f"{name}.lab")
+    assert "lower.csv" in measure(f". --palate {real_data}/mocha/fsew0_pal.dat --out t.csv", code=1)
+    assert set(read().file) == {"own"}
 
 
 @pytest.mark.parametrize(("folder", "palate"), [("mocha", "fsew0_pal.dat"), ("emu", "dfg91_s1em_0666.palxyz")])
