@@ -77,13 +77,17 @@ def _choice(
     name = str(section.get("type", schema.model_fields["type"].default)).lower()
     shared = [key for key in schema.model_fields if key != "options"]
     with about(f"{source}: {'.'.join(place)}"):
-        own = Settings if name in kind.fixed else find(kind, name).schema
+        plug_in = None if name in kind.fixed else find(kind, name)
+        own = plug_in.schema if plug_in else Settings
         if taken := own.model_fields.keys() & schema.model_fields.keys():
             raise AaitkError(f"every {kind.role} has a key '{min(taken)}'; rename it in the Options of {name}")
         if unknown := [key for key in section if key not in (*shared, *own.model_fields)]:
             raise AaitkError(unknown_key(unknown[0], [*shared, *own.model_fields]))
-    options = validate({key: value for key, value in section.items() if key not in shared}, own, source, place)
-    return {key: section[key] for key in shared if key in section} | {"options": options.model_dump(mode="json")}
+    given = {key: value for key, value in section.items() if key not in shared}
+    options = validate(given, own, source, place).model_dump(mode="json")
+    if plug_in and options:
+        plug_in.function(kind.mark, options)  # refused now, if it cannot take them
+    return {key: section[key] for key in shared if key in section} | {"options": options}
 
 
 def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> System:

@@ -6,6 +6,7 @@ installed package's entry point. A name only chooses among those, so a model fil
 
 import importlib
 import importlib.util
+import inspect
 import os
 import symtable
 import sys
@@ -90,7 +91,11 @@ class PlugIn:
         if not hasattr(self.module, name):
             raise AaitkError(f"{self.path} has no function `{name}`; add one")
         function, own = getattr(self.module, name), validate(dict(options), self.schema, f"the Options of {self.path}")
-        return partial(function, options=own) if self.defines("Options") else function
+        if not self.defines("Options"):
+            return function
+        if "options" not in inspect.signature(function).parameters:
+            raise AaitkError(f"{self.path} has Options, so `{name}` is given them; add a last argument, `options`")
+        return partial(function, options=own)
 
 
 def named_paths() -> tuple[Path, ...]:

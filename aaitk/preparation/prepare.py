@@ -100,7 +100,7 @@ def prepare_again_if_changed(data_dir: Path, check: QualityCheck) -> None:
     last = Ledger.load(data_dir)
     if last.request is None:
         return
-    given = []
+    given: list[Source] = []
     for origin, folder, transcripts in last.request["corpora"]:
         has_reader = origin in corpus_names() or Path(origin).is_file()
         if not (has_reader and all(Path(each).exists() for each in (folder, transcripts) if each)):

@@ -87,6 +87,7 @@ def test_the_written_config_lets_one_change_reach_both_networks(load):
         ("net.py", "def build(:", r"net.py is not valid Python: .*line 1"),
         ("net.py", f"import nowhere{OWN_CORE}", "net.py cannot be imported .*nowhere"),
         ("net.py", OWN_CORE.replace("(Settings)", ""), r"write `class Options\(Settings\)`"),
+        ("net.py", OWN_CORE.replace(", options", ""), "net.py has Options, so `build` is given them; add"),
         ("net.py", OWN_CORE.replace("gap", "width"), "every core has a key 'width'; rename it"),
     ],
 )
