@@ -109,8 +109,12 @@ def test_spire_ema_trains_fast_for_unknown_talkers_and_credits_the_corpus(run, c
 
 def test_mandarin_ema_has_a_sweep_of_the_main_systems(repository, work):
     recipe = repository / "egs" / "mandarin_ema"
-    systems = {each.name for each in StudyPlan("table", Request(recipe, work, "fast")).experiments()}
-    assert systems == {"best", "fast", "light", "linear_probe", "tcn256", "hier_rnn_rnn"}
+    (work / "data" / "loso_DPM_train").mkdir(parents=True)
+    (work / "data" / "loso_DPM_train" / "utt2spk").touch()
+    seen = {(name, "train") for name in ("best", "fast", "light", "linear_probe", "tcn256", "hier_rnn_rnn")}
+    for left_out, expected in ((False, seen), (True, seen | {(name, "loso_DPM_train") for name, _ in seen})):
+        plan = StudyPlan("table", Request(recipe, work, "fast", leave_one_out=left_out))
+        assert {(each.label, each.train_set) for each in plan.experiments()} == expected
 
 
 def test_mandarin_ema_on_stem_e2va(run, corpus, work):

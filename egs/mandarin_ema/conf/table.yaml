@@ -1,5 +1,6 @@
-# run.sh --sweep table; add --split loso for unseen speakers.
+# run.sh --sweep table --split loso
 title: The main systems
+seen_speakers_too: true
 tables:
   - title: From audio alone
     rows:
