@@ -180,8 +180,8 @@ class Study:
         by_talker = defaultdict(list)
         for take in self.labels:
             by_talker[self._takes.talker(take)].append(take)
-        if palate != ENVELOPE and self._takes.are_predicted:
-            raise AaitkError(f"{palate} is not of the mouth that the model predicts; give --palate {ENVELOPE}")
+        if self._takes.are_predicted:
+            self._check_mouth()
         if palate != ENVELOPE and Path(palate).is_dir():
             data = DataDir.load(Path(palate))
             for talker in by_talker:
@@ -201,11 +201,20 @@ class Study:
         if palate == ENVELOPE:
             logger.info("With no trace, %s stands in for the palate", FROM_TONGUE)
 
+    def _check_mouth(self) -> None:
+        """Of a prediction, which a trace fits only in the talker's own millimetres."""
+        if (palate := self._settings.palate) and palate != ENVELOPE and not self._takes.are_in_own_mouth:
+            raise AaitkError(
+                f"{palate} is not of the mouth that the model predicts; "
+                f"give --palate {ENVELOPE}, or the --model and --speaker of this talker"
+            )
+
     def _add(self, take: Input, track: Trajectories, rules: dict[str, Gesture]) -> None:
         settings, talker, (tier, others) = self._settings, self._takes.talker(take), self.labels[take]
         _check_fit(take, track, self.labels[take])
         palate = self._palates.get(talker)
-        factors = self._factors if is_prediction(track) else None
+        if is_predicted := is_prediction(track):
+            self._check_mouth()
         if palate:
             track = with_constrictions(track, palate)
             lingual = sum(each.label in rules and rules[each.label].signal.endswith(DEGREE) for each in tier)
@@ -214,7 +223,7 @@ class Study:
         signals = signals_of(track, settings.lowpass)
         tokens = Tokens(tier, signals, track.rate, track.start)
         columns = tokens.context({f"tier_{name}" if name in OWN_COLUMNS else name: others[name] for name in others})
-        columns |= tokens.gestures(rules, settings.threshold, factors)
+        columns |= tokens.gestures(rules, settings.threshold, self._factors if is_predicted else None)
         speech = np.array([not is_silence(label) for label in tokens.labels], bool)
         for name in signals:
             columns |= tokens.summary(name, settings.at)
@@ -234,7 +243,7 @@ class Study:
         if factors:
             logger.info("Predicted gestures' displacements and peak speeds are multiplied by the table's factors")
         else:
-            logger.info("Predicted displacements and peak speeds are not corrected, and mostly too low: %s", why_none)
+            logger.info("Predicted displacements and peak speeds are not corrected, and often too low: %s", why_none)
         logger.info("See docs/measures.md for how far predicted measures can be trusted")
         return factors
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.ema.finding import NoEmaFiles, ema_files_under
+from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.annotations import TextGrids, read_talkers
@@ -85,13 +86,18 @@ class Takes:
     def are_predicted(self) -> bool:
         return self._inversion is not None
 
+    @property
+    def are_in_own_mouth(self) -> bool:
+        """Whether predictions are known to be in the millimetres of the talker's EMA."""
+        return bool(self._model and self._speaker and self._model.speakers != (TYPICAL,))
+
     def factors(self) -> Factors:
         """What the model found on validation data for this kind of talker; none if no model is known."""
         return self._model.card.movement_factors.get("seen" if self._speaker else "unseen", {}) if self._model else {}
 
     def why_no_factors(self) -> str:
         if not self._model:
-            return "to correct them, add the --model and --speaker that made these files"
+            return "if the model that made these files has factors, add its --model and --speaker"
         if not self._speaker and self._model.card.movement_factors.get("seen"):
             return "the model has factors only for its own speakers; name one with --speaker"
         return "the model has no factors for this talker"

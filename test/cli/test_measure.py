@@ -9,6 +9,7 @@ from praatio import textgrid
 from tiny_models import CORPUS
 
 import aaitk
+from aaitk.ema.palate import palate_from_tongue
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
@@ -181,6 +182,16 @@ def test_a_models_factors_correct_its_gestures_from_audio_and_from_files(run_mai
             np.testing.assert_allclose(read()[column], plain[column] * np.where(is_tip, gain, 1), rtol=1e-3, atol=1e-3)
     assert "--speaker" in measure(f"take.flac --model m.safetensors {options}")
     assert "not corrected" in measure(f"saved --model m.safetensors --speaker typical --lowpass 8 {options}")
+
+
+def test_a_prediction_in_a_typical_mouth_takes_no_trace(run_main, measure):
+    shutil.copyfile(CORPUS / "small" / "small_001.flac", "take.flac")
+    write_textgrid(Path("take.TextGrid"), {"phones": [Interval(0.5, 0.6, "t")]})
+    run_main("invert", "mini", "take.flac", "--out", "saved")
+    np.savetxt("palate.dat", palate_from_tongue([aaitk.load("mini").invert("take.flac")]).points)
+    for source in ("take.flac --model mini", "saved"):
+        said = measure(f"{source} --textgrids take.TextGrid --palate palate.dat --out t.csv", code=1)
+        assert "not of the mouth" in said
 
 
 def test_a_gesture_is_marked_if_it_reaches_a_rebuilt_stretch(measure):
