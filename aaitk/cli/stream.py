@@ -1,21 +1,22 @@
-"""Turn live audio on standard input into CSV rows on standard output.
+"""Follow live audio: a page whose mouth moves with the microphone, or CSV rows from standard input.
 
-    sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream mini
+    aaitk stream --page
+    sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream
 
-The audio is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
+Standard input is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
 it is known. The model must be causal, as mini and those from --conf streaming are.
 """
 
 import argparse
 import logging
 import sys
+import threading
 from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import cast
 
 import numpy as np
 
-from aaitk.cli import add_model
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -33,25 +34,51 @@ MARK_BYTES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
-    parser.add_argument("--rate", type=int, default=SAMPLE_RATE, help="of the audio, in Hz (default: %(default)s)")
+    models = "a model file, or hf://OWNER/NAME (default: %(default)s)"
+    parser.add_argument("model", nargs="?", default="mini", metavar="MODEL", help=models)
+    parser.add_argument("--rate", type=int, help=f"of standard input, in Hz (default: {SAMPLE_RATE})")
     parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
     parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
     parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
+    page = parser.add_argument_group("the live page")
+    page.add_argument("--page", action="store_true", help="open it in a browser, which supplies the microphone")
+    page.add_argument("--port", type=int, help="on this computer only (default: any free one)")
+    page.add_argument("--no-browser", action="store_true", help="only print its address")
 
 
 def run(args: argparse.Namespace) -> None:
+    if not args.page and (args.port is not None or args.no_browser):
+        raise AaitkError("--port and --no-browser are about the live page; add --page")
+    if args.page and args.rate is not None:
+        raise AaitkError("--rate is about standard input, and the page knows its microphone's; leave it out")
     model = Model.load(find_model(args.model))
     with about(args.model):
-        stream = Stream(model, args.speaker, args.mouth, args.rate)
+        stream = Stream(model, args.speaker, args.mouth, SAMPLE_RATE if args.rate is None else args.rate)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     if args.error_bars:
         model.card.check_error_bars(stream.flaw, NAME)
     model.card.warn_if_synthetic()
+    if args.page:
+        _serve_page(model, args)
+        return
     if sys.stdin.isatty():
-        raise AaitkError("standard input is a terminal; pipe raw audio in, as `aaitk stream --help` shows")
+        raise AaitkError("standard input is a terminal; add --page to use the microphone, or pipe raw audio in")
     logger.info("Mouth: %s. Each row needs %.1f ms of audio after its time", stream.mouth, 1000 * stream.look_ahead)
     _write_rows(stream, args.error_bars)
+
+
+def _serve_page(model: Model, args: argparse.Namespace) -> None:
+    import webbrowser
+
+    from aaitk.report.live import LiveMouth, LiveServer
+
+    mouth = LiveMouth(model, args.model, args.speaker, args.mouth, args.error_bars)
+    with LiveServer(mouth, args.port or 0) as server:
+        logger.info("The live page is at this address until you press Ctrl+C:")
+        print(server.address, flush=True)
+        if not args.no_browser:  # some browsers' commands return only when they are closed
+            threading.Thread(target=webbrowser.open, args=[server.invitation], daemon=True).start()
+        server.serve_forever()
 
 
 def _write_rows(stream: Stream, error_bars: bool) -> None:

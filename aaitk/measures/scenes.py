@@ -30,7 +30,7 @@ from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.lips import HEARD_SECONDS
-from aaitk.report.scene import LANDMARKS, MAX_SECONDS, Gesture, Scene
+from aaitk.report.scene import LANDMARKS, MAX_SECONDS, Gesture, Scene, model_note
 from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
@@ -62,13 +62,7 @@ class Inverter:
 
     @property
     def note(self) -> str:
-        """Which model it is, and whose mouth. A page is shared, so it names no folder."""
-        model, file = self.model, find_model(self.name)
-        mouth = model.describe_mouth(model.speaker_named(self.speaker) if self.speaker else AVERAGE)
-        note = f"Predicted from the audio by the model {file.name if file == Path(self.name) else self.name}."
-        note += f" Millimetres are in {mouth}."
-        note += " It shows what typically makes this sound." * model.card.unmeasured
-        return note + " The model was trained on synthetic speech." * model.card.synthetic
+        return model_note(self.model, self.name, self.speaker or AVERAGE)
 
 
 @dataclass(frozen=True)

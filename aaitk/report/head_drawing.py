@@ -25,7 +25,7 @@ UPPER_FACE = np.array([2.8 + 1j, 5 + 3.8j, 5.3 + 7j, 4 + 10.5j, 3.3 + 15j, 4 + 1
 LOWER_FACE = np.array([2.8 - 1j, 5 - 3.8j, 4.8 - 7.5j, 2.2 - 11.5j, 0 - 16j, 0.4 - 22j, 2 - 29j, 1 - 36j])
 
 SKIN, MUSCLE, IDLE = ("#f3dccb", "#8c6b5a"), ("#e9968f", "#9c4845"), ("#e4e1de", "#a8a29c")
-LIP, BONE = ("#e5a79b", "none"), ("#faf3e3", "#bfae8e")
+LIP, BONE = ("#e5a79b", "#b27a6e"), ("#faf3e3", "#bfae8e")
 ENAMEL = ("#ffffff", "#6f675e")
 
 
@@ -73,19 +73,15 @@ def shapes(
         Knot(rest["root"] + span.real * (1 - np.sin(a)) + 1j * span.imag * np.cos(a), {"TD": share, "root": 1 - share})
         for a, share in ((1.05, 0.55), (0.55, 0.85))
     ]
-    underside = [
-        Knot((rest["apex"] + rest["TT"]) / 2 - 0.5 - 9j, {"apex": 0.45, "TT": 0.4, "jaw": 0.15}),
-        Knot((rest["TT"] + rest["jaw"]) / 2 - 4.5 - 16j, {"TT": 0.4, "jaw": 0.6}),
-    ]
     tongue = [
         *on("root", 10 - 25j, 4.5 - 20j, share=0.4),
         *on("root", 1 - 10j, share=0.75),
         *on("root", 0),
         *back,
         *(knot for handle in ("TD", "TB", "TT") for knot in on(handle, 0)),
-        *on("apex", 0, 0.2 - 3.6j),
-        *underside,
-        *on("jaw", -8 - 24j, -11 - 32j),
+        *on("apex", 0, 0.2 - 3.4j, -3.4 - 7.4j),
+        *on("apex", -6.6 - 14j, share=0.8, jaw=0.2),
+        *on("jaw", -11 - 33j),
         Knot((rest["root"] + rest["jaw"]) / 2 - 28j, {"root": 0.2, "jaw": 0.6}),
     ]
 

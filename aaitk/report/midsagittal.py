@@ -63,8 +63,14 @@ class Midsagittal:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
         return f"Only the dots{' and the palate' * self.head.is_traced} are data. The rest is drawn to fit them."
 
+    def packed_moves(self, paths: Paths) -> str:
+        """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
+        moves = self.head.pose(paths) - self.head.rest if self.head else np.empty(0)
+        steps = np.rint(np.stack([moves.real, moves.imag], axis=-1) / POSE_UNIT).clip(-32767, 32767)
+        return base64.b64encode(steps.astype("<i2").tobytes()).decode()
+
     def describe(self) -> dict[str, object]:
-        """As tract.js reads it, but for the poses."""
+        """As tract.js reads it, but for `packed_moves`."""
         return {
             "view": self.view,
             "caption": self.caption,
@@ -78,6 +84,7 @@ class Midsagittal:
                 for outline in (self.head.outlines if self.head else [])
             ],
             "rest": pairs(self.head.rest) if self.head else [],
+            "moveUnit": POSE_UNIT,
             "idle": IDLE,
             "otherColour": OTHER_COLOUR,
             "trailFrames": self.trail_frames,
@@ -94,9 +101,7 @@ def describe_mouth(scene: Scene) -> dict[str, object] | None:
     if not scene.sensors:
         return None
     mouth = Midsagittal.of(scene)
-    moves = mouth.head.pose(sensor_paths(scene, scene.predicted)) - mouth.head.rest if mouth.head else np.empty(0)
-    steps = np.rint(np.stack([moves.real, moves.imag], axis=-1) / POSE_UNIT).clip(-32767, 32767).astype("<i2")
-    return mouth.describe() | {"moves": base64.b64encode(steps.tobytes()).decode(), "moveUnit": POSE_UNIT}
+    return mouth.describe() | {"moves": mouth.packed_moves(sensor_paths(scene, scene.predicted))}
 
 
 def pairs(points: np.ndarray | complex) -> list:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.ema.palate import Palate
 from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE
 from aaitk.errors import AaitkError
+from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.anatomy import Head
 from aaitk.trajectories import COSINES, unit_of
@@ -141,6 +143,15 @@ class Scene:
         low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
         margin = max(0.1 * (high - low), 1.0 if unit(channel) else 0.01)
         return low - margin, high + margin
+
+
+def model_note(model: Model, name: str, mouth: str) -> str:
+    """Which model it is, and whose mouth. A page is shared, so it names no folder."""
+    whose = model.describe_mouth(mouth if mouth == AVERAGE else model.speaker_named(mouth))
+    note = f"Predicted from the audio by the model {Path(name).name if Path(name).is_file() else name}."
+    note += f" Millimetres are in {whose}."
+    note += " It shows what typically makes this sound." * model.card.unmeasured
+    return note + " The model was trained on synthetic speech." * model.card.synthetic
 
 
 def colour(name: str) -> str:

@@ -4,7 +4,11 @@ class Tract {
   /** `value(channel, kind, frame)` gives mm or NaN; `kind` is "predicted", "measured" or "deviation". */
   constructor(canvas, mouth, value) {
     Object.assign(this, { canvas, mouth, value });
-    const text = atob(mouth.moves ?? "");
+    this.setMoves(mouth.moves ?? "");
+  }
+
+  setMoves(packed) {
+    const text = atob(packed);
     const bytes = new Uint8Array(text.length);
     for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
     this.moves = new DataView(bytes.buffer);
