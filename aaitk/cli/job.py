@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    os.environ["TQDM_DISABLE"] = "1"  # the output is a log, which libraries' progress bars would fill
     if args.kind == "invert":
         from aaitk.inference.bulk import parts
 

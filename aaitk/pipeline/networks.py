@@ -20,7 +20,7 @@ from aaitk.pipeline.jobs import Job
 from aaitk.storage.derived import build_once, is_built, locked, mark_built
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
-from aaitk.training.process import tuned_for_training
+from aaitk.training.process import threads_suited_to, tuned_for_training
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers
@@ -98,7 +98,9 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     trainer = Trainer(
         network, Task(system.loss), system.train, system.seed, worker, checkpoint, job.resources.checkpoint_seconds
     )
-    epochs = trainer.fit(train, valid)
+    curves = experiment.folder / "tensorboard" / f"{role.split()[0]}-{system.network.type}-seed{system.seed}"
+    with threads_suited_to(network, train, system.train.batch_size):
+        epochs = trainer.fit(train, valid, curves)
     network.standardise_bottleneck(sample())
     below = system.classifier_system()
     measures = History.load(experiment.network_folder(below)).best if below and worker.leads else {}

@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from aaitk.nn.inverter import Inverter
 from aaitk.nn.randomness import OwnRandomness
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
 from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from aaitk.training.curves import Curves
 from aaitk.training.history import describe_epoch
 from aaitk.training.tasks import Task, Term
 from aaitk.training.workers import Worker
@@ -27,6 +28,8 @@ from aaitk.training.workers import Worker
 logger = logging.getLogger(__name__)
 
 WARM_UP_SHARE = 0.15
+STEPS_A_POINT = 50  # of the curves of single batches
+REPORT_SECONDS = 60  # between the lines that stand in for a progress bar in a log
 
 
 class _ProgressBar(tqdm):
@@ -79,17 +82,27 @@ class Trainer:
         self.terminated = False
         self.saved_at = time.monotonic()
 
-    def fit(self, train: Sequence[Example], valid: Sequence[Example] | None) -> list[dict[str, float]]:
+    def fit(
+        self, train: Sequence[Example], valid: Sequence[Example] | None, tensorboard: Path | None = None
+    ) -> list[dict[str, float]]:
         """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
-        progress, settings = self.progress, self.settings
-        with self._noting_termination() if self.checkpoint else nullcontext():
+        progress, settings, curves = self.progress, self.settings, None
+        steps = -(-len(train) // settings.batch_size)  # of an epoch
+        with ExitStack() as stack:
+            if self.checkpoint:
+                stack.enter_context(self._noting_termination())
+            if tensorboard and self.worker.leads:
+                curves = Curves(tensorboard, steps_done=len(progress.history) * steps + progress.step)
+                stack.enter_context(closing(curves))
             while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
                 started = time.monotonic()
-                measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train)}
+                measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train, curves)}
                 if valid is not None:
                     measures |= self._validate(valid)
                     self._require_finite(measures["valid_loss"])
                 progress.history.append(measures)
+                if curves:
+                    curves.add(len(progress.history) * steps, measures)
                 progress.step = 0
                 self.running_loss.zero_()
                 if not progress.epochs_since_best:
@@ -99,11 +112,12 @@ class Trainer:
         self.network.load_weights(progress.best_weights)
         return progress.history
 
-    def _train_epoch(self, examples: Sequence[Example]) -> float:
+    def _train_epoch(self, examples: Sequence[Example], curves: Curves | None) -> float:
         progress, worker, epoch = self.progress, self.worker, len(self.progress.history)
         batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
         loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
         self.network.train()
+        reported_at = time.monotonic()
         with _ProgressBar(
             desc=f"epoch {epoch + 1}",
             total=len(batches),
@@ -111,13 +125,19 @@ class Trainer:
             leave=False,
             ncols=72,
             mininterval=0.5,
-            disable=not worker.leads,
+            disable=None if worker.leads else True,  # None: unless it goes to a terminal
         ) as bar:
             for batch in loaded:
                 rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
-                self.running_loss += self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
+                loss = self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
+                self.running_loss += loss
                 progress.step += 1
                 bar.update()
+                if curves and (step := epoch * len(batches) + progress.step) % STEPS_A_POINT == 0:
+                    curves.add(step, {"batch_loss": loss.item(), "learning_rate": rate})
+                if bar.disable and time.monotonic() - reported_at >= REPORT_SECONDS:
+                    logger.info("%d of the %d batches of epoch %d are done", progress.step, len(batches), epoch + 1)
+                    reported_at = time.monotonic()
                 self._checkpoint_if_due()
         self._require_finite(self.running_loss.item())
         return self.running_loss.item() / len(batches)

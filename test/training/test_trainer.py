@@ -5,6 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy_training import outcome, toy
 
 from aaitk.errors import AaitkError
@@ -149,3 +150,30 @@ def test_on_a_gpu_the_loss_is_scaled_wherever_float16_is_used(monkeypatch, core,
         monkeypatch.setattr(name, mock.Mock())
     trainer_module.Trainer(trainer.network, trainer.task, trainer.settings, 0, Worker(torch.device("cuda")))
     assert scaler.call_args.kwargs == {"enabled": scaled}
+
+
+@pytest.mark.parametrize("checkpoint_seconds", [0, 1e9], ids=["resumed", "started again"])
+def test_tensorboard_reads_each_point_once_after_a_kill(checkpoint, tmp_path, monkeypatch, checkpoint_seconds):
+    monkeypatch.setattr(trainer_module, "STEPS_A_POINT", 1)
+    trainer, train, valid = toy(RANDOM, checkpoint, checkpoint_seconds=checkpoint_seconds)
+    on_batch(trainer, 5, kill)
+    with pytest.raises(Killed):
+        trainer.fit(train, valid, tmp_path / "curves")
+    (first,) = (tmp_path / "curves").iterdir()
+    first.rename(first.with_name("events.out.tfevents.1000000000.earlier"))  # names count whole seconds
+    history = toy(RANDOM, checkpoint)[0].fit(train, valid, tmp_path / "curves")
+    read = EventAccumulator(str(tmp_path / "curves")).Reload()
+    for name in ("train_loss", "valid_loss", "epoch"):
+        assert [point.step for point in read.Scalars(name)] == [2, 4, 6]
+        assert [point.value for point in read.Scalars(name)] == pytest.approx([epoch[name] for epoch in history])
+    batches = np.reshape([point.value for point in read.Scalars("batch_loss")], (3, 2))
+    assert batches.mean(axis=1) == pytest.approx([epoch["train_loss"] for epoch in history])
+    assert max(point.value for point in read.Scalars("learning_rate")) == pytest.approx(0.01, rel=0.1)
+
+
+def test_a_log_gets_whole_lines_in_place_of_a_progress_bar(checkpoint, monkeypatch, caplog, capsys):
+    monkeypatch.setattr(trainer_module, "REPORT_SECONDS", 0)
+    with caplog.at_level("INFO"):
+        outcome(*toy({}, checkpoint))
+    assert "1 of the 2 batches of epoch 2 are done" in caplog.text
+    assert "\r" not in capsys.readouterr().err
