@@ -91,7 +91,7 @@ class Convolution(nn.Module):
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
         self.gate = nn.Sequential(nn.LayerNorm(width), Dense(width, 2 * width), nn.GLU())
-        self.depthwise = nn.Conv2d(width, width, (1, kernel), padding=(0, kernel // 2), groups=width)
+        self.depthwise = nn.Linear(kernel, width)  # its weights alone; DDP dislikes a Conv2d's channels-last gradient
         self.output = nn.Sequential(nn.LayerNorm(width), nn.SiLU(), Dense(width, width))
         self.gap = kernel // 2
 
@@ -105,7 +105,10 @@ class Convolution(nn.Module):
 
     def _along_time(self, x: Tensor) -> Tensor:
         """As an image of one line with its channels last, which needs no copy."""
-        return self.depthwise(x[None, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).reshape(-1, x.shape[1])
+        width, image = x.shape[1], x[None, None].permute(0, 3, 1, 2)
+        kernels = self.depthwise.weight.view(width, 1, 1, -1)
+        y = functional.conv2d(image, kernels, self.depthwise.bias, padding=(0, self.gap), groups=width)
+        return y.permute(0, 2, 3, 1).reshape(-1, width)
 
 
 class FeedForward(nn.Module):
