@@ -11,15 +11,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import aaitk
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
-from aaitk.ema.tract_variables import TRACT_VARIABLES
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.report.results import table
-from aaitk.scoring.metrics import score_channels
 from aaitk.training.adaptation import SETTINGS, Recordings, adapt
 from aaitk.training.process import tuned_for_training
 
@@ -46,19 +44,16 @@ def untrained(model: Model) -> Model:
     return dataclasses.replace(model, weights=model.weights | fresh)
 
 
-def score(model: Model, speaker: str | None, test: Dataset) -> str:
-    sensors, scores = [name not in TRACT_VARIABLES for name in model.card.channels], []
-    for utterance in test.data.utterances:
-        predicted = model.invert(test.data.audio(utterance), SAMPLE_RATE, speaker=speaker).values
-        scores.append(score_channels(predicted[:, sensors], test.targets(utterance, len(predicted))[:, sensors])[:2])
-    return "{:.3f} / {:.3f}".format(*np.nanmean(scores, axis=(0, 2)))
+def score(model: Model, speaker: str | None, test: DataDir) -> str:
+    result = aaitk.score(model, test, speaker=speaker, rmse="always")
+    return f"{result.rmse:.3f} / {result.pcc:.3f}"
 
 
 def evaluate(folder: Path) -> list[str]:
     experiment, model = Experiment.load(folder), Model.load(folder / MODEL_FILE)
     enrolment = experiment.data(f"{experiment.test_sets[0]}_enrol")
     person, minute, source = experiment.fold, one_minute(enrolment), model.card.trained_on[0]
-    test = Dataset(experiment, experiment.test_sets[0])
+    test = experiment.data(experiment.test_sets[0])
     start = time.perf_counter()
     adapted = adapt(model, person, minute, source)
     seconds = time.perf_counter() - start

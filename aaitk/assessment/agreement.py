@@ -24,7 +24,7 @@ JAW = ("LI_x", "LI_y")
 UNKNOWN_TALKER = "unknown"
 # Recorders stop their audio and their sensors a few tenths of a second apart. A wrong rate shows as a share.
 LEAST_SLACK_S, MOST_SLACK_S, SLACK_SHARE = 0.05, 0.5, 0.15
-# On STEM-E2VA, a model's mean positions lie 0.5 to 2 mm from a training speaker's. The typical mouth lies 3.6 mm or
+# On STEM-E2VA, a model's mean positions lie 0.5 to 2 mm from a training speaker's. The typical mouth lies 3.3 mm or
 # more from any of eight talkers'.
 SAME_MOUTH_MM, FAR_MM, FAR_SHARE = 3.0, 10.0, 0.1
 Z_MEAN, Z_DEVIATION = 1.5, 1.5  # root mean squares over channels; real sensors lie 10 mm and more apart
@@ -38,6 +38,7 @@ class Agreement:
     channels: tuple[str, ...]
     scores: ChannelScores
     means: np.ndarray  # (2, channels), predicted and measured
+    measured: tuple[str, ...]  # all the channels that the EMA has values for
     is_typical: bool  # whether the prediction says that it is in nobody's mouth
 
     @classmethod
@@ -63,7 +64,8 @@ class Agreement:
             worst = channels[missed.argmax()]
             raise AaitkError(f"the prediction lacks {missed.max():.2f} s of {worst} that were measured; fill its gaps")
         pair = np.where(np.isfinite(guess + targets), [guess, targets], np.nan)
-        return cls(channels, score_channels(*pair), np.nanmean(pair, axis=1), predicted.mouth == TYPICAL)
+        known = tuple(name for name in measured.channels if np.isfinite(measured[name]).any())
+        return cls(channels, score_channels(*pair), np.nanmean(pair, axis=1), known, predicted.mouth == TYPICAL)
 
     def in_channels(self, channels: Sequence[str]) -> "Agreement":
         """With NaN for those that it lacks."""
@@ -116,8 +118,14 @@ class Agreements:
 
     def __init__(self, found: dict[Recording[Trajectories], Agreement], mean_of: Sequence[str]) -> None:
         self.in_mean = channels_in_mean([each.channels for each in found.values()], mean_of)
-        self.channels = list(dict.fromkeys([*self.in_mean, *(name for own in found.values() for name in own.channels)]))
-        self.lacking = [recording for recording, own in found.items() if not set(own.channels) & set(self.in_mean)]
+        present = dict.fromkeys(name for own in found.values() for name in own.channels)
+        self.channels = list(dict.fromkeys([*self.in_mean, *filter(present.__contains__, MIDSAGITTAL), *present]))
+        self.lacking: dict[Recording[Trajectories], str] = {}  # each with the cause
+        for recording, own in found.items():
+            if not set(own.channels) & set(self.in_mean):
+                self.lacking[recording] = "it has none of the channels in the mean; choose them with --mean-of"
+            elif absent := [name for name in self.in_mean if name in own.measured and name not in own.channels]:
+                self.lacking[recording] = f"it lacks {absent[0]}, which others have; add it, or choose with --mean-of"
         self._all = {key: own.in_channels(self.channels) for key, own in found.items() if key not in self.lacking}
         positions = [name for name in self.channels if name in MIDSAGITTAL] or self.in_mean
         self._positions = [own.in_channels(positions) for own in self._all.values()]

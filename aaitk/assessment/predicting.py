@@ -11,6 +11,7 @@ import soxr
 from aaitk.assessment.recordings import Recording
 from aaitk.audio.reading import to_model_rate
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
+from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.audio import Audio
@@ -25,8 +26,13 @@ Speech = Recording[np.ndarray]  # (samples,) at 16 kHz
 Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
-def predictions(model: Model, recordings: Sequence[Speech], speaker: str | None) -> Iterator[Trajectories | AaitkError]:
-    """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`."""
+def predictions(
+    model: Model, recordings: Sequence[Speech], speaker: str | None, quiet: bool = False
+) -> Iterator[Trajectories | AaitkError]:
+    """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`.
+
+    With `quiet`, flaws of the audio are not remarked on.
+    """
     by_talker = defaultdict(list)
     for recording in recordings:
         by_talker[recording.talker].append(recording)
@@ -44,7 +50,8 @@ def predictions(model: Model, recordings: Sequence[Speech], speaker: str | None)
         return model.enrol_from(by_talker[talker], sample) if talker else None
 
     def request_of(recording: Speech) -> Request:
-        return Request(Audio.from_samples(recording.read(), str(recording)), speaker or voice(recording.talker))
+        audio = Audio.from_samples(recording.read(), None if quiet else str(recording))
+        return Request(audio, speaker or voice(recording.talker), TYPICAL if [*model.mouths] == [TYPICAL] else None)
 
     return (outcome for _, outcome in model.invert_each(recordings, request_of))
 
@@ -56,7 +63,7 @@ def spoilt_predictions(
         return replace(clean, read=lambda: spoil(clean.read(), np.random.default_rng(number)).astype(np.float32))
 
     margin = MARGIN_S * FRAME_RATE * (condition == MARGINS)
-    for outcome in predictions(model, [spoilt(*each) for each in enumerate(recordings)], speaker):
+    for outcome in predictions(model, [spoilt(*each) for each in enumerate(recordings)], speaker, quiet=True):
         if isinstance(outcome, Trajectories):
             outcome = replace(outcome, values=outcome.values[margin : len(outcome.values) - margin], deviations=None)
         yield outcome

@@ -214,7 +214,7 @@ def _own_files(files: Sequence[Path], layout: MatrixLayout) -> list[Recording[Tr
         if corpus:
             by_corpus[corpus.CORPUS.name] += 1
     for name, count in by_corpus.items():
-        logger.info("By their names, %s are of the corpus %s", counted(count, "file"), name)
+        logger.info("Taking %s for the corpus %s, by name", counted(count, "file"), name)
     return recordings
 
 

@@ -16,6 +16,7 @@ from aaitk.assessment.places import PlaceTokens, labels_in
 from aaitk.assessment.predicting import predictions, spoilt_predictions, ways_to_spoil
 from aaitk.assessment.recordings import Positions, Recording, audio_in, paired, tracks_in, with_talkers
 from aaitk.config.system import TargetSettings
+from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.errors import AaitkError, counted, naming
 from aaitk.inference.lookup import READY, find_model
@@ -162,6 +163,8 @@ class Scorer:
 
     def run(self) -> Assessment:
         sources, settings = list(self.pairs.values()), self.settings
+        if self.model and (seen := {settings.speaker or each.talker for each in sources} & {*self.model.speakers}):
+            logger.info("The model knows %s from training; score only what it has not learnt from", examples(seen))
         other_speech = audio_in(settings.spoil) if settings.spoil else []
         outcomes = predictions(self.model, sources, settings.speaker) if self.model else map(_read, sources)
         figures = self._against_ema(outcomes) if self.has_ema else self._alone(outcomes)
@@ -213,8 +216,9 @@ class Scorer:
                 tokens.add(recording, [predicted, measured], shared)
         self._require(found)
         agreements = Agreements(found, self.mean_of)
-        for recording in agreements.lacking:
-            self._leave_out(recording, AaitkError("it has none of the channels in the mean; choose with --mean-of"))
+        for recording, cause in agreements.lacking.items():
+            self._leave_out(recording, AaitkError(cause))
+        self._require(found.keys() - agreements.lacking.keys())
         return agreements
 
     def _alone(self, outcomes: Iterable[Outcome]) -> dict[str, Any]:

@@ -188,6 +188,19 @@ def test_the_jaw_counts_only_if_every_recording_has_it():
     assert aaitk.score(predicted(), moving(), mean_of="tty, LL_y").channels_in_mean == ["TT_y", "LL_y"]
 
 
+def test_a_prediction_cannot_skip_a_channel_that_the_others_have():
+    result = aaitk.score(
+        each(predicted) | {"one": Trajectories(predicted().values[:, 1:], CHANNELS[1:], 100)}, each(moving)
+    )
+    assert result.utterances == 2 and "lacks TT_x" in result.left_out["one"]
+
+
+def test_a_ready_model_never_gets_an_rmse_even_where_its_mouth_fits(demo_corpus):
+    take = demo_corpus / "small" / "small_001.flac"
+    result = aaitk.score("mini", {take.stem: aaitk.load("mini").invert(take)}, audio=take)
+    assert "typical mouth" in result.why_no_rmse and result.pcc > 0.9
+
+
 def test_every_recording_is_scored_or_named_and_none_is_stretched(run):
     holed, lost = predicted(), moving(1)
     holed.values[100:200, 3] = lost.values[200:400, :2] = np.nan
