@@ -44,7 +44,7 @@ class Shortfall:
         """Of the channels whose predictions follow the EMA."""
         follows = self._products > LEAST_CORRELATION * np.sqrt(self._squares[2].prod(axis=0))
         factors = {}
-        for column in np.flatnonzero(follows & (self._spans >= FEWEST_SPANS)):
+        for column in np.flatnonzero(follows & (self._spans >= FEWEST_SPANS)).tolist():
             size, speed = np.sqrt(self._squares[:2, 1, column] / self._squares[:2, 0, column]).round(3).tolist()
             factors[self._channels[column]] = size, speed
         return factors
