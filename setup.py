@@ -70,6 +70,7 @@ setup(
             "types-PyYAML",
             "types-requests",
             "types-tqdm",
+            "websockets>=15",
         ],
     },
 )

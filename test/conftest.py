@@ -1,5 +1,6 @@
 import logging
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -66,6 +67,16 @@ def real_data():
     if not folder:
         pytest.skip("AAITK_TEST_DATA does not name a folder of real recordings")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser(request, repository, tmp_path_factory):
+    driver = runpy.run_path(str(repository / "tools" / "browsers.py"))
+    try:
+        with driver["launched"](request.param, tmp_path_factory.mktemp(request.param)) as running:
+            yield running
+    except driver["Missing"] as reason:
+        pytest.skip(str(reason))
 
 
 @pytest.fixture(scope="session")

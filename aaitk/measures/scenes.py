@@ -14,7 +14,7 @@ from aaitk.align.label_files import checked
 from aaitk.audio.reading import Reader, duration
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
-from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
+from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
 from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -100,7 +100,6 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
     shift = Shift.between(measured, track) if measured else Shift()
     palate, measured_palate = _palates(recording, settings, track, measured, shift)
     columns, smooth = _signals(track, palate, settings)
-    remarks = [f"Constriction degree is the distance to {_palate_in_words(palate)}."] if palate else []
 
     shown = np.flatnonzero((start <= track.times) & (track.times <= end))
     shown = shown[:: 1 + len(shown) // MAX_FRAMES]
@@ -112,7 +111,6 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
             raise AaitkError(f"{recording.measured} has none of the channels {', '.join(track.channels)}; name them so")
         moved = {name: np.interp(times, measured.times, own[name], np.nan, np.nan) + shift.of(name) for name in own}
         measurements = _table(moved, channels, len(times))
-        remarks = [*shift.remarks("The measurements are", "the prediction"), *remarks]
     if track.deviations is not None:
         deviation = _table(dict(zip(track.channels, track.deviations[shown].T, strict=True)), channels, len(times))
 
@@ -130,7 +128,7 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         note,
         start,
         kind=kind,
-        remarks=remarks,
+        remarks=shift.remarks("The measurements are", "the prediction"),
         tiers=tiers,
         gestures=[each for each in _gestures(phones, smooth, track, settings) if start < each.times[3] < end],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
@@ -245,10 +243,6 @@ def _stored_trace(folder: Path, speaker: str | None) -> Palate:
     if len(talkers) != 1 or not (trace := stored_palate(data, talkers[0])):
         raise AaitkError(f"{folder} does not hold one palate of this talker; give the trace's own file")
     return trace
-
-
-def _palate_in_words(palate: Palate) -> str:
-    return f"{FROM_TONGUE}, for want of a traced palate" if palate.source == FROM_TONGUE else "the traced palate"
 
 
 def _table(columns: Columns, channels: Sequence[str], frames: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
@@ -90,7 +91,8 @@ def _font_families(scene: Scene) -> list[str]:
 def draw_figure(scene: Scene) -> Figure:
     tiers, signals, key = scene.all_tiers, scene.shown_signals, legend_entries(scene)
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
-    texts = (scene.title, " ".join([scene.note, *scene.remarks]).strip())
+    on_palate = "" if CONSTRICTIONS.keys().isdisjoint(signals) else scene.palate_remark
+    texts = (scene.title, " ".join([scene.note, *scene.remarks, on_palate]).strip())
     heading = [line for text in texts for line in textwrap.wrap(text, 125, max_lines=5)]
     heights = [MOUTH_HEIGHT if scene.sensors else 0.4, 0.4 + SIGNAL_HEIGHT * relative_height(tiers, signals)]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.13 * len(heading)), layout="constrained")

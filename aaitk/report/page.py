@@ -1,23 +1,26 @@
-"""One HTML file that plays a scene, and needs nothing else."""
+"""One HTML file that plays a scene, and needs nothing else. The scripts in viewer/ draw it."""
 
 import base64
 import io
 import json
+import zlib
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 import numpy as np
 import soundfile
-from PIL import Image
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.report.midsagittal import describe_mouth
-from aaitk.report.scene import Scene, colour, spectrogram, unit
+from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, Scene, colour, parts, spelt_out, unit
 from aaitk.storage.atomic import write_text
 from aaitk.storage.overwrite import guarded, samples_source
 
-SCRIPTS = ("canvas.js", "tract.js", "timeline.js", "player.js")
+# They share one scope, and the last opens the page.
+SCRIPTS = "take canvas viewport spectrogram rows plots pointer player readout tract pane snapshot viewer controls"
+GAP = -(2**31)  # among packed values
+TIME_STEP_S = 1e-5
 
 
 def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
@@ -26,8 +29,8 @@ def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
 
     # The user's text enters the page only as JSON, which without "<" cannot end its element.
     data = json.dumps(describe(scene), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    template = Template(asset("page.html"))
-    page = template.substitute(style=asset("page.css"), scene=data, script="\n".join(map(asset, SCRIPTS)))
+    script = "\n".join(asset(f"{name}.js") for name in SCRIPTS.split())
+    page = Template(asset("page.html")).substitute(style=asset("page.css"), scene=data, script=script)
     with guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite):
         write_text(path, page)
 
@@ -35,48 +38,74 @@ def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
 def describe(scene: Scene) -> dict[str, object]:
     """The scene as the page's scripts read it."""
     return {
+        "takes": [_describe_take(each) for each in (scene, scene.other) if each],
+        "matches": None if scene.other_times is None else packed(scene.other_times, TIME_STEP_S),
+    }
+
+
+def _describe_take(scene: Scene) -> dict[str, object]:
+    tiers = scene.all_tiers
+    return {
         "title": scene.title,
         "note": scene.note,
-        "start": scene.start,
-        "end": scene.end,
-        "audio": audio_uri(scene.audio),
-        "spectrogram": spectrogram_uri(scene.audio),
-        "phones": [[float(start), float(end), label] for start, end, label in scene.phones or []],
-        "times": rounded(scene.times),
-        "channels": [
+        "remarks": scene.remarks,
+        "palateRemark": scene.palate_remark,
+        "kind": scene.kind,
+        "start": float(scene.start),
+        "end": float(scene.end),
+        "audio": _flac(scene.audio),
+        "times": packed(scene.times, TIME_STEP_S),
+        "channels": [_describe_channel(scene, name) for name in scene.channel_order],
+        "shown": scene.shown_signals,
+        "areChosen": bool(scene.signals),
+        "tiers": [
             {
                 "name": name,
-                "unit": unit(name),
-                "colour": colour(name),
-                "range": scene.value_range(name),
-                "predicted": rounded(scene.column(name, scene.predicted)),
-                "measured": rounded(scene.column(name, scene.measured)),
-                "deviation": rounded(scene.column(name, scene.deviation)),
+                "arePoints": are_points,
+                "labels": [(float(a), float(b), text) for a, b, text in labels if b >= scene.start and a <= scene.end],
             }
-            for name in scene.channel_order
+            for name, labels, are_points in tiers
         ],
-        "sensors": scene.sensors,
+        "phoneTier": next((place for place, tier in enumerate(tiers) if tier.labels == list(scene.phones or ())), None),
+        "landmarks": LANDMARKS,
+        "gestures": [each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in scene.gestures],
         "mouth": describe_mouth(scene),
     }
 
 
-def rounded(values: np.ndarray) -> list:
-    """Short numbers for JSON, with null for a gap. Values that are all gap become an empty list."""
+def _describe_channel(scene: Scene, name: str) -> dict[str, object]:
+    sensor, aspect = parts(name)
+    series = {"predicted": scene.predicted, "measured": scene.measured, "deviation": scene.deviation}
+    return {
+        "name": name,
+        "words": spelt_out(name),
+        "group": spelt_out(sensor) if aspect else "lips" if name in LIP_SIGNALS else "other",
+        "aspect": ASPECTS.get(aspect, spelt_out(name)),
+        "unit": unit(name),
+        "colour": colour(name),
+        "range": scene.value_range(name),
+    } | {kind: packed(scene.column(name, values)) for kind, values in series.items()}
+
+
+def packed(values: np.ndarray, step: float | None = None) -> dict[str, object] | None:
+    """(frames,) values as whole steps above the least, whose differences compress well. None if all is gap."""
     known = np.isfinite(values)
-    return np.where(known, values.astype(float).round(4), np.array(None)).tolist() if known.any() else []
+    if not known.any():
+        return None
+    least = np.floor(values[known].min())
+    spread = max(np.ptp(values[known]), 0.01)
+    step = max(step or min(10 ** np.floor(np.log10(spread / 2000)), 0.1), spread / 1e9)
+    steps = np.where(known, np.rint((values - least) / step), GAP).astype(np.int64)
+    differences = np.diff(steps, prepend=0).astype("<i4")  # they may wrap round, as their sums then do
+    return {"least": float(least), "step": float(step), "data": _base64(zlib.compress(differences.tobytes(), 4))}
 
 
-def audio_uri(audio: np.ndarray) -> str:
+def _flac(audio: np.ndarray) -> str:
+    """Without loss, since the page draws its waveform and its spectrogram from it."""
     file = io.BytesIO()
-    soundfile.write(file, 0.9 * audio / max(np.abs(audio).max(), 1e-3), SAMPLE_RATE, "PCM_16", format="WAV")
-    return data_uri("audio/wav", file)
+    soundfile.write(file, audio * (0.9 / max(np.abs(audio).max(), 1e-3)), SAMPLE_RATE, "PCM_16", format="FLAC")
+    return _base64(file.getvalue())
 
 
-def spectrogram_uri(audio: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(spectrogram(audio)).save(file, "PNG")
-    return data_uri("image/png", file)
-
-
-def data_uri(media_type: str, file: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

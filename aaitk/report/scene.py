@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
-from aaitk.ema.palate import Palate
+from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE
 from aaitk.errors import AaitkError
 from aaitk.inference.model import AVERAGE, Model
@@ -110,6 +110,14 @@ class Scene:
         heights = [name for name in known if name.endswith("_y")]
         usual = ["LA", *(name for name in heights if name not in ("UL_y", "LL_y"))] if "LA" in known else heights
         return list(dict.fromkeys([*usual, *(gesture.signal for gesture in self.gestures)])) or known
+
+    @property
+    def palate_remark(self) -> str:
+        """For wherever a constriction is shown."""
+        if not self.palate:
+            return ""
+        is_traced = self.palate.source != FROM_TONGUE
+        return f"Constrictions are measured to {'the traced palate' if is_traced else FROM_TONGUE}."
 
     @property
     def all_tiers(self) -> Sequence[LabelTier]:

@@ -1,5 +1,7 @@
 import json
 import re
+import zlib
+from base64 import b64decode
 
 import numpy as np
 import pytest
@@ -20,14 +22,38 @@ def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
     labels, page = tmp_path / "take.TextGrid", tmp_path / "page.html"
     write_textgrid(labels, {"phones": phones})
     assert main(["view", *take, "--measured", take[1], "--labels", str(labels), "--out", str(page)]) == 0
-    shown = shown_in(page)
+    (shown,) = shown_in(page)
     assert shown["title"] == "small_001.flac"
-    assert [label for *_, label in shown["phones"]] == [phone.label for phone in phones]
-    assert all(channel["measured"] == channel["predicted"] != [] for channel in shown["channels"][:12])
+    assert [label for *_, label in shown["tiers"][0]["labels"]] == [phone.label for phone in phones]
+    assert {"TT_y", "LA", "LP", "TT_speed", "TTCD"} < {channel["name"] for channel in shown["channels"]}
+    for channel in shown["channels"]:
+        np.testing.assert_allclose(unpacked(channel["measured"]), unpacked(channel["predicted"]), atol=0.11)
+    assert shown["gestures"]
+
+
+def test_a_second_recording_is_matched_and_has_its_own_part(take, demo_corpus, ready, tmp_path):
+    second = [f"--compare={demo_corpus}/large/large_001.flac", "--compare-start=0.2", "--signals=tt_y, TT_x"]
+    assert main(["view", *take, *second, "--model=mini", f"--out={tmp_path}/both.html"]) == 0
+    first, other = shown_in(tmp_path / "both.html")
+    assert (first["shown"], other["title"], other["start"]) == (["TT_y", "TT_x"], "large_001.flac", 0.2)
+    assert "small_001.csv" in first["note"] and "model mini" in other["note"]
+
+
+def test_an_ema_file_is_shown_as_measured_under_its_palate(real_data, tmp_path):
+    stem = real_data / "emu" / "dfg91_s1em_0666"
+    files = [f"{stem}.wav", f"{stem}.t_tip", f"--labels={stem}.MAU", f"--palate={stem}.palxyz"]
+    assert main(["view", *files, f"--out={tmp_path}/page.html"]) == 0
+    (shown,) = shown_in(tmp_path / "page.html")
+    assert shown["kind"] == "measured" and "traced" in shown["palateRemark"]
+    assert "TTCD" in {gesture["signal"] for gesture in shown["gestures"]} <= set(shown["shown"])
 
 
 def shown_in(page):
-    return json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])
+    return json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])["takes"]
+
+
+def unpacked(series):
+    return series["least"] + series["step"] * np.frombuffer(zlib.decompress(b64decode(series["data"])), "<i4").cumsum()
 
 
 def test_without_trajectories_it_shows_what_invert_gives(take, ready, tmp_path):
@@ -35,9 +61,9 @@ def test_without_trajectories_it_shows_what_invert_gives(take, ready, tmp_path):
     assert main(["invert", "general", take[0], "--out", "out"]) == 0
     assert main(["view", take[0], *part, f"--out={tmp_path}/csv.html", "out/small_001.csv"]) == 0
     assert main(["view", take[0], *part, f"--out={tmp_path}/model.html"]) == 0
-    expected, found = shown_in(tmp_path / "csv.html"), shown_in(tmp_path / "model.html")
+    (expected,), (found,) = shown_in(tmp_path / "csv.html"), shown_in(tmp_path / "model.html")
     np.testing.assert_allclose(
-        *([each["predicted"] for each in page["channels"]] for page in (found, expected)), atol=0.05
+        *([unpacked(each["predicted"]) for each in page["channels"]] for page in (found, expected)), atol=0.11
     )
     assert "model general" in found["note"] and "average mouth of small, large" in found["note"]
 
@@ -58,6 +84,9 @@ def test_a_figure_of_an_excerpt(take, tmp_path):
     ("options", "message"),
     [
         (["--model=mini"], "are for inverting"),
+        (["--tier=words"], "give a TextGrid with --labels"),
+        (["--compare-start=1"], "give it with --compare"),
+        (["--signals=TT_q"], "no signal TT_q"),
         (["--start=9"], "earlier --start"),
         (["--start=1", "--end=0.5"], "before --end"),
         (["--end=0.001"], "longer stretch"),

@@ -1,131 +1,371 @@
-"""The page in a real browser. One launch drives it and gathers what it showed."""
+"""The page in Chromium and in Firefox, used with a mouse, keys and fingers. One file, so one process for each."""
 
-import base64
-import html
 import io
-import json
-import os
 import re
-import shutil
-import subprocess
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import soundfile
+from PIL import Image
 from scenes import moving_scene
 
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.midsagittal import Midsagittal, sensor_paths
-from aaitk.report.page import describe, write_page
+from aaitk.report.page import write_page
+from aaitk.report.scene import Gesture
 
 AWKWARD = '</script><img src=x> <!-- $style &amp; "你好" \\'
-
-BEFORE = "<script>const errors = []; addEventListener('error', (e) => errors.push(e.message));</script>"
-AFTER = """<script>addEventListener("load", () => {
-  const text = (id) => element(id).textContent;
-  const shown = () => ({
-    clock: text("clock"), phone: text("phone"), audio: audio.currentTime, picture: element("tract").toDataURL(),
-    rows: [...element("positions").rows].map((row) => [...row.cells].map((cell) => cell.textContent)),
-  });
-  const press = (key, shiftKey) => {
-    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, shiftKey, bubbles: true }));
-    return shown();
-  };
-  const scrub = (value) => {
-    Object.assign(element("scrub"), { value }).dispatchEvent(new Event("input"));
-    return shown();
-  };
-  const choose = (value) => {
-    Object.assign(element("group"), { value }).dispatchEvent(new Event("change"));
-    return timeline.channels.map(({ name }) => name);
-  };
-  const seen = {
-    title: [document.title, text("title"), text("note")], images: document.images.length,
-    keys: [shown(), press("ArrowRight", true), press("ArrowLeft"), press("End"), press("ArrowRight"), press("Home")],
-    scrubbed: scrub(10.5), inGap: scrub(10.72), groups: [choose("Tract variables"), choose("Lateral (z)")],
-    all: choose("All").length, outlines: Object.values(tract.shapes(50)),
-    playing: [press(" ") && !audio.paused], spectrogram: spectrogram.naturalHeight, errors,
-  };
-  document.body.replaceChildren(Object.assign(document.createElement("pre"), { textContent: JSON.stringify(seen) }));
-});</script></body>"""
+SENTENCE = "she did not say that he stole the money, only that it was gone when he had left the house"
+PHONES = [Interval(10, 10.4, "a"), Interval(10.4, 10.44, "tʃʰːw"), Interval(10.44, 10.8, "t"), Interval(10.8, 11, "T")]
+PHONES += [Interval(11, 11.5, AWKWARD), Interval(11.5, 12, "t"), Interval(12, 14, "")]
+WAVEFORM, SPECTROGRAM, WORDS, PHONE_TIER, TONES, APERTURE, TIP, RULER = range(8)
 
 
-@pytest.fixture(scope="module")
-def scene():
-    plain = moving_scene()
-    predicted = np.column_stack([plain.predicted, np.ones((100, 2))])
-    measured = predicted + 1
-    predicted[70:75, :2] = measured[45:55, 2:] = np.nan
+def short_scene():
+    """Sound from 10 to 14 s, with a burst of 2 kHz at 10.5 s. The trajectories end at 13 s."""
+    plain, seconds = moving_scene(seconds=3), np.arange(64000) / 16000
+    predicted = np.column_stack([plain.predicted, np.linspace(20, 30, 300)])
+    words = [Interval(10, 11, SENTENCE), Interval(11, 14, "two")]
     return replace(
         plain,
         title=AWKWARD,
         note=AWKWARD,
         start=10,
+        audio=np.sin(2 * np.pi * 2000 * seconds) * np.exp(-(((seconds - 0.5) / 0.004) ** 2)),
         times=plain.times + 10,
-        channels=[*plain.channels, "TTCL", "TT_z"],
+        channels=[*plain.channels, "LA"],
         predicted=predicted,
-        measured=measured,
-        deviation=np.ones_like(predicted),
-        phones=[Interval(10, 10.4, "a"), Interval(10.4, 10.6, AWKWARD)],
+        measured=predicted + 1,
+        deviation=np.full_like(predicted, 0.5),
+        phones=PHONES,
+        tiers=[LabelTier(AWKWARD, words), LabelTier("phones", PHONES), LabelTier("tones", [(12.5, 12.5, "H*")], True)],
+        gestures=[Gesture("t", "TT_y", [10.45, 10.5, 10.55, 10.6, 10.65, 10.7, 10.75])],
+        signals=["LA", "TT_y"],
     )
 
 
 @pytest.fixture(scope="module")
-def seen(scene, tmp_path_factory):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("chromium is not on the PATH")
-    page = tmp_path_factory.mktemp("page") / "page.html"
-    write_page(scene, page)
-    page.write_text(page.read_text("utf-8").replace("<body>", "<body>" + BEFORE).replace("</body>", AFTER), "utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --autoplay-policy=no-user-gesture-required --mute-audio --dump-dom"
-    flags += " --no-sandbox" if os.geteuid() == 0 else ""
-    command = [browser, *flags.split(), f"--user-data-dir={page.parent / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom, re.DOTALL)[1]))
+def pages(tmp_path_factory):
+    folder, first = tmp_path_factory.mktemp("pages"), moving_scene(seconds=2)
+    second = moving_scene(seconds=4, title="teacher")
+    second = replace(second, predicted=second.predicted + 2)
+    scenes = {
+        "short": short_scene(),
+        "long": moving_scene(seconds=100),
+        "pair": replace(first, other=second, other_times=2 * first.times),
+        "no mouth": moving_scene(channels=["LA"], predicted=np.ones((100, 1))),
+    }
+    for name, scene in scenes.items():
+        write_page(scene, folder / f"{name}.html")
+    return folder
 
 
-def test_it_loads_and_plays_without_errors(seen):
-    assert seen["errors"] == []
-    assert seen["spectrogram"] == 129
-    assert seen["playing"] == [True]
+class Page:
+    """Finds places on the screen, and reads what is shown there."""
+
+    def __init__(self, browser):
+        self.browser = browser
+
+    def __call__(self, expression):
+        """Its value after the next picture is drawn. `viewer` and `pane` may be used."""
+        drawn = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+        return self.browser.value(f"opened.then(async (viewer) => ({drawn}, (({{pane}}) => {expression})(viewer)))")
+
+    def until(self, expression):
+        deadline = time.monotonic() + 30
+        while not self(expression):
+            assert time.monotonic() < deadline, expression
+
+    def box(self, selector):
+        return self(f"document.querySelector({selector!r}).getBoundingClientRect()")
+
+    def middle(self, selector):
+        box = self.box(selector)
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def click(self, selector):
+        self.browser.drag(self.middle(selector))
+
+    def texts(self, selector):
+        return self(f"[...document.querySelectorAll({selector!r})].map((each) => each.textContent)")
+
+    def at(self, seconds, row=SPECTROGRAM, height=0.5):
+        corner = "pane.plots.element.getBoundingClientRect()"
+        x, box, plots = self(f"[pane.plots.axis.x({seconds}), pane.plots.layout().at({row}).box, {corner}]")
+        return plots["x"] + x, plots["y"] + box["top"] + (1 - height) * box["height"]
+
+    def go_to(self, typed):
+        self.browser.press("g", *str(typed), "Enter")
+
+    def ink(self, start, end, row):
+        """(rows, columns) darkness from 0 to 255 of a part of a row, on the screen."""
+        (left, top), (right, bottom) = self.at(start, row, 1), self.at(end, row, 0)
+        screen = Image.open(io.BytesIO(self.browser.screenshot())).convert("L")
+        return 255 - np.array(screen.crop((left + 2, top + 2, right - 1, bottom - 1)), float)
+
+    @property
+    def clock(self):
+        return float(self("byId('clock').value").removesuffix(" s"))
+
+    @property
+    def view(self):
+        return self("[pane.viewport.from, pane.viewport.to]")
 
 
-def test_names_and_labels_stay_text(seen):
-    assert seen["title"] == [AWKWARD] * 3
-    assert seen["scrubbed"]["phone"] == AWKWARD
-    assert seen["images"] == 0
+@pytest.fixture
+def show(browser, pages):
+    def opened(name, width=1300, height=800):
+        browser.resize(width, height)
+        browser.open(pages / f"{name}.html")
+        assert page("pane.time") is not None
+        return page
+
+    page = Page(browser)
+    browser.errors.clear()
+    yield opened
+    assert browser.errors == []
 
 
-def test_keys_move_the_cursor_within_the_recording(seen):
-    assert [s["clock"] for s in seen["keys"]] == ["10.00 s", "10.10 s", "10.09 s", "11.00 s", "11.00 s", "10.00 s"]
-    first, moved, *_, home = (state["picture"] for state in seen["keys"])
-    assert first == home != moved
+def test_the_page_names_no_other_file(pages):
+    assert not re.search(r"https?:|\b(src|href)=[\"']|url\(", (pages / "short.html").read_text("utf-8"))
 
 
-def test_scrubbing_moves_the_audio_and_the_sensors(seen):
-    assert seen["scrubbed"]["audio"] == pytest.approx(0.5)
-    assert seen["scrubbed"]["rows"][0] == ["UL", "9.0", "5.0"]
-    assert seen["inGap"]["rows"][0] == ["UL", "–", "–"]
+def test_names_and_labels_stay_text(show, browser):
+    page = show("short")
+    page.go_to(11.2)
+    browser.point(page.at(11.2, PHONE_TIER))
+    assert (
+        page.texts("h1, #note, .readout dt:first-child, .readout dd:nth-of-type(2), .tip p:nth-child(2)")
+        == [AWKWARD] * 5
+    )
+    assert page("[document.title, document.images.length]") == [AWKWARD, 0]
 
 
-def test_channels_come_in_groups(seen):
-    assert seen["groups"] == [["TTCL"], ["TT_z"]]
-    assert seen["all"] == 14
+def test_keys_step_within_the_recording_and_there_is_no_value_past_the_trajectories(show, browser):
+    page, clocks = show("short"), []
+    for key in ("Left", "Shift Right", "Left", "End", "Right"):
+        browser.press(key)
+        clocks.append(page.clock)
+    assert clocks == [10, 10.1, 10.09, 14, 14]
+    page.go_to("12,99")
+    assert page.texts("tbody tr:first-child td") == ["30.0 ± 0.5", "31.0"]
+    page.go_to("0:13.02")
+    assert page.texts("tbody td") == ["–"] * 4
+    page.go_to(15)
+    assert page.texts("#status") == ["Type a time from 10.00 to 14.00 s"] and page("pane.time") == 13.02
 
 
-def test_the_browser_draws_the_same_outlines_as_the_figure(seen, scene):
+def test_the_plots_stay_still_under_the_pointer(show, browser):
+    page = show("long")
+    page.go_to(73)
+    (x, y), view, pixel = page.at(73, -1), page.view, 1 / page("pane.plots.axis.scale")
+    browser.drag((x, y), (x + 20, y), (x + 43, y))
+    assert page.clock == pytest.approx(73 + 43 * pixel, abs=pixel) == pytest.approx(73.2, abs=0.01)
+    assert page("pane.selection") is None
+    edge, times = page.at(view[1] - 0.02), []
+    for _ in range(2):
+        browser.drag(edge)
+        times.append(page.clock)
+        browser.press("Left")
+    assert times[0] == times[1] == pytest.approx(view[1] - 0.02, abs=2 * pixel) and page.view == view
+
+
+def test_wheel_keys_and_overview_zoom_and_pan(show, browser):
+    page = show("long")
+    place = page.at(3)
+    browser.wheel(place, down=-240)
+    assert np.ptp(page.view) < 3 and page.at(3) == pytest.approx(place, abs=1.5)
+    before = page.view
+    browser.wheel(place, across=200)
+    assert page.view[0] > before[0] and np.ptp(page.view) == pytest.approx(np.ptp(before))
+    browser.press(*"+" * 8)
+    assert np.ptp(page.view) == pytest.approx(0.05)
+    browser.press("a")
+    assert page.view == [0, 100]
+    browser.press("Home", *"+++", "PageDown")
+    assert page.view == [10, 22.5]
+    page.click(".overview")
+    assert np.mean(page.view) == pytest.approx(50, abs=0.2) and page.clock == 0
+
+
+def test_sound_is_sharp_and_in_its_place_at_50_ms(show, browser):
+    page = show("short")
+    browser.point((0, 0))
+    browser.press(*"+" * 8)
+    page.go_to(10.5)
+    start, end = page.view
+    page("pane.part('cursor').style.opacity = 0")
+    spectrogram, waveform = page.ink(start, end, SPECTROGRAM), page.ink(start, end, WAVEFORM)
+    rows, columns = spectrogram.shape
+    assert 5000 * (1 - np.average(np.arange(rows), weights=spectrogram.sum(axis=1)) / rows) == pytest.approx(
+        2000, abs=60
+    )
+    times = np.linspace(start, end, columns)
+    assert np.average(times, weights=spectrogram.sum(axis=0)) == pytest.approx(10.5, abs=0.0005)
+    assert spectrogram[:, np.abs(times - 10.5) > 0.013].max() == 0
+    peaks = times[waveform[: len(waveform) // 4].max(axis=0) > 60]  # each period that passes half the height
+    assert np.diff(peaks)[np.diff(peaks) > 0.0002].size in (12, 13) and peaks.mean() == pytest.approx(10.5, abs=0.0005)
+
+
+def test_a_selection_or_a_label_is_played_alone_or_looped(show, browser):
+    page = show("short")
+    browser.drag(page.at(12.3), page.at(12.2), page.at(12.1))
+    assert page("pane.selection") == pytest.approx([12.1, 12.3], abs=0.005)
+    browser.drag(page.at(10.9, PHONE_TIER))
+    assert page("pane.selection") == [10.8, 11] and page.texts(".duration") == ["200 ms"]
+    browser.press("Space")
+    page.until("byId('audio').ended")
+    assert page.clock == 11 and page.texts("#play") == ["Play"]
+    assert page("byId('audio').duration - REST_SAMPLES / SAMPLE_RATE") == pytest.approx(0.2, abs=0.001)
+    page("byId('audio').addEventListener('seeked', () => window.turns = (window.turns ?? 0) + 1)")
+    page.click("#loop")
+    browser.press("Space")
+    page.until("window.turns > 2")
+    assert page.texts("#play") == ["Pause"] and 10.8 <= page.clock <= 11
+    browser.press("Space", "z")
+    assert page.view == pytest.approx([10.78, 11.02]) and page.texts("#play") == ["Play"]
+
+
+def test_the_plots_turn_with_the_sound(show, browser):
+    page = show("long")
+    page.go_to(50)
+    browser.press(*"++++", "Space")
+    page.until("pane.time > 50.4")
+    browser.press("Space")
+    (start, end), heard = page.view, page("byId('audio').currentTime")
+    assert 50 < start <= page.clock <= end and page.clock == pytest.approx(heard, abs=0.3)
+
+
+def test_labels_are_found_by_search_and_by_keys(show, browser):
+    page, found = show("short"), []
+    browser.press("f", "t")
+    for key in ("Enter", "Enter", "Enter", "Shift Enter"):
+        browser.press(key)
+        found.append((*page("pane.selection"), *page.texts("#status")))
+    assert found == [(10.44, 10.8, "1 of 2"), (11.5, 12, "2 of 2")] * 2
+    browser.press(*"oo", "Enter")
+    assert page.texts("#status") == ["No such label"]
+    browser.press("Escape", "p", "p")
+    assert page("pane.selection") == [10.8, 11]
+    browser.press("Escape", "[", "Shift Right", "Shift Right", "]")
+    assert page("pane.selection") == pytest.approx([10.9, 11.1])
+
+
+def test_the_pointer_reads_values_landmarks_and_points(show, browser):
+    page = show("short")
+    browser.point(page.at(11.5, APERTURE))
+    assert page.texts(".tip p")[1:] == ["lip aperture", "predicted 25.0 ± 0.5 mm", "measured 26.0 mm"]
+    browser.point(page.at(10.55, TIP))
+    assert page.texts(".tip p")[-1] == "target of t at 10.550 s"
+    browser.point(page.at(12.51, TONES))
+    assert page.texts(".tip p")[1:] == ["H*", "at 12.500 s"] and page.clock == 10
+
+
+def test_a_label_is_legible_or_shows_that_it_is_not(show, browser):
+    page = show("short")
+    assert page.ink(10.4, 10.44, PHONE_TIER).max() > 120 > 20 > page.ink(12.1, 12.4, PHONE_TIER).max()
+    cut = page(f"fitted(make('canvas').getContext('2d'), {SENTENCE!r}, 100)")
+    assert cut.endswith("…") and SENTENCE.startswith(cut[:-1])
+    shown = "((dd) => [dd.scrollWidth > dd.clientWidth, getComputedStyle(dd).textOverflow, dd.title])"
+    assert page(f"{shown}(pane.readout.labels[0].element)") == [True, "ellipsis", SENTENCE]
+    browser.point(page.at(10.5, WORDS))
+    assert page.texts(".tip p")[1] == SENTENCE
+
+
+def test_controls_match_the_state_after_leaving_and_coming_back(show, browser, pages):
+    page = show("short")
+    state = """[
+      [+byId("speed").value, [...document.querySelectorAll("[name=signal]:checked")].map((box) => box.value).sort()],
+      [byId("audio").playbackRate, pane.plots.rows.flatMap((row) => row.channel?.name ?? []).sort()]]"""
+    page.click("[popovertarget=signals]")
+    page.click("[value=TD_x]")
+    page.click("[value=LA]")
+    page("byId('speed').focus()")
+    browser.press("Down")
+    assert page(state) == [[0.5, ["TD_x", "TT_y"]]] * 2
+    browser.open(pages / "no mouth.html")
+    assert page("[byId('mouth-only').hidden, pane.plots.rows.length]") == [True, 4]
+    browser.back()
+    shown, in_effect = page(state)
+    assert shown == in_effect
+
+
+def test_a_phone_shows_all_on_one_screen_and_is_used_by_touch(show, browser):
+    page = show("short", 390, 760)
+    assert page("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [390, 760]
+    assert page.box(".tract")["height"] > 150 and page.box(".overview")["bottom"] < 760
+    assert page("pane.plots.axis.scale") > 200  # labels have as much room as on a wide screen
+    (x, y), view = page.at(10.7), page.view
+    browser.touch([(x, y), (x + 2, y + 30), (x + 3, y + 90)])
+    assert (page.clock, page.view) == (10, view)
+    browser.touch([(x, y), (x - 30, y), (x - 100, y)])
+    assert page.at(10.7)[0] == pytest.approx(x - 100, abs=1.5) and page.clock == 10
+    browser.touch([(180, y), (160, y), (140, y)], [(260, y), (280, y), (300, y)])
+    assert np.ptp(page.view) == pytest.approx(np.ptp(view) / 2, rel=0.02)
+    browser.touch([page.at(11.2, PHONE_TIER)])
+    assert page("pane.selection") == [11, 11.5]
+    browser.touch([page.at(11.1), page.at(11.2), page.at(11.3)], hold_ms=470)
+    assert page("pane.selection") == pytest.approx([11.1, 11.3], abs=0.005)
+
+
+def test_the_last_tick_is_whole_and_text_has_contrast(show):
+    page = show("short")
+    assert page.view == [10, 14]
+    ticks = page.ink(13.8, 14 + 12 / page("pane.plots.axis.scale") + 0.005, RULER)
+    assert ticks[6:].max() > 100 and ticks[:, -1].max() < 10
+    colours = page(
+        "[...document.querySelectorAll('header *, footer *, .readout *')].map((each) => getComputedStyle(each).color)"
+    )
+    for colour in [*set(colours), page("getComputedStyle(byId('play')).backgroundColor")]:
+        levels = np.array(re.findall(r"\d+", colour), float) / 255
+        luminance = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4) @ [
+            0.2126,
+            0.7152,
+            0.0722,
+        ]
+        assert 1.05 / (luminance + 0.05) > 5  # on white; WCAG asks for 4.5
+
+
+def test_the_browser_draws_the_same_outlines_as_the_figure(show):
+    drawn, scene = show("short")("Object.values(pane.tract.shapes(50))"), short_scene()
     head = Midsagittal.of(scene).head
     expected = [outline.at(head.pose(sensor_paths(scene, scene.predicted))[50]) for outline in head.outlines]
-    np.testing.assert_allclose(np.concatenate(seen["outlines"]) @ (1, 1j), np.concatenate(expected), atol=0.05)
+    np.testing.assert_allclose(np.concatenate(drawn) @ (1, 1j), np.concatenate(expected), atol=0.05)
 
 
-def test_the_page_holds_its_audio_and_names_no_other_file(tmp_path):
-    scene = moving_scene()
-    write_page(scene, tmp_path / "page.html")
-    assert not re.search(r"https?:|\b(src|href)=|url\(", (tmp_path / "page.html").read_text("utf-8"))
-    audio, rate = soundfile.read(io.BytesIO(base64.b64decode(describe(scene)["audio"].partition(",")[2])))
-    assert rate == 16000
-    np.testing.assert_allclose(audio, 9 * scene.audio, atol=1e-4)
+def test_the_mouth_fills_the_screen_moves_and_is_saved(show, browser):
+    page = show("long")
+    browser.press("m")
+    assert page.box(".tract")["height"] > 550 and page.box(".plots")["height"] == 0
+    picture = "pane.part('tract').toDataURL()"
+    before = page(picture)
+    page.click(".overview")
+    browser.press("Shift Right")
+    assert page(picture) != before
+    page.go_to(1.5)
+    browser.press("s")
+    saved, deadline = browser.downloads / "take_1.500s.png", time.monotonic() + 30
+    while not (saved.exists() and saved.read_bytes()[-8:-4] == b"IEND"):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    image = Image.open(saved)
+    assert image.size == (1200, 1056) and len(np.unique(np.array(image.convert("L")))) > 100
+
+
+def test_two_recordings_move_together_side_by_side_or_overlaid(show, browser):
+    page = show("pair")
+    assert page.box(".pane")["right"] < page.box(".pane + .pane")["left"]
+    browser.drag(page.at(0.5), page.at(0.7), page.at(1))
+    browser.press("x")
+    assert page("pane.take.title") == "teacher" and page("pane.selection") == pytest.approx([1, 2], abs=0.01)
+    browser.press("x")
+    page("byId('layout').focus()")
+    browser.press("Down")
+    page.go_to(0.25)
+    assert page.box(".pane + .pane")["width"] == 0 and page.texts("#key-other") == ["teacher"]
+    # The upper lip's height is 5 + 3 sin(2 pi t), and the teacher's is 2 mm more.
+    assert page.texts(".heard tbody tr:first-child td") == ["8.0", "7.0"]
+    page("byId('timing').focus()")
+    browser.press("Down")
+    assert page.texts(".heard tbody tr:first-child td") == ["8.0", "10.0"]

@@ -1,105 +1,60 @@
-// Ties the audio, the controls and the two drawings to one time.
+// Playing a stretch. The browser is given that stretch alone, so it stops on the very sample, and keeps the pitch when slowed.
 
-const element = (id) => document.getElementById(id);
-const scene = JSON.parse(element("scene").textContent);
-const audio = element("audio");
-const spectrogram = new Image();
-const timeline = new Timeline(element("timeline"), scene, spectrogram);
-const channelNamed = (name) => scene.channels.find((channel) => channel.name === name);
-const tract = scene.mouth && new Tract(element("tract"), scene.mouth, (name, kind, frame) => valueAt(channelNamed(name)[kind], frame));
-let time = scene.start;
+const REST_SAMPLES = 0.2 * SAMPLE_RATE; // of silence after a stretch, which parts the turns of a loop
+const MOST_GUESSED_S = 0.1; // browsers tell their place in the sound only now and then
 
-const GROUPS = { _y: "Up (y)", _x: "Forward (x)", _z: "Lateral (z)" };
-const groupOf = ({ name }) => GROUPS[name.slice(-2)] ?? "Tract variables";
+function wavFile(samples) {
+  const bytes = 2 * (samples.length + REST_SAMPLES);
+  const format = [16, 0x10001, SAMPLE_RATE, 2 * SAMPLE_RATE, 0x100002]; // one channel of 16-bit integers
+  const integers = new Int16Array(bytes / 2);
+  for (let index = 0; index < samples.length; index++) integers[index] = 32767 * samples[index];
+  const parts = [
+    "RIFF",
+    Uint32Array.of(36 + bytes),
+    "WAVEfmt ",
+    Uint32Array.from(format),
+    "data",
+    Uint32Array.of(bytes),
+  ];
+  return new Blob([...parts, integers], { type: "audio/wav" });
+}
 
-function draw() {
-  const frame = frameAt(scene.times, time);
-  tract?.draw(frame);
-  timeline.draw(time);
-  element("scrub").value = time;
-  element("clock").textContent = `${time.toFixed(2)} s`;
-  element("phone").textContent = scene.phones.find(([start, end]) => start <= time && time < end)?.[2] ?? "";
-  scene.sensors.forEach((sensor, row) => {
-    tract.position(sensor, "predicted", frame).forEach((mm, axis) => {
-      element("positions").rows[row].cells[axis + 1].textContent = Number.isNaN(mm) ? "–" : mm.toFixed(1);
+class Player {
+  constructor(audio) {
+    this.audio = audio;
+  }
+
+  get isPlaying() {
+    return !this.audio.paused;
+  }
+
+  set speed(rate) {
+    this.audio.defaultPlaybackRate = this.audio.playbackRate = rate;
+  }
+
+  play(take, [from, to], time) {
+    const { audio } = this;
+    if (take !== this.take || from !== this.from || to !== this.to) {
+      Object.assign(this, { take, from, to });
+      URL.revokeObjectURL(audio.src);
+      audio.src = URL.createObjectURL(wavFile(take.samples.subarray(take.sampleAt(from), take.sampleAt(to))));
+    }
+    audio.currentTime = time - from;
+    this.told = { seconds: audio.currentTime, at: Infinity };
+    audio.play().catch((error) => {
+      if (error.name !== "AbortError") throw error; // which only says that a pause came first
     });
-  });
-}
-
-function seek(target) {
-  time = Math.max(scene.start, Math.min(target, scene.end));
-  audio.currentTime = time - scene.start;
-  draw();
-}
-
-function togglePlay() {
-  if (audio.paused) audio.play();
-  else audio.pause();
-}
-
-function followAudio() {
-  time = scene.start + audio.currentTime;
-  draw();
-  if (!audio.paused) requestAnimationFrame(followAudio);
-}
-
-function showGroup() {
-  const group = element("group").value;
-  timeline.show(scene.channels.filter((channel) => group === "All" || groupOf(channel) === group));
-  draw();
-}
-
-function onKey(event) {
-  const step = event.shiftKey ? 0.1 : 0.01;
-  const action = {
-    " ": togglePlay,
-    ArrowLeft: () => seek(time - step),
-    ArrowRight: () => seek(time + step),
-    Home: () => seek(scene.start),
-    End: () => seek(scene.end),
-  }[event.key];
-  if (!action || event.ctrlKey || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  action();
-}
-
-function onPointer(event) {
-  if (event.type === "pointerdown") event.target.setPointerCapture(event.pointerId);
-  if (event.buttons === 1) seek(timeline.timeAt(event.offsetX));
-}
-
-function fillIn() {
-  document.title = element("title").textContent = scene.title;
-  element("note").textContent = scene.note;
-  element("mouth").hidden = !tract;
-  element("phone").hidden = !scene.phones.length;
-  element("key-outlines").hidden = !scene.mouth?.outlines.length;
-  for (const kind of ["measured", "deviation"]) {
-    element(`key-${kind}`).hidden = !scene.channels.some((channel) => channel[kind].length);
   }
-  for (const sensor of scene.sensors) {
-    const heading = Object.assign(document.createElement("th"), { textContent: sensor });
-    heading.style.color = channelNamed(`${sensor}_x`).colour;
-    element("positions").insertRow().append(heading, document.createElement("td"), document.createElement("td"));
+
+  pause() {
+    this.audio.pause();
   }
-  const groups = new Set(scene.channels.map(groupOf));
-  for (const group of [...groups, "All"]) element("group").add(new Option(group, group, false, group === GROUPS._y));
-  Object.assign(element("scrub"), { min: scene.start, max: scene.end });
+
+  /** The time that is being heard. */
+  get time() {
+    const { currentTime, playbackRate } = this.audio;
+    if (currentTime !== this.told.seconds) this.told = { seconds: currentTime, at: performance.now() };
+    const since = clamp((performance.now() - this.told.at) / 1000, 0, MOST_GUESSED_S);
+    return Math.min(this.from + currentTime + since * playbackRate, this.to);
+  }
 }
-
-fillIn();
-audio.src = scene.audio;
-spectrogram.src = scene.spectrogram;
-showGroup();
-
-spectrogram.onload = window.onresize = draw;
-document.onkeydown = onKey;
-audio.onplay = audio.onpause = () => {
-  element("play").textContent = audio.paused ? "Play" : "Pause";
-  if (!audio.paused) followAudio();
-};
-element("play").onclick = togglePlay;
-element("speed").onchange = (event) => (audio.playbackRate = +event.target.value);
-element("scrub").oninput = (event) => seek(+event.target.value);
-element("group").onchange = showGroup;
-element("timeline").onpointerdown = element("timeline").onpointermove = onPointer;

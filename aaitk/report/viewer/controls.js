@@ -1,0 +1,262 @@
+// The toolbar and the keys. They keep no state of their own: each picture sets them from the viewer's.
+
+const byId = (id) => document.getElementById(id);
+
+const KEYS = {
+  " ": "play",
+  ArrowLeft: "back",
+  ArrowRight: "forward",
+  Home: "start",
+  End: "end",
+  "+": "zoomIn",
+  "=": "zoomIn",
+  "-": "zoomOut",
+  z: "zoomToSelection",
+  a: "zoomToAll",
+  PageUp: "panBack",
+  PageDown: "panForward",
+  "[": "selectFrom",
+  "]": "selectTo",
+  p: "previousLabel",
+  n: "nextLabel",
+  Escape: "dismiss",
+  l: "loop",
+  g: "goTo",
+  f: "find",
+  x: "swap",
+  m: "mouthOnly",
+  s: "save",
+  "?": "help",
+};
+
+/** Seconds from "73.2", "73,2 s", "1:13.2" or "250 ms"; NaN from anything else. */
+function parseTime(text) {
+  const match = /^(?:(?:(\d+):)?(\d+):)?(\d+[.,]?\d*|[.,]\d+)\s*(m?s)?$/i.exec(text.normalize("NFKC").trim());
+  if (!match) return NaN;
+  const [, hours = 0, minutes = 0, seconds, unit] = match;
+  return 3600 * hours + 60 * minutes + seconds.replace(",", ".") / (unit?.toLowerCase() === "ms" ? 1000 : 1);
+}
+
+function typeIn(input) {
+  input.focus();
+  input.select();
+}
+
+class Controls {
+  constructor(viewer) {
+    this.viewer = viewer;
+    this.fillIn();
+    document.addEventListener("keydown", (event) => this.onKey(event));
+    document.addEventListener("click", (event) => this.onClick(event));
+    document.addEventListener("change", ({ target }) => this.onChange(target));
+    addEventListener("pageshow", () => viewer.redraw());
+    byId("clock").onfocus = () => byId("clock").select();
+    byId("clock").onblur = () => viewer.redraw();
+    byId("find").oninput = () => this.say("");
+  }
+
+  get pane() {
+    return this.viewer.pane;
+  }
+
+  actions = {
+    play: () => this.viewer.togglePlay(),
+    loop: () => this.viewer.set({ loop: !this.viewer.settings.loop }),
+    back: (event) => this.goTo(this.pane.time - (event.shiftKey ? 0.1 : 0.01)),
+    forward: (event) => this.goTo(this.pane.time + (event.shiftKey ? 0.1 : 0.01)),
+    start: () => this.goTo(-Infinity),
+    end: () => this.goTo(Infinity),
+    zoomIn: () => this.zoom(2),
+    zoomOut: () => this.zoom(0.5),
+    zoomToAll: () => this.zoom(0),
+    zoomToSelection: () => {
+      const [from, to] = this.pane.selection ?? [];
+      if (this.pane.selection) this.pane.viewport.centre((from + to) / 2, 1.2 * (to - from));
+    },
+    panBack: () => this.pan(-0.8),
+    panForward: () => this.pan(0.8),
+    selectFrom: () => this.selectUpTo(1, Infinity),
+    selectTo: () => this.selectUpTo(0, -Infinity),
+    previousLabel: () => this.stepLabel(-1),
+    nextLabel: () => this.stepLabel(1),
+    goTo: () => typeIn(byId("clock")),
+    find: () => typeIn(byId("find")),
+    findPrevious: () => this.find(-1),
+    findNext: () => this.find(1),
+    swap: () => this.viewer.otherPane && this.viewer.hear(this.viewer.panes.indexOf(this.viewer.otherPane)),
+    mouthOnly: () => this.viewer.set({ mouthOnly: !byId("mouth-only").hidden && !this.viewer.settings.mouthOnly }),
+    save: () => {
+      const name = `${this.pane.take.title.replace(/\.\w+$/, "")}_${this.pane.time.toFixed(3)}s.png`;
+      saveFrame(this.viewer.shownPanes, this.viewer.overlaid, name);
+    },
+    help: () => byId("help").togglePopover(),
+    dismiss: () => {
+      const open = document.querySelector(":popover-open");
+      if (open) open.hidePopover();
+      else if (this.viewer.settings.mouthOnly) this.viewer.set({ mouthOnly: false });
+      else this.pane.select(0, 0, this.pane.time);
+    },
+  };
+
+  goTo(time) {
+    this.pane.seek(time);
+    this.pane.viewport.reveal(this.pane.time);
+  }
+
+  zoom(factor) {
+    const { viewport, time } = this.pane;
+    viewport.zoom(factor, viewport.holds(time) ? time : viewport.from + viewport.span / 2);
+  }
+
+  pan(share) {
+    const { viewport } = this.pane;
+    viewport.show(viewport.from + share * viewport.span);
+  }
+
+  /** From the cursor to one edge of the selection, or to the recording's if that edge lies the wrong way. */
+  selectUpTo(edge, farthest) {
+    const { selection, time } = this.pane;
+    const isKept = Math.sign(selection?.[edge] - time) === Math.sign(farthest);
+    this.pane.select(time, isKept ? selection[edge] : farthest, time);
+  }
+
+  stepLabel(step) {
+    this.pane.stepLabel(step);
+    this.pane.reveal();
+  }
+
+  find(step) {
+    const { pane } = this;
+    const text = byId("find").value;
+    const found = pane.take.findLabel(text, pane.selection?.[0] ?? pane.time, step);
+    this.say(found ? `${found.number} of ${found.count}` : text.trim() && "No such label");
+    if (!found) return;
+    pane.selectLabel(
+      found.label,
+      pane.take.tiers.find(({ labels }) => labels.includes(found.label)),
+    );
+    pane.reveal();
+  }
+
+  goToTyped() {
+    const { start, end } = this.pane.take;
+    const time = parseTime(byId("clock").value);
+    const isInside = start - 0.001 <= time && time <= end + 0.001;
+    this.say(isInside ? "" : `Type a time from ${start.toFixed(2)} to ${end.toFixed(2)} s`);
+    if (!isInside) return;
+    this.pane.select(time, time);
+    this.pane.reveal();
+    byId("clock").blur();
+  }
+
+  say(text) {
+    byId("status").textContent = text;
+  }
+
+  onKey(event) {
+    const { target, key } = event;
+    if (event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(key))) return; // AltGr types brackets
+    if (target === byId("clock") || target === byId("find")) {
+      if (key === "Escape") target.blur();
+      if (key === "Enter" && target === byId("clock")) this.goToTyped();
+      if (key === "Enter" && target === byId("find")) this.find(event.shiftKey ? -1 : 1);
+    } else {
+      const action = KEYS[key] ?? KEYS[key.toLowerCase()];
+      if (!action || (key === " " && target.matches("button, input"))) return;
+      event.preventDefault();
+      this.actions[action](event);
+    }
+    this.viewer.redraw();
+  }
+
+  onClick(event) {
+    const button = event.target.closest("button");
+    if (!button) return;
+    if (event.detail) button.blur(); // after a click with the mouse, Space should still play
+    this.actions[button.dataset.action]?.(event);
+    this.viewer.redraw();
+  }
+
+  onChange({ id, name, value, checked }) {
+    const { viewer } = this;
+    const { signals } = viewer.settings;
+    if (name === "signal")
+      viewer.set({ signals: checked ? [...signals, value] : signals.filter((each) => each !== value) });
+    else if (id === "landmarks") viewer.set({ landmarks: checked });
+    else if (id === "speed" || id === "ceiling") viewer.set({ [id]: +value });
+    else if (id === "layout" || id === "timing") viewer.set({ [id]: value });
+    else if (id === "heard") viewer.hear(+value);
+  }
+
+  /** Whatever does not change. */
+  fillIn() {
+    const { takes, matches } = this.viewer;
+    const any = (test) => takes.some(test);
+    const notes = new Set(
+      takes.flatMap((take) => [take.note, ...take.remarks, take.palateRemark, take.mouth?.caption]).filter(Boolean),
+    );
+    document.title = byId("title").textContent = takes.map(({ title }) => title).join(" and ");
+    byId("note").textContent = [...new Set(takes.map(({ note }) => note))].join(" ");
+    byId("remarks").textContent = takes[0].remarks.join(" ");
+    byId("about").append(...[...notes].map((text) => make("p", {}, text)));
+    byId("heard").append(...takes.map(({ title }, number) => new Option(`Hear ${number + 1}: ${title}`, number)));
+    const needs = {
+      pair: takes.length > 1,
+      matches,
+      labels: any(({ tiers }) => tiers.length),
+      gestures: any(({ gestures }) => gestures.length),
+      mouth: takes.every(({ mouth }) => mouth),
+      measured: any((take) => take.has("measured")),
+      deviation: any((take) => take.has("deviation")),
+    };
+    for (const element of document.querySelectorAll("[data-needs]")) element.hidden = !needs[element.dataset.needs];
+
+    const channels = new Map(takes.flatMap((take) => [...take.channels]));
+    for (const [group, members] of Map.groupBy(channels.values(), (channel) => channel.group)) {
+      const boxes = members.map(({ name, words, aspect }) => {
+        const box = make("input", {
+          type: "checkbox",
+          name: "signal",
+          value: name,
+          autocomplete: "off",
+          ariaLabel: words,
+        });
+        return make("label", { title: name }, box, aspect);
+      });
+      byId("choices").append(make("h3", {}, swatch(members[0].colour), group), make("div", {}, ...boxes));
+    }
+  }
+
+  draw() {
+    const { settings, player, panes, overlaid } = this.viewer;
+    const set = (element, key, value) => element[key] === value || (element[key] = value);
+    setText(byId("play"), player.isPlaying ? "Pause" : "Play");
+    const hasConstriction = settings.signals.some((name) => /C[DP]$/.test(name));
+    setText(byId("constrictions"), hasConstriction ? this.pane.take.palateRemark : "");
+    if (document.activeElement !== byId("clock")) set(byId("clock"), "value", inSeconds(this.pane.time));
+    for (const id of ["speed", "ceiling", "layout", "timing"]) set(byId(id), "value", String(settings[id]));
+    set(byId("heard"), "value", String(panes.indexOf(this.pane)));
+    set(byId("loop"), "ariaPressed", String(settings.loop));
+    set(byId("mouth-only"), "ariaPressed", String(settings.mouthOnly));
+    set(byId("landmarks"), "checked", settings.landmarks);
+    set(byId("zoom-to-selection"), "disabled", !this.pane.selection);
+    for (const box of document.getElementsByName("signal")) set(box, "checked", settings.signals.includes(box.value));
+    set(byId("key-other"), "hidden", !overlaid);
+    setText(byId("key-other"), overlaid?.take.title ?? "");
+  }
+}
+
+async function openPage() {
+  const data = JSON.parse(byId("scene").textContent);
+  const [matches, ...takes] = await Promise.all([unpacked(data.matches), ...data.takes.map(Take.open)]);
+  document.body.classList.remove("opening");
+  const viewer = new Viewer(takes, matches, () => controls.draw());
+  const controls = new Controls(viewer);
+  return viewer;
+}
+
+const opened = openPage();
+opened.catch((error) => {
+  document.body.classList.add("opening");
+  byId("waiting").textContent = `This browser cannot open the page (${error.message}). Try a newer one.`;
+});
