@@ -23,6 +23,7 @@ from aaitk.ema.reading import read_ema, regular_grid
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.bulk.annotations import read_talkers
 from aaitk.inference.bulk.inputs import Input, files_of, find_inputs, named_apart
+from aaitk.inference.bulk.outputs import CHANNELS
 from aaitk.io.ark import load_matrix, read_matrices
 from aaitk.io.long_table import is_long_table, read_long_table
 from aaitk.io.streams import named_files
@@ -179,8 +180,11 @@ def tracks_in(source: Positions, layout: MatrixLayout) -> list[Recording[Traject
     spare(files)
     shared = [file for file in files if file.suffix.lower() in (".ark", ".scp") or is_long_table(file)]
     found = _own_files([file for file in files if file not in shared], layout)
-    known = {_key(each.name) for each in found}  # `invert` may have written a table of the same recordings too
-    return found + [each for file in shared for each in _entries(file, layout) if _key(each.name) not in known]
+    tables = [file for file in shared if is_long_table(file)]
+    found += [each for file in shared if file not in tables for each in _entries(file, layout)]
+    known = {_key(name) for each in found for name in (each.name, *each.spellings[-1:])}
+    # `invert` may have written a table of the same recordings too.
+    return found + [each for file in tables for each in _entries(file, layout) if _key(each.name) not in known]
 
 
 def _existing(source: object) -> Path:
@@ -198,7 +202,7 @@ def _files_under(folder: Path) -> list[Path]:
     files += files_under(folder, [".npz", ".npy", ".sound", ".ark", ".parquet"])
     by_name: dict[Path, Path] = {}
     for file in files:
-        if file.name != ERROR_BARS and not was_written_by("measure", file):
+        if not file.name.endswith((ERROR_BARS, CHANNELS)) and not was_written_by("measure", file):
             first = by_name.setdefault(file.with_suffix(""), file)
             if first != file:
                 logger.info("Passing over %s: %s has its name, and is read instead", file, first.name)

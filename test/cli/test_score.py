@@ -72,7 +72,7 @@ def test_every_format_gives_the_closed_form(run, suffix):
     Path("out/channels.txt").write_text("\n".join(CHANNELS))
     run("score", "out", "ema", "--out", "scores.json")
     assert tuple(stored()[name] for name in ("rmse", "pcc", "range_ratio")) == RIGHT
-    assert list(stored()["by_recording"]) == sorted(NAMES)
+    assert list(stored()["by_recording"]) == sorted(NAMES) and not stored()["not_measured"]
 
 
 @pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
@@ -82,6 +82,9 @@ def test_a_long_table(run, name):
             table.add(key, "anna", track.times, *track.columns(), {"label": [Interval(0, 1, "p")]})
     result = aaitk.score(name, "ema")
     assert figures(result) == RIGHT and list(result.by_speaker) == ["anna"]
+    save("both", each(predicted), ".ark")
+    shutil.move(name, "both")
+    assert aaitk.score("both", "ema", channels=CHANNELS, rate=100).utterances == 3
 
 
 def test_a_data_directory_matches_files_with_or_without_the_speaker(run):
