@@ -136,6 +136,7 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     model.prepare()
     model.card.warn_if_synthetic()
+    model.card.warn_if_borrowed()
     logger.info("Millimetres are in %s", model.describe_mouth(mouth))
 
 

@@ -75,6 +75,7 @@ def run(args: argparse.Namespace) -> None:
     if args.stage == "0":
         systems = [experiment.system for experiment in experiments]
         teachers = {system.targets.teacher for system in systems if system.targets.source == "teacher"}
+        teachers |= {system.guide.model for system in systems if system.guide and system.targets.measured}
         taught_through = (Model.load(find_model(teacher)).card.system.encoder for teacher in teachers)
         encoders = [*(system.encoder for system in systems), *(own for own in taught_through if own and own.revision)]
         for name, revision in {(encoder.name, encoder.revision) for encoder in encoders if encoder}:

@@ -90,6 +90,14 @@ class ClassifierDesign(Settings):
     gain: float  # of its bottleneck features
 
 
+class GuideDesign(Settings):
+    """A linear map of the encoder's output, which learnt another model's trajectories."""
+
+    name: str  # of that model
+    weight: float  # its share for an unknown talker
+    borrowed: tuple[str, ...]  # channels that were never measured, and are the guide's alone
+
+
 class WindowDesign(Settings):
     """In frames. See `aaitk.inference.windows.Windows`."""
 
@@ -116,6 +124,7 @@ class Design(Settings):
     gvp: bool
     windows: WindowDesign
     adaptation: AdaptationDesign
+    guide: GuideDesign | None = None
 
     @property
     def network(self) -> NetworkDesign:
@@ -127,12 +136,16 @@ class Design(Settings):
         return self.network.phone_input or self.gvp
 
     @property
+    def borrowed(self) -> tuple[str, ...]:
+        return self.guide.borrowed if self.guide else ()
+
+    @property
     def cores(self) -> set[str]:
         return {network.type for network in (*self.networks, *([self.classifier.network] if self.classifier else []))}
 
     def members(self) -> list[Self]:
         """Each network as a system of its own."""
-        return [self.model_copy(update={"networks": (network,)}) for network in self.networks]
+        return [self.model_copy(update={"networks": (network,), "guide": None}) for network in self.networks]
 
     def classifier_alone(self) -> Self:
         assert self.classifier is not None

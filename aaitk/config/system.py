@@ -141,6 +141,14 @@ class ClassifierSettings(Settings):
         return self
 
 
+class GuideSettings(Settings):
+    """A model that knows many talkers, whose trajectories are mixed in for an unknown one."""
+
+    model: str = Field(default="general", min_length=1)  # any MODEL
+    weight: Share = 0.35
+    borrow: tuple[str, ...] = ()  # sensors that come from the guide alone, for every talker, if the corpus lacks them
+
+
 class Augmentation(Settings):
     """One altered copy of the training set."""
 
@@ -175,6 +183,7 @@ class System(Settings):
     loss: LossSettings = LossSettings()
     classifier: ClassifierSettings | None = None
     gvp: GvpSettings | None = None
+    guide: GuideSettings | None = None
     train: TrainSettings = TrainSettings()
     ensemble: int = Field(default=1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
 
@@ -193,6 +202,8 @@ class System(Settings):
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
         if not self.targets.measured and any(each.speaker_input for each in self.networks):
             raise ValueError("network.speaker_input needs each speaker's own EMA; set it to false")
+        if self.guide and (not self.encoder or self.gvp or self.loss.type == "mdn"):
+            raise ValueError("a guide needs an encoder, a loss.type other than mdn, and no gvp; set guide=null")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("only a frozen encoder can be shared; to tune one, set ensemble=1 and have no classifier")
         return self
@@ -233,7 +244,9 @@ class System(Settings):
     def member_systems(self) -> list["System"]:
         """The ensemble's networks. Ensembles of different seeds share none."""
         encoder = self.encoder and self.encoder.model_copy(update={"by_reference": False})  # it matters at assembly
-        alone = {"ensemble": 1, "second_network": None, "gvp": None, "encoder": encoder}
+        # Of the guide, only the channels that it adds matter to training.
+        guide = GuideSettings(borrow=self.guide.borrow) if self.guide and self.guide.borrow else None
+        alone = {"ensemble": 1, "second_network": None, "gvp": None, "encoder": encoder, "guide": guide}
         return [
             self.model_copy(update={**alone, "seed": self.seed + 1000 * member, "network": network})
             for member, network in enumerate(self.networks)

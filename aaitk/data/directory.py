@@ -157,6 +157,10 @@ class DataDir:
             return parse_corpus(UNKNOWN_CORPUS)
         return self.entry("spk2corpus", speaker)
 
+    def person(self, speaker: str) -> str:
+        """One person's visits may be several speakers."""
+        return self.tables.get("spk2person", {}).get(speaker, speaker)
+
     def masked(self, utterance: str) -> list[Interval]:
         """Stretches in which the sensor named by the label is unusable."""
         return self._optional("utt2masked", utterance) or []

@@ -47,6 +47,7 @@ class ModelCard(Settings):
     input_dim: int  # of the MFCCs, or of the encoder's output
     encoder: dict[str, Any] | None = None  # the architecture of the encoder that is run
     trained_on: tuple[Source, ...]
+    guided_by: tuple[Source, ...] = ()  # what its guide was trained on
     phones: tuple[str, ...] = ()
     ctc_units: int = 0
     parameters: int = 0
@@ -92,6 +93,14 @@ class ModelCard(Settings):
         if self.synthetic:
             logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
 
+    def warn_if_borrowed(self) -> None:
+        if self.system.guide and (borrowed := self.system.borrowed):
+            logger.warning(
+                "%s were never measured for this model: they are the guess of %s",
+                ", ".join(borrowed),
+                self.system.guide.name,
+            )
+
     def _why_no_error_bars(self, seen: bool) -> str | None:
         """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
         if not self.system.output.error_bars:
@@ -102,4 +111,4 @@ class ModelCard(Settings):
             return None
         if seen:
             return "for its training speakers, since validation had none of them; leave out --speaker or --error-bars"
-        return "for unknown talkers, since validation had no unseen speaker; give --speaker, or leave out --error-bars"
+        return "for unknown talkers, since no speaker was left out to calibrate them; give --speaker, or ask for none"

@@ -305,6 +305,8 @@ class Model:
             else:
                 z = outputs["trajectories"]
             deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32) if scales else None
+            if deviations is not None:
+                deviations[:, np.isin(self.channels, self.card.system.borrowed)] = np.nan  # nothing to calibrate on
             values, start = in_mm.to_mm(z), frame_times(1).item()
             return Trajectories(
                 values, self.channels, FRAME_RATE, start=start, mouth=name, deviations=deviations, sources=sources

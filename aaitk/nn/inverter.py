@@ -10,10 +10,25 @@ from torch import Tensor, nn
 from aaitk.config.design import Design
 from aaitk.nn.cores.tcn import ResidualBlock
 from aaitk.nn.layout import Layout, Subsampling
+from aaitk.nn.linear import Dense
 from aaitk.nn.network import Network, Sizes, Streams
 from aaitk.nn.outputs import PostFilter
 
 SMOOTHED = ("trajectories", "log_deviations")
+
+
+class Guide(nn.Module):
+    """Moves the trajectories towards a linear map of the features: by `shares[0]` for an unknown talker, else `[1]`."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.map, self.shares = Dense(sizes.inputs, sizes.channels), nn.Buffer(torch.zeros(2, sizes.channels))
+
+    def forward(self, trajectories: Tensor, streams: Streams, layout: Layout | None) -> Tensor:
+        shares = self.shares.index_select(0, streams["speakers"].clamp(max=1))
+        if layout is not None:
+            shares = shares.index_select(0, layout.utterance_of_frame)
+        return trajectories + shares * (self.map(streams["features"]).float() - trajectories)
 
 
 class Inverter(nn.Module):
@@ -30,6 +45,7 @@ class Inverter(nn.Module):
 
             self.encoder = Encoder(system.encoder, encoder)
         self.members = nn.ModuleList(Network(member, sizes) for member in system.members())
+        self.guide = Guide(sizes) if system.guide else None
         self.stride = system.network.stride
         self.post_filter = PostFilter(system.smoothing_hz) if system.smoothing_hz else None
 
@@ -50,7 +66,10 @@ class Inverter(nn.Module):
 
     def _mean_of_members(self, streams: Streams, layout: Layout | None) -> dict[str, Tensor]:
         first, *others = (member(streams, layout) for member in self.members)
-        return {name: sum((each[name] for each in others), first[name]) / len(self.members) for name in first}
+        outputs = {name: sum((each[name] for each in others), first[name]) / len(self.members) for name in first}
+        if self.guide is not None:
+            outputs["trajectories"] = self.guide(outputs["trajectories"], streams, layout)
+        return outputs
 
     @property
     def first(self) -> Network:

@@ -1,4 +1,4 @@
-"""From trained networks to a whole model: an ensemble, its encoder, its validation scores and calibrated error bars."""
+"""From trained networks to a whole model: an ensemble, its encoder and guide, its validation scores and error bars."""
 
 import dataclasses
 from collections import defaultdict
@@ -18,6 +18,8 @@ from aaitk.inference.plug_ins import responses_of
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
+from aaitk.pipeline.guide import guided
+from aaitk.pipeline.new_talkers import with_bars_for_unknown_talkers
 from aaitk.pipeline.predictions import invert_set
 from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
 from aaitk.scoring.metrics import calibration, score_channels
@@ -38,7 +40,11 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     model = dataclasses.replace(model, weights=weights)
     if system.encoder and system.encoder.frozen:
         model = with_encoder(model, system.encoder)
-    return validated(experiment, model if system.targets.measured else at_full_size(experiment, model))
+    if not system.targets.measured:
+        return validated(experiment, at_full_size(experiment, model))
+    if system.guide:
+        model = guided(experiment, model, system.guide)
+    return with_bars_for_unknown_talkers(experiment, validated(experiment, model))
 
 
 def at_full_size(experiment: Experiment, model: Model) -> Model:

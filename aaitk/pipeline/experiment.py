@@ -15,7 +15,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
-from aaitk.pipeline.target_sources import Measured, target_source
+from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
 from aaitk.storage.derived import fingerprint
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
@@ -107,7 +107,26 @@ class Experiment(Settings):
         return target_source(self.system.targets, labels)
 
     @cached_property
+    def guide(self) -> FromTeacher | None:
+        """A model that has met no EMA has no speakers of its own, and so nothing to mix a guide into."""
+        return FromTeacher(self.system.guide.model) if self.system.guide and self.system.targets.measured else None
+
+    @property
     def channels(self) -> tuple[str, ...]:
+        return (*self._own_channels, *self.borrowed_channels)
+
+    @cached_property
+    def borrowed_channels(self) -> tuple[str, ...]:
+        if not (self.guide and self.system.guide and self.system.guide.borrow):
+            return ()
+        wanted = [f"{sensor.upper()}_{axis}" for sensor in self.system.guide.borrow for axis in "xy"]
+        offered, own = self.guide.channels(self.data(self.train_set)), self._own_channels
+        if lacking := [name for name in wanted if name not in offered and name not in own]:
+            raise AaitkError(f"guide.borrow: {self.guide.name} has no {lacking[0]}; it has {', '.join(offered)}")
+        return tuple(name for name in dict.fromkeys(wanted) if name not in own)
+
+    @cached_property
+    def _own_channels(self) -> tuple[str, ...]:
         source, data = self.target_source, self.data(self.train_set)
         if self.system.targets.constrictions and not (self.system.targets.measured and data.tables.get("spk2palate")):
             raise AaitkError(
@@ -168,7 +187,8 @@ class Experiment(Settings):
 
     def trained_folder(self, system: System) -> Path:
         """Where `system`, trained on this split and assembled, is kept for every experiment that needs it."""
-        return self.work_dir / "exp" / "trained" / _key(stage_code.assembly(system), self.training_key(system))
+        key = _key(stage_code.assembly(system), self.training_key(system), self.guide and self.guide.key)
+        return self.work_dir / "exp" / "trained" / key
 
     def training_key(self, system: System) -> str:
         """Of all that decides the weights of `system`."""

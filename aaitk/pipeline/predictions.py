@@ -58,8 +58,10 @@ def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
                     writer.write(utterance, matrix)
 
 
-def invert_set(experiment: Experiment, model: Model, name: str) -> Iterator[tuple[str, Trajectories]]:
-    """Training speakers are inverted as with `--speaker`, and others as with `--utt2spk`."""
+def invert_set(
+    experiment: Experiment, model: Model, name: str, all_unknown: bool = False
+) -> Iterator[tuple[str, Trajectories]]:
+    """Training speakers are inverted as with `--speaker`, and others, or all, as with `--utt2spk`."""
     data = experiment.data(name)
     utterances, labels = data.utterances, {}
     enrolled = cache(lambda speaker: model.enrol_from(data.spk2utt[speaker], data.audio))
@@ -69,7 +71,8 @@ def invert_set(experiment: Experiment, model: Model, name: str) -> Iterator[tupl
 
     def request_of(utterance: str) -> Request:
         speaker, audio = data.utt2spk[utterance], Audio.from_samples(data.audio(utterance))
-        return Request(audio, speaker if speaker in model.mouths else enrolled(speaker), phones=labels.get(utterance))
+        is_known = speaker in model.mouths and not all_unknown
+        return Request(audio, speaker if is_known else enrolled(speaker), phones=labels.get(utterance))
 
     for utterance, predicted in model.invert_each(utterances, request_of):
         if isinstance(predicted, AaitkError):

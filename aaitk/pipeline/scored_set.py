@@ -33,7 +33,7 @@ def prompts_of(data: DataDir) -> dict[str, str]:
 def seen_in_training(dataset: Dataset) -> tuple[Seen, Seen]:
     """Whether the set's speakers were, and whether its texts were. A person's other visit counts as seen."""
     both = dataset.data, dataset.experiment.data(dataset.experiment.train_set)
-    people = ({data.tables.get("spk2person", {}).get(speaker, speaker) for speaker in data.spk2utt} for data in both)
+    people = (set(map(data.person, data.spk2utt)) for data in both)
     return how_seen(*people), how_seen(*(set(prompts_of(data).values()) for data in both))
 
 

@@ -15,7 +15,7 @@ PLUMBING = ("errors", "storage", "pipeline.jobs", "io.trajectory_files")
 SETTINGS = ("config", "pipeline.experiment")
 AUDIO_SIDE = ("features.front_end", "inference", "nn")
 TARGET_SIDE = ("ema", "align", "rules")
-AFTER_TRAINING = ("scoring", "pipeline.scored_set", "pipeline.predictions")
+AFTER_TRAINING = ("scoring", "pipeline.scored_set", "pipeline.predictions", "pipeline.guide", "pipeline.new_talkers")
 
 
 def front_end(system: System) -> str:

@@ -84,7 +84,7 @@ class FromRules(Measured):
 class FromTeacher(Measured):
     def __init__(self, name: str) -> None:
         self.path = find_model(name)
-        self.key = file_sha256(self.path)
+        self.key, self.name = file_sha256(self.path), self.path.stem if Path(name).is_file() else name
         self._tracks: dict[tuple[Path | None, str], Trajectories] = {}  # every altered copy asks again
 
     def channels(self, data: DataDir) -> Collection[str]:

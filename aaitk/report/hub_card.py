@@ -52,7 +52,8 @@ def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> 
 def _terms(model: Model, licence: str | None) -> str:
     terms = f"The publisher gives the licence as {escape(licence)}." if licence else "The publisher states no licence."
     terms += " The terms of the training data may also apply."
-    for credit in filter(None, map(credit_for, dict.fromkeys(each.corpus for each in model.card.trained_on))):
+    corpora = dict.fromkeys(each.corpus for each in (*model.card.trained_on, *model.card.guided_by))
+    for credit in filter(None, map(credit_for, corpora)):
         terms += f" {credit}"
     if encoder := model.card.system.encoder:
         where = "are downloaded on first use" if encoder.revision else "are inside the file"

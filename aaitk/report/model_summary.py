@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from aaitk.config.design import Design, NetworkDesign
+from aaitk.config.design import Design, GuideDesign, NetworkDesign
 from aaitk.config.plug_ins import VARIABLE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError, counted
-from aaitk.inference.card import Score
+from aaitk.inference.card import Score, Source
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import needed_by
 from aaitk.io.text import read_text
@@ -95,6 +95,7 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
             *["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic,
         ],
         **({"shows": UNMEASURED} if card.unmeasured else {}),
+        **({"guide": _describe_guide(card.system.guide, card.guided_by)} if card.system.guide else {}),
         "speakers": ["none; millimetres are in a typical mouth" if is_typical else ", ".join(card.speakers)],
         "channels": [f"{' '.join(names)} ({'no unit' if unit == '1' else unit})" for unit, names in by_unit.items()],
         "error bars": [f"for {' and '.join(bars)}" if bars else "none"],
@@ -119,6 +120,14 @@ def scores_beside(path: Path) -> dict[str, Score]:
         name: Score(rmse=own.strict.rmse, pcc=own.strict.pcc, conditions=conditions(own, scored.uses_transcripts))
         for name, own in scored.sets.items()
     }
+
+
+def _describe_guide(guide: GuideDesign, sources: tuple[Source, ...]) -> list[str]:
+    lines = [
+        f"{guide.name} gives {guide.weight:.0%} of an unknown talker's trajectories",
+        *(f"from {each}" for each in sources),
+    ]
+    return lines + [f"{' '.join(guide.borrowed)} are the guide's alone, and were NEVER MEASURED"] * bool(guide.borrowed)
 
 
 def _describe_system(system: Design) -> str:

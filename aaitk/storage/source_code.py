@@ -72,7 +72,7 @@ def _root(top: str) -> Path | None:
         return None
     spec = importlib.util.find_spec(top)
     place = next(iter(spec.submodule_search_locations or [spec.origin or ""]), None) if spec else None
-    return Path(place.removesuffix(".py")) if place else None
+    return Path(str(place).removesuffix(".py")) if place else None
 
 
 def _imports(text: str, package: str) -> Iterator[str]:

@@ -88,10 +88,11 @@ def adapt(
     own = model.with_card(
         speakers=(speaker,), trained_on=(*model.card.trained_on, source), deviation_scales={}, scores={}
     )
+    own = own.with_card(system=system.model_copy(update={"guide": None}), guided_by=())  # which is for strangers
     own = dataclasses.replace(
         own, front_end=dataclasses.replace(model.front_end, speakers={speaker: talker}), mouths={speaker: mouth}
     )
-    weights = dict(model.weights)
+    weights = {name: array for name, array in model.weights.items() if not name.startswith("guide.")}
     for number, member in enumerate(system.members()):
         tuned = _tuned(own, member, unnest(f"members.{number}", weights), examples, settings, seed=1000 * number)
         weights |= nest(f"members.{number}", tuned)

@@ -95,12 +95,11 @@ def test_phone_systems_skip_what_has_no_transcript_and_say_so(recipe, caplog):
 def test_an_encoder_model_carries_its_encoder_and_calibrated_error_bars(recipe, extra, members):
     encoder = recipe.work_dir / "encoder"
     save_tiny_encoder(encoder)
-    model, scores = run(
-        recipe, "fast", f"augment: [{{speed: 1.1, noise: true}}]\nencoder: {{name: {encoder}, layers: [1]{extra}"
-    )
+    smaller = "guide: {model: mini}\naugment: [{speed: 1.1, noise: true}]"
+    model, scores = run(recipe, "fast", f"{smaller}\nencoder: {{name: {encoder}, layers: [1]{extra}")
     assert scores["sets"]["test"]["strict"]["pcc"] > 0.3
     assert scores["sets"]["valid"]["coverage"] == pytest.approx(0.9, abs=0.005)
-    assert list(model.card.deviation_scales) == ["seen"] and not model.card.narrow_band
+    assert list(model.card.deviation_scales) == ["seen", "unseen"] and not model.card.narrow_band
     read_outs = {array.tobytes() for name, array in model.weights.items() if name.endswith(".read_out.weight")}
     assert len(read_outs) == members
     shutil.rmtree(encoder)

@@ -98,6 +98,7 @@ def test_spire_ema_trains_fast_for_unknown_talkers_and_credits_the_corpus(run, c
     miniatures.spire_ema(corpus, sentences=[1, 2])
     save_tiny_encoder(tmp_path / "encoder")
     smaller = [f"encoder.name={tmp_path / 'encoder'}", "augment=[]", "ensemble=1", "train.max_epochs=1"]
+    smaller.append("guide.model=mini")
     run("spire_ema", "--tag", "small", *(f"--set={each}" for each in smaller), conf=None)
     assert [speakers(work, name) for name in ("train", "valid", "test")] == [["spk1", "spk10"], ["spk2"], ["spk3"]]
     card = Model.load(model := work / "exp" / "fast_small" / "model.safetensors").card

@@ -1,3 +1,4 @@
 # One TCN of fast, which the ablation varies.
 base: fast.yaml
+guide: null
 ensemble: 1
