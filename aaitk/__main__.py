@@ -13,24 +13,52 @@ from aaitk import __version__
 from aaitk.errors import AaitkError
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
+GROUPS = {
+    "To see and measure speech (no EMA is needed)": ("invert", "view", "align", "measure", "stream", "info"),
+    "For a lab's EMA (view and measure also take EMA)": ("convert", "clean", "check", "adapt"),
+    "To train, score and share models": ("new-recipe", "score", "compare", "export", "publish"),
+    "For Kaldi's files": ("data", "labels", "mfcc", "cmvn", "copy-feats"),
+}
+CALLED_BY_RECIPES = ("download", "prepare", "run", "stage", "job")
 
 
 def overview() -> str:
-    lines = ["usage: aaitk COMMAND [--help] ...", ""]
-    for name, path in COMMANDS.items():
-        # Parsed, not imported: listing the commands must not pay for their libraries.
-        summary = ast.get_docstring(ast.parse(path.read_bytes())) or ""
-        lines.append(f"  {name:<15}{summary.splitlines()[0]}")
+    lines = [
+        "usage: aaitk COMMAND ...",
+        "",
+        "Speech in; tongue, lip and jaw trajectories out. For a first try:",
+        "  aaitk view take.wav --out take.html",
+    ]
+    for title, names in GROUPS.items():
+        lines += ["", f"{title}:", *(f"  {name:<12}{_summary(COMMANDS[name])}" for name in names)]
+    lines += [
+        "",
+        f"A recipe's run.sh calls these for you: {', '.join(CALLED_BY_RECIPES)}.",
+        "`aaitk COMMAND --help` explains a command. `aaitk --version` prints the version.",
+    ]
     return "\n".join(lines)
+
+
+def _summary(module: Path) -> str:
+    """Parsed, not imported: listing the commands must not pay for their libraries."""
+    return (ast.get_docstring(ast.parse(module.read_bytes())) or "").splitlines()[0]
+
+
+def _no_such_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name.lower(), COMMANDS, n=1)
+    remedy = f"did you mean `aaitk {close[0]}`?" if close else "`aaitk --help` lists the commands"
+    return f"aaitk: there is no command {name!r}; {remedy}"
 
 
 def main(argv: list[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    if name in ("-h", "--help", "--version"):
+    if name in ("-h", "--help", "help", "--version"):
         print(f"aaitk {__version__}" if name == "--version" else overview())
         return 0
     if name not in COMMANDS:
-        print(f"aaitk: there is no command {name!r}\n\n{overview()}", file=sys.stderr)
+        print(_no_such_command(name), file=sys.stderr)
         return 2
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects output in a code page with few letters

@@ -1,6 +1,7 @@
-"""One module per subcommand."""
+"""One module per subcommand, and the options that several share."""
 
 import argparse
+from pathlib import Path
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -16,5 +17,33 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     """For every command that writes a file. It goes to `aaitk.storage.overwrite.guarded`."""
     parser.add_argument(
-        "--overwrite", action="store_true", help="also replace files that were edited, or made from something else"
+        "--overwrite", action="store_true", help="also replace files that you edited, or that came from other input"
     )
+
+
+def add_channel(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--channel", type=int, metavar="N", help="the audio channel, from 1 (default: the one with the speech)"
+    )
+
+
+def add_speaker(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--speaker", metavar="NAME", help="who spoke, if the model was trained on them; `aaitk info` lists the names"
+    )
+
+
+def add_utt2spk(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table of each recording's name and talker")
+
+
+def add_mouth(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mouth",
+        metavar="NAME",
+        help="give positions in this training speaker's mouth (default: that of --speaker, or the average mouth)",
+    )
+
+
+def add_error_bars(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--error-bars", action="store_true", help="add each channel's standard deviation, as TT_x_sd")

@@ -20,22 +20,41 @@ BY_DEVICE = "device"  # as the reference: it has made the sensors relative to th
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-([xyz]|[\d.]+)$")  # `--forward -x` is a value, not an option
-    parser.add_argument("--sensors", metavar="TT=7,UL=8", help="channel numbers (from 1) or names; default: all")
+    parser.add_argument(
+        "--sensors",
+        metavar="TT=7,UL=8",
+        help="each sensor's channel: its number, from 1, or its name in the file (default: all channels)",
+    )
 
-    layout = parser.add_argument_group("where the file does not say")
-    layout.add_argument("--rate", metavar="HZ", type=float)
-    layout.add_argument("--unit", choices=get_args(Unit))
+    layout = parser.add_argument_group("what the file holds, if it does not say so itself")
+    layout.add_argument("--rate", metavar="HZ", type=float, help="samples a second")
+    layout.add_argument("--unit", choices=get_args(Unit), help="the unit of the positions")
     layout.add_argument("--forward", choices=get_args(Axis), help="the file's axis that points out of the mouth")
-    layout.add_argument("--up", choices=get_args(Axis))
-    layout.add_argument("--columns", metavar="N", type=int, help="values per sensor, in a matrix without a header")
+    layout.add_argument("--up", choices=get_args(Axis), help="the file's axis that points up")
+    layout.add_argument(
+        "--columns", metavar="N", type=int, help="how many values each sensor has, in a matrix without a header"
+    )
 
     head = parser.add_argument_group("head correction, for raw recordings")
-    head.add_argument("--reference", metavar="A,B,C", help=f"three or more sensors on the skull, or `{BY_DEVICE}`")
+    head.add_argument(
+        "--reference",
+        metavar="A,B,C",
+        help=f"three or more sensors on the skull; or `{BY_DEVICE}`, if the device has removed head movement",
+    )
     pose = head.add_mutually_exclusive_group()
     pose.add_argument("--rest", metavar="FILE", type=Path, help="hold the head as in this sweep (default: the first)")
-    pose.add_argument("--bite-plate", metavar="FILE", type=Path, help="rotate to this sweep's occlusal plane")
-    head.add_argument("--plate-sensors", metavar="front=10,left=11,right=12", help="their channels in that sweep")
-    head.add_argument("--plate-offset", metavar="MM", type=float, help="from the incisors forward to the front sensor")
+    pose.add_argument(
+        "--bite-plate", metavar="FILE", type=Path, help="a sweep with a bite plate, which sets the axes and the origin"
+    )
+    head.add_argument(
+        "--plate-sensors", metavar="front=10,left=11,right=12", help="the channels of the plate's sensors"
+    )
+    head.add_argument(
+        "--plate-offset",
+        metavar="MM",
+        type=float,
+        help="how far the plate's front sensor is in front of the incisors (default: 0)",
+    )
 
 
 def files_read_for(named: list[Path | None]) -> list[Path]:

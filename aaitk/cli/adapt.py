@@ -1,13 +1,14 @@
-"""Fit a trained model to a new speaker, from a minute or so of their audio and EMA.
+"""Fit a model to a new speaker, from a minute of their audio and EMA.
 
-DATA is a data directory, or a folder of audio files that each have a CSV of the same name from `aaitk convert`.
-The new model gives that speaker's own millimetres.
+    aaitk adapt general anna/ --out anna.safetensors
+
+The new model gives positions in that speaker's own mouth.
 """
 
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_device, add_model, add_overwrite
+from aaitk.cli import add_channel, add_device, add_model, add_overwrite
 from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
@@ -18,14 +19,26 @@ from aaitk.storage.overwrite import channel_sources, guarded
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("data", metavar="DATA", type=Path)
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        help="a data directory; or a folder of audio files, each with a CSV of the same name from `aaitk convert`",
+    )
     parser.add_argument(
         "--out", metavar="FILE", type=Path, required=True, help="the new model, such as anna.safetensors"
     )
-    parser.add_argument("--speaker", help="which speaker of a data directory, or what to call the folder's")
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
     parser.add_argument(
-        "--palate", type=Path, metavar="FILE", help="a trace, to learn constrictions (default: the data directory's)"
+        "--speaker",
+        metavar="NAME",
+        help="which speaker of the data directory to use; for a folder, the name to give the speaker",
+    )
+    add_channel(parser)
+    parser.add_argument(
+        "--palate",
+        type=Path,
+        metavar="FILE",
+        help="a trace of the palate, to learn constrictions from (default: the data directory's)",
     )
     add_overwrite(parser)
     add_device(parser)

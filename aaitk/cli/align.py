@@ -1,10 +1,10 @@
-"""Place the words and phones of English transcripts in their recordings, and write TextGrids.
+"""Make TextGrids of words and phones from English transcripts.
 
     aaitk align recordings/                   take.wav and take.txt give take.TextGrid
     aaitk align recordings/ --transcripts sentences.csv --out textgrids/
     aaitk align take.wav --transcript "The birch canoe slid."
 
-A recording that its transcript does not fit is named, and gets no TextGrid.
+If a transcript does not fit its recording, the command says so, and writes no TextGrid for it.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from aaitk.align.aligner import Aligner
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.lexicon_file import parse_entries
 from aaitk.align.words import align_words
-from aaitk.cli import add_overwrite
+from aaitk.cli import add_channel, add_overwrite
 from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.bulk.annotations import Transcripts
 from aaitk.inference.bulk.inputs import Input, files_of, find_inputs
@@ -33,15 +33,27 @@ ALIGNERS = [READY_FOLDER / f"aligner{audio}.safetensors" for audio in ("", "_noi
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="files, folders, or a data directory")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the TextGrids (default: beside each recording)")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="the folder for the TextGrids (default: beside each recording)"
+    )
     said = parser.add_mutually_exclusive_group()
     said.add_argument("--transcript", metavar="TEXT", help="the words of a single recording")
     said.add_argument(
-        "--transcripts", type=Path, metavar="FILE", help="a table of them (default: a .txt or .lab beside each)"
+        "--transcripts",
+        type=Path,
+        metavar="FILE",
+        help="a table of each recording's name and words (default: a .txt or .lab beside each recording)",
     )
-    parser.add_argument("--lexicon", type=Path, metavar="FILE", help="your own lines of `word phone ...`, in ARPAbet")
-    parser.add_argument("--keep-doubtful", action="store_true", help="write a TextGrid even if the fit is poor")
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
+    parser.add_argument(
+        "--lexicon",
+        type=Path,
+        metavar="FILE",
+        help="your own pronunciations in ARPAbet, as lines like `tomato T AH M AA T OW`",
+    )
+    parser.add_argument(
+        "--keep-doubtful", action="store_true", help="write a TextGrid even if the transcript does not seem to fit"
+    )
+    add_channel(parser)
     add_overwrite(parser)
 
 

@@ -1,7 +1,9 @@
 """Look for bad EMA, audio and labels in a data directory.
 
-Prints a short summary, and changes nothing in the directory. With --out it also writes every finding,
-the masks for unusable stretches, and a picture of each speaker's sensors and their drift.
+    aaitk check data/all --out quality
+
+It prints a short summary, and changes nothing in the directory. With --out it also writes every finding, the
+unusable stretches, and a picture of each speaker's sensors. To make a data directory, see `aaitk new-recipe`.
 """
 
 import argparse
@@ -18,8 +20,10 @@ from aaitk.storage.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
-    parser.add_argument("--out", metavar="DIR", type=Path, help="for summary.txt, findings.csv, utt2masked, pictures")
+    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path, help="a data directory, such as a recipe's data/all")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, help="the folder for summary.txt, findings.csv, utt2masked and the pictures"
+    )
     add_overwrite(parser)
 
 

@@ -1,10 +1,10 @@
-"""Clean EMA: hold the head still, mask faults, bridge short gaps, low-pass, and add derived signals.
-
-Takes a folder of EMA files, in which each subfolder is one talker's visit, or a data directory. With --rebuild, a
-lost coil is estimated from the other coils and the audio, and marked so.
+"""Clean EMA: remove head movement and faults, fill gaps, and smooth.
 
     aaitk clean sweeps/ clean/ --sensors TD=5,TB=6,TT=7,UL=8,LL=9 --rebuild
     aaitk clean data/all clean/ --format mat --palate tongue
+
+It also adds lip aperture, lip protrusion and each sensor's speed. The original files are not changed.
+In a folder of EMA files, each subfolder is one talker's visit. See docs/cleaning.md.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.reading import AUDIO_SUFFIXES, read_audio
-from aaitk.cli import add_device, add_overwrite
+from aaitk.cli import add_channel, add_device, add_overwrite, add_utt2spk
 from aaitk.cli._ema_options import add_reading_options, check_reading_options, files_read_for, layout_of, read_as_told
 from aaitk.data.directory import DataDir
 from aaitk.data.name_table import TALKER, read_by_name
@@ -50,20 +50,50 @@ READING_OPTIONS = ("sensors", "rate", "unit", "forward", "up", "columns", "refer
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ema", metavar="EMA", type=Path, help="a folder of EMA files, one file, or a data directory")
-    parser.add_argument("out", metavar="OUT", type=Path, help="a folder")
-    parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv", help="(default: csv)")
-    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that gives each file's talker")
-    parser.add_argument("--lowpass", type=float, default=20, metavar="HZ", help="0 for none (default: 20)")
-    parser.add_argument("--max-gap", type=float, default=0.08, metavar="S", help="that is bridged (default: 0.08)")
-    parser.add_argument("--palate", metavar=f"FILE|{ENVELOPE}", help="adds constriction degree and place")
-    parser.add_argument("--palate-sensor", metavar="NAME", help="that was drawn along the palate (default: TT)")
+    parser.add_argument("out", metavar="OUT", type=Path, help="the folder for the cleaned files")
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=SUFFIXES,
+        default="csv",
+        help="the format of the cleaned files (default: csv)",
+    )
+    add_utt2spk(parser)
+    parser.add_argument(
+        "--lowpass",
+        type=float,
+        default=20,
+        metavar="HZ",
+        help="the smoothing filter's cutoff; 0 for no filter (default: 20)",
+    )
+    parser.add_argument(
+        "--max-gap",
+        type=float,
+        default=0.08,
+        metavar="SECONDS",
+        help="fill gaps up to this long with a straight line (default: 0.08)",
+    )
+    parser.add_argument(
+        "--palate",
+        metavar=f"FILE|{ENVELOPE}",
+        help="add constriction degree and place, from a trace of the palate or from the tongue's highest reach",
+    )
+    parser.add_argument(
+        "--palate-sensor", metavar="NAME", help="the sensor that was drawn along the palate (default: TT)"
+    )
     add_overwrite(parser)
     add_reading_options(parser)
     lost = parser.add_argument_group("lost coils")
-    lost.add_argument("--rebuild", action="store_true", help="fill the longer gaps with marked estimates")
+    lost.add_argument(
+        "--rebuild",
+        action="store_true",
+        help="estimate a lost coil from the other coils and the audio, and mark the estimate",
+    )
     lost.add_argument("--audio", type=Path, metavar="DIR", help="where the audio is (default: beside each file)")
-    lost.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
-    lost.add_argument("--model", metavar="MODEL", help="that hears the audio (default: general)")
+    add_channel(lost)
+    lost.add_argument(
+        "--model", metavar="MODEL", help="the model whose features of the audio are used (default: general)"
+    )
     add_device(parser)
 
 

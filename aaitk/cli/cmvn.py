@@ -1,10 +1,10 @@
-"""Compute or apply cepstral mean and variance normalisation, with Kaldi's statistics files.
+"""Compute or apply cepstral mean and variance normalisation.
 
     aaitk cmvn compute --spk2utt data/train/spk2utt scp:feats.scp ark:cmvn.ark
     aaitk cmvn apply --norm-vars --utt2spk data/train/utt2spk ark:cmvn.ark scp:feats.scp ark:normalised.ark
 
-Statistics are per speaker with those tables, and otherwise per utterance.
-A plain file name in place of ark:cmvn.ark means one set of statistics for all utterances.
+The statistics files are Kaldi's. They are for each speaker with --spk2utt or --utt2spk, and otherwise for each
+utterance. A plain file name in place of ark:cmvn.ark means one set of statistics for all utterances.
 """
 
 import argparse
@@ -30,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     compute = actions.add_parser("compute", help="like compute-cmvn-stats", allow_abbrev=False)
     compute.add_argument("--spk2utt", dest="table", metavar="FILE", help="pool each speaker's utterances")
-    compute.add_argument("features", metavar="FEATURES_RSPECIFIER")
-    compute.add_argument("stats", metavar="STATS_WSPECIFIER_OR_FILE")
+    compute.add_argument("features", metavar="FEATURES_RSPECIFIER", help="the features, such as scp:feats.scp")
+    compute.add_argument("stats", metavar="STATS_WSPECIFIER_OR_FILE", help="the statistics, such as ark:cmvn.ark")
     apply = actions.add_parser("apply", help="like apply-cmvn", allow_abbrev=False)
     apply.add_argument("--utt2spk", dest="table", metavar="FILE", help="look statistics up by speaker")
     apply.add_argument("--norm-vars", action="store_true", help="also divide by the standard deviation")
-    apply.add_argument("stats", metavar="STATS_RSPECIFIER_OR_FILE")
-    apply.add_argument("features", metavar="FEATURES_RSPECIFIER")
-    apply.add_argument("output", metavar="FEATURES_WSPECIFIER")
+    apply.add_argument("stats", metavar="STATS_RSPECIFIER_OR_FILE", help="the statistics, such as ark:cmvn.ark")
+    apply.add_argument("features", metavar="FEATURES_RSPECIFIER", help="the features, such as scp:feats.scp")
+    apply.add_argument("output", metavar="FEATURES_WSPECIFIER", help="where to write, such as ark:normalised.ark")
     add_overwrite(compute)
     add_overwrite(apply)
 

@@ -1,6 +1,8 @@
-"""Put finished experiments, and the files of `aaitk score`, in one table, with paired tests.
+"""Put several systems' scores in one table, with significance tests.
 
-Runs that differ only in their seed or fold share a row. Each row is tested against the first, or as --against says.
+    aaitk compare exp/light exp/fast general.json --out comparison
+
+Runs that differ only in their seed or fold share a row. Each row has a paired test against the first row.
 """
 
 import argparse
@@ -18,15 +20,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="EXP",
         type=Path,
         nargs="+",
-        help="folders that stage 8 has scored, or JSON files of `aaitk score`",
+        help="experiment folders that stage 8 has scored, or JSON files from `aaitk score`",
     )
-    parser.add_argument("--set", help="the set to compare on (default: the first test set)")
-    parser.add_argument("--protocol", choices=["strict", "paper"], default="strict")
     parser.add_argument(
-        "--against", metavar="[ROWS:]ROW", action="append", default=[], help="test rows matching a pattern against ROW"
+        "--set", metavar="NAME", help="the set to compare on, such as valid (default: the first test set)"
+    )
+    parser.add_argument(
+        "--protocol",
+        choices=["strict", "paper"],
+        default="strict",
+        help="how the scores were taken; see docs/scoring.md (default: strict)",
+    )
+    parser.add_argument(
+        "--against",
+        metavar="[ROWS:]ROW",
+        action="append",
+        default=[],
+        help="test against ROW instead; with ROWS, a pattern like 'hier_*', only for those rows; repeatable",
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="also write RESULTS.md and comparison.png here")
-    parser.add_argument("--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance in DIR")
+    parser.add_argument(
+        "--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance, in the folder of --out"
+    )
     add_overwrite(parser)
 
 

@@ -1,7 +1,8 @@
-"""Convert EMA files to trajectories in CSV or SSFF: millimetres, x forward, y up, z lateral.
+"""Convert EMA files to CSV, or to SSFF for emuR.
 
 Reads MVIEW and plain .mat, Carstens .pos and text, NDI Wave, EST tracks, EMU's SSFF, X-ray microbeam .txy, CSV and
-TSV. The output is unsmoothed, at the file's own rate, and keeps the gaps. It says how the files were read.
+TSV. The output is in millimetres, with x forward, y up and z to the right. It is not smoothed, and keeps the file's
+rate and gaps. See docs/ema-files.md.
 
     aaitk convert 0023.pos 0023.csv --sensors TT=7,UL=8,LL=9
     aaitk convert sweeps/ out/ --sensors TT=7,UL=8,LL=9 --format ssff
@@ -34,7 +35,12 @@ FORMATS = ("csv", "ssff")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ema_file", metavar="EMA", type=Path, help="a file, or a folder with its subfolders")
     parser.add_argument("out", metavar="OUT", type=Path, help="a .csv or .ssff file; for a folder, a folder")
-    parser.add_argument("--format", type=str.lower, choices=FORMATS, help="default: as OUT's name ends, or else csv")
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=FORMATS,
+        help="the format to write (default: as the name of OUT ends, or else csv)",
+    )
     add_overwrite(parser)
     add_reading_options(parser)
 

@@ -1,7 +1,9 @@
 """Copy matrices between Kaldi archives, or print them as text.
 
-aaitk copy-feats scp:data/train/ema.scp ark,t:-
-aaitk copy-feats 'ark:gunzip -c feats.ark.gz |' ark,scp:feats.ark,feats.scp
+    aaitk copy-feats scp:data/train/ema.scp ark,t:-
+    aaitk copy-feats 'ark:gunzip -c feats.ark.gz |' ark,scp:feats.ark,feats.scp
+
+The arguments are written as for Kaldi's copy-feats.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """Validate, fix, subset, split or combine Kaldi data directories.
 
-Every table is carried along: ema.scp, phones.ctm and any utt2*, spk2* or reco2* file.
+Each action keeps all the tables in step, including ema.scp, phones.ctm and any utt2*, spk2* or reco2* file.
+`aaitk data ACTION --help` explains an action.
 """
 
 import argparse
@@ -37,11 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     check = action("validate", "check a directory, and say how to mend it", _validate)
     check.add_argument("--no-wav", action="store_true", help="do not ask for wav.scp or the files it names")
-    check.add_argument("folder", type=Path, metavar="DIR")
+    check.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
 
     mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup", _fix)
     mend.add_argument("--overwrite", action="store_true", help="not needed: the old tables are always kept")
-    mend.add_argument("folder", type=Path, metavar="DIR")
+    mend.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
 
     subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones", _subset)
     rules = subset.add_mutually_exclusive_group()
@@ -49,18 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         rules.add_argument(f"--{rule}", dest="rule", action="store_const", const=rule, help=meaning)
     rules.add_argument("--utt-list", type=Path, metavar="FILE", help="the utterances in FILE; give no COUNT")
     rules.add_argument("--spk-list", type=Path, metavar="FILE", help="the speakers in FILE; give no COUNT")
-    subset.add_argument("source", type=Path, metavar="SOURCE")
-    subset.add_argument("count", type=int, nargs="?", metavar="COUNT")
-    subset.add_argument("destination", type=Path, metavar="DESTINATION")
+    subset.add_argument("source", type=Path, metavar="SOURCE", help="the data directory to copy from")
+    subset.add_argument("count", type=int, nargs="?", metavar="COUNT", help="how many utterances")
+    subset.add_argument("destination", type=Path, metavar="DESTINATION", help="the new data directory")
 
     split = action("split", "write DIR/splitN/1 to N, keeping each speaker in one part", _split)
     split.add_argument("--per-utt", action="store_true", help="make equal parts instead, in DIR/splitNutt")
-    split.add_argument("folder", type=Path, metavar="DIR")
-    split.add_argument("parts", type=int, metavar="N")
+    split.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
+    split.add_argument("parts", type=int, metavar="N", help="how many parts")
 
     join = action("combine", "join directories into one", _combine)
-    join.add_argument("destination", type=Path, metavar="DESTINATION")
-    join.add_argument("sources", type=Path, nargs="+", metavar="SOURCE")
+    join.add_argument("destination", type=Path, metavar="DESTINATION", help="the new data directory")
+    join.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help="the data directories to join")
     for writing in (subset, split, join):
         add_overwrite(writing)
 

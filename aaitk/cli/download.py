@@ -1,6 +1,7 @@
 """Download an open corpus, unless it is there (stage 0).
 
-Shows the terms, and goes on where an earlier try stopped. Archives in DIR are used in place of the network.
+It shows the corpus's terms, and continues a download that was interrupted. If DIR already holds the archives, they
+are used, and nothing is downloaded.
 """
 
 import argparse
@@ -12,10 +13,10 @@ from aaitk.preparation.download import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", choices=corpus_names())
-    parser.add_argument("folder", metavar="DIR", type=Path)
-    parser.add_argument("--mirror", metavar="URL", help="a site with the publisher's paths, to use in its place")
-    parser.add_argument("--accept-terms", action="store_true", help="where a corpus asks, agree without being asked")
+    parser.add_argument("corpus", choices=corpus_names(), help="the corpus")
+    parser.add_argument("folder", metavar="DIR", type=Path, help="the folder to put it in")
+    parser.add_argument("--mirror", metavar="URL", help="download from this copy of the publisher's site")
+    parser.add_argument("--accept-terms", action="store_true", help="agree to the corpus's terms without being asked")
     add_overwrite(parser)
 
 

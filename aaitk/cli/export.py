@@ -1,7 +1,9 @@
-"""Write a model as one ONNX file, which starts faster and runs without torch.
+"""Write a model as one ONNX file, which runs without torch.
 
-aaitk export exp/fast/model.safetensors fast.onnx
-aaitk invert fast.onnx take.wav --out out
+    aaitk export exp/fast/model.safetensors fast.onnx
+    aaitk invert fast.onnx take.wav --out out
+
+An export starts sooner, and runs on the CPU only.
 """
 
 import argparse
@@ -17,7 +19,7 @@ from aaitk.storage.overwrite import guarded
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("out", type=Path, metavar="OUT.onnx")
+    parser.add_argument("out", type=Path, metavar="OUT.onnx", help="the file to write")
     parser.add_argument("--int8", action="store_true", help="8-bit weights: smaller and faster, slightly less exact")
     add_overwrite(parser)
 

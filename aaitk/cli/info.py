@@ -1,4 +1,4 @@
-"""Show what a model was trained on, its speakers, channels and size, and its scores."""
+"""Show a model's channels, speakers, training data and scores."""
 
 import argparse
 

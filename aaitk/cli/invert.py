@@ -4,10 +4,10 @@
     aaitk invert model.onnx recordings/ --utt2spk talkers.txt --table frames.csv
     aaitk invert general data/train --out out --format ark --nj 50 --cmd "aaitk run --backend slurm"
 
-AUDIO is a file, a folder (with its subfolders), a Kaldi data directory, or a wav.scp.
-Entries of a wav.scp that end in | are run as commands. After a break, the same command goes on.
-The files `segments` and `reco2audio_channel` beside a wav.scp are followed.
-Tables of talkers and transcripts have a line for each recording: its name without the extension, a space, the value.
+Positions are in millimetres, with x forward and y up, 100 times a second. If the command is interrupted, run it
+again to continue. A table of talkers or transcripts has a row for each recording: its name, then the value.
+
+In a wav.scp, an entry that ends in | is run as a command. `segments` and `reco2audio_channel` beside it are used.
 """
 
 import argparse
@@ -19,7 +19,16 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from aaitk.cli import add_device, add_model, add_overwrite
+from aaitk.cli import (
+    add_channel,
+    add_device,
+    add_error_bars,
+    add_model,
+    add_mouth,
+    add_overwrite,
+    add_speaker,
+    add_utt2spk,
+)
 from aaitk.errors import AaitkError, counted, naming
 from aaitk.inference.bulk.annotations import TextGrids
 from aaitk.inference.bulk.inputs import Input
@@ -38,35 +47,52 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="gets DIR/<audio stem>.csv for each recording")
-    parser.add_argument("--format", type=str.lower, choices=SUFFIXES, default="csv")
+    parser.add_argument(
+        "audio",
+        type=Path,
+        nargs="+",
+        metavar="AUDIO",
+        help="a recording, a folder with its subfolders, a Kaldi data directory, or a wav.scp",
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the folder to write in: take.wav gives DIR/take.csv")
+    parser.add_argument(
+        "--format", type=str.lower, choices=SUFFIXES, default="csv", help="the format to write (default: csv)"
+    )
     add_overwrite(parser)
     add_device(parser)
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
-    parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
-    parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
+    add_channel(parser)
+    add_error_bars(parser)
+    add_mouth(parser)
     who = parser.add_argument_group(
         "who spoke (default: a data directory's utt2spk, or an unknown talker for each file)"
     ).add_mutually_exclusive_group()
-    who.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on")
-    who.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that groups files by unknown talker")
+    add_speaker(who)
+    add_utt2spk(who)
     what = parser.add_argument_group(
         "what was said, for models that need it (default: a data directory's text)"
     ).add_mutually_exclusive_group()
-    what.add_argument("--transcript", metavar="TEXT", help="of a single recording")
-    what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table, like Kaldi's `text`")
+    what.add_argument("--transcript", metavar="TEXT", help="the words of a single recording")
+    what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table of each recording's name and words")
     what.add_argument("--alignment", type=Path, metavar="PATH", help="a CTM file, a TextGrid, or a folder of TextGrids")
     jobs = parser.add_argument_group("a large corpus")
-    jobs.add_argument("--nj", type=int, default=1, metavar="N", help="split the work over so many jobs")
-    jobs.add_argument("--cmd", metavar="LAUNCHER", help="starts the jobs, as in Kaldi (default: aaitk run)")
+    jobs.add_argument("--nj", type=int, default=1, metavar="N", help="split the work into N jobs (default: 1)")
+    jobs.add_argument(
+        "--cmd", metavar="LAUNCHER", help="the command that starts the jobs, as in Kaldi (default: aaitk run)"
+    )
     table = parser.add_argument_group("one long table, for R")
     table.add_argument(
-        "--table", type=Path, metavar="FILE", help=".csv or .parquet: file, talker, time, channels, labels"
+        "--table",
+        type=Path,
+        metavar="FILE",
+        help="a .csv or .parquet file with a row for each frame of every recording",
     )
     table.add_argument("--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside the audio)")
     table.add_argument(
-        "--tier", action="append", default=[], help="repeatable; also of --alignment (default: the phone tier)"
+        "--tier",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a tier whose labels go in the table, or that --alignment reads; repeatable (default: the phone tier)",
     )
 
 

@@ -1,8 +1,8 @@
-"""Convert phone labels among CTM, TextGrid and Kaldi's per-frame form, or import them into a data directory.
+"""Convert phone labels, or import them into a data directory.
 
-  aaitk labels textgrids/ data/train                  into data/train/phones.ctm
-  aaitk labels exp/align/phones.ctm for_praat/        one TextGrid for each utterance
-  aaitk labels frames.txt out.ctm --from frames --symbols lang/phones.txt
+    aaitk labels textgrids/ data/train                  into data/train/phones.ctm
+    aaitk labels exp/align/phones.ctm for_praat/        one TextGrid for each utterance
+    aaitk labels frames.txt out.ctm --from frames --symbols lang/phones.txt
 
 A name that ends in .ctm is a CTM, a folder with utt2spk is a data directory, and any other folder holds TextGrids.
 A .lab, xlabel or MVIEW file is read as a TextGrid.
@@ -26,13 +26,30 @@ FORMATS = ("ctm", "textgrid", "frames")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help="a file of labels, a folder of TextGrids, or a data directory")
-    parser.add_argument("target", type=Path, help="a file, a folder for TextGrids, or a data directory")
-    parser.add_argument("--from", dest="source_format", choices=FORMATS, help="where the name does not tell")
-    parser.add_argument("--to", dest="target_format", choices=FORMATS, help="where the name does not tell")
-    parser.add_argument("--tier", help="of the TextGrids (default: the phone tier, or the only one)")
-    parser.add_argument("--symbols", type=Path, help="Kaldi's phones.txt, when the labels are numbers")
-    parser.add_argument("--frame-shift", type=float, default=0.01, help="seconds, for --from frames (default: 0.01)")
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a file of labels, a folder of TextGrids, or a data directory"
+    )
+    parser.add_argument(
+        "target", type=Path, metavar="TARGET", help="a file, a folder for TextGrids, or a data directory"
+    )
+    parser.add_argument(
+        "--from",
+        dest="source_format",
+        choices=FORMATS,
+        help="the format of SOURCE, if its name does not show it; frames is Kaldi's label for each frame",
+    )
+    parser.add_argument(
+        "--to", dest="target_format", choices=FORMATS, help="the format of TARGET, if its name does not show it"
+    )
+    parser.add_argument("--tier", metavar="NAME", help="the TextGrids' tier (default: the phone tier, or the only one)")
+    parser.add_argument("--symbols", type=Path, metavar="FILE", help="Kaldi's phones.txt, when the labels are numbers")
+    parser.add_argument(
+        "--frame-shift",
+        type=float,
+        default=0.01,
+        metavar="SECONDS",
+        help="the time between frames, for --from frames (default: 0.01)",
+    )
     add_overwrite(parser)
 
 

@@ -1,9 +1,9 @@
-"""Measure each labelled token: positions, speeds, and the landmarks of its gesture.
+"""Measure each labelled sound: positions, speeds and gesture landmarks.
 
     aaitk measure recordings/ --out tokens.csv
     aaitk measure ema/ --textgrids labels/ --gesture 'p,b,m=LA:min' --out tokens.csv --figure tokens.png
 
-An input is a trajectory file, an EMA file, audio, a folder of them, or a Kaldi data directory.
+A token is a labelled interval of a TextGrid; `aaitk align` makes TextGrids from English transcripts.
 Audio is inverted where there are no trajectories, or if --model is given. Predicted movements are timed well,
 but their sizes and speeds are rough, even where the model corrects them: docs/measures.md says how rough.
 """
@@ -15,9 +15,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from aaitk.cli import add_device, add_overwrite
+from aaitk.cli import add_channel, add_device, add_overwrite, add_speaker, add_utt2spk
+from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.errors import AaitkError, counted
-from aaitk.measures.gestures import PLACES
 from aaitk.measures.outputs import draw_tokens, write_landmarks, write_table
 from aaitk.measures.study import ENVELOPE, Settings, Study
 from aaitk.measures.takes import Takes
@@ -32,38 +32,59 @@ def proportions(text: str) -> list[float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", type=Path, nargs="+", metavar="FILE_OR_DIR")
-    parser.add_argument("--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside each)")
-    parser.add_argument("--tier", metavar="NAME", help="whose intervals are the tokens (default: the phone tier)")
-    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that gives each file's talker")
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="FILE_OR_DIR",
+        help="audio, EMA files, files from `aaitk invert`, folders of them, or a data directory",
+    )
+    parser.add_argument(
+        "--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside each recording)"
+    )
+    add_utt2spk(parser)
     out = parser.add_argument_group("outputs")
-    out.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet: a row for each token")
-    out.add_argument("--long", type=Path, metavar="FILE", help=".csv or .parquet: a row for each point of each token")
-    out.add_argument("--landmarks", type=Path, metavar="DIR", help="gets <name>.landmarks.TextGrid, to check in Praat")
-    out.add_argument("--figure", type=Path, metavar="FILE", help=".png, .pdf or .svg: each label's tokens and mean")
+    out.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file with a row for each token"
+    )
+    out.add_argument(
+        "--long",
+        type=Path,
+        metavar="FILE",
+        help="a .csv or .parquet file with each token's curves: a row for each point",
+    )
+    out.add_argument(
+        "--landmarks", type=Path, metavar="DIR", help="a folder for TextGrids of the landmarks, to check in Praat"
+    )
+    out.add_argument(
+        "--figure", type=Path, metavar="FILE", help="a .png, .pdf or .svg picture of each label's gestures"
+    )
     add_overwrite(parser)
     how = parser.add_argument_group("how to measure")
+    add_gesture_options(how)
     how.add_argument(
-        "--gesture",
-        dest="gestures",
-        action="append",
-        default=[],
-        metavar="p,b,m=LA:min",
-        help="repeatable (default: each consonant's, by its place)",
+        "--at",
+        type=proportions,
+        default=Settings.at,
+        metavar="0.2,0.5,0.8",
+        help="give the signals at these proportions of each token (default: 0.5)",
     )
-    how.add_argument("--alphabet", type=str.lower, choices=PLACES, help="of the labels (default: told from them)")
-    how.add_argument("--threshold", type=float, default=Settings.threshold, help="of peak speed (default: %(default)s)")
-    how.add_argument("--at", type=proportions, default=Settings.at, metavar="0.2,0.5,0.8", help="(default: 0.5)")
-    how.add_argument("--points", type=int, default=Settings.points, help="in the long table (default: %(default)s)")
-    how.add_argument("--lowpass", type=float, default=Settings.lowpass, metavar="HZ", help="0 for none (default: 20)")
+    how.add_argument(
+        "--points",
+        type=int,
+        default=Settings.points,
+        metavar="N",
+        help="how many points each token has in --long (default: %(default)s)",
+    )
     how.add_argument("--zscore", action="store_true", help="give the signals as z-scores of each talker")
-    how.add_argument(
-        "--palate", metavar=f"PATH|{ENVELOPE}", help="a trace, or a data directory that has them: adds constrictions"
-    )
     audio = parser.add_argument_group("for predictions")
-    audio.add_argument("--model", metavar="MODEL", help="for audio (default: general), or that made the files")
-    audio.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on")
-    audio.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
+    audio.add_argument(
+        "--model",
+        metavar="MODEL",
+        help="the model that inverts audio (default: general), or that made the trajectory files",
+    )
+    add_speaker(audio)
+    add_channel(audio)
     add_device(parser)
 
 

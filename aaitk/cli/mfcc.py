@@ -25,11 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("audio", metavar="scp:WAV_SCP", help="lines of `key path` or `key command |`")
     parser.add_argument("features", metavar="WSPECIFIER", help="such as ark:FILE, ark,t:- or ark,scp:ARK,SCP")
     parser.add_argument("--deltas", action="store_true", help="append deltas and double deltas, for 39 columns")
-    parser.add_argument("--vtln-warp", type=float, default=1.0, metavar="W", help="below 1 for a short vocal tract")
+    parser.add_argument(
+        "--vtln-warp",
+        type=float,
+        default=1.0,
+        metavar="W",
+        help="the VTLN warp factor, below 1 for a short vocal tract (default: 1)",
+    )
     parser.add_argument(
         "--segments", type=Path, metavar="FILE", help="lines of `utterance recording start end [channel]`"
     )
-    parser.add_argument("--num-threads", type=int, default=2, metavar="N", help="recordings at a time (default: 2)")
+    parser.add_argument(
+        "--num-threads", type=int, default=2, metavar="N", help="how many recordings to work on at a time (default: 2)"
+    )
     add_overwrite(parser)
 
 

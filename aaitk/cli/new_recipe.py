@@ -1,6 +1,9 @@
-"""Start a recipe for your own recordings, or copy one of the toolkit's.
+"""Start a recipe, which trains a model on your own recordings.
 
-The new DIR/run.sh works from anywhere, with no environment activated.
+    aaitk new-recipe mylab --corpus-dir recordings/     then edit mylab/corpus.yaml, and run mylab/run.sh
+    aaitk new-recipe --from demo mydemo                 a copy of one of aaitk's recipes
+
+The new run.sh works from any folder, with no environment activated. See docs/own-data.md.
 """
 
 import argparse
@@ -15,11 +18,15 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("folder", metavar="DIR", type=Path, help="the folder for the new recipe")
     parser.add_argument(
-        "--from", dest="original", choices=recipe_names(), default="lab", help="default: lab, for your own recordings"
+        "--from",
+        dest="original",
+        choices=recipe_names(),
+        default="lab",
+        help="the recipe to copy (default: lab, for your own recordings)",
     )
-    parser.add_argument("--corpus-dir", metavar="DIR", type=Path, help="where run.sh is to look for the corpus")
+    parser.add_argument("--corpus-dir", metavar="DIR", type=Path, help="where the recordings are")
     add_overwrite(parser)
 
 

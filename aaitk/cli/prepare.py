@@ -13,24 +13,33 @@ from aaitk.preparation.sources import open_source
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", metavar="CORPUS", help=f"{', '.join(corpus_names())}, or the YAML file of your own")
-    parser.add_argument("corpus_dir", metavar="CORPUS_DIR", type=Path)
-    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path)
+    parser.add_argument("corpus_dir", metavar="CORPUS_DIR", type=Path, help="where the recordings are")
+    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path, help="the folder to write the data directories in")
     parser.add_argument(
         "--split",
         choices=["text", "speaker", "loso"],
         default="text",
-        help="loso adds a fold per person to the split by text (default: text)",
+        help="hold out texts or speakers; loso holds out texts, and also each person in turn (default: text)",
     )
     for role in ("valid", "test"):
         parser.add_argument(
-            f"--{role}-speakers", metavar="A,B", type=_names, default=(), help="for --split speaker; or `none`"
+            f"--{role}-speakers",
+            metavar="A,B",
+            type=_names,
+            default=(),
+            help=f"the {role} set's speakers, for --split speaker; or `none`",
         )
     parser.add_argument("--allow-absent", action="store_true", help="only warn if such a speaker is not in the corpus")
-    for option, purpose in (("--add", "also train on this corpus"), ("--unseen", "make the set test_CORPUS of it")):
+    for option, purpose in (
+        ("--add", "also train on this corpus"),
+        ("--unseen", "only test on this corpus, as test_CORPUS"),
+    ):
         parser.add_argument(
             option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
         )
-    parser.add_argument("--transcripts", metavar="TSV", type=Path, help="for stem_e2va, in place of the recipe's")
+    parser.add_argument(
+        "--transcripts", metavar="TSV", type=Path, help="for stem_e2va: other transcripts than the recipe's"
+    )
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting of CORPUS's reader")
     parser.add_argument("--overwrite", action="store_true", help="not needed: your own tables are always kept")
 

@@ -29,8 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("repository", metavar="OWNER/NAME", help="OWNER is your account or organisation on the hub")
     parser.add_argument("--dry-run", type=Path, metavar="DIR", help="only write the files to DIR, to look at")
-    parser.add_argument("--private", action="store_true", help="only OWNER can see it (default: anyone can)")
-    parser.add_argument("--license", metavar="ID", help="as the hub names it, such as cc-by-4.0 (default: none stated)")
+    parser.add_argument("--private", action="store_true", help="let only OWNER see it (default: anyone can)")
+    parser.add_argument(
+        "--license",
+        metavar="ID",
+        help="the licence, by the hub's name for it, such as cc-by-4.0 (default: none stated)",
+    )
     add_overwrite(parser)
 
 

@@ -1,4 +1,4 @@
-"""Run a command, or an array of them, here or on Slurm, as Kaldi's run.pl and slurm.pl do.
+"""Run jobs here or on Slurm, as Kaldi's run.pl and slurm.pl do.
 
     aaitk run [options] [JOB=1:N] LOG COMMAND...
     aaitk run JOB=1:4 log/count.JOB.log sort part.JOB \\| uniq -c
@@ -28,7 +28,7 @@ from aaitk.launch.request import parse_request
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     # Kaldi's grammar admits any option, so argparse must take none of the words for one of its own.
     parser.prefix_chars = "\0"
-    parser.add_argument("words", nargs=argparse.REMAINDER)
+    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> None:

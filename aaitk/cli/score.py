@@ -1,12 +1,13 @@
-"""Score any predictions, or a model, against measured EMA; or with no EMA, by how well they tell phones apart.
+"""Score predictions, or a model, against measured EMA.
 
     aaitk score predicted/ ema/ --out scores.json
     aaitk score sparc/ ema/ --channels sparc --out sparc.json
     aaitk score general data/test --out general.json
     aaitk score predicted/ --labels phones.ctm --utt2spk talkers.csv
 
-Recordings are matched by name. RMSE is given only for millimetres in the talker's own mouth. `aaitk compare` takes
-the JSON files. docs/scoring.md has the rest.
+Recordings are matched by name. RMSE is given only for millimetres in the talker's own mouth. With labels and no
+EMA, the score is how well the predictions tell phones apart (ABX). `aaitk compare` takes the JSON files.
+See docs/scoring.md.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from aaitk.assessment.scorer import RMSE_CHOICES, Scorer, Settings
-from aaitk.cli import add_device, add_overwrite
+from aaitk.cli import add_device, add_overwrite, add_utt2spk
 from aaitk.measures.gestures import PLACES
 from aaitk.report.results import assessment_text
 from aaitk.storage.atomic import is_stream, write_text
@@ -26,34 +27,56 @@ from aaitk.storage.overwrite import Source, guarded
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-(x|[\d.]+)$")  # `--forward -x` is a value, not an option
     parser.add_argument(
-        "predicted", metavar="PREDICTED", help="trajectories: a file, folder or data directory; or a MODEL"
+        "predicted", metavar="PREDICTED", help="a file, folder or data directory of trajectories; or a MODEL"
     )
     parser.add_argument(
-        "measured", metavar="MEASURED", nargs="?", help="EMA in the same forms; for a MODEL, with audio"
+        "measured",
+        metavar="MEASURED",
+        nargs="?",
+        help="a file, folder or data directory of EMA; for a MODEL, also of audio",
     )
-    parser.add_argument("--out", type=Path, metavar="FILE", help="gets all the scores, as JSON")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write all the scores to this JSON file")
     add_overwrite(parser)
-    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table that gives each file's talker")
+    add_utt2spk(parser)
     how = parser.add_argument_group("how to score")
-    how.add_argument("--rmse", choices=RMSE_CHOICES, default=Settings.rmse, help="(default: where the mouths agree)")
-    how.add_argument("--mean-of", default=(), metavar="TT_x,TT_y", help="(default: the articulators' x and y)")
     how.add_argument(
-        "--lowpass", type=float, default=Settings.lowpass, metavar="HZ", help="for the EMA; 0 for none (default: 10)"
+        "--rmse",
+        choices=RMSE_CHOICES,
+        default=Settings.rmse,
+        help="when to give RMSE (default: auto, when both sides are in the same mouth)",
+    )
+    how.add_argument(
+        "--mean-of",
+        default=(),
+        metavar="TT_x,TT_y",
+        help="the channels to average over (default: x and y of the tongue, lips and jaw)",
+    )
+    how.add_argument(
+        "--lowpass",
+        type=float,
+        default=Settings.lowpass,
+        metavar="HZ",
+        help="the cutoff of the filter that smooths the EMA; 0 for no filter (default: 10)",
     )
     bare = parser.add_argument_group("for .npy files and archives that another program wrote")
     bare.add_argument("--channels", metavar="TT_x,TT_y,...|sparc", help="a name for each column")
-    bare.add_argument("--rate", type=float, metavar="HZ")
-    bare.add_argument("--start", type=float, metavar="S", help="the first frame's time (default: 0.0125)")
-    bare.add_argument("--forward", choices=("x", "-x"), help="-x if the predictions' x points backward")
+    bare.add_argument("--rate", type=float, metavar="HZ", help="frames a second")
+    bare.add_argument("--start", type=float, metavar="SECONDS", help="the first frame's time (default: 0.0125)")
+    bare.add_argument("--forward", choices=("x", "-x"), help="give -x if the predictions' x points backward")
     abx = parser.add_argument_group("ABX by place of articulation, which needs no EMA")
     abx.add_argument("--labels", type=Path, metavar="PATH", help="a CTM file, TextGrids, or a data directory")
-    abx.add_argument("--tier", metavar="NAME", help="of the TextGrids (default: the phone tier)")
-    abx.add_argument("--alphabet", type=str.lower, choices=PLACES, help="of the labels (default: told from them)")
+    abx.add_argument("--tier", metavar="NAME", help="the TextGrids' tier (default: the phone tier)")
+    abx.add_argument("--alphabet", type=str.lower, choices=PLACES, help="the labels' alphabet (default: detected)")
     model = parser.add_argument_group("for a MODEL")
     model.add_argument("--audio", type=Path, metavar="DIR", help="where the audio is (default: in MEASURED)")
-    model.add_argument("--speaker", metavar="NAME", help="a training speaker, who speaks in all the recordings")
     model.add_argument(
-        "--spoil", type=Path, metavar="DIR", help="also score spoilt audio, with babble from this speech"
+        "--speaker", metavar="NAME", help="who spoke in all the recordings, if the model was trained on them"
+    )
+    model.add_argument(
+        "--spoil",
+        type=Path,
+        metavar="DIR",
+        help="also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR",
     )
     add_device(parser)
 

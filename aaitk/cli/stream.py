@@ -1,10 +1,11 @@
-"""Follow live audio: a page whose mouth moves with the microphone, or CSV rows from standard input.
+"""Invert live audio, from a microphone or from standard input.
 
     aaitk stream --page
     sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream
 
-Standard input is raw PCM: one channel of 16-bit little-endian samples, with no header. Each row is written as soon as
-it is known. The model must be causal, as mini and those from --conf streaming are.
+With --page, a mouth in the browser moves as you speak. Otherwise standard input is raw PCM: one channel of 16-bit
+little-endian samples, with no header. Each CSV row is then written as soon as it is known.
+The model must be causal, as mini and those from --conf streaming are.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from typing import cast
 
 import numpy as np
 
+from aaitk.cli import add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -36,14 +38,19 @@ MARK_BYTES = 4
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models = "a model file, or hf://OWNER/NAME (default: %(default)s)"
     parser.add_argument("model", nargs="?", default="mini", metavar="MODEL", help=models)
-    parser.add_argument("--rate", type=int, help=f"of standard input, in Hz (default: {SAMPLE_RATE})")
-    parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
-    parser.add_argument("--mouth", metavar="NAME", help="whose millimetres (default: --speaker's, or the average)")
-    parser.add_argument("--error-bars", action="store_true", help="add a standard deviation, <channel>_sd, for each")
+    parser.add_argument(
+        "--rate", type=int, metavar="HZ", help=f"the sample rate of standard input (default: {SAMPLE_RATE})"
+    )
+    add_speaker(parser)
+    add_mouth(parser)
+    add_error_bars(parser)
+    parser.add_argument("--device", choices=["cpu"], help="a stream always runs on the CPU")
     page = parser.add_argument_group("the live page")
-    page.add_argument("--page", action="store_true", help="open it in a browser, which supplies the microphone")
-    page.add_argument("--port", type=int, help="on this computer only (default: any free one)")
-    page.add_argument("--no-browser", action="store_true", help="only print its address")
+    page.add_argument("--page", action="store_true", help="open the page in a browser, which supplies the microphone")
+    page.add_argument(
+        "--port", type=int, metavar="N", help="serve it on this port, to this computer only (default: any free port)"
+    )
+    page.add_argument("--no-browser", action="store_true", help="only print the page's address")
 
 
 def run(args: argparse.Namespace) -> None:

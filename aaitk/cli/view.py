@@ -1,4 +1,4 @@
-"""Show trajectories beside their audio: a page that plays, a figure for a paper, or a video for slides.
+"""Show the mouth with the sound, as a web page, a figure or a video.
 
     aaitk view take.wav --out take.html
     aaitk view take.wav out/take.csv --measured ema.pos --labels take.TextGrid --out take.pdf
@@ -15,12 +15,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
-from aaitk.cli import add_device, add_overwrite
+from aaitk.cli import add_channel, add_device, add_overwrite, add_speaker
+from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.io.emu import sensor_files
 from aaitk.measures.comparing import compared
-from aaitk.measures.gestures import PLACES
 from aaitk.measures.scenes import Inverter, Recording, read_scene
 from aaitk.measures.study import ENVELOPE, Settings
 from aaitk.storage.overwrite import channel_sources, guarded
@@ -33,37 +33,47 @@ def names(text: str) -> list[str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", type=Path, metavar="AUDIO")
+    parser.add_argument("audio", type=Path, metavar="AUDIO", help="the recording")
     # With nargs="?", argparse would not find it after an option.
     parser.add_argument(
         "trajectories", type=Path, metavar="[TRAJECTORIES]", help="a file from aaitk invert, or an EMA file"
     ).required = False
-    parser.add_argument("--out", type=Path, required=True, help="a name that ends in .html, .mp4, .png, .pdf or .svg")
-    parser.add_argument("--model", help=f"mini, a model file, or hf://OWNER/NAME (default: {DEFAULT_MODEL})")
-    parser.add_argument("--speaker", metavar="NAME", help="a speaker that the model was trained on (default: unknown)")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="a page that plays (.html), a video (.mp4), or a figure (.png, .pdf or .svg)",
+    )
+    parser.add_argument("--model", help=f"general, mini, a model file, or hf://OWNER/NAME (default: {DEFAULT_MODEL})")
+    add_speaker(parser)
     parser.add_argument("--measured", type=Path, metavar="FILE", help="EMA of the same recording, to compare with")
-    parser.add_argument("--labels", type=Path, metavar="TEXTGRID", help="all its tiers are shown")
-    parser.add_argument("--channel", type=int, help="audio channel, from 1 (default: the one with the speech)")
+    parser.add_argument("--labels", type=Path, metavar="FILE", help="a TextGrid, all of whose tiers are shown")
+    add_channel(parser)
     parser.add_argument("--start", type=float, default=0.0, metavar="SECONDS", help="show from this time")
     parser.add_argument("--end", type=float, default=math.inf, metavar="SECONDS", help="show up to this time")
-    parser.add_argument("--signals", type=names, default=[], metavar="LA,TT_y,TT_speed", help="the ones to plot")
-    parser.add_argument("--title", help="default: the audio file's name")
-    parser.add_argument("--note", default="", help="a line under the title, such as who speaks")
+    parser.add_argument("--signals", type=names, default=[], metavar="LA,TT_y,TT_speed", help="the signals to plot")
+    parser.add_argument("--title", metavar="TEXT", help="the heading (default: the recording's name)")
+    parser.add_argument("--note", default="", metavar="TEXT", help="a line under the title, such as who speaks")
     add_overwrite(parser)
     add_device(parser)
     how = parser.add_argument_group("gestures and constrictions, as in aaitk measure")
-    how.add_argument("--tier", metavar="NAME", help="whose intervals have gestures (default: the phone tier)")
-    how.add_argument("--gesture", dest="gestures", action="append", default=[], metavar="p,b,m=LA:min")
-    how.add_argument("--alphabet", type=str.lower, choices=PLACES, help="of the labels (default: told from them)")
-    how.add_argument("--threshold", type=float, default=Settings.threshold, help="of peak speed (default: %(default)s)")
-    how.add_argument("--lowpass", type=float, default=Settings.lowpass, metavar="HZ", help="0 for none (default: 20)")
-    how.add_argument("--palate", metavar=f"PATH|{ENVELOPE}", help="a trace, or a data directory that has one")
+    add_gesture_options(how)
     second = parser.add_argument_group("a second recording")
-    second.add_argument("--compare", type=Path, metavar="AUDIO", help="such as a teacher's, beside a learner's")
-    second.add_argument("--compare-trajectories", type=Path, metavar="FILE", help="(default: inverted with --model)")
-    second.add_argument("--compare-labels", type=Path, metavar="TEXTGRID")
-    second.add_argument("--compare-start", type=float, default=0.0, metavar="SECONDS")
-    second.add_argument("--compare-end", type=float, default=math.inf, metavar="SECONDS")
+    second.add_argument(
+        "--compare",
+        type=Path,
+        metavar="AUDIO",
+        help="a recording to show with the first, such as a teacher's beside a learner's",
+    )
+    second.add_argument(
+        "--compare-trajectories", type=Path, metavar="FILE", help="its trajectories (default: inverted with --model)"
+    )
+    second.add_argument("--compare-labels", type=Path, metavar="FILE", help="its TextGrid")
+    second.add_argument("--compare-start", type=float, default=0.0, metavar="SECONDS", help="show it from this time")
+    second.add_argument(
+        "--compare-end", type=float, default=math.inf, metavar="SECONDS", help="show it up to this time"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,0 +1,40 @@
+"""The options that say how to find gestures, which `aaitk measure` and `aaitk view` share."""
+
+import argparse
+
+from aaitk.measures.gestures import PLACES
+from aaitk.measures.study import ENVELOPE, Settings
+
+
+def add_gesture_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--tier", metavar="NAME", help="the tier whose intervals are the tokens (default: the phone tier)"
+    )
+    parser.add_argument(
+        "--gesture",
+        dest="gestures",
+        action="append",
+        default=[],
+        metavar="p,b,m=LA:min",
+        help="for these labels, find this signal's min or max; repeatable (default: by each consonant's place)",
+    )
+    parser.add_argument("--alphabet", type=str.lower, choices=PLACES, help="the labels' alphabet (default: detected)")
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        default=Settings.threshold,
+        metavar="SHARE",
+        help="a movement starts and ends at this share of its peak speed (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--lowpass",
+        type=float,
+        default=Settings.lowpass,
+        metavar="HZ",
+        help="the smoothing filter's cutoff; 0 for no filter (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--palate",
+        metavar=f"PATH|{ENVELOPE}",
+        help="add constrictions, from a trace of the palate, a data directory's traces, or the tongue's highest reach",
+    )
