@@ -16,7 +16,7 @@ from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.mouth import Mouth
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report.head_drawing import HANDLES, LOWER_FACE, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
-from aaitk.report.lips import shut_distance
+from aaitk.report.lips import lip_distance, shut_distance
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
 
@@ -30,7 +30,8 @@ GUM = 1.5 - 14j  # the jaw's sensor, from the lower incisors' tip
 SQUASH = 0.8  # mm by which shut lips overlap
 SLIDE = (-3.5, 3.5)  # mm by which the lower of two shut lips may lie before the upper
 LEAST_SPACING = 5  # mm between the tongue's handles, so that its outline never doubles back
-CLEARANCE = 0.3  # mm between the roof and the tongue's highest reach
+APEX_CONTACT, DORSUM_CONTACT = 2.5, 1.8  # mm
+CLEARANCE = 0.4  # mm between the roof and the tongue's highest reach
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
 # Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
 MAX_TILT, MAX_MISFIT = np.radians(60), 22
@@ -98,9 +99,10 @@ class Head:
         tip = at["TT"]
         blade = np.minimum(at["TB"].real, tip.real - LEAST_SPACING) + 1j * at["TB"].imag
         dorsum = np.minimum(at["TD"].real, blade.real - LEAST_SPACING) + 1j * at["TD"].imag
-        # The apex goes on from the blade, and curls up as the tip rises.
-        lift = (tip - self.centres["TT"]).imag
-        slope = np.clip(0.6 * np.angle(tip - blade) + 0.045 * lift - 0.15, -0.8, 0.6)
+        # The apex goes on from the blade. It curls up as the tip rises, unless the blade only carries it, as in [i].
+        lift, carried = ((at[sensor] - self.centres[sensor]).imag for sensor in ("TT", "TB"))
+        is_leading = np.clip((lift - carried + 1) / 2.5, 0, 1)
+        slope = np.clip(0.8 * np.angle(tip - blade) + 0.045 * lift * is_leading - 0.15, -0.8, 0.6)
         apex = tip + self.apex_length * np.exp(1j * slope)
         # It stops at the teeth, unless the sensor itself passes them.
         apex = np.minimum(apex.real, np.maximum(jaw.real - 0.5, tip.real + 3)) + 1j * apex.imag
@@ -108,13 +110,20 @@ class Head:
         moved = (at["TD"] - self.centres["TD"] + at["TB"] - self.centres["TB"]) / 2
         root = np.clip(self.wall + 12 + 0.6 * moved.real + 0.35 * moved.imag, self.wall + 3, dorsum.real - 5)
         root = root + 1j * (min(HANDLES["root"].imag, self.centres["TD"].imag - 24) + 0.3 * moved.imag)
+        apex, dorsum = self._touching(apex, APEX_CONTACT, is_leading), self._touching(dorsum, DORSUM_CONTACT, 1)
         return np.column_stack([upper, lower, jaw, apex, tip, blade, dorsum, root])
+
+    def _touching(self, points: np.ndarray, contact: float, share: np.ndarray | float) -> np.ndarray:
+        """Raised to the roof if within `contact` mm of it: the tongue touches before a sensor is at its highest."""
+        room = np.interp(points.real, self.roof.real[::-1], self.roof.imag[::-1]) - points.imag
+        return points + 1j * share * np.interp(room, [0, contact, 3 * contact], [0, contact, 0])
 
     def _lips(self, upper_sensor: np.ndarray, lower_sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lips' edges: as far apart as their sensors are, less `shut`."""
         to_upper, to_lower = _lip_sensors(self.shut)
         upper, lower = upper_sensor - to_upper, lower_sensor - to_lower
-        gap = np.abs(upper_sensor - lower_sensor) - self.shut
+        retraction = ((self.centres["UL"] - upper_sensor) * self.turn).real
+        gap = lip_distance(upper_sensor, lower_sensor, retraction) - self.shut
         gap = np.where(gap > 0, gap, np.maximum(3 * gap, -SQUASH))
         excess = gap - (upper - lower).imag
         slack = 0.5 * np.maximum(gap, 0)
@@ -129,8 +138,10 @@ def fit_head(paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate 
 
     `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`, which helps to tell when lips meet.
     """
-    distance = np.abs(paths["UL"] - paths["LL"]) if {"UL", "LL"} <= paths.keys() else np.empty(0)
-    shut = shut_distance(times, distance, audio) if np.isfinite(distance).any() else None
+    shut = None
+    if {"UL", "LL"} <= paths.keys() and np.isfinite(paths["UL"] + paths["LL"]).any():
+        forward = np.where(np.isfinite(paths["UL"]), paths["UL"].real, np.nan)
+        shut = shut_distance(times, lip_distance(paths["UL"], paths["LL"], np.nanmedian(forward) - forward), audio)
     return _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
 
 
@@ -236,7 +247,7 @@ def _incisors(shifts: Mapping[str, complex], tip: np.ndarray | None, trace: np.n
 def _drawn_roof(wall: float) -> np.ndarray:
     """ROOF in steps of about 2 mm, stretched to end before the wall."""
     x = np.linspace(ROOF[0].real, wall + ROOF[-1].real - WALL, 31)
-    return x + 1j * np.interp(np.linspace(*ROOF.real[[0, -1]], len(x)), ROOF.real[::-1], ROOF.imag[::-1])
+    return x + 1j * np.interp(np.linspace(ROOF[0].real, ROOF[-1].real, len(x)), ROOF.real[::-1], ROOF.imag[::-1])
 
 
 def _lift(roof: np.ndarray, tongue: np.ndarray, least: float) -> np.ndarray:
@@ -247,10 +258,7 @@ def _lift(roof: np.ndarray, tongue: np.ndarray, least: float) -> np.ndarray:
     nearest = np.rint((tongue.real[kept] - roof[0].real) / (roof[1] - roof[0]).real).astype(int).clip(0, len(roof) - 1)
     tops = np.full(len(roof), -np.inf)
     np.maximum.at(tops, nearest, excess[kept])
-    lift = np.maximum((tops - ((roof.real[:, None] - roof.real) / 7) ** 2).max(axis=1), least)
-    for _ in range(12):  # rounds the hollows between arches, and never lowers one
-        lift[1:-1] = np.maximum(lift[1:-1], (lift[:-2] + lift[2:]) / 2)
-    return lift + 0.1
+    return np.maximum((tops - ((roof.real[:, None] - roof.real) / 7) ** 2).max(axis=1), least)
 
 
 def _estimated_roof(tongue: np.ndarray, wall: float) -> np.ndarray:
@@ -259,7 +267,15 @@ def _estimated_roof(tongue: np.ndarray, wall: float) -> np.ndarray:
     lift = _lift(roof, tongue, least=-4)
     # Somewhere the tongue touches it. The gum stays on the teeth.
     floor = min(lift.max() - 1.5, 0) * np.clip(np.arange(len(roof)) / 6, 0, 1) if len(tongue) else 0
-    return roof + 1j * np.maximum(lift, floor)
+    return _domed(roof + 1j * np.maximum(lift, floor))
+
+
+def _domed(roof: np.ndarray) -> np.ndarray:
+    """With its dents raised, behind the ridge of the gum. No point is lowered."""
+    height = roof.imag.copy()
+    for first in [1] * 3 + [len(roof) // 5] * 25:
+        height[first:-1] = np.maximum(height[first:-1], (height[first - 1 : -2] + height[first + 1 :]) / 2)
+    return roof.real + 1j * height
 
 
 def _traced_roof(trace: np.ndarray, tongue: np.ndarray, wall: float) -> np.ndarray:
@@ -272,7 +288,7 @@ def _traced_roof(trace: np.ndarray, tongue: np.ndarray, wall: float) -> np.ndarr
     front = front + 1j * misses[0] * np.linspace(0, 1, len(front), endpoint=False)
     back = back + 1j * misses[1]
     if len(back) > 2:
-        back = back + 1j * _lift(back, tongue, least=0) * np.clip(np.arange(1, len(back) + 1) / 3, 0, 1)
+        back = _domed(back + 1j * _lift(back, tongue, least=0) * np.clip(np.arange(1, len(back) + 1) / 3, 0, 1))
     return np.concatenate([front, trace, back])
 
 

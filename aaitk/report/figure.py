@@ -20,7 +20,7 @@ from aaitk.errors import AaitkError
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
 from aaitk.report.scene import SENSOR_COLOURS, SENSOR_NAMES, Scene, colour, spelt_out
-from aaitk.report.timeline_plot import draw_timeline, landmark_style, relative_height
+from aaitk.report.timeline_plot import draw_timeline, landmark_style, relative_height, shortened
 from aaitk.storage.atomic import whole_file
 from aaitk.storage.overwrite import guarded, samples_source
 
@@ -126,8 +126,8 @@ def legend_entries(scene: Scene) -> list[Artist]:
     if scene.deviation is not None:
         entries.append(Patch(color=SENSOR_COLOURS["UL"], alpha=0.2, linewidth=0, label="±1 s.d."))
     if scene.other:
-        name = scene.other.title if len(scene.other.title) <= 24 else f"{scene.other.title[:23]}…"
-        entries.append(Line2D([], [], color=OTHER_COLOUR, linewidth=0.9, linestyle="--", label=f" {name}"))
+        name = f" {shortened(scene.other.title, 24)}"  # a legend leaves out what begins with "_"
+        entries.append(Line2D([], [], color=OTHER_COLOUR, linewidth=0.9, linestyle="--", label=name))
     if any(gesture.signal in scene.shown_signals for gesture in scene.gestures):
         entries += [Line2D([], [], label=name, **landmark_style(marker)) for marker, name in LANDMARK_KEY.items()]
     return entries

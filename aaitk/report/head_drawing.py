@@ -103,7 +103,7 @@ def shapes(
     uvula = rigid(end - 3.2 - 4.6j, end - 4.4 - 10j, end - 6.6 - 12j, end - 8.8 - 9j, end - 9.6 - 2j)
     behind_velum = Knot(complex(wall + 0.6, end.imag + 6))  # it is raised, and shuts off the nose
     upper_head = [
-        rigid(-4.4 + 13j),  # behind the tooth
+        rigid(roof[0] + 2, -4.4 + 13j),  # behind the tooth
         [*upper_lip, Knot(nostril)],
         nasal_cavity,
         rigid(*nose),

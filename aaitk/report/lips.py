@@ -22,8 +22,14 @@ CLEAR_DEPTH = 2.0  # standard deviations below the median, at which a clear dip 
 HEARD_PRESSED, HEARD_SHUT, HEARD_OPEN = 13.5, 17.0, 26.0
 HEARD_DENTAL, HEARD_ROUND = 8.3, 12.0
 PRESSING, MOST_PRESSING = 0.6, 3.5  # how far lips press on: as a share of the distance's standard deviation; in mm
+DRAWN_BACK, PARTING = (1.5, 3.5), 3.0  # mm: the retraction over which the lips part, and by how much
 LEAST_GAP = 1.5  # mm between lips that never meet
 TOUCH = 0.4  # mm to either side of contact
+
+
+def lip_distance(upper: np.ndarray, lower: np.ndarray, retraction: np.ndarray) -> np.ndarray:
+    """Between the (frames,) complex places of the sensors; more where the upper lip draws back so many mm, as in f."""
+    return np.abs(upper - lower) + np.interp(retraction, DRAWN_BACK, (0, PARTING))
 
 
 def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray) -> float:
@@ -51,7 +57,7 @@ def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray) ->
     most = np.quantile(vowels, 0.03) - TOUCH if len(vowels) else np.inf
     if (closures := (is_heard | is_clear) & ~is_narrowing).any():
         least = np.median(apart[dips[closures]]) + TOUCH
-        return float(max(min(np.median(contacts[closures]), most), least))
+        return float(max(min(np.quantile(contacts[closures], 0.55), most), least))
     if is_heard.any():  # f, v or w, in which the lips nearly meet
         return float(min(np.median(apart[dips[is_heard]]) - TOUCH, most))
     # A held vowel is nearly as open as it sounds.

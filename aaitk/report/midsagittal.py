@@ -40,7 +40,7 @@ class Midsagittal:
             tops = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
             corners = np.append(corners, head.placed(np.array([*tops, head.wall - 5 - 45j, -5 - 62j, 30 - 25j])))
         view = (corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max())
-        return cls(head, tuple(map(float, view)), _name_places(head, paths, (view[2] - view[0]) / LETTERS_HIGH))
+        return cls(head, view, _name_places(head, paths, (view[2] - view[0]) / LETTERS_HIGH))
 
     @classmethod
     def of(cls, scene: Scene) -> Self:

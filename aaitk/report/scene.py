@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.ema.palate import FROM_TONGUE, Palate
@@ -29,10 +28,6 @@ ASPECTS = {"x": "forward", "y": "height", "z": "lateral", "speed": "speed", "reb
 ASPECTS |= {DEGREE: "constriction degree", PLACE: "constriction place", "CL": "constriction location"}
 LIP_SIGNALS = {"LA": "lip aperture", "LP": "lip protrusion"}
 LANDMARKS = ("onset", "peak speed in", "target", "extremum", "release", "peak speed out", "offset")
-
-WINDOW = 112  # samples: 7 ms
-SHIFT = 64  # samples: 4 ms
-RANGE_DB = 55
 
 
 class Gesture(NamedTuple):
@@ -184,12 +179,3 @@ def spelt_out(name: str) -> str:
 def unit(channel: str) -> str:
     """As an axis shows it: a cosine has none."""
     return "" if unit_of(channel) == "1" else unit_of(channel)
-
-
-def spectrogram(audio: np.ndarray) -> np.ndarray:
-    """(129, columns) uint8 grey levels, dark where loud, from 8 kHz down to 0. The columns span the 16 kHz audio."""
-    emphasised = audio[1:] - 0.97 * audio[:-1]
-    frames = sliding_window_view(np.pad(emphasised, (WINDOW - SHIFT) // 2), WINDOW)[::SHIFT]
-    level_db = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(WINDOW), 256)) + 1e-9)
-    loud_db = max(np.percentile(level_db, 99.9), -100)  # digital silence stays white
-    return (255 * np.clip((loud_db - level_db) / RANGE_DB, 0, 1)).astype(np.uint8).T[::-1]

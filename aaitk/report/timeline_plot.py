@@ -10,17 +10,20 @@ from matplotlib.figure import FigureBase
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.io.interval import LabelTier
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK
-from aaitk.report.scene import Scene, colour, spectrogram, spelt_out, unit
+from aaitk.report.scene import Scene, colour, spelt_out, unit
 
 SOUND_HEIGHT, TIER_HEIGHT = 1.7, 0.42  # beside a signal's 1
 HIDDEN = "#d8dde2"  # fills an interval whose label has no room
 MOST_BOUNDARIES = 300  # more would hide the curves
 TIER_LETTER = 0.85  # of the usual size
+WINDOW, LEAST_SHIFT = 112, 64  # samples of the spectrogram: 7 and 4 ms
+MOST_COLUMNS, RANGE_DB = 8000, 55
 # In the order of LANDMARKS.
 LANDMARK_MARKERS = (">", "|", "s", "o", "s", "|", "<")
 
@@ -53,9 +56,24 @@ def draw_timeline(
     return rows
 
 
+def shortened(text: str, letters: int) -> str:
+    """On one line."""
+    text = " ".join(text.split())
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
+
+
 def _name(axes: Axes, *lines: str) -> None:
     text = "\n".join(line for each in lines for line in textwrap.wrap(each, 19, max_lines=2, placeholder="…"))
     axes.set_ylabel(text, rotation=0, ha="right", va="center")
+
+
+def spectrogram(audio: np.ndarray) -> np.ndarray:
+    """(129, columns) uint8 grey levels, dark where loud, from 8 kHz down to 0. The columns span the 16 kHz audio."""
+    emphasised, shift = audio[1:] - 0.97 * audio[:-1], max(LEAST_SHIFT, len(audio) // MOST_COLUMNS)
+    frames = sliding_window_view(np.pad(emphasised, WINDOW // 2), WINDOW)[shift // 2 :: shift]
+    level_db = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(WINDOW), 256)) + 1e-9)
+    loud_db = max(np.percentile(level_db, 99.9), -100)  # digital silence stays white
+    return (255 * np.clip((loud_db - level_db) / RANGE_DB, 0, 1)).astype(np.uint8).T[::-1]
 
 
 def _draw_sound(axes: Axes, scene: Scene, span: tuple[float, float]) -> None:
@@ -89,7 +107,7 @@ def _draw_tier(axes: Axes, tier: LabelTier, span: tuple[float, float], points_wi
     if len(labels) <= MOST_BOUNDARIES:
         axes.vlines(np.union1d(starts, ends), 0, 0.25 if tier.are_points else 1, color=FAINT, linewidth=0.4)
     axes.set(ylim=(0, 1), yticks=[])
-    _name(axes, textwrap.shorten(tier.name, 17, placeholder="…"))
+    _name(axes, shortened(tier.name, 19))
 
 
 def _width(text: str, size: float) -> float:

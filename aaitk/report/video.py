@@ -6,23 +6,25 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.io.interval import clip_ordered
 from aaitk.report.figure import legend_entries, styled
 from aaitk.report.mouth_plot import FAINT, MovingMouth
 from aaitk.report.scene import Scene
-from aaitk.report.timeline_plot import draw_timeline
+from aaitk.report.timeline_plot import draw_timeline, shortened
 from aaitk.storage.atomic import whole_file
 from aaitk.storage.overwrite import guarded, samples_source
 
 WIDTH, HEIGHT, DPI = 1280, 720, 100
 FRAMES_A_SECOND = 50  # so that no closure falls between two
 AUDIO_RATE = 48000  # PowerPoint and QuickTime are surest of it
-PAGE_SECONDS = 4  # at most, in the plots at one time
+PAGE_SECONDS = 3  # at most, in the plots at one time
 MOST_TIERS, MOST_SIGNALS = 3, 5
 PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.15, "top": 0.88, "hspace": 0.12}  # shares of the picture
 # The colours are converted as BT.709 and marked so, or players would differ in them.
@@ -39,10 +41,12 @@ def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
         video = file.add_stream("libx264", FRAMES_A_SECOND, ENCODER, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
         sound = file.add_stream("aac", AUDIO_RATE, layout="mono")
         samples = (0.9 * scene.audio / max(np.abs(scene.audio).max(), 1e-3)).astype(np.float32)
-        step, converter = SAMPLE_RATE // FRAMES_A_SECOND, av.video.reformatter.VideoReformatter()
+        step, converter = SAMPLE_RATE // FRAMES_A_SECOND, VideoReformatter()
         for number, picture in enumerate(pictures(scene)):
             frame = av.VideoFrame.from_numpy_buffer(picture, "rgba")
-            frame = converter.reformat(frame, format="yuv420p", dst_colorspace="itu709", dst_color_range="MPEG")
+            frame = converter.reformat(
+                frame, format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            )
             chunk = av.AudioFrame.from_ndarray(samples[None, number * step : (number + 1) * step], "fltp", "mono")
             frame.pts, chunk.pts, chunk.sample_rate = number, number * step, SAMPLE_RATE
             file.mux([*video.encode(frame), *sound.encode(chunk)])
@@ -53,7 +57,8 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     """(HEIGHT, WIDTH, 4) RGBA, each of the middle of the time for which it is shown. The next one overwrites it."""
     count = -(-len(scene.audio) * FRAMES_A_SECOND // SAMPLE_RATE)
     times = np.minimum(scene.start + (np.arange(count) + 0.5) / FRAMES_A_SECOND, scene.end)
-    frames, other_frames = _frames_at(scene, times), [None] * count
+    frames = _frames_at(scene, times)
+    other_frames: list[int | None] = [None] * count
     if other := scene.other:
         own = scene.times - scene.start + other.start if scene.other_times is None else scene.other_times
         other_frames = _frames_at(other, np.interp(times, scene.times, own))
@@ -63,6 +68,8 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     mouth = _draw_still_parts(figure, scene)
     cursor = Line2D([], [], color="#cf222e", linewidth=1.3, animated=True)
     figure.add_artist(cursor)
+    phone = figure.text(0.595, 0.915, "", size=26, weight="bold", ha="center", animated=True)
+    phones = scene.phones or []
     pages = int(np.ceil((scene.end - scene.start) / PAGE_SECONDS))
     for page in np.array_split(np.arange(count), pages):
         first, last = scene.start + (page[0] + np.array([0, len(page)])) / FRAMES_A_SECOND
@@ -79,9 +86,11 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
             canvas.restore_region(background)
             across = np.interp(times[number], (first, last), (PLOTS["left"], PLOTS["right"]))
             cursor.set_data([across, across], [PLOTS["bottom"], PLOTS["top"]])
+            now = clip_ordered(phones, times[number], times[number] + 0.002)
+            phone.set_text(shortened(now[0].label, 6) if now else "")
             if mouth:
                 mouth.show(frames[number], other_frames[number])
-            for artist in [cursor, *(mouth.moving if mouth else [])]:
+            for artist in [cursor, phone, *(mouth.moving if mouth else [])]:
                 figure.draw_artist(artist)
             for name in names:
                 canvas.restore_region(name)
@@ -98,8 +107,8 @@ def _frames_at(scene: Scene, times: np.ndarray) -> list[int | None]:
 
 
 def _draw_still_parts(figure: Figure, scene: Scene) -> MovingMouth | None:
-    figure.text(0.015, 0.975, textwrap.shorten(scene.title, 50, placeholder="…"), size=15, weight="bold", va="top")
-    figure.legend(handles=legend_entries(scene), loc="upper right", ncols=4, frameon=False, fontsize=8.5)
+    figure.text(0.015, 0.975, shortened(scene.title, 45), size=15, weight="bold", va="top")
+    figure.legend(handles=legend_entries(scene), loc="upper right", ncols=3, frameon=False, fontsize=8)
     mouth = None
     if scene.sensors:
         axes = figure.add_axes((0.015, 0.09, 0.52, 0.82))

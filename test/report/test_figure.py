@@ -5,8 +5,9 @@ import pytest
 from scenes import moving_scene
 
 from aaitk.errors import AaitkError
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.figure import draw_figure, write_figure
+from aaitk.report.scene import Gesture
 
 
 def plots_of(scene):
@@ -58,3 +59,24 @@ def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(AaitkError, match=r"\.png, \.pdf or \.svg"):
         write_figure(moving_scene(), tmp_path / "figure.docx")
     assert not list(tmp_path.iterdir())
+
+
+def test_every_tier_is_shown_and_a_label_without_room_leaves_a_sign():
+    sentence = "a sentence that is far too long for the tenth of a second that it has"
+    words = LabelTier("words", [Interval(0, 0.5, "whole"), Interval(0.5, 0.6, sentence), Interval(0.6, 0.602, "tiny")])
+    tones = LabelTier("tones", [Interval(0.3, 0.3, "H*")], are_points=True)
+    plots = plots_of(moving_scene(tiers=[words, tones]))
+    whole, cut = (text.get_text() for text in plots["words"].texts)
+    assert whole == "whole" and cut.endswith("…") and sentence.startswith(cut[:-1])
+    (hidden,) = plots["words"].collections[0].get_paths()
+    assert hidden.get_extents().intervalx == pytest.approx([0.6, 0.602])
+    assert [(text.get_text(), text.get_position()[0]) for text in plots["tones"].texts] == [("H*", 0.3)]
+
+
+def test_landmarks_lie_on_their_own_signal():
+    times = [0.1, 0.2, 0.3, 0.35, 0.4, 0.5, 0.6]
+    scene = moving_scene(["TT"], gestures=[Gesture("t", "TT_y", times)], signals=["TT_y", "TT_x"])
+    plots = plots_of(scene)
+    marks = np.vstack([line.get_xydata() for line in plots["TT_y (mm)"].lines if line.get_marker() != "None"])
+    np.testing.assert_allclose(marks.T, [times, -4 + 3 * np.sin(2 * np.pi * np.array(times))], atol=1e-6)
+    assert {line.get_marker() for line in plots["TT_x (mm)"].lines} == {"None"}

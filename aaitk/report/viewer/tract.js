@@ -95,7 +95,7 @@ class TractPen {
     this.box = [(canvas.width - size[0]) / 2, (canvas.height - size[1]) / 2, ...size];
     this.pixel = ([x, y]) => [this.box[0] + this.scale * (x - left), this.box[1] + this.scale * (top - y)];
     this.unit = Math.max(size[0] / 440, 0.6 * devicePixelRatio);
-    Object.assign(this, { view, letter: letter * this.scale });
+    Object.assign(this, { view, letter: Math.max(letter * this.scale, 10.5 * devicePixelRatio), named: [] });
 
     this.context.fillStyle = "#fff";
     this.context.fillRect(0, 0, canvas.width, canvas.height);
@@ -153,10 +153,14 @@ class TractPen {
     this.paint("#fff", edge, 1.6);
   }
 
+  /** In a small picture the names are too large for their places, so one that would cover another is left out. */
   name(text, place, colour) {
     const [x, y] = this.pixel(place);
     this.context.font = `600 ${0.85 * this.letter}px system-ui, sans-serif`;
     const width = this.context.measureText(text).width + 0.4 * this.letter;
+    const covers = (other) => Math.abs(other.x - x) < (other.width + width) / 2 && Math.abs(other.y - y) < this.letter;
+    if (this.named.some(covers)) return;
+    this.named.push({ x, y, width });
     this.context.beginPath();
     this.context.roundRect(x - width / 2, y - 0.55 * this.letter, width, 1.1 * this.letter, 0.25 * this.letter);
     this.paint("#fff", colour, 1);
