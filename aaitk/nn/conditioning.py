@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import Dense
+from aaitk.nn.linear import Dense, linear
 
 UNKNOWN_SHARE = 0.25  # of training utterances, whose speaker is hidden so that the network can serve unknown talkers
 OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the slow offsets learn
@@ -15,6 +15,16 @@ OFFSET_GAIN = 3.0  # over the root of the input's width; it sets how fast the sl
 def _own_part(by_speaker: Tensor, one_hot: Tensor) -> Tensor:
     """(frames, speakers x channels) to the (frames, channels) of whoever speaks."""
     return (by_speaker.unflatten(1, (one_hot.shape[1], -1)) * one_hot[:, :, None]).sum(dim=1)
+
+
+def _own_map(by_speaker: Dense, x: Tensor, layout: Layout | None, one_hot: Tensor) -> Tensor:
+    """`_own_part(by_speaker(x), one_hot)`, for no more speakers than the batch has utterances."""
+    if layout is None or one_hot.shape[1] <= len(layout.lengths):
+        return _own_part(by_speaker(x), one_hot)
+    own = one_hot.index_select(0, layout.rows_every(max(layout.lengths)))  # (utterances, speakers)
+    weight, bias = (own @ each.reshape(own.shape[1], -1) for each in (by_speaker.weight, by_speaker.bias))
+    by_utterance = linear(x, weight.reshape(-1, x.shape[1]), bias.flatten())
+    return _own_part(by_utterance, nn.functional.one_hot(layout.utterance_of_frame, len(own)).to(one_hot))
 
 
 class Standardise(nn.Module):
@@ -80,7 +90,7 @@ class SlowOffsets(nn.Module):
     def forward(self, features: Tensor, layout: Layout | None, one_hot: Tensor | None) -> Tensor:
         offsets = self.common(features).float()
         if self.speakers is not None and one_hot is not None:
-            offsets = offsets + _own_part(self.speakers(features), one_hot)
+            offsets = offsets + _own_map(self.speakers, features, layout, one_hot)
         rows = torch.arange(offsets.shape[0], device=offsets.device)
         first, last = rows[:1], rows[-1:]
         if layout is not None:

@@ -137,6 +137,17 @@ def test_error_bars_teach_the_rest_of_the_network_nothing():
     }
 
 
+def test_slow_offsets_of_many_speakers_are_the_same_alone_and_batched():
+    offsets, layout = disturbed(SlowOffsets(4, 5, 2, reach=3)), Layout([6, 1, 9, 4])
+    features, one_hots = torch.randn(20, 4), torch.eye(6)[[2, 0, 5, 2], 1:]  # the second is unknown
+    batched = offsets(features, layout, one_hots[layout.utterance_of_frame])
+    pairs = zip(features.split(list(layout.lengths)), one_hots, strict=True)
+    alone = torch.cat([offsets(own, None, one_hot[None]) for own, one_hot in pairs])
+    torch.testing.assert_close(batched, alone)
+    gradients = (torch.autograd.grad(each.square().sum(), list(offsets.parameters())) for each in (batched, alone))
+    torch.testing.assert_close(*gradients)
+
+
 def test_slow_offsets_average_the_frames_within_reach():
     offsets, features = disturbed(SlowOffsets(4, 0, 2, reach=3)), torch.randn(10, 4)
     means = torch.stack([features[max(0, t - 3) : t + 4].mean(0) for t in range(10)])
