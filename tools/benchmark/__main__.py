@@ -24,6 +24,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--corpus-dir", type=Path, help="the STEM-E2VA sample (default: the bundled synthetic corpus)")
     parser.add_argument("--threads", type=int, default=2, help="for each side (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts (default: %(default)s)")
+    parser.add_argument("--conf", default=Options.conf, help="the system that `scale` runs (default: a tiny TCN)")
+    parser.add_argument("--hours", type=float, default=Options.hours, help="of audio in `scale` (default: %(default)s)")
     args = parser.parse_args()
     if unknown := set(args.names) - set(NAMES):
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(NAMES)}")
@@ -42,7 +44,7 @@ def main() -> int:
     for name in args.names or NAMES:
         print(f"Running {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="aaitk-benchmark-") as scratch:
-            options = Options(corpus_dir, args.threads, args.repeats, Path(scratch))
+            options = Options(corpus_dir, args.threads, args.repeats, Path(scratch), args.conf, args.hours)
             try:
                 comparisons += importlib.import_module(f"{name}_bench").run(options)
             except Unavailable as reason:

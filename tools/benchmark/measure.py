@@ -29,6 +29,8 @@ class Options:
     threads: int
     repeats: int
     scratch: Path  # an empty folder, removed afterwards
+    conf: str = ""  # the system of `scale`; by default a tiny TCN
+    hours: float = 30.0  # the audio of `scale`
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """aaitk's trainer on random features and targets, so that a benchmark of training needs no stage before it."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from aaitk.config.lookup import find_config, load_system
 
 MFCCS, CHANNELS = 39, 10
 WHISPER_BASE = 512  # features of each layer
+NO_CHECKPOINT = Path("/dev/null/never-written")  # with one, the trainer works as it does in a job
 # For `busy` and `idle`: utterances that take each system a few seconds.
 UTTERANCES = {"demo": 320, "light": 240, "fast": 80, "tcn256": 64}
 
@@ -50,7 +53,8 @@ def prepare_epoch(
         with tuned_for_training():
             for network in networks:
                 with nullcontext() if fixed_threads else threads_suited_to(network, examples, batch_size):
-                    Trainer(network, Task(system.loss), system.train, 0, Worker()).fit(examples, valid=None)
+                    trainer = Trainer(network, Task(system.loss), system.train, 0, Worker(), NO_CHECKPOINT, math.inf)
+                    trainer.fit(examples, valid=None)
 
     epoch(examples[:1])
     return epoch
