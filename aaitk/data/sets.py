@@ -36,7 +36,7 @@ def choose(data: DataDir, count: int, rule: str | None) -> list[str]:
         case "last":
             return data.utterances[-count:]
         case "shortest":
-            return sorted(data.utterances, key=lambda utterance: _seconds(data, utterance))[:count]
+            return sorted(data.utterances, key=lambda utterance: seconds_of(data, utterance))[:count]
         case "speakers":
             speakers = spread(list(data.spk2utt), math.ceil(count * len(data.spk2utt) / len(data.utterances)))
             return [utterance for speaker in speakers for utterance in data.spk2utt[speaker]]
@@ -62,7 +62,7 @@ def split_by_speaker(data: DataDir, parts: int) -> list[DataDir]:
     return [data.subset(group) for group in sorted(groups, key=min)]
 
 
-def _seconds(data: DataDir, utterance: str) -> float:
+def seconds_of(data: DataDir, utterance: str) -> float:
     if "utt2dur" in data.tables:
         return data.entry("utt2dur", utterance)
     if "segments" in data.tables and (segment := data.entry("segments", utterance)).end:

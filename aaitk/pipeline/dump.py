@@ -100,6 +100,24 @@ def unfinished_parts(job: Job) -> list[tuple[Dump, str, Path]]:
     return unfinished
 
 
+def pieces(job: Job, dump: Dump, kind: str, part: Path) -> dict[Path, Sequence[str]]:
+    """The folders in which a part's data lie, each with its utterances."""
+    experiment, data = job.experiment, job.experiment.data(dump.set_name)
+    if kind != "features" or not experiment.system.encoder:
+        return {part: _utterances_of(job, data)}
+    # An encoder's output is large and owes nothing to the training set, so folds share it speaker by speaker.
+    parts = part_count(experiment, job.resources.nj, dump.set_name)
+    groups = (
+        [each for each in utterances if zlib.crc32(data.recording(each).encode()) % parts == job.part]
+        for utterances in data.spk2utt.values()
+    )
+    return {experiment.features_folder(dump, data.subset(own)): own for own in groups if own}
+
+
+def _utterances_of(job: Job, data: DataDir) -> list[str]:
+    return data.split(job.resources.nj)[job.part].utterances
+
+
 def dump_part(job: Job) -> None:
     writer = PartWriter(job)
     for dump, kind, folder in unfinished_parts(job):
@@ -124,17 +142,11 @@ class PartWriter:
         self.job, self.experiment = job, job.experiment
 
     def features(self, dump: Dump, folder: Path) -> None:
-        data = self.experiment.data(dump.set_name)
-        if not self.experiment.system.encoder:
-            self._write_features(dump, self._utterances(data), folder)
-            return
-        # An encoder's output is large and owes nothing to the training set, so folds share it speaker by speaker.
-        parts, shared = part_count(self.experiment, self.job.resources.nj, dump.set_name), []
-        for utterances in data.spk2utt.values():
-            if own := [u for u in utterances if zlib.crc32(data.recording(u).encode()) % parts == self.job.part]:
-                place = self.experiment.features_folder(dump, data.subset(own))
-                shared.append(build_once(place, partial(self._write_features, dump, own)))
-        _join(shared, folder)
+        own = pieces(self.job, dump, "features", folder)
+        if folder in own:
+            self._write_features(dump, own[folder], folder)
+        else:
+            _join([build_once(place, partial(self._write_features, dump, own[place])) for place in own], folder)
 
     def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
         data, windows = self.experiment.data(dump.set_name), {}
@@ -160,7 +172,7 @@ class PartWriter:
 
     def speech(self, dump: Dump, folder: Path) -> None:
         spans = {}
-        for utterance in self._utterances(self.experiment.data(dump.set_name)):
+        for utterance in _utterances_of(self.job, self.experiment.data(dump.set_name)):
             is_speech = speech_frames(self._altered_audio(dump, utterance))
             speech = np.flatnonzero(is_speech)
             spans[utterance] = f"{speech[0]} {speech[-1] + 1}" if len(speech) else f"0 {len(is_speech)}"
@@ -169,7 +181,7 @@ class PartWriter:
     def targets(self, dump: Dump, folder: Path) -> None:
         experiment, data, summaries = self.experiment, self.experiment.data(dump.set_name), {}
         with MatrixWriter.to_files(folder / "targets.ark", folder / "targets.scp") as writer:
-            for utterance in self._utterances(data):
+            for utterance in _utterances_of(self.job, data):
                 track = experiment.target_source.track(data, utterance)
                 if experiment.is_masked(dump):
                     track = without_stretches(track, data.masked(utterance))
@@ -188,9 +200,6 @@ class PartWriter:
 
     def _altered_audio(self, dump: Dump, utterance: str) -> np.ndarray:
         return Augmenter(dump.augmentation, utterance).of_audio(_audio(self.experiment.data(dump.set_name), utterance))
-
-    def _utterances(self, data: DataDir) -> list[str]:
-        return data.split(self.job.resources.nj)[self.job.part].utterances
 
     @cached_property
     def _front_end(self) -> FrontEnd:

@@ -18,6 +18,7 @@ from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.storage.derived import build_once, is_built, locked, mark_built
+from aaitk.storage.room import require_room
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import threads_suited_to, tuned_for_training
@@ -28,6 +29,8 @@ from aaitk.training.workers import Worker, join_workers
 logger = logging.getLogger(__name__)
 
 SAMPLED_UTTERANCES = 100  # for the mean and scale of a layer's features
+# A checkpoint holds a weight, its best value and Adam's two averages. The next is written before the last is removed.
+DISK_BYTES_A_WEIGHT = 2 * 4 * 4
 
 
 def train_classifier(job: Job) -> None:
@@ -89,6 +92,7 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     network = model.untrained_network()
     network.load_weights(network.weights() | model.weights | _inherited(classifier, parent))
     parameters = network.parameter_count()
+    require_room("training", DISK_BYTES_A_WEIGHT * parameters, checkpoint.parent, "choose another --work-dir")
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
     logger.info("Training a %s %s of %s parameters on %s", system.network.type, role, f"{parameters:,}", worker.device)
 

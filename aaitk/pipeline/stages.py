@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
-from aaitk.pipeline import dump, evaluation, final_model, predictions
+from aaitk.pipeline import dump, dump_size, evaluation, final_model, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job, Resources, run_jobs
 from aaitk.storage.atomic import write_text
@@ -50,6 +50,8 @@ class Pipeline:
             for part in range(dump.part_count(experiment, self.resources.nj)):
                 jobs.setdefault((wanted, part), Job(experiment=experiment, resources=self.resources, part=part))
         finished = [not dump.unfinished_parts(job) for job in jobs.values()]
+        if not all(finished):
+            dump_size.require_room_for(list(jobs.values()))
         run_jobs("dump", list(jobs.values()), finished, self.log_folder)
         for experiment in self.experiments:
             dump.join_parts(experiment, self.resources.nj)

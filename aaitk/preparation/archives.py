@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import shutil
 import tarfile
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from aaitk.errors import AaitkError
 from aaitk.preparation.remote_zip import RemoteZip
 from aaitk.preparation.transfer import BLOCK, progress_bar
 from aaitk.storage.atomic import writing
+from aaitk.storage.room import require_room
 
 # What the libraries raise for a cut archive or a wrong checksum.
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
@@ -26,8 +26,7 @@ def unpack_zip(archive: zipfile.ZipFile, name: str, wanted: str, folder: Path) -
     missing = [each for each, place in places.items() if not place.exists() or place.stat().st_size != each.file_size]
     total, needed = (sum(member.file_size for member in some) for some in (members, missing))
     folder.mkdir(parents=True, exist_ok=True)
-    if needed > shutil.disk_usage(folder).free:
-        raise AaitkError(f"{name} needs {needed / 1e9:.1f} GB in {folder}; make room, or choose another --corpus-dir")
+    require_room(name, needed, folder, "choose another --corpus-dir")
     if isinstance(archive, RemoteZip):
         archive.expect(missing)
     with progress_bar(name, total, total - needed) as bar:

@@ -9,6 +9,7 @@ from recipe_runs import QUICK, InProcess, run_sh
 
 from aaitk.errors import AaitkError
 from aaitk.launch.submit import submit
+from aaitk.pipeline import dump_size
 from aaitk.training import trainer
 
 GOOD = "--tag", "t"
@@ -68,12 +69,12 @@ def test_no_room_for_the_checkpoint_the_model_or_its_copy(work):
     assert work.stage(5, *CHANGED) == []
 
 
-def test_a_disk_that_fills_during_a_stage(tmp_path_factory, capsys, small_disk):
+def test_a_disk_that_fills_during_a_stage(tmp_path_factory, capsys, small_disk, monkeypatch):
     work = InProcess(tmp_path_factory, capsys)
     (work.work_dir / "dump").symlink_to(small_disk)
-    work.exp.symlink_to(small_disk)
-    said = run_sh(*QUICK, "--work-dir", work.work_dir, "--stage", 2, code=1)
-    assert "No space left on device" in said.splitlines()[-1] and "Stage 3" not in said
+    assert "stage 2 needs" in work.failure(2) and not list(small_disk.glob("features-*"))
+    monkeypatch.setattr(dump_size, "require_room_for", lambda _: None)  # as when another program fills it meanwhile
+    assert "No space left on device" in work.failure(2)
 
 
 def test_a_disk_too_full_for_the_logs(small_disk):

@@ -50,6 +50,12 @@ def longest_input(name: str, revision: str | None = None) -> int | None:
     return positions and 2 * positions
 
 
+def layer_width(name: str, revision: str | None = None) -> int:
+    """The values that a layer gives for each frame; 0 if the configuration does not say."""
+    config = read_config(locate(name, revision))
+    return int(config.get("d_model") or config.get("hidden_size") or 0)
+
+
 def weight_files(folder: Path) -> list[Path]:
     """Empty if the folder has no weights."""
     weights = next((folder / file for file in WEIGHTS if (folder / file).is_file()), None)
