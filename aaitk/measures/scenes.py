@@ -163,9 +163,11 @@ def _trajectories(recording: Recording) -> tuple[Trajectories, Kind, str]:
     if len(track.channels) > MAX_CHANNELS:
         raise AaitkError(f"{source} has {len(track.channels)} channels; keep at most {MAX_CHANNELS}")
     if track.mouth:
-        return track, "predicted", f"Predictions from {name}, in the mouth named {track.mouth!r}."
+        whose = "an average mouth, not the talker's own" if track.mouth == AVERAGE else f"the mouth of {track.mouth}"
+        return track, "predicted", f"Predictions from {name}, in {whose}."
     if source.suffix.lower() not in EITHER_SUFFIXES or was_written_by("convert", source):
-        return track, "measured", f"Measurements from {name}, in the talker's own mouth."
+        kind: Kind = "given" if recording.measured else "measured"  # only one of two can go by that name
+        return track, kind, f"Measurements from {name}, in the talker's own mouth."
     if recording.measured or track.deviations is not None or was_written_by("invert", source):
         return track, "predicted", f"Predictions from {name}, which does not say by which model, or in whose mouth."
     return track, "given", f"Positions from {name}."

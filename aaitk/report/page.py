@@ -69,6 +69,7 @@ def _describe_take(scene: Scene) -> dict[str, object]:
         "phoneTier": next((place for place, tier in enumerate(tiers) if tier.labels == list(scene.phones or ())), None),
         "landmarks": LANDMARKS,
         "gestures": [each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in scene.gestures],
+        "sensors": {name: spelt_out(name) for name in scene.sensors},
         "mouth": describe_mouth(scene),
     }
 

@@ -193,11 +193,12 @@ class Controls {
     const { takes, matches } = this.viewer;
     const any = (test) => takes.some(test);
     const notes = new Set(
-      takes.flatMap((take) => [take.note, ...take.remarks, take.palateRemark, take.mouth?.caption]).filter(Boolean),
+      takes
+        .flatMap((take) => [take.note, ...take.remarks, take.palateRemark, take.mouth?.caption, sensorKey(take)])
+        .filter(Boolean),
     );
     document.title = byId("title").textContent = takes.map(({ title }) => title).join(" and ");
     byId("note").textContent = [...new Set(takes.map(({ note }) => note))].join(" ");
-    byId("remarks").textContent = takes[0].remarks.join(" ");
     byId("about").append(...[...notes].map((text) => make("p", {}, text)));
     byId("heard").append(...takes.map(({ title }, number) => new Option(`Hear ${number + 1}: ${title}`, number)));
     const needs = {
@@ -232,7 +233,8 @@ class Controls {
     const set = (element, key, value) => element[key] === value || (element[key] = value);
     setText(byId("play"), player.isPlaying ? "Pause" : "Play");
     const hasConstriction = settings.signals.some((name) => /C[DP]$/.test(name));
-    setText(byId("constrictions"), hasConstriction ? this.pane.take.palateRemark : "");
+    const remarks = [...panes[0].take.remarks, hasConstriction ? this.pane.take.palateRemark : ""];
+    setText(byId("remarks"), remarks.join(" ").trim());
     if (document.activeElement !== byId("clock")) set(byId("clock"), "value", inSeconds(this.pane.time));
     for (const id of ["speed", "ceiling", "layout", "timing"]) set(byId(id), "value", String(settings[id]));
     set(byId("heard"), "value", String(panes.indexOf(this.pane)));

@@ -106,7 +106,7 @@ class Pane {
     if (this.tract) this.drawMouth(this.tract, overlaid);
     plots.draw(this.take.tiers[this.take.phoneTier]);
     this.drawTip(axis);
-    this.overview.draw(this.viewport, time);
+    this.overview.draw(this.viewport, time, selection);
     this.readout.draw(time);
     placeOver(plots.element.querySelector(".cursor"), axis, time);
     placeOver(this.part("selection"), axis, ...(selection ?? [NaN]));

@@ -104,7 +104,7 @@ class Overview {
     return new Axis({ from: start, to: end }, 0, this.element.clientWidth);
   }
 
-  draw({ from, to }, time) {
+  draw({ from, to }, time, selection) {
     const { axis, canvas, element } = this;
     const size = [axis.width, canvas.clientHeight, devicePixelRatio].join();
     if (size !== this.drawn && axis.width) {
@@ -113,6 +113,7 @@ class Overview {
       this.drawn = size;
     }
     placeOver(element.querySelector(".frame"), axis, from, to);
+    placeOver(element.querySelector(".chosen"), axis, ...(selection ?? [NaN]));
     placeOver(element.querySelector(".cursor"), axis, time);
     Object.assign(element, { ariaValueMin: axis.from, ariaValueMax: axis.to, ariaValueNow: time.toFixed(2) });
   }

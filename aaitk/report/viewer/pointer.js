@@ -2,7 +2,6 @@
 
 const [MOUSE_PIXELS, FINGER_PIXELS] = [3, 8]; // a shorter movement is a click
 const EDGE_PIXELS = 4; // from which a selection's edge is grabbed
-const HOLD_MS = 450; // after which a finger selects rather than pans
 
 function placeIn(element, { clientX, clientY }) {
   const { left, top } = element.getBoundingClientRect();
@@ -10,8 +9,10 @@ function placeIn(element, { clientX, clientY }) {
 }
 
 /** Turning zooms about the pointer, and sideways movement pans. */
-function onWheel(event, viewport, axis) {
+function onWheel(event, pane, axis) {
+  const { viewport } = pane;
   event.preventDefault();
+  pane.onUse();
   const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
   const [across, down] = [event.deltaX * unit, event.deltaY * unit];
   if (event.shiftKey || Math.abs(across) > Math.abs(down)) {
@@ -24,6 +25,7 @@ function onWheel(event, viewport, axis) {
 }
 
 class PlotsPointer {
+  static holdMs = 450; // after which a finger selects rather than pans
   pressed = new Map(); // by pointer: where it is, and the time at which it went down
 
   constructor(pane) {
@@ -39,7 +41,7 @@ class PlotsPointer {
     on("pointerup", (event) => this.release(event));
     on("pointercancel", (event) => this.pressed.delete(event.pointerId)); // the page scrolls instead
     on("pointerleave", () => (pane.hover = null));
-    on("wheel", (event) => onWheel(event, this.viewport, this.plots.axis));
+    on("wheel", (event) => onWheel(event, pane, this.plots.axis));
     on("dblclick", () => pane.onPlay());
     on("contextmenu", (event) => this.pressed.size && event.preventDefault());
   }
@@ -87,7 +89,7 @@ class PlotsPointer {
     if (isFinger && Math.abs(down) > Math.max(Math.abs(across), FINGER_PIXELS)) return "scroll";
     if (Math.abs(across) < (isFinger ? FINGER_PIXELS : MOUSE_PIXELS)) return "";
     if (this.drag.row instanceof RulerRow) return "scrub";
-    return isFinger && timeStamp - this.drag.since < HOLD_MS ? "pan" : "select";
+    return isFinger && timeStamp - this.drag.since < PlotsPointer.holdMs ? "pan" : "select";
   }
 
   /** Keep under each finger the time at which it went down: one pans, and two zoom. */
@@ -125,11 +127,11 @@ function listenToOverview(pane) {
   element.onpointermove = element.onpointerup = (event) => {
     if (!element.hasPointerCapture(event.pointerId)) return;
     if (pane.plots.element.clientWidth) viewport.show(timeOf(event) - grip);
-    else pane.seek(timeOf(event));
+    else pane.select(timeOf(event), timeOf(event));
     pane.onChange();
   };
   element.addEventListener("wheel", (event) => {
-    onWheel(event, viewport, overview.axis);
+    onWheel(event, pane, overview.axis);
     pane.onChange();
   });
 }

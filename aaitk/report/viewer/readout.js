@@ -18,11 +18,18 @@ function swatch(colour) {
   return dot;
 }
 
+/** The short names in the mouth, spelt out. A line breaks only between two of them. */
+function sensorKey({ sensors }) {
+  const explained = Object.entries(sensors).filter(([name, words]) => name !== words);
+  return explained.map((pair) => pair.join(" ").replaceAll(" ", "\u00a0")).join(", ");
+}
+
 class Readout {
   constructor(element, take) {
     Object.assign(this, { take, table: element.querySelector("table") });
     this.labels = take.tiers.map((tier) => ({ tier, element: make("dd") }));
     const entries = this.labels.flatMap(({ tier, element }) => [make("dt", {}, tier.name), element]);
+    element.querySelector(".sensors").textContent = sensorKey(take);
     element.querySelector("dl").append(...entries);
   }
 

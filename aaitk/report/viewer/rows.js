@@ -3,7 +3,7 @@
 
 const PEAK_SAMPLES = 256; // in one block of a waveform's outline
 const POINT_REACH = 8; // pixels from which a point is picked
-const LEAST_GESTURE = 14; // pixels; a narrower gesture shows only its plateau
+const LEAST_GESTURE = 14; // pixels; a narrower gesture would only hide its curve
 
 const inSeconds = (seconds) => `${seconds.toFixed(3)} s`;
 const inMilliseconds = (seconds) => (seconds < 10 ? `${Math.round(1000 * seconds)} ms` : `${seconds.toFixed(1)} s`);
@@ -95,7 +95,7 @@ class SpectrogramRow {
     const [first, last] = [axis.from, axis.to].map((time) => this.take.sampleAt(time));
     drawSpectrogram(context, box, this.take.samples, first, last, this.ceiling);
     const top = this.ceiling / 1000;
-    const marks = ticks(0, top, box.height / 17).filter((kHz) => 0 < kHz && kHz < top);
+    const marks = ticks(0, top, Math.min(top, box.height / 17)).filter((kHz) => 0 < kHz && kHz < top);
     for (const kHz of marks) {
       const y = box.top + box.height * (1 - kHz / top);
       write(context, kHz === marks.at(-1) ? `${kHz} kHz` : kHz, box.left - 6, y, "right");
@@ -143,13 +143,18 @@ class TierRow {
   drawText(context, box, text, left, right, align) {
     if (!text) return;
     const [middle, room] = [box.top + box.height / 2, right - left];
-    context.font = font(13);
-    if (room > 4 && context.measureText(text).width > room - 2) context.font = font(10);
-    const shown = room > 4 && fitted(context, text, room);
+    const shown = room > 4 && this.squeezed(context, text, room);
     const width = clamp(room - 5, 1, 10);
     const x = align === "left" ? left : (left + right) / 2;
     if (shown) write(context, shown, x, middle + 1, align, INK);
     else rectangle(context, align === "left" ? x : x - width / 2, middle - 1, width, 3, "#7b8794");
+  }
+
+  /** Smaller letters are tried before any are cut off. */
+  squeezed(context, text, room) {
+    context.font = font(13);
+    if (context.measureText(text).width > room - 2) context.font = font(10);
+    return fitted(context, text, room);
   }
 
   describe(time, axis) {
@@ -190,10 +195,12 @@ class SignalRow {
       const points = outline(values, values);
       if (stop - first <= box.width) return strokeThrough(context, points, colour, width, dashes);
       const thick = points.map(([x, least, most]) => [x, least + width / 2, most - width / 2]);
-      fillBetween(context, thick, width < 1.5 ? `${colour}99` : colour);
+      fillBetween(context, thick, width < 1.5 ? `${colour}55` : colour);
     };
 
-    const gestures = this.gestures.filter(({ times }) => times.at(-1) >= axis.from && times[0] <= axis.to);
+    const gestures = this.gestures
+      .filter(({ times }) => times.at(-1) >= axis.from && times[0] <= axis.to)
+      .filter(({ times }) => axis.scale * (times.at(-1) - times[0]) >= LEAST_GESTURE);
     clipped(context, box, () => {
       for (const { times } of gestures) {
         const [, , target, , release] = times.map((time) => axis.x(time));
@@ -210,7 +217,6 @@ class SignalRow {
 
   /** Onset and offset are bars, the peaks of speed diamonds, target and release rings, and the extremum a dot. */
   drawLandmarks(context, { times }, axis, y) {
-    if (axis.scale * (times.at(-1) - times[0]) < LEAST_GESTURE) return;
     times.forEach((time, index) => {
       const [x, level] = [axis.x(time), y(interpolate(this.take.times, this.channel.predicted, time))];
       const fromExtremum = Math.abs(index - 3);
@@ -235,9 +241,9 @@ class SignalRow {
     const { words, name, unit } = this.channel;
     const [low, high] = this.range;
     const inset = (high - low) * Math.min(0.2, 5 / box.height);
-    let marks = [];
-    for (let most = Math.max(2, box.height / 30); marks.length < 2; most++) marks = ticks(low + inset, high, most);
-    for (const mark of box.height < 60 ? [marks[0], marks.at(-1)] : marks) {
+    const tries = [0, 1, 2, 3, 4].map((more) => ticks(low + inset, high, Math.max(2, box.height / 30) + more));
+    const marks = tries.find((each) => each.length > 1) ?? [];
+    for (const mark of box.height < 60 ? [...marks.slice(0, 1), ...marks.slice(-1)] : marks) {
       write(context, mark.replace("-", "−"), box.left - 6, y(+mark), "right");
       rectangle(context, box.left - 3, y(+mark) - 0.5, 3, 1, FAINT);
     }

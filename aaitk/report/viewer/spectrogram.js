@@ -1,7 +1,8 @@
 // A wide-band spectrogram of the visible stretch, computed anew so that it is sharp at any zoom.
 
 const FFT_SIZE = 256;
-const RANGE_DB = 52;
+const RANGE_DB = 50;
+const BLACK_SHARE = 0.001; // of the picture, so that one click does not turn the rest pale
 const QUIETEST_TOP_DB = -20; // so that a silent stretch stays pale
 const MOST_WINDOWS = 3; // averaged in a column that spans much time
 
@@ -58,11 +59,12 @@ function drawSpectrogram(context, { left, top, width, height }, samples, first, 
   const columns = Math.ceil(clamp((last - first) / 4, 1, width));
   const bins = Math.round((ceiling * FFT_SIZE) / SAMPLE_RATE) + 1;
   const levels = spectralLevels(samples, first, last, columns, bins);
-  const loudest = levels.reduce((most, level) => Math.max(most, level), QUIETEST_TOP_DB);
+  const some = levels.filter((_, place) => place % 7 === 0).sort();
+  const black = Math.max(some[Math.floor(some.length * (1 - BLACK_SHARE))], QUIETEST_TOP_DB);
   const image = new ImageData(columns, bins);
   levels.forEach((level, place) => {
     const pixel = (bins - 1 - (place % bins)) * columns + Math.floor(place / bins);
-    image.data[4 * pixel + 3] = 255 * Math.max(0, 1 - (loudest - level) / RANGE_DB) ** 1.4;
+    image.data[4 * pixel + 3] = 255 * clamp(1 - (black - level) / RANGE_DB, 0, 1) ** 1.4;
   });
   const sheet = new OffscreenCanvas(columns, bins);
   sheet.getContext("2d").putImageData(image, 0, 0);

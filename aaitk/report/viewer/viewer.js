@@ -24,7 +24,10 @@ class Viewer {
     });
     this.pane.openView();
     for (const type of ["play", "pause"]) this.player.audio.addEventListener(type, () => this.redraw());
-    this.player.audio.onended = () => (this.pane.time = this.player.to);
+    this.player.audio.onended = () => {
+      this.pane.time = this.player.to;
+      this.redraw();
+    };
     const sizes = new ResizeObserver(() => this.redraw());
     for (const canvas of main.querySelectorAll("canvas")) sizes.observe(canvas);
   }
