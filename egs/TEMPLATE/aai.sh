@@ -41,7 +41,7 @@ Stages: 0 download, 1 data directories, 2 features and targets, 3 phone alignmen
   --train-set, --valid-set NAME, --test-sets 'NAME ...'   ($train_set, $valid_set, $test_sets)
   --cmd LAUNCHER             how jobs are run (see $template_dir/cmd.sh)
   --nj N                     feature jobs for each set (one a core, up to 8)
-  --threads N                threads of each training process (one a core, up to 8; 1 in a sweep)
+  --threads N                most threads of each training process (one a core, up to 8; 1 in a sweep)
   --ngpu N                   GPUs on each node (0)
   --processes N, --nodes N   data-parallel CPU processes on each node (1), and nodes (1)
   --checkpoint-seconds N     time between checkpoints (60)

@@ -27,7 +27,7 @@ def prepare(piece: str, width: int, plain: bool) -> Callable[[], object]:
         layers, switch = dense.DenseStack(width, [width] * 3), mock.patch("aaitk.nn.linear.PREFERS_ONEDNN", False)
     elif piece == "dropout":
         layers = dense.DenseStack(width, [width] * 3, dropout=0.2)
-        switch = mock.patch.object(dense, "takes_cpu_kernels", lambda _: False)
+        switch = mock.patch("aaitk.nn.randomness.takes_cpu_kernels", lambda _: False)
     else:
         layers = stack = blstm.Blstm(width, width, 1)
         switch = mock.patch.object(stack, "forward", partial(lstm.as_packed_sequence, stack.lstm))

@@ -18,7 +18,7 @@ def prepare(core: str, width: int, lengths: list[int], threads: int, plain: bool
     import plain_torch
     import torch
 
-    torch.backends.mkldnn.enabled = False
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     if not plain:
         sizes = f"network.width={width}", f"network.cells={width}"
         return prepare_epoch("tcn256" if core == "tcn" else core, lengths, threads, sizes)
