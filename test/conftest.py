@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import soundfile
 from edited_code import edit_code  # noqa: F401
 from hub_server import hub  # noqa: F401
 from hypothesis import settings
@@ -70,10 +71,12 @@ def real_data():
 
 
 @pytest.fixture(scope="session", params=["chromium", "firefox"])
-def browser(request, repository, tmp_path_factory):
+def browser(request, repository, demo_corpus, tmp_path_factory):
     driver = runpy.run_path(str(repository / "tools" / "browsers.py"))
+    folder = tmp_path_factory.mktemp(request.param)
+    soundfile.write(folder / "speech.wav", *soundfile.read(demo_corpus / "medium" / "medium_001.flac"))
     try:
-        with driver["launched"](request.param, tmp_path_factory.mktemp(request.param)) as running:
+        with driver["launched"](request.param, folder, folder / "speech.wav") as running:
             yield running
     except driver["Missing"] as reason:
         pytest.skip(str(reason))

@@ -12,9 +12,10 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from websockets.sync.client import ClientConnection, connect
@@ -23,8 +24,10 @@ NAMES = ("chromium", "firefox")
 PATIENCE_S = 120
 CHROMIUM_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync "
-    "--disable-component-update --disable-default-apps --no-pings --disable-breakpad --mute-audio"
+    "--disable-component-update --disable-default-apps --no-pings --disable-breakpad --mute-audio "
+    "--use-fake-device-for-media-stream --use-fake-ui-for-media-stream"
 )
+SOUND_SERVER = "pulseaudio -n --exit-idle-time=-1 --disable-shm -L module-null-sink -L module-native-protocol-unix"
 FIREFOX_PREFERENCES = {
     "app.normandy.enabled": False,
     "app.update.disabledForTesting": True,
@@ -33,6 +36,8 @@ FIREFOX_PREFERENCES = {
     "datareporting.healthreport.uploadEnabled": False,
     "datareporting.policy.dataSubmissionEnabled": False,
     "media.gmp-manager.updateEnabled": False,
+    "media.navigator.permission.disabled": True,
+    "media.navigator.streams.fake": True,
     "media.volume_scale": "0.0",
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -148,8 +153,11 @@ def _program(*names: str) -> str:
 
 
 @contextmanager
-def launched(name: str, folder: Path) -> Iterator[Browser]:
-    """A fresh browser, which keeps its profile and its downloads in an empty folder."""
+def launched(name: str, folder: Path, microphone: Path | None = None) -> Iterator[Browser]:
+    """A fresh browser, which keeps its profile and its downloads in an empty folder.
+
+    Its microphone is simulated. Chromium's plays the WAV file `microphone` over and over; Firefox's gives only a tone.
+    """
     profile, downloads, log = folder / "profile", folder / "downloads", folder / "log"
     profile.mkdir()
     downloads.mkdir()
@@ -161,16 +169,28 @@ def launched(name: str, folder: Path) -> Iterator[Browser]:
         command, capabilities = [*command, "--remote-debugging-port=0"], {}
     else:
         flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags += [f"--use-file-for-fake-audio-capture={microphone}"] if microphone else []
         binary, preferences = _program("chromium", "chromium-browser"), {"download.default_directory": str(downloads)}
         options = {"binary": binary, "args": flags, "prefs": preferences}
         command, capabilities = [_program("chromedriver"), "--port=0"], {"goog:chromeOptions": options}
-    with log.open("wb") as output:
+    with ExitStack() as running:
         environment = os.environ | {"HOME": str(folder)}
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, start_new_session=True)
-    try:
+        if name == "firefox" and shutil.which("pulseaudio"):  # without a loudspeaker, it runs no AudioContext
+            sound = Path(running.enter_context(TemporaryDirectory()))  # a socket's path must be short
+            environment |= {"PULSE_RUNTIME_PATH": str(sound), "PULSE_SERVER": f"unix:{sound / 'native'}"}
+            running.enter_context(_process(SOUND_SERVER.split(), environment, sound / "log"))
+        process = running.enter_context(_process(command, environment, log))
         address = f"ws://127.0.0.1:{_port(process, log)}/session"
         with connect(address, max_size=None, proxy=None, ping_interval=None, open_timeout=PATIENCE_S) as socket:
             yield Browser(name, socket, capabilities, downloads)
+
+
+@contextmanager
+def _process(command: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen]:
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, start_new_session=True)
+    try:
+        yield process
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -2,6 +2,8 @@
 
 import io
 import re
+import shutil
+import threading
 import time
 from dataclasses import replace
 
@@ -10,7 +12,9 @@ import pytest
 from PIL import Image
 from scenes import moving_scene
 
+import aaitk
 from aaitk.io.interval import Interval, LabelTier
+from aaitk.report.live import LiveMouth, LiveServer
 from aaitk.report.midsagittal import Midsagittal, sensor_paths
 from aaitk.report.page import write_page
 from aaitk.report.scene import Gesture
@@ -369,3 +373,33 @@ def test_two_recordings_move_together_side_by_side_or_overlaid(show, browser):
     page("byId('timing').focus()")
     browser.press("Down")
     assert page.texts(".heard tbody tr:first-child td") == ["8.0", "10.0"]
+
+
+def test_the_live_mouth_follows_the_microphone_until_it_is_stopped(browser):
+    def until(condition):
+        deadline = time.monotonic() + 40
+        while not browser.value(condition):
+            assert time.monotonic() < deadline, browser.value("element('status').textContent")
+            time.sleep(0.1)
+
+    if browser.name == "firefox" and not shutil.which("pulseaudio"):
+        pytest.skip("pulseaudio is not on the PATH")
+    browser.errors.clear()
+    with LiveServer(LiveMouth(aaitk.load("mini"), "mini", None, None, error_bars=False)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        browser.resize(500, 400)
+        browser.open(server.invitation)
+        until("document.activeElement.id === 'listen'")
+        at_rest = browser.value("element('tract').toDataURL()")
+        button = browser.value("element('listen').getBoundingClientRect()")
+        browser.drag((button["x"] + 9, button["y"] + 9))
+        until("element('status').textContent.startsWith('Listening') && element('level').value > -40")
+        until(f"element('tract').toDataURL() !== '{at_rest}'")
+        if browser.name == "chromium":  # which hears speech, and so opens the mouth wider than in a pause
+            until("Math.max(...latest.predicted.LA) > 26")
+        browser.value("(window.track = listener.media.getTracks()[0], null)")
+        browser.drag((button["x"] + 9, button["y"] + 9))
+        assert browser.value("[track.readyState, element('listen').textContent]") == ["ended", "Start"]
+        assert browser.errors == []
+        browser.open("about:blank")
+        server.shutdown()

@@ -46,6 +46,7 @@ class Listener {
     this.node.port.onmessage = ({ data }) => this.take(data);
     this.source = this.context.createMediaStreamSource(this.media);
     this.source.connect(this.node);
+    say("Waiting for sound. If none comes, check that the computer has a loudspeaker or headphones too.");
   }
 
   take(samples) {
@@ -85,6 +86,7 @@ const trouble = (error) => TROUBLES[error.name] ?? `Stopped: ${error.message}.`;
 
 async function start() {
   element("listen").disabled = true;
+  say("Opening the microphone.");
   listener = new Listener();
   await listener.open().then(
     () => (element("listen").textContent = "Stop"),
