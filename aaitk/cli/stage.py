@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aaitk.cli.prepare import check_quality
 from aaitk.config.loading import validate
+from aaitk.config.system import System
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
@@ -18,6 +19,7 @@ from aaitk.io.text import read_text
 from aaitk.launch.local import usable_cores
 from aaitk.nn.encoders.source import fetch
 from aaitk.pipeline.comparison import Comparison
+from aaitk.pipeline.distillation import teacher_of, with_pupils
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
@@ -74,13 +76,18 @@ def run(args: argparse.Namespace) -> None:
     resources = _resources(args, is_sweep)
     if args.stage == "0":
         systems = [experiment.system for experiment in experiments]
-        teachers = {system.targets.teacher for system in systems if system.targets.source == "teacher"}
-        teachers |= {system.guide.model for system in systems if system.guide and system.targets.measured}
-        taught_through = (Model.load(find_model(teacher)).card.system.encoder for teacher in teachers)
+        teachers = [teacher_of(system, args.recipe_dir) for system in systems]
+        systems += [teacher for teacher in teachers if isinstance(teacher, System)]
+        models = {teacher for teacher in teachers if isinstance(teacher, Path)}
+        models |= {find_model(system.guide.model) for system in systems if system.guide and system.targets.measured}
+        taught_through = (Model.load(path).card.system.encoder for path in models)
         encoders = [*(system.encoder for system in systems), *(own for own in taught_through if own and own.revision)]
         for name, revision in {(encoder.name, encoder.revision) for encoder in encoders if encoder}:
             print(f"The encoder {name} is in {fetch(name, revision)}")
     elif args.stage == "check":
+        for experiment in experiments:
+            experiment.start_of(experiment.system)
+            teacher_of(experiment.system, args.recipe_dir)
         if resources.ngpu and _runs_here(resources.cmd):
             from aaitk.training.workers import require_gpus
 
@@ -88,7 +95,9 @@ def run(args: argparse.Namespace) -> None:
     else:
         require_current(data_dir, (name for experiment in experiments for name in experiment.sets_with_targets))
         home = plan.comparison_folder if is_sweep else experiments[0].folder
-        Pipeline(experiments, resources, home.resolve() / "log").run(int(args.stage))
+        stage, log_folder = int(args.stage), home.resolve() / "log"
+        experiments = with_pupils(experiments, args.recipe_dir, stage, resources, log_folder)
+        Pipeline(experiments, resources, log_folder).run(stage)
     if args.stage == "8" and is_sweep:
         with keeping_edits():
             print(f"\n{_compare(plan)}\nThe tables and their plots are in {home}")

@@ -21,6 +21,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 SHARED_BY_MEMBERS = ("stride", "bottleneck", "phone_input", "post_filter")
+MEMBER_SEEDS = 1000  # lie so far apart in an ensemble
 LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate at, either way
 
 
@@ -169,6 +170,19 @@ class TrainSettings(Settings):
     weight_decay: NonNegativeFloat = 0.001
     schedule: Literal["constant", "one_cycle"] = "constant"
     clip_norm: PositiveFloat | None = None
+    init: str | None = Field(default=None, min_length=1)  # a MODEL to start from, or auto for a shipped one that fits
+
+
+class DistilSettings(Settings):
+    """Before it learns the EMA, the network learns what a teacher gives for other speech."""
+
+    speech: str = Field(min_length=1)  # a folder of recordings, or a data directory
+    teacher: str = Field(default="fast", min_length=1)  # a config, which is trained on the same split, or a MODEL
+    epochs: PositiveInt = 4
+    augment: tuple[Augmentation, ...] = Field(
+        default=(Augmentation(speed=0.87, microphone=True), Augmentation(speed=1.13, microphone=True, background=True)),
+        max_length=16,
+    )
 
 
 class System(Settings):
@@ -185,6 +199,7 @@ class System(Settings):
     gvp: GvpSettings | None = None
     guide: GuideSettings | None = None
     train: TrainSettings = TrainSettings()
+    distil: DistilSettings | None = None
     ensemble: int = Field(default=1, ge=1, le=32)  # networks trained apart, whose outputs are averaged
 
     @model_validator(mode="after")
@@ -248,15 +263,16 @@ class System(Settings):
         guide = GuideSettings(borrow=self.guide.borrow) if self.guide and self.guide.borrow else None
         alone = {"ensemble": 1, "second_network": None, "gvp": None, "encoder": encoder, "guide": guide}
         return [
-            self.model_copy(update={**alone, "seed": self.seed + 1000 * member, "network": network})
+            self.model_copy(update={**alone, "seed": self.seed + MEMBER_SEEDS * member, "network": network})
             for member, network in enumerate(self.networks)
         ]
 
     def classifier_system(self) -> "System | None":
         if self.classifier is None:
             return None
-        own = {"network": self.classifier.network, "loss": self.classifier.loss}
-        return self.member_systems()[0].model_copy(update={**own, "classifier": None})
+        train = self.train.model_copy(update={"init": None})
+        own = {"network": self.classifier.network, "loss": self.classifier.loss, "train": train}
+        return self.member_systems()[0].model_copy(update={**own, "classifier": None, "distil": None})
 
     def parent_system(self) -> "System | None":
         """The acoustic-only system whose weights a hierarchical one starts from."""

@@ -19,6 +19,7 @@ class Source(Settings):
     synthetic: bool
     utterances: int
     targets: Literal["ema", "rules", "teacher"] = "ema"  # a teacher's own sources follow
+    speakers: tuple[str, ...] = ()  # whose EMA it is
 
     def __str__(self) -> str:
         how = {"rules": ", moved by rule", "teacher": ", labelled by a teacher model"}.get(self.targets, "")
@@ -65,6 +66,15 @@ class ModelCard(Settings):
     def unmeasured(self) -> bool:
         """Whether all that it knows of articulation comes from rules."""
         return all(source.targets != "ema" for source in self.trained_on)
+
+    @property
+    def lineage(self) -> tuple[Source, ...]:
+        """For a model that learns from this one. In an older file, only the model itself names its speakers."""
+        named = {"speakers": self.speakers}
+        return tuple(
+            each.model_copy(update=named) if each.targets == "ema" and not each.speakers else each
+            for each in self.trained_on
+        )
 
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))

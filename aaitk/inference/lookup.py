@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 READY_FOLDER = Path(__file__).resolve().parents[1] / "ready"
 READY = ("general", "mini")
+START_WEIGHTS = ("mini",)  # what `train.init: auto` chooses from
 HUB_FILE = "model.safetensors"
 CHOICES = f"{', '.join(READY)}, a model file, or hf://OWNER/NAME"
 

@@ -1,7 +1,7 @@
 """What the trainer reads: a system's streams for each window of each utterance, from the dump and the labels."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,25 +54,39 @@ class TrainingData:
             )
         front_end = load_front_end(self.experiment)
         features = self.train.features(data.utterances[0])
-        counts = Counter(data.corpus(speaker)[:3] for speaker in data.utt2spk.values())
-        targets = self.system.targets.source
-        sources = [
-            Source(corpus=corpus, language=language, synthetic=synthetic, utterances=count, targets=targets)
-            for (corpus, language, synthetic), count in sorted(counts.items())
-        ]
         card = ModelCard(
             system=self.design,
             channels=channels,
             units=tuple(map(unit_of, channels)),
             speakers=tuple(front_end.speakers),
             input_dim=features.shape[1],
-            trained_on=(*sources, *self.experiment.target_source.earlier_sources()),
+            trained_on=self._sources(),
             phones=tuple(self.phone_set.phones) if self.phone_set else (),
             ctc_units=len(self.units) if self.units else 0,
         )
         mouths = dict(zip(measured, completed(list(measured.values()), channels), strict=True))
         aligner = load_aligner(self.experiment) if self.system.needs_transcripts else None
         return Model(card, front_end, mouths, weights={}, aligner=aligner)
+
+    def _sources(self) -> tuple[Source, ...]:
+        """The training set's corpora, then those of any teacher, and of any model that training starts from."""
+        data, targets, start = self.train.data, self.system.targets, self.experiment.start_of(self.system)
+        by_corpus = defaultdict(list)
+        for speaker in data.spk2utt:
+            by_corpus[data.corpus(speaker)[:3]].append(speaker)
+        own = [
+            Source(
+                corpus=corpus,
+                language=language,
+                synthetic=synthetic,
+                utterances=sum(len(data.spk2utt[speaker]) for speaker in speakers),
+                targets=targets.source,
+                speakers=tuple(sorted({*speakers, *map(data.person, speakers)})) if targets.measured else (),
+            )
+            for (corpus, language, synthetic), speakers in sorted(by_corpus.items())
+        ]
+        earlier = *self.experiment.target_source.earlier_sources(), *(start.model.card.lineage if start else ())
+        return tuple(dict.fromkeys([*own, *earlier]))
 
     def examples(self, set_name: str, augmentations: Sequence[Augmentation] = ()) -> Sequence[Example]:
         """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one."""

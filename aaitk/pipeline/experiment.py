@@ -12,9 +12,11 @@ from aaitk.config.system import Augmentation, System
 from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
+from aaitk.inference.card import ModelCard
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
+from aaitk.pipeline.start import Start, find_start, require_unmet
 from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
 from aaitk.storage.derived import fingerprint
 
@@ -55,6 +57,7 @@ class Experiment(Settings):
     test_sets: tuple[str, ...]
     label: str  # the name, less any seed and fold: its row in a comparison
     fold: str = ""  # the person left out
+    pupil: Path | None = None  # the model that `system.distil` has made, once it has
 
     @classmethod
     def load(cls, folder: Path) -> "Experiment":
@@ -87,7 +90,7 @@ class Experiment(Settings):
 
     def enrolment_set(self, name: str) -> str | None:
         """The set that gives the mouths of `name`'s unseen speakers, where the split has one."""
-        return f"{name}_enrol" if self._has_set(f"{name}_enrol") else None
+        return f"{name}_enrol" if self.has_set(f"{name}_enrol") else None
 
     @property
     def sets_with_targets(self) -> list[str]:
@@ -110,6 +113,19 @@ class Experiment(Settings):
     def guide(self) -> FromTeacher | None:
         """A model that has met no EMA has no speakers of its own, and so nothing to mix a guide into."""
         return FromTeacher(self.system.guide.model) if self.system.guide and self.system.targets.measured else None
+
+    def start_of(self, system: System) -> Start | None:
+        """The model whose weights `system` starts from. A phone classifier has none."""
+        return None if system.loss.classifies else self._start
+
+    @cached_property
+    def _start(self) -> Start | None:
+        return find_start(str(self.pupil) if self.pupil else self.system.train.init, design_of(self.system))
+
+    def require_unmet(self, name: str, card: ModelCard, remedy: str) -> None:
+        """Refuses to learn from a model that knows a speaker whom this split holds out."""
+        scored = map(self.data, filter(self.has_set, self.scored_sets))
+        require_unmet(name, card, self.data(self.train_set), scored, remedy)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -149,7 +165,7 @@ class Experiment(Settings):
     @property
     def dumps(self) -> list[Dump]:
         """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
-        present = [name for name in self.sets_with_targets if name == self.train_set or self._has_set(name)]
+        present = [name for name in self.sets_with_targets if name == self.train_set or self.has_set(name)]
         copies = [Dump(self.train_set, augmentation) for augmentation in self.system.augment]
         validating = Dump(self.valid_set, learnt_from=True)
         if self.valid_set in present and self.is_masked(validating) != self.is_masked(Dump(self.valid_set)):
@@ -194,7 +210,9 @@ class Experiment(Settings):
         """Of all that decides the weights of `system`."""
         code = [stage_code.training(each) for each in (system, system.network_system())]
         data = self._data_key(self.train_set), self._data_key(self.valid_set)
-        return _key(code, system, data, self._own_lexicon(), self._encoder_identity, self.target_source.key)
+        start = self.start_of(system)
+        learnt_from = self._encoder_identity, self.target_source.key, start and start.key
+        return _key(code, system, data, self._own_lexicon(), *learnt_from)
 
     @property
     def training_data_key(self) -> str:
@@ -228,7 +246,7 @@ class Experiment(Settings):
         path = Path(self.system.align.lexicon).expanduser()
         return read_text(path) if path.is_file() else ""
 
-    def _has_set(self, name: str) -> bool:
+    def has_set(self, name: str) -> bool:
         return (self._data_folder(name) / "utt2spk").exists()
 
     def _data_folder(self, name: str) -> Path:

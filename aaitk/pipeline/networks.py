@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from aaitk.config.system import System
+from aaitk.config.system import MEMBER_SEEDS, System
+from aaitk.errors import about
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.assembly import assemble, with_encoder
@@ -22,6 +23,7 @@ from aaitk.storage.room import require_room
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import threads_suited_to, tuned_for_training
+from aaitk.training.start_weights import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers
@@ -90,7 +92,14 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     if system.encoder and system.tunes_encoder:
         model = with_encoder(model, system.encoder)
     network = model.untrained_network()
-    network.load_weights(network.weights() | model.weights | _inherited(classifier, parent))
+    weights, start = network.weights() | model.weights, experiment.start_of(system)
+    if start:
+        logger.info("Starting from %s", start.name)
+        with about(start.name):
+            weights = started(weights, model.card, start.model.card, start.model.weights, system.seed // MEMBER_SEEDS)
+    elif system.train.init:
+        logger.info("No shipped weights fit this network, so it starts from random ones")
+    network.load_weights(weights | _inherited(classifier, parent))
     parameters = network.parameter_count()
     require_room("training", DISK_BYTES_A_WEIGHT * parameters, checkpoint.parent, "choose another --work-dir")
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
@@ -98,7 +107,9 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
 
     train, valid = data.examples(experiment.train_set, system.augment), data.examples(experiment.valid_set)
     sample = partial(sample_batches, train, SAMPLED_UTTERANCES, worker.device)
-    network.to(worker.device).standardise_input(sample())
+    network.to(worker.device)
+    if not start:  # whose weights suit its own statistics
+        network.standardise_input(sample())
     trainer = Trainer(
         network, Task(system.loss), system.train, system.seed, worker, checkpoint, job.resources.checkpoint_seconds
     )

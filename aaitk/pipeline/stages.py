@@ -34,6 +34,9 @@ class Pipeline:
             7: self.predict,
             8: self.score,
         }
+        for experiment in self.experiments:
+            if start := experiment.start_of(experiment.system):
+                experiment.require_unmet(start.name, start.model.card, "give train.init a model that has not")
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))

@@ -104,7 +104,7 @@ class FromTeacher(Measured):
         return self._tracks[data.path, utterance]
 
     def earlier_sources(self) -> tuple["Source", ...]:
-        return self._teacher.card.trained_on
+        return *self._teacher.card.lineage, *self._teacher.card.guided_by
 
     @cached_property
     def _teacher(self) -> "Model":

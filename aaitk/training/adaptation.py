@@ -85,9 +85,8 @@ def adapt(
                 examples.append({"features": features, "targets": z[window], "speakers": np.array([1])})
 
     # The error bars were calibrated on other speakers, and a few utterances leave none to calibrate on.
-    own = model.with_card(
-        speakers=(speaker,), trained_on=(*model.card.trained_on, source), deviation_scales={}, scores={}
-    )
+    sources = (*model.card.lineage, source.model_copy(update={"speakers": (speaker,)}))
+    own = model.with_card(speakers=(speaker,), trained_on=sources, deviation_scales={}, scores={})
     own = own.with_card(system=system.model_copy(update={"guide": None}), guided_by=())  # which is for strangers
     own = dataclasses.replace(
         own, front_end=dataclasses.replace(model.front_end, speakers={speaker: talker}), mouths={speaker: mouth}

@@ -1,0 +1,141 @@
+"""Distillation: a teacher labels a folder of speech, and a pupil learns those labels before it learns the EMA.
+
+The teacher, if it is a config, and the pupil are experiments of their own, in the folder of the one that they serve.
+"""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from aaitk.config.lookup import find_config, load_system
+from aaitk.config.system import System
+from aaitk.data.directory import DataDir
+from aaitk.errors import AaitkError, about
+from aaitk.inference.bulk.inputs import find_inputs
+from aaitk.inference.lookup import READY, find_model
+from aaitk.inference.model import Model
+from aaitk.io.streams import named_files
+from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
+from aaitk.pipeline.jobs import Resources
+from aaitk.pipeline.stages import Pipeline
+from aaitk.pipeline.start import unseen_speakers
+from aaitk.storage.derived import build_once, is_built
+
+logger = logging.getLogger(__name__)
+
+TRAINING_STAGES = (5, 6)
+
+
+def teacher_of(system: System, recipe: Path) -> Path | System | None:
+    """A model's file, or a system that is to be trained on the same split."""
+    if system.distil is None:
+        return find_model(system.targets.teacher) if system.targets.source == "teacher" else None
+    if not Path(system.distil.speech).expanduser().exists():
+        raise AaitkError(f"distil.speech: there is no {system.distil.speech}; give a folder of recordings")
+    name = system.distil.teacher
+    with about("distil.teacher"):
+        if name.lower() in READY or not re.fullmatch(r"[\w-]+|.*\.ya?ml", name):
+            return find_model(name)
+        teacher = load_system(find_config(name, [Path(), recipe]), recipe)
+    if teacher.needs_transcripts:
+        raise AaitkError(f"distil.teacher: {name} must be told what was said; choose a teacher that needs audio alone")
+    return teacher.model_copy(update={"targets": system.targets, "align": system.align, "distil": None})
+
+
+def with_pupils(
+    experiments: Sequence[Experiment], recipe: Path, stage: int, resources: Resources, log_folder: Path
+) -> list[Experiment]:
+    """The experiments, each with the pupil that it starts from. Stage 5 trains the teachers and the pupils."""
+    teachers: dict[str, Path] = {}
+    untrained: dict[str, Experiment] = {}
+    for experiment in (distilling := [each for each in experiments if each.system.distil]):
+        teacher = teacher_of(experiment.system, recipe)
+        if isinstance(teacher, System):
+            untrained[experiment.name] = _helper(experiment, "teacher", system=teacher)
+        elif teacher:
+            remedy = "give distil.teacher a config, such as fast, which is then trained without that speaker"
+            experiment.require_unmet(str(teacher), Model.load(teacher).card, remedy)
+            teachers[experiment.name] = teacher.resolve()
+    if stage < min(TRAINING_STAGES) or not distilling:
+        return list(experiments)
+
+    def models_of(role: str, helpers: dict[str, Experiment]) -> dict[str, Path]:
+        folders = {name: each.trained_folder(each.system) for name, each in helpers.items()}
+        if missing := [helpers[name] for name, folder in folders.items() if not is_built(folder)]:
+            if stage not in TRAINING_STAGES:
+                raise AaitkError(f"{missing[0].folder} is not trained with these settings; run from --stage 5")
+            logger.info("Training the %s", role)
+            Pipeline(missing, resources, log_folder / role).run(min(TRAINING_STAGES))
+        return {name: folder / MODEL_FILE for name, folder in folders.items()}
+
+    teachers |= models_of("teacher", untrained)
+    pupils = models_of("pupil", {each.name: _pupil(each, teachers[each.name]) for each in distilling})
+    return [each.model_copy(update={"pupil": pupils.get(each.name)}) for each in experiments]
+
+
+def _helper(experiment: Experiment, role: str, **changes: object) -> Experiment:
+    """Made anew, since a copy would keep what the experiment has worked out from its own system."""
+    fields = {name: getattr(experiment, name) for name in Experiment.model_fields}
+    return Experiment.model_validate(fields | {"name": f"{experiment.name}/{role}"} | changes)
+
+
+def _pupil(experiment: Experiment, teacher: Path) -> Experiment:
+    """The system without all that needs speakers' own EMA or phones. The validation speech picks its epoch."""
+    system, distil = experiment.system, experiment.system.distil
+    assert distil is not None
+    plain = {"speaker_input": False, "phone_input": False}
+    pupil = {
+        "targets": system.targets.model_copy(
+            update={"source": "teacher", "teacher": str(teacher), "constrictions": False}
+        ),
+        "augment": distil.augment,
+        "network": system.network.model_copy(update=plain),
+        "second_network": system.second_network and system.second_network.model_copy(update=plain),
+        "loss": system.loss.model_copy(update={"phone_weight": 0.0, "error_bars": False}),
+        "train": system.train.model_copy(update={"max_epochs": distil.epochs}),
+    } | dict.fromkeys(("classifier", "gvp", "guide", "distil"))
+    speech = _speech_set(experiment, Path(distil.speech).expanduser())
+    return _helper(experiment, "pupil", system=system.model_copy(update=pupil), train_set=speech, test_sets=())
+
+
+def _speech_set(experiment: Experiment, folder: Path) -> str:
+    """Writes a data directory of the folder's speech, less the files that the split holds out, and gives its name."""
+    data, held_out = _speech_in(folder), _held_out_files(experiment)
+    kept = [utterance for utterance in data.utterances if not _files(data, [utterance]) & held_out]
+    if not kept:
+        raise AaitkError(f"distil.speech: the split holds out all of {folder}; give a folder of other speech")
+    if left := len(data.utterances) - len(kept):
+        logger.info("%s: %d of its recordings are held out by the split, so the pupil does not hear them", folder, left)
+    data = data.subset(kept)
+    name = f"speech-{data.fingerprint()}"
+    build_once(experiment.work_dir / "data" / name, data.write)
+    return name
+
+
+def _held_out_files(experiment: Experiment) -> set[Path]:
+    """The audio of the scored sets, and all the corpus's audio of any speaker who is not trained on."""
+    train, files = experiment.data(experiment.train_set), set()
+    for data in map(experiment.data, filter(experiment.has_set, experiment.scored_sets)):
+        files |= _files(data, data.utterances)
+    if experiment.has_set("all"):
+        corpus = experiment.data("all")
+        files |= _files(corpus, (each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]))
+    return files
+
+
+def _files(data: DataDir, utterances: Iterable[str]) -> set[Path]:
+    return {file.resolve() for each in utterances for file in named_files(data.entry("wav.scp", data.recording(each)))}
+
+
+def _speech_in(folder: Path) -> DataDir:
+    """Each recording is a talker of its own, unless a data directory says who speaks."""
+    if (folder / "utt2spk").is_file():
+        tables = DataDir.load(folder).tables
+        tables = {name: tables[name] for name in (*AUDIO_TABLES, "spk2corpus") if name in tables}
+    else:
+        inputs = find_inputs([folder.absolute()])
+        cut = next((each.segment_of for each in inputs if each.segment_of), None)
+        tables = (cut or DataDir.of_audio({each.key: str(each.source) for each in inputs}, None, folder)).tables
+    corpus = f"{'_'.join(folder.resolve().name.split())} und real unknown"
+    return DataDir({"spk2corpus": dict.fromkeys(tables["utt2spk"].values(), corpus)} | tables, folder)

@@ -1,0 +1,67 @@
+"""The trained model that a system starts from (`train.init`), and keeping held-out speakers unknown to it."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from aaitk.config.design import Design
+from aaitk.data.directory import DataDir
+from aaitk.errors import AaitkError, about
+from aaitk.inference.lookup import START_WEIGHTS, find_model
+from aaitk.storage.derived import file_sha256
+from aaitk.training.start_weights import needed_changes
+
+if TYPE_CHECKING:
+    from aaitk.inference.card import ModelCard
+    from aaitk.inference.model import Model
+
+AUTO = "auto"
+
+
+class Start(NamedTuple):
+    name: str
+    model: "Model"
+    key: str  # of its content
+
+
+def find_start(name: str | None, system: Design) -> Start | None:
+    """`auto` is whichever shipped model fits, if one does. A model that is named must fit."""
+    if name is None:
+        return None
+    if name.lower() == AUTO:
+        shipped = (_opened(each, find_model(each)) for each in START_WEIGHTS)
+        return next((each for each in shipped if not needed_changes(each.model.card.system, system)), None)
+    with about("train.init"):
+        start = _opened(name, find_model(name))
+    if changes := needed_changes(start.model.card.system, system):
+        options = " ".join(f"--set {shlex.quote(each)}" for each in changes)
+        raise AaitkError(f"train.init: {name} has another architecture; to start from it, give {options}")
+    return start
+
+
+def _opened(name: str, path: Path) -> Start:
+    from aaitk.inference.model import EXPORTED_SUFFIX, Model
+
+    if path.suffix.lower() == EXPORTED_SUFFIX:
+        raise AaitkError(f"{path} is an export, which cannot be trained; give the .safetensors that it came from")
+    return Start(name, Model.load(path), file_sha256(path))
+
+
+def _identities(data: DataDir, speaker: str) -> set[tuple[str, str]]:
+    """Within their corpus, a speaker goes by their own name and by that of the person whose visit it is."""
+    return {(data.corpus(speaker).name, name) for name in (speaker, data.person(speaker))}
+
+
+def unseen_speakers(data: DataDir, train: DataDir) -> list[str]:
+    trained = {each for speaker in train.spk2utt for each in _identities(train, speaker)}
+    return [speaker for speaker in data.spk2utt if not _identities(data, speaker) & trained]
+
+
+def require_unmet(name: str, card: "ModelCard", train: DataDir, scored: Iterable[DataDir], remedy: str) -> None:
+    """A speaker whom the split holds out would be scored as unseen, so their EMA must not come in through a model."""
+    met = {(source.corpus, speaker) for source in (*card.lineage, *card.guided_by) for speaker in source.speakers}
+    for data in scored:
+        for speaker in unseen_speakers(data, train):
+            if _identities(data, speaker) & met:
+                raise AaitkError(f"{name} has learnt from {speaker}, whom {data.where()} holds out as unseen; {remedy}")

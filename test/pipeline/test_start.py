@@ -1,0 +1,107 @@
+"""Starting from a trained model."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from recipe_runs import DEMO, InProcess
+from tiny_models import tiny_model
+
+from aaitk.__main__ import main
+from aaitk.config.design import design_of
+from aaitk.config.lookup import find_config, load_system
+from aaitk.errors import AaitkError
+from aaitk.inference.model import Model
+from aaitk.pipeline.start import find_start
+from aaitk.training.start_weights import started
+
+
+@pytest.fixture
+def work(tmp_path_factory, capsys):
+    return InProcess(tmp_path_factory, capsys)
+
+
+def design(conf, *assignments):
+    return design_of(load_system(find_config(conf, []), DEMO, assignments))
+
+
+def outputs(model, weights, speaker):
+    network = model.untrained_network().eval()
+    network.load_weights(weights)
+    features = torch.randn(50, model.card.input_dim, generator=torch.Generator().manual_seed(0))
+    phones = torch.full((50,), model.card.phones.index("a"))
+    with torch.no_grad():
+        return network({"features": features, "speakers": torch.tensor([speaker]), "phones": phones})
+
+
+def one_network(model, member):
+    return model.with_card(system=model.card.system.members()[member])
+
+
+def started_from(start, model, member=0):
+    return started(model.untrained_network().weights(), model.card, start.card, start.weights, member)
+
+
+@pytest.mark.parametrize("member", [0, 1])
+def test_channels_and_speakers_are_matched_by_name_and_members_by_type(member):
+    start = tiny_model("ensemble")  # TT_x, TT_y, LA and TTCL of small and large
+    alone = one_network(start, member)
+    own = {
+        name.replace(f"members.{member}", "members.0"): array
+        for name, array in start.weights.items()
+        if name.startswith(f"members.{member}")
+    }
+    new = alone.with_card(channels=("LA", "UL_x", "TT_x"), speakers=("large", "anna", "ben"))
+    weights = started_from(start, new)
+    for was, now in ((2, 1), (0, 2), (0, 0)):  # large; anna, who starts as an unknown talker; and such a talker
+        before, after = outputs(alone, own, was), outputs(new, weights, now)
+        for name in ("trajectories", "deviations"):
+            np.testing.assert_allclose(after[name][:, [0, 2]], before[name][:, [2, 0]], atol=1e-5)
+
+
+def test_a_mixture_keeps_each_channels_three_streams():
+    start = tiny_model("mdn")
+    new = start.with_card(channels=("LA", "TT_x"))
+    before, after = outputs(start, start.weights, 0), outputs(new, started_from(start, new), 0)
+    for name in ("means", "variances"):
+        np.testing.assert_allclose(after[name], before[name][..., [2, 0, 6, 4, 10, 8]], rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["mini", "general"])
+def test_the_settings_that_a_refusal_gives_make_the_model_fit(name):
+    with pytest.raises(AaitkError, match=f"{name} has another architecture") as refusal:
+        find_start(name, design("blstm"))
+    advice = [each.strip(" '") for each in str(refusal.value).split("--set")[1:]]
+    assert find_start(name, design("blstm", *advice, "network.post_filter=false")).name == name
+
+
+def test_auto_takes_no_weights_that_do_not_fit():
+    assert find_start("auto", design("tcn512")) is None
+
+
+def first_loss(folder):
+    return json.loads((folder / "history.json").read_text())["epochs"][0]["valid_loss"]
+
+
+def test_a_recipe_goes_on_from_a_model_whose_content_keys_the_work(work, tmp_path):
+    work.stage(5)
+    start = shutil.copyfile(work.exp / "tiny" / "model.safetensors", tmp_path / "start.safetensors")
+    options = "--tag=on", f"--set=train.init={start}", "--set=targets.sensors=[LL,TT]", "--set=train.max_epochs=1"
+    work.stage(5, *options)
+    work.stage(5, *options, "--tag=anew", "--set=train.init=null")
+    assert first_loss(work.exp / "tiny_on") < first_loss(work.exp / "tiny_anew") - 0.02
+    assert work.stage(5, *options) == []
+
+    model = Model.load(start)
+    earlier = model.card.trained_on[0].model_copy(update={"corpus": "earlier"})
+    model.with_card(trained_on=(earlier,)).save(start)
+    assert work.stage(5, *options) == [("train", 1)]
+    card = Model.load(work.exp / "tiny_on" / "model.safetensors").card
+    assert [source.corpus for source in card.trained_on] == ["demo", "earlier"]
+    assert "--set network.width=16" in work.failure("check", *options, "--set=network.width=8")
+
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
+    model.save(start)
+    assert "has learnt from large, whom" in work.failure(2, *options, "--split=loso")
