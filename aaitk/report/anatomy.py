@@ -32,6 +32,7 @@ SLIDE = (-3.5, 3.5)  # mm by which the lower of two shut lips may lie before the
 LEAST_SPACING = 5  # mm between the tongue's handles, so that its outline never doubles back
 APEX_CONTACT, DORSUM_CONTACT = 2.5, 1.8  # mm
 CLEARANCE = 0.4  # mm between the roof and the tongue's highest reach
+FARTHEST = 35  # mm that a sensor moves from its median
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
 # Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
 MAX_TILT, MAX_MISFIT = np.radians(60), 22
@@ -171,12 +172,25 @@ def paths_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {sensor: columns[f"{sensor}_x"].astype(float) + 1j * columns[f"{sensor}_y"] for sensor in sensors}
 
 
+def median(path: np.ndarray) -> complex:
+    known = path[np.isfinite(path)]
+    return complex(np.median(known.real), np.median(known.imag))
+
+
+def plausible(path: np.ndarray) -> np.ndarray:
+    """Its points without gaps, and without the leaps of a failing coil. Only a path that is all gap leaves none."""
+    if not len(known := path[np.isfinite(path)]):
+        return known
+    away = np.abs(known - median(known))
+    return known[away <= max(FARTHEST, away.min())]
+
+
 def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head | None:
     """`shut` is known if both lips have a sensor. `palate` is the (points,) of a trace, from front to back."""
-    paths = {s: paths[s][np.isfinite(paths[s])] for s in SENSORS if s in paths and np.isfinite(paths[s]).any()}
+    paths = {s: plausible(paths[s]) for s in SENSORS if s in paths and np.isfinite(paths[s]).any()}
     if not paths:
         return None
-    medians = {sensor: complex(np.median(path.real), np.median(path.imag)) for sensor, path in paths.items()}
+    medians = {sensor: median(path) for sensor, path in paths.items()}
     usual = _usual_places(USUAL_SHUT if shut is None else shut, medians if shut is not None else {})
     drawn, found = np.array([usual[sensor] for sensor in medians]), np.array(list(medians.values()))
     turn = _tilt(drawn, found) if 0 < len(paths.keys() & TONGUE) < len(paths) else 1 + 0j

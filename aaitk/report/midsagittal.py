@@ -9,7 +9,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
-from aaitk.report.anatomy import Head, Paths, fit_head
+from aaitk.report.anatomy import Head, Paths, fit_head, median, plausible
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.scene import Scene, colour
 
@@ -33,8 +33,7 @@ class Midsagittal:
     @classmethod
     def around(cls, head: Head | None, paths: Paths, more: Paths | None = None) -> Self:
         """`paths` has at least one sensor; `more` are other points to keep in view."""
-        points = np.concatenate([*paths.values(), *(more or {}).values()])
-        points = points[np.isfinite(points)]
+        points = np.concatenate([plausible(path) for path in (*paths.values(), *(more or {}).values())])
         corners = np.concatenate([points - MARGIN * (1 + 1j), points + MARGIN * (1 + 1j)])
         if head:
             tops = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
@@ -114,8 +113,7 @@ def _name_places(head: Head | None, paths: Paths, letter: float) -> dict[str, co
     steps = sorted((complex(2.2 * x, 1.3 * y) * letter for x, y in product(range(-6, 7), repeat=2)), key=abs)
     places: dict[str, complex] = {}
     for sensor, path in paths.items():
-        centre = complex(np.nanmedian(path.real), np.nanmedian(path.imag))
-        best = centre + ELSEWHERE * letter / 4
+        best = median(path) + ELSEWHERE * letter / 4
         if head and sensor in NAME_PLACES:
             best = complex(head.placed(np.array(head.centres[sensor] + NAME_PLACES[sensor])))
         free = (

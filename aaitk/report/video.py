@@ -102,7 +102,7 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
 def _frames_at(scene: Scene, times: np.ndarray) -> list[int | None]:
     """The nearest to each time; none where the trajectories do not reach."""
     nearest = np.rint(np.interp(times, scene.times, np.arange(len(scene.times)))).astype(int)
-    is_near = np.abs(scene.times[nearest] - times) <= max(1 / FRAMES_A_SECOND, *np.diff(scene.times[:2]))
+    is_near = np.abs(scene.times[nearest] - times) <= np.diff(scene.times[:2]).max(initial=1 / FRAMES_A_SECOND)
     return [int(frame) if near else None for frame, near in zip(nearest, is_near, strict=True)]
 
 

@@ -158,6 +158,14 @@ def test_the_head_follows_any_origin_and_tilt(tilt, origin):
         np.testing.assert_allclose(second[name], points * np.exp(1j * tilt) + origin, atol=1e-5)
 
 
+def test_the_leap_of_a_failing_coil_changes_neither_the_head_nor_the_view():
+    scene = moving_scene()
+    predicted = scene.predicted.copy()
+    predicted[40, scene.channels.index("TB_y")] += 300
+    sound, failing = Midsagittal.of(scene), Midsagittal.of(replace(scene, predicted=predicted))
+    np.testing.assert_allclose([*failing.view, *failing.head.roof], [*sound.view, *sound.head.roof], atol=0.5)
+
+
 def test_no_head_is_drawn_around_what_is_not_a_mouth():
     scene = moving_scene()
     for predicted in (scene.predicted - scene.predicted.mean(axis=0), scene.predicted * np.tile([-1, 1], 6)):
