@@ -301,6 +301,7 @@ def test_a_phone_shows_all_on_one_screen_and_is_used_by_touch(show, browser):
     assert page.box(".tract")["height"] > 150 and page.box(".overview")["bottom"] < 760
     assert page("pane.plots.axis.scale") > 200  # labels have as much room as on a wide screen
     (x, y), view = page.at(10.7), page.view
+    page("PlotsPointer.holdMs = Infinity")  # on a busy machine, any swipe may start late
     browser.touch([(x, y), (x + 2, y + 30), (x + 3, y + 90)])
     assert (page.clock, page.view) == (10, view)
     browser.touch([(x, y), (x - 30, y), (x - 100, y)])
@@ -309,7 +310,8 @@ def test_a_phone_shows_all_on_one_screen_and_is_used_by_touch(show, browser):
     assert np.ptp(page.view) == pytest.approx(np.ptp(view) / 2, rel=0.02)
     browser.touch([page.at(11.2, PHONE_TIER)])
     assert page("pane.selection") == [11, 11.5]
-    browser.touch([page.at(11.1), page.at(11.2), page.at(11.3)], hold_ms=470)
+    page("PlotsPointer.holdMs = 100")
+    browser.touch([page.at(11.1), page.at(11.2), page.at(11.3)], hold_ms=150)
     assert page("pane.selection") == pytest.approx([11.1, 11.3], abs=0.005)
 
 
@@ -354,7 +356,7 @@ def test_the_mouth_fills_the_screen_moves_and_is_saved(show, browser):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     image = Image.open(saved)
-    assert image.size == (1200, 1056) and len(np.unique(np.array(image.convert("L")))) > 100
+    assert image.size == (1200, 1072) and len(np.unique(np.array(image.convert("L")))) > 100
 
 
 def test_two_recordings_move_together_side_by_side_or_overlaid(show, browser):

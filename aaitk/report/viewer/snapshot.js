@@ -1,7 +1,7 @@
 // Saving what is on the screen as a PNG file.
 
 const MOUTH_ALONE = { width: 1200, height: 1000 };
-const CAPTION_HEIGHT = 56;
+const CAPTION_HEIGHT = 72;
 
 /** The mouth drawn anew, since the one on the screen may be small. */
 function mouthPicture(pane, overlaid, width, height) {
@@ -30,6 +30,7 @@ function panePicture(pane, overlaid) {
   const labels = pane.readout.labels.map(({ element }) => element.textContent);
   const heading = [take.title, inSeconds(time), ...labels, overlaid && `purple: ${overlaid.take.title}`];
   write(context, fitted(context, take.note, whole.width - 24), 12, 42, "left");
+  write(context, fitted(context, byId("remarks").textContent, whole.width - 24), 12, 58, "left");
   context.font = font(18, 600);
   write(context, fitted(context, heading.filter(Boolean).join("  ·  "), whole.width - 24), 12, 20, "left", INK);
   return { canvas, ...whole };
