@@ -12,6 +12,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.ssff import write_ssff
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.io.trajectory_files import TIME_COLUMN, write_ark, write_csv, write_mat, write_npz, write_praat_sound
+from aaitk.storage.folders import as_path
 from aaitk.storage.overwrite import Source, guarded, samples_source
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Trajectories:
 
         Without `overwrite`, a file is replaced only if it was saved from the same recording, and not changed since.
         """
-        path = Path(path)
+        path = as_path(path)
         files = [path, path.with_suffix(".scp")] if path.suffix.lower() == ".ark" else [path]
         with guarded("invert", files, self.sources or [samples_source(self.values)], overwrite=overwrite):
             self.write(path, error_bars)

@@ -21,6 +21,7 @@ from aaitk.dsp.clock import FRAME_RATE
 from aaitk.errors import AaitkError, counted, naming
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
+from aaitk.measures.positions import without_rebuilt
 from aaitk.scoring.summary import Accuracy, Assessment, unmeasured_summary
 from aaitk.storage.overwrite import spare
 from aaitk.trajectories import Trajectories
@@ -206,7 +207,7 @@ class Scorer:
         targets, found = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}
         for recording, predicted in self._usable(outcomes):
             try:
-                measured = recording.read()
+                measured = without_rebuilt(recording.read())
                 found[recording] = Agreement.of(predicted, measured, targets)
             except (AaitkError, OSError) as error:
                 self._leave_out(recording, error)

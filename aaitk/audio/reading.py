@@ -113,12 +113,7 @@ class Reader:
     def _opened(self) -> Iterator[Recording]:
         name = str(self._source)
         with self._stream() as stream:
-            try:
-                recording: Recording = SoundFile(stream, name)
-            except OtherFormat:
-                from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
-
-                recording = Media(stream, name)
+            recording = _recording(stream, name)
             _check_rate(recording.rate, name)
             yield recording
 
@@ -133,6 +128,19 @@ class Reader:
             with stream:
                 self._content = stream.read()
         return io.BytesIO(self._content)
+
+
+def _recording(stream: IO[bytes], name: str) -> Recording:
+    if name.lower().endswith(".mat"):
+        from aaitk.audio.mview import MviewAudio
+
+        return MviewAudio(stream, name)
+    try:
+        return SoundFile(stream, name)
+    except OtherFormat:
+        from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
+
+        return Media(stream, name)
 
 
 def read_audio(source: Source, channel: int | None = None) -> np.ndarray:

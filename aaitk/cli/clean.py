@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.audio.mview import with_audio
 from aaitk.audio.reading import AUDIO_SUFFIXES, read_audio
 from aaitk.cli import add_channel, add_device, add_overwrite, add_utt2spk
 from aaitk.cli._ema_options import add_reading_options, check_reading_options, files_read_for, layout_of, read_as_told
@@ -225,6 +226,9 @@ class _Folder:
             name: by_name.get(composed(name)) or (by_name.get(composed(path.stem)) if stems[path.stem] == 1 else None)
             for name, path in self._paths.items()
         }
+        if not self._args.audio:
+            own = set(with_audio(path for name, path in self._paths.items() if not found[name]))
+            found |= {name: path for name, path in self._paths.items() if path in own}
         if self._args.audio and not any(found.values()):
             raise AaitkError(f"{top} has no audio that is named as an EMA file, such as {next(iter(found))}.wav")
         return {name: file for name, file in found.items() if file}
@@ -271,7 +275,9 @@ def _clean_talker(args: argparse.Namespace, corpus: _Directory | _Folder, talker
     for failure in failures:
         logger.error("aaitk clean: error: %s", failure)
     masks = {name: corpus.masks(name) for name in tracks}
-    tracks = without_faults(talker, tracks, masks, args.max_gap, corpus.may_mix_talkers)
+    tracks = without_faults(
+        talker, tracks, masks, args.max_gap, corpus.may_mix_talkers, bool(args.rebuild or args.palate)
+    )
 
     palate = corpus.palate(talker)
     if trace := _trace(args):

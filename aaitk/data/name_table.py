@@ -99,6 +99,11 @@ class _Reading:
     def values(self) -> list[str]:
         """One for each of `rows`."""
         if self._separator == " " and not self._header:
+            if self._headings == TALKER and (wide := [row for row in self.rows if len(row.cells) > 2]):
+                raise AaitkError(
+                    f"{self._path}, line {wide[0].number}: {wide[0].cells[2]!r} may be part of the talker's name or "
+                    'another column; quote the name, as in "Anna Lee", or add a header such as `file talker sex`'
+                )
             return [_tidy(" ".join(row.cells[1:])) for row in self.rows]
         is_wide = sum(map(bool, self._header)) > 2 or any(len(self._others(row)) > 1 for row in self.rows)
         for row in self.rows:

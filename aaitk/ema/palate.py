@@ -16,6 +16,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.matlab import load_variable
 from aaitk.io.sweep import COORDINATE, check_size
+from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 FROM_TONGUE = "the upper envelope of the tongue's positions"
@@ -120,7 +121,7 @@ def read_palate(
         sensor: the one that was drawn. By default the sweep's only one, or TT.
         read: reads a sweep in place of `layout`, as where the head must be held still.
     """
-    path = Path(path)
+    path = as_path(path)
     check_size(path)
     tongue, table = _tongue_positions(tracks), _read_points(path)
     if not len(tongue):

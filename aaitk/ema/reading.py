@@ -18,6 +18,7 @@ from aaitk.io.matlab import MATLAB_MAGIC
 from aaitk.io.mview import read_mat_sweep
 from aaitk.io.ssff import SSFF_MAGIC
 from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size
+from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 AS_IN_FILE = EmaLayout()
@@ -46,7 +47,10 @@ def read_ema(path: str | os.PathLike[str], layout: EmaLayout = AS_IN_FILE) -> Tr
         path: a file in any known format.
         layout: what the file does not say itself, such as which channel holds which sensor.
     """
-    return to_track(Path(path), read_sweep(Path(path), layout.columns), layout)
+    path = as_path(path)
+    if not isinstance(layout, EmaLayout):
+        raise AaitkError(f"the layout of {path} must be an EmaLayout, such as EmaLayout(sensors={{'TT': 7}})")
+    return to_track(path, read_sweep(path, layout.columns), layout)
 
 
 def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Trajectories:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
+from aaitk.ema.anatomy import anatomy_doubts, centre
 from aaitk.ema.palate import Palate, with_constrictions
 from aaitk.ema.targets import bridge_gaps, without_stretches
 from aaitk.errors import AaitkError
@@ -16,7 +17,8 @@ from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS, REBUILT_SUFFIX
 from aaitk.measures.signals import signals_of
 from aaitk.quality.check import Recorded, check_speaker
-from aaitk.quality.findings import Kind
+from aaitk.quality.findings import Kind, QualityReport
+from aaitk.quality.placement import DISPLACED_MM
 from aaitk.quality.rebuilding import Rebuilder, Take
 from aaitk.trajectories import Trajectories
 
@@ -26,23 +28,35 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 SOUND_BLUR, SOUND_STRIDE = 3, 4  # frames
+SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
+MOST_ASTRAY = 0.25  # of one visit's recordings
 Tracks = Mapping[str, Trajectories]
 
 
 def without_faults(
-    talker: str, tracks: Tracks, masks: Mapping[str, Sequence[Interval]], max_gap_s: float, may_be_several: bool = False
+    talker: str,
+    tracks: Tracks,
+    masks: Mapping[str, Sequence[Interval]],
+    max_gap_s: float,
+    may_be_several: bool = False,
+    must_be_one: bool = False,
 ) -> dict[str, Trajectories]:
-    """With gaps for the `masks` and for what the quality check finds, and with the short gaps bridged."""
-    report = check_speaker(talker, (Recorded(name, np.zeros(0), track) for name, track in tracks.items()))
-    displaced = Counter(each.subject for each in report.of_kind(Kind.DISPLACED) if each.sensor in ARTICULATORS)
-    most = max(1, len(report.centres[talker].keys() & set(ARTICULATORS)) / 2)
-    if may_be_several and (strangers := [name for name, count in displaced.items() if count > most]):
-        raise AaitkError(
-            f"most sensors of {strangers[0]} lie elsewhere than in the rest of {talker}; correct for head movement, "
-            "or keep each talker's visit in a folder of its own, or name the talkers with --utt2spk"
-        )
+    """With gaps for the `masks` and for what the quality check finds, and with the short gaps bridged.
+
+    Args:
+        may_be_several: only their folder says that the tracks are of one talker's visit.
+        must_be_one: they will share a palate, or a map for rebuilding.
+    """
+    report = _checked(talker, tracks)
+    if may_be_several and (stranger := _stranger(talker, report)):
+        doubt = f"{talker} may hold several talkers or visits, since the sensors of {stranger} lie elsewhere"
+        remedy = "keep each visit in a folder of its own, or name the visits with --utt2spk"
+        if must_be_one:
+            raise AaitkError(f"{doubt}; {remedy}")
+        logger.warning("%s. Each recording is checked alone, which can miss a loose coil; %s", doubt, remedy)
+        report = QualityReport.joined([_checked(name, {name: track}) for name, track in tracks.items()])
     if faults := report.ruinous():
-        raise AaitkError(f"{talker}: {faults[0].detail}")
+        raise AaitkError(f"{faults[0].subject}: {faults[0].detail}")
     for finding in report.findings:
         if finding.unusable or finding.kind in (Kind.HEAD, Kind.STEP):
             what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
@@ -54,6 +68,31 @@ def without_faults(
             signal[bridge_gaps(signal, max_gap_s * track.rate)] = np.nan
         sound[name] = replace(track, values=values)
     return sound
+
+
+def _checked(talker: str, tracks: Tracks) -> QualityReport:
+    return check_speaker(talker, (Recorded(name, np.zeros(0), track) for name, track in tracks.items()))
+
+
+def _stranger(talker: str, report: QualityReport) -> str | None:
+    """A recording whose displaced coil may as well be a sound coil in another mouth.
+
+    Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the recording's other coils
+    must be in their usual places, and most recordings must agree on those.
+    """
+    centres = {sensor: rows for sensor, rows in report.centres[talker].items() if sensor in ARTICULATORS}
+    offsets = {sensor: np.linalg.norm(rows - centre(rows), axis=1) for sensor, rows in centres.items()}
+    is_settled = np.mean(np.any([each > DISPLACED_MM for each in offsets.values()], axis=0)) <= MOST_ASTRAY
+    rows, displaced = {name: row for row, name in enumerate(report.durations[talker])}, report.of_kind(Kind.DISPLACED)
+    sound = np.delete(np.array(list(offsets.values())), [rows[each.subject] for each in displaced], axis=1)
+    usual = np.nanmax(sound, initial=SAME_PLACE_MM)
+    for finding in displaced:
+        row = rows[finding.subject]
+        blamed = {doubt.sensor for doubt in anatomy_doubts({sensor: own[row] for sensor, own in centres.items()})}
+        moved = {sensor for sensor, own in offsets.items() if own[row] > usual} - blamed - {finding.sensor}
+        if finding.sensor not in blamed and (moved or not is_settled):
+            return finding.subject
+    return None
 
 
 def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:

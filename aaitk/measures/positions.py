@@ -1,6 +1,7 @@
 """Reading one file of positions: an EMA file, or any that the toolkit writes."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -9,12 +10,12 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.ema.reading import as_recorded, read_sweep, regular_grid
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.tract_variables import DERIVED, TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.outputs import CHANNELS
 from aaitk.io.delimited import plain_name
 from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
-from aaitk.io.sweep import COORDINATE, STANDARD_SENSORS, check_size
+from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, STANDARD_SENSORS, check_size
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_key, read_csv, read_praat_sound
 from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories, column_names
@@ -57,6 +58,17 @@ def read_archive(path: Path) -> dict[str, Trajectories]:
 def is_prediction(track: Trajectories) -> bool:
     """Told by the clock, which every format keeps: no device has its first frame at 12.5 ms, and 100 a second."""
     return abs(track.start - frame_times(1).item()) < 1e-4 and abs(track.rate - FRAME_RATE) < 1e-2
+
+
+def without_rebuilt(track: Trajectories) -> Trajectories:
+    """Where `aaitk clean` estimated a sensor, neither it nor a signal that is made from it was measured."""
+    values = track.values.copy()
+    for marks in (name for name in track.channels if name.endswith(REBUILT_SUFFIX)):
+        for column, name in enumerate(track.channels):
+            sources = TRACT_VARIABLES[name].inputs if name in TRACT_VARIABLES else (name,)
+            if any(source.startswith(marks.removesuffix(REBUILT_SUFFIX)) for source in sources):
+                values[track[marks] > 0, column] = np.nan
+    return replace(track, values=values)
 
 
 def _as_track(path: Path, stored: _Stored) -> Trajectories:

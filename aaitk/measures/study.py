@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.takes import Labels, Takes
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.scoring.movement import CUTOFF_HZ, Factors
+from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -118,8 +119,10 @@ def measure(
         settings: `tier`, `gestures` (a list like ["p,b,m=LA:min"]), `alphabet`, `threshold`, `at`, `points`,
             `lowpass`, `zscore` and `palate`. These and the other arguments mean what the command's options do.
     """
-    paths = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    folder, talkers = (Path(each) if each else None for each in (textgrids, utt2spk))
+    paths = list(map(as_path, inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]))
+    if not paths:
+        raise AaitkError("there is nothing to measure; give a file or a folder")
+    folder, talkers = (as_path(each) if each else None for each in (textgrids, utt2spk))
     chosen = Settings(**settings)
     takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel)
     study = Study(takes, chosen)

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from aaitk.audio.mview import with_audio
 from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.ema.finding import NoEmaFiles, ema_files_under
@@ -22,6 +24,7 @@ from aaitk.io.emu import sensor_files
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import read_with_other_tiers
 from aaitk.measures.positions import is_prediction, read_archive, read_positions
+from aaitk.quality.check import find_glitches
 from aaitk.scoring.movement import Factors
 from aaitk.storage.folders import files_under
 from aaitk.storage.overwrite import was_written_by
@@ -52,11 +55,12 @@ class Takes:
         self._archive, self._beside = cache(read_archive), cache(TextGrids)
         self._inversion: Inversion | None = None
         self._model: Model | None = None
-        self._speaker = speaker
+        self._speaker, self._utt2spk = speaker, utt2spk
         self._textgrid = textgrids if textgrids and textgrids.is_file() else None
         self._textgrids = TextGrids(None if self._textgrid else textgrids)
         self._given = [*paths, *filter(None, [utt2spk])]
-        found = {path: [] if model and _has_audio(path) else self._positions_in(path, utt2spk) for path in paths}
+        heard = {path for path in paths if model and (_has_audio(path) or _has_mview_audio(path))}
+        found = {path: [] if path in heard else self._positions_in(path, utt2spk) for path in paths}
         if any(found.values()):
             if audio := [path for path, own in found.items() if not own]:
                 raise AaitkError(f"{audio[0]} holds no trajectories, as other inputs do; measure audio on its own")
@@ -135,6 +139,8 @@ class Takes:
                 yield take, error
 
     def _read(self, take: Input) -> Trajectories:
+        if self._utt2spk and not self.talker(take):
+            raise AaitkError(f"{self._utt2spk} gives it no talker; add the line `{take.key} TALKER`")
         if take.directory:
             data = self._data(take.directory)
             track = without_stretches(data.ema(take.stem), data.masked(take.stem))
@@ -142,6 +148,7 @@ class Takes:
             track = self._archive(Path(take.source))[take.stem]
         else:
             track = read_positions(take.source)
+            track = track if is_prediction(track) else _without_glitches(take, track)
         if self._model and not (is_prediction(track) and set(self._model.channels) <= set(track.channels)):
             raise AaitkError("it is neither audio nor a prediction of this model; leave out --model")
         return track
@@ -177,6 +184,19 @@ class Takes:
 
     def _entries(self, archive: Path) -> list[Input]:
         return [Input(str(archive), key, key.replace("/", "-")) for key in self._archive(archive)]
+
+
+def _without_glitches(take: Input, track: Trajectories) -> Trajectories:
+    """With gaps in their place, since they would pass for fast movements."""
+    glitches = find_glitches(str(take), track)
+    for each in glitches:
+        logger.warning("%s: part of %s is taken as a gap (%s): %s", take, each.sensor, each.kind.value, each.detail)
+    stretches = [Interval(*span, each.sensor) for each in glitches for span in each.unusable]
+    return replace(track, values=without_stretches(track, stretches).values) if stretches else track
+
+
+def _has_mview_audio(path: Path) -> bool:
+    return any(with_audio(files_under(path, [".mat"]) if path.is_dir() else [path]))
 
 
 def _has_audio(path: Path) -> bool:

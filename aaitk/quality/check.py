@@ -75,11 +75,9 @@ def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]
     positions = sensor_positions(track)
     pieces = {sensor: piece_centres(path, track.rate) for sensor, path in positions.items()}
     faults = [
-        finding
+        fault
         for sensor, path in positions.items()
-        for finding in check_sensor(
-            utterance, sensor, path, pieces[sensor][spread(len(pieces[sensor]), len(path))], track.rate
-        )
+        for fault in check_sensor(utterance, sensor, path, pieces[sensor], track.rate)
     ]
     dead = {fault.sensor for fault in faults if fault.kind is Kind.DEAD}
     faults += find_still(utterance, {sensor: path for sensor, path in positions.items() if sensor not in dead})
@@ -108,10 +106,20 @@ def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]
             kept.phones[utterance] = phone_sums(spectra, phones)
 
 
+def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
+    """Spikes, and what a device wrote in place of a gap. One recording is enough to tell them."""
+    return [
+        fault
+        for sensor, path in sensor_positions(track).items()
+        for fault in check_sensor(utterance, sensor, path, piece_centres(path, track.rate), track.rate)
+        if fault.unusable and fault.kind is not Kind.DEAD
+    ]
+
+
 def check_sensor(
-    utterance: str, sensor: str, positions: np.ndarray, middle: np.ndarray, rate: float
+    utterance: str, sensor: str, positions: np.ndarray, pieces: np.ndarray, rate: float
 ) -> Iterator[Finding]:
-    """`positions` is (samples, 3) mm, and so is `middle`, the median of the seconds around each sample."""
+    """`positions` is (samples, 3) mm, and `pieces` its `piece_centres`."""
     duration = len(positions) / rate
     missing = ~np.isfinite(positions).all(axis=1)
     if missing.all():
@@ -132,6 +140,7 @@ def check_sensor(
         yield Finding(Kind.DROPOUT, utterance, detail, sensor, _stretches(filled, rate))
 
     positions = np.where(filled[:, None], np.nan, positions)
+    middle = pieces[spread(len(pieces), len(positions))]
     wild = _spikes(positions, rate) | (_length(positions - middle) > FARTHEST_MM)
     wild[1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[1:] & ~filled[:-1]
     if stretches := _stretches(wild, rate):

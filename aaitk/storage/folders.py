@@ -1,4 +1,4 @@
-"""The files in a user's folder and its subfolders."""
+"""The files that a user names, and those in a folder and its subfolders."""
 
 import os
 from collections import deque
@@ -6,6 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+
+
+def as_path(name: object) -> Path:
+    """A file's name, as a caller in Python gave it."""
+    if not isinstance(name, str | os.PathLike):
+        raise AaitkError(f"{type(name).__name__} is not a file's name; give a str or a Path")
+    return Path(name)
 
 
 def files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:

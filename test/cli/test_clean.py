@@ -100,9 +100,35 @@ def test_two_talkers_in_one_folder_must_be_named(run_main):
     visit("in", 12)
     for path in SWEEPS[:3]:
         spoil(f"in/{path.name}", slice(None), 40, "")
-    assert "--utt2spk" in run_main("clean", "in", "out", code=1) and not list(Path().glob("out/*.csv"))
+    assert "--utt2spk" in run_main("clean", "in", "out", "--palate", "tongue", code=1)
+    assert not list(Path().glob("out/*.csv"))
     Path("talkers").write_text("".join(f"{path.stem},{'ab'[n < 3]}\n" for n, path in enumerate(SWEEPS[:12])))
     assert "Masked" not in run_main("clean", "in", "out", "--utt2spk", "talkers")
+
+
+@pytest.mark.parametrize(
+    ("count", "shifts", "is_masked"),
+    [
+        (2, {"TD_y": -15}, True),  # as a real loose coil
+        (5, {"TD": 40}, True),  # where no mouth has it
+        (4, {"TD_y": -20}, False),
+        (2, {"TD_y": -15, "TB_y": -7.5}, False),
+        (2, {"": 40}, False),
+    ],
+)
+def test_a_coil_that_may_be_another_talkers_is_not_masked(run_main, count, shifts, is_masked):
+    visit("in", 12)
+    for path in SWEEPS[:count]:
+        for sensor, shift in shifts.items():
+            spoil(f"in/{path.name}", slice(None), shift, sensor)
+    assert ("--utt2spk" in run_main("clean", "in", "out")) != is_masked
+    lost = [path for path in SWEEPS[:12] if np.isnan(read_ema(f"out/{path.name}").values).any()]
+    assert lost == SWEEPS[: count * is_masked]
+
+
+def test_real_talkers_in_one_folder_lose_nothing(run_main, real_data):
+    said = run_main("clean", real_data / "other_labs", "out")
+    assert "Masked" not in said and "gaps remain" not in said and "Cleaned 5 of 5" in said
 
 
 def test_subfolders_are_kept_and_a_bad_file_stops_no_other(run_main):

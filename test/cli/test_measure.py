@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from ema_corpus import data_directory
+from miniatures import write_mview
 from praatio import textgrid
 from tiny_models import CORPUS
 
 import aaitk
-from aaitk.ema.palate import palate_from_tongue
+from aaitk.audio.reading import read_audio
+from aaitk.ema.palate import palate_from_tongue, read_palate
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
@@ -203,6 +205,42 @@ def test_a_gesture_is_marked_if_it_reaches_a_rebuilt_stretch(measure):
     tokens = read().set_index("label")
     assert tokens.LL_rebuilt_max["p"] == 0 and tokens.gesture_rebuilt.dropna().to_dict() == {"p": 1, "m": 0}
     assert "peak_speed_factor" not in tokens
+
+
+@pytest.mark.parametrize(("samples", "value"), [(slice(110, 135), 0), (slice(125, 126), -30)])
+def test_a_spike_or_a_dropout_filled_with_zeros_is_no_gesture(measure, samples, value):
+    track = take()
+    track.values[:, 2] = np.sin(track.times)  # or the lower lip counts as dead
+    track.values[samples, 2:4] = value
+    track.write(Path("take.csv"))
+    assert "part of LL is taken as a gap" in measure("take.csv --out t.csv")
+    tokens = read().set_index("label")
+    assert tokens.problem["p"] == "gap in the token" and np.isnan(tokens.LA_peak_speed["p"])
+    assert tokens.extremum_s["m"] == pytest.approx(1, abs=0.002)
+
+
+def test_a_recording_that_the_table_of_talkers_lacks_is_named(measure):
+    take("a"), take("b")
+    Path("talkers").write_text("a anna\n")
+    assert "add the line `b TALKER`" in measure("a.csv b.csv --utt2spk talkers --out t.csv", code=1)
+    assert set(read().talker) == {"anna"}
+
+
+def test_the_audio_inside_mview_files_is_heard(run_main, measure):
+    audio, phones = read_audio(CORPUS / "small" / "small_001.flac"), [(0.5, 0.6, "T")]
+    Path("in").mkdir()
+    write_mview(Path("in/take.mat"), audio, 16000, {"TT": np.ones((len(audio) // 160, 6))}, 100, "a text", phones)
+    Path("in/damaged.mat").write_bytes(Path("in/take.mat").read_bytes()[:999])
+    np.testing.assert_allclose(read_audio("in/take.mat"), audio, atol=1e-3)
+    said = measure("in --model mini --out t.csv")
+    assert "predicts from the audio" in said and "damaged.mat" in said and read().LA_mean.notna().all()
+    assert "damaged" in run_main("invert", "mini", "in/damaged.mat", "--out", "out", code=1)
+
+
+def test_what_is_no_files_name_gets_a_message(measure):
+    for call in (aaitk.read_ema, aaitk.measure, take().save, lambda name: read_palate(name, [])):
+        with pytest.raises(aaitk.AaitkError, match="NoneType is not a file's name"):
+            call(None)
 
 
 def test_moments_marked_in_mview_are_tokens(measure, run_main):

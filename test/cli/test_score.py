@@ -66,6 +66,15 @@ def run(run_main):
     return run_main
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".mat"])
+def test_a_rebuilt_coil_is_not_scored_as_truth(run, suffix):
+    for name, track in each(moving).items():
+        marks = (track.times >= 1) & (track.times < 2)
+        values = track.values + 20 * np.outer(marks, [channel.startswith("TT") for channel in CHANNELS])
+        Trajectories(np.c_[values, marks], (*CHANNELS, "TT_rebuilt"), track.rate).write(Path("clean", name + suffix))
+    assert figures(aaitk.score(each(predicted), "clean")) == RIGHT
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".npz", ".mat", ".ssff", ".Sound", ".ark"])
 def test_every_format_gives_the_closed_form(run, suffix):
     save("out", each(predicted), suffix)

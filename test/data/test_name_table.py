@@ -79,6 +79,13 @@ def test_spaces_make_columns_only_under_a_header_that_fits(read):
     assert read("a the b\n", "b") == {}
 
 
+def test_a_third_word_never_joins_a_talkers_name_unasked(read):
+    with pytest.raises(AaitkError, match="line 2: 'F' may be part of the talker's name"):
+        read("a anna\nb anna F\n", "a", "b", headings=TALKER)
+    for text in ('a "Anna Lee"\n', "a\tAnna Lee\n", "a,Anna Lee\n"):
+        assert read(text, "a", headings=TALKER) == {"a": "Anna Lee"}
+
+
 def test_an_empty_value_is_not_filled_from_another_column(read):
     assert read("file,text,notes\na,,checked\n", "a") == {"a": ""}
     assert read("a\t\tchecked\nb\tyes\tchecked\n", "a", "b") == {"a": "", "b": "yes"}

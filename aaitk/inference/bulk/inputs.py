@@ -96,8 +96,8 @@ def _utterances(folder: Path) -> Iterator[Input]:
 
 
 def _recordings_under(folder: Path) -> list[Path]:
-    recordings = []
-    for file in all_files(folder):
+    recordings, files = [], all_files(folder)
+    for file in files:
         is_audio = file.suffix.lower() in AUDIO_SUFFIXES
         if is_audio and file.name[0] != ".":
             recordings.append(file)
@@ -108,10 +108,24 @@ def _recordings_under(folder: Path) -> list[Path]:
         elif _begins_like_a_recording(file):
             cause = "it is hidden" if is_audio else "its name does not end like a recording's"
             logger.warning("%s is passed over: %s; to have it read, name the file itself", file, cause)
+    stems = {file.stem for file in recordings}
+    recordings = sorted(recordings + _mview_files(file for file in files if file.stem not in stems))
     if not recordings:
         remedy = "write its wav.scp" if (folder / "utt2spk").exists() else "name the files themselves"
         raise AaitkError(f"{folder} holds no audio files, such as .wav, .flac, .mp3, .m4a or .mp4; {remedy}")
     return recordings
+
+
+def _mview_files(files: Iterable[Path]) -> list[Path]:
+    """Those that hold audio. If some do, the other MATLAB files may be damaged recordings."""
+    if not (matlab := {file for file in files if file.suffix.lower() == ".mat" and file.name[0] != "."}):
+        return []
+    from aaitk.audio.mview import with_audio
+
+    heard = list(with_audio(matlab))
+    if heard and (others := {str(file) for file in matlab.difference(heard)}):
+        logger.warning("Passing over %s: no MVIEW audio can be read there", examples(others))
+    return heard
 
 
 def _begins_like_a_recording(file: Path) -> bool:
