@@ -15,16 +15,15 @@ from aaitk.audio.reading import Reader, duration
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
-from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
+from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.interval import Interval, LabelTier
-from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.io.textgrid import read_every_tier, read_tier
 from aaitk.measures.comparing import Shift
 from aaitk.measures.landmarks import Landmarks
-from aaitk.measures.positions import read_positions
+from aaitk.measures.positions import read_positions, without_rebuilt
 from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
 from aaitk.measures.tokens import Columns, Tokens
@@ -94,7 +93,7 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
     """All is found in the whole recording, so that a part shows the numbers of `aaitk invert` and `aaitk measure`."""
     start, end = recording.start, min(recording.end, duration(recording.audio))
     tiers, phones = _labels(recording, settings)
-    measured = _without_rebuilt(_read(recording.measured, recording.audio)) if recording.measured else None
+    measured = without_rebuilt(_read(recording.measured, recording.audio)) if recording.measured else None
     track, kind, note = _trajectories(recording)
 
     shift = Shift.between(measured, track) if measured else Shift()
@@ -178,17 +177,6 @@ def _read(path: Path, audio: Path) -> Trajectories:
     if abs((end := track.times[-1]) - seconds) > MAX_OVERHANG_S:
         logger.warning("%s ends at %.1f s and the audio at %.1f s; do they belong together?", path, end, seconds)
     return track
-
-
-def _without_rebuilt(track: Trajectories) -> Trajectories:
-    """Where `aaitk clean` estimated a sensor, neither it nor a signal that is made from it was measured."""
-    values = track.values.copy()
-    for marks in (name for name in track.channels if name.endswith(REBUILT_SUFFIX)):
-        for column, name in enumerate(track.channels):
-            sources = TRACT_VARIABLES[name].inputs if name in TRACT_VARIABLES else (name,)
-            if any(source.startswith(marks.removesuffix(REBUILT_SUFFIX)) for source in sources):
-                values[track[marks] > 0, column] = np.nan
-    return replace(track, values=values)
 
 
 def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> tuple[Columns, Columns]:
