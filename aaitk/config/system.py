@@ -159,6 +159,7 @@ class Augmentation(Settings):
     microphone: bool = False  # another gain, and an uneven frequency response
     background: bool = False  # coloured noise or babble
     telephone: bool = False  # nothing above 4 kHz, and often little below 300 Hz
+    rehearse: bool = False  # its targets are what the model in train.init gives for it, as for an unknown talker
 
 
 class TrainSettings(Settings):
@@ -219,6 +220,8 @@ class System(Settings):
             raise ValueError("network.speaker_input needs each speaker's own EMA; set it to false")
         if self.guide and (not self.encoder or self.gvp or self.loss.type == "mdn"):
             raise ValueError("a guide needs an encoder, a loss.type other than mdn, and no gvp; set guide=null")
+        if any(each.rehearse for each in self.augment) and (self.tunes_encoder or self.loss.type == "mdn"):
+            raise ValueError("an altered copy cannot rehearse with loss.type mdn or a tuned encoder; change augment")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("only a frozen encoder can be shared; to tune one, set ensemble=1 and have no classifier")
         return self

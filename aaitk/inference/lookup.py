@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 READY_FOLDER = Path(__file__).resolve().parents[1] / "ready"
 READY = ("general", "mini")
-START_WEIGHTS = ("mini",)  # what `train.init: auto` chooses from
+START_WEIGHTS = ("light_start", "mini")  # what `train.init: auto` chooses from
 HUB_FILE = "model.safetensors"
 CHOICES = f"{', '.join(READY)}, a model file, or hf://OWNER/NAME"
 
@@ -25,7 +25,7 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     name, path = os.fspath(model), Path(model)
     if address := re.fullmatch("hf:/*(.*)", name, re.IGNORECASE):  # a Path keeps only one of the slashes
         return _from_hub(name, address[1])
-    is_ready = name.lower() in READY
+    is_ready = name.lower() in (*READY, *START_WEIGHTS)
     if path.is_file():
         if is_ready:
             logger.warning("Using the file ./%s; rename it if you mean the ready model of that name", name)

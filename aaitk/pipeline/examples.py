@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from aaitk.training.units import Units
 from aaitk.trajectories import unit_of
 
 logger = logging.getLogger(__name__)
+
+Recall = Callable[[Sequence[Example]], Sequence[Example]]
 
 
 class TrainingData:
@@ -88,8 +90,13 @@ class TrainingData:
         earlier = *self.experiment.target_source.earlier_sources(), *(start.model.card.lineage if start else ())
         return tuple(dict.fromkeys([*own, *earlier]))
 
-    def examples(self, set_name: str, augmentations: Sequence[Augmentation] = ()) -> Sequence[Example]:
-        """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one."""
+    def examples(
+        self, set_name: str, augmentations: Sequence[Augmentation] = (), recall: Recall | None = None
+    ) -> Sequence[Example]:
+        """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one.
+
+        `recall` gives the streams that take the place of the measured ones in copies that rehearse.
+        """
         copies = [
             Dataset(self.experiment, set_name, augmentation, learnt_from=True)
             for augmentation in (None, *augmentations)
@@ -127,4 +134,8 @@ class TrainingData:
         times = f" x {len(copies)}" * bool(augmentations)
         logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), times)
         places = [(each, name, window) for each in copies for name in utterances for window in windows(each, name)]
-        return LazySequence(places, read)
+        rehearsed = [number for number, (each, *_) in enumerate(places) if each.dump.augmentation.rehearse]
+        if not (recall and rehearsed):
+            return LazySequence(places, read)
+        replaced = dict(zip(rehearsed, recall(LazySequence([places[n] for n in rehearsed], read)), strict=True))
+        return LazySequence(range(len(places)), lambda number: read(places[number]) | replaced.get(number, {}))

@@ -23,6 +23,7 @@ from aaitk.storage.room import require_room
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import threads_suited_to, tuned_for_training
+from aaitk.training.rehearsal import recalled
 from aaitk.training.start_weights import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
@@ -105,7 +106,8 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
     logger.info("Training a %s %s of %s parameters on %s", system.network.type, role, f"{parameters:,}", worker.device)
 
-    train, valid = data.examples(experiment.train_set, system.augment), data.examples(experiment.valid_set)
+    recall = partial(recalled, start.model, channels=model.channels, device=worker.device) if start else None
+    train, valid = data.examples(experiment.train_set, system.augment, recall), data.examples(experiment.valid_set)
     sample = partial(sample_batches, train, SAMPLED_UTTERANCES, worker.device)
     network.to(worker.device)
     if not start:  # whose weights suit its own statistics

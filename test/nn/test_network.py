@@ -61,7 +61,7 @@ def test_a_second_alone_equals_the_same_batched_with_ten(conf):
 @pytest.mark.parametrize("stride", [2, 3])
 def test_a_strided_network_is_a_plain_one_on_fewer_frames_with_lines_between(stride):
     common = *SMALL, "network.post_filter=false", "network.phone_input=true"
-    plain = disturbed(inverter_of("light", *common, "network.offset_reach=5"))
+    plain = disturbed(inverter_of("light", *common, "network.offset_reach=5", "network.stride=1"))
     strided = inverter_of("light", *common, f"network.offset_reach={5 * stride}", f"network.stride={stride}")
     strided.load_state_dict(plain.state_dict())
     utterances = [streams_of(frames) for frames in (37, 1, 2, 60)]
@@ -77,7 +77,9 @@ def test_a_strided_network_is_a_plain_one_on_fewer_frames_with_lines_between(str
 
 
 def test_an_ensemble_takes_its_two_networks_in_turn_and_averages_them():
-    ensemble = inverter_of("light", *SMALL, "ensemble=3", "second_network.type=blstm", "network.dropout=0.4")
+    ensemble = inverter_of(
+        "light", *SMALL, "ensemble=3", "network.stride=1", "second_network.type=blstm", "network.dropout=0.4"
+    )
     streams = streams_of(30)
     assert [(each.settings.type, each.settings.dropout) for each in ensemble.members] == [
         ("tcn", 0.4),

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from recipe_runs import DEMO, InProcess
+from recipe_runs import DEMO, TINY, InProcess
 from tiny_models import tiny_model
 
 from aaitk.__main__ import main
@@ -14,7 +15,10 @@ from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
+from aaitk.pipeline.examples import TrainingData
+from aaitk.pipeline.plan import Request
 from aaitk.pipeline.start import find_start
+from aaitk.training.rehearsal import recalled
 from aaitk.training.start_weights import started
 
 
@@ -105,3 +109,24 @@ def test_a_recipe_goes_on_from_a_model_whose_content_keys_the_work(work, tmp_pat
     assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
     model.save(start)
     assert "has learnt from large, whom" in work.failure(2, *options, "--split=loso")
+
+
+@pytest.mark.parametrize(("conf", "name"), [("light", "light_start"), ("streaming", "mini")])
+def test_the_small_systems_fit_their_shipped_weights(conf, name):
+    assert find_start("auto", design(conf)).name == name
+
+
+def test_a_copy_that_rehearses_has_the_starts_output_for_an_unknown_talker(work):
+    start = tiny_model("ensemble")
+    options = "augment=[{speed: 0.9}, {rehearse: true}]", "targets.sensors=[TT,TB]"
+    work.stage(2, *(f"--set={each}" for each in options))
+    (experiment,) = Request(DEMO, work.work_dir, str(TINY), options).experiments()
+    channels = experiment.channels
+    recall = partial(recalled, start, channels=channels, device=torch.device("cpu"))
+    examples = TrainingData(experiment, experiment.system).examples("train", experiment.system.augment, recall)
+    measured, slower, rehearsed = (examples[len(examples) * third // 3 - 1] for third in (1, 2, 3))
+    assert [each["speakers"].item() for each in (measured, slower, rehearsed)] == [3, 3, 0]
+    expected = start.network({"features": torch.tensor(measured["features"]), "speakers": torch.tensor([0])})
+    given = rehearsed["targets"]
+    np.testing.assert_allclose(given[:, channels.index("TT_y")], expected["trajectories"][:, 1].detach(), atol=1e-4)
+    assert np.isnan(given[:, channels.index("TB_x")]).all()
