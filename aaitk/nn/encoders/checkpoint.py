@@ -82,7 +82,9 @@ def _read_wave_model(
     transformers: ModuleType, name: str, folder: Path, options: dict[str, Any], depth: int
 ) -> tuple[Architecture, Weights]:
     model_class = getattr(transformers, _MODEL_CLASSES[options["model_type"]])
-    config = model_class.config_class.from_dict(options)
+    # Only the family's own keys: others, such as `attn_implementation`, make transformers fetch code and run it.
+    own_keys = model_class.config_class().to_dict().keys() - transformers.PreTrainedConfig().to_dict().keys()
+    config = model_class.config_class(**{key: options[key] for key in own_keys & options.keys()})
     architecture = _describe_wave_model(config, folder)
     config.num_hidden_layers = min(depth, architecture.layers)
     model, report = model_class.from_pretrained(

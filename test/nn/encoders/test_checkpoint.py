@@ -25,6 +25,14 @@ def test_shards_and_torch_files_give_the_same_encoder(tmp_path, model):
         assert torch.equal(load_encoder(folder)(noise_rows(9)), expected)
 
 
+@pytest.mark.parametrize("choice", [{"attn_implementation": "theirs"}, {"quantization_config": {"theirs": True}}])
+def test_a_config_cannot_choose_code_for_transformers_to_load(tmp_path, choice):
+    save_tiny_encoder(tmp_path, "hubert")
+    expected, config = load_encoder(tmp_path)(noise_rows(40)), tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | choice))
+    torch.testing.assert_close(load_encoder(tmp_path)(noise_rows(40)), expected)
+
+
 def test_a_torch_file_runs_no_code(tmp_path, model):
     class MakesFile:
         def __reduce__(self):
