@@ -67,7 +67,7 @@ def read(folder: Path) -> Iterator[Utterance]:
         recording = _read_recording(path)
         length = min(len(recording.positions) / RATE, duration(audio) - recording.start)
         if length <= 0:
-            raise AaitkError(f"{audio} ends before its EMA begins, at {recording.start:g} s; fetch it again")
+            raise AaitkError(f"{audio} ends before its EMA begins, at {recording.start:g} s; remove {path}")
         sweep = Sweep("SPIRE EMA", split_matrix(path, recording.positions, 2))
         yield Utterance(
             corpus=CORPUS,
@@ -94,7 +94,7 @@ def _read_recording(path: Path) -> Recording:
         phones = [Interval(*span, arpabet(str(label))) for span, label in zip(edges, content["phonemes"], strict=True)]
     except (LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise AaitkError(f"{path} is not laid out as SPIRE EMA's files are ({cause}); fetch it again") from error
+        raise AaitkError(f"{path} is not laid out as SPIRE EMA's files are ({cause}); remove it") from error
     return Recording(positions, standardised, start, phones)
 
 

@@ -21,8 +21,6 @@ MAX_BYTES = 1 << 26
 class _Dtype:
     def __init__(self, code: str, *_: object) -> None:
         self.value = np.dtype(code)
-        if self.value.kind not in "biufU":
-            raise pickle.UnpicklingError("it holds an array of something other than numbers or text")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.value = self.value.newbyteorder(state[1])
@@ -34,7 +32,16 @@ class _Array:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         _, shape, dtype, by_column, content = state
-        self.value = np.frombuffer(content, dtype.value).reshape(shape, order="F" if by_column else "C")
+        if isinstance(content, list):  # of Python objects, such as strings, and always by row
+            self.value = np.fromiter(map(_plain, content), object).reshape(shape)
+        else:  # numpy refuses to make objects from bytes
+            self.value = np.frombuffer(content, dtype.value).reshape(shape, order="F" if by_column else "C")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.value if isinstance(value, _Array) else value
 
 
 _STAND_INS: dict[str, Callable[..., object]] = {
@@ -62,6 +69,6 @@ def read_torch_pickle(path: Path) -> dict[str, Any]:
             if member.file_size > MAX_BYTES:
                 raise pickle.UnpicklingError(f"it is over {MAX_BYTES >> 20} MiB")
             content = _Unpickler(io.BytesIO(archive.read(member))).load()
-        return {key: value.value if isinstance(value, _Array) else value for key, value in content.items()}
+        return {key: _plain(value) for key, value in content.items()}
     except Exception as error:  # a damaged pickle may raise anything
         raise AaitkError(f"{path} cannot be read as arrays and lists ({error}); get it from its publisher") from error

@@ -14,9 +14,10 @@ def test_arrays_and_lists_come_back_as_they_were_saved(tmp_path):
     matrix = np.random.default_rng(0).normal(size=(5, 3))
     arrays = {"rows": matrix, "columns": np.asfortranarray(matrix), "swapped": matrix.astype(">f4")}
     arrays |= {"empty": matrix[:0], "text": np.array(["aa", "sil"]), "whole": np.arange(3, dtype=np.int16)}
-    torch.save(arrays | {"list": [np.int64(3), 4, "a", np.float32(0.5)]}, tmp_path / "a.pt")
+    arrays["labels"] = np.asfortranarray(np.array([["aa", "b"], ["sil", 1]], object))
+    torch.save(arrays | {"list": [np.int64(3), 4, "a", np.float32(0.5), np.array(7)]}, tmp_path / "a.pt")
     content = read_torch_pickle(tmp_path / "a.pt")
-    assert content.pop("list") == [3, 4, "a", 0.5]
+    assert content.pop("list") == [3, 4, "a", 0.5, 7]
     assert content.keys() == arrays.keys()
     for name, array in arrays.items():
         np.testing.assert_array_equal(content[name], array, strict=True)
@@ -40,7 +41,13 @@ def test_a_file_that_would_run_code_runs_none(tmp_path):
     assert mark.exists()
 
 
-@pytest.mark.parametrize("content", [{"a": np.array([None])}, {"a": torch.ones(2)}, [1, 2]])
+class ObjectsFromBytes:
+    def __reduce__(self):
+        rebuild, arguments, state = np.array([None]).__reduce__()
+        return rebuild, arguments, (*state[:4], bytes(8))
+
+
+@pytest.mark.parametrize("content", [{"a": ObjectsFromBytes()}, {"a": torch.ones(2)}, [1, 2]])
 def test_anything_but_a_dict_of_plain_data_is_refused(tmp_path, content):
     torch.save(content, tmp_path / "a.pt")
     with pytest.raises(AaitkError, match=r"a\.pt cannot be read"):
