@@ -89,7 +89,7 @@ def _imports(text: str, package: str) -> Iterator[str]:
 def _named(text: str, module: Path, root: Path) -> Iterator[Path]:
     """Data files whose name ends a string; and below the module's folder, those whose suffix or subfolder does."""
     text = text.replace("'", '"')
-    for file in _data_files(root):
+    for file in _data_files(root) if root.is_dir() else _around(module, text):
         signs = [f'{start}{file.name}"' for start in '"/']
         if file.is_relative_to(module.parent):
             signs += [f'{start}{file.suffix}"' for start in '"*}' if file.suffix]
@@ -98,12 +98,24 @@ def _named(text: str, module: Path, root: Path) -> Iterator[Path]:
             yield file
 
 
+def _around(module: Path, text: str) -> Iterator[Path]:
+    """A lone module may lie in a home or work directory, so only the subfolders that it names are searched."""
+    for path in module.parent.iterdir():
+        if path.is_dir() and any(f'"{path.name}{end}' in text for end in '"/'):
+            yield from _data_files(path)
+        elif _is_data(path):
+            yield path
+
+
 @cache
 def _data_files(root: Path) -> list[Path]:
-    """All of a package's, or those beside a lone module."""
-    files, is_package = [], root.is_dir()
-    for folder, subfolders, names in os.walk(root if is_package else root.parent):
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(root):
         skipped = ("__pycache__", *(RECIPES if Path(folder) == PACKAGE else ()))
-        subfolders[:] = [name for name in subfolders if is_package and name[0] != "." and name not in skipped]
-        files += [Path(folder, name) for name in names if name[0] != "." and not name.endswith(".py")]
-    return [file for file in files if file.is_file()]
+        subfolders[:] = [name for name in subfolders if name[0] != "." and name not in skipped]
+        files += filter(_is_data, (Path(folder, name) for name in names))
+    return files
+
+
+def _is_data(path: Path) -> bool:
+    return path.name[0] != "." and path.suffix != ".py" and path.is_file()

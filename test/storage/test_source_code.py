@@ -56,6 +56,15 @@ def test_the_key_changes_with_the_helpers_and_data_files_that_are_used_and_no_ot
     assert (code_key("mine.types.plug_in") != before) == (name in USED)
 
 
+@pytest.mark.parametrize(("name", "is_used"), [("tables/deep/a.bin", True), ("b.npy", True), ("exp/b.npy", False)])
+def test_a_lone_file_is_keyed_with_the_subfolders_that_it_names(edit, name, is_used):
+    edit("lone.py", 'FILES = HERE / "tables/deep/a.bin", HERE / "b.npy"\n')
+    edit(name)
+    before = code_key("lone")
+    edit(name)
+    assert (code_key("lone") != before) == is_used
+
+
 def test_what_is_left_out_is_not_followed(edit):
     before = code_key("mine.types.plug_in", leaving_out=("mine.tools",))
     edit("mine/tools/deeper.py")
