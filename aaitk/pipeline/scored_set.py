@@ -65,7 +65,8 @@ class ScoredSet:
             if (deviations := self.deviations(utterance)) is None:
                 return None
             errors = np.abs(np.subtract(*self.pair(utterance, self.strict)))
-            inside, known = inside + (errors <= Z_90 * deviations).sum(), known + np.isfinite(errors).sum()
+            inside += (errors <= Z_90 * deviations).sum()
+            known += np.isfinite(errors + deviations).sum()  # a borrowed channel has no bars
         return float(inside / known)
 
     @cached_property
