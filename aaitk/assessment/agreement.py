@@ -27,8 +27,12 @@ LEAST_SLACK_S, MOST_SLACK_S, SLACK_SHARE = 0.05, 0.5, 0.15
 # On STEM-E2VA, a model's mean positions lie 0.5 to 2 mm from a training speaker's. The typical mouth lies 3.3 mm or
 # more from any of eight talkers'.
 SAME_MOUTH_MM, FAR_MM, FAR_SHARE = 3.0, 10.0, 0.1
-Z_MEAN, Z_DEVIATION = 1.5, 1.5  # root mean squares over channels; real sensors lie 10 mm and more apart
+Z_MEAN, Z_DEVIATION = 1.5, 1.5  # root mean squares over channels
+LEAST_SPAN_MM = 10  # between the two sensors that lie furthest apart
+MILLIMETRES, Z_SCORES, CENTIMETRES = "millimetres", "z-scores", "centimetres"
 REVERSED_PCC = 0.2
+LAGS = np.arange(-25, 26) * 0.02  # seconds
+CLEAR_GAIN = 0.1  # of PCC
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,43 @@ def _read_at(track: Trajectories, times: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+class Timing:
+    """Whether the predictions would fit far better on another clock. Then their rate or their start is wrong."""
+
+    RECORDINGS, FRAMES = 10, 1000  # it looks at the start of the first few
+
+    def __init__(self) -> None:
+        self._pccs: list[list[float]] = []  # for each recording: stretched to the EMA's length, then at each lag
+        self._rates: list[float] = []  # that would make it as long as its EMA
+
+    def add(self, predicted: Trajectories, measured: Trajectories) -> None:
+        names = [name for name in MIDSAGITTAL if name in predicted.channels and name in measured.channels]
+        if not names or len(self._pccs) == self.RECORDINGS:
+            return
+        times = measured.times[:: max(1, round(measured.rate / FRAME_RATE))][: self.FRAMES]
+        predicted, measured = (
+            replace(each, values=np.column_stack([each[name] for name in names])) for each in (predicted, measured)
+        )
+        stretch, targets = _seconds(predicted) / _seconds(measured), _read_at(measured, times)
+        guesses = np.stack([_read_at(predicted, own) for own in (times * stretch, *np.add.outer(LAGS, times))])
+        pair = np.ma.masked_invalid([guesses + 0 * targets, targets + 0 * guesses])  # (2, clocks, frames, channels)
+        z = (pair - pair.mean(axis=2, keepdims=True)) / pair.std(axis=2, keepdims=True)
+        self._pccs.append((z[0] * z[1]).mean(axis=(1, 2)).filled(0).tolist())
+        self._rates.append(predicted.rate * stretch)
+
+    def better_clock(self) -> str | None:
+        if not self._pccs:
+            return None
+        stretched, *lagged = np.mean(self._pccs, axis=0)
+        as_given, best = lagged[len(LAGS) // 2], max(lagged)
+        if max(stretched, best) < as_given + CLEAR_GAIN:
+            return None
+        if stretched > best:
+            return f"at about {np.median(self._rates):.0f} frames a second"
+        lag = LAGS[np.argmax(lagged)]
+        return f"about {abs(lag):.2f} s {'earlier' if lag > 0 else 'later'}"
+
+
 def channels_in_mean(recordings: Sequence[Sequence[str]], chosen: Sequence[str]) -> list[str]:
     """From each recording's channels. Many corpora have no jaw, so it counts only if all recordings have it."""
     present = list(dict.fromkeys(name for own in recordings for name in own))
@@ -135,16 +176,26 @@ class Agreements:
         """(recordings,) mm between the two sides' mean positions, as a root mean square over channels."""
         return np.sqrt(mean_of_known(np.array([np.subtract(*each.means) for each in self._positions]) ** 2, 1))
 
-    def sides_in_z_scores(self) -> list[str]:
+    def units(self) -> list[str]:
+        """What each side's values look like."""
         means = np.array([each.means for each in self._positions])  # (recordings, sides, channels)
         deviations = np.array([(each.scores.predicted_sd, each.scores.measured_sd) for each in self._positions])
         centre, spread = (np.sqrt(mean_of_known(mean_of_known(each**2, 0), 1)) for each in (means, deviations))
-        is_z = (centre < Z_MEAN) & (spread < Z_DEVIATION)
-        return [side for side, own in zip(("predictions", "measurements"), is_z, strict=True) if own]
+        units = []
+        for side, places in enumerate(mean_of_known(means, 0)):
+            axes = [places[self._on_axis(axis) & np.isfinite(places)] for axis in "xy"]
+            is_tiny = min(map(len, axes)) > 1 and np.hypot(*map(np.ptp, axes)) < LEAST_SPAN_MM
+            small_unit = Z_SCORES if centre[side] < Z_MEAN else CENTIMETRES if is_tiny else MILLIMETRES
+            units.append(small_unit if spread[side] < Z_DEVIATION else MILLIMETRES)
+        return units
+
+    def _on_axis(self, axis: str) -> np.ndarray:
+        return np.array([name.endswith(f"_{axis}") for name in self._positions[0].channels])
 
     def why_no_rmse(self) -> str | None:
-        if sides := self.sides_in_z_scores():
-            return f"the {' and the '.join(sides)} look like z-scores, not millimetres"
+        for side, unit in zip(("predictions", "measurements"), self.units(), strict=True):
+            if unit != MILLIMETRES:
+                return f"the {side} look like {unit}, not millimetres"
         if any(each.is_typical for each in self._positions):
             return "the predictions are in a typical mouth, not in the talker's own"
         offsets, by_talker = self.offsets, defaultdict(list)
@@ -159,14 +210,15 @@ class Agreements:
             )
         return None
 
-    def has_x_reversed(self) -> bool:
-        """Whether every sensor moves forward when it should move back, though it moves up and down rightly."""
+    def is_reversed(self, axis: str) -> bool:
+        """Whether every sensor moves the wrong way along this axis, though they move rightly along the other."""
         pcc = mean_of_known(np.array([each.scores.pcc for each in self._positions]), 0)
-        x, y = (pcc[[name.endswith(f"_{axis}") for name in self._positions[0].channels]] for axis in "xy")
-        return bool(len(x) > 1 and len(y) and x.max() < 0 and x.mean() < -REVERSED_PCC and y.mean() > REVERSED_PCC)
+        own, other = pcc[self._on_axis(axis)], pcc[self._on_axis("y" if axis == "x" else "x")]
+        goes_against = len(own) > 1 and own.max() < 0 and own.mean() < -REVERSED_PCC
+        return bool(goes_against and len(other) and other.mean() > REVERSED_PCC)
 
     def summary(self, with_rmse: bool) -> tuple[Summary, dict[str, RecordingScore]]:
-        """Without RMSE, every figure of it is NaN; and so are the ratios, if only one side is in z-scores."""
+        """Without RMSE, every figure of it is NaN; and so are the ratios, if the sides differ in their unit."""
         scores, talkers, rows = {}, {}, {}
         for recording, own in self._all.items():
             key = recording.name if recording.name not in rows else str(recording)
@@ -175,6 +227,6 @@ class Agreements:
             rmse, pcc = utterance_accuracy(scores[key], range(len(self.in_mean)))
             rows[key] = RecordingScore(rmse=rmse, pcc=pcc, talker=talkers[key], text=recording.text or key)
         summary = summarise(scores, talkers, self.channels, self.in_mean)
-        if not with_rmse and len(self.sides_in_z_scores()) == 1:
+        if not with_rmse and len(set(self.units())) > 1:
             summary = summary.model_copy(update=dict.fromkeys(("range_ratio", "peak_velocity_ratio"), np.nan))
         return summary, rows

@@ -85,7 +85,8 @@ class Pairing(Generic[Content, Other]):
 def paired(ours: Sequence[Recording[Content]], theirs: Sequence[Recording[Other]]) -> Pairing[Content, Other]:
     """By a name that only one recording on each side has. At most one of the two may drop its speaker for that."""
     found: Pairing[Content, Other] = Pairing()
-    folders = {_folder(each) for each in ours} & {_folder(each) for each in theirs} - {""}
+    owners = _owners([*ours, *theirs])
+    our_owners, their_owners = ({name for each in side for name in owners[each]} for side in (ours, theirs))
     for our_names, their_names in (
         ("spellings", "spellings"),
         ("spellings", "without_speaker"),
@@ -96,10 +97,12 @@ def paired(ours: Sequence[Recording[Content]], theirs: Sequence[Recording[Other]
         for recording in (each for each in ours if each not in found.pairs):
             for name in filter(there.__contains__, getattr(recording, our_names)):
                 other, *more = there[name]
-                homes = {_folder(recording), _folder(other)}
+                # An owner that one of the two lacks, though other recordings on its side have it.
+                own, others = owners[recording], owners[other]
+                are_strangers = (own - others) & their_owners or (others - own) & our_owners
                 if more or len(here[name]) > 1:
                     found.ambiguous.add(recording)
-                elif other not in taken and not (len(homes) > 1 and "" not in homes and homes & folders):
+                elif other not in taken and not are_strangers:
                     found.pairs[recording] = other
                     taken.add(other)
                     break
@@ -107,8 +110,16 @@ def paired(ours: Sequence[Recording[Content]], theirs: Sequence[Recording[Other]
     return found
 
 
-def _folder(recording: Recording[Content]) -> str:
-    return recording.file.absolute().parent.name if recording.file else ""
+def _owners(recordings: Sequence[Recording]) -> dict[Recording, set[str]]:
+    """What may name each one's talker: the start of its name, and its nearest folders, unless all lie in them."""
+    folders = {each: each.file.absolute().parents if each.file else () for each in recordings}
+    common = set.intersection(*map(set, folders.values())) if folders else set()
+    owners = {}
+    for each, above in folders.items():
+        start = _key(each.file.stem if each.file else each.name).split("-")[:-1][:1]
+        names = each.talker, *start, *(folder.name for folder in above[:2] if folder not in common)
+        owners[each] = {_key(name) for name in names if name}
+    return owners
 
 
 def _index(recordings: Iterable[Recording[Content]], kind: str) -> dict[str, list[Recording[Content]]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from aaitk.assessment.agreement import Agreement, Agreements, channels_in_mean
+from aaitk.assessment.agreement import Agreement, Agreements, Timing, channels_in_mean
 from aaitk.assessment.matrices import MatrixLayout, channel_names
 from aaitk.assessment.places import PlaceTokens, labels_in
 from aaitk.assessment.predicting import predictions, spoilt_predictions, ways_to_spoil
@@ -176,7 +176,7 @@ class Scorer:
             figures["spoilt"] = {}
             for condition, spoil in ways_to_spoil(other_speech).items():
                 spoilt = spoilt_predictions(self.model, sources, settings.speaker, condition, spoil)
-                summary, _ = self._agreements(spoilt, None).summary(figures["why_no_rmse"] is None)
+                summary, _ = self._agreements(spoilt).summary(figures["why_no_rmse"] is None)
                 figures["spoilt"][condition] = Accuracy(rmse=summary.rmse, pcc=summary.pcc)
         result = Assessment(
             **figures,
@@ -193,8 +193,14 @@ class Scorer:
         return result
 
     def _against_ema(self, outcomes: Iterable[Outcome]) -> dict[str, Any]:
-        found = self._agreements(outcomes, self.tokens)
-        if not (self.model or self.settings.forward) and found.has_x_reversed():
+        timing = Timing()
+        found = self._agreements(outcomes, self.tokens, timing)
+        if clock := timing.better_clock():
+            remedy = "check that audio and EMA start together" if self.model else "check their rate and start"
+            logger.warning("The predictions are scored as they are, but fit the EMA far better %s; %s", clock, remedy)
+        if found.is_reversed("y"):
+            logger.warning("Every y channel of %s goes against the EMA; y must point up on both sides", self.names[0])
+        if not (self.model or self.settings.forward) and found.is_reversed("x"):
             raise AaitkError(
                 f"every x channel of {self.names[0]} goes against the EMA, so its x seems to point backward; "
                 "give --forward=-x to turn it, or --forward=x to score it as it is"
@@ -203,7 +209,9 @@ class Scorer:
         summary, rows = found.summary(why is None)
         return dict(summary) | {"why_no_rmse": why, "by_recording": rows}
 
-    def _agreements(self, outcomes: Iterable[Outcome], tokens: PlaceTokens | None) -> Agreements:
+    def _agreements(
+        self, outcomes: Iterable[Outcome], tokens: PlaceTokens | None = None, timing: Timing | None = None
+    ) -> Agreements:
         targets, found = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}
         for recording, predicted in self._usable(outcomes):
             try:
@@ -212,6 +220,8 @@ class Scorer:
             except (AaitkError, OSError) as error:
                 self._leave_out(recording, error)
                 continue
+            if timing:
+                timing.add(predicted, measured)
             if tokens:
                 shared = [name for name in found[recording].channels if name in measured.channels]
                 tokens.add(recording, [predicted, measured], shared)

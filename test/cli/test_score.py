@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from ema_corpus import data_directory, demo_speaker
 from scipy.io import savemat
+from scipy.ndimage import gaussian_filter1d
 from tiny_models import CORPUS, save_tiny_model, tiny_model
 
 import aaitk
@@ -123,6 +124,15 @@ def test_talkers_who_read_the_same_list_are_told_apart_by_their_folders(run):
     assert aaitk.score("out", "lab").not_measured == ["out/anna/extra.csv"]
 
 
+@pytest.mark.parametrize("prediction", ["anna-{}", "anna/{}", "anna/csv/{}"])
+@pytest.mark.parametrize("measurement", ["{}/{}", "{}/pos/{}", "{}-{}"])
+def test_a_prediction_whose_ema_is_missing_is_not_given_another_talkers(run, prediction, measurement):
+    save("out", {prediction.format(name): predicted() for name in ("one", "two")})
+    save("lab", {measurement.format(*own): moving() for own in (("anna", "one"), ("ben", "two"))})
+    result = aaitk.score("out", "lab")
+    assert (result.utterances, result.not_measured) == (1, [f"out/{prediction.format('two')}.csv"])
+
+
 def test_a_known_corpus_is_read_in_its_own_layout(run):
     raw = np.zeros((1000, 7, 6))
     for place, sensor in {0: "UL", 1: "LL", 4: "TD", 5: "TB", 6: "TT"}.items():
@@ -176,6 +186,28 @@ def test_an_x_that_points_backward_is_noticed(run):
     assert "--forward=-x" in run("score", "sparc", "ema", "--channels", "sparc", code=1)
     pccs = [aaitk.score("sparc", "ema", channels="sparc", forward=forward).pcc for forward in ("-x", "x")]
     assert pccs == pytest.approx([0.5, 0], abs=0.01)
+
+
+def test_a_y_that_points_down_is_noticed(run):
+    save_as_sparc(lambda z: z * ([1, -1] * 6))
+    assert "y must point up" in run("score", "sparc", "ema", "--channels", "sparc")
+
+
+def test_a_wrong_rate_or_start_that_the_lengths_allow_is_noticed(caplog):
+    wander = gaussian_filter1d(np.random.default_rng(0).standard_normal((300, len(CHANNELS))), 4, axis=0)
+    measured = Trajectories((PLACES + 10 * wander).astype(np.float32), CHANNELS, 100)
+    aaitk.score(measured, measured)
+    assert "far better" not in caplog.text
+    for wrong, clock in (({"rate": 112}, "about 100 frames a second"), ({"start": 0.1}, "about 0.10 s earlier")):
+        aaitk.score(replace(measured, **wrong), measured)
+        assert clock in caplog.text
+
+
+def test_centimetres_are_not_taken_for_millimetres():
+    in_cm, measured_in_cm = (replace(own, values=own.values / 10 + 5) for own in (predicted(), moving()))
+    both, one = (aaitk.score(in_cm, measured) for measured in (measured_in_cm, moving()))
+    assert "look like centimetres" in both.why_no_rmse and both.range_ratio == pytest.approx(0.5, abs=0.01)
+    assert np.isnan([both.rmse, one.range_ratio]).all()
 
 
 def test_rmse_is_given_only_in_the_talkers_own_mouth():
