@@ -18,6 +18,7 @@ from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
 from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, STANDARD_SENSORS, check_size
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_key, read_csv, read_praat_sound
+from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories, column_names
 
 OUR_CHANNELS = [f"{sensor}_{axis}" for sensor in STANDARD_SENSORS for axis in "xyz"]
@@ -109,11 +110,15 @@ def _stored(path: Path, recording: str) -> _Stored | None:
         header, columns = read_ssff(path)
         values = np.hstack(list(columns.values()))
         return _Stored(header.start + np.arange(len(values)) / header.rate, values, tuple(columns))
-    if suffix == ".csv":
+    if suffix in (".parquet", ".scp"):
+        raise AaitkError(f"{path} is for many recordings; give the file of one, as `aaitk invert --out` writes it")
+    if suffix in (".csv", ".tsv", ".txt"):
         with suppress(AaitkError):
             times, values, typed = read_csv(path)
             names = tuple(SPELLINGS.get(plain_name(name), name) for name in typed)
-            if all(name in OUR_CHANNELS or not COORDINATE.fullmatch(name) for name in names):
+            is_standard = all(name in OUR_CHANNELS or not COORDINATE.fullmatch(name) for name in names)
+            has_error_bars = any(name + DEVIATION_SUFFIX in names for name in names)
+            if is_standard or has_error_bars or was_written_by("invert", path):
                 return _Stored(times, values, names)
     return None
 

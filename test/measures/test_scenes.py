@@ -45,6 +45,12 @@ def test_every_format_gives_its_values_times_and_error_bars(take, tmp_path, suff
     assert scene.kind == "predicted" and ("anna" in scene.note) == (suffix in (".npz", ".mat"))
 
 
+def test_a_table_with_any_sensor_keeps_its_further_columns(take, tmp_path):
+    (tmp_path / "a.txt").write_text("time_s\tV_x\tV_y\tLA\tV_y_sd\n0\t1\t2\t3\t4\n1\t1\t2\t3\t4\n")
+    scene = scene_of(take, trajectories=tmp_path / "a.txt")
+    assert scene.channels[:3] == ["V_x", "V_y", "LA"] and scene.deviation[0, 1] == 4
+
+
 @pytest.mark.parametrize("name", ["own.Sound", "own.ark"])
 def test_a_format_without_names_needs_their_list(take, tmp_path, name):
     Trajectories(np.ones((200, 2), np.float32), ("TT_x", "TT_y"), 100).write(tmp_path / name)
