@@ -287,7 +287,7 @@ def _estimated_roof(tongue: np.ndarray, wall: float) -> np.ndarray:
 def _domed(roof: np.ndarray) -> np.ndarray:
     """With its dents raised, behind the ridge of the gum. No point is lowered."""
     height = roof.imag.copy()
-    for first in [1] * 3 + [len(roof) // 5] * 25:
+    for first in [1] * 3 + [max(1, len(roof) // 5)] * 25:
         height[first:-1] = np.maximum(height[first:-1], (height[first - 1 : -2] + height[first + 1 :]) / 2)
     return roof.real + 1j * height
 
