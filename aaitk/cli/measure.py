@@ -92,7 +92,9 @@ def run(args: argparse.Namespace) -> int:
     _check_outputs(args)
     given: dict[str, Any] = vars(args) | ({} if args.long or args.figure else {"points": 0})
     settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
-    takes = Takes(args.inputs, args.textgrids, args.utt2spk, args.model, args.device, args.speaker, args.channel)
+    takes = Takes(
+        args.inputs, args.textgrids, args.utt2spk, args.model, args.device, args.speaker, args.channel, args.palate
+    )
     study, chosen = Study(takes, settings), channel_sources(args.channel)
     grids = {each: args.landmarks / f"{each.name}.landmarks.TextGrid" for each in takes.inputs if args.landmarks}
     outputs: list[Path | tuple[Path, list[Source]]] = [each for each in (args.out, args.long, args.figure) if each]

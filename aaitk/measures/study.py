@@ -124,7 +124,7 @@ def measure(
         raise AaitkError("there is nothing to measure; give a file or a folder")
     folder, talkers = (as_path(each) if each else None for each in (textgrids, utt2spk))
     chosen = Settings(**settings)
-    takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel)
+    takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel, chosen.palate)
     study = Study(takes, chosen)
     for _, outcome in study.outcomes():
         if isinstance(outcome, AaitkError):

@@ -1,6 +1,7 @@
 """What is to be measured: trajectory files, EMA files, data directories or audio, each with its talker and labels."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,7 @@ class Takes:
         device: str = "cpu",
         speaker: str | None = None,
         channel: int | None = None,
+        palate: str | os.PathLike[str] | None = None,
     ) -> None:
         if missing := [path for path in [*paths, textgrids] if path and not path.exists()]:
             raise AaitkError(f"there is no file or folder {missing[0]}; check the name")
@@ -59,8 +61,9 @@ class Takes:
         self._textgrid = textgrids if textgrids and textgrids.is_file() else None
         self._textgrids = TextGrids(None if self._textgrid else textgrids)
         self._given = [*paths, *filter(None, [utt2spk])]
+        self._no_speech = {Path(each).resolve() for each in (utt2spk, palate) if each}
         heard = {path for path in paths if model and (_has_audio(path) or _has_mview_audio(path))}
-        found = {path: [] if path in heard else self._positions_in(path, utt2spk) for path in paths}
+        found = {path: [] if path in heard else self._positions_in(path) for path in paths}
         if any(found.values()):
             if audio := [path for path, own in found.items() if not own]:
                 raise AaitkError(f"{audio[0]} holds no trajectories, as other inputs do; measure audio on its own")
@@ -158,7 +161,7 @@ class Takes:
         is_archived = not (self._inversion or take.directory or isinstance(take.source, Path))
         return self._beside(Path(take.source).parent).of(take) if is_archived and not found else found
 
-    def _positions_in(self, path: Path, utt2spk: Path | None) -> list[Input]:
+    def _positions_in(self, path: Path) -> list[Input]:
         if (path / "ema.scp").is_file():
             locations = self._data(path).tables["ema.scp"]
             keys = self._data(path).utterances
@@ -173,7 +176,7 @@ class Takes:
         files = [
             file for file in sorted(files) if not (file.name.endswith(CHANNELS) or was_written_by("measure", file))
         ]
-        takes = find_inputs(file for file in files if not (utt2spk and file.samefile(utt2spk)))
+        takes = find_inputs(file for file in files if file.resolve() not in self._no_speech)
         if not any(map(self._label_file, takes)) and (path / ARCHIVE).is_file():
             return self._entries(path / ARCHIVE)
         # A long table from `aaitk invert` may lie among the recordings. It has no labels of its own.

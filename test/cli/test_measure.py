@@ -237,6 +237,16 @@ def test_the_audio_inside_mview_files_is_heard(run_main, measure):
     assert "damaged" in run_main("invert", "mini", "in/damaged.mat", "--out", "out", code=1)
 
 
+def test_a_trace_among_the_recordings_is_no_recording(measure):
+    Path("in").mkdir()
+    shutil.copyfile(CORPUS / "small" / "small_001.csv", "in/take.csv")
+    track = aaitk.read_ema("in/take.csv")
+    write_textgrid(Path("in/take.TextGrid"), {"phones": [Interval(0.5, 0.6, "t")]})
+    points = palate_from_tongue([track]).points
+    np.savetxt("in/palate.txt", np.c_[points, 0 * points[:, 0]])
+    assert "in 1 of 1 recording" in measure("in --palate in/palate.txt --out t.csv")
+
+
 def test_what_is_no_files_name_gets_a_message(measure):
     for call in (aaitk.read_ema, aaitk.measure, take().save, lambda name: read_palate(name, [])):
         with pytest.raises(aaitk.AaitkError, match="NoneType is not a file's name"):
