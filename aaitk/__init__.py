@@ -35,17 +35,19 @@ _MODULES = {
 }
 
 
-def load(path: str | os.PathLike[str], device: str = "cpu") -> "Model":
+def load(path: str | os.PathLike[str], device: str = "cpu", *, int8: bool | None = None) -> "Model":
     """Open a model, whose `invert` turns a recording into trajectories.
 
     Args:
         path: `general`, `mini`, `hf://OWNER/NAME`, the model.safetensors that training wrote, or an export.
         device: where its network runs: `cpu`, `cuda` (or `cuda:N`), or `mps` for Apple's GPU.
+        int8: whether to invert with 8-bit products, which is quicker and a little less exact. It is for the CPU, where
+            it is the default for `general` alone.
     """
     from aaitk.inference.lookup import find_model
     from aaitk.inference.model import Model
 
-    model = Model.load(find_model(path), device)
+    model = Model.load(find_model(path), device, int8=int8)
     model.card.warn_if_synthetic()
     return model
 

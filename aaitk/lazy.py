@@ -1,5 +1,6 @@
 """Reading items when they are asked for, or just before, so that a corpus need not fit in memory."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,10 @@ class LazySequence(Sequence[Item]):
 
     def __getitem__(self, index: int) -> Item:  # type: ignore[override]
         return self.read(self.keys[index])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def started_ahead(

@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> None:
     from aaitk.data.directory import DataDir
     from aaitk.ema.palate import read_palate, stored_palate
     from aaitk.inference.card import Source
-    from aaitk.inference.model import EXPORTED_SUFFIX, Model
+    from aaitk.inference.exported import EXPORTED_SUFFIX
+    from aaitk.inference.model import Model
     from aaitk.training.adaptation import adapt
     from aaitk.training.one_speaker import read_speaker
     from aaitk.training.process import tuned_for_training

@@ -60,6 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_overwrite(parser)
     add_device(parser)
+    parser.add_argument(
+        "--int8",
+        action=argparse.BooleanOptionalAction,
+        help="8-bit products on the CPU: quicker, a little less exact (default: for general alone)",
+    )
     add_channel(parser)
     add_error_bars(parser)
     add_mouth(parser)

@@ -16,7 +16,7 @@ from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.io.text import read_text
-from aaitk.launch.local import usable_cores
+from aaitk.lazy import usable_cores
 from aaitk.nn.encoders.source import fetch
 from aaitk.pipeline.comparison import Comparison
 from aaitk.pipeline.distillation import teacher_of, with_pupils

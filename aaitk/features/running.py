@@ -28,6 +28,7 @@ class RunningLevel:
         self._start = self._level = start
         self._mean, self._speech_frames, self._frames_since_silence = 0.0, 0, 0
         self._background: deque[float] = deque(maxlen=BACKGROUND_FRAMES)
+        self._quietest = np.inf
 
     def hear(self, power: float, tensor: Any = None) -> tuple[float, bool]:
         """The level once the next frame is counted, and whether that frame is speech.
@@ -37,8 +38,11 @@ class RunningLevel:
         self._frames_since_silence = self._frames_since_silence + 1 if power > SILENT_POWER else 0
         if self._frames_since_silence <= OVERLAPPING_FRAMES:  # digital silence says nothing of the room's noise
             return self._level, False
+        is_quietest_leaving = len(self._background) == BACKGROUND_FRAMES and self._background[0] == self._quietest
         self._background.append(power)
-        if power < ABOVE_BACKGROUND * min(self._background):
+        if is_quietest_leaving or power < self._quietest:
+            self._quietest = min(self._background) if is_quietest_leaving else power
+        if power < ABOVE_BACKGROUND * self._quietest:
             return self._level, False
         self._speech_frames += 1
         counted = min(power if tensor is None else tensor, CLICK_LIMIT * self._level)
@@ -59,13 +63,14 @@ class RunningCmvn:
 
         `xp` is numpy, or torch where these and the starting statistics are tensors.
         """
-        so_far = []
-        for row, is_speech in zip(xp.concatenate([features, features**2], axis=1), speech, strict=True):
-            if is_speech:
-                self._weight = min(self._weight + 1, CMVN_MEMORY)
-                self._moments = self._moments + (row - self._moments) / self._weight
-            so_far.append(self._moments)
-        mean, mean_square = xp.concatenate(so_far).reshape(len(so_far), 2, -1).swapaxes(0, 1)
+        weights = np.minimum(self._weight + np.cumsum(speech), CMVN_MEMORY)
+        # Each frame of speech moves the moments towards its own, by its share. This is that recursion in closed form.
+        shares = (speech / weights)[:, None]
+        left = np.cumprod(1 - shares, axis=0)
+        added = xp.concatenate([features, features**2], axis=1) * xp.asarray(shares / left)
+        so_far = xp.asarray(left) * (self._moments + added.cumsum(0))
+        self._weight, self._moments = weights[-1], so_far[-1]
+        mean, mean_square = so_far[:, : features.shape[1]], so_far[:, features.shape[1] :]
         return (features - mean) / xp.sqrt((mean_square - mean**2).clip(cmvn.VARIANCE_FLOOR, None))
 
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import tee
@@ -16,6 +16,7 @@ from aaitk.inference.windows import Windows
 from aaitk.lazy import started_ahead
 
 SORTED_BATCHES = 4  # so many batches' worth of windows are held and sorted, however many recordings there are
+QUEUED_PER_WORKER = 3  # so that none waits while the caller reads or writes
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -32,6 +33,7 @@ class Work(NamedTuple, Generic[Result]):
 class _Recording(Generic[Item, Result]):
     item: Item
     frames: int = 0
+    unjoined: int = 0  # windows that have been read, and whose outputs are not here yet
     outputs: dict[str, np.ndarray] = field(default_factory=dict)
     finish: Callable[[Arrays], Result] | AaitkError | None = None  # known once all its windows have been read
 
@@ -54,26 +56,64 @@ def run_in_batches(
 ) -> Iterator[tuple[Item, Result | AaitkError]]:
     """Each item with its result, or with the error that it alone met. Items are taken as they are needed."""
     waiting: deque[_Recording[Item, Result]] = deque()
-    held: list[_Window] = []
-    held_frames = 0
-
-    def run_held() -> None:
-        for window, outputs in zip(held, _outputs(held, runner), strict=True):
-            windows.add(window.recording.outputs, window.recording.frames, window.span, _kept(outputs))
-        held.clear()
-
-    for item, work in _started(items, work_of, runner.reads_ahead):
-        waiting.append(_Recording(item))
-        for window in _read(waiting[-1], work):
-            held.append(window)
-            held_frames += window.span.stop - window.span.start
-            if held_frames >= SORTED_BATCHES * runner.batch_frames:
-                run_held()
-                held_frames = 0
-        while waiting and not (held and held[0].recording is waiting[0]):
-            yield waiting[0].item, waiting.popleft().outcome()
-    run_held()
+    with ThreadPoolExecutor(runner.workers) as pool:
+        queue = _Queue(runner, windows, pool)
+        for item, work in _started(items, work_of, runner.reads_ahead):
+            waiting.append(_Recording(item))
+            for window in _read(waiting[-1], work):
+                queue.add(window)
+            while waiting and not waiting[0].unjoined:
+                yield waiting[0].item, waiting.popleft().outcome()
+        queue.finish()
     yield from ((recording.item, recording.outcome()) for recording in waiting)
+
+
+def run_one(work: Work[Result], runner: Runner, windows: Windows) -> Result:
+    if len(work.spans) == 1:
+        (outputs,) = runner(list(work.inputs), alone=True)
+        return work.finish(_kept(outputs))
+    ((_, outcome),) = run_in_batches([work], lambda same: same, runner, windows)
+    if isinstance(outcome, AaitkError):
+        raise outcome
+    return outcome
+
+
+class _Queue:
+    """Windows on their way through the network. Only a bounded number is ever held, and they are joined in order."""
+
+    def __init__(self, runner: Runner, windows: Windows, pool: ThreadPoolExecutor) -> None:
+        self._runner, self._windows, self._pool = runner, windows, pool
+        self._held, self._held_frames = list[_Window](), 0
+        self._running: deque[tuple[list[_Window], Future[list[Arrays]]]] = deque()
+
+    def add(self, window: _Window) -> None:
+        window.recording.unjoined += 1
+        self._held.append(window)
+        self._held_frames += window.span.stop - window.span.start
+        if self._held_frames >= SORTED_BATCHES * self._runner.batch_frames:
+            self._start()
+        self._collect(QUEUED_PER_WORKER * self._runner.workers)
+
+    def finish(self) -> None:
+        self._start()
+        self._collect(0)
+
+    def _start(self) -> None:
+        held, self._held, self._held_frames = self._held, [], 0
+        if self._runner.workers == 1:
+            self._join(held, _outputs(held, self._runner))
+        else:
+            self._running.append((held, self._pool.submit(_outputs, held, self._runner)))
+
+    def _collect(self, leaving: int) -> None:
+        while self._running and (len(self._running) > leaving or self._running[0][1].done()):
+            held, outputs = self._running.popleft()
+            self._join(held, outputs.result())
+
+    def _join(self, held: Sequence[_Window], outputs: Sequence[Arrays]) -> None:
+        for (recording, span, _), own in zip(held, outputs, strict=True):
+            self._windows.add(recording.outputs, recording.frames, span, _kept(own))
+            recording.unjoined -= 1
 
 
 def _started(
@@ -102,7 +142,7 @@ def _outputs(held: Sequence[_Window], runner: Runner) -> list[Arrays]:
     while len(outputs) < len(held):
         first = len(outputs)
         batch = order[first : first + max(1, runner.batch_frames // lengths[order[first]])]
-        outputs.update(zip(batch, runner([held[number].inputs for number in batch]), strict=True))
+        outputs.update(zip(batch, runner([held[number].inputs for number in batch], alone=False), strict=True))
     return [outputs[number] for number in range(len(held))]
 
 

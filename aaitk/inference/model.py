@@ -8,25 +8,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
 
 from aaitk.audio.reading import as_numbers
-from aaitk.config.features import FeatureSettings
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
-from aaitk.errors import AaitkError, SomeFailed, about, naming
+from aaitk.errors import AaitkError, SomeFailed, naming
 from aaitk.features.front_end import FrontEnd, Talker
+from aaitk.inference import networks
 from aaitk.inference.audio import Audio, PathOrSamples, each_recording
 from aaitk.inference.card import ModelCard
-from aaitk.inference.causal_network import why_not_causal
-from aaitk.inference.engine import Work, run_in_batches
-from aaitk.inference.lookup import CHOICES
+from aaitk.inference.causal_network import graph_of, why_not_causal
+from aaitk.inference.engine import Work, run_in_batches, run_one
+from aaitk.inference.exported import Exported
+from aaitk.inference.graphs import Graph
 from aaitk.inference.migration import MIGRATIONS
-from aaitk.inference.plug_ins import require_present, require_unchanged
-from aaitk.inference.runners import Arrays, CausalRunner, OnnxRunner, Runner, TorchRunner, checked_device
+from aaitk.inference.model_file import read_model
+from aaitk.inference.plug_ins import require_unchanged
+from aaitk.inference.runners import Arrays, CausalRunner, GraphRunner, Runner, TorchRunner
 from aaitk.inference.windows import Windows, heard
-from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
+from aaitk.io.bundle import nest, save_bundle
 from aaitk.io.interval import Interval
 from aaitk.io.text import composed
 from aaitk.lazy import LazySequence
@@ -42,7 +43,6 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
 
 AVERAGE = "average"
 NAMED_SPEAKERS = 8  # in a message, at most
-EXPORTED_SUFFIX = ".onnx"
 Item = TypeVar("Item")
 
 
@@ -61,7 +61,7 @@ class Model:
     """What `aaitk.load` gives: it turns recordings into trajectories.
 
     `channels` and `units` describe the columns of its results, `speakers` names those it was trained on, `card` holds
-    all that it says of itself, and `device` is where its network runs.
+    all that it says of itself, `device` is where its network runs, and `int8` is whether it inverts in 8 bits.
     """
 
     card: ModelCard
@@ -70,41 +70,14 @@ class Model:
     weights: dict[str, np.ndarray]
     aligner: "Aligner | None" = None
     gvp: "GvpHmm | None" = None
-    exported: OnnxRunner | None = None  # in place of the weights
+    exported: Exported | None = None  # in place of the weights
     device: str = "cpu"
+    int8: bool = False
 
     @classmethod
-    def load(cls, path: Path, device: str = "cpu", to_run: bool = True) -> "Model":
+    def load(cls, path: Path, device: str = "cpu", to_run: bool = True, int8: bool | None = None) -> "Model":
         """A model that is only to be described or copied does without its plug-ins."""
-        is_exported = path.suffix.lower() == EXPORTED_SUFFIX
-        if is_exported and str(device).lower() != "cpu":
-            raise AaitkError(f"{path} is an export and runs on the CPU only; for {device}, give its .safetensors")
-        device, exported = checked_device(device), OnnxRunner(path) if is_exported else None
-        if exported:
-            description, arrays = exported.description, exported.arrays
-        else:
-            description, arrays = load_bundle(path, "model", f"give {CHOICES}", MIGRATIONS)
-        try:
-            card = ModelCard.model_validate(description["card"])
-        except ValidationError as error:
-            place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
-            raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
-        if to_run:
-            with about(path):
-                require_present(card.system, with_cores=not exported)
-        aligner, gvp = None, None
-        if description.keys() & {"aligner", "gvp"}:
-            from aaitk.align.aligner import Aligner
-            from aaitk.gvp.model import GvpHmm
-
-            if "aligner" in description:
-                aligner = Aligner.from_state(description["aligner"], unnest("aligner", arrays))
-            if "gvp" in description:
-                gvp = GvpHmm.from_state(description["gvp"], unnest("gvp", arrays))
-        settings = FeatureSettings(**card.system.features.model_dump())
-        front_end = FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays))
-        mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
-        return cls(card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported, device)
+        return cls(*read_model(path, device, to_run, int8))
 
     def __repr__(self) -> str:
         return f"<aaitk model of {len(self.channels)} channels, trained on {self.card.describe_sources()}>"
@@ -281,10 +254,7 @@ class Model:
         return self._run_one(Work(*self._windows(request), finish=lambda outputs: outputs))
 
     def _run_one(self, work: Work[Item]) -> Item:
-        ((_, outcome),) = run_in_batches([work], lambda same: same, self.runner, Windows.of(self.card.system))
-        if isinstance(outcome, AaitkError):
-            raise outcome
-        return outcome
+        return run_one(work, self.runner, Windows.of(self.card.system))
 
     def _inversion(self, request: Request) -> Work[Trajectories]:
         audio, speaker, mouth, phones, sources = request
@@ -354,10 +324,16 @@ class Model:
     def runner(self) -> Runner:
         if self.exported:
             require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
-            return self.exported
+            return GraphRunner(self.exported.graph)
+        if self.int8:
+            return GraphRunner(networks.int8_graph(self.card, self.weights))
         if self.device != "cpu" or why_not_causal(self.card.system):
             return TorchRunner(self.card.system, self.trained_network(), self.device)
-        return CausalRunner(self.card.system, self.weights)
+        return CausalRunner(self.causal_graph, self.card.system.network.splice)
+
+    @cached_property
+    def causal_graph(self) -> Graph:
+        return graph_of(self.card.system, self.weights)
 
     @cached_property
     def network(self) -> "Inverter":
@@ -365,38 +341,10 @@ class Model:
 
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
-        require_unchanged(self.card.system, self.card.plug_ins, with_cores=True)
-        whole = self.with_encoder_inside()
-        from aaitk.nn.randomness import OwnRandomness  # torch takes seconds to import
-
-        with OwnRandomness():
-            network = self.untrained_network()
-        network.load_weights(whole.weights)
-        return network.eval()
-
-    def with_encoder_inside(self) -> "Model":
-        """The model with the weights of any encoder that it only names. They are downloaded on first use."""
-        system, named = self.card.system, self.card.system.encoder
-        if named is None or named.revision is None:
-            return self
-        from aaitk.nn.encoders.source import fetch
-
-        fetch(named.name, named.revision, otherwise="use the model `mini`, which needs no download")
-        from aaitk.nn.encoders.encoder import Encoder  # after that, so that a failure does not wait for torch
-        from aaitk.nn.randomness import OwnRandomness
-
-        with OwnRandomness():
-            weights = {name: tensor.numpy() for name, tensor in Encoder.pretrained(named).state_dict().items()}
-        inside = system.model_copy(update={"encoder": named.model_copy(update={"revision": None})})
-        return replace(self.with_card(system=inside), weights=self.weights | nest("encoder", weights))
+        return networks.trained(self.card, self.weights)
 
     def untrained_network(self) -> "Inverter":
-        from aaitk.nn.inverter import Inverter  # torch takes seconds to import
-        from aaitk.nn.network import Sizes
-
-        card = self.card
-        sizes = Sizes(card.input_dim, len(card.channels), len(card.speakers), len(card.phones), card.ctc_units)
-        return Inverter(card.system, sizes, card.encoder)
+        return networks.untrained(self.card)
 
 
 def _intervals(phones: Sequence[Interval]) -> list[Interval]:

@@ -10,8 +10,9 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
-from aaitk.inference.causal_network import CausalEnsemble, RunningSplice, why_not_causal
+from aaitk.inference.causal_network import RunningNetwork, RunningSplice, why_not_causal
 from aaitk.inference.model import Model
+from aaitk.inference.runners import Arrays
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
 JUDGED_SAMPLES = 2 * SAMPLE_RATE  # the audio is judged so much at a time, until there has been speech
@@ -57,8 +58,7 @@ class Stream:
         self._deviation_scale = (self._in_mm.scale * scales).astype(np.float32) if scales else None
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
         self._splice = RunningSplice(network.splice, card.input_dim)
-        number = card.speakers.index(model.speaker_named(speaker)) if speaker else None
-        self._network = CausalEnsemble(card.system, model.weights, number, error_bars=bool(scales))
+        self._network = RunningNetwork(model.causal_graph, model.speaker_number(speaker or None))
         self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
         self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0
         self._frames, self._finished = 0, False
@@ -112,7 +112,7 @@ class Stream:
             self._unjudged = [heard[-SAMPLE_RATE:]]
             self._unjudged_samples = len(self._unjudged[0])
 
-    def _hear(self, samples: np.ndarray) -> np.ndarray:
+    def _hear(self, samples: np.ndarray) -> Arrays:
         if not self._is_judged:
             self._unjudged.append(samples.copy())
             self._unjudged_samples += len(samples)
@@ -120,15 +120,15 @@ class Stream:
                 self._judge()
         return self._network.push(self._splice.push(self._features.push(samples)))
 
-    def _emit(self, outputs: list[np.ndarray]) -> Frames:
-        joined, channels = np.concatenate(outputs), len(self.channels)
-        times = frame_times(len(joined), self._frames)
-        self._frames += len(joined)
-        deviations = None if self._deviation_scale is None else np.exp(joined[:, channels:]) * self._deviation_scale
+    def _emit(self, outputs: list[Arrays]) -> Frames:
+        joined = {name: np.concatenate([each[name] for each in outputs]) for name in outputs[0]}
+        times = frame_times(len(joined["trajectories"]), self._frames)
+        self._frames += len(times)
+        deviations = None if self._deviation_scale is None else joined["deviations"] * self._deviation_scale
         self._is_warned = self._is_warned or self._card.warn_of(self.flaw, NAME)
         if self._is_warned and deviations is not None:
             deviations[:] = np.nan
-        return Frames(times, self._in_mm.to_mm(joined[:, :channels]), deviations)
+        return Frames(times, self._in_mm.to_mm(joined["trajectories"]), deviations)
 
 
 def _require_streamable(model: Model) -> None:

@@ -10,6 +10,7 @@ from aaitk.errors import AaitkError
 from aaitk.launch.logs import end_log, start_log
 from aaitk.launch.process import Child, Stop, finished
 from aaitk.launch.request import LEAST_COUNTS, Request, Task, option_flag
+from aaitk.lazy import usable_cores
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 KNOWN_OPTIONS = {*LEAST_COUNTS, "backend", "config", "mem", "time", "partition"}
@@ -30,10 +31,6 @@ def _tasks_at_once(request: Request) -> int:
     if request.count("gpu"):
         return 1  # they would all pick the same device
     return max(1, usable_cores() // request.count("num_threads"))
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def bash_argv(command: str) -> list[str]:

@@ -17,8 +17,8 @@ from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_f
 
 AAITK = (sys.executable, "-P", "-m", "aaitk")
 SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
-# What decides where fetched encoders are kept. Kaldi's slurm.pl gives a task no variable but PATH.
-HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
+# What decides where fetched encoders and graphs are kept. Kaldi's slurm.pl gives a task no variable but PATH.
+HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "AAITK_CACHE", "XDG_CACHE_HOME", "HOME")
 
 
 def aaitk_command(with_hub_cache: bool = False) -> list[str]:

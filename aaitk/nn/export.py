@@ -7,23 +7,26 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from aaitk.errors import AaitkError
+from aaitk.io.onnx_graph import onnx_runtime
+from aaitk.nn.encoders.transformer import Layer, Projection
 from aaitk.nn.inverter import Inverter
+
+onnxruntime = onnx_runtime()  # before the exporter can import it
 
 OPSET = 20  # the first with Gelu
 EXAMPLE_FRAMES = 47
 CHECKED_FRAMES = 202
 TOLERANCE = 0.01  # of an output's greatest value
-REMEDY = "run it from its model.safetensors, or keep the number of frames out of Python values in its core"
-SMALLEST_QUANTISED = 64  # matrices with a shorter side cost little, and include the read-out
+REMEDY = "run its model.safetensors in full precision, or keep the number of frames out of Python values in its core"
+SMALLEST_QUANTISED = 48  # matrices with a shorter side cost little, and include the read-out
 
 
 class _Positional(nn.Module):
@@ -36,16 +39,33 @@ class _Positional(nn.Module):
         return tuple(outputs[name] for name in self.outputs)
 
 
+class _FrameByFrame(nn.Module):
+    """The same product, of frames that are scaled to one peak.
+
+    8 bits span a window's whole range. After a transformer's GELU, a few frames reach 25 times as high as the rest.
+    """
+
+    def __init__(self, projection: Projection) -> None:
+        super().__init__()
+        self.weight, self.bias = projection.weight, projection.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        peaks = x.amax(dim=1, keepdim=True).clamp(min=1)
+        return torch.addcmul(self.bias, nn.functional.linear(x * peaks.reciprocal(), self.weight), peaks)
+
+
 def to_onnx(network: Inverter, input_dim: int, longest: int, metadata: Mapping[str, str], int8: bool = False) -> bytes:
     """The graph takes `features` (frames, input_dim) and, if it uses them, `speakers` (1,). It spoils `network`.
 
     `longest` is the most frames that it will be given.
     """
     network.freeze()
+    for layer in [module for module in network.modules() if int8 and isinstance(module, Layer)]:
+        layer.add_module("contract", _FrameByFrame(layer.contract))
     example = {"features": torch.zeros(EXAMPLE_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}
-    outputs = [name for name in network(example) if name not in ("classes", "bottleneck")]
-    positional = _Positional(network, outputs).eval()
-    with _quietly(), tempfile.TemporaryDirectory() as folder:
+    with _quietly(), torch.autocast("cpu", enabled=False), tempfile.TemporaryDirectory() as folder:
+        outputs = [name for name in network(example) if name not in ("classes", "bottleneck")]
+        positional = _Positional(network, outputs).eval()
         path = Path(folder, "graph.onnx")
         session = _simplified(_captured(positional, example), path)
         _require_agreement(session, positional, (min(CHECKED_FRAMES, longest), input_dim))
@@ -100,16 +120,16 @@ def _captured(network: _Positional, example: dict[str, Tensor]) -> onnx.ModelPro
     return graph
 
 
-def _simplified(graph: onnx.ModelProto, path: Path) -> onnxruntime.InferenceSession:
+def _simplified(graph: onnx.ModelProto, path: Path) -> Any:
     """Writes the graph with its constants folded, which leaves each product's weights in plain view."""
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC  # standard operators only
     options.optimized_model_filepath = str(path)
     return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
-def _require_agreement(session: onnxruntime.InferenceSession, network: _Positional, shape: tuple[int, int]) -> None:
+def _require_agreement(session: Any, network: _Positional, shape: tuple[int, int]) -> None:
     """A core can tie the graph to the example's length, so it is tried at another."""
     features = 0.1 * np.random.default_rng(0).standard_normal(shape, np.float32)
     inputs = {"features": features, "speakers": np.ones(1, np.int64)}

@@ -50,12 +50,13 @@ class Inverter(nn.Module):
         self.post_filter = PostFilter(system.smoothing_hz) if system.smoothing_hz else None
 
     def forward(self, streams: Streams, layout: Layout | None = None) -> dict[str, Tensor]:
-        streams = self._encoded(streams, layout)
         if self.stride == 1:
-            outputs = self._mean_of_members(streams, layout)
+            outputs = self._mean_of_members(self._encoded(streams, layout), layout)
         else:
             subsampling = Subsampling(self.stride, streams["features"], layout)
             kept = {name: subsampling.subsample(streams[name]) for name in ("features", "phones") if name in streams}
+            if self.encoder is not None:
+                kept["features"] = self.encoder(streams["features"], layout, self.stride)
             subsampled = self._mean_of_members({**streams, **kept}, subsampling.layout)
             outputs = {name: subsampling.interpolate(values) for name, values in subsampled.items()}
         if self.post_filter is not None:

@@ -110,7 +110,7 @@ class FromTeacher(Measured):
     def _teacher(self) -> "Model":
         from aaitk.inference.model import Model
 
-        model = Model.load(self.path)
+        model = Model.load(self.path, int8=False)  # or rounding would make the targets differ between machines
         if model.card.system.needs_transcripts:
             raise AaitkError(f"{self.path} must be told what was said; choose a teacher that needs audio alone")
         return model

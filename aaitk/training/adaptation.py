@@ -95,7 +95,7 @@ def adapt(
     for number, member in enumerate(system.members()):
         tuned = _tuned(own, member, unnest(f"members.{number}", weights), examples, settings, seed=1000 * number)
         weights |= nest(f"members.{number}", tuned)
-    return _with_factors(dataclasses.replace(own, weights=weights), recordings, palate)
+    return _with_factors(dataclasses.replace(own, weights=weights, int8=False), recordings, palate)
 
 
 def _with_factors(model: Model, recordings: Recordings, palate: Palate | None) -> Model:

@@ -77,7 +77,7 @@ def test_an_absent_device_gets_one_line(tmp_path, monkeypatch, capsys, command, 
 @pytest.mark.parametrize("name", ["tcn", "ensemble", "causal", "encoder"])
 def test_a_whole_batch_runs_on_the_chosen_device(tmp_path, monkeypatch, name):
     """`meta` stands in for a GPU. It holds no numbers, so the run ends where they are fetched."""
-    monkeypatch.setattr("aaitk.inference.model.checked_device", str)
+    monkeypatch.setattr("aaitk.inference.model_file.checked_device", str)
     model, outputs = aaitk.load(save_tiny_model(tmp_path, name), device="meta"), []
     model.runner.network.register_forward_hook(lambda _, given, output: outputs.append((given[1], output)))
     with pytest.raises(NotImplementedError, match="copy out of meta"):

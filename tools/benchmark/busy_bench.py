@@ -9,7 +9,7 @@ from measure import Comparison, Options, compare, measure_call
 from random_training import UTTERANCES, prepare_epoch
 from recordings import frame_counts
 
-from aaitk.launch.local import usable_cores
+from aaitk.lazy import usable_cores
 
 # It ends with its parent, however that ends.
 BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"

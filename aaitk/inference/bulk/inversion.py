@@ -24,6 +24,7 @@ class Options:
     model: Path
     audio: Sequence[Path]
     device: str
+    int8: bool | None
     channel: int | None
     error_bars: bool
     mouth: str | None
@@ -40,7 +41,9 @@ class Inversion:
     def __init__(self, options: Options, runs_here: bool = True) -> None:
         """A command that leaves the network to its jobs need not have their device."""
         self.options = options
-        self.model = Model.load(options.model, options.device if runs_here else "cpu")
+        on_cpu = options.device.strip().lower().startswith("cpu")
+        int8 = options.int8 if on_cpu else bool(options.int8)  # the default follows the jobs' device
+        self.model = Model.load(options.model, options.device if runs_here else "cpu", int8=int8)
         self.inputs = find_inputs(options.audio, options.channel)
         self.talkers = Talkers(self.model, self.inputs, options.speaker, options.utt2spk)
         self.phones = self._phones()

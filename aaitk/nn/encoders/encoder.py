@@ -64,20 +64,22 @@ class Encoder(nn.Module):
     def architecture(self) -> dict[str, Any]:
         return self._architecture.model_dump(mode="json")
 
-    def forward(self, rows: Tensor, layout: Layout | None = None) -> Tensor:
+    def forward(self, rows: Tensor, layout: Layout | None = None, stride: int = 1) -> Tensor:
         """(frames, 160) samples, the 10 ms around each frame's centre, to (frames, dim).
 
         Each of the layout's lengths, or without one all the rows, is a window of at most `max_frames`.
+        With a `stride`, only every `stride`-th frame of each window is given, from its first.
         """
         if layout is None:
-            return self._on_the_clock(self._transform([self.stem(rows.flatten())])[0], rows.shape[0])
+            return self._on_the_clock(self._transform([self.stem(rows.flatten())])[0], rows.shape[0], stride)
         clips = [clip for clip in rows.split(list(layout.lengths)) if len(clip)]
         ends = accumulate(map(len, clips))
         passes = groupby(zip(ends, clips, strict=True), key=lambda entry: entry[0] // _ROWS_PER_PASS)
         states = chain.from_iterable(
             self._transform([self.stem(clip.flatten()) for _, clip in entries]) for _, entries in passes
         )
-        return torch.cat([self._on_the_clock(state, len(clip)) for state, clip in zip(states, clips, strict=True)])
+        pairs = zip(states, clips, strict=True)
+        return torch.cat([self._on_the_clock(state, len(clip), stride) for state, clip in pairs])
 
     @torch.no_grad()
     def encode(self, rows: np.ndarray) -> np.ndarray:
@@ -100,10 +102,11 @@ class Encoder(nn.Module):
         joined = torch.cat([states[number - 1] for number in self.chosen], dim=1)
         return joined.split(lengths)[: len(clips)] if len(lengths) > 1 else [joined]
 
-    def _on_the_clock(self, states: Tensor, frames: int) -> Tensor:
+    def _on_the_clock(self, states: Tensor, frames: int, stride: int) -> Tensor:
         """Interpolates to the centre of each input row. The last state is held."""
-        samples = FRAME_SHIFT * torch.arange(frames, device=states.device) + (FRAME_SHIFT // 2 - self.stem.first_centre)
+        rows = torch.arange(frames, device=states.device)[::stride]
+        samples = FRAME_SHIFT * rows + (FRAME_SHIFT // 2 - self.stem.first_centre)
         before = samples // self.stem.stride
         share = (samples - before * self.stem.stride).to(states.dtype) / self.stem.stride
         left, right = (states.index_select(0, at.clamp(max=states.shape[0] - 1)) for at in (before, before + 1))
-        return torch.lerp(left, right, share[:, None])
+        return torch.addcmul(left, right - left, share[:, None])  # an exported `lerp` takes twice as long

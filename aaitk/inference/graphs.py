@@ -1,0 +1,73 @@
+"""Networks as ONNX graphs: running one within the user's limits on threads, and keeping one for the next start."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from aaitk.io.onnx_graph import matches_checksum, onnx_runtime, with_checksum
+from aaitk.lazy import usable_cores
+from aaitk.storage.cache import cached
+from aaitk.storage.derived import fingerprint
+from aaitk.storage.source_code import code_key
+
+MOST_THREADS = 8  # one thread that decodes can keep no more busy
+SPIN_MICROSECONDS = 200  # enough to bridge the gap between two products, and too little to hold up another program
+
+
+def thread_limit() -> int:
+    """The cores that this process may use, and no more than OMP_NUM_THREADS, which torch and numpy obey too."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(usable_cores(), (wanted.isdecimal() and int(wanted)) or MOST_THREADS, MOST_THREADS)
+
+
+class Graph:
+    """Several threads may run it at once. How many share one run does not change the result."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._sessions, self._opening = content, dict[tuple[int, int], Any](), Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Graph, (self._content,)
+
+    def session(self, threads: int = 1) -> Any:
+        key = threads, os.getpid() if threads > 1 else 0  # a forked process has none of its parent's threads
+        if key not in self._sessions:
+            with self._opening:
+                self._sessions[key] = self._sessions.get(key) or self._opened(threads)
+        return self._sessions[key]
+
+    def _opened(self, threads: int) -> Any:
+        runtime = onnx_runtime()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.spin_duration_us", str(SPIN_MICROSECONDS))
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # and none at all between runs
+        options.enable_mem_pattern = False  # its plans are for one length, and lengths do not recur
+        options.log_severity_level = 4  # failures reach the user as one line
+        return runtime.InferenceSession(self._content, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, inputs: Mapping[str, np.ndarray], threads: int = 1) -> dict[str, np.ndarray]:
+        """Inputs that it has no use for are passed over."""
+        session = self.session(threads)
+        outputs = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
+        return {each.name: values for each, values in zip(session.get_outputs(), outputs, strict=True)}
+
+
+def kept_graph(
+    make: Callable[[], bytes],
+    settings: object,
+    weights: Mapping[str, np.ndarray],
+    modules: tuple[str, ...],
+    libraries: tuple[str, ...],
+) -> Graph:
+    """From the cache, if it was made before from the same JSON settings and weights, by the same code."""
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(np.ascontiguousarray(weights[name]).data)
+    key = fingerprint(settings, digest.hexdigest(), code_key(*modules), list(map(version, libraries)))
+    return Graph(cached(f"{key}.onnx", lambda: with_checksum(make()), matches_checksum))
