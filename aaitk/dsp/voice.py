@@ -51,15 +51,18 @@ def is_narrow_band(waveform: np.ndarray) -> bool:
     """Whether the speech lacks its upper frequencies, as it does by telephone or once sampled at 12 kHz or less."""
     if len(waveform) < WINDOW_SAMPLES:
         return False
-    powers = np.abs(_spectra(waveform, max(WINDOW_SAMPLES // 2, len(waveform) // MAX_BANDWIDTH_FRAMES))) ** 2
-    middle, high = (powers[:, _bin(low) : _bin(top)].mean(axis=1) for low, top in ((2400, 3400), (6000, 7500)))
+    spectra = _spectra(waveform, max(WINDOW_SAMPLES // 2, len(waveform) // MAX_BANDWIDTH_FRAMES))
+    bands = (spectra[:, _bin(low) : _bin(top)] for low, top in ((2400, 3400), (6000, 7500)))
+    middle, high = (np.vecdot(band, band).real / band.shape[1] for band in bands)
     if not (sounding := middle > 0).any():
         return False
     middle, high = middle[sounding], high[sounding]
     level = _db(high.mean()) - _db(middle.mean())
+    if not EMPTY_DB <= level < FAINT_DB:
+        return bool(level < EMPTY_DB)
     middle_peak, high_peak = (_db(band.max()) - _db(np.median(band)) for band in (middle, high))
     # Rounding or hiss may have filled the empty band since, but that does not move with the speech.
-    return bool(level < EMPTY_DB or (level < FAINT_DB and high_peak < STILL_DB and middle_peak > MOVING_DB))
+    return bool(high_peak < STILL_DB and middle_peak > MOVING_DB)
 
 
 def _stretches(waveform: np.ndarray) -> Iterator[np.ndarray]:

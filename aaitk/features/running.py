@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, frame_count
 from aaitk.features import cmvn
 from aaitk.features.level import NOISE_POWER, SILENT_POWER, SPEECH_MARGIN, SPEECH_RMS
 from aaitk.features.mfcc import CEPSTRA, cepstra
@@ -19,6 +19,7 @@ OVERLAPPING_FRAMES = FRAME_LENGTH // FRAME_SHIFT  # the frames after one that sh
 LEVEL_HALF_LIFE = 10  # of the starting level's weight; short, since the gain may be anything
 LEVEL_MEMORY = 300
 CMVN_MEMORY = 2000
+_MEAN = np.full(FRAME_LENGTH, 1 / FRAME_LENGTH)
 
 
 class RunningLevel:
@@ -44,10 +45,11 @@ class RunningLevel:
             self._quietest = min(self._background) if is_quietest_leaving else power
         if power < ABOVE_BACKGROUND * self._quietest:
             return self._level, False
-        self._speech_frames += 1
-        counted = min(power if tensor is None else tensor, CLICK_LIMIT * self._level)
-        self._mean = self._mean + (counted - self._mean) / min(self._speech_frames, LEVEL_MEMORY)
-        self._level = self._mean * (self._start / self._mean) ** 0.5 ** (self._speech_frames / LEVEL_HALF_LIFE)
+        frames = self._speech_frames = self._speech_frames + 1
+        most = CLICK_LIMIT * self._level
+        counted = most if power > most else power if tensor is None else tensor
+        mean = self._mean = self._mean + (counted - self._mean) / (frames if frames < LEVEL_MEMORY else LEVEL_MEMORY)
+        self._level = mean * (self._start / mean) ** 0.5 ** (frames / LEVEL_HALF_LIFE)
         return self._level, power >= SPEECH_MARGIN * self._level
 
 
@@ -63,10 +65,11 @@ class RunningCmvn:
 
         `xp` is numpy, or torch where these and the starting statistics are tensors.
         """
-        weights = np.minimum(self._weight + np.cumsum(speech), CMVN_MEMORY)
+        counts = np.array(speech, np.float64)
+        weights = np.minimum(self._weight + counts.cumsum(), CMVN_MEMORY)
         # Each frame of speech moves the moments towards its own, by its share. This is that recursion in closed form.
-        shares = (speech / weights)[:, None]
-        left = np.cumprod(1 - shares, axis=0)
+        shares = (counts / weights)[:, None]
+        left = (1 - shares).cumprod(axis=0)
         added = xp.concatenate([features, features**2], axis=1) * xp.asarray(shares / left)
         so_far = xp.asarray(left) * (self._moments + added.cumsum(0))
         self._weight, self._moments = weights[-1], so_far[-1]
@@ -84,19 +87,20 @@ class RunningFeatures:
     def push(self, samples: np.ndarray) -> np.ndarray:
         """(frames, 13) float32 for the frames that these 16 kHz samples complete."""
         samples = np.concatenate([self._unused, samples])
-        frames = frame_view(samples)
-        self._unused = samples[len(frames) * FRAME_SHIFT :].copy()
-        features = np.empty((len(frames), CEPSTRA), np.float32)
-        for first in range(0, len(frames), BLOCK_FRAMES):
-            features[first : first + BLOCK_FRAMES] = self._features(frames[first : first + BLOCK_FRAMES])
+        frames = frame_count(len(samples))
+        self._unused = samples[frames * FRAME_SHIFT :].copy()
+        features = np.empty((frames, CEPSTRA), np.float32)
+        for first in range(0, frames, BLOCK_FRAMES):
+            block = samples[first * FRAME_SHIFT : (first + BLOCK_FRAMES - 1) * FRAME_SHIFT + FRAME_LENGTH]
+            features[first : first + BLOCK_FRAMES] = self._features(block)
         return features
 
-    def _features(self, frames: np.ndarray) -> np.ndarray:
+    def _features(self, samples: np.ndarray) -> np.ndarray:
         # In float64, so that rounding, which differs with the chunk's size, does not tip a frame over a threshold.
-        centred = frames.astype(np.float64)
-        centred -= centred.sum(axis=1, keepdims=True) / FRAME_LENGTH
-        powers = np.vecdot(centred, centred) / FRAME_LENGTH
+        wide = frame_view(samples.astype(np.float64))
+        means = np.vecdot(wide, _MEAN)
+        powers = np.vecdot(wide, wide) / FRAME_LENGTH - means**2
         levels, speech = zip(*map(self._level.hear, powers.tolist()), strict=True)
-        centred *= SPEECH_RMS / np.sqrt(levels)[:, None]
-        centred = centred.astype(np.float32)  # frees the larger array before the spectra take their scratch
+        centred = np.subtract(frame_view(samples), means[:, None], dtype=np.float32)
+        centred *= (SPEECH_RMS / np.sqrt(levels)).astype(np.float32)[:, None]
         return self._cmvn.standardise(cepstra(centred, [self._warp], NOISE_POWER)[0], speech)

@@ -27,6 +27,7 @@ class Work(NamedTuple, Generic[Result]):
     spans: Sequence[slice]
     inputs: Iterable[Arrays]
     finish: Callable[[Arrays], Result]
+    meanwhile: Callable[[], object] = lambda: None  # a part of `finish` that can be done while the network runs
 
 
 @dataclass
@@ -69,9 +70,11 @@ def run_in_batches(
 
 
 def run_one(work: Work[Result], runner: Runner, windows: Windows) -> Result:
-    if len(work.spans) == 1:
-        (outputs,) = runner(list(work.inputs), alone=True)
-        return work.finish(_kept(outputs))
+    if len(work.spans) == 1 and runner.workers > 1:
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(runner, list(work.inputs), alone=True)
+            work.meanwhile()
+        return work.finish(_kept(running.result()[0]))
     ((_, outcome),) = run_in_batches([work], lambda same: same, runner, windows)
     if isinstance(outcome, AaitkError):
         raise outcome
@@ -127,7 +130,7 @@ def _started(
 
 def _read(recording: _Recording[Item, Result], work: Callable[[], Work[Result]]) -> Iterator[_Window]:
     try:
-        spans, inputs, finish = work()
+        spans, inputs, finish, _ = work()
         recording.frames = spans[-1].stop
         yield from map(partial(_Window, recording), spans, inputs)
         recording.finish = finish

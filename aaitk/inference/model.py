@@ -263,11 +263,11 @@ class Model:
         name = self.mouth_for(speaker, mouth)
         in_mm, (spans, inputs) = self.mouth(name), self._windows(request)
         mfccs = self.front_end(audio.whole(), self.voice(speaker)) if self.gvp else None
-        scales = self.card.deviation_scales.get("seen" if isinstance(speaker, str) else "unseen")
-        if self.card.warn_of(audio.flaw, audio.name):
-            scales = None
 
         def finish(outputs: Arrays) -> Trajectories:
+            scales = self.card.deviation_scales.get("seen" if isinstance(speaker, str) else "unseen")
+            if self.card.warn_of(audio.flaw, audio.name):
+                scales = None
             if self.gvp is not None and mfccs is not None and phones is not None:
                 z = self.gvp.generate(mfccs, outputs["bottleneck"], list(phones))
             elif "means" in outputs:
@@ -282,7 +282,7 @@ class Model:
                 values, self.channels, FRAME_RATE, start=start, mouth=name, deviations=deviations, sources=sources
             )
 
-        return Work(spans, inputs, finish)
+        return Work(spans, inputs, finish, lambda: audio.flaw)
 
     def _windows(self, request: Request) -> tuple[list[slice], Iterator[Arrays]]:
         speakers = np.array([self.speaker_number(request.speaker)])
