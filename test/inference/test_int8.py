@@ -51,7 +51,7 @@ def test_general_takes_8_bits_by_default_and_then_needs_no_torch(ready, folder, 
     script = "import sys, aaitk.__main__ as m; print(m.main(), {'torch', 'onnx'} & sys.modules.keys())"
     words = [sys.executable, "-c", script, "invert", path, TAKES[0], "--int8", "--out", "out", "--format", "npz"]
     assert subprocess.run(words, capture_output=True, text=True).stdout == "0 set()\n"
-    assert np.array_equal(aaitk.read_ema(f"out/{TAKES[0].stem}.npz").values, rounded)
+    assert np.array_equal(np.load(f"out/{TAKES[0].stem}.npz")["values"], rounded)
 
 
 def test_other_models_keep_full_precision_and_8_bits_are_refused_where_they_cannot_be(tmp_path, monkeypatch):

@@ -1,7 +1,4 @@
-"""Inversion: an exported TCN-256 against librosa with plain torch, its start-up, and models against SPARC's encoder.
-
-AAITK_BENCHMARK_MODELS names the models to set against SPARC's encoder, separated like the folders of PATH.
-"""
+"""Inversion: an exported TCN-256 against librosa with plain torch, and its start-up."""
 
 import importlib.util
 import os
@@ -10,28 +7,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import soundfile
 from measure import AAITK, Comparison, Options, Unavailable, compare, measure_call, measure_command
-from recordings import write_wavs
+from recordings import SHORT_SECONDS, write_short_wav, write_wavs
 
 import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-FOLDER_SECONDS, FILE_SECONDS = 600, 3
+FOLDER_SECONDS = 600
 CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
-WAVLM_LARGE_TO_LAYER_9: dict[str, Any] = {
-    "hidden_size": 1024,
-    "num_hidden_layers": 9,
-    "num_attention_heads": 16,
-    "intermediate_size": 4096,
-    "feat_extract_norm": "layer",
-    "do_stable_layer_norm": True,
-}
 Work = Callable[[], object]
 
 
@@ -105,44 +92,13 @@ def loaded_model(path: Path, wavs: list[Path], out: Path) -> Work:
     return each_after_the_first(lambda wav: model.invert(wav).save(out / f"{wav.stem}.csv"), wavs)
 
 
-def loaded_model_with_speaker(path: Path, wavs: list[Path]) -> Work:
-    model = aaitk.load(path)
-    return each_after_the_first(partial(model.invert, speaker=model.speakers[0]), wavs)
-
-
-def sparc_encoder(wavs: list[Path]) -> Work:
-    import torch
-    import transformers
-
-    encoder = transformers.WavLMModel(transformers.WavLMConfig(**WAVLM_LARGE_TO_LAYER_9)).eval()
-    return each_after_the_first(torch.inference_mode()(lambda wav: encoder(torch.tensor(read_audio(wav))[None])), wavs)
-
-
-def against_sparc(models: list[Path], wavs: list[Path]) -> list[Comparison]:
-    """The encoder is slow, so one run of it serves every model."""
-    if not models:
-        return []
-    encoder = measure_call(sparc_encoder, wavs)
-    return [
-        Comparison(
-            f"{FOLDER_SECONDS / 60:g} minutes of wavs to trajectories by `{path.parent.name}/{path.name}`, once loaded",
-            "SPARC's encoder alone",
-            encoder,
-            measure_call(loaded_model_with_speaker, path.resolve(), wavs),
-        )
-        for path in models
-    ]
-
-
 def run(options: Options) -> list[Comparison]:
-    models = listed_models()
-    for library in ("librosa", "onnx", "onnxruntime", *["transformers"] * bool(models)):
+    for library in ("librosa", "onnx", "onnxruntime"):
         if not importlib.util.find_spec(library):
             raise Unavailable(f"{library} is not installed")
     scratch, wavs = options.scratch, write_wavs(options, FOLDER_SECONDS)
-    exported, short = scratch / "tcn256.onnx", scratch / "short.wav"
+    exported, short = scratch / "tcn256.onnx", write_short_wav(options, wavs)
     export_tcn256(wavs, exported)
-    soundfile.write(short, np.concatenate(list(map(read_audio, wavs[:9])))[: FILE_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
     folder = f"{FOLDER_SECONDS / 60:g} minutes of wavs to CSV by exported TCN-256"
     contests = [
         (
@@ -158,13 +114,13 @@ def run(options: Options) -> list[Comparison]:
             partial(measure_call, loaded_model, exported, wavs, scratch / "out"),
         ),
         (
-            f"one {FILE_SECONDS} s wav by exported TCN-256, the whole process",
+            f"one {SHORT_SECONDS} s wav by exported TCN-256, the whole process",
             '`python -c "import torch"`',
             partial(measure_command, [sys.executable, "-c", "import torch"]),
             partial(measure_command, [*AAITK, "invert", exported, short, "--out", scratch / "out"]),
         ),
     ]
-    return [compare(*contest, options.repeats) for contest in contests] + against_sparc(models, wavs)
+    return [compare(*contest, options.repeats) for contest in contests]
 
 
 if __name__ == "__main__":  # the baseline as a process of its own: OUT WAV...

@@ -98,10 +98,10 @@ def compare(
 ) -> Comparison:
     """Run the two in turn, so that a busy spell hits both, and keep each one's fastest time and highest peak."""
     baseline_runs, aaitk_runs = zip(*[(baseline(), aaitk()) for _ in range(repeats)], strict=True)
-    return Comparison(work, baseline_name, _best(baseline_runs), _best(aaitk_runs))
+    return Comparison(work, baseline_name, best_of(baseline_runs), best_of(aaitk_runs))
 
 
-def _best(runs: Sequence[Measurement]) -> Measurement:
+def best_of(runs: Sequence[Measurement]) -> Measurement:
     return replace(min(runs, key=lambda run: run.seconds), peak_mb=max(run.peak_mb for run in runs))
 
 

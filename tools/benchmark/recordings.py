@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+import numpy as np
 import soundfile
 from measure import Options
 
@@ -12,6 +13,8 @@ from aaitk.data.directory import DataDir
 from aaitk.data.tables import scope
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
+
+SHORT_SECONDS = 3
 
 
 def _recordings(options: Options) -> list[Path]:
@@ -38,6 +41,12 @@ def write_wavs(options: Options, seconds: float) -> list[Path]:
         soundfile.write(paths[-1], waveform := next(waveforms), SAMPLE_RATE, "PCM_16")
         seconds -= len(waveform) / SAMPLE_RATE
     return paths
+
+
+def write_short_wav(options: Options, wavs: list[Path]) -> Path:
+    path, speech = options.scratch / "short.wav", np.concatenate(list(map(read_audio, wavs[:9])))
+    soundfile.write(path, speech[: SHORT_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
+    return path
 
 
 def repeated(data: DataDir, copies: int) -> DataDir:
