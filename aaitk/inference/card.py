@@ -76,6 +76,13 @@ class ModelCard(Settings):
             for each in self.trained_on
         )
 
+    @property
+    def borrowing(self) -> str:
+        """A sentence for wherever the channels are shown; empty if none is borrowed."""
+        if not (guide := self.system.guide) or not guide.borrowed:
+            return ""
+        return f"{', '.join(guide.borrowed)} were never measured for this model: they are the guess of {guide.name}."
+
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))
 
@@ -104,12 +111,8 @@ class ModelCard(Settings):
             logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
 
     def warn_if_borrowed(self) -> None:
-        if self.system.guide and (borrowed := self.system.borrowed):
-            logger.warning(
-                "%s were never measured for this model: they are the guess of %s",
-                ", ".join(borrowed),
-                self.system.guide.name,
-            )
+        if self.borrowing:
+            logger.warning("%s", self.borrowing)
 
     def _why_no_error_bars(self, seen: bool) -> str | None:
         """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""

@@ -72,7 +72,7 @@ def _write_page(path: Path, scored: ScoredSet) -> None:
         measured if is_measured else None,
         None if deviations is None else deviations[shown],
         _phones([scored], utterance),
-        note=f"Predicted by {scored.dataset.experiment.name}, in {mouth}.",
+        note=f"Predicted by {scored.dataset.experiment.name}, in {mouth}. {scored.model.card.borrowing}".strip(),
     )
     write_page(scene, path)
 

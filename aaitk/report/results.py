@@ -38,6 +38,7 @@ def results_page(scores: Scores, card: ModelCard, kept_epoch: int, epochs: int, 
         f"Epoch {kept_epoch} of {epochs} was kept{whose}. "
         "The settings are in `config.yaml`."
     )
+    about += f" {escape(card.borrowing)}" * bool(card.borrowing)
     if scores.classifier_frame_accuracy is not None:
         about += f" The phone classifier gets {scores.classifier_frame_accuracy:.1%} of validation frames right."
     sections = [f"# {escape(scores.experiment)}", about, headline(scores)]

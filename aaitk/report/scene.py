@@ -154,6 +154,7 @@ def model_note(model: Model, name: str, mouth: str) -> str:
     note = f"Predicted from the audio by the model {Path(name).name if Path(name).is_file() else name}."
     note += f" Millimetres are in {whose}."
     note += " It shows what typically makes this sound." * model.card.unmeasured
+    note += f" {model.card.borrowing}" * bool(model.card.borrowing)
     return note + " The model was trained on synthetic speech." * model.card.synthetic
 
 

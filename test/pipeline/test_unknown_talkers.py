@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from recipe_runs import InProcess
+from recipe_runs import DEMO, InProcess
 from tiny_encoders import save_tiny_encoder
 
 import aaitk
@@ -73,7 +73,9 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
     assert correlations(own, aaitk.load("mini").invert_many(audio, 16000), "LI_y") > 0.4
     assert own[0]["LI_y"].mean() < own[0]["UL_y"].mean() and own[0]["LI_x"].mean() < own[0]["LL_x"].mean()
     assert np.isnan(own[0].deviations[:, -2:]).all() and np.isfinite(own[0].deviations[:, :-2]).all()
-    assert np.isfinite(json.loads(path.with_name("scores.json").read_text())["sets"]["test"]["strict"]["rmse"])
+    scores = json.loads(path.with_name("scores.json").read_text())["sets"]
+    assert np.isfinite(scores["test"]["strict"]["rmse"])
+    assert scores["valid"]["coverage"] == pytest.approx(0.9, abs=0.03)  # of the channels that have bars
     capsys.readouterr()
     assert main(["info", str(path)]) == 0
     assert "LI_x LI_y are the guide's alone" in capsys.readouterr().out
@@ -85,6 +87,10 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
     assert "LI_x, LI_y were never measured" in caplog.text
     np.testing.assert_allclose(read_csv(next(tmp_path.glob("out/*.csv")))[1], model.invert(take).values, atol=2e-3)
 
+    assert main(["view", take, "--model", str(path), "--out", str(tmp_path / "take.html")]) == 0
+    for page in (tmp_path / "take.html", path.with_name("RESULTS.md")):
+        assert "were never measured" in page.read_text()
+
     adapted = tmp_path / "adapted.safetensors"
     assert main(["adapt", str(path), str(data.path), "--speaker", model.speakers[0], "--out", str(adapted)]) == 0
     assert aaitk.load(adapted).card.system.guide is None
@@ -94,6 +100,13 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
 def test_a_sensor_that_the_guide_lacks_is_refused_before_any_training(recipe):
     train(recipe, "velum", "guide.borrow=[VEL]", stages=[2], code=1)
     assert "guide.borrow: mini has no VEL_x" in recipe.error
+
+
+def test_a_guide_that_has_learnt_from_a_held_out_speaker_is_refused(recipe):
+    guide = train(recipe, "all", "guide=null")
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(recipe.work_dir / "data"), "--split", "loso"]) == 0
+    settings = f"--set=encoder.name={recipe.work_dir / 'encoder'}", f"--set=guide.model={guide}"
+    assert "holds out as unseen; give guide.model" in recipe.failure(2, "--conf=fast", "--split=loso", *settings)
 
 
 def test_the_bars_of_a_speaker_who_was_never_met_cover_nine_tenths(recipe):
