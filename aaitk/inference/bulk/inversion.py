@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from aaitk.errors import AaitkError
@@ -24,7 +24,6 @@ class Options:
     model: Path
     audio: Sequence[Path]
     device: str
-    int8: bool | None
     channel: int | None
     error_bars: bool
     mouth: str | None
@@ -35,6 +34,7 @@ class Options:
     alignment: Path | None
     tier: str | None  # of the alignment
     tier_hints: Sequence[str]  # tiers to choose from where the alignment's TextGrid leaves doubt
+    int8: bool | None = field(default=None, kw_only=True)
 
 
 class Inversion:
