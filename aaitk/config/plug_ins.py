@@ -21,7 +21,6 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, JsonValue
 
 from aaitk.config.base import Settings
-from aaitk.config.loading import validate
 from aaitk.errors import AaitkError
 
 VARIABLE = "AAITK_PLUGINS"
@@ -90,9 +89,12 @@ class PlugIn:
         """One of its functions. If the module has `Options`, the function is given them as `options`."""
         if not hasattr(self.module, name):
             raise AaitkError(f"{self.path} has no function `{name}`; add one")
-        function, own = getattr(self.module, name), validate(dict(options), self.schema, f"the Options of {self.path}")
-        if not self.defines("Options"):
+        function = getattr(self.module, name)
+        if not (options or self.defines("Options")):
             return function
+        from aaitk.config.loading import validate  # it brings yaml, which most models start sooner without
+
+        own = validate(dict(options), self.schema, f"the Options of {self.path}")
         if "options" not in inspect.signature(function).parameters:
             raise AaitkError(f"{self.path} has Options, so `{name}` is given them; add a last argument, `options`")
         return partial(function, options=own)

@@ -27,6 +27,8 @@ CHECKED_FRAMES = 202
 TOLERANCE = 0.01  # of an output's greatest value
 REMEDY = "run its model.safetensors in full precision, or keep the number of frames out of Python values in its core"
 SMALLEST_QUANTISED = 48  # matrices with a shorter side cost little, and include the read-out
+# A spectrogram spans 80 dB. The others are 5% of Whisper's work, and in 8 bits would cause half of its error.
+DELICATE = ("log_mel", "stem.convolutions.0.", "layers.0.attention.value.", "layers.0.attention.out.")
 
 
 class _Positional(nn.Module):
@@ -154,8 +156,12 @@ def _quantise(path: Path) -> None:
 
 
 def _delicate(graph: onnx.ModelProto) -> list[str]:
-    """The products that stay in floating point: small ones, and those of a spectrogram, which spans 80 dB."""
-    small = {weight.name for weight in graph.graph.initializer if min(weight.dims, default=0) < SMALLEST_QUANTISED}
+    """The products that stay in floating point: small ones, and those that rounding would harm most."""
+    kept = {
+        weight.name
+        for weight in graph.graph.initializer
+        if min(weight.dims, default=0) < SMALLEST_QUANTISED or any(part in weight.name for part in DELICATE)
+    }
     products = [node for node in graph.graph.node if node.op_type in ("MatMul", "Gemm")]
-    names = [node.name for node in products if "log_mel" in node.input[1] or node.input[1] in small]
+    names = [node.name for node in products if node.input[1] in kept]
     return names + [f"{name}_MatMul" for name in names]  # what a Gemm is renamed to
