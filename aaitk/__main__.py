@@ -6,8 +6,10 @@ import importlib
 import io
 import logging
 import os
+import re
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 from aaitk import __version__
 from aaitk.errors import AaitkError
@@ -20,6 +22,14 @@ GROUPS = {
     "For Kaldi's files": ("data", "labels", "mfcc", "cmvn", "copy-feats"),
 }
 CALLED_BY_RECIPES = ("download", "prepare", "run", "stage", "job")
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, in which the command's first example takes the place of argparse's list of every option."""
+        example = re.search(r"(?m)^    (aaitk .*?)(  |$)", self.description or "")
+        as_in = f"write it like `{example[1]}`, or " if example else ""
+        self.exit(2, f"{self.prog}: error: {message}; {as_in}see `{self.prog} --help`\n")
 
 
 def overview() -> str:
@@ -68,7 +78,7 @@ def main(argv: list[str] | None = None) -> int:
     # untouched one, the front end's scratch arrays go back to the system after every block, which doubles its time.
     bytes(2**24)
     command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         f"aaitk {name}",
         description=command.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,

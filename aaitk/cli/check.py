@@ -28,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.data_dir.exists() and not any((args.data_dir / name).is_file() for name in ("utt2spk", "ema.scp")):
+        raise AaitkError(
+            f"{args.data_dir} is not a data directory; make one with `aaitk new-recipe`, "
+            "or give EMA files to `aaitk clean`, which checks them too"
+        )
     outputs = _report_files(args.data_dir, args.out) if args.out else []
     reads = table_files(args.data_dir) if outputs else []
     with guarded("check", outputs, [args.data_dir], reads=reads, overwrite=args.overwrite):

@@ -78,6 +78,9 @@ class Settings:
     def rules(self, labels: set[str]) -> dict[str, Gesture]:
         """Label -> gesture: as given, or else by each consonant's place."""
         if given := self.given_rules():
+            if (self.alphabet or alphabet_of(labels)) == "arpabet":  # in which letter case means nothing
+                spelt = {label.lower(): label for label in sorted(labels)}
+                given = {each if each in labels else spelt.get(each.lower(), each): given[each] for each in given}
             if absent := sorted(given.keys() - labels):
                 logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
             return given
@@ -89,7 +92,9 @@ class Settings:
 
 @dataclass(frozen=True)
 class Measures:
-    """Two pyarrow Tables, whose `to_pandas()` gives a DataFrame. docs/measures.md lists their columns.
+    """What `aaitk.measure` gives: two pyarrow Tables, whose `to_pandas()` gives a DataFrame.
+
+    docs/measures.md lists their columns. Times are in seconds, positions in mm, and speeds in mm/s.
 
     Attributes:
         tokens: a row for each token.
@@ -111,13 +116,31 @@ def measure(
     channel: int | None = None,
     **settings: Any,
 ) -> Measures:
-    """Measure each labelled token, as `aaitk measure` does. A recording that cannot be measured raises AaitkError.
+    """Measure each labelled token, as `aaitk measure` does. docs/measures.md explains the measures.
 
     Args:
-        inputs: trajectory files, EMA files, audio, folders of them, or data directories.
+        inputs: a path or a list of them: audio, EMA files, files from `invert`, folders, or a data directory.
         textgrids: a folder of TextGrids, or one recording's. By default each lies beside its recording.
-        settings: `tier`, `gestures` (a list like ["p,b,m=LA:min"]), `alphabet`, `threshold`, `at`, `points`,
-            `lowpass`, `zscore` and `palate`. These and the other arguments mean what the command's options do.
+        utt2spk: a file with a table of each recording's name and talker.
+        model: the name or file of the model that inverts audio (by default `general`), or that made the files.
+        device: where that model runs: `cpu`, `cuda` or `mps`.
+        speaker: who spoke, if the model was trained on them.
+        channel: the audio channel, from 1. By default the one with the speech.
+        tier: the tier whose intervals are the tokens. By default the phone tier.
+        gestures: a list of rules like `"p,b,m=LA:min"`. By default each consonant has the gesture of its place.
+        alphabet: of the labels: `arpabet`, `ipa`, `sampa` or `pinyin`. By default it is detected.
+        threshold: the share of its peak speed at which a movement starts and ends. By default 0.2.
+        at: the proportions of each token at which the signals are given. By default `[0.5]`.
+        points: how many points each token has in the long table. By default 11.
+        lowpass: the smoothing filter's cutoff in Hz, or 0 for no filter. By default 20.
+        zscore: whether to give the signals as z-scores of each talker. By default False.
+        palate: adds constrictions, from a trace's file, a data directory's traces, or `"tongue"`.
+
+    Returns:
+        Measures, with the tables `tokens` and `long`.
+
+    Raises:
+        AaitkError, at the first recording that cannot be measured.
     """
     paths = list(map(as_path, inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]))
     if not paths:

@@ -129,6 +129,7 @@ class Takes:
         if has_ctm and tier in (None, "phones") and (phones := self._data(take.directory).phones(take.stem)):
             return phones, {}
         other = "import them with `aaitk labels`" if take.directory else "put that file beside it"
+        other += "; `aaitk align` makes one from an English transcript"
         raise AaitkError(f"no labels match {take}; give --textgrids a folder with {take.stem}.TextGrid, or {other}")
 
     def tracks(self, takes: Sequence[Input]) -> Iterator[tuple[Input, Outcome]]:

@@ -30,3 +30,7 @@ def test_a_directory_without_ema(tmp_path, capsys):
     (tmp_path / "utt2spk").write_text("a-1 a\n")
     assert main(["check", str(tmp_path)]) == 1
     assert "no ema.scp" in capsys.readouterr().err
+
+
+def test_a_folder_of_sweeps_is_sent_to_the_commands_that_take_one(demo_corpus, run_main):
+    assert "`aaitk clean`" in run_main("check", demo_corpus / "small", code=1)

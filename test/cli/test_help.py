@@ -45,3 +45,14 @@ def test_every_argument_is_explained(name):
     importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}").add_arguments(parser)
     assert parser.format_help()
     assert not [action.dest for action in arguments_of(parser) if not action.help or action.help.startswith("(")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "remedy"),
+    [("invert take.wav --out out", "`aaitk invert general take.wav --out out`"), ("data split", "data split --help")],
+)
+def test_a_missing_argument_gets_one_line(typed, remedy, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(typed.split())
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "are required" in line and remedy in line

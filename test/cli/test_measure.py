@@ -288,3 +288,10 @@ def test_real_recordings_with_their_palates(real_data, folder, palate):
         assert tokens.TTCD_min[is_tip].median() < tokens.TTCD_min[~is_tip].median()
         assert tokens.onset_s.count() > 0.7 * tokens.gesture.count()
         assert ("envelope" in tokens.palate[0]) == (source == "tongue")
+
+
+@pytest.mark.parametrize(("vowel", "found"), [("AH", ["LA:min"]), ("@", [])])
+def test_a_gestures_letter_case_matters_in_sampa_but_not_in_arpabet(measure, vowel, found):
+    take(phones=[(0.3, 0.45, vowel), (0.45, 0.55, "P"), (1.9, 2, "")])
+    measure("take.csv --out t.csv --gesture p=LA:min")
+    assert list(read().gesture.dropna()) == found
