@@ -64,6 +64,7 @@ class Visit(Recordings):
 class LabSettings(Recordings):
     name: Name = "lab"
     language: Name = "und"
+    synthetic: bool = False  # scores and models then say so
     held_out_texts: int | None = Field(None, ge=1)  # in each of valid and test; by default a tenth
     speakers: dict[Name, Annotated[list[Visit], BeforeValidator(_visits), Field(min_length=1)]] = Field(min_length=1)
 

@@ -72,7 +72,7 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
                 is_cut = bool(visit.segment_tier)
                 phones = read_tier_for(recording.audio, recording.textgrid, visit.phone_tier, may_stop_early=is_cut)
             whole = Utterance(
-                corpus=CorpusInfo(settings.name, settings.language, synthetic=False, origin_at_incisors=at_incisors),
+                corpus=CorpusInfo(settings.name, settings.language, settings.synthetic, origin_at_incisors=at_incisors),
                 speaker=speaker,
                 person=person,
                 name=_utterance_name(recording.name),

@@ -156,3 +156,8 @@ def test_a_visit_names_its_palate(tmp_path, trace):
     points = stored_palate(DataDir.load(tmp_path / "out/tables"), "S1").points
     assert len(found) == 2
     assert points == pytest.approx(np.column_stack([x[::-1], 0 * x + roof]), abs=1e-3)
+
+
+def test_recordings_are_real_unless_they_are_called_synthetic(tmp_path):
+    miniatures.ag501_visit(tmp_path, [1])
+    assert [read(tmp_path, ONE + more)[0].corpus.synthetic for more in ("", "synthetic: true")] == [False, True]
