@@ -7,11 +7,18 @@ NAMED_FAILURES = 3  # in one message, at most
 
 
 class AaitkError(Exception):
-    """A problem the user can mend. The message is one line: the file, the cause and the remedy."""
+    """A problem that you can mend, such as a file that cannot be read.
+
+    Every function here raises it for bad input. Its message is one line: the file, the cause and the remedy.
+    """
 
 
 class SomeFailed(AaitkError):
-    """`results` has an entry for every recording, in order: what it gave, or its own AaitkError."""
+    """The AaitkError of `invert_many`, raised after the good recordings have been finished.
+
+    Attributes:
+        results: an entry for every recording, in order: its Trajectories, or its own AaitkError.
+    """
 
     def __init__(self, results: Sequence[object]) -> None:
         super().__init__(results)

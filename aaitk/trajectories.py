@@ -24,15 +24,22 @@ COSINES = ("TTCL", "TBCL")  # tract variables that mean something only with the 
 
 @dataclass(frozen=True)
 class Trajectories:
-    """Positions over time, as `read_ema` and a model's `invert` give them: x forward, y up, z lateral.
+    """Positions over time, measured or predicted, as `read_ema` and `Model.invert` give them.
+
+    `trajectories["TT_y"]` is one channel, of shape (frames,). To wrap an array of your own, give the first three
+    attributes, and `start` unless it is 0.
 
     Attributes:
-        values: (frames, channels) float32 in `units`, NaN in gaps. `trajectories["TT_y"]` is one (frames,) column.
-        channels: the columns' names, such as "TT_x".
-        rate: frames a second.
-        start: the first frame's time, in seconds from the audio's start.
+        values: (frames, channels) float32 in `units`, with NaN in gaps.
+        channels: the columns' names, such as `TT_x`.
+        rate: frames a second: 100 from a model, and the file's own from `read_ema`.
+        start: the first frame's time, in seconds from the audio's start: 0.0125 from a model.
+        times: (frames,) each frame's time, in seconds.
+        units: each channel's unit: `mm`, `mm/s`, or `1` for none.
         mouth: of a prediction, whose millimetres these are.
-        deviations: of a prediction, (frames, channels) standard deviations in `units`, or None.
+        deviations: of a prediction, (frames, channels) standard deviations in `units`. It is None if the model has no
+            error bars for this talker or this audio.
+        sources: what they were made from, which `save` uses.
     """
 
     values: np.ndarray
@@ -62,7 +69,11 @@ class Trajectories:
         return column_names(self.channels, error_bars), values
 
     def to_dataframe(self, error_bars: bool = False) -> "pandas.DataFrame":
-        """A row a frame, with the columns of the CSV file: `time_s`, the channels, and on request their `_sd`."""
+        """A pandas DataFrame with the CSV file's columns: `time_s`, then the channels. It needs `pip install pandas`.
+
+        Args:
+            error_bars: whether to add each channel's standard deviation, as `TT_x_sd`.
+        """
         try:
             import pandas
         except ImportError:
@@ -71,9 +82,14 @@ class Trajectories:
         return pandas.DataFrame({TIME_COLUMN: self.times} | dict(zip(names, values.T, strict=True)))
 
     def save(self, path: str | os.PathLike[str], error_bars: bool = False, *, overwrite: bool = False) -> None:
-        """The name's ending chooses the format: .csv, .npz, .mat, .ark, .ssff for emuR, or .Sound for Praat.
+        """Write a file, as `aaitk invert` does.
 
-        Without `overwrite`, a file is replaced only if it was saved from the same recording, and not changed since.
+        Args:
+            path: its ending chooses the format: .csv, .npz, .mat, .ark (with an .scp), .ssff for emuR, or .Sound for
+                Praat.
+            error_bars: whether to add the standard deviations.
+            overwrite: whether to replace any file. Otherwise a file is replaced only if it was saved from the same
+                recording, and has not been changed since.
         """
         path = as_path(path)
         files = [path, path.with_suffix(".scp")] if path.suffix.lower() == ".ark" else [path]

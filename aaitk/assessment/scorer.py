@@ -67,18 +67,31 @@ class Settings:
 
 
 def score(predicted: Positions | Model, measured: Positions | None = None, **settings: Any) -> Assessment:
-    """Score predictions against EMA, as `aaitk score` does.
+    """Score predictions against EMA, as `aaitk score` does. docs/scoring.md explains the scores.
 
     Args:
         predicted: a file, folder or data directory of trajectories; a dict of Trajectories by name, or just one;
             or a model, by its name or loaded, which is then run on the audio of `measured`.
         measured: EMA in any of those forms. With none, or with audio alone, only ABX is scored.
-        settings: the command's options: `channels`, `rate`, `start`, `forward`, `utt2spk`, `lowpass`, `mean_of`,
-            `rmse`, `labels`, `tier`, `alphabet`, `audio`, `speaker`, `spoil` and `device`.
+        utt2spk: a file with a table of each recording's name and talker.
+        rmse: when to give RMSE: `always`, `never`, or by default `auto`, when both sides are in the same mouth.
+        mean_of: the channels to average over. By default x and y of the tongue, lips and jaw.
+        lowpass: the cutoff in Hz of the filter that smooths the EMA, or 0 for no filter. By default 10.
+        channels: for another program's matrices, a name for each column, or `"sparc"`.
+        rate, start: their frames a second, and their first frame's time in seconds (by default 0.0125).
+        forward: `"-x"` if the predictions' x points backward.
+        labels: for ABX: a CTM file, TextGrids, or a data directory.
+        tier, alphabet: of those labels, as for `measure`.
+        audio: for a model, where the audio is. By default in `measured`.
+        speaker: for a model, who spoke in all the recordings, if it was trained on them.
+        spoil: for a model, a folder of speech to mix babble from. Noisy and other spoilt audio is then scored too.
+        device: where a model that is given by name runs: `cpu`, `cuda` or `mps`.
 
     Returns:
-        The fields of the command's JSON file, such as `rmse`, `pcc` and `left_out`, with NaN for a figure that is
-        not given. If no recording can be scored, AaitkError is raised.
+        An Assessment, with `rmse`, `pcc` and more.
+
+    Raises:
+        AaitkError, if no recording can be scored. Otherwise those that cannot are in the result's `left_out`.
     """
     return Scorer(predicted, measured, Settings(**settings)).run()
 

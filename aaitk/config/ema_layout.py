@@ -15,7 +15,17 @@ LOWEST_RATE, HIGHEST_RATE = 10, 5000  # Hz
 
 
 class EmaLayout(Settings):
-    """Anything left unset must be stated by the file or fixed by its format."""
+    """What an EMA file does not say itself. Anything left out must be stated by the file, or fixed by its format.
+
+    Args:
+        sensors: each sensor's channel, as a number from 1 or as its name in the file, like `{"TT": 7, "UL": 8}`. By
+            default, every sensor in the file is read.
+        rate: samples a second.
+        unit: of the positions: `mm`, `cm`, `m`, `0.01mm` or `um`.
+        forward, up: the file's axes that point out of the mouth, and up: `x`, `y`, `z`, `-x`, `-y` or `-z`. x, y and z
+            are a sensor's first, second and third value in the file.
+        columns: how many values each sensor has, in a matrix without a header.
+    """
 
     # Our name -> channel number (from 1) or name in the file. Empty: every sensor in the file.
     sensors: dict[Annotated[str, StringConstraints(pattern=SENSOR_NAME)], int | str] = {}

@@ -41,11 +41,14 @@ class Reading:
 
 
 def read_ema(path: str | os.PathLike[str], layout: EmaLayout = AS_IN_FILE) -> Trajectories:
-    """The sensors of an EMA file: (samples, channels) millimetres at the file's own rate, from time 0, NaN in gaps.
+    """Read an EMA file, as `aaitk convert` does without head correction. docs/ema-files.md lists the formats.
 
     Args:
         path: a file in any known format.
-        layout: what the file does not say itself, such as which channel holds which sensor.
+        layout: an `EmaLayout` with what the file does not say itself, such as which channel holds which sensor.
+
+    Returns:
+        Trajectories of (samples, channels) millimetres at the file's own rate, from time 0, with NaN in gaps.
     """
     path = as_path(path)
     if not isinstance(layout, EmaLayout):

@@ -60,8 +60,12 @@ class Request(NamedTuple):
 class Model:
     """What `aaitk.load` gives: it turns recordings into trajectories.
 
-    `channels` and `units` describe the columns of its results, `speakers` names those it was trained on, `card` holds
-    all that it says of itself, `device` is where its network runs, and `int8` is whether it inverts in 8 bits.
+    Attributes:
+        channels, units: a name and a unit for each column of its results.
+        speakers: the names of those it was trained on.
+        card: all that it says of itself, such as its settings and scores. See docs/model-file.md.
+        device: where its network runs.
+        int8: whether it inverts with 8-bit products.
     """
 
     card: ModelCard
@@ -159,16 +163,20 @@ class Model:
         transcript: str | None = None,
         phones: Sequence[Interval] | None = None,
     ) -> Trajectories:
-        """The trajectories of one recording: (frames, channels) millimetres, 100 frames a second.
+        """Predict the trajectories of one recording.
 
         Args:
             audio: a file, or an array or tensor of (samples,) or (samples, channels) floats or integers.
-            rate: of the samples, in Hz. A file states its own.
+            rate: the sample rate of an array, in Hz. A file states its own.
             speaker: one of `speakers`, or what `enrol` gave. By default the talker is unknown.
-            mouth: whose millimetres are wanted. By default that training speaker's, or else the average.
-            channel: of the audio, from 1. By default the one with the speech.
+            mouth: whose millimetres to give: one of `speakers`, or `average`. By default that training speaker's, or
+                else the average.
+            channel: the audio channel, from 1. By default the one with the speech.
             transcript: the words, for a model that must be told what was said.
-            phones: (start, end, label) in seconds, in place of a transcript.
+            phones: a list of (start, end, label) in seconds, in place of a transcript.
+
+        Returns:
+            Trajectories of (frames, channels) millimetres. Frame t is centred at 12.5 ms + t x 10 ms.
         """
         opened, phones = Audio.open(audio, rate, channel), None if phones is None else _intervals(phones)
         if self.card.system.needs_transcripts and phones is None and transcript is not None:
@@ -184,10 +192,20 @@ class Model:
         mouth: str | None = None,
         channel: int | None = None,
     ) -> list[Trajectories]:
-        """What `invert` gives for each recording, in order. They are read as needed, and run in batches.
+        """Predict the trajectories of many recordings. They are read as needed, and run in batches.
 
-        The other arguments are those of `invert`, and hold for every recording. If some cannot be inverted, the rest
-        are finished, and then `SomeFailed` names them. Its `results` has an AaitkError in the place of each.
+        A model that must be told what was said needs `invert` instead.
+
+        Args:
+            recordings: files, arrays or tensors, in a list or any other iterable.
+            rate, speaker, mouth, channel: as for `invert`. They hold for every recording.
+
+        Returns:
+            A list of Trajectories, in order. Each is what `invert` gives, but for rounding. An hour of speech takes
+            1.4 MB for each channel.
+
+        Raises:
+            SomeFailed, after the rest are finished, if some recordings cannot be inverted.
         """
 
         def request_of(item: tuple[int, PathOrSamples]) -> Request:
@@ -205,10 +223,15 @@ class Model:
         return inverted
 
     def to_module(self, *, speaker: str | Talker | None = None, mouth: str | None = None) -> "InversionModule":
-        """The model as a torch.nn.Module on this model's device, through which gradients reach the waveform.
+        """The model as a torch.nn.Module from waveforms to millimetres, with the level and the front end inside.
 
-        `module(waveforms, lengths)` takes (batch, samples) floats at 16 kHz and (batch,) numbers of samples. It gives
-        (batch, frames, channels) millimetres and (batch,) numbers of frames. The arguments are as for `invert`.
+        There is none for an export, for a model that must be told what was said, or for one with `loss.type: mdn`.
+
+        Args:
+            speaker, mouth: as for `invert`.
+
+        Returns:
+            An InversionModule, on this model's device.
         """
         if self.exported:
             raise AaitkError("an exported model gives no gradient; load the model.safetensors that it came from")
@@ -223,9 +246,15 @@ class Model:
     def enrol(
         self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None
     ) -> Talker:
-        """Learn an unknown talker's voice from several recordings, to give as `speaker`. No EMA is needed.
+        """Learn an unknown talker's voice from several recordings, as `--utt2spk` does. No EMA is needed.
 
-        `rate` and `channel` are as for `invert`.
+        Args:
+            recordings: that talker's files, arrays or tensors.
+            rate, channel: as for `invert`.
+
+        Returns:
+            An object to give as `speaker`. For a model with a pretrained encoder, such as `general`, it changes
+            nothing.
         """
         if not (listed := list(each_recording(recordings))):
             raise AaitkError("there are no recordings to enrol the talker from; check how they were listed")

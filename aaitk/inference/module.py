@@ -24,9 +24,14 @@ from aaitk.nn.linear import without_autocast
 
 
 class InversionModule(nn.Module):
-    """What `Model.to_module` gives. `channels` and `units` describe the last axis of its output.
+    """The torch.nn.Module that `Model.to_module` gives.
 
-    Its weights are frozen; `requires_grad_()` frees them. It never drops out, even in a parent that is training.
+    Its weights are frozen; `requires_grad_()` frees them. It never uses dropout, even inside a model that is training.
+    Save it by its `state_dict()`, since torch cannot pickle all of its layers. `to("cuda")` moves its network and its
+    output to a GPU. The level and the MFCCs are always computed on the CPU.
+
+    Attributes:
+        channels, units: a name and a unit for each place on the last axis of its output.
     """
 
     def __init__(
@@ -50,14 +55,17 @@ class InversionModule(nn.Module):
         return self
 
     def forward(self, waveforms: Tensor, lengths: Tensor | Sequence[int] | None = None) -> tuple[Tensor, Tensor]:
-        """The trajectories that `invert` gives for each waveform, whatever else is in the batch.
+        """Call it as `module(waveforms, lengths)`. Each row is within 0.01 mm of what `invert` gives without `int8`.
+
+        The rest of the batch changes nothing. Gradients reach the waveform, but do not pass through the choice of
+        speech frames, of the VTLN warp, or of windows.
 
         Args:
-            waveforms: (batch, samples) floats at 16 kHz, with full scale 1.
+            waveforms: (batch, samples) floats at 16 kHz, with full scale 1. Each lasts from 25 ms to 20 minutes.
             lengths: (batch,) how many of each row's samples are audio. By default all are.
 
         Returns:
-            (batch, frames, channels) millimetres, 0 past each row's end, and (batch,) numbers of frames.
+            Two tensors: (batch, frames, channels) millimetres, 0 past each row's end, and (batch,) numbers of frames.
         """
         device, join = self.mean.device, Windows.of(self._system).join
         with torch.autocast("cpu", enabled=False), without_autocast(self.mean):

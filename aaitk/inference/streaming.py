@@ -22,7 +22,14 @@ NAME = "the stream"
 
 @dataclass(frozen=True)
 class Frames:
-    """The next frames of a stream; there may be none."""
+    """The next frames of a stream. `len` gives their number, which may be 0.
+
+    Attributes:
+        times: (frames,) seconds from the stream's start.
+        values: (frames, channels) float32, in the stream's `units`.
+        deviations: (frames, channels) standard deviations, or None if the model has no error bars for this talker.
+            They are NaN once the audio has a `flaw`.
+    """
 
     times: np.ndarray  # (frames,) seconds from the stream's start
     values: np.ndarray  # (frames, channels) float32
@@ -33,11 +40,18 @@ class Frames:
 
 
 class Stream:
-    """One recording, inverted as it arrives.
+    """One recording, inverted on the CPU as it arrives. Give each chunk to `push`, and then call `finish`.
 
-    `model` is a causal one from `aaitk.load`; it runs on the CPU. `speaker` is a training speaker's name, `mouth` is as
-    for `invert`, and `rate` is the audio's, in Hz. Give each chunk to `push`, and then call `finish`. A frame is given
-    once the audio has run `look_ahead` seconds past its time. `flaw` says what has been found wrong with the audio.
+    Args:
+        model: a causal model from `aaitk.load`, such as `mini`. See docs/streaming.md.
+        speaker: one of the model's `speakers`. By default the talker is unknown.
+        mouth: whose millimetres to give, as for `Model.invert`.
+        rate: the audio's sample rate in Hz: a multiple of 25, from 4000 to 384000.
+
+    Attributes:
+        channels, units: a name and a unit for each column of its frames.
+        look_ahead: how many seconds of audio a frame needs after its own time.
+        flaw: what has been found wrong with the audio, such as that it is narrow-band; or None.
     """
 
     def __init__(
@@ -68,7 +82,14 @@ class Stream:
         self._is_warned = False
 
     def push(self, samples: ArrayLike) -> Frames:
-        """The frames that these (samples,) complete. They are floats with full scale 1, or integers."""
+        """Take the next chunk of audio.
+
+        Args:
+            samples: (samples,) floats with full scale 1, or integers. A chunk may have any length.
+
+        Returns:
+            The Frames that this chunk completes.
+        """
         self._require_open()
         samples = as_numbers(samples)
         if samples.ndim != 1:
@@ -78,7 +99,11 @@ class Stream:
         return self._emit([self._hear(self._resampler.push(each) if self._resampler else each) for each in pieces])
 
     def finish(self) -> Frames:
-        """The last frames, which were waiting for audio that will not come."""
+        """End the recording.
+
+        Returns:
+            The last Frames, which were waiting for more audio.
+        """
         self._require_open()
         self._finished = True
         outputs = [self._hear(self._resampler.finish())] if self._resampler else []

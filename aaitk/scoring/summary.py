@@ -101,7 +101,20 @@ class RecordingScore(Accuracy):
 
 
 class Assessment(Summary):
-    """What `aaitk.score` gives. docs/scoring.md explains each field. A figure that is not given is NaN."""
+    """What `aaitk.score` gives. A figure that is not given is NaN.
+
+    It has every field of the command's JSON file, which docs/scoring.md lists. These are the main ones.
+
+    Attributes:
+        rmse: the root mean square error in millimetres, as a mean over recordings and channels.
+        pcc: Pearson's correlation, as the same mean.
+        why_no_rmse: the reason, if `rmse` is NaN.
+        range_ratio, peak_velocity_ratio: the predicted over the measured size and speed of the movements.
+        utterances: how many recordings were scored.
+        by_channel, by_speaker, by_recording: a dict whose values have `rmse` and `pcc`.
+        left_out: a dict from each recording that did not fit to the cause.
+        abx: with labels, it has the ABX `error`, from 0 to 1. Otherwise it is None.
+    """
 
     why_no_rmse: str | None
     predicted: str
