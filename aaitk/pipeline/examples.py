@@ -45,8 +45,8 @@ class TrainingData:
     def untrained_model(self) -> Model:
         """The model with all but its weights."""
         data, channels, measured = self.train.data, self.experiment.channels, self.train.mouths
-        unmeasured = np.isnan([mouth.mean for mouth in measured.values()]).all(axis=0)
-        unmeasured = unmeasured[: len(channels) - len(self.experiment.borrowed_channels)]
+        own = len(channels) - len(self.experiment.borrowed_channels)
+        unmeasured = np.isnan([mouth.mean[:own] for mouth in measured.values()]).all(axis=0)
         if unmeasured.any():
             channel = channels[unmeasured.argmax()]
             remedy = "" if unmeasured.all() else ", or leave that sensor out of targets.sensors"

@@ -41,7 +41,8 @@ def find_start(name: str | None, system: Design) -> Start | None:
 
 
 def _opened(name: str, path: Path) -> Start:
-    from aaitk.inference.model import EXPORTED_SUFFIX, Model
+    from aaitk.inference.exported import EXPORTED_SUFFIX
+    from aaitk.inference.model import Model
 
     if path.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{path} is an export, which cannot be trained; give the .safetensors that it came from")
