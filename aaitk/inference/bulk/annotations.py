@@ -201,8 +201,8 @@ class Transcripts:
             return read_text(beside[0])
         if table := self._table or self._own_paths.get(recording.directory):
             raise AaitkError(f"{table} has nothing for {recording.key}; add it under that name")
-        beside = f"save it as {recording.source.stem}.txt beside it, or " if isinstance(recording.source, Path) else ""
-        raise AaitkError(f"there is no transcript; {beside}give --transcripts FILE")
+        saving = f"save it as {recording.source.stem}.txt beside it, or " if isinstance(recording.source, Path) else ""
+        raise AaitkError(f"there is no transcript; {saving}give --transcripts FILE")
 
 
 class Phones:
