@@ -118,6 +118,9 @@ class Row:
     def channels(self) -> set[str]:
         return set(self.runs[0].summary.channels_in_mean)
 
+    def meets(self, other: "Row") -> bool:
+        return bool(_same_utterances(list(self.by_utterance("pcc")), list(other.by_utterance("pcc"))))
+
     def minus(self, baseline: "Row", name: str = "rmse") -> PairedDifference | None:
         own, other = self.by_utterance(name), baseline.by_utterance(name)
         if self.runs[0].experiment and baseline.runs[0].experiment:
@@ -160,12 +163,16 @@ class Comparison:
 
         `extras` are further columns, each with its cells by row label.
         """
-        differences, tests = [], []
+        differences, tests, unrelated = [], [], []
         tested = "rmse" if all(row.cell("rmse") for row in self.rows) else "pcc"
         for row in self.rows:
             baseline = self._baseline(row, baselines)
             if difference := row.minus(baseline, tested):
                 differences.append(difference)
+            elif not (row.runs[0].experiment and baseline.runs[0].experiment) and not row.meets(baseline):
+                unrelated.append(
+                    f"{row.label} and {baseline.label} share no recording, so their figures do not compare."
+                )
             tests.append((baseline.label, *_test_cells(difference)) if difference else ("", "", ""))
         columns = {
             "system": [row.label for row in self.rows],
@@ -193,6 +200,7 @@ class Comparison:
             if few := next((each for each in differences if each.has_few_clusters), None):
                 note += f" With so few of them ({few.speakers} and {few.texts}), it is rough too."
             sections.append(note)
+        sections += map(escape, unrelated)
         if mixed:
             sections.append("Means over different channels are not tested; choose them with `aaitk score --mean-of`.")
         if figures := [

@@ -265,7 +265,11 @@ def test_compare_tests_the_rmse_or_else_the_pcc(run, capsys):
         save(name, each(predicted, **changes))
         run("score", name, "ema", "--out", f"{name}.json")
     run("score", "a", "ema", "--mean-of", "TT_x", "--out", "tip.json")
+    renamed = json.loads(Path("a.json").read_text())
+    renamed["by_recording"] = {f"{name}2": own for name, own in renamed["by_recording"].items()}
+    Path("others.json").write_text(json.dumps(renamed))
     for other, parts in {
+        "others.json": ["others.json and a.json share no recording"],
         "b.json": ["RMSE difference", f"| +{np.hypot(RMSE, 2) - RMSE:.2f}"],
         "c.json": ["PCC difference", "| +0.50"],
         "tip.json": ["different channels are not tested"],
@@ -273,6 +277,7 @@ def test_compare_tests_the_rmse_or_else_the_pcc(run, capsys):
         assert main(["compare", "a.json", other]) == 0
         table = capsys.readouterr().out
         assert all(part in table for part in parts), table
+        assert ("share no" in table) == (other == "others.json")
     assert "under strict" in run("compare", "a.json", "--protocol", "paper", code=1)
     assert "not as `aaitk score` writes it" in run("compare", "a/one.csv", code=1)
 
