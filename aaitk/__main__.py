@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import gc
 import importlib
 import io
 import logging
@@ -77,7 +78,12 @@ def main(argv: list[str] | None = None) -> int:
     # glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
     # untouched one, the front end's scratch arrays go back to the system after every block, which doubles its time.
     bytes(2**24)
+    if owns_process := argv is None:
+        gc.disable()  # imports leave no garbage, and searching them for it, now and at exit, is a tenth of a short run
     command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
+    if owns_process:
+        gc.freeze()
+        gc.enable()
     parser = Parser(
         f"aaitk {name}",
         description=command.__doc__,

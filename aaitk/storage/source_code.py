@@ -88,10 +88,10 @@ def _imports(text: str, package: str) -> Iterator[str]:
 
 def _named(text: str, module: Path, root: Path) -> Iterator[Path]:
     """Data files whose name ends a string; and below the module's folder, those whose suffix or subfolder does."""
-    text = text.replace("'", '"')
+    text, own_folder = text.replace("'", '"'), f"{module.parent}{os.sep}"
     for file in _data_files(root) if root.is_dir() else _around(module, text):
         signs = [f'{start}{file.name}"' for start in '"/']
-        if file.is_relative_to(module.parent):
+        if str(file).startswith(own_folder):
             signs += [f'{start}{file.suffix}"' for start in '"*}' if file.suffix]
             signs += [f'"{folder}{end}' for folder in file.relative_to(module.parent).parts[:-1] for end in '"/']
         if any(sign in text for sign in signs):
