@@ -179,7 +179,7 @@ class DistilSettings(Settings):
 
     speech: str = Field(min_length=1)  # a folder of recordings, or a data directory
     teacher: str = Field(default="fast", min_length=1)  # a config, which is trained on the same split, or a MODEL
-    epochs: PositiveInt = 4
+    epochs: PositiveInt = 3
     augment: tuple[Augmentation, ...] = Field(
         default=(Augmentation(speed=0.87, microphone=True), Augmentation(speed=1.13, microphone=True, background=True)),
         max_length=16,
