@@ -1,11 +1,10 @@
 """What is measured: the channels after a low-pass, lip aperture and protrusion, and each sensor's speed."""
 
 from collections.abc import Collection
-from functools import lru_cache
 
 import numpy as np
 
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories, unit_of
@@ -35,6 +34,8 @@ def signal_named(typed: str, names: Collection[str], purpose: str) -> str:
     """The signal that a user means, in whatever case."""
     spellings = {name.casefold(): name for name in names}
     if typed.casefold() not in spellings:
+        if typed.upper() in CONSTRICTIONS and set(CONSTRICTIONS[typed.upper()]) <= set(names):
+            raise AaitkError(f"{typed} is measured to a palate; give --palate with a trace, or else --palate tongue")
         raise AaitkError(f"there is no signal {typed} {purpose}; choose among {', '.join(names)}")
     return spellings[typed.casefold()]
 
@@ -45,20 +46,23 @@ def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
 
 def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float) -> np.ndarray:
     """(..., samples) through a Butterworth filter, run both ways so that nothing is delayed. 0 Hz means no filter."""
-    from scipy.signal import sosfiltfilt
-
     known, values = np.isfinite(signals), signals.astype(np.float64, order="C")
     if 0 < cutoff_hz < rate / 2:
         for signal, own in zip(np.atleast_2d(values), np.atleast_2d(known), strict=True):
             if own.any() and not own.all():  # bridged only for the filter's sake
                 signal[~own] = np.interp(np.flatnonzero(~own), np.flatnonzero(own), signal[own])
-        padding = min(values.shape[-1] - 1, round(3 * rate / cutoff_hz))
-        values = sosfiltfilt(_sections(rate, cutoff_hz), values, padlen=padding)
+        values = _butterworth(values, cutoff_hz / rate)
     return np.where(known, values, np.nan).astype(np.float32, order="C")
 
 
-@lru_cache(maxsize=8)
-def _sections(rate: float, cutoff_hz: float) -> np.ndarray:
-    from scipy.signal import butter
-
-    return butter(ORDER, cutoff_hz, fs=rate, output="sos")
+def _butterworth(values: np.ndarray, cutoff: float) -> np.ndarray:
+    """By its squared gain, since scipy.signal takes half a second to import. `cutoff` is in cycles a sample."""
+    length = values.shape[-1]
+    reach = min(round(4 / cutoff), 8 * length)
+    # A straight line passes unchanged. Without it, the signal's ends are at 0 and can be mirrored through that.
+    line = values[..., :1] + (values[..., -1:] - values[..., :1]) * np.linspace(0, 1, length)
+    padded = np.pad(values - line, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], "reflect", reflect_type="odd")
+    step = 1 << max(padded.shape[-1].bit_length() - 4, 0)
+    size = -(-padded.shape[-1] // step) * step  # its factors are small, so the transform is quick
+    gain = 1 / (1 + (np.tan(np.pi * np.fft.rfftfreq(size)) / np.tan(np.pi * cutoff)) ** (2 * ORDER))
+    return line + np.fft.irfft(np.fft.rfft(padded, size) * gain, size)[..., reach : reach + length]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 
 import aaitk
 from aaitk.measures.landmarks import NoGesture, find_landmarks
@@ -96,3 +97,10 @@ def test_agreement_with_the_marks_of_a_real_corpus(real_data):
         height = sign * lowpass(track[channel], track.rate, 20)
         errors += list(six(find_landmarks(height, track.rate, 0, marked[3] - 0.1, marked[3] + 0.1)) - six(marked))
     assert (np.abs(errors) <= 0.015).sum() >= 22, np.round(errors, 3)
+
+
+@pytest.mark.parametrize(("samples", "rate", "cutoff"), [(301, 100, 20), (997, 250, 20), (4000, 1250, 5)])
+def test_the_filter_is_a_butterworth_run_both_ways(samples, rate, cutoff):
+    walks = 50 + np.random.default_rng(0).normal(0, 0.3, (3, samples)).cumsum(axis=1)
+    expected = sosfiltfilt(butter(4, cutoff, fs=rate, output="sos"), walks, padlen=samples - 1)
+    np.testing.assert_allclose(lowpass(walks, rate, cutoff), expected, atol=1e-3)
