@@ -3,10 +3,12 @@
     aaitk align speech/ --transcripts transcripts.tsv --out speech/
     python tools/lip_closure.py speech/ general mini
 
-The folder holds English recordings as FLAC, each with a TextGrid of ARPAbet phones beside it.
+The folder holds recordings as FLAC, each with a TextGrid of phones in ARPAbet or pinyin. In place of a model,
+`measured` reads the CSV file beside each recording.
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from aaitk.measures.scenes import Inverter, Recording, read_scene
 from aaitk.measures.study import Settings
 from aaitk.report.midsagittal import sensor_paths
 
-VOWEL_LETTERS = tuple("AEIOU")
+VOWEL_LETTERS = tuple("aeiou")
 SLACK_S = 0.02  # around a consonant, for the aligner's error
 
 
@@ -25,21 +27,23 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="+")
     args = parser.parse_args()
-    for model in map(Inverter, args.models):
+    for model, sees_labels in product(map(Inverter, args.models), (False, True)):
         shut, opened = [], []
         for labels in sorted(args.folder.glob("*.TextGrid")):
             audio = labels.with_suffix(".flac")
-            scene = read_scene(Recording(audio, model), Settings())
+            source = labels.with_suffix(".csv") if model.name == "measured" else model
+            scene = read_scene(Recording(audio, source, labels=labels if sees_labels else None), Settings())
             assert scene.head
             upper, lower, *_ = scene.head.pose(sensor_paths(scene, scene.predicted)).T
             gap = ((upper - lower) / scene.head.turn).imag
             for start, end, label in read_tier_for(audio, labels, None):
-                if label in ("P", "B", "M"):
+                if label.lower() in ("p", "b", "m"):
                     shut.append(gap[(start - SLACK_S <= scene.times) & (scene.times <= end + SLACK_S)].min() <= 0)
-                elif label.startswith(VOWEL_LETTERS):
+                elif label.lower().startswith(VOWEL_LETTERS):
                     opened.append(np.interp((start + end) / 2, scene.times, gap) > 0)
         print(
-            f"{model.name}: shut in {np.mean(shut):.0%} of {len(shut)} tokens of p, b and m; "
+            f"{model.name}, {'with' if sees_labels else 'without'} labels: "
+            f"shut in {np.mean(shut):.0%} of {len(shut)} tokens of p, b and m; "
             f"open in the middle of {np.mean(opened):.1%} of {len(opened)} vowels"
         )
 

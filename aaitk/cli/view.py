@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from aaitk.measures.comparing import compared  # these bring scipy, which --help should not wait for
+    from aaitk.measures.comparing import compared  # --help should not wait for these
     from aaitk.measures.scenes import Inverter, Recording, read_scene
 
     write, inverts = _writer(args.out), not args.trajectories or (args.compare and not args.compare_trajectories)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from aaitk.align.phone_set import is_silence
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError
 from aaitk.io.text import composed
@@ -41,6 +42,7 @@ _ONLY_IN = {
     "arpabet": re.compile(r"(?i:aa|ae|ah|aw|ax|ay|eh|ey|ih|iy|ow|oy|uh|uw|dh|hh|jh)[012]?|(AO|ER)[012]?|[CSTZ]H|NG"),
     "pinyin": re.compile(r"[aeiouvü]{1,3}(n|ng|r)?[1-5]|[iuv]?[aeio]ng|[iuv][ae]n|iao|iou|uei"),
 }
+_SHUT = re.compile(r"([pbm])\1?|[pb]cl|ph|pf|em|ʙ")
 _MARKS = ("Mn", "Lm", "Sk")  # diacritics, length and stress
 
 
@@ -73,14 +75,26 @@ def gestures_by_place(labels: Iterable[str], alphabet: str) -> dict[str, Gesture
     if alphabet not in PLACES:
         raise AaitkError(f"there is no alphabet {alphabet!r}; choose among {', '.join(PLACES)}")
     known = {_bare(sound): place for place, sounds in PLACES[alphabet].items() for sound in sounds.split()}
-    spell = _bare if alphabet in ("ipa", "sampa") else str.lower
-    return {label: known[spell(label)] for label in labels if spell(label) in known}
+    return {label: known[sound] for label in labels if (sound := _sound(label, alphabet)) in known}
+
+
+def lips_shut(labels: Collection[str], alphabet: str) -> dict[str, bool]:
+    """Label -> whether the lips meet, for the labels that tell. A pause or a word does not."""
+    sounds = {label: _sound(label.strip(), alphabet) for label in labels if not is_silence(label)}
+    shut = {label: True for label, sound in sounds.items() if _SHUT.fullmatch(sound)}
+    if len(gestures_by_place(labels, alphabet)) < 2:  # so these are not phones
+        return shut
+    return {label: False for label, sound in sounds.items() if set(sound).isdisjoint("pbm")} | shut
 
 
 def against_palate(rules: dict[str, Gesture]) -> dict[str, Gesture]:
     """With each raising of the tongue replaced by its approach to the palate."""
     raised = {label: each.signal.removesuffix("_y") for label, each in rules.items() if each.signal.endswith("_y")}
     return rules | {label: Gesture(sensor + DEGREE, "min") for label, sensor in raised.items()}
+
+
+def _sound(label: str, alphabet: str) -> str:
+    return _bare(label) if alphabet in ("ipa", "sampa") else label.lower()
 
 
 def _bare(label: str) -> str:

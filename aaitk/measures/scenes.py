@@ -22,13 +22,14 @@ from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.textgrid import read_every_tier, read_tier
 from aaitk.measures.comparing import Shift
+from aaitk.measures.gestures import alphabet_of, lips_shut
 from aaitk.measures.landmarks import Landmarks
 from aaitk.measures.positions import read_positions, without_rebuilt
 from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.report.anatomy import fit_head, paths_in
-from aaitk.report.lips import HEARD_SECONDS
+from aaitk.report.lips import HEARD_SECONDS, LipLabel
 from aaitk.report.scene import LANDMARKS, MAX_SECONDS, Gesture, Scene, model_note
 from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
@@ -132,7 +133,7 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         gestures=[each for each in _gestures(phones, smooth, track, settings) if start < each.times[3] < end],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
-        head=fit_head(paths_in(columns), track.times, opening, palate),
+        head=fit_head(paths_in(columns), track.times, opening, palate, _lip_labels(phones, settings)),
     )
 
 
@@ -202,12 +203,18 @@ def _gestures(phones: list[Interval], signals: Columns, track: Trajectories, set
     ]
 
 
+def _lip_labels(phones: list[Interval], settings: Settings) -> list[LipLabel]:
+    labels = {phone.label for phone in phones}
+    is_shut = lips_shut(labels, settings.alphabet or alphabet_of(labels))
+    return [LipLabel(start, end, is_shut[label]) for start, end, label in phones if label in is_shut]
+
+
 def _palates(
     recording: Recording, settings: Settings, track: Trajectories, measured: Trajectories | None, shift: Shift
 ) -> tuple[Palate | None, Palate | None]:
     """Of the trajectories and of the measurements. A trace is in the measurements' mouth, if there are any."""
     if not settings.palate:
-        return _envelope(track), _envelope(measured)
+        return None, None
     if settings.palate == ENVELOPE:
         with about(recording.audio):
             return palate_from_tongue([track]), _envelope(measured)
@@ -220,7 +227,7 @@ def _palates(
 
 
 def _envelope(track: Trajectories | None) -> Palate | None:
-    """None for a file that has constrictions of its own."""
+    """Of the measurements. None for a file that has constrictions of its own."""
     try:
         return palate_from_tongue([track]) if track and CONSTRICTIONS.keys().isdisjoint(track.channels) else None
     except AaitkError:  # there is no tongue, or it hardly moves

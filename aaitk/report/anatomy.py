@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
 
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.mouth import Mouth
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report.head_drawing import HANDLES, LOWER_FACE, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
-from aaitk.report.lips import lip_distance, shut_distance
+from aaitk.report.lips import LipLabel, lip_distance, shut_distance
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
 
@@ -134,15 +133,19 @@ class Head:
         return upper - UPPER_SHARE * shift, lower + (1 - UPPER_SHARE) * shift
 
 
-def fit_head(paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None) -> Head | None:
+def fit_head(
+    paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None, labels: Sequence[LipLabel] = ()
+) -> Head | None:
     """The head around a whole recording's sensors; None if they do not lie as in a mouth that faces right.
 
-    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`, which helps to tell when lips meet.
+    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`. That and the `labels` help to tell
+    when the lips meet.
     """
     shut = None
     if {"UL", "LL"} <= paths.keys() and np.isfinite(paths["UL"] + paths["LL"]).any():
         forward = np.where(np.isfinite(paths["UL"]), paths["UL"].real, np.nan)
-        shut = shut_distance(times, lip_distance(paths["UL"], paths["LL"], np.nanmedian(forward) - forward), audio)
+        distance = lip_distance(paths["UL"], paths["LL"], np.nanmedian(forward) - forward)
+        shut = shut_distance(times, distance, audio, labels)
     return _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
 
 
@@ -329,5 +332,11 @@ def _smooth(knots: list[Knot]) -> np.ndarray:
         return table
     # Spacing the knots by the root of their distance keeps the line from looping.
     along = np.cumsum([0, *np.sqrt(np.abs(np.diff(places)) + 0.1)])
-    steps = np.interp(np.arange(STEPS * (len(knots) - 1) + 1) / STEPS, np.arange(len(knots)), along)
-    return CubicHermiteSpline(along, table, np.gradient(table, along, axis=0))(steps)
+    slopes, spans = np.gradient(table, along, axis=0), np.diff(along)[:, None]
+    # Each piece is a cubic Bezier curve; scipy.interpolate would take longer to import than a page to write.
+    controls = np.stack(
+        [table[:-1], table[:-1] + spans * slopes[:-1] / 3, table[1:] - spans * slopes[1:] / 3, table[1:]]
+    )
+    t = np.arange(STEPS) / STEPS
+    blend = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    return np.vstack([*np.einsum("cs,cpk->psk", blend, controls), table[-1]])

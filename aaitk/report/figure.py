@@ -91,8 +91,7 @@ def _font_families(scene: Scene) -> list[str]:
 def draw_figure(scene: Scene) -> Figure:
     tiers, signals, key = scene.all_tiers, scene.shown_signals, legend_entries(scene)
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
-    on_palate = "" if CONSTRICTIONS.keys().isdisjoint(signals) else scene.palate_remark
-    texts = (scene.title, " ".join([scene.note, *scene.remarks, on_palate]).strip())
+    texts = (scene.title, caption(scene))
     heading = [line for text in texts for line in textwrap.wrap(text, 125, max_lines=5)]
     heights = [MOUTH_HEIGHT if scene.sensors else 0.4, 0.4 + SIGNAL_HEIGHT * relative_height(tiers, signals)]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.13 * len(heading)), layout="constrained")
@@ -109,13 +108,18 @@ def draw_figure(scene: Scene) -> Figure:
             Line2D([], [], color=colour(s), label=f"{s}: {spelt_out(s)}") for s in scene.sensors if s in SENSOR_NAMES
         ]
         beside.legend(handles=sensors + key, loc="upper left", frameon=False, borderaxespad=0)
-        caption = mouth.mouth.caption.replace("dots", "paths")
-        beside.text(0, 0, textwrap.fill(caption, 34), color=FAINT, fontsize=6)
+        beside.text(0, 0, textwrap.fill(mouth.mouth.caption.replace("dots", "paths"), 34), color=FAINT, fontsize=6)
         beside.set_axis_off()
     elif key:
         top.legend(handles=key, loc="center", ncols=5, frameon=False)
     bottom.align_ylabels(draw_timeline(bottom, scene, (scene.start, scene.end), tiers, signals, PLOTS_WIDTH))
     return figure
+
+
+def caption(scene: Scene) -> str:
+    """Where the data come from, and what was done to them."""
+    on_palate = "" if CONSTRICTIONS.keys().isdisjoint(scene.shown_signals) else scene.palate_remark
+    return " ".join([scene.note, *scene.remarks, on_palate]).strip()
 
 
 def legend_entries(scene: Scene) -> list[Artist]:

@@ -1,30 +1,45 @@
 """How far apart a talker's lip sensors are when the lips meet.
 
 That is from 12 to 35 mm, by where the sensors were glued. The least distance in a recording will not do: lips
-press on after they meet, and in "ta ta" they never do. So the closures are found first, from the movement and from
-what the ready model `mini` hears.
+press on after they meet, and in "ta ta" they never do. So each dip in the distance is given its odds of being a
+closure, from its shape, from what the ready model `mini` hears, and from any label. Then one distance is chosen that
+parts the likely closures from the rest.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
-from scipy.signal import find_peaks
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, SAMPLE_RATE, frame_times
+from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import READY_FOLDER
 from aaitk.inference.model import AVERAGE, Model, Request
 
-HEARD_SECONDS = 180  # from the recording's start; later closures are known by their movement alone
-NEAR = 5  # frames by which the sound and the movement may be out of step
-# A closure is a dip in the distance. Within DIP_FRAMES, it rises by so many mm on one side, or if clear on both.
-DIP_FRAMES, LEAST_DIP, CLEAR_DIP = 25, 3.0, 4.5
-CLEAR_DEPTH = 2.0  # standard deviations below the median, at which a clear dip needs no support from the sound
-# Millimetres in the mouth of `mini`: LA of pressed lips, of shut ones and of an open vowel; LP of f or v, and of w.
-HEARD_PRESSED, HEARD_SHUT, HEARD_OPEN = 13.5, 17.0, 26.0
-HEARD_DENTAL, HEARD_ROUND = 8.3, 12.0
+HEARD_SECONDS = 180  # from the recording's start; later dips are judged without the sound
+NEAR = 5  # frames by which the sound, the labels and the movement may be out of step
+SIDE = 12  # frames before and after a dip, within which the lips open
+FARTHEST = 30  # mm from the median; beyond it a coil is failing
+# Millimetres in the mouth of `mini`: LA of shut and of open lips; LP below which they are as in f, and above, as in w.
+HEARD_SHUT, HEARD_OPEN, HEARD_DENTAL, HEARD_ROUND = 17, 24, 9, 11
+CLOSURE_DEPTH = 2.7  # standard deviations below the median
+UNHEARD, LABELLED_SHUT, LABELLED_OPEN = -0.7, 6, -3  # log odds
+LIKELY = 0.4  # unless some dip has this chance of being a closure, the lips never meet
+MISS_COST = 16  # of open lips in a closure, against a touch in some other dip
 PRESSING, MOST_PRESSING = 0.6, 3.5  # how far lips press on: as a share of the distance's standard deviation; in mm
 DRAWN_BACK, PARTING = (1.5, 3.5), 3.0  # mm: the retraction over which the lips part, and by how much
 LEAST_GAP = 1.5  # mm between lips that never meet
 TOUCH = 0.4  # mm to either side of contact
+
+
+class LipLabel(NamedTuple):
+    """What a phone's label says of the lips."""
+
+    start: float  # seconds
+    end: float
+    is_shut: bool
 
 
 def lip_distance(upper: np.ndarray, lower: np.ndarray, retraction: np.ndarray) -> np.ndarray:
@@ -32,46 +47,67 @@ def lip_distance(upper: np.ndarray, lower: np.ndarray, retraction: np.ndarray) -
     return np.abs(upper - lower) + np.interp(retraction, DRAWN_BACK, (0, PARTING))
 
 
-def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray) -> float:
+def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray, labels: Sequence[LipLabel] = ()) -> float:
     """The mm at contact, from the (frames,) `distance`, NaN in gaps, at `times` from the 16 kHz `audio`'s start."""
-    known = np.isfinite(distance)
+    away = np.abs(distance - np.nanmedian(distance))
+    known = away <= max(FARTHEST, np.nanmin(away))
     steps = np.arange(times[known][0], times[known][-1] + 0.5 / FRAME_RATE, 1 / FRAME_RATE)
     apart = np.interp(steps, times[known], distance[known])
     heard, protrusion = _heard_lips(audio, steps)
-    usual, spread = np.median(apart), apart.std()
 
-    dips, about = find_peaks(-apart, prominence=0, wlen=DIP_FRAMES)
-    lesser, greater = np.sort([apart[about[side]] - apart[dips] for side in ("left_bases", "right_bases")], axis=0)
-    around = np.clip(dips[:, None] + np.arange(-NEAR, NEAR + 1), 0, len(steps) - 1)
-    closest = around[np.arange(len(dips)), np.nan_to_num(heard[around], nan=np.inf).argmin(axis=1)]
-    depth, sounds_shut = usual - apart[dips], heard[closest] < HEARD_SHUT
-    is_heard = sounds_shut & (greater > LEAST_DIP) & (depth > 0.5 * spread)
-    is_clear = (lesser > CLEAR_DIP) & (depth > CLEAR_DEPTH * spread)
-    is_w = (heard[closest] > HEARD_PRESSED) & (protrusion[closest] > HEARD_ROUND)
-    is_narrowing = is_w | (sounds_shut & (protrusion[closest] < HEARD_DENTAL))
-    # Lips that sound barely shut have not pressed on.
-    pressing = TOUCH + np.fmax(HEARD_SHUT - heard[closest], 0) + is_clear * (1 + sounds_shut)
-    contacts = apart[dips] + pressing.clip(max=min(PRESSING * spread, MOST_PRESSING))
+    dips = np.flatnonzero(_around(apart, NEAR).argmin(axis=1) == NEAR)
+    dips = dips[np.argsort(apart[dips])]
+    odds = _odds_by_shape(apart, dips) + _odds_by_sound(heard, protrusion, dips) + _odds_by_label(labels, steps)[dips]
+    chances = (1 + np.tanh(odds / 2)) / 2
+    if chances.max(initial=0) < LIKELY:
+        # A held vowel is nearly as open as it sounds.
+        opening = 0.7 * (np.nanmedian(heard) - HEARD_SHUT) if np.isfinite(heard).any() else 0
+        return float(min(np.quantile(apart, 0.01) - LEAST_GAP, np.median(apart) - opening))
 
-    vowels = apart[(heard > HEARD_OPEN) | ((heard > HEARD_SHUT) & (protrusion > HEARD_ROUND))]
-    most = np.quantile(vowels, 0.03) - TOUCH if len(vowels) else np.inf
-    if (closures := (is_heard | is_clear) & ~is_narrowing).any():
-        least = np.median(apart[dips[closures]]) + TOUCH
-        return float(max(min(np.quantile(contacts[closures], 0.55), most), least))
-    if is_heard.any():  # f, v or w, in which the lips nearly meet
-        return float(min(np.median(apart[dips[is_heard]]) - TOUCH, most))
-    # A held vowel is nearly as open as it sounds.
-    opening = 0.7 * (np.nanmedian(heard) - HEARD_SHUT) if np.isfinite(heard).any() else 0
-    return float(min(np.quantile(apart, 0.01) - LEAST_GAP, usual - opening))
+    count = 1 + np.cumsum(MISS_COST * chances - (1 - chances)).argmax()
+    closures, next_dip = apart[dips[:count]], apart[dips[count:]].min(initial=np.inf)
+    contact = np.average(closures, weights=chances[:count]) + min(PRESSING * apart.std(), MOST_PRESSING)
+    return float(max(min(contact, next_dip - TOUCH), min(closures[-1] + TOUCH, (closures[-1] + next_dip) / 2)))
+
+
+def _around(values: np.ndarray, reach: int, outside: float = np.inf) -> np.ndarray:
+    """(frames, 2 * reach + 1) each frame's neighbours."""
+    return sliding_window_view(np.pad(values, reach, constant_values=outside), 2 * reach + 1)
+
+
+def _odds_by_shape(apart: np.ndarray, dips: np.ndarray) -> np.ndarray:
+    """(dips,) log odds. A closure is deep, and the lips open far and fast beside it."""
+    around = _around(apart, SIDE, -np.inf)[dips] - apart[dips, None]
+    lesser, greater = np.sort([around[:, : SIDE + 1].max(axis=1), around[:, SIDE:].max(axis=1)], axis=0)
+    depth = (np.median(apart) - apart[dips]) / max(apart.std(), 1)
+    return 3 * (depth - CLOSURE_DEPTH) + 0.15 * lesser + 0.2 * greater
+
+
+def _odds_by_sound(heard: np.ndarray, protrusion: np.ndarray, dips: np.ndarray) -> np.ndarray:
+    """(dips,) log odds, by the moment near each at which the lips sound closest."""
+    closest = dips - NEAR + _around(np.nan_to_num(heard, nan=np.inf), NEAR)[dips].argmin(axis=1)
+    aperture, forward = heard[closest.clip(min=0)], protrusion[closest.clip(min=0)]
+    odds = (HEARD_SHUT - aperture.clip(max=HEARD_OPEN)) / 3
+    odds -= (forward - HEARD_ROUND).clip(min=0) + 3 * (HEARD_DENTAL - forward).clip(min=0)
+    return np.nan_to_num(odds, nan=UNHEARD)
+
+
+def _odds_by_label(labels: Sequence[LipLabel], times: np.ndarray) -> np.ndarray:
+    """(frames,) log odds. Labels may be misplaced, so they cannot make a closure of any dip."""
+    odds = np.zeros(len(times))
+    for start, end, is_shut in sorted(labels, key=lambda label: label.is_shut):
+        slack = is_shut * NEAR / FRAME_RATE
+        odds[slice(*np.searchsorted(times, (start - slack, end + slack)))] = LABELLED_SHUT if is_shut else LABELLED_OPEN
+    return odds
 
 
 def _heard_lips(audio: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The LA and LP that `mini` gives at (n,) seconds from the audio's start; NaN where it has not listened."""
-    if len(audio) < FRAME_LENGTH:
+    """The LA and LP that `mini` gives at (n,) seconds from the audio's start; NaN where it has heard no speech."""
+    audio = audio[: HEARD_SECONDS * SAMPLE_RATE].astype(np.float32)
+    if len(audio) < FRAME_LENGTH or find_flaw(audio) == Flaw.NO_SPEECH:
         return np.full(len(times), np.nan), np.full(len(times), np.nan)
     model = Model.load(READY_FOLDER / "mini.safetensors")
-    heard = Audio.from_samples(audio[: HEARD_SECONDS * SAMPLE_RATE].astype(np.float32))
-    values = model.mouth(AVERAGE).to_mm(model.run_network(Request(heard))["trajectories"])
+    values = model.mouth(AVERAGE).to_mm(model.run_network(Request(Audio.from_samples(audio)))["trajectories"])
     aperture, protrusion = (
         np.interp(times, frame_times(len(values)), values[:, model.channels.index(name)], np.nan, np.nan)
         for name in ("LA", "LP")

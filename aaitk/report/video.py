@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.io.interval import clip_ordered
-from aaitk.report.figure import legend_entries, styled
+from aaitk.report.figure import caption, legend_entries, styled
 from aaitk.report.mouth_plot import FAINT, MovingMouth
 from aaitk.report.scene import Scene
 from aaitk.report.timeline_plot import draw_timeline, shortened
@@ -116,6 +116,6 @@ def _draw_still_parts(figure: Figure, scene: Scene) -> MovingMouth | None:
         mouth = MovingMouth(axes, scene, weight=1.3, letter=11)
         for artist in mouth.moving:
             artist.set_animated(True)
-    words = " ".join([scene.note, *scene.remarks, mouth.mouth.caption if mouth else ""])
+    words = " ".join([caption(scene), mouth.mouth.caption if mouth else ""])
     figure.text(0.015, 0.012, "\n".join(textwrap.wrap(words.strip(), 200, max_lines=3)), size=8, color=FAINT)
     return mouth

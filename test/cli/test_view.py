@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 import zlib
 from base64 import b64decode
 
@@ -25,10 +27,15 @@ def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
     (shown,) = shown_in(page)
     assert shown["title"] == "small_001.flac"
     assert [label for *_, label in shown["tiers"][0]["labels"]] == [phone.label for phone in phones]
-    assert {"TT_y", "LA", "LP", "TT_speed", "TTCD"} < {channel["name"] for channel in shown["channels"]}
+    assert {"TT_y", "LA", "LP", "TT_speed"} < {channel["name"] for channel in shown["channels"]}
     for channel in shown["channels"]:
         np.testing.assert_allclose(unpacked(channel["measured"]), unpacked(channel["predicted"]), atol=0.11)
     assert shown["gestures"]
+
+
+def test_a_page_does_not_wait_for_scipy(take, tmp_path):
+    code = "import sys; from aaitk.__main__ import main; sys.exit(main(sys.argv[1:]) or 'scipy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, "view", *take, f"--out={tmp_path}/page.html"], check=True)
 
 
 def test_a_second_recording_is_matched_and_has_its_own_part(take, demo_corpus, ready, tmp_path):
@@ -87,6 +94,7 @@ def test_a_figure_of_an_excerpt(take, tmp_path):
         (["--tier=words"], "give a TextGrid with --labels"),
         (["--compare-start=1"], "give it with --compare"),
         (["--signals=TT_q"], "no signal TT_q"),
+        (["--signals=ttcd"], "give --palate"),
         (["--start=9"], "earlier --start"),
         (["--start=1", "--end=0.5"], "before --end"),
         (["--end=0.001"], "longer stretch"),

@@ -69,10 +69,28 @@ def test_speed_lip_aperture_and_constriction_degree_are_signals(take, tmp_path):
         scene_of(take, ["XY"])
 
 
+def test_without_a_palate_there_is_no_constriction(take):
+    assert not [name for name in scene_of(take).channels if name.endswith(("CD", "CP"))]
+
+
+@pytest.mark.parametrize(("labels", "meet"), [("m a t a", True), ("t a k a", False)])
+def test_labels_tell_whether_a_dip_is_a_closure(take, tmp_path, labels, meet):
+    predicted = MOVING.predicted.copy()
+    predicted[:, :4] = 12, 5, 10, -18
+    predicted[:, 3] += 3 * np.cos(4 * np.pi * (TIMES - 0.25))  # the lips are closest at 0.25 s, 0.75 s, ...
+    write_csv(take.trajectories, TIMES, predicted, MOVING.channels)
+    phones = [Interval(n / 2, (n + 1) / 2, label) for n, label in enumerate(labels.split())]
+    write_textgrid(tmp_path / "take.TextGrid", {"phones": phones})
+    scene = scene_of(take, labels=tmp_path / "take.TextGrid")
+    assert (scene.column("LA", scene.predicted).min() < scene.head.shut) == meet
+
+
 @pytest.mark.parametrize("options", [{}, {"palate": "tongue"}, {"gestures": ["a=tb_x:min"], "threshold": 0.3}])
 def test_landmarks_are_those_of_measure_in_any_part(take, tmp_path, options):
     phones = [Interval(0.5, 0.7, "t"), Interval(0.7, 1.1, "a"), Interval(1.2, 1.5, "k"), Interval(1.5, 1.9, "t")]
     write_textgrid(tmp_path / "take.TextGrid", {"phones": phones}, {"tones": [(0.8, "H*")]})
+    longer = moving_scene(seconds=2.3)  # so that the last movement ends well within the file
+    write_csv(take.trajectories, longer.times, longer.predicted, longer.channels)
     rows = [row for row in aaitk.measure(take.trajectories, **options).tokens.to_pylist() if not row["problem"]]
     scene = scene_of(take.part(0.4, 2), settings=Settings(**options), labels=tmp_path / "take.TextGrid")
     assert rows and [each.label for each in scene.gestures] == [row["label"] for row in rows]
@@ -99,7 +117,7 @@ def test_measurements_are_matched_by_name_and_time_and_keep_their_gaps(take, tmp
 
 def test_measurements_of_another_mouth_are_shifted_alike_in_any_part_and_say_so(take, tmp_path):
     write_csv(tmp_path / "ema.csv", TIMES, MOVING.predicted + np.tile([90, -40], 6), MOVING.channels)
-    scene = scene_of(take.part(0.3, 0.6), measured=tmp_path / "ema.csv")
+    scene = scene_of(take.part(0.3, 0.6), settings=Settings(palate="tongue"), measured=tmp_path / "ema.csv")
     assert {"LA", "LP", "TTCD"} < set(scene.channels) and "shifted by up to 90 mm" in scene.remarks[0]
     positions = [scene.channels.index(name) for name in [*MOVING.channels, "LA", "LP"]]
     np.testing.assert_allclose(scene.measured[:, positions], scene.predicted[:, positions], atol=1e-3)

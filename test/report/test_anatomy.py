@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 from scenes import PLACES, moving_scene
+from scipy.signal import resample_poly
 
 import aaitk
 from aaitk.audio.reading import Reader
@@ -89,6 +90,26 @@ def test_real_lips_stay_open_in_a_clip_with_no_labial(stem, predicted):
     paths = {sensor: path[clip] for sensor, path in paths.items()}
     head = fit_head(paths, times[clip] - times[clip.start], audio[160 * clip.start : 160 * clip.stop])
     assert min(lip_gap(head, paths, frame) for frame in range(0, 125, 3)) > 0
+
+
+@pytest.mark.parametrize("sound", ["none", "silence", "hiss", "narrow band"])
+def test_measured_lips_shut_whatever_the_audio_holds(stem, sound):
+    paths, times, audio = stem("DPMNE03")
+    hiss, narrow = np.random.default_rng(0).normal(0, 0.1, len(audio)), resample_poly(resample_poly(audio, 1, 2), 2, 1)
+    head = fit_head(paths, times, {"none": NO_AUDIO, "silence": 0 * audio, "hiss": hiss, "narrow band": narrow}[sound])
+    assert [lip_gap(head, paths, frame) == 0 for frame in (52, 71, 129, 255)] == [False, True, True, False]
+
+
+def test_a_clip_may_start_with_its_only_closure(stem):
+    paths, times, audio = stem("DPMNE03")
+    paths = {sensor: path[72:115] for sensor, path in paths.items()}  # "mei ge zh"
+    assert lip_gap(fit_head(paths, times[:43], audio[160 * 72 : 160 * 115]), paths, 0) == 0
+
+
+def test_a_leap_of_a_lip_coil_hides_no_closure(stem):
+    paths, times, audio = stem("DPMNE03")
+    paths["LL"][200:205] -= 300j
+    assert lip_gap(fit_head(paths, times, audio), paths, 129) == 0
 
 
 def test_a_held_vowel_is_wide_open(stem):

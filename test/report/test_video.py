@@ -5,9 +5,11 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scenes import moving_scene
 
 from aaitk.__main__ import main
+from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report import video
 from aaitk.report.video import write_video
 
@@ -44,6 +46,12 @@ def test_a_movement_comes_with_its_sound_and_nothing_is_shown_past_the_data(tmp_
     assert first + np.argmax(np.abs(sound) > 0.3) / rate == pytest.approx(0.4, abs=0.002)
     assert list(pictures)[np.argmax(heights > heights[0] + 15)] == pytest.approx(0.4)
     assert np.isfinite(heights[:25]).all() and np.isnan(heights[26:]).all()
+
+
+def test_it_says_when_a_constriction_is_not_to_a_real_palate():
+    scene = moving_scene(seconds=0.1, channels=["TTCD"], predicted=np.ones((10, 1)), signals=["TTCD"])
+    video._draw_still_parts(figure := Figure(), replace(scene, palate=Palate(np.eye(2), FROM_TONGUE)))
+    assert FROM_TONGUE in figure.texts[-1].get_text()
 
 
 def test_the_command_writes_what_presentation_programs_play(demo_corpus, tmp_path):

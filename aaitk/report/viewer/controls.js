@@ -1,6 +1,7 @@
 // The toolbar and the keys. They keep no state of their own: each picture sets them from the viewer's.
 
 const byId = (id) => document.getElementById(id);
+const isConstriction = (name) => /^T[TBD]C[DP]$/.test(name);
 
 const KEYS = {
   " ": "play",
@@ -207,6 +208,7 @@ class Controls {
       labels: any(({ tiers }) => tiers.length),
       gestures: any(({ gestures }) => gestures.length),
       mouth: takes.every(({ mouth }) => mouth),
+      noPalate: !any(({ channels }) => [...channels.keys()].some(isConstriction)),
       measured: any((take) => take.has("measured")),
       deviation: any((take) => take.has("deviation")),
     };
@@ -232,7 +234,7 @@ class Controls {
     const { settings, player, panes, overlaid } = this.viewer;
     const set = (element, key, value) => element[key] === value || (element[key] = value);
     setText(byId("play"), player.isPlaying ? "Pause" : "Play");
-    const hasConstriction = settings.signals.some((name) => /C[DP]$/.test(name));
+    const hasConstriction = settings.signals.some(isConstriction);
     const remarks = [...panes[0].take.remarks, hasConstriction ? this.pane.take.palateRemark : ""];
     setText(byId("remarks"), remarks.join(" ").trim());
     if (document.activeElement !== byId("clock")) set(byId("clock"), "value", inSeconds(this.pane.time));
