@@ -17,8 +17,9 @@ from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, stored_palate, with_constrictions
 from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError, about
+from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import AVERAGE, Model, Request
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.textgrid import read_every_tier, read_tier
 from aaitk.measures.comparing import Shift
@@ -117,7 +118,7 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
     reader = Reader(recording.audio, recording.channel, quiet=not isinstance(recording.trajectories, Path))
     opening, audio = _excerpts(reader, slice(0, HEARD_SECONDS), slice(start, end))
     return Scene(
-        recording.audio.name.encode(errors="replace").decode(),
+        _name(recording.audio),
         audio,
         times,
         channels,
@@ -157,9 +158,10 @@ def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], 
 def _trajectories(recording: Recording) -> tuple[Trajectories, Kind, str]:
     """With what they are, and a sentence on where they come from."""
     if not isinstance(source := recording.trajectories, Path):
-        track = source.model.invert(recording.audio, speaker=source.speaker, channel=recording.channel)
-        return track, "predicted", source.note
-    track, name = _read(source, recording.audio), source.name.encode(errors="replace").decode()
+        model, audio = source.model, Audio.from_file(recording.audio, recording.channel)
+        doubt = f"{_name(recording.audio)} {audio.flaw}. " if model.card.minds(audio.flaw) else ""
+        return model.invert_request(Request(audio, source.speaker)), "predicted", doubt + source.note
+    track, name = _read(source, recording.audio), _name(source)
     if len(track.channels) > MAX_CHANNELS:
         raise AaitkError(f"{source} has {len(track.channels)} channels; keep at most {MAX_CHANNELS}")
     if track.mouth:
@@ -171,6 +173,11 @@ def _trajectories(recording: Recording) -> tuple[Trajectories, Kind, str]:
     if recording.measured or track.deviations is not None or was_written_by("invert", source):
         return track, "predicted", f"Predictions from {name}, which does not say by which model, or in whose mouth."
     return track, "given", f"Positions from {name}."
+
+
+def _name(path: Path) -> str:
+    """Without its folder, since a page is shared, and without bytes that are no text."""
+    return path.name.encode(errors="replace").decode()
 
 
 def _read(path: Path, audio: Path) -> Trajectories:

@@ -41,7 +41,7 @@ def signal_named(typed: str, names: Collection[str], purpose: str) -> str:
 
 
 def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
-    return np.gradient(signal) * rate
+    return np.gradient(signal) * rate if len(signal) > 1 else np.full_like(signal, np.nan)
 
 
 def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float) -> np.ndarray:

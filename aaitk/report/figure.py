@@ -27,7 +27,7 @@ from aaitk.storage.overwrite import guarded, samples_source
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 # In inches: the whole, the plots without their names, the mouth, and one signal.
 WIDTH, PLOTS_WIDTH, MOUTH_HEIGHT, SIGNAL_HEIGHT = 7, 5.6, 3.1, 0.6
-LANDMARK_KEY = {">": "onset", "|": "peak speed", "s": "target, release", "o": "extremum", "<": "offset"}
+LANDMARK_KEY = {"|": "onset, offset", "D": "peak speed", "o": "target, release", ".": "extremum"}
 
 STYLE: dict = {
     "text.parse_math": False,  # a "$" in a file name or a label is just that

@@ -21,6 +21,7 @@ from aaitk.inference.model import AVERAGE, Model, Request
 HEARD_SECONDS = 180  # from the recording's start; later dips are judged without the sound
 NEAR = 5  # frames by which the sound, the labels and the movement may be out of step
 SIDE = 12  # frames before and after a dip, within which the lips open
+MOST_STEPS = 10  # frames for each sample, lest times in another unit fill the memory
 FARTHEST = 30  # mm from the median; beyond it a coil is failing
 # Millimetres in the mouth of `mini`: LA of shut and of open lips; LP below which they are as in f, and above, as in w.
 HEARD_SHUT, HEARD_OPEN, HEARD_DENTAL, HEARD_ROUND = 17, 24, 9, 11
@@ -51,7 +52,8 @@ def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray, la
     """The mm at contact, from the (frames,) `distance`, NaN in gaps, at `times` from the 16 kHz `audio`'s start."""
     away = np.abs(distance - np.nanmedian(distance))
     known = away <= max(FARTHEST, np.nanmin(away))
-    steps = np.arange(times[known][0], times[known][-1] + 0.5 / FRAME_RATE, 1 / FRAME_RATE)
+    first, last = times[known][[0, -1]]
+    steps = np.linspace(first, last, min(round((last - first) * FRAME_RATE) + 1, MOST_STEPS * len(times)))
     apart = np.interp(steps, times[known], distance[known])
     heard, protrusion = _heard_lips(audio, steps)
 

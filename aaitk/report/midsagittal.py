@@ -36,8 +36,9 @@ class Midsagittal:
         points = np.concatenate([plausible(path) for path in (*paths.values(), *(more or {}).values())])
         corners = np.concatenate([points - MARGIN * (1 + 1j), points + MARGIN * (1 + 1j)])
         if head:
-            tops = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
-            corners = np.append(corners, head.placed(np.array([*tops, head.wall - 5 - 45j, -5 - 62j, 30 - 25j])))
+            outer = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
+            outer += [head.centres[lip] + NAME_PLACES[lip] + MARGIN for lip in ("UL", "LL")]
+            corners = np.append(corners, head.placed(np.array([*outer, head.wall - 5 - 45j, -5 - 62j, 30 - 25j])))
         view = (corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max())
         return cls(head, view, _name_places(head, paths, (view[2] - view[0]) / LETTERS_HIGH))
 

@@ -24,8 +24,8 @@ MOST_BOUNDARIES = 300  # more would hide the curves
 TIER_LETTER = 0.85  # of the usual size
 WINDOW, LEAST_SHIFT = 112, 64  # samples of the spectrogram: 7 and 4 ms
 MOST_COLUMNS, RANGE_DB = 8000, 55
-# In the order of LANDMARKS.
-LANDMARK_MARKERS = (">", "|", "s", "o", "s", "|", "<")
+# In the order of LANDMARKS, and as on the page.
+LANDMARK_MARKERS = ("|", "D", "o", ".", "o", "D", "|")
 
 
 def relative_height(tiers: Sequence[LabelTier], signals: Sequence[str]) -> float:
@@ -158,5 +158,5 @@ def _draw_signal(axes: Axes, scene: Scene, signal: str, span: tuple[float, float
 
 def landmark_style(marker: str) -> dict:
     weight = matplotlib.rcParams["font.size"] / 7
-    size, fill = {"|": 5, "s": 2.4}.get(marker, 3), INK if marker == "o" else "white"
+    size, fill = {"|": 6, "D": 2.4, ".": 6}.get(marker, 3), INK if marker == "." else "white"
     return {"linestyle": "", "marker": marker, "ms": size * weight, "mew": 0.5 * weight, "mec": INK, "mfc": fill}

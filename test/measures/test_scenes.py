@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import write_csv
 from aaitk.measures.comparing import compared
 from aaitk.measures.landmarks import Landmarks
-from aaitk.measures.scenes import Recording, read_scene
+from aaitk.measures.scenes import Inverter, Recording, read_scene
 from aaitk.measures.study import Settings
 from aaitk.trajectories import Trajectories
 
@@ -163,6 +164,22 @@ def test_files_of_different_lengths_are_questioned(take, caplog):
     write_csv(take.trajectories, TIMES[:20], np.ones((20, 1)), ["LA"])
     scene_of(take)
     assert "do they belong together" in caplog.text
+
+
+def test_times_in_microseconds_are_questioned_at_once(take, caplog):
+    write_csv(take.trajectories, 1e6 * MOVING.times, MOVING.predicted, MOVING.channels)
+    tracemalloc.start()
+    try:
+        scene_of(take)
+        assert tracemalloc.get_traced_memory()[1] < 1e8 and "do they belong together" in caplog.text
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_view_of_no_speech_says_so_even_if_it_has_one_frame(take):
+    soundfile.write(take.audio, np.zeros(500), 16000)
+    scene = scene_of(take, trajectories=Inverter("mini"))
+    assert scene.note.startswith("take.wav seems to hold no speech.") and len(scene.times) == 1
 
 
 def test_the_warping_path_is_the_cheapest():

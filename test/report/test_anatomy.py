@@ -193,6 +193,12 @@ def test_no_head_is_drawn_around_what_is_not_a_mouth():
         assert describe_mouth(replace(scene, predicted=predicted))["outlines"] == []
 
 
+def test_names_of_lips_that_lie_far_forward_are_in_view(real_data):
+    track = aaitk.read_ema(real_data / "other_labs/de_ag501.csv")
+    mouth = Midsagittal.around(fit_head(paths_of(track), track.times, NO_AUDIO), paths_of(track))
+    assert max(place.real for place in mouth.names.values()) + mouth.letter < mouth.view[2]
+
+
 def test_names_of_sensors_in_one_place_do_not_overprint():
     mouth = Midsagittal.around(None, {name: np.array([0, 1 + 1j]) for name in ("TT", "TB", "TBL", "TBR", "left")})
     for first, second in combinations(mouth.names.values(), 2):

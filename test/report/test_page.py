@@ -58,6 +58,12 @@ def pages(tmp_path_factory):
         "short": short_scene(),
         "long": moving_scene(seconds=100),
         "pair": replace(first, other=second, other_times=2 * first.times),
+        "steep": moving_scene(
+            seconds=4,
+            times=np.arange(2000) / 500,
+            channels=["LA"],
+            predicted=np.abs(np.arange(2000)[:, None] % 40 - 20.0),
+        ),
         "no mouth": moving_scene(channels=["LA"], predicted=np.ones((100, 1))),
     }
     for name, scene in scenes.items():
@@ -277,6 +283,11 @@ def test_a_label_is_legible_or_shows_that_it_is_not(show, browser):
     assert page.texts(".tip p")[1] == SENTENCE
 
 
+def test_a_steep_curve_with_more_samples_than_pixels_is_unbroken(show):
+    ink = show("steep").ink(1.995, 2.04, 2)  # one fall
+    assert ink[len(ink) // 3 : -len(ink) // 3].sum(axis=1).min() > 200  # as much as a line 1.3 pixels wide
+
+
 def test_controls_match_the_state_after_leaving_and_coming_back(show, browser, pages):
     page = show("short")
     state = """[
@@ -313,6 +324,10 @@ def test_a_phone_shows_all_on_one_screen_and_is_used_by_touch(show, browser):
     page("PlotsPointer.holdMs = 100")
     browser.touch([page.at(11.1), page.at(11.2), page.at(11.3)], hold_ms=150)
     assert page("pane.selection") == pytest.approx([11.1, 11.3], abs=0.005)
+
+
+def test_with_little_room_the_tongue_tip_is_still_plotted(show):
+    assert show("long", 390, 760)("viewer.settings.signals") == ["UL_y", "LL_y", "TT_y"]
 
 
 def test_the_last_tick_is_whole_and_text_has_contrast(show):

@@ -199,7 +199,8 @@ class Controls {
         .filter(Boolean),
     );
     document.title = byId("title").textContent = takes.map(({ title }) => title).join(" and ");
-    byId("note").textContent = [...new Set(takes.map(({ note }) => note))].join(" ");
+    const [{ note }, { note: second } = { note }] = takes;
+    byId("note").textContent = note.endsWith(second) ? note : `${note} ${second}`;
     byId("about").append(...[...notes].map((text) => make("p", {}, text)));
     byId("heard").append(...takes.map(({ title }, number) => new Option(`Hear ${number + 1}: ${title}`, number)));
     const needs = {

@@ -194,7 +194,12 @@ class SignalRow {
       if (!values) return;
       const points = outline(values, values);
       if (stop - first <= box.width) return strokeThrough(context, points, colour, width, dashes);
-      const thick = points.map(([x, least, most]) => [x, least + width / 2, most - width / 2]);
+      // Each column takes in its neighbours, or a steep stretch would be too thin to see.
+      const thick = points.map(([x, least, most], at) => {
+        const levels = points.slice(Math.max(at - 1, 0), at + width).flatMap((point) => point.slice(1));
+        const known = Number.isFinite(least + most) ? levels.filter(Number.isFinite) : [];
+        return [x, Math.max(...known) + width / 2, Math.min(...known) - width / 2];
+      });
       fillBetween(context, thick, width < 1.5 ? `${colour}55` : colour);
     };
 

@@ -1,5 +1,12 @@
 // The page's state: its settings, its panes, and which of them is heard.
 
+/** For little room: three signals, by choice the lips, the tongue's tip and its dorsum. */
+function fewSignals(names) {
+  const isMinor = (name) => /^(LI|TB)/.test(name);
+  const kept = names.toSorted((a, b) => isMinor(a) - isMinor(b)).slice(0, 3);
+  return names.filter((name) => kept.includes(name));
+}
+
 class Viewer {
   /** `onDraw` is told of each new picture, so that the controls can show the same state. */
   constructor(takes, matches, onDraw) {
@@ -15,7 +22,7 @@ class Viewer {
     this.set({
       speed: 1,
       loop: false,
-      signals: first.shown.filter((_, place) => first.areChosen || innerWidth > NARROW || place % 2 === 0),
+      signals: first.areChosen || (innerWidth > NARROW && !second) ? first.shown : fewSignals(first.shown),
       ceiling: 5000,
       landmarks: true,
       mouthOnly: false,
