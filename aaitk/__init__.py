@@ -48,7 +48,7 @@ def load(path: str | os.PathLike[str], device: str = "cpu", *, int8: bool | None
     from aaitk.inference.model import Model
 
     model = Model.load(find_model(path), device, int8=int8)
-    model.card.warn_if_synthetic()
+    model.card.warn_of_limits()
     return model
 
 

@@ -315,7 +315,7 @@ def _model_named(source: Positions | Model, device: str) -> Model | None:
         return None
     spare([file_name := find_model(source)])
     model = Model.load(file_name, device)
-    model.card.warn_if_synthetic()
+    model.card.warn_of_limits()
     return model
 
 

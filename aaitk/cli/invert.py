@@ -166,8 +166,7 @@ def _introduce(args: argparse.Namespace, model: Model) -> None:
     mouth = mouth if mouth == AVERAGE else model.speaker_named(mouth)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     model.prepare()
-    model.card.warn_if_synthetic()
-    model.card.warn_if_borrowed()
+    model.card.warn_of_limits()
     logger.info("Millimetres are in %s", model.describe_mouth(mouth))
 
 

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
     if args.error_bars:
         model.card.check_error_bars(stream.flaw, NAME)
-    model.card.warn_if_synthetic()
+    model.card.warn_of_limits()
     if args.page:
         _serve_page(model, args)
         return

@@ -106,11 +106,10 @@ class ModelCard(Settings):
         if error_bars and (reason := self._why_no_error_bars(seen)):
             raise AaitkError(f"{name} has no error bars {reason}")
 
-    def warn_if_synthetic(self) -> None:
+    def warn_of_limits(self) -> None:
+        """Says what a user must know before trusting its output."""
         if self.synthetic:
             logger.warning("This model was trained on synthetic speech; do not trust it with real voices")
-
-    def warn_if_borrowed(self) -> None:
         if self.borrowing:
             logger.warning("%s", self.borrowing)
 

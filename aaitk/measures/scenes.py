@@ -58,7 +58,7 @@ class Inverter:
             raise AaitkError(
                 f"{self.name} must be told what was said; run `aaitk invert`, and give its CSV file to `aaitk view`"
             )
-        model.card.warn_if_synthetic()
+        model.card.warn_of_limits()
         return model
 
     @property

@@ -72,6 +72,7 @@ class Takes:
             if model:
                 self._given.append(find_model(model))
                 self._model = Model.load(self._given[-1])
+                self._model.card.warn_of_limits()
                 self._speaker = speaker and self._model.speaker_named(speaker)
             self.inputs = named_apart(list(dict.fromkeys(each for own in found.values() for each in own)))
             self._talkers = read_talkers(utt2spk, self.inputs) if utt2spk else {}
@@ -82,7 +83,7 @@ class Takes:
             )
             self.inputs, opened = self._inversion.inputs, self._inversion.model
             opened.card.check_use(model or "general", seen=bool(speaker), error_bars=False)
-            opened.card.warn_if_synthetic()
+            opened.card.warn_of_limits()
             mouth = opened.describe_mouth(opened.speaker_named(speaker) if speaker else AVERAGE)
             logger.info("Measuring what %s predicts from the audio, in %s", model or "general", mouth)
             self._model = opened

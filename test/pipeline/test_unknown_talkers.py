@@ -10,6 +10,7 @@ from tiny_encoders import save_tiny_encoder
 import aaitk
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
+from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import read_csv
 from aaitk.pipeline.probes import RIDGE, Sums
 
@@ -90,6 +91,12 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
     assert main(["view", take, "--model", str(path), "--out", str(tmp_path / "take.html")]) == 0
     for page in (tmp_path / "take.html", path.with_name("RESULTS.md")):
         assert "were never measured" in page.read_text()
+
+    write_textgrid(labels := tmp_path / "take.TextGrid", {"phones": data.phones(data.utterances[0])})
+    for source in (take, next(tmp_path.glob("out/*.csv"))):
+        caplog.clear()
+        aaitk.measure(source, textgrids=labels, model=str(exported))
+        assert "LI_x, LI_y were never measured" in caplog.text
 
     adapted = tmp_path / "adapted.safetensors"
     assert main(["adapt", str(path), str(data.path), "--speaker", model.speakers[0], "--out", str(adapted)]) == 0
