@@ -100,7 +100,7 @@ class LiveMouth:
 
 
 class LiveServer(socketserver.ThreadingTCPServer):
-    """`address` is the page's. `invitation` leads there once, so it may show in a browser's command line."""
+    """`address` is the page's. `invitation` is for a browser's command line, which other users can read."""
 
     daemon_threads = True
     allow_reuse_address = os.name == "posix"  # on Windows it would let another program share the port
@@ -111,10 +111,20 @@ class LiveServer(socketserver.ThreadingTCPServer):
         except (OSError, OverflowError) as error:
             cause = getattr(error, "strerror", error)
             raise AaitkError(f"cannot serve on port {port}: {cause}; choose another --port, or leave it out") from error
-        self.mouth, self.secret, self.ticket = mouth, secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+        self.mouth, self.secret, self.ticket = mouth, _new_key(), _new_key()
+        self._guest_key, self._is_redeemed, self._lock = _new_key(), False, threading.Lock()
         self.hosts = [f"{host}:{self.server_address[1]}" for host in (LOOPBACK, "localhost")]
         self.address, self.invitation = (f"http://{self.hosts[0]}/{key}/" for key in (self.secret, self.ticket))
         self._room = threading.BoundedSemaphore(MOST_CONNECTIONS)
+
+    def redeem(self) -> str | None:
+        """The invitation's first user gets a key. A second ends that key, since the first may have been a stranger."""
+        with self._lock:
+            is_first, self._is_redeemed, self._guest_key = not self._is_redeemed, True, _new_key()
+            return self._guest_key if is_first else None
+
+    def admits(self, key: str) -> bool:
+        return _matches(key, self.secret) or _matches(key, self._guest_key)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._room.acquire(blocking=False)
@@ -147,10 +157,9 @@ class _Handler(BaseHTTPRequestHandler):
         if host not in server.hosts or (origin != f"http://{host}" and (is_post or origin is not None)):
             raise Refusal(HTTPStatus.FORBIDDEN, "this server answers only its own page")
         key, slash, name = self.path.removeprefix("/").partition("/")
-        if not is_post and _matches(key, server.ticket):
-            server.ticket = secrets.token_urlsafe(24)
-            self._send(b"", "text/plain", HTTPStatus.SEE_OTHER, Location=f"/{server.secret}/")
-        elif not (_matches(key, server.secret) and slash):
+        if not is_post and _matches(key, server.ticket) and (guest_key := server.redeem()):
+            self._send(b"", "text/plain", HTTPStatus.SEE_OTHER, Location=f"/{guest_key}/")
+        elif not (server.admits(key) and slash):
             raise Refusal(HTTPStatus.FORBIDDEN, "open the whole address that `aaitk stream --page` printed")
         elif is_post:
             self._send(json.dumps(self._act(name)).encode(), "application/json")
@@ -183,6 +192,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: object) -> None:
         """There are fifty requests a second, and each holds the secret."""
+
+
+def _new_key() -> str:
+    return secrets.token_urlsafe(24)
 
 
 def _matches(given: str, secret: str) -> bool:

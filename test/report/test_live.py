@@ -1,8 +1,11 @@
 """The live page's server, as its page and as a stranger would call it."""
 
 import base64
+import gc
 import json
 import threading
+import time
+import tracemalloc
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -74,12 +77,34 @@ def test_only_the_pages_own_requests_are_answered(server, name, body, headers, s
     assert call(server, name, body, **headers)[0] == status
 
 
-def test_it_needs_the_secret_which_the_invitation_gives_once(server):
+def test_it_needs_the_secret(server):
     root = f"http://{server.hosts[0]}/"
     assert server.server_address[0] == "127.0.0.1"
     assert {call(server, name, base=root)[0] for name in ("", "mouth.json", f"{server.secret[:-1]}/")} == {403}
-    assert call(server, "", base=server.invitation) == (303, urlsplit(server.address).path)
-    assert call(server, "", base=server.invitation)[0] == 403
+
+
+def test_whoever_uses_the_invitation_first_is_shut_out_when_it_is_used_again(server):
+    status, path = call(server, "", base=server.invitation)
+    granted = f"http://{server.hosts[0]}{path}"
+    assert (status, call(server, "mouth.json", base=granted)[0]) == (303, 200)
+    assert [call(server, "", base=each)[0] for each in (server.invitation, granted, server.address)] == [403, 403, 200]
+
+
+def test_no_audio_is_kept(server):
+    def held_after(seconds):
+        for _ in range(seconds):
+            assert call(server, f"hear/{number}", SPEECH.tobytes())[0] == 200
+        time.sleep(0.1)  # until the request's thread has ended
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    number = start(server)
+    tracemalloc.start()
+    try:
+        at_first = held_after(5)
+        assert held_after(20) - at_first < 3 * SPEECH.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_stream_ends_with_stop_or_another_start_and_outlives_bad_samples(server):
