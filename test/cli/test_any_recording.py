@@ -139,7 +139,7 @@ def test_the_page_plays_the_speech_of_a_video(run_main, model, inverting):
     encode(Path("take.mp4"), {0.5: np.c_[HISS, ONE]}, "aac", 16000, picture=3)
     source = ["--model", model] if inverting else [CORPUS / "large" / "large_001.csv"]
     assert run_main("view", "take.mp4", *source, "--out", "take.html").count("using channel 2") == 1
-    (content,) = re.findall(r"data:audio/wav;base64,([\w+/=]+)", Path("take.html").read_text())
+    (content,) = re.findall(r'"audio":"([\w+/=]+)"', Path("take.html").read_text("utf-8"))
     played = soundfile.read(io.BytesIO(base64.b64decode(content)))[0]
     assert lag(played, ONE) == 8000
     assert np.corrcoef(played[8000:][:LENGTH], ONE)[0, 1] > 0.95
