@@ -1,5 +1,7 @@
 """Small scenes for the tests of the viewer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aaitk.report.scene import Scene
@@ -20,3 +22,20 @@ def moving_scene(sensors=tuple(PLACES), seconds=1.0, **fields):
         "predicted": np.column_stack(paths),
     }
     return Scene(**usual | fields)
+
+
+def mended_scene():
+    """Two seconds. The tongue tip is rebuilt from 0.5 to 1 s, and the lower lip is lost after 1.5 s."""
+    scene = moving_scene(seconds=2, kind="measured", signals=["TT_y", "TD_y"])
+    predicted = np.column_stack([scene.predicted, (scene.times >= 0.5) & (scene.times < 1)])
+    predicted[150:, [scene.channels.index(name) for name in ("LL_x", "LL_y")]] = np.nan
+    return replace(scene, channels=[*scene.channels, "TT_rebuilt"], predicted=predicted)
+
+
+def crossings(line):
+    """How often a line of complex points crosses itself."""
+    line = line[np.abs(np.diff(line, prepend=np.inf)) > 1e-6]
+    start, step = line[:-1], np.diff(line)
+    sides = [(step[:, None].conj() * (ends - start[:, None])).imag for ends in (start, start + step)]
+    straddles = sides[0].round(6) * sides[1].round(6) < 0
+    return (straddles & straddles.T).sum() // 2

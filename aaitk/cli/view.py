@@ -123,6 +123,8 @@ def _check(args: argparse.Namespace, inverts: bool) -> None:
             f"{args.trajectories} is audio; give one recording first, a second after --compare, "
             "and a model after --model"
         )
+    if args.trajectories and args.trajectories.suffix.lower() == ".textgrid":
+        raise AaitkError(f"{args.trajectories} holds labels; give it after --labels")
     if (args.model or args.speaker) and not inverts:
         raise AaitkError(
             f"--model and --speaker are for inverting the audio; leave them out, or leave out {args.trajectories}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aaitk.ema.anatomy import TONGUE
+from aaitk.io.sweep import REBUILT_SUFFIX
 
 
 class TractVariable(NamedTuple):
@@ -32,3 +33,9 @@ DERIVED = (*TRACT_VARIABLES, *CONSTRICTIONS)  # the channels that are no sensor'
 def axis_of(channel: str) -> str:
     """x, y or z; none for a channel that is the same wherever the origin lies."""
     return TRACT_VARIABLES[channel].axis if channel in TRACT_VARIABLES else channel.rpartition("_")[2]
+
+
+def rebuilt_marks(signal: str) -> set[str]:
+    """The channels, such as `TT_rebuilt`, that would say where a signal is only an estimate."""
+    sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
+    return {source.rpartition("_")[0] + REBUILT_SUFFIX for source in sources}

@@ -10,12 +10,12 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.ema.reading import as_recorded, read_sweep, regular_grid
-from aaitk.ema.tract_variables import DERIVED, TRACT_VARIABLES
+from aaitk.ema.tract_variables import DERIVED, rebuilt_marks
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.outputs import CHANNELS
 from aaitk.io.delimited import plain_name
 from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
-from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, STANDARD_SENSORS, check_size
+from aaitk.io.sweep import COORDINATE, STANDARD_SENSORS, check_size
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_key, read_csv, read_praat_sound
 from aaitk.storage.overwrite import was_written_by
@@ -64,11 +64,9 @@ def is_prediction(track: Trajectories) -> bool:
 def without_rebuilt(track: Trajectories) -> Trajectories:
     """Where `aaitk clean` estimated a sensor, neither it nor a signal that is made from it was measured."""
     values = track.values.copy()
-    for marks in (name for name in track.channels if name.endswith(REBUILT_SUFFIX)):
-        for column, name in enumerate(track.channels):
-            sources = TRACT_VARIABLES[name].inputs if name in TRACT_VARIABLES else (name,)
-            if any(source.startswith(marks.removesuffix(REBUILT_SUFFIX)) for source in sources):
-                values[track[marks] > 0, column] = np.nan
+    for column, name in enumerate(track.channels):
+        for marks in rebuilt_marks(name).intersection(track.channels):
+            values[track[marks] > 0, column] = np.nan
     return replace(track, values=values)
 
 

@@ -31,7 +31,7 @@ from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.lips import HEARD_SECONDS, LipLabel
-from aaitk.report.scene import LANDMARKS, MAX_SECONDS, Gesture, Scene, model_note
+from aaitk.report.scene import LANDMARKS, MAX_SECONDS, SENSOR_COLOURS, Gesture, Scene, model_note
 from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
@@ -110,6 +110,9 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         own = _signals(measured, measured_palate, settings)[0]
         if not own.keys() & columns.keys():
             raise AaitkError(f"{recording.measured} has none of the channels {', '.join(track.channels)}; name them so")
+        if measured.times[0] > track.times[-1] or measured.times[-1] < track.times[0]:
+            span = f"{measured.times[0]:g} to {measured.times[-1]:g} s"
+            raise AaitkError(f"{recording.measured} runs from {span}, outside the trajectories; shift its times")
         moved = {name: np.interp(times, measured.times, own[name], np.nan, np.nan) + shift.of(name) for name in own}
         measurements = _table(moved, channels, len(times))
     if track.deviations is not None:
@@ -129,13 +132,26 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         note,
         start,
         kind=kind,
-        remarks=shift.remarks("The measurements are", "the prediction"),
+        remarks=shift.remarks("The measurements are", "the prediction") + _doubts(recording, measured),
         tiers=tiers,
         gestures=[each for each in _gestures(phones, smooth, track, settings) if start < each.times[3] < end],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
         head=fit_head(paths_in(columns), track.times, opening, palate, _lip_labels(phones, settings)),
     )
+
+
+def _doubts(recording: Recording, measured: Trajectories | None) -> list[str]:
+    """Shifted to the prediction, measurements in cm or with a reversed axis would pass for a poor prediction."""
+    if not measured:
+        return []
+    paths = paths_in({name: measured[name] for name in measured.channels})
+    has_sensors = any(np.isfinite(paths[sensor]).any() for sensor in paths.keys() & SENSOR_COLOURS.keys())
+    if not has_sensors or fit_head(paths, measured.times, np.empty(0)):
+        return []
+    doubt = "The measured sensors do not lie as in a mouth; check that they are in mm, with x forward and y up."
+    logger.warning("%s: %s", recording.measured, doubt)
+    return [doubt]
 
 
 def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], list[Interval]]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
+from aaitk.ema.tract_variables import rebuilt_marks
 from aaitk.io.interval import Interval
 from aaitk.io.long_table import labels_at
 from aaitk.io.sweep import REBUILT_SUFFIX
@@ -125,9 +125,8 @@ class Tokens:
         for row, signal in enumerate(followed):
             if signal:
                 first, last = (int((each[row] - self._first_s) * self._rate) for each in (onsets, offsets))
-                sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal)
-                names = {source.rpartition("_")[0] + REBUILT_SUFFIX for source in sources or [signal]}
-                rebuilt[row] = any(self._signals[name][first : last + 2].any() for name in names & self._signals.keys())
+                names = rebuilt_marks(signal) & self._signals.keys()
+                rebuilt[row] = any(self._signals[name][first : last + 2].any() for name in names)
         return rebuilt
 
     def moments(self, name: str, chosen: np.ndarray) -> np.ndarray:

@@ -119,7 +119,7 @@ def draw_figure(scene: Scene) -> Figure:
 def caption(scene: Scene) -> str:
     """Where the data come from, and what was done to them."""
     on_palate = "" if CONSTRICTIONS.keys().isdisjoint(scene.shown_signals) else scene.palate_remark
-    return " ".join([scene.note, *scene.remarks, on_palate]).strip()
+    return " ".join([scene.note, *scene.all_remarks, on_palate]).strip()
 
 
 def legend_entries(scene: Scene) -> list[Artist]:

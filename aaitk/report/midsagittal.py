@@ -11,7 +11,7 @@ from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
 from aaitk.report.anatomy import Head, Paths, fit_head, median, plausible
 from aaitk.report.head_drawing import IDLE
-from aaitk.report.scene import Scene, colour
+from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
 
 OTHER_COLOUR = "#7a3e9d"  # of a second recording
 TRAIL_SECONDS = 0.12
@@ -21,6 +21,8 @@ POSE_UNIT = 0.02  # mm, in the page's 16-bit poses
 # Where a name is best put, in mm from its sensor, with the head level.
 NAME_PLACES = {"UL": 14 + 1j, "LL": 15 - 4j, "LI": -5 - 15j, "TT": -8 - 15j, "TB": -3 - 18j, "TD": -2 - 18j}
 ELSEWHERE = -8j
+# A part is grey when none of its sensors has a value. These are also the parts that a second recording shows.
+PART_SENSORS = {"tongue": TONGUE, "upper lip": ("UL",), "lower lip": ("LL",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Midsagittal:
     view: tuple[float, float, float, float]  # left, bottom, right and top, in mm
     names: dict[str, complex]  # where each sensor's name stands. It keeps still, and a line leads to the sensor.
     trail_frames: int = round(TRAIL_SECONDS * FRAME_RATE)
+    has_rebuilt: bool = False
 
     @classmethod
     def around(cls, head: Head | None, paths: Paths, more: Paths | None = None) -> Self:
@@ -50,7 +53,9 @@ class Midsagittal:
         more |= sensor_paths(scene.other, scene.other.predicted) if scene.other else {}
         head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate)
         trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
-        return replace(cls.around(head, paths, more), trail_frames=trail_frames)
+        return replace(
+            cls.around(head, paths, more), trail_frames=trail_frames, has_rebuilt=bool(scene.rebuilt_sensors)
+        )
 
     @property
     def letter(self) -> float:
@@ -58,10 +63,14 @@ class Midsagittal:
         return (self.view[2] - self.view[0]) / LETTERS_HIGH
 
     @property
+    def what_is_data(self) -> str:
+        return "coloured " * self.has_rebuilt + "dots" + " and the palate" * bool(self.head and self.head.is_traced)
+
+    @property
     def caption(self) -> str:
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
-        return f"Only the dots{' and the palate' * self.head.is_traced} are data. The rest is drawn to fit them."
+        return f"Only the {self.what_is_data} are data. The rest is drawn to fit them."
 
     def packed_moves(self, paths: Paths) -> str:
         """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
@@ -74,11 +83,10 @@ class Midsagittal:
         return {
             "view": self.view,
             "caption": self.caption,
+            "whatIsData": self.what_is_data,
             "letter": self.letter,
-            "sensors": [
-                {"name": name, "colour": colour(name), "label": pairs(place), "onTongue": name in TONGUE}
-                for name, place in self.names.items()
-            ],
+            "sensors": [{"name": name, "colour": colour(name), "label": pairs(at)} for name, at in self.names.items()],
+            "partSensors": PART_SENSORS,
             "outlines": [
                 {**vars(outline), "offsets": pairs(outline.offsets), "weights": outline.weights.round(4).tolist()}
                 for outline in (self.head.outlines if self.head else [])
@@ -87,6 +95,7 @@ class Midsagittal:
             "moveUnit": POSE_UNIT,
             "idle": IDLE,
             "otherColour": OTHER_COLOUR,
+            "rebuiltColour": REBUILT_COLOUR,
             "trailFrames": self.trail_frames,
         }
 

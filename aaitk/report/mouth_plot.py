@@ -1,18 +1,18 @@
 """The picture of the mouth in matplotlib, for the figure and the video."""
 
+from collections.abc import Collection
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse, Polygon
 
-from aaitk.ema.anatomy import TONGUE
 from aaitk.report.head_drawing import IDLE
-from aaitk.report.midsagittal import OTHER_COLOUR, Midsagittal, sensor_paths
-from aaitk.report.scene import Scene, colour
+from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal, sensor_paths
+from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
 
 INK, FAINT = "#24292f", "#5c6670"
-DASHED = ("tongue", "upper lip", "lower lip")  # of a second recording
 GAP = complex(np.nan, np.nan)
 
 
@@ -36,14 +36,20 @@ class MouthPlot:
                 shape.set(linewidth=weight, zorder=1 if each.name == "tongue" else 1.2)
                 self.shapes[each.name] = shape
                 axes.add_artist(shape)
-        if not self.paths.keys() & TONGUE and self.shapes:
-            self.shapes["tongue"].set(facecolor=IDLE[0], edgecolor=IDLE[1])
+        self.rebuilt = {sensor: scene.is_rebuilt(f"{sensor}_x") for sensor in self.paths}
+        self.colour_parts(self.paths)
         self.names = [
             axes.text(place.real, place.imag, sensor, ha="center", va="center_baseline", fontsize=letter, zorder=4)
             for sensor, place in self.mouth.names.items()
         ]
         for name in self.names:
             name.set_bbox({"facecolor": "white", "edgecolor": colour(name.get_text()), "lw": weight, "pad": letter / 5})
+
+    def colour_parts(self, known_sensors: Collection[str]) -> None:
+        for outline in self.mouth.head.outlines if self.mouth.head else []:
+            fill, edge = IDLE if _is_idle(outline.name, known_sensors) else (outline.fill, outline.edge)
+            self.shapes[outline.name].set_facecolor(fill)
+            self.shapes[outline.name].set_edgecolor(edge)
 
     def line(self, points: np.ndarray | list[complex], colour: str, width: float, **style: object) -> Line2D:
         line = Line2D(np.real(points), np.imag(points), color=colour, linewidth=width * self.weight)
@@ -58,7 +64,9 @@ class MouthPlot:
             self.line(self.measured[sensor], INK, 0.5, alpha=0.6)
             if sensor in others:
                 self.line(others[sensor], OTHER_COLOUR, 0.8, linestyle="--")
-            self.line(path, colour(sensor), 1.2)
+            if (rebuilt := self.rebuilt[sensor]).any():
+                self.line(np.where(rebuilt, path, GAP), REBUILT_COLOUR, 1.2)
+            self.line(np.where(rebuilt, GAP, path), colour(sensor), 1.2)
 
 
 class MovingMouth(MouthPlot):
@@ -81,7 +89,7 @@ class MovingMouth(MouthPlot):
         if (other := scene.other) and other.sensors:
             self.other_paths, self.other_head = sensor_paths(other, other.predicted), Midsagittal.of(other).head
             self.other_poses = self.other_head.pose(self.other_paths) if self.other_head else None
-            self.dashes = {name: self.line([], OTHER_COLOUR, 1.4, linestyle="--") for name in DASHED}
+            self.dashes = {name: self.line([], OTHER_COLOUR, 1.4, linestyle="--") for name in PART_SENSORS}
             self.dashes["tongue"].set_zorder(1.1)
             self.squares = self.line([], OTHER_COLOUR, 0, marker="s", markersize=5.5 * weight, mfc="white")
             self.moving += [*self.dashes.values(), self.squares]
@@ -93,15 +101,13 @@ class MovingMouth(MouthPlot):
         if (head := self.mouth.head) and self.poses is not None:
             for outline in head.outlines:
                 self.shapes[outline.name].set_xy(xy(outline.at(head.rest if frame is None else self.poses[frame])))
-            tongue = head.outlines[0]
-            fill, edge = (tongue.fill, tongue.edge) if _has_tongue(at) else IDLE
-            self.shapes["tongue"].set_facecolor(fill)
-            self.shapes["tongue"].set_edgecolor(edge)
+        self.colour_parts(_known(at))
         self.leaders.set_data(xy([end for sensor in at for end in (at[sensor], self.mouth.names[sensor], GAP)]).T)
         self.rings.set_data(xy([] if frame is None else [path[frame] for path in self.measured.values()]).T)
         for sensor, trail in self.trails.items():
             recent = [GAP] if frame is None else self.paths[sensor][: frame + 1][-self.mouth.trail_frames :]
             trail.set_data(xy(recent).T)
+            trail.set_color(REBUILT_COLOUR if frame is not None and self.rebuilt[sensor][frame] else colour(sensor))
         for sensor, error in self.errors.items():
             size = GAP if frame is None else 2 * self.deviations[sensor][frame]
             error.set(center=(at[sensor].real, at[sensor].imag), width=size.real, height=size.imag)
@@ -114,9 +120,13 @@ class MovingMouth(MouthPlot):
         self.squares.set_data(xy(list(at.values())).T)
         for outline in self.other_head.outlines if self.other_head else []:
             if (line := self.dashes.get(outline.name)) and self.other_poses is not None:
-                is_known = frame is not None and (outline.name != "tongue" or _has_tongue(at))
+                is_known = not _is_idle(outline.name, _known(at))
                 line.set_data(xy(outline.at(self.other_poses[frame]) if is_known else []).T)
 
 
-def _has_tongue(at: dict[str, complex]) -> bool:
-    return any(np.isfinite(at.get(sensor, GAP)) for sensor in TONGUE)
+def _known(places: dict[str, complex]) -> list[str]:
+    return [sensor for sensor, place in places.items() if np.isfinite(place)]
+
+
+def _is_idle(part: str, known_sensors: Collection[str]) -> bool:
+    return part in PART_SENSORS and set(PART_SENSORS[part]).isdisjoint(known_sensors)

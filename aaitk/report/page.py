@@ -13,7 +13,7 @@ import soundfile
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.report.midsagittal import describe_mouth
-from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, Scene, colour, parts, spelt_out, unit
+from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, REBUILT_COLOUR, Scene, colour, parts, spelt_out, unit
 from aaitk.storage.atomic import write_text
 from aaitk.storage.overwrite import guarded, samples_source
 
@@ -48,9 +48,10 @@ def _describe_take(scene: Scene) -> dict[str, object]:
     return {
         "title": scene.title,
         "note": scene.note,
-        "remarks": scene.remarks,
+        "remarks": scene.all_remarks,
         "palateRemark": scene.palate_remark,
         "kind": scene.kind,
+        "rebuiltColour": REBUILT_COLOUR,
         "start": float(scene.start),
         "end": float(scene.end),
         "audio": _flac(scene.audio),
@@ -85,6 +86,7 @@ def _describe_channel(scene: Scene, name: str) -> dict[str, object]:
         "unit": unit(name),
         "colour": colour(name),
         "range": scene.value_range(name),
+        "rebuilt": scene.rebuilt_stretches(name),
     } | {kind: packed(scene.column(name, values)) for kind, values in series.items()}
 
 

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.dsp.indices import runs
 from aaitk.ema.palate import FROM_TONGUE, Palate
-from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE
+from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE, rebuilt_marks
 from aaitk.errors import AaitkError
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.interval import Interval, LabelTier
@@ -21,6 +22,7 @@ MAX_SECONDS = 900
 # Front to back, in colours that stay apart with the common kinds of colour blindness.
 SENSOR_COLOURS = {"UL": "#0072b2", "LL": "#2b8cc4", "LI": "#6a51a3", "TT": "#d55e00", "TB": "#b8860b", "TD": "#009e73"}
 OTHER_COLOUR = "#b0508a"
+REBUILT_COLOUR = "#8c959f"
 
 SENSOR_NAMES = {"UL": "upper lip", "LL": "lower lip", "UI": "upper incisor", "LI": "lower incisor"}
 SENSOR_NAMES |= {"TT": "tongue tip", "TB": "tongue blade", "TD": "tongue dorsum"}
@@ -113,6 +115,32 @@ class Scene:
             return ""
         is_traced = self.palate.source != FROM_TONGUE
         return f"Constrictions are measured to {'the traced palate' if is_traced else FROM_TONGUE}."
+
+    @property
+    def all_remarks(self) -> list[str]:
+        """With what is not measured in this recording, and in the second."""
+        remarks = list(self.remarks)
+        if sensors := self.rebuilt_sensors:
+            remarks.append(f"Grey stretches are rebuilt, not measured: {', '.join(sensors)}.")
+        if self.other and (sensors := self.other.rebuilt_sensors):
+            remarks.append(f"The second recording is partly rebuilt, not measured: {', '.join(sensors)}.")
+        return remarks
+
+    @property
+    def rebuilt_sensors(self) -> list[str]:
+        """In words, those that `aaitk clean` estimated somewhere in this stretch."""
+        marks = [name for name in self.channels if parts(name)[1] == "rebuilt"]
+        return [spelt_out(parts(name)[0]) for name in marks if self.is_rebuilt(name).any()]
+
+    def is_rebuilt(self, channel: str) -> np.ndarray:
+        """(frames,) True where a channel comes from an estimate of a lost sensor."""
+        marks = [self.column(name, self.predicted) > 0 for name in rebuilt_marks(channel).intersection(self.channels)]
+        return np.any([np.zeros(len(self.times), bool), *marks], axis=0)
+
+    def rebuilt_stretches(self, channel: str) -> list[tuple[float, float]]:
+        """In seconds. Each reaches halfway to the measured frames beside it."""
+        edges = np.concatenate([self.times[:1], (self.times[1:] + self.times[:-1]) / 2, self.times[-1:]]).tolist()
+        return [(edges[first], edges[stop]) for first, stop in runs(self.is_rebuilt(channel))]
 
     @property
     def all_tiers(self) -> Sequence[LabelTier]:

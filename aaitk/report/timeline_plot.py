@@ -16,7 +16,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.io.interval import LabelTier
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK
-from aaitk.report.scene import Scene, colour, spelt_out, unit
+from aaitk.report.scene import REBUILT_COLOUR, Scene, colour, spelt_out, unit
 
 SOUND_HEIGHT, TIER_HEIGHT = 1.7, 0.42  # beside a signal's 1
 HIDDEN = "#d8dde2"  # fills an interval whose label has no room
@@ -137,6 +137,8 @@ def _draw_signal(axes: Axes, scene: Scene, signal: str, span: tuple[float, float
     boundaries = {time for phone in scene.phones or [] for time in phone[:2] if span[0] < time < span[1]}
     if len(boundaries) <= MOST_BOUNDARIES:
         axes.vlines(sorted(boundaries), low, high, color="#e3e6ea", linewidth=0.4 * weight, zorder=0)
+    if rebuilt := [(start, end - start) for start, end in scene.rebuilt_stretches(signal)]:
+        axes.broken_barh(rebuilt, (low, high - low), color=REBUILT_COLOUR, alpha=0.35, linewidth=0)
     if np.isfinite(deviation).any():
         axes.fill_between(times, values - deviation, values + deviation, color=colour(signal), alpha=0.2, lw=0)
     axes.plot(times, values, color=colour(signal), linewidth=1.2 * weight)

@@ -82,6 +82,11 @@ def test_a_figure_names_its_model_and_mouth_but_no_folder(take, tmp_path):
     assert "model tcn.safetensors" in drawn and "mouth of small" in drawn and tmp_path.name not in drawn
 
 
+def test_a_textgrid_in_place_of_trajectories_is_sent_to_its_option(take, tmp_path, capsys):
+    assert main(["view", take[0], "take.TextGrid", f"--out={tmp_path}/page.html"]) == 1
+    assert "after --labels" in capsys.readouterr().err
+
+
 def test_a_figure_of_an_excerpt(take, tmp_path):
     assert main(["view", *take, "--start=0.5", "--end=1", "--note=synthetic", f"--out={tmp_path}/a.svg"]) == 0
     assert ">synthetic · " in (tmp_path / "a.svg").read_text("utf-8")

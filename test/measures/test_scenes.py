@@ -124,6 +124,26 @@ def test_measurements_of_another_mouth_are_shifted_alike_in_any_part_and_say_so(
     np.testing.assert_allclose(scene.measured[:, positions], scene.predicted[:, positions], atol=1e-3)
 
 
+@pytest.mark.parametrize(("scale", "is_doubted"), [((1, 1), False), ((0.1, 0.1), True), ((-1, 1), True)])
+def test_a_shift_does_not_hide_a_wrong_unit_or_axis(take, tmp_path, scale, is_doubted):
+    write_csv(tmp_path / "ema.csv", TIMES, MOVING.predicted * np.tile(scale, 6) + 30, MOVING.channels)
+    assert ("in mm, with x forward" in scene_of(take, measured=tmp_path / "ema.csv").remarks[-1]) == is_doubted
+
+
+def test_rebuilt_stretches_are_marked_in_all_that_is_made_from_them(take, tmp_path):
+    marks = [(TIMES > 0.5) & (TIMES < 1), TIMES > 1.5, TIMES < 0]
+    channels = [*MOVING.channels, "TT_rebuilt", "LL_rebuilt", "TD_rebuilt"]
+    write_csv(tmp_path / "take.csv", TIMES, np.column_stack([MOVING.predicted, *marks]), channels)
+    scene = scene_of(take, settings=Settings(palate="tongue"))
+    for signals, stretches in [("TT_y TT_speed TTCD", [(0.4975, 0.9975)]), ("LA LP", [(1.4975, 2.0025)]), ("TD_y", [])]:
+        for signal in signals.split():
+            np.testing.assert_allclose(scene.rebuilt_stretches(signal), stretches, atol=1e-4)
+    assert scene.all_remarks == ["Grey stretches are rebuilt, not measured: tongue tip, lower lip."]
+    measured_part = scene_of(take.part(0, 0.4))
+    assert measured_part.all_remarks == []
+    assert "second recording is partly rebuilt" in compared(measured_part, scene).all_remarks[-1]
+
+
 def test_rebuilt_stretches_are_not_shown_as_measured(take, tmp_path):
     cleaned = tmp_path / "cleaned.csv"
     rows = [f"{step / 10},1,1,1,1,1,1,0,{int(step == 2)},{int(step == 3)}" for step in range(5)]
@@ -152,6 +172,7 @@ def test_a_long_recording_needs_a_part_which_keeps_its_times(take):
         ("time_s,TT_x\n0,1\n,2\n", "time is missing"),
         ("time_s,TT_x,tt_x\n0,1,2\n", "same name"),
         ("time_s,UI_x\n0,1\n1,1\n", "none of the channels"),
+        ("time_s,TT_x\n100,1\n101,1\n", "from 100 to 101 s, outside"),
     ],
 )
 def test_unusable_measurements(take, tmp_path, text, message):

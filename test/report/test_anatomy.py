@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from matplotlib.path import Path
-from scenes import PLACES, moving_scene
+from scenes import PLACES, crossings, moving_scene
 from scipy.signal import resample_poly
 
 import aaitk
@@ -32,15 +32,6 @@ def lip_gap(head, paths, frame):
     shapes = shapes_at(head, paths, frame)
     upper, lower = shapes["upper lip"], shapes["lower lip"]
     return 0 if Path(xy(upper)).intersects_path(Path(xy(lower))) else np.abs(upper[:, None] - lower).min()
-
-
-def crossings(line):
-    """How often a line crosses itself."""
-    line = line[np.abs(np.diff(line, prepend=np.inf)) > 1e-6]
-    start, step = line[:-1], np.diff(line)
-    sides = [(step[:, None].conj() * (ends - start[:, None])).imag for ends in (start, start + step)]
-    straddles = sides[0].round(6) * sides[1].round(6) < 0
-    return (straddles & straddles.T).sum() // 2
 
 
 def paths_of(track):

@@ -2,12 +2,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from scenes import moving_scene
+from scenes import mended_scene, moving_scene
 
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.figure import draw_figure, write_figure
-from aaitk.report.scene import Gesture
+from aaitk.report.scene import REBUILT_COLOUR, Gesture
 
 
 def plots_of(scene):
@@ -80,3 +80,13 @@ def test_landmarks_lie_on_their_own_signal():
     marks = np.vstack([line.get_xydata() for line in plots["TT_y (mm)"].lines if line.get_marker() != "None"])
     np.testing.assert_allclose(marks.T, [times, -4 + 3 * np.sin(2 * np.pi * np.array(times))], atol=1e-6)
     assert {line.get_marker() for line in plots["TT_x (mm)"].lines} == {"None"}
+
+
+def test_a_rebuilt_stretch_does_not_pass_for_data():
+    figure = draw_figure(mended_scene())
+    mouth, key, _, tip, dorsum = figure.axes
+    (grey,) = (line for line in mouth.lines if line.get_color() == REBUILT_COLOUR)
+    assert np.flatnonzero(np.isfinite(grey.get_xdata())).tolist() == list(range(50, 100))
+    np.testing.assert_allclose(tip.collections[-1].get_paths()[0].get_extents().intervalx, [0.495, 0.995])
+    assert len(dorsum.collections) == len(tip.collections) - 1
+    assert "Only the coloured paths" in key.texts[0].get_text() and "rebuilt" in figure.get_suptitle()

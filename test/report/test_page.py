@@ -1,5 +1,6 @@
 """The page in Chromium and in Firefox, used with a mouse, keys and fingers. One file, so one process for each."""
 
+import base64
 import io
 import re
 import shutil
@@ -9,15 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
-from scenes import moving_scene
+from scenes import crossings, mended_scene, moving_scene
 
 import aaitk
+from aaitk.__main__ import main
+from aaitk.corpora.stem_e2va import LAYOUT
 from aaitk.io.interval import Interval, LabelTier
+from aaitk.io.trajectory_files import write_csv
+from aaitk.report.head_drawing import IDLE, MUSCLE
 from aaitk.report.live import LiveMouth, LiveServer
 from aaitk.report.midsagittal import Midsagittal, sensor_paths
 from aaitk.report.page import write_page
-from aaitk.report.scene import Gesture
+from aaitk.report.scene import REBUILT_COLOUR, SENSOR_COLOURS, Gesture
 
 AWKWARD = '</script><img src=x> <!-- $style &amp; "你好" \\'
 SENTENCE = "she did not say that he stole the money, only that it was gone when he had left the house"
@@ -64,11 +70,36 @@ def pages(tmp_path_factory):
             channels=["LA"],
             predicted=np.abs(np.arange(2000)[:, None] % 40 - 20.0),
         ),
+        "ten minutes": moving_scene(seconds=600),
+        "mended": mended_scene(),
         "no mouth": moving_scene(channels=["LA"], predicted=np.ones((100, 1))),
     }
     for name, scene in scenes.items():
         write_page(scene, folder / f"{name}.html")
     return folder
+
+
+@pytest.fixture(scope="module")
+def real_pages(pages, real_data):
+    """One talker's Mandarin. The first sentence has an m at 0.71 s and at 1.29 s, and an a at 0.52 s and at 2.25 s."""
+    folder, sounds, tracks = real_data / "stem_e2va", [], []
+    for file in sorted(folder.glob("matfiles/DPM[NM][EJ]*.mat"), key=lambda file: (file.stem != "DPMNE03", file)):
+        (sound, rate), track = soundfile.read(folder / f"wavfiles/{file.stem}.wav"), aaitk.read_ema(file, LAYOUT)
+        frames = min(len(track.times), int(len(sound) / rate * track.rate))
+        sounds.append(sound[: round(frames / track.rate * rate)])
+        tracks.append(track.values[:frames])
+    for name, count in {"one": 1, "joined": len(tracks)}.items():
+        values = np.vstack(tracks[:count])
+        soundfile.write(pages / f"{name}.wav", np.concatenate(sounds[:count]), rate)
+        write_csv(pages / f"{name}.csv", np.arange(len(values)) / track.rate, values, track.channels)
+    for name, words in {
+        "measured": "one.wav one.csv",
+        "measured part": "one.wav one.csv --start 0.5 --end 2.3",
+        "measured and joined": "joined.wav joined.csv",
+        "predicted": "one.wav --model mini --measured one.csv",
+    }.items():
+        arguments = [str(pages / word) if word.endswith((".wav", ".csv")) else word for word in words.split()]
+        assert main(["view", *arguments, "--out", str(pages / f"{name}.html")]) == 0
 
 
 class Page:
@@ -113,6 +144,18 @@ class Page:
         (left, top), (right, bottom) = self.at(start, row, 1), self.at(end, row, 0)
         screen = Image.open(io.BytesIO(self.browser.screenshot())).convert("L")
         return 255 - np.array(screen.crop((left + 2, top + 2, right - 1, bottom - 1)), float)
+
+    def mouth_colours(self, places):
+        """Such as "#ffffff", in the picture of the mouth. `places` is JavaScript for a list of [x, y] in mm."""
+        copy = "make('canvas', {width: pane.part('tract').width, height: pane.part('tract').height})"
+        pixels = f"({places}).map(new TractPen({copy}, pane.take.mouth).pixel)"
+        address, pixels = self(f"[pane.part('tract').toDataURL(), {pixels}]")
+        picture = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
+        return ["#" + bytes(picture.getpixel((int(x), int(y)))).hex() for x, y in pixels]
+
+    def outline(self, part):
+        """(points, 2) mm at the cursor."""
+        return np.array(self(f"pane.tract.shapes(pane.take.frameAt(pane.time))[{part!r}]"))
 
     @property
     def clock(self):
@@ -197,6 +240,18 @@ def test_wheel_keys_and_overview_zoom_and_pan(show, browser):
     assert page.view == [10, 22.5]
     page.click(".overview")
     assert np.mean(page.view) == pytest.approx(50, abs=0.2) and page.clock == 0
+
+
+def test_ten_minutes_zoom_from_the_whole_to_50_ms_and_play_to_their_end(show, browser):
+    page = show("ten minutes")
+    browser.press("a")
+    assert page.view == [0, 600]
+    page.go_to("9:59.25")
+    browser.press(*"+" * 14)
+    assert np.ptp(page.view) == pytest.approx(0.05) and page.texts("tbody td")[0] == "8.0"  # 5 + 3 sin(2 pi t)
+    browser.press("Space")
+    page.until("byId('audio').ended")
+    assert page.clock == 600
 
 
 def test_sound_is_sharp_and_in_its_place_at_50_ms(show, browser):
@@ -353,6 +408,77 @@ def test_the_browser_draws_the_same_outlines_as_the_figure(show):
     head = Midsagittal.of(scene).head
     expected = [outline.at(head.pose(sensor_paths(scene, scene.predicted))[50]) for outline in head.outlines]
     np.testing.assert_allclose(np.concatenate(drawn) @ (1, 1j), np.concatenate(expected), atol=0.05)
+
+
+@pytest.mark.usefixtures("real_pages")
+@pytest.mark.parametrize("name", ["measured", "measured part", "measured and joined", "predicted"])
+def test_real_lips_leave_no_air_between_them_in_an_m(show, browser, name):
+    page, has_air = show(name), []
+    browser.press("m")
+    for seconds in (0.71, 1.29, 0.52, 2.25):
+        page.go_to(seconds)
+        upper, lower = page.outline("upper lip"), page.outline("lower lip")
+        way = np.linspace(upper.mean(axis=0), lower.mean(axis=0), 100)
+        has_air.append("#ffffff" in page.mouth_colours(way.tolist()))
+    assert has_air == [False, False, True, True]
+
+
+@pytest.mark.usefixtures("real_pages")
+def test_a_long_real_page_has_a_palate_that_does_not_cross_itself(show):
+    page = show("measured and joined")
+    assert page("pane.take.end") > 99
+    assert [crossings(page.outline(part) @ (1, 1j)) for part in ("upper head", "hard palate")] == [0, 0]
+
+
+@pytest.mark.usefixtures("real_pages")
+def test_real_measurements_lie_beside_a_prediction_and_say_that_they_are_shifted(show):
+    page = show("predicted")
+    page.go_to(1.29)
+    rows = np.array([text.replace("−", "-") for text in page.texts("tbody td")]).reshape(-1, 2)
+    assert (
+        page.texts("tbody .short") == ["LA", "LI_y", "TT_y", "TB_y", "TD_y"] and "shifted" in page.texts("#remarks")[0]
+    )
+    assert np.abs(np.diff(rows[[0, 2, 3, 4]].astype(float))).max() < 10
+
+
+def test_a_gap_greys_only_the_part_that_lost_its_sensor(show):
+    page, colours = show("mended"), []
+    for seconds in (0.2, 1.7):
+        page.go_to(seconds)
+        middles = [page.outline(part).mean(axis=0).tolist() for part in ("upper lip", "lower lip")]
+        colours.append(page.mouth_colours([*middles, [-40, -30]]))
+    lip = colours[0][0]
+    assert colours == [[lip, lip, MUSCLE[0]], [lip, IDLE[0], MUSCLE[0]]] and lip != IDLE[0]
+
+
+def test_a_rebuilt_stretch_does_not_pass_for_a_measurement(show, browser):
+    page, seen = show("mended"), []
+    for seconds in (0.75, 1.25):
+        page.go_to(seconds)
+        browser.point(page.at(seconds, 2))
+        dot = page.mouth_colours("[pane.tract.position('TT', 'predicted', pane.take.frameAt(pane.time))]")
+        seen.append([*dot, page.texts("tbody td")[0][0], page.texts(".tip p")[2].split()[0]])
+    assert seen == [[REBUILT_COLOUR, "≈", "rebuilt"], [SENSOR_COLOURS["TT"], "−", "measured"]]
+    browser.point((0, 0))
+    page.go_to(0)
+    assert [np.median(page.ink(*place)) > 20 for place in [(0.55, 0.95, 2), (1.05, 1.2, 2), (0.55, 0.95, 3)]] == [
+        1,
+        0,
+        0,
+    ]
+    assert "rebuilt, not measured: tongue tip" in page.texts("#remarks")[0]
+    assert page.texts("#what-is-data") == ["coloured dots"]
+
+
+def test_playing_moves_the_cursor_without_drawing_the_curves_again(show, browser):
+    page = show("short")
+    page("(window.drawn = 0, pane.plots.rows.forEach((row) => (row.draw = () => window.drawn++)))")
+    browser.press("Space")
+    page.until("pane.time > 10.5")
+    browser.press("Space")
+    assert page("window.drawn") == 0
+    browser.press("+")
+    assert page("window.drawn") > 0
 
 
 def test_the_mouth_fills_the_screen_moves_and_is_saved(show, browser):

@@ -5,12 +5,16 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from scenes import moving_scene
+from scenes import mended_scene, moving_scene
 
 from aaitk.__main__ import main
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report import video
+from aaitk.report.head_drawing import IDLE
+from aaitk.report.mouth_plot import MovingMouth
+from aaitk.report.scene import REBUILT_COLOUR
 from aaitk.report.video import write_video
 
 TT_COLOUR = (0xD5, 0x5E, 0x00)
@@ -62,3 +66,12 @@ def test_the_command_writes_what_presentation_programs_play(demo_corpus, tmp_pat
         picture, sound = (stream.codec_context for stream in file.streams)
         assert (picture.name, picture.pix_fmt, sound.name, sound.rate) == ("h264", "yuv420p", "aac", 48000)
     assert out.read_bytes().index(b"moov") < out.read_bytes().index(b"mdat")
+
+
+def test_a_rebuilt_sensor_and_a_lip_without_its_sensor_are_grey():
+    mouth, greys = MovingMouth(Figure().subplots(), mended_scene(), weight=1, letter=9), []
+    for frame in (70, 170, 20):
+        mouth.show(frame)
+        greys.append([name for name, trail in mouth.trails.items() if trail.get_color() == REBUILT_COLOUR])
+        greys[-1] += [name for name, shape in mouth.shapes.items() if to_hex(shape.get_facecolor()) == IDLE[0]]
+    assert greys == [["TT"], ["lower lip"], []]

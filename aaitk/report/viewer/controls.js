@@ -201,6 +201,7 @@ class Controls {
     document.title = byId("title").textContent = takes.map(({ title }) => title).join(" and ");
     const [{ note }, { note: second } = { note }] = takes;
     byId("note").textContent = note.endsWith(second) ? note : `${note} ${second}`;
+    byId("what-is-data").textContent = takes[0].mouth?.whatIsData ?? "";
     byId("about").append(...[...notes].map((text) => make("p", {}, text)));
     byId("heard").append(...takes.map(({ title }, number) => new Option(`Hear ${number + 1}: ${title}`, number)));
     const needs = {

@@ -105,7 +105,7 @@ function stop(why) {
 }
 
 function valueOf(channel, kind, frame) {
-  return (kind === "deviation" ? latest.deviation?.[channel] : latest[kind]?.[channel][frame]) ?? NaN;
+  return (kind === "deviation" ? latest.deviation?.[channel] : latest[kind]?.[channel]?.[frame]) ?? NaN;
 }
 
 ask("mouth.json").then(

@@ -36,9 +36,8 @@ class Readout {
   /** A line for each of the plots' rows of signals. */
   show(rows) {
     const { take } = this;
-    const columns = [
-      [take.kind === "given" ? "value" : take.kind, (row, frame) => withErrorBar(take, row.channel, frame)],
-    ];
+    const own = ({ channel }, frame) => (isRebuilt(take, channel, frame) ? "≈ " : "") + withErrorBar(take, channel, frame);
+    const columns = [[take.kind === "given" ? "value" : take.kind, own]];
     const add = (heading, series) => {
       if (rows.some(series))
         columns.push([heading, (row, frame) => asNumber(series(row)?.[frame] ?? NaN, row.channel)]);

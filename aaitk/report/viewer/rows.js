@@ -16,6 +16,9 @@ function asNumber(value, { unit }) {
     .replace("-", "−");
 }
 
+const isRebuilt = (take, { rebuilt }, frame) =>
+  rebuilt.some(([from, to]) => from <= take.times[frame] && take.times[frame] <= to);
+
 /** Such as "3.2 ± 0.8". */
 function withErrorBar(take, channel, frame) {
   const [value, deviation] = ["predicted", "deviation"].map((kind) => take.value(channel.name, kind, frame));
@@ -207,6 +210,9 @@ class SignalRow {
       .filter(({ times }) => times.at(-1) >= axis.from && times[0] <= axis.to)
       .filter(({ times }) => axis.scale * (times.at(-1) - times[0]) >= LEAST_GESTURE);
     clipped(context, box, () => {
+      for (const [left, right] of channel.rebuilt.map((stretch) => stretch.map((time) => axis.x(time)))) {
+        rectangle(context, left, box.top, Math.max(right - left, 1), box.height, `${take.rebuiltColour}59`);
+      }
       for (const { times } of gestures) {
         const [, , target, , release] = times.map((time) => axis.x(time));
         rectangle(context, target, box.top, release - target, box.height, "#f2c94c40");
@@ -265,7 +271,8 @@ class SignalRow {
     const { take, channel, overlay } = this;
     const frame = take.frameAt(time);
     const line = (name, number) => `${name} ${number === "–" ? "none" : `${number} ${channel.unit}`}`.trim();
-    const lines = [channel.words, line(take.kind === "given" ? "" : take.kind, withErrorBar(take, channel, frame))];
+    const kind = isRebuilt(take, channel, frame) ? "rebuilt" : take.kind.replace("given", "");
+    const lines = [channel.words, line(kind, withErrorBar(take, channel, frame))];
     if (channel.measured) lines.push(line("measured", asNumber(take.value(channel.name, "measured", frame), channel)));
     if (overlay?.values) lines.push(line(overlay.title, asNumber(overlay.values[frame] ?? NaN, channel)));
     const landmarks = this.gestures

@@ -41,9 +41,10 @@ class Tract {
     return ["x", "y"].map((axis) => (frame < 0 ? NaN : this.value(`${sensor}_${axis}`, kind, frame)));
   }
 
-  hasTongue(frame) {
-    const isKnown = (name) => Number.isFinite(this.position(name, "predicted", frame).reduce((x, y) => x + y));
-    return this.mouth.sensors.some(({ name, onTongue }) => onTongue && isKnown(name));
+  /** Whether a part has lost all the sensors that move it. */
+  isIdle(part, frame) {
+    const isLost = (name) => !this.position(name, "predicted", frame).every(Number.isFinite);
+    return this.mouth.partSensors[part]?.every(isLost) ?? false;
   }
 
   /** `overlay` is `{other, frame}`: a second Tract in the same mouth, which is drawn in dashes. */
@@ -53,13 +54,14 @@ class Tract {
     const { otherColour, idle, outlines, sensors } = this.mouth;
     const second = overlay?.other && overlay.frame >= 0 ? overlay : null;
     const theirs = second?.other.shapes(second.frame) ?? {};
-    const dashed = (name) => theirs[name] && pen.line(theirs[name], otherColour, 1.8, [4, 2.5]);
+    const dashed = (name) => {
+      if (theirs[name] && !second.other.isIdle(name, second.frame)) pen.line(theirs[name], otherColour, 1.8, [4, 2.5]);
+    };
 
     for (const outline of outlines) {
-      const isTongue = outline.name === "tongue";
-      const [fill, edge] = isTongue && !this.hasTongue(frame) ? idle : [outline.fill, outline.edge];
+      const [fill, edge] = this.isIdle(outline.name, frame) ? idle : [outline.fill, outline.edge];
       pen.shape(Tract.points(outline, pose), fill, edge);
-      if (isTongue && second?.other.hasTongue(second.frame)) dashed("tongue");
+      if (outline.name === "tongue") dashed("tongue");
     }
     ["upper lip", "lower lip"].forEach(dashed);
     for (const { name } of second?.other.mouth.sensors ?? []) {
@@ -71,6 +73,7 @@ class Tract {
   }
 
   drawSensor(pen, { name, colour, label }, frame) {
+    if (frame >= 0 && this.value(`${name}_rebuilt`, "predicted", frame) > 0) colour = this.mouth.rebuiltColour;
     const centre = this.position(name, "predicted", frame);
     const measured = this.position(name, "measured", frame);
     const trail = Array.from({ length: this.mouth.trailFrames }, (_, ago) => this.position(name, "predicted", frame - ago));
