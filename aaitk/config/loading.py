@@ -110,6 +110,8 @@ def validate(content: object, schema: type[AnySettings], source: object, within:
             cause = "write the number with a decimal point"
         if first["type"] == "model_type" and first["input"] is None:
             cause = "the section is empty; indent its keys below it, or delete its line"
+        elif first["type"] == "model_type":
+            cause = "write the keys of this section, or null if it is optional"
         raise AaitkError(f"{source}: {place + ': ' if place else ''}{cause}{given}") from error
 
 

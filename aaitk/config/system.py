@@ -221,7 +221,7 @@ class System(Settings):
         if self.guide and (not self.encoder or self.gvp or self.loss.type == "mdn"):
             raise ValueError("a guide needs an encoder, a loss.type other than mdn, and no gvp; set guide=null")
         if any(each.rehearse for each in self.augment) and (self.tunes_encoder or self.loss.type == "mdn"):
-            raise ValueError("an altered copy cannot rehearse with loss.type mdn or a tuned encoder; change augment")
+            raise ValueError("no copy can rehearse with loss.type mdn or a tuned encoder; set augment without rehearse")
         if self.tunes_encoder and (self.ensemble > 1 or self.classifier):
             raise ValueError("only a frozen encoder can be shared; to tune one, set ensemble=1 and have no classifier")
         return self

@@ -84,16 +84,39 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("train: {patience: 3，max_epochs: 4}", "line 1: .*full-width ，"),
         ("base: mine.yaml", "its own base"),
         ("- a\n- b", "key: value"),
+        ("guide: none", "guide: write the keys of this section, or null"),
+        ("base: light.yaml\nnetwork: {bottleneck: 8, stride: 2}", "needs a stride of 1"),
         ("gvp: {}", "network.bottleneck"),
         ("loss: {type: ctc}", "for classifiers"),
         ("seed: !!python/object/apply:os.getpid []", "constructor"),
         ("seed: " + "[" * 5000, "not YAML"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(AaitkError, match=f"mine.yaml.*{message}"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("base", "text"),
+    [
+        ("light.yaml", "network: {bottleneck: 32}"),
+        ("light.yaml", "encoder: {name: openai/whisper-tiny, layers: [1], lora_rank: 4}"),
+        ("best", "encoder: null"),
+        ("streaming.yaml", "loss: {type: mdn, error_bars: false}"),
+    ],
+)
+def test_a_config_that_fits_only_the_released_base_gets_that_one(tmp_path, caplog, base, text):
+    released = load(tmp_path, f"base: 0.1/{base}\n{text}", "seed=3")
+    assert not (caplog.text or released.guide or released.train.init)
+    assert load(tmp_path, f"base: {base}\n{text}", "seed=3") == released and "as in aaitk 0.1" in caplog.text
+
+
+def test_no_value_of_a_sweep_changes_the_base(tmp_path):
+    assert load(tmp_path, "base: light.yaml", "network.bottleneck=0").train.init == "auto"
+    with pytest.raises(AaitkError, match="needs a stride of 1"):
+        load(tmp_path, "base: light.yaml", "network.bottleneck=32")
 
 
 def test_the_warm_start_is_the_shipped_acoustic_system():
