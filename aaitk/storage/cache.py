@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 VARIABLE = "AAITK_CACHE"
 PREFIX = "aaitk-"  # only such files are ever deleted, whatever else the folder holds
+REMEDY = f"so every start is slower; set {VARIABLE} to a folder that you can write in"
 MOST_BYTES = 500_000_000
 
 
@@ -24,6 +25,9 @@ def cache_folder() -> Path:
 def cached(name: str, make: Callable[[], bytes], is_intact: Callable[[bytes], object]) -> bytes:
     """What `make` gives, which `name` must stand for in full. Processes that meet here each write a whole file."""
     path = cache_folder() / f"{PREFIX}{name}"
+    if path.parts[0].startswith("~"):  # a folder of that name, once made, is dangerous to remove
+        logger.warning("There is no home folder for a cache, %s", REMEDY)
+        return make()
     with suppress(OSError):
         if is_intact(content := path.read_bytes()):
             with suppress(OSError):
@@ -34,7 +38,7 @@ def cached(name: str, make: Callable[[], bytes], is_intact: Callable[[bytes], ob
         with whole_file(path) as scratch:
             scratch.write_bytes(content)
     except (AaitkError, OSError) as error:
-        logger.warning("%s, so every start is slower; set %s to a folder that you can write in", error, VARIABLE)
+        logger.warning("%s, %s", error, REMEDY)
     else:
         _trim(path)
     return content

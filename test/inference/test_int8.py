@@ -81,6 +81,15 @@ def test_a_cache_that_cannot_be_written_costs_only_time(folder, caplog):
     assert np.isfinite(causal_values()).all() and "set AAITK_CACHE" in caplog.text
 
 
+def test_a_user_with_no_home_gets_no_folder_called_tilde(tmp_path, monkeypatch, caplog):
+    for name in ("AAITK_CACHE", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)  # as in a container that runs under a bare number
+    monkeypatch.chdir(tmp_path)
+    assert cache.cached("a.onnx", lambda: b"graph", bool) == b"graph"
+    assert not (tmp_path / "~").exists() and "set AAITK_CACHE" in caplog.text
+
+
 def test_the_cache_drops_only_its_own_files_that_were_used_longest_ago(folder, monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 250)
     folder.mkdir()
