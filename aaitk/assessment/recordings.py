@@ -147,7 +147,7 @@ def as_data_directory(source: object) -> DataDir | None:
 
 
 def utterances(data: DataDir, read: Callable[[str], Content]) -> list[Recording[Content]]:
-    texts = data.tables.get("text", {}) | data.tables.get("utt2prompt", {})
+    texts = data.prompts()
     return [
         Recording(key, partial(read, key), None, talker, texts.get(key, ""), data.corpus(talker).synthetic)
         for key, talker in sorted(data.utt2spk.items())

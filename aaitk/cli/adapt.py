@@ -67,7 +67,10 @@ def run(args: argparse.Namespace) -> None:
         source = Source(
             corpus=corpus.name, language=corpus.language, synthetic=corpus.synthetic, utterances=len(recordings)
         )
-        palate = stored_palate(DataDir.load(args.data), speaker) if (args.data / "utt2spk").is_file() else None
+        palate = None
+        if (args.data / "utt2spk").is_file():
+            data = DataDir.load(args.data)
+            source, palate = source.with_ema_of(data, [speaker]), stored_palate(data, speaker)
         if args.palate:
             palate = read_palate(args.palate, (track for _, track in recordings.values()))
         with tuned_for_training():

@@ -161,6 +161,10 @@ class DataDir:
         """One person's visits may be several speakers."""
         return self.tables.get("spk2person", {}).get(speaker, speaker)
 
+    def prompts(self) -> dict[str, str]:
+        """What tells each utterance's text from the others'."""
+        return self.tables.get("text", {}) | self.tables.get("utt2prompt", {})
+
     def masked(self, utterance: str) -> list[Interval]:
         """Stretches in which the sensor named by the label is unusable."""
         return self._optional("utt2masked", utterance) or []

@@ -1,12 +1,17 @@
 """What a model file says about itself."""
 
 import logging
-from typing import Any, Literal
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any, Literal
 
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
 from aaitk.dsp.voice import Flaw
 from aaitk.errors import AaitkError, counted
+from aaitk.storage.derived import fingerprint
+
+if TYPE_CHECKING:
+    from aaitk.data.directory import DataDir
 
 logger = logging.getLogger(__name__)
 
@@ -20,11 +25,24 @@ class Source(Settings):
     utterances: int
     targets: Literal["ema", "rules", "teacher"] = "ema"  # a teacher's own sources follow
     speakers: tuple[str, ...] = ()  # whose EMA it is
+    texts: tuple[str, ...] = ()  # what they read, as from `text_marks`
+
+    def with_ema_of(self, data: "DataDir", speakers: Collection[str]) -> "Source":
+        """Naming what a later recipe must not score as unseen."""
+        names = sorted({*speakers, *map(data.person, speakers)})
+        marks = text_marks(data, (utterance for speaker in speakers for utterance in data.spk2utt[speaker]))
+        return self.model_copy(update={"speakers": tuple(names), "texts": tuple(sorted(set(marks.values())))})
 
     def __str__(self) -> str:
         how = {"rules": ", moved by rule", "teacher": ", labelled by a teacher model"}.get(self.targets, "")
         kind = "synthetic" if self.synthetic else "real"
         return f"{counted(self.utterances, 'utterance')} of {self.corpus} ({self.language}, {kind}){how}"
+
+
+def text_marks(data: "DataDir", utterances: Iterable[str]) -> dict[str, str]:
+    """A hash of each one's text, since a model may be published. An utterance with no text has one of its own."""
+    prompts = data.prompts()
+    return {utterance: fingerprint(prompts.get(utterance, utterance)) for utterance in utterances}
 
 
 def scored_against(targets: str) -> str:

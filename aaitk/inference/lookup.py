@@ -25,6 +25,8 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     name, path = os.fspath(model), Path(model)
     if address := re.fullmatch("hf:/*(.*)", name, re.IGNORECASE):  # a Path keeps only one of the slashes
         return _from_hub(name, address[1])
+    if not path.exists():
+        path = Path(os.path.expanduser(name))  # noqa: PTH111  no shell does it in YAML, or after `train.init=`
     is_ready = name.lower() in (*READY, *START_WEIGHTS)
     if path.is_file():
         if is_ready:

@@ -20,6 +20,7 @@ from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.stages import Pipeline
 from aaitk.pipeline.start import unseen_speakers
+from aaitk.preparation.ledger import Ledger
 from aaitk.storage.derived import build_once, is_built
 
 logger = logging.getLogger(__name__)
@@ -50,11 +51,12 @@ def with_pupils(
     teachers: dict[str, Path] = {}
     untrained: dict[str, Experiment] = {}
     for experiment in (distilling := [each for each in experiments if each.system.distil]):
+        experiment.require_unmet_by_start_and_guide()  # before the pupil takes the start's place
         teacher = teacher_of(experiment.system, recipe)
         if isinstance(teacher, System):
             untrained[experiment.name] = _helper(experiment, "teacher", system=teacher)
         elif teacher:
-            remedy = "give distil.teacher a config, such as fast, which is then trained without that speaker"
+            remedy = "give distil.teacher a config, such as fast, which is then trained on this split"
             experiment.require_unmet(str(teacher), Model.load(teacher).card, remedy)
             teachers[experiment.name] = teacher.resolve()
     if stage < min(TRAINING_STAGES) or not distilling:
@@ -71,13 +73,17 @@ def with_pupils(
 
     teachers |= models_of("teacher", untrained)
     pupils = models_of("pupil", {each.name: _pupil(each, teachers[each.name]) for each in distilling})
-    return [each.model_copy(update={"pupil": pupils.get(each.name)}) for each in experiments]
+    return [_changed(each, pupil=pupils.get(each.name)) for each in experiments]
 
 
 def _helper(experiment: Experiment, role: str, **changes: object) -> Experiment:
-    """Made anew, since a copy would keep what the experiment has worked out from its own system."""
+    return _changed(experiment, name=f"{experiment.name}/{role}", **changes)
+
+
+def _changed(experiment: Experiment, **changes: object) -> Experiment:
+    """Made anew, since a copy would keep what the experiment has worked out from its earlier fields."""
     fields = {name: getattr(experiment, name) for name in Experiment.model_fields}
-    return Experiment.model_validate(fields | {"name": f"{experiment.name}/{role}"} | changes)
+    return Experiment.model_validate(fields | changes)
 
 
 def _pupil(experiment: Experiment, teacher: Path) -> Experiment:
@@ -101,27 +107,42 @@ def _pupil(experiment: Experiment, teacher: Path) -> Experiment:
 
 def _speech_set(experiment: Experiment, folder: Path) -> str:
     """Writes a data directory of the folder's speech, less the files that the split holds out, and gives its name."""
-    data, held_out = _speech_in(folder), _held_out_files(experiment)
-    kept = [utterance for utterance in data.utterances if not _files(data, [utterance]) & held_out]
+    data = _speech_in(folder)
+    kept = _surely_not_held_out(experiment, data)
     if not kept:
-        raise AaitkError(f"distil.speech: the split holds out all of {folder}; give a folder of other speech")
+        raise AaitkError(
+            f"distil.speech: all of {folder} is held out, or lies in the corpus's folder and so may be; "
+            f"give a folder of other speech, or the training set {experiment.data(experiment.train_set).where()}"
+        )
     if left := len(data.utterances) - len(kept):
-        logger.info("%s: %d of its recordings are held out by the split, so the pupil does not hear them", folder, left)
+        logger.info("%s: the pupil does not hear %d of its recordings, which the split may hold out", folder, left)
     data = data.subset(kept)
     name = f"speech-{data.fingerprint()}"
     build_once(experiment.work_dir / "data" / name, data.write)
     return name
 
 
-def _held_out_files(experiment: Experiment) -> set[Path]:
-    """The audio of the scored sets, and all the corpus's audio of any speaker who is not trained on."""
-    train, files = experiment.data(experiment.train_set), set()
-    for data in map(experiment.data, filter(experiment.has_set, experiment.scored_sets)):
-        files |= _files(data, data.utterances)
+def _surely_not_held_out(experiment: Experiment, speech: DataDir) -> list[str]:
+    """Stage 1 copies audio that is not WAV. So another work directory's recordings are known by their keys, and
+    of the files in a corpus's own folder only those that the training set names are safe.
+    """
+    train = experiment.data(experiment.train_set)
+    held_out = list(map(experiment.data, filter(experiment.has_set, experiment.scored_sets)))
     if experiment.has_set("all"):
         corpus = experiment.data("all")
-        files |= _files(corpus, (each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]))
-    return files
+        held_out.append(
+            corpus.subset([each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]])
+        )
+    keys = {utterance for data in held_out for utterance in data.utterances}
+    files = {file for data in held_out for file in _files(data, data.utterances)}
+    trained, folders = _files(train, train.utterances), Ledger.load(experiment.work_dir / "data").corpus_folders
+
+    def is_doubtful(file: Path) -> bool:
+        return file in files or (file not in trained and any(map(file.is_relative_to, folders)))
+
+    return [
+        each for each in speech.utterances if each not in keys and not any(map(is_doubtful, _files(speech, [each])))
+    ]
 
 
 def _files(data: DataDir, utterances: Iterable[str]) -> set[Path]:

@@ -11,7 +11,7 @@ from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.predictions import predictions_key
-from aaitk.pipeline.scored_set import ScoredSet, prompts_of, seen_in_training
+from aaitk.pipeline.scored_set import ScoredSet, seen_in_training
 from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
@@ -77,7 +77,7 @@ def _score_set(
 ) -> SetScores:
     """Also appends each utterance's scores to `rows`."""
     data, name, channels = scored.dataset.data, scored.dataset.name, scored.model.card.channels
-    prompts, summaries, masked = prompts_of(data), {}, 0
+    prompts, summaries, masked = data.prompts(), {}, 0
     for protocol in (scored.strict, paper):
         in_mean = protocol.channels_in_mean(channels)
         columns, by_utterance = [channels.index(channel) for channel in in_mean], {}

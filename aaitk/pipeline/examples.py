@@ -76,19 +76,18 @@ class TrainingData:
         by_corpus = defaultdict(list)
         for speaker in data.spk2utt:
             by_corpus[data.corpus(speaker)[:3]].append(speaker)
-        own = [
-            Source(
-                corpus=corpus,
-                language=language,
-                synthetic=synthetic,
-                utterances=sum(len(data.spk2utt[speaker]) for speaker in speakers),
-                targets=targets.source,
-                speakers=tuple(sorted({*speakers, *map(data.person, speakers)})) if targets.measured else (),
+        sources = []
+        for (corpus, language, synthetic), speakers in sorted(by_corpus.items()):
+            count = sum(len(data.spk2utt[speaker]) for speaker in speakers)
+            own = Source(
+                corpus=corpus, language=language, synthetic=synthetic, utterances=count, targets=targets.source
             )
-            for (corpus, language, synthetic), speakers in sorted(by_corpus.items())
-        ]
-        earlier = *self.experiment.target_source.earlier_sources(), *(start.model.card.lineage if start else ())
-        return tuple(dict.fromkeys([*own, *earlier]))
+            sources.append(own.with_ema_of(data, speakers) if targets.measured else own)
+        sources += self.experiment.target_source.earlier_sources()
+        if start:
+            rehearses = any(each.rehearse for each in self.system.augment)  # its output then has its guide's share
+            sources += *start.model.card.lineage, *(start.model.card.guided_by if rehearses else ())
+        return tuple(dict.fromkeys(sources))
 
     def examples(
         self, set_name: str, augmentations: Sequence[Augmentation] = (), recall: Recall | None = None

@@ -123,9 +123,16 @@ class Experiment(Settings):
         return find_start(str(self.pupil) if self.pupil else self.system.train.init, design_of(self.system))
 
     def require_unmet(self, name: str, card: ModelCard, remedy: str) -> None:
-        """Refuses to learn from a model that knows a speaker whom this split holds out."""
-        scored = map(self.data, filter(self.has_set, self.scored_sets))
-        require_unmet(name, card, self.data(self.train_set), scored, remedy)
+        """Refuses to learn from a model that knows EMA which this split holds out, if that EMA is to be scored."""
+        if self.system.targets.measured:
+            scored = map(self.data, filter(self.has_set, self.scored_sets))
+            require_unmet(name, card, self.data(self.train_set), scored, remedy)
+
+    def require_unmet_by_start_and_guide(self) -> None:
+        if start := self.start_of(self.system):
+            self.require_unmet(start.name, start.model.card, "give train.init a model that has not")
+        if self.guide:
+            self.require_unmet(self.guide.name, self.guide.card, "give guide.model one that has not")
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from aaitk.data.directory import DataDir
 from aaitk.ema.mouth import Mouth
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.ark import load_matrix
@@ -25,16 +24,11 @@ def strict_protocol(dataset: Dataset, model: Model) -> protocols.Protocol:
     return protocols.strict(dataset.data.spk2utt, dataset.moments, known, model.mouth(AVERAGE), model.card.channels)
 
 
-def prompts_of(data: DataDir) -> dict[str, str]:
-    """What tells each utterance's text from the others'."""
-    return data.tables.get("text", {}) | data.tables.get("utt2prompt", {})
-
-
 def seen_in_training(dataset: Dataset) -> tuple[Seen, Seen]:
     """Whether the set's speakers were, and whether its texts were. A person's other visit counts as seen."""
     both = dataset.data, dataset.experiment.data(dataset.experiment.train_set)
     people = (set(map(data.person, data.spk2utt)) for data in both)
-    return how_seen(*people), how_seen(*(set(prompts_of(data).values()) for data in both))
+    return how_seen(*people), how_seen(*(set(data.prompts().values()) for data in both))
 
 
 class ScoredSet:

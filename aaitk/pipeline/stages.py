@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
 from aaitk.io.text import read_text
 from aaitk.pipeline import dump, dump_size, evaluation, final_model, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
@@ -36,10 +35,7 @@ class Pipeline:
             8: self.score,
         }
         for experiment in self.experiments:
-            if start := experiment.start_of(experiment.system):
-                experiment.require_unmet(start.name, start.model.card, "give train.init a model that has not")
-            if guide := experiment.guide:
-                experiment.require_unmet(guide.name, Model.load(guide.path).card, "give guide.model one that has not")
+            experiment.require_unmet_by_start_and_guide()
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))

@@ -22,7 +22,7 @@ from aaitk.storage.derived import file_sha256
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
-    from aaitk.inference.card import Source
+    from aaitk.inference.card import ModelCard, Source
     from aaitk.inference.model import Model
 
 
@@ -105,6 +105,10 @@ class FromTeacher(Measured):
 
     def earlier_sources(self) -> tuple["Source", ...]:
         return *self._teacher.card.lineage, *self._teacher.card.guided_by
+
+    @property
+    def card(self) -> "ModelCard":
+        return self._teacher.card
 
     @cached_property
     def _teacher(self) -> "Model":

@@ -37,6 +37,10 @@ class Ledger:
         """The key=value settings that the corpus was read with."""
         return (self.request or {}).get("set", [])
 
+    @property
+    def corpus_folders(self) -> list[Path]:
+        return [Path(folder) for _, folder, _ in (self.request or {}).get("corpora", [])]
+
     def save(self, data_dir: Path) -> None:
         write_text(data_dir / FILE, json.dumps(asdict(self), sort_keys=True))
 

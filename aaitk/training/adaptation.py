@@ -85,7 +85,7 @@ def adapt(
                 examples.append({"features": features, "targets": z[window], "speakers": np.array([1])})
 
     # The error bars were calibrated on other speakers, and a few utterances leave none to calibrate on.
-    sources = (*model.card.lineage, source.model_copy(update={"speakers": (speaker,)}))
+    sources = (*model.card.lineage, source.model_copy(update={"speakers": source.speakers or (speaker,)}))
     own = model.with_card(speakers=(speaker,), trained_on=sources, deviation_scales={}, scores={})
     own = own.with_card(system=system.model_copy(update={"guide": None}), guided_by=())  # which is for strangers
     own = dataclasses.replace(

@@ -67,3 +67,20 @@ def test_a_folds_teacher_and_pupil_have_never_met_its_speaker(work):
     (heard,) = map(DataDir.load, data.glob("speech-*"))
     assert not {*heard.utterances} & {*DataDir.load(data / "loso_large_valid").utterances}
     assert list(heard.spk2utt) == ["medium", "small"]
+
+
+def test_a_pupil_may_start_from_a_model_of_the_same_split(work, speech):
+    work.stage(5, "--nj=1", "--set=train.max_epochs=1", "--tag=first")
+    model = work.exp / "tiny_first" / "model.safetensors"
+    assert work.stage(5, *distil(speech, model), f"--set=train.init={model}").count(("train", 1)) == 2
+
+
+def test_held_out_recordings_are_known_though_stage_1_has_copied_them(work, tmp_path):
+    data = work.work_dir / "data"
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(data)]) == 0
+    assert "lies in the corpus's folder" in work.failure(5, *distil(DEMO / "corpus" / "small", "mini"))
+
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(tmp_path / "elsewhere")]) == 0
+    assert "pupil is not trained" in work.failure(7, *distil(tmp_path / "elsewhere" / "all", "mini"))
+    (heard,) = map(DataDir.load, data.glob("speech-*"))
+    assert heard.utterances == DataDir.load(data / "train").utterances

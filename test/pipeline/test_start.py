@@ -13,11 +13,12 @@ from tiny_models import tiny_model
 from aaitk.__main__ import main
 from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
+from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.plan import Request
-from aaitk.pipeline.start import find_start
+from aaitk.pipeline.start import find_start, require_unmet
 from aaitk.training.rehearsal import recalled
 from aaitk.training.start_weights import started
 
@@ -109,6 +110,29 @@ def test_a_recipe_goes_on_from_a_model_whose_content_keys_the_work(work, tmp_pat
     assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
     model.save(start)
     assert "has learnt from large, whom" in work.failure(2, *options, "--split=loso")
+
+
+def test_a_model_that_has_learnt_a_held_out_recording_is_refused(work, tmp_path, monkeypatch):
+    work.stage(5, "--set=train.max_epochs=1", "--train-set=all", "--tag=all")
+    monkeypatch.setenv("HOME", str(work.exp))
+    assert "whose text" in work.failure(2, "--set=train.init=~/tiny_all/model.safetensors")
+
+    adapted, test = tmp_path / "adapted.safetensors", work.work_dir / "data" / "test"
+    assert main(["adapt", "mini", str(test), "--speaker", "small", "--out", str(adapted)]) == 0
+    assert "has learnt from small-" in work.failure(2, "--conf=streaming", f"--set=train.init={adapted}")
+
+
+@pytest.mark.parametrize(("known", "held_out"), [("f1", "usc_f1"), ("usc_f1", "f1")])
+def test_a_speaker_is_the_same_with_the_corpus_before_the_name(known, held_out):
+    def data(speaker):
+        return DataDir({"utt2spk": {"take": speaker}, "spk2corpus": {speaker: "usc en real unknown"}})
+
+    card = tiny_model("mdn").card
+    source = card.trained_on[0].model_copy(update={"corpus": "usc", "speakers": (known,)})
+    card = card.model_copy(update={"trained_on": (source,)})
+    require_unmet("model", card, data(held_out), [data("m1")], "")
+    with pytest.raises(AaitkError, match=f"has learnt from {held_out}"):
+        require_unmet("model", card, data("m1"), [data(held_out)], "")
 
 
 @pytest.mark.parametrize(("conf", "name"), [("light", "light_start"), ("streaming", "mini")])
