@@ -125,7 +125,12 @@ class Lexicon:
     def _look_up(self, word: str) -> list[str]:
         if word in self.entries or self.language != "english":
             return self.entries.get(word, [])
-        return _cmudict().get(ENGLISH_SYMBOLS.get(word, word), "").split()
+        return _cmudict().get(ENGLISH_SYMBOLS.get(word, _without_accents(word)), "").split()
+
+
+def _without_accents(word: str) -> str:
+    """The dictionary spells café and naïve so."""
+    return "".join(letter for letter in unicodedata.normalize("NFD", word) if not unicodedata.combining(letter))
 
 
 def _pieces(token: str) -> list[str]:
@@ -161,6 +166,7 @@ def _cmudict() -> dict[str, str]:
 
 def guess(word: str, look_up: Callable[[str], list[str]]) -> list[str]:
     """The phones of the fewest known words and letter groups that spell `word`. None for digits or other scripts."""
+    word = _without_accents(word)
     if len(word) > LONGEST_WORD or not set(word) <= LETTERS.keys():
         return []
     best: list[tuple[int, list[str]]] = [(0, [])]  # for each beginning of the word: how many pieces, and their phones

@@ -15,6 +15,7 @@ from pathlib import Path
 from aaitk.align.aligner import Aligner
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.lexicon_file import parse_entries
+from aaitk.align.phone_set import is_silence
 from aaitk.align.words import align_words
 from aaitk.cli import add_channel, add_overwrite
 from aaitk.errors import AaitkError, about, counted, naming
@@ -87,9 +88,13 @@ def run(args: argparse.Namespace) -> int:
 def _aligners(lexicon: Path | None) -> list[Aligner]:
     entries = read_text(lexicon) if lexicon else ""
     with about(lexicon):
-        parse_entries(entries)
+        phones = dict.fromkeys(phone for own in parse_entries(entries).values() for phone in own)
     english = Lexicon("english", entries)
-    return [replace(Aligner.load(path, "install aaitk again"), lexicon=english) for path in ALIGNERS]
+    aligners = [replace(Aligner.load(path, "install aaitk again"), lexicon=english) for path in ALIGNERS]
+    for phone in phones:
+        if not is_silence(phone) and is_silence(aligners[0].phone_set.stand_in(phone)):
+            raise AaitkError(f"{lexicon} has the phone {phone}; write ARPAbet, as in `tomato T AH M AA T OW`")
+    return aligners
 
 
 def _textgrid_path(recording: Input, folder: Path | None) -> Path:

@@ -106,3 +106,8 @@ def test_clitics_are_parted_from_their_word():
     assert spoken(lexicon, "L’ami, c'est l'arc-en-ciel ami's") == "l | a m i | s e | l | a r k | a m i | z"
     with pytest.raises(AaitkError, match="lacks 'eau'"):
         lexicon.pronounce("l'eau")
+
+
+def test_english_words_may_have_accents():
+    english = Lexicon("english").with_guesses(["Zoëbix"])
+    assert spoken(english, "Naïve café") == spoken(english, "naive cafe") and spoken(english, "Zoëbix").startswith("Z ")

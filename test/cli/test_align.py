@@ -123,6 +123,8 @@ def test_a_guess_is_named_and_a_lexicon_replaces_it(take, run_main):
     Path("own.txt").write_text("voyss V OY1 S\n")
     assert "guessed" not in run_main(*words, "--lexicon", "own.txt")
     assert "V OY1 S" in labels("take.TextGrid", "phones")
+    Path("own.txt").write_text("voyss v ɔɪ s\n", encoding="utf-8")
+    assert "has the phone ɔɪ; write ARPAbet" in run_main(*words, "--lexicon", "own.txt", code=1)
 
 
 def test_a_data_directory_gives_its_own_text(take, run_main):
