@@ -15,8 +15,8 @@ TIME = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 SPAN_ROW = re.compile(rf"\s*({TIME})\s+({TIME})\s+(\S.*)")
 XLABEL_ROW = re.compile(rf"\s*({TIME})\s+-?\d+(?:\s+(.*))?")  # the second number is a colour
 XLABEL_HEADER = re.compile(r"\A(?:.*\n){0,40}?[ \t]*#[ \t]*$", re.MULTILINE)
-MVIEW_HEADER = re.compile(r"\s*LABEL\s+OFFSET\b.*")
-MVIEW_ROW = re.compile(rf"([^\t]*)\t *({TIME})(?:\s.*)?")  # in ms; a note may follow
+MVIEW_HEADER = re.compile(r"\s*LABEL\s+OFFSET\b.*", re.IGNORECASE)
+MVIEW_ROW = re.compile(rf"([^\t]*)\t *({TIME})(?:\s(?!(?<!\t)\d{{3}}\b).*)?")  # ms, not as in 1 200; a note may follow
 HTK_UNITS = 10_000_000  # in a second
 SHORTEST_HTK = 100_000  # 10 ms in those units, and more than a day in seconds
 

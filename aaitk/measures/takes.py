@@ -59,7 +59,8 @@ class Takes:
         self._model: Model | None = None
         self._speaker, self._utt2spk = speaker, utt2spk
         self._textgrid = textgrids if textgrids and textgrids.is_file() else None
-        self._textgrids = TextGrids(None if self._textgrid else textgrids)
+        self._label_folder = None if self._textgrid else textgrids
+        self._textgrids = TextGrids(self._label_folder)
         self._given = [*paths, *filter(None, [utt2spk])]
         self._no_speech = {Path(each).resolve() for each in (utt2spk, palate) if each}
         heard = {path for path in paths if model and (_has_audio(path) or _has_mview_audio(path))}
@@ -129,6 +130,11 @@ class Takes:
         has_ctm = take.directory and (take.directory / "phones.ctm").is_file()
         if has_ctm and tier in (None, "phones") and (phones := self._data(take.directory).phones(take.stem)):
             return phones, {}
+        if (unread := (self._label_folder or Path(take.source).parent) / f"{take.stem}.lab").is_file():
+            raise AaitkError(
+                f"{unread} does not begin with a row of `start end label`; delete any lines above those rows, "
+                "or if it is an English transcript, run `aaitk align`"
+            )
         other = "import them with `aaitk labels`" if take.directory else "put that file beside it"
         other += "; `aaitk align` makes one from an English transcript"
         raise AaitkError(f"no labels match {take}; give --textgrids a folder with {take.stem}.TextGrid, or {other}")

@@ -263,6 +263,20 @@ def test_moments_marked_in_mview_are_tokens(measure, run_main):
     assert tokens.LA_at50[1] == pytest.approx(14, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Label\tOffset\np\t480\nb\t1 200.5\n", "line 3 is not"),
+        ("start end label\n0 1 p\n", "does not begin with a row"),
+    ],
+)
+def test_a_lab_file_that_cannot_be_read_is_named(run_main, text, cause):
+    take()
+    Path("take.TextGrid").unlink()
+    Path("take.lab").write_text(text)
+    assert cause in run_main("measure", "take.csv", "--out", "t.csv", code=1)
+
+
 def test_labels_of_speech_alone_that_stop_early_are_remarked_on(measure):
     take(phones=PHONES[:3])
     assert "labels end at 0.70 s" in measure("take.csv --out t.csv")
