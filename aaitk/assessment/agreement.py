@@ -13,6 +13,7 @@ from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.reading import start_at_zero
 from aaitk.ema.targets import make_targets
+from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.scoring.metrics import ChannelScores, score_channels
@@ -43,6 +44,7 @@ class Agreement:
     scores: ChannelScores
     means: np.ndarray  # (2, channels), predicted and measured
     measured: tuple[str, ...]  # all the channels that the EMA has values for
+    unmatched: tuple[str, ...]  # the prediction's channels that the EMA has no values for
     is_typical: bool  # whether the prediction says that it is in nobody's mouth
 
     @classmethod
@@ -69,7 +71,8 @@ class Agreement:
             raise AaitkError(f"the prediction lacks {missed.max():.2f} s of {worst} that were measured; fill its gaps")
         pair = np.where(np.isfinite(guess + targets), [guess, targets], np.nan)
         known = tuple(name for name in measured.channels if np.isfinite(measured[name]).any())
-        return cls(channels, score_channels(*pair), np.nanmean(pair, axis=1), known, predicted.mouth == TYPICAL)
+        unmatched, means = tuple(name for name in predicted.channels if name not in channels), np.nanmean(pair, axis=1)
+        return cls(channels, score_channels(*pair), means, known, unmatched, predicted.mouth == TYPICAL)
 
     def in_channels(self, channels: Sequence[str]) -> "Agreement":
         """With NaN for those that it lacks."""
@@ -170,6 +173,14 @@ class Agreements:
         self._all = {key: own.in_channels(self.channels) for key, own in found.items() if key not in self.lacking}
         positions = [name for name in self.channels if name in MIDSAGITTAL] or self.in_mean
         self._positions = [own.in_channels(positions) for own in self._all.values()]
+
+    def maybe_misnamed(self) -> tuple[list[str], list[str]]:
+        """The measured positions that no prediction has, and the predicted channels whose names mean nothing here."""
+        own = self._all.values()
+        measured = {name for each in own for name in each.measured}
+        unmatched = dict.fromkeys(name for each in own for name in each.unmatched if name not in self.channels)
+        strange = [name for name in unmatched if name[:-2] not in ARTICULATORS and name not in DERIVED]
+        return [name for name in MIDSAGITTAL if name in measured and name not in self.channels], strange
 
     @property
     def offsets(self) -> np.ndarray:

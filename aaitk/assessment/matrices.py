@@ -1,6 +1,8 @@
 """Trajectories in files that do not name their channels: .npy, Kaldi's archives, and Praat's Sounds."""
 
+import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from aaitk.ema.reading import OUR_NAMES, regular_grid
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.outputs import CHANNELS
+from aaitk.io.delimited import read_delimited
 from aaitk.io.sweep import COORDINATE, check_size
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import read_praat_sound
@@ -44,7 +47,9 @@ class MatrixLayout:
         text = channels if isinstance(channels, str) else ",".join(channels or ())
         if text.strip().lower() == SPARC:
             return cls(SPARC_CHANNELS, rate or SPARC_RATE, start, SPARC_VOICE_COLUMNS)
-        return cls(channel_names(text, "--channels"), rate, start)
+        is_listed = os.path.isfile(text)  # noqa: PTH113  Path's fails on a long list of names
+        names = channel_names(read_text(Path(text)), text) if is_listed else channel_names(text, "--channels")
+        return cls(names, rate, start)
 
     def track(self, path: Path, matrix: np.ndarray) -> Trajectories:
         """`matrix` is from the file `path`: (frames, channels), or the other way round."""
@@ -59,6 +64,8 @@ class MatrixLayout:
                 f"{path} does not give its channels and rate; "
                 f"give --channels TT_x,TT_y,... and --rate HZ, or --channels {SPARC}"
             )
+        if name := next((each for each in channels if each.endswith("_z") and f"{each[:-1]}y" not in channels), None):
+            raise AaitkError(f"{path} would have {name} and no {name[:-1]}y; z is lateral here, so call the height y")
         matrix = matrix[0] if matrix.ndim == 3 and len(matrix) == 1 else matrix  # a batch of one
         widths = range(len(channels), len(channels) + self.spare_columns + 1)
         if matrix.ndim == 2 and matrix.shape[1] not in widths:
@@ -81,6 +88,11 @@ class MatrixLayout:
             ) from error
         return self.track(path, matrix)
 
+    def read_numbers(self, path: Path) -> Trajectories:
+        """A table with no header, as from numpy.savetxt."""
+        table = read_delimited(path, lambda _: False)
+        return self._named(path, table.numbers(range(table.width)))
+
     def read_sound(self, path: Path) -> Trajectories:
         times, values = read_praat_sound(path)
         values, start, rate = regular_grid(path, times, values)
@@ -91,7 +103,7 @@ class MatrixLayout:
 def channel_names(text: str, source: object) -> tuple[str, ...]:
     """In our spelling: `TTX`, `tt_x` and `'TT-x'` are all TT_x, and `JAWY` is LI_y."""
     names = []
-    for word in re.findall(r"[^\s,;'\"\[\]]+", text):
+    for word in re.findall(r"[^\s,;'\"‘’“”\[\]]+", unicodedata.normalize("NFKC", text)):
         match = COORDINATE.fullmatch(word)
         if match and (sensor := OUR_NAMES.get(match["sensor"].upper())):
             word = f"{sensor}_{match['axis'].lower()}"

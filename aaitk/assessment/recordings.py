@@ -267,6 +267,9 @@ def _read(file: Path, layout: MatrixLayout, of_corpus: EmaLayout | None) -> Traj
             with suppress(AaitkError):
                 untimed = read_ema(file, EmaLayout(rate=layout.rate, unit="mm", forward="x", up="y"))
                 return replace(untimed, start=layout.start)
+        if layout.channels and file.suffix.lower() in (".csv", ".tsv", ".txt"):
+            with suppress(AaitkError):
+                return layout.read_numbers(file)
         raise
 
 

@@ -208,6 +208,12 @@ class Scorer:
     def _against_ema(self, outcomes: Iterable[Outcome]) -> dict[str, Any]:
         timing = Timing()
         found = self._agreements(outcomes, self.tokens, timing)
+        unscored, strange = found.maybe_misnamed()
+        if unscored and strange and not (self.mean_of or self.model):
+            raise AaitkError(
+                f"{self.names[0]} has {', '.join(strange)}, but not the EMA's {', '.join(unscored)}; "
+                "name the same channels alike, or choose those to score with --mean-of"
+            )
         if clock := timing.better_clock():
             remedy = "check that audio and EMA start together" if self.model else "check their rate and start"
             logger.warning("The predictions are scored as they are, but fit the EMA far better %s; %s", clock, remedy)

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the cutoff of the filter that smooths the EMA; 0 for no filter (default: 10)",
     )
     bare = parser.add_argument_group("for .npy files and archives that another program wrote")
-    bare.add_argument("--channels", metavar="TT_x,TT_y,...|sparc", help="a name for each column")
+    bare.add_argument("--channels", metavar="TT_x,TT_y,...|sparc", help="a name for each column, or a file of them")
     bare.add_argument("--rate", type=float, metavar="HZ", help="frames a second")
     bare.add_argument("--start", type=float, metavar="SECONDS", help="the first frame's time (default: 0.0125)")
     bare.add_argument("--forward", choices=("x", "-x"), help="give -x if the predictions' x points backward")

@@ -92,7 +92,10 @@ def _stored(path: Path, recording: str) -> _Stored | None:
             with np.load(path) as variables:
                 return _unpacked(variables)
         except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
-            raise AaitkError(f"{path} is not as `aaitk invert` writes it; invert the recording again") from error
+            raise AaitkError(
+                f"{path} is not as `aaitk invert` writes it; invert the recording again, "
+                "or save another program's array as .npy"
+            ) from error
     if suffix == ".mat":
         from scipy.io import loadmat
 

@@ -181,6 +181,29 @@ def test_what_is_said_of_a_bare_matrix_is_checked(run):
     assert "one.npy is not a whole, plain array" in run("score", "sparc", "ema", "--channels", "sparc", code=1)
 
 
+def test_channels_as_they_are_typed_or_listed_and_a_table_with_no_header(run):
+    names = [f"{sensor}_{axis}" for sensor in ("TD", "TB", "TT", "LI", "UL", "LL") for axis in "xy"]
+    save_as_sparc()
+    Path("names.txt").write_text("\n".join(names), encoding="utf-16")
+    Path("text").mkdir()
+    for name in NAMES:
+        np.savetxt(f"text/{name}.csv", np.load(f"sparc/{name}.npy"), delimiter=",")
+    for folder, channels in (("sparc", "names.txt"), ("sparc", "，".join(f"‘{x}’" for x in names)), ("text", names)):
+        result = aaitk.score(folder, "ema", channels=channels, rate=50)
+        assert result.pcc == pytest.approx(0.5, abs=0.01) and len(result.channels_in_mean) == 12
+
+
+def test_a_misnamed_channel_does_not_shrink_the_mean_unnoticed(run):
+    save_as_sparc()
+    words, names = (
+        ("score", "sparc", "ema", "--rate", 50, "--channels"),
+        "TDX TDY TBX TBY TTX TTY LIX LIY ULX ULY LLX LLY",
+    )
+    assert "call the height y" in run(*words, names.replace("Y", "Z"), code=1)
+    assert "has T1X, T1Y, but not the EMA's TT_x, TT_y" in run(*words, names.replace("TT", "T1"), code=1)
+    run(*words, names.replace("TT", "T1"), "--mean-of", "TB_x,TB_y")
+
+
 def test_an_x_that_points_backward_is_noticed(run):
     save_as_sparc(lambda z: z * ([-1, 1] * 6))
     assert "--forward=-x" in run("score", "sparc", "ema", "--channels", "sparc", code=1)
