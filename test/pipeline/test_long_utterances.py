@@ -46,7 +46,7 @@ def train(recipe, *settings):
 
 
 def heard_by_invert(model, waveform):
-    """The encoder's input and its output, for each window."""
+    """The encoder's input, and its output at the frames that the network reads, for each window."""
     inputs, outputs = [], []
 
     def note(_module, given, output):
@@ -66,17 +66,18 @@ def test_the_examples_are_the_windows_that_invert_hears(recipe, lora_rank):
     waveform, track = data.audio(data.utterances[0]), data.ema(data.utterances[0])
     samples, features = heard_by_invert(model, waveform)
     assert len(features) >= 4 and len(examples) == len(features) + 2
-    for example, expected in zip(examples, samples if lora_rank else features, strict=False):
-        read = slice(None, None, 1 if lora_rank else model.card.system.network.stride)
-        rounding = 0 if lora_rank else np.ptp(expected[read], axis=0) / 510  # to one byte a value
-        assert (np.abs(example["features"] - expected)[read] <= rounding + 1e-5).all()
-        assert len(example["targets"]) == len(expected)
+    stride = model.card.system.network.stride
+    for example, rows, encoded in zip(examples, samples, features, strict=False):
+        given, expected = (example["features"], rows) if lora_rank else (example["features"][::stride], encoded)
+        rounding = 0 if lora_rank else np.ptp(expected, axis=0) / 510  # to one byte a value
+        assert (np.abs(given - expected) <= rounding + 1e-5).all()
+        assert len(example["targets"]) == len(example["features"]) == len(rows)
     assert np.isfinite(examples[0]["targets"][:50]).all() and np.isnan(examples[len(features) - 1]["targets"]).all()
 
     arguments = model, "anna", {"long": (waveform, track)}, model.card.trained_on[0]
     adapting = examples_of(lambda: adapt(*arguments, settings=TrainSettings(max_epochs=1)))
     for example, expected in zip(adapting[: len(features)], features, strict=True):
-        np.testing.assert_allclose(example["features"], expected, atol=1e-5)
+        np.testing.assert_allclose(example["features"][::stride], expected, atol=1e-5)
 
 
 def test_a_recipe_leaves_a_pinned_encoder_out_on_request(recipe, hub):
