@@ -134,7 +134,7 @@ class ModelCard(Settings):
     def _why_no_error_bars(self, seen: bool) -> str | None:
         """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
         if not self.system.output.error_bars:
-            return "at all; train one with loss.error_bars set to true"
+            return "at all; leave out --error-bars, or train one with loss.error_bars set to true"
         if not self.deviation_scales:
             return "since it was adapted, which leaves no recordings to calibrate them on; leave out --error-bars"
         if ("seen" if seen else "unseen") in self.deviation_scales:
