@@ -1,8 +1,6 @@
 """Finding a system's config, and laying the recipe's settings, its bases and `--set` together."""
 
-import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,9 +15,6 @@ from aaitk.config.plug_ins import CORE, FRONT_END, LOSS, Choice, Kind, find
 from aaitk.config.system import LossSettings, NetworkSettings, System
 from aaitk.errors import AaitkError, about
 
-logger = logging.getLogger(__name__)
-
-EARLIER = "0.1"  # the template's folder of that version's configs, where they have changed since
 CHOICES: dict[str, tuple[Kind, type[Choice]]] = {  # the sections that name a plug-in
     "features": (FRONT_END, FeatureSettings),
     "network": (CORE, NetworkSettings),
@@ -39,18 +34,14 @@ def find_config(name: str, folders: Sequence[Path]) -> Path:
     raise AaitkError(f"there is no config {name}; give a YAML file, or one of {shipped}")
 
 
-def _with_bases(path: Path, earlier: bool, descendants: tuple[Path, ...] = ()) -> dict[str, Any]:
+def _with_bases(path: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path.resolve() in descendants:
         raise AaitkError(f"{path} is its own base; give it another name or base")
     content = merge({}, read_yaml(path))
 
     def base_of(settings: dict[str, Any]) -> dict[str, Any]:
-        if not (name := settings.pop("base", None)):
-            return {}
-        base, shipped = find_config(str(name), [path.parent]), recipes_folder() / "TEMPLATE" / "conf"
-        if earlier and base.parent.samefile(shipped) and (shipped / EARLIER / base.name).is_file():
-            base = shipped / EARLIER / base.name
-        return _with_bases(base, earlier, (*descendants, path.resolve()))
+        name = settings.pop("base", None)
+        return _with_bases(find_config(str(name), [path.parent]), (*descendants, path.resolve())) if name else {}
 
     classifier = content.get("classifier")
     if isinstance(classifier, dict) and isinstance(network := classifier.get("network"), dict):
@@ -100,28 +91,10 @@ def _choice(
 
 
 def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> System:
-    """A file that fits its shipped base only as that was in the earlier version still gets that base."""
-    try:
-        return _load(path, recipe, assignments)
-    except AaitkError as error:
-        if _loads(path, recipe) or not _loads(path, recipe, earlier=True):
-            raise
-        remedy = f"to say so, write {EARLIER}/ before the base's name"
-        logger.warning("%s. So it gets its base as in aaitk %s; %s", str(error).partition(";")[0], EARLIER, remedy)
-    return _load(path, recipe, assignments, earlier=True)
-
-
-def _loads(path: Path, recipe: Path, earlier: bool = False) -> bool:
-    with suppress(AaitkError):
-        return bool(_load(path, recipe, (), earlier))
-    return False
-
-
-def _load(path: Path, recipe: Path, assignments: Sequence[str], earlier: bool = False) -> System:
     recipe_settings = recipe / "conf" / "recipe.yaml"
     content = merge({}, read_yaml(recipe_settings)) if recipe_settings.is_file() else {}
     validate(_with_options(content, recipe_settings), System, recipe_settings)
-    content = _laid(_laid(content, _with_bases(path, earlier)), reduce(merge, map(assignment, assignments), {}))
+    content = _laid(_laid(content, _with_bases(path)), reduce(merge, map(assignment, assignments), {}))
     if isinstance(network := content.get("network"), dict) and isinstance(content.get("second_network"), dict):
         content["second_network"] = _laid({"second_network": network}, content)["second_network"]
     source = " --set ".join([str(path), *assignments])

@@ -107,16 +107,11 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
         ("streaming.yaml", "loss: {type: mdn, error_bars: false}"),
     ],
 )
-def test_a_config_that_fits_only_the_released_base_gets_that_one(tmp_path, caplog, base, text):
-    released = load(tmp_path, f"base: 0.1/{base}\n{text}", "seed=3")
-    assert not (caplog.text or released.guide or released.train.init)
-    assert load(tmp_path, f"base: {base}\n{text}", "seed=3") == released and "as in aaitk 0.1" in caplog.text
-
-
-def test_no_value_of_a_sweep_changes_the_base(tmp_path):
-    assert load(tmp_path, "base: light.yaml", "network.bottleneck=0").train.init == "auto"
-    with pytest.raises(AaitkError, match="needs a stride of 1"):
-        load(tmp_path, "base: light.yaml", "network.bottleneck=32")
+def test_a_config_that_no_longer_fits_its_base_can_name_the_released_one(tmp_path, base, text):
+    with pytest.raises(AaitkError):
+        load(tmp_path, f"base: {base}\n{text}")
+    released = load(tmp_path, f"base: 0.1/{base}\n{text}")
+    assert not (released.guide or released.train.init)
 
 
 def test_the_warm_start_is_the_shipped_acoustic_system():
