@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from aaitk.errors import AaitkError
 from aaitk.io.onnx_graph import onnx_runtime
 from aaitk.nn.encoders.transformer import Layer, Projection
+from aaitk.nn.export_recurrent import keep_recurrences_whole
 from aaitk.nn.inverter import Inverter
 
 onnxruntime = onnx_runtime()  # before the exporter can import it
@@ -62,6 +63,7 @@ def to_onnx(network: Inverter, input_dim: int, longest: int, metadata: Mapping[s
     `longest` is the most frames that it will be given.
     """
     network.freeze()
+    keep_recurrences_whole(network)
     for layer in [module for module in network.modules() if int8 and isinstance(module, Layer)]:
         layer.add_module("contract", _FrameByFrame(layer.contract))
     example = {"features": torch.zeros(EXAMPLE_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}

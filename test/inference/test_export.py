@@ -9,6 +9,7 @@ import onnx
 import pytest
 from recipe_runs import finished_demo
 from tiny_models import SYSTEMS, recordings, save_tiny_model, tiny_model
+from torch import nn
 
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
@@ -105,6 +106,29 @@ def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path, export_of):
         path.write_bytes(whole[:first] + bytes(4096) + whole[first + 4096 :])
         with pytest.raises(AaitkError, match="damaged"):
             Model.load(path)
+
+
+class Recurrent(nn.Module):
+    """As a plug-in would use torch's own layers, with and without a batch axis."""
+
+    def __init__(self, in_dim, width):
+        super().__init__()
+        self.gru = nn.GRU(in_dim, 3, num_layers=2, bidirectional=True)
+        self.lstm = nn.LSTM(6, width, batch_first=True, bias=False)
+
+    def forward(self, x, layout=None):
+        x, last = self.gru(x)
+        y, (_, cell) = self.lstm((x + last[2:].flatten())[None])
+        return y[0] + cell[0]
+
+
+def test_a_core_with_torchs_gru_and_lstm_is_exported(tmp_path, monkeypatch):
+    monkeypatch.setattr("aaitk.nn.cores.blstm.Blstm", lambda in_dim, cells, layers: Recurrent(in_dim, 2 * cells))
+    model = tiny_model.__wrapped__("blstm")  # not the cached one
+    export_model(model, tmp_path / "model.onnx")
+    assert "GRU" in {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
+    found = Model.load(tmp_path / "model.onnx").invert(SPEECH, 16000).values
+    np.testing.assert_allclose(found, model.invert(SPEECH, 16000).values, atol=0.001)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
+from aaitk.nn.export_recurrent import in_onnx_order
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import has_onednn, round_up, takes_cpu_kernels
 from aaitk.nn.recurrence import lstm_layer
@@ -55,16 +56,11 @@ def _on_a_grid(weights: Sequence[Tensor], x: Tensor) -> Tensor:
     cells = weights[1].shape[1]
     if isinstance(x.shape[0], torch.SymInt) and torch.onnx.is_in_onnx_export():
         # torch's own LSTM would be unrolled to the example's length
-        w_input, w_hidden, *biases = (_in_onnx_order(each) for each in weights)
+        w_input, w_hidden, *biases = (in_onnx_order(each, "LSTM") for each in weights)
         inputs, shape = (x, w_input, w_hidden, torch.cat(biases, dim=1)), (x.shape[0], 1, x.shape[1], cells)
         return torch.onnx.ops.symbolic("LSTM", inputs, {"hidden_size": cells}, dtype=x.dtype, shape=shape).squeeze(1)
     state = x.new_zeros(1, x.shape[1], cells)
     return torch.lstm(x, (state, state), list(weights), True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
-
-
-def _in_onnx_order(gates: Tensor) -> Tensor:
-    """torch has the input, forget, cell and output gates in turn; ONNX has the output gate second."""
-    return gates.unflatten(0, (4, -1)).index_select(0, torch.tensor([0, 3, 1, 2])).reshape(1, *gates.shape)
 
 
 def as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout | None) -> Tensor:
