@@ -9,7 +9,7 @@ from typing import get_args
 
 from aaitk.config.ema_layout import Axis, BitePlate, EmaLayout, HeadCorrection, Unit
 from aaitk.config.loading import validate
-from aaitk.ema.head_correction import correct_head, head_frame_of, turn_to_plate
+from aaitk.ema.head_correction import correct_head, head_frame_of, named_references, turn_to_plate, without_sensors
 from aaitk.ema.reading import Reading, as_recorded, read_sweep
 from aaitk.errors import AaitkError
 from aaitk.io.emu import sensor_files
@@ -38,8 +38,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     head = parser.add_argument_group("head correction, for raw recordings")
     head.add_argument(
         "--reference",
-        metavar="A,B,C",
-        help=f"three or more sensors on the skull; or `{BY_DEVICE}`, if the device has removed head movement",
+        metavar="1,2,3",
+        help=f"three or more sensors on the skull, by channel or by name; or `{BY_DEVICE}`, if the device has removed "
+        "head movement",
     )
     pose = head.add_mutually_exclusive_group()
     pose.add_argument("--rest", metavar="FILE", type=Path, help="hold the head as in this sweep (default: the first)")
@@ -71,12 +72,25 @@ def read_as_told(args: argparse.Namespace, source: Path, rest: Path | None) -> R
     layout = layout_of(args)
     if args.bite_plate and not (args.forward or args.up or sweep.forward):
         layout = layout.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
-    reading = as_recorded(source, sweep, layout)
+    references = references_of(args)
+    unnamed = {name: channel for name, channel in references.items() if layout.sensors and name not in layout.sensors}
+    reading = as_recorded(source, sweep, layout.model_copy(update={"sensors": {**layout.sensors, **unnamed}}))
     if args.reference:
         pose = args.bite_plate or rest
         held = read_sweep(pose, layout.columns) if pose else sweep
         reading = _hold_head(args, layout.model_copy(update=reading.axes), pose or source, held, source, reading)
+        reading = replace(reading, track=without_sensors(reading.track, unnamed))
     return reading
+
+
+def references_of(args: argparse.Namespace) -> dict[str, int | str]:
+    """Each reference sensor's name, and its channel in the file."""
+    if not args.reference or args.reference == BY_DEVICE:
+        return {}
+    given = _head_correction(args).reference
+    if sensors := layout_of(args).sensors:
+        return named_references(sensors, given)
+    return {f"ch{name}" if name.isdigit() else name: name for name in given}
 
 
 def layout_of(args: argparse.Namespace) -> EmaLayout:
@@ -120,8 +134,7 @@ def _hold_head(
         track = turn_to_plate(reading.track, pose, sweep, layout, validate(_plate(args), BitePlate, "options"))
         return replace(reading, track=track, description=f"{reading.description}; then turned to the bite plate's axes")
     settings = _head_correction(args)
-    references = {name: layout.sensors.get(name, name) for name in settings.reference}
-    frame = head_frame_of(pose, sweep, layout, references, settings.bite_plate)
+    frame = head_frame_of(pose, sweep, layout, references_of(args), settings.bite_plate)
     held = "turned to the bite plate's axes" if settings.bite_plate else "corrected for head motion"
     track = correct_head(reading.track, frame, source)
     return replace(reading, track=track, description=f"{reading.description}; then {held}")

@@ -12,7 +12,6 @@ import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +19,20 @@ import numpy as np
 from aaitk.audio.mview import with_audio
 from aaitk.audio.reading import AUDIO_SUFFIXES, read_audio
 from aaitk.cli import add_channel, add_device, add_overwrite, add_utt2spk
-from aaitk.cli._ema_options import add_reading_options, check_reading_options, files_read_for, layout_of, read_as_told
+from aaitk.cli._ema_options import (
+    add_reading_options,
+    check_reading_options,
+    files_read_for,
+    layout_of,
+    read_as_told,
+    references_of,
+)
 from aaitk.data.directory import DataDir
 from aaitk.data.name_table import TALKER, read_by_name
 from aaitk.data.tables import table_files
 from aaitk.data.validate import examples
 from aaitk.ema.finding import ema_files_under
+from aaitk.ema.head_correction import without_sensors
 from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate
 from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError, about, counted, naming
@@ -240,11 +247,10 @@ class _Folder:
     def track(self, name: str, talker: str) -> Trajectories:
         track = self.read(self._paths[name], talker)
         self._poses.setdefault(talker, self._paths[name])
-        references = (self._args.reference or "").replace(",", " ").split()
-        kept = [column for column, channel in enumerate(track.channels) if channel[:-2] not in references]
-        if not any(track.channels[column][:-2] in ARTICULATORS for column in kept):
+        track = without_sensors(track, references_of(self._args))
+        if not any(channel[:-2] in ARTICULATORS for channel in track.channels):
             raise AaitkError(f"{self._paths[name]} names no tongue, lip or jaw sensor; give --sensors, as in TT=7,UL=8")
-        return replace(track, values=track.values[:, kept], channels=tuple(track.channels[column] for column in kept))
+        return track
 
     def masks(self, name: str) -> list[Interval]:
         return []

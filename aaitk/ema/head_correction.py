@@ -4,7 +4,7 @@ One sweep of each recording visit gives a `HeadFrame`: where the reference senso
 of every sweep is then moved rigidly, so that its reference sensors lie there.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +28,18 @@ SAMPLES_PER_BLOCK = 1 << 15
 class HeadFrame:
     reference: tuple[str, ...]
     positions: np.ndarray  # (references, 3) mm
+
+
+def named_references(sensors: Mapping[str, int | str], reference: Sequence[str]) -> dict[str, int | str]:
+    """Each one's name and channel. A user gives it by its channel, or by its name in `sensors`."""
+    spelt = {name.casefold(): name for name in sensors}
+    names = (name if name in sensors else spelt.get(name.casefold(), name) for name in reference)
+    return {name if name in sensors else f"reference_{name}": sensors.get(name, name) for name in names}
+
+
+def without_sensors(track: Trajectories, sensors: Container[str]) -> Trajectories:
+    kept = [column for column, name in enumerate(track.channels) if name.rpartition("_")[0] not in sensors]
+    return replace(track, values=track.values[:, kept], channels=tuple(track.channels[column] for column in kept))
 
 
 def head_frame_of(

@@ -36,6 +36,22 @@ def test_axes_taken_from_the_mouth_are_said_and_serve_head_correction_too(tmp_pa
     assert "-y forward and z up, as the places of the sensors show" in caplog.text and "warning" not in caplog.text
 
 
+def test_references_may_be_given_by_their_channels_as_in_a_recipe(tmp_path):
+    frames = carstens_mouth("x", 16)
+    frames[:, 5:8, :3] = (-130, 60, -3), (-130, -70, 5), (0, 3, 45)
+    (tmp_path / "rest.pos").write_bytes(ag501(frames))
+    frames[:, :8, :3] += 7  # the head has moved
+    (tmp_path / "in.pos").write_bytes(ag501(frames))
+    assert convert("in.pos named.csv --sensors TT=3,A=6,B=7,C=8 --reference A,B,C --rest rest.pos") == 0
+    assert convert("in.pos numbered.csv --sensors TT=3 --reference 6,7,8 --rest rest.pos") == 0
+    assert convert("in.pos all.csv --reference 6,7,8 --rest rest.pos") == 0
+    assert convert("in.pos raw.csv --sensors TT=3") == 0
+    _, tongue, channels = read_csv(tmp_path / "numbered.csv")
+    assert channels == ("TT_x", "TT_y", "TT_z") and np.abs(tongue - read_csv(tmp_path / "raw.csv")[1]).max() > 1
+    assert_allclose(tongue, read_csv(tmp_path / "named.csv")[1][:, :3])
+    assert_allclose(tongue, read_csv(tmp_path / "all.csv")[1][:, 6:9])
+
+
 def test_the_files_own_times_are_kept(tmp_path):
     (tmp_path / "in.tsv").write_bytes(ndi([0.0193, 0.0293, 0.0493], np.arange(9.0).reshape(3, 1, 3)))
     assert convert("in.tsv out.csv --sensors TT=1 --forward x --up y") == 0

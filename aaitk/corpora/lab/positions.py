@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aaitk.config.lab import Visit
-from aaitk.ema.head_correction import correct_head, head_frame_of
+from aaitk.ema.head_correction import correct_head, head_frame_of, named_references, without_sensors
 from aaitk.ema.reading import as_recorded, read_ema, read_sweep, start_at_zero
 from aaitk.errors import AaitkError
 from aaitk.trajectories import Trajectories
@@ -20,7 +20,7 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
     if (sweep := read_sweep(first_sweep, visit.columns)).axes_may_differ:
         visit = visit.model_copy(update=as_recorded(first_sweep, sweep, visit).axes)
     if visit.head_correction == "apply":
-        references = _references(visit)
+        references = named_references(visit.sensors, visit.reference)
         visit = visit.model_copy(update={"sensors": {**visit.sensors, **references}})
         pose = folder / plate.sweep if plate else first_sweep
         frame = head_frame_of(pose, read_sweep(pose, visit.columns), visit, references, plate)
@@ -30,16 +30,7 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
         if not visit.sensors and re.match(r"ch\d+_", track.channels[0], re.IGNORECASE):
             raise AaitkError(f"{path} does not name its sensors; add them to the YAML, as in sensors: {{TT: 7, UL: 8}}")
         if frame:
-            track = correct_head(track, frame, path)
-            kept = [i for i, name in enumerate(track.channels) if name.rpartition("_")[0] not in frame.reference]
-            track = replace(track, values=track.values[:, kept], channels=tuple(track.channels[i] for i in kept))
+            track = without_sensors(correct_head(track, frame, path), frame.reference)
         return start_at_zero(path, replace(track, start=visit.audio_offset_s))
 
     return read
-
-
-def _references(visit: Visit) -> dict[str, int | str]:
-    """Each is given by its channel, or by its name in the sensor map."""
-    spelt = {name.casefold(): name for name in visit.sensors}
-    names = (name if name in visit.sensors else spelt.get(name.casefold(), name) for name in visit.reference)
-    return {name if name in visit.sensors else f"reference_{name}": visit.sensors.get(name, name) for name in names}
