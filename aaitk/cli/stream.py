@@ -18,6 +18,7 @@ from typing import cast
 
 import numpy as np
 
+from aaitk.audio.recording import RECORDING_MARKS
 from aaitk.cli import add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
@@ -31,8 +32,7 @@ logger = logging.getLogger(__name__)
 
 SAMPLE = np.dtype("<i2")
 READ_BYTES = 65536  # at most; a read takes whatever has arrived
-FILE_MARKS = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"NIST")
-MARK_BYTES = 4
+MARK_BYTES = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,8 +103,12 @@ def _write_rows(stream: Stream, error_bars: bool) -> None:
 
 def _frames(stream: Stream, source: BufferedIOBase) -> Iterator[Frames]:
     pending = source.read(MARK_BYTES)
-    if pending.startswith(FILE_MARKS):
-        raise AaitkError("standard input is an audio file, not raw PCM; drop its header, or use `aaitk invert`")
+    mark = RECORDING_MARKS.match(pending)
+    if mark and mark.end() > SAMPLE.itemsize:  # the two bytes that begin a bare MP3 are also a possible sample
+        raise AaitkError(
+            "standard input is an audio file, not raw PCM; use `aaitk invert`, "
+            "or decode it with `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`"
+        )
     while received := source.read1(READ_BYTES):
         pending += received
         samples = np.frombuffer(pending, SAMPLE, len(pending) // SAMPLE.itemsize)

@@ -77,15 +77,21 @@ def test_rows_arrive_while_the_input_is_open_without_torch_and_the_reader_may_le
     ("data", "options", "message"),
     [
         (b"", [], "less than one 25 ms frame"),
-        (b"RIFF" + bytes(4000), [], "not raw PCM"),
+        (b"RIFF\xff\xff\xff\xffWAVE" + bytes(4000), [], "not raw PCM"),
+        (b"\0\0\0\x1cftypM4A " + bytes(4000), [], "not raw PCM"),
+        (b"ID3\4" + bytes(4000), [], "not raw PCM"),
         (bytes(4000), ["--error-bars"], "no error bars"),
         (bytes(4000), ["--rate", "44"], "44 Hz"),
     ],
-    ids=["empty", "wav", "error bars", "rate"],
+    ids=["empty", "wav", "m4a", "mp3", "error bars", "rate"],
 )
 def test_mistakes_get_one_line(stream, model, data, options, message):
     status, _, errors = stream(data, model, *options)
     assert status == 1 and message in errors.splitlines()[-1]
+
+
+def test_a_first_sample_that_looks_like_an_mp3_frame_is_audio(stream, model):
+    assert stream(b"\xff\xfb" + PCM.tobytes(), model)[0] == 0
 
 
 def test_a_model_that_looks_ahead_is_named(stream, tmp_path):
