@@ -44,6 +44,14 @@ def about(subject: object) -> Iterator[None]:
         raise AaitkError(f"{subject}: {error}") from error
 
 
+def unreadable(path: object, error: OSError) -> AaitkError:
+    remedies = {
+        FileNotFoundError: "; check the name, and which folder you are in",
+        IsADirectoryError: "; name a file in it",
+    }
+    return AaitkError(f"cannot read {path}: {error.strerror}{remedies.get(type(error), '')}")
+
+
 def require_unix(work: str) -> None:
     """Refuse, on Windows, work that needs bash, process groups or flock."""
     try:

@@ -23,7 +23,7 @@ from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
 from aaitk.measures.positions import without_rebuilt
 from aaitk.scoring.summary import Accuracy, Assessment, unmeasured_summary
-from aaitk.storage.overwrite import spare
+from aaitk.storage.overwrite import spare, was_written_by
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -118,6 +118,8 @@ class Scorer:
         tracks = [] if measured is None else tracks_in(measured, layout)
         if measured is not None and not tracks and not self.model:
             raise AaitkError(f"{self.names[1]} holds no EMA; name its files' folder, or a data directory with ema.scp")
+        if tracks and (file := tracks[0].file) and was_written_by("invert", file):
+            logger.warning("%s is scored against as EMA, but `aaitk invert` made it; name the predictions first", file)
         if settings.utt2spk and tracks:
             tracks = with_talkers(tracks, Path(settings.utt2spk))
         elif settings.utt2spk:

@@ -6,6 +6,7 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,14 @@ _PCM = 1  # the format tag of integer samples
 _MPEG_TAGS = (0x50, 0x55)
 _CHUNK_NAME = re.compile(rb"[A-Za-z0-9_ ]{4}")
 _FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+
+
+def begins_like_a_recording(file: Path) -> bool:
+    with suppress(OSError):
+        if file.is_file():  # opening a named pipe would wait for ever
+            with file.open("rb") as stream:
+                return bool(RECORDING_MARKS.match(stream.read(16)))
+    return False
 
 
 class Recording(ABC):

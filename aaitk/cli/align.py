@@ -30,6 +30,7 @@ from aaitk.storage.overwrite import channel_sources, guarded
 logger = logging.getLogger(__name__)
 
 ALIGNERS = [READY_FOLDER / f"aligner{audio}.safetensors" for audio in ("", "_noise", "_telephone")]
+TEXT_SUFFIXES = (".txt", ".lab", ".textgrid", ".csv", ".tsv")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if text := next((path for path in args.audio if path.suffix.lower() in TEXT_SUFFIXES), None):
+        raise AaitkError(
+            f"{text} is not audio; name only the recordings or their folder, and each transcript is found beside "
+            "its recording. A table of transcripts goes after --transcripts"
+        )
     inputs = find_inputs(args.audio, args.channel)
     if args.transcript is not None and len(inputs) > 1:
         raise AaitkError(f"--transcript is for one recording, and there are {len(inputs)}; give --transcripts FILE")
@@ -81,7 +87,8 @@ def run(args: argparse.Namespace) -> int:
             write_textgrid(path, tiers)
             written += 1
     place = f"in {args.out}" if args.out else "beside the audio"
-    logger.info("Aligned %d of %s; the TextGrids are %s", written, counted(len(inputs), "recording"), place)
+    where = f"; the TextGrids are {place}" if written else ""
+    logger.info("Aligned %d of %s%s", written, counted(len(inputs), "recording"), where)
     return 0 if written == len(inputs) else 1
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from aaitk.audio.recording import begins_like_a_recording
 from aaitk.errors import AaitkError
 from aaitk.storage import hub
 
@@ -28,6 +29,8 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     if not path.exists():
         path = Path(os.path.expanduser(name))  # noqa: PTH111  no shell does it in YAML, or after `train.init=`
     is_ready = name.lower() in (*READY, *START_WEIGHTS)
+    if begins_like_a_recording(path):
+        raise AaitkError(f"{name} is a recording, not a model; in its place give {CHOICES}")
     if path.is_file():
         if is_ready:
             logger.warning("Using the file ./%s; rename it if you mean the ready model of that name", name)
@@ -38,6 +41,8 @@ def find_model(model: str | os.PathLike[str]) -> Path:
         return path
     if (path / HUB_FILE).is_file():
         raise AaitkError(f"{name} is a folder; give {path / HUB_FILE}")
+    if path.is_dir():
+        raise AaitkError(f"{name} is a folder, not a model; {_suggestion(name)}")
     raise AaitkError(f"there is no model file {name}; {_suggestion(name)}")
 
 

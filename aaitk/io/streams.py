@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from aaitk.errors import AaitkError, require_unix
+from aaitk.errors import AaitkError, require_unix, unreadable
 from aaitk.storage.atomic import whole_file
 
 _LOCATION = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[((?:\d+:\d+|:)(?:,(?:\d+:\d+|:))?)\])?", re.DOTALL)
@@ -73,7 +73,7 @@ def open_file(path: Path | str) -> IO[bytes]:
     try:
         return open(path, "rb")  # noqa: PTH123, SIM115  (making a Path costs more than opening the file)
     except OSError as error:
-        raise AaitkError(f"cannot read {path}: {error.strerror}") from error
+        raise unreadable(path, error) from error
 
 
 def open_input(name: str) -> AbstractContextManager[IO[bytes]]:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import webencodings
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, unreadable
 
 
 def read_text(path: Path, remedy: str = "save it as UTF-8") -> str:
     try:
         return decode(path.read_bytes(), path, remedy)
     except OSError as error:
-        raise AaitkError(f"cannot read {path}: {error.strerror}") from error
+        raise unreadable(path, error) from error
 
 
 def decode(data: bytes, source: object, remedy: str) -> str:

@@ -24,7 +24,7 @@ from aaitk.ema.palate import (
     with_constrictions,
 )
 from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError, about, naming
+from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.bulk.inputs import Input
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
@@ -86,7 +86,9 @@ class Settings:
             return given
         alphabet = self.alphabet or alphabet_of(labels)
         rules = gestures_by_place(labels, alphabet)
-        logger.info("Read the labels as %s, in which %d are consonants with a gesture", alphabet, len(rules))
+        logger.info(
+            "Read the labels as %s; gestures are sought for %s", alphabet, counted(len(rules), "different consonant")
+        )
         return against_palate(rules) if self.palate else rules
 
 

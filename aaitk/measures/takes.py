@@ -109,7 +109,7 @@ class Takes:
             return "if the model that made these files has factors, add its --model and --speaker"
         if not self._speaker and self._model.card.movement_factors.get("seen"):
             return "the model has factors only for its own speakers; name one with --speaker"
-        return "the model has no factors for this talker"
+        return "the model has no correction factors for this talker"
 
     def files(self) -> list[Path]:
         """All that may be read."""

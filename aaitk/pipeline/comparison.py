@@ -38,8 +38,9 @@ class Run:
 
     @classmethod
     def load(cls, path: Path, set_name: str | None, protocol: str) -> "Run":
-        is_scores = path.is_file() and path.name == "scores.json"
-        folder = path.parent if is_scores else path
+        folder = path.parent if path.is_file() and path.name == "scores.json" else path
+        if path.suffix.lower() in (".safetensors", ".onnx"):
+            raise AaitkError(f"{path} is a model; give its experiment's folder, or a JSON file from `aaitk score`")
         if (folder / "experiment.json").is_file() or not (path.is_file() or (path / "scores.json").is_file()):
             return cls._of_experiment(folder.resolve(), set_name, protocol)
         if protocol != "strict":
@@ -195,10 +196,11 @@ class Comparison:
         sections = [escape(self.caption) + ".", table(list(columns), zip(*columns.values(), strict=True))]
         if differences:
             note = (
-                "The t-test takes utterances as independent and overclaims; the interval resamples speakers and texts."
+                "Trust the interval, which resamples speakers and texts. "
+                "The t-test treats utterances as independent, so its p is often too small."
             )
             if few := next((each for each in differences if each.has_few_clusters), None):
-                note += f" With so few of them ({few.speakers} and {few.texts}), it is rough too."
+                note += f" With so few speakers and texts ({few.speakers} and {few.texts}), the interval is rough too."
             sections.append(note)
         sections += map(escape, unrelated)
         if mixed:

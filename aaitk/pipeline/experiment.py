@@ -28,7 +28,7 @@ MODEL_FILE = "model.safetensors"
 @cache
 def _load_set(folder: Path) -> DataDir:
     if not folder.is_dir():
-        raise AaitkError(f"there is no data directory {folder}; check the set's name, and what stage 1 said")
+        raise AaitkError(f"there is no data directory {folder}; run stage 1 first, or check the set's name")
     data = DataDir.load(folder)
     if not data.utterances:
         raise AaitkError(f"the set {folder} is empty; check the corpus and its split")
@@ -62,6 +62,8 @@ class Experiment(Settings):
     @classmethod
     def load(cls, folder: Path) -> "Experiment":
         """An experiment that stage 8 has scored."""
+        if not folder.exists():
+            raise AaitkError(f"there is no file or folder {folder}; check the name")
         if not (folder / "scores.json").is_file():
             raise AaitkError(f"{folder} has no scores.json; run its recipe through stage 8")
         path = folder / "experiment.json"

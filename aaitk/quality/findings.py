@@ -95,7 +95,9 @@ class QualityReport:
             return f"{checked}: nothing found."
         lines = [f"{checked}:", *(line for kind in Kind for line in self._summarise(kind))]
         if masked := len(self.unusable()):
-            lines.append(f"Masks cover stretches of {counted(masked, 'utterance')}, for training only.")
+            lines.append(
+                f"Masks cover stretches of {counted(masked, 'utterance')}: these are not trained on or measured."
+            )
         if ruined := dict.fromkeys(finding.subject for finding in self.ruinous()):
             lines.append(f"Nothing of {', '.join(ruined)} will be trained on until this is corrected.")
         return "\n".join(lines)

@@ -68,6 +68,8 @@ class Midsagittal:
 
     @property
     def caption(self) -> str:
+        if not self.names.keys() & NAME_PLACES.keys():
+            return "No sensor has a name such as TT, so no head is drawn. Name them with aaitk convert --sensors."
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
         return f"Only the {self.what_is_data} are data. The rest is drawn to fit them."

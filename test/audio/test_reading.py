@@ -237,8 +237,8 @@ def test_what_is_not_audio(tmp_path):
     (tmp_path / "notes.wav").write_text("these are only some words\n" * 9)
     for path, cause in [
         (tmp_path / "notes.wav", "notes.wav as audio"),
-        (tmp_path / "absent.wav", "absent.wav: No such file"),
-        (tmp_path, "Is a directory"),
+        (tmp_path / "absent.wav", "absent.wav: No such file.*; check the name"),
+        (tmp_path, "Is a directory; name a file"),
         (saved(tmp_path, np.zeros(500), 250), "rate of 250 Hz"),
     ]:
         with pytest.raises(AaitkError, match=cause):

@@ -149,3 +149,9 @@ def test_real_speech_agrees_with_its_corpus_labels(real_data, run_main):
     run_main("align", "take.wav", "--transcript", file.sentence)
     ours, theirs = (starts(read_tier(each, "words")) for each in (Path("take.TextGrid"), path))
     assert np.median(abs(ours - theirs)) < 0.025
+
+
+def test_a_transcript_named_as_audio_gets_one_line(take, run_main):
+    take.with_suffix(".txt").write_text(SAID)
+    assert "take.txt is not audio" in run_main("align", take, take.with_suffix(".txt"), code=1)
+    assert "TextGrids are" not in run_main("align", "my", "takes", code=1)

@@ -369,3 +369,17 @@ def test_scoring_files_imports_no_torch(run):
     script = "import sys, aaitk.__main__ as m; print(m.main(), 'torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "score", "ema", "ema"], capture_output=True, text=True)
     assert done.stdout.endswith("0 False\n"), done.stderr
+
+
+def test_predictions_in_the_place_of_the_ema_get_a_warning(run_main, tmp_path):
+    take = CORPUS / "medium" / "medium_001.flac"
+    run_main("invert", "mini", take, "--out", "out")
+    assert "predictions first" in run_main("score", take.with_suffix(".csv"), "out")
+    assert "predictions first" not in run_main("score", "out", take.with_suffix(".csv"))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"), [("exp/light/model.safetensors", "is a model; give its"), ("exp/lihgt", "no file or folder")]
+)
+def test_compare_names_what_is_no_experiment(run_main, given, cause):
+    assert cause in run_main("compare", given, code=1)

@@ -66,6 +66,8 @@ def test_a_file_with_a_ready_models_name_is_used_and_named(ready, caplog):
         ("lab/model", "or hf://OWNER/NAME"),
         ("https://huggingface.co/lab/model/tree/main", r"did you mean hf://lab/model\?"),
         ("exp", "is a folder; give exp/model.safetensors"),
+        (".", "is a folder, not a model"),
+        (TAKE, "is a recording, not a model"),
         ("hf://model", "write hf://OWNER/NAME"),
         ("hf://lab/a model", "write hf://OWNER/NAME"),
     ],

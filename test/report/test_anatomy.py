@@ -194,3 +194,8 @@ def test_names_of_sensors_in_one_place_do_not_overprint():
     mouth = Midsagittal.around(None, {name: np.array([0, 1 + 1j]) for name in ("TT", "TB", "TBL", "TBR", "left")})
     for first, second in combinations(mouth.names.values(), 2):
         assert abs((first - second).imag) > mouth.letter or abs((first - second).real) > 2.4 * mouth.letter
+
+
+def test_the_caption_tells_unnamed_sensors_from_misplaced_ones():
+    unnamed, named = (Midsagittal.around(None, {name: np.array([0, 1 + 1j])}).caption for name in ("ch7", "TT"))
+    assert "--sensors" in unnamed and "do not lie as in a mouth" in named

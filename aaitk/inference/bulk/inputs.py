@@ -4,13 +4,12 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
 
 from aaitk.audio.reading import AUDIO_SUFFIXES, WavEntry
-from aaitk.audio.recording import RECORDING_MARKS
+from aaitk.audio.recording import begins_like_a_recording
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
@@ -105,7 +104,7 @@ def _recordings_under(folder: Path) -> list[Path]:
             logger.warning("%s is passed over: it has no header to give its rate; convert it to wav", file)
         elif file.is_symlink() and not file.exists():
             logger.warning("%s is passed over: it is a link that leads nowhere", file)
-        elif _begins_like_a_recording(file):
+        elif begins_like_a_recording(file):
             cause = "it is hidden" if is_audio else "its name does not end like a recording's"
             logger.warning("%s is passed over: %s; to have it read, name the file itself", file, cause)
     stems = {file.stem for file in recordings}
@@ -126,14 +125,6 @@ def _mview_files(files: Iterable[Path]) -> list[Path]:
     if heard and (others := {str(file) for file in matlab.difference(heard)}):
         logger.warning("Passing over %s: no MVIEW audio can be read there", examples(others))
     return heard
-
-
-def _begins_like_a_recording(file: Path) -> bool:
-    with suppress(OSError):
-        if file.is_file():  # opening a named pipe would wait for ever
-            with file.open("rb") as stream:
-                return bool(RECORDING_MARKS.match(stream.read(16)))
-    return False
 
 
 def _listed(path: Path, only_whole: Container[str] | None = None) -> Iterator[Input]:
