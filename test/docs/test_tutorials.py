@@ -55,6 +55,7 @@ def test_from_recordings_to_a_plot(follow):
     means = tokens.groupby("label").mean(numeric_only=True)
     assert means.TB_y_at50["IY"] > means.TB_y_at50["AA"] + 5 and means.LA_at50["B"] < means.LA_at50["AA"] - 5
     assert len(list(Path("check").glob("*.TextGrid"))) == 30 and Path("take.html").stat().st_size
+    assert "TT_y" in aaitk.read_ema("movements/small_002.csv").channels
 
 
 def test_from_raw_sweeps_to_measures_and_a_model(follow):
@@ -78,5 +79,6 @@ def test_from_a_recipe_to_an_experiment(follow):
     assert scores[0]["test"]["strict"]["pcc"] != scores[1]["test"]["strict"]["pcc"] > 0.5
     assert "study/exp/velocity/tensorboard" in said.partition("Processing event files")[2]
     assert json.loads(Path("mini.json").read_text())["rmse"] is None and re.search(r"(?m)^\| mini\.json ", said)
+    assert aaitk.load("velocity.onnx").speakers and "our-lab/velocity" in Path("preview/README.md").read_text("utf-8")
     for place in re.findall(r"`((?:data|exp)/\S+)`", (TOOL["TUTORIALS"] / "experiment.md").read_text("utf-8")):
         assert Path("study", place).exists()
