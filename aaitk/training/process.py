@@ -13,8 +13,8 @@ from aaitk.nn.inverter import Inverter
 from aaitk.training.batches import Example
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
-# Each thread costs a hand-over at every operator. With less work than this, that takes about what the thread saves.
-LEAST_WORK_A_THREAD = 2e8  # weights x frames of a batch
+# Each thread costs a hand-over at every operator. With less work than this, it saves too little to be worth a core.
+LEAST_WORK_A_THREAD = 4e7  # weights x frames of a batch
 LEAST_SHARED_RECURRENCE = 3e6  # gates x cells x utterances: a recurrent layer's threads meet at every frame
 MEASURED_UTTERANCES = 16
 
