@@ -112,7 +112,8 @@ def test_mandarin_ema_has_a_sweep_of_the_main_systems(repository, work):
     recipe = repository / "egs" / "mandarin_ema"
     (work / "data" / "loso_DPM_train").mkdir(parents=True)
     (work / "data" / "loso_DPM_train" / "utt2spk").touch()
-    seen = {(name, "train") for name in ("best", "fast", "light", "linear_probe", "tcn256", "hier_rnn_rnn")}
+    names = "best", "fast", "light", "streaming", "linear_probe", "tcn256", "hier_rnn_rnn"
+    seen = {(name, "train") for name in names}
     for left_out, expected in ((False, seen), (True, seen | {(name, "loso_DPM_train") for name, _ in seen})):
         plan = StudyPlan("table", Request(recipe, work, "fast", leave_one_out=left_out))
         assert {(each.label, each.train_set) for each in plan.experiments()} == expected

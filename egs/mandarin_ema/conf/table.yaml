@@ -7,6 +7,7 @@ tables:
       - {conf: best}
       - {conf: fast}
       - {conf: light}
+      - {conf: streaming}
       - {conf: linear_probe}
       - {conf: tcn256}
       - {conf: hier_rnn_rnn}
