@@ -73,8 +73,7 @@ work_dir=${work_dir/#\~\//$HOME/} corpus_dir=${corpus_dir/#\~\//$HOME/}
 known_corpus=$(basename "$recipe_dir" | tr -c 'a-zA-Z0-9\n' _ | tr '[:lower:]' '[:upper:]')
 known_corpus=AAITK_CORPUS_$known_corpus
 corpus_dir=${corpus_dir:-${!known_corpus:-$work_dir/downloads/$(basename "$recipe_dir")}}
-# shellcheck disable=SC2034  # for local/data.sh
-# shellcheck disable=SC2154  # `default` sets split
+# shellcheck disable=SC2034,SC2154  # for local/data.sh; `default` sets split
 data_dir=$work_dir/data prepare_options=(--split "$split")
 for value in ${set[@]+"${set[@]}"}; do [[ $value != corpus.* ]] || prepare_options+=("--set=${value#corpus.}"); done
 

@@ -206,5 +206,7 @@ def test_mistakes_stop_it_before_any_work(invert):
     assert "holds no audio" in invert("empty", code=1)
     assert "trained on small, large" in invert(ONE, "--mouth", "mine", code=1)
     assert "--out DIR" in invert(ONE, out=(), code=1)
-    assert "not an aaitk model" in invert(ONE, model=TWO, code=1)
+    assert "is a recording, not a model" in invert(ONE, model=TWO, code=1)
+    Path("notes").write_text("not a model")
+    assert "not an aaitk model" in invert(ONE, model="notes", code=1)
     assert not Path("out").exists()
