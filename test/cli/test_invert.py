@@ -208,5 +208,5 @@ def test_mistakes_stop_it_before_any_work(invert):
     assert "--out DIR" in invert(ONE, out=(), code=1)
     assert "is a recording, not a model" in invert(ONE, model=TWO, code=1)
     Path("notes").write_text("not a model")
-    assert "not an aaitk model" in invert(ONE, model="notes", code=1)
+    assert "not an aaitk model" in invert(ONE, model=Path("notes"), code=1)
     assert not Path("out").exists()
