@@ -12,12 +12,12 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from aaitk.assessment.scorer import score
     from aaitk.ema.reading import read_ema
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
     from aaitk.inference.streaming import Stream
     from aaitk.measures.study import measure
+    from aaitk.scoring.scorer import score
     from aaitk.trajectories import Trajectories
 
 __version__ = "0.2.0"
@@ -31,7 +31,7 @@ _MODULES = {
     "Trajectories": "trajectories",
     "measure": "measures.study",
     "read_ema": "ema.reading",
-    "score": "assessment.scorer",
+    "score": "scoring.scorer",
 }
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.folders import as_path
+from aaitk.io.overwrite import Source, guarded, samples_source
 from aaitk.io.ssff import write_ssff
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.io.trajectory_files import TIME_COLUMN, write_ark, write_csv, write_mat, write_npz, write_praat_sound
-from aaitk.storage.folders import as_path
-from aaitk.storage.overwrite import Source, guarded, samples_source
 
 if TYPE_CHECKING:
     import pandas

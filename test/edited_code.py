@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from aaitk.storage import source_code
+from aaitk.io import source_code
 
 
 def forget_code():

@@ -10,13 +10,13 @@ import torch
 from aaitk.align.aligner import Aligner, Transcribed
 from aaitk.align.lexicon import Lexicon
 from aaitk.audio.reading import read_audio
+from aaitk.audio.speech import Audio
 from aaitk.config.design import design_of
 from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import FrontEnd
 from aaitk.gvp.model import GvpHmm
-from aaitk.inference.audio import Audio
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Model, Request
 from aaitk.io.table import read_table

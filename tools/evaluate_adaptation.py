@@ -17,7 +17,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.report.results import table
+from aaitk.scoring.results import table
 from aaitk.training.adaptation import SETTINGS, Recordings, adapt
 from aaitk.training.process import tuned_for_training
 

@@ -12,16 +12,16 @@ import numpy as np
 from evaluate_adaptation import EPOCHS_FROM_NOTHING, one_minute, untrained
 
 import aaitk
-from aaitk.assessment.recordings import audio_in
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.inference.card import Source
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
+from aaitk.io.derived import file_sha256
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
-from aaitk.report.results import table
-from aaitk.storage.derived import file_sha256
+from aaitk.scoring.recordings import audio_in
+from aaitk.scoring.results import table
 from aaitk.training.adaptation import SETTINGS, adapt
 from aaitk.training.process import tuned_for_training
 

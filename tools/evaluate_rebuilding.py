@@ -13,11 +13,11 @@ import numpy as np
 import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.corpora import stem_e2va
+from aaitk.ema.quality.rebuilding import Cues, Rebuilder, Take
 from aaitk.ema.targets import without_stretches
 from aaitk.io.interval import Interval
 from aaitk.measures.cleaning import sound_of, without_faults
-from aaitk.quality.rebuilding import Cues, Rebuilder, Take
-from aaitk.report.results import table
+from aaitk.scoring.results import table
 
 SENSORS = ("TT", "TB", "TD", "UL", "LL")
 

@@ -14,12 +14,12 @@ import pandas as pd
 
 import aaitk
 from aaitk.__main__ import main as run
-from aaitk.align.label_files import write_textgrids
-from aaitk.align.labelling import label_sets
 from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
+from aaitk.data.labels import write_textgrids
 from aaitk.dsp.indices import at_most
 from aaitk.io.kaldi_labels import read_ctm
+from aaitk.pipeline.labelling import label_sets
 
 GESTURES = {"lips": "b,p,m,f=LA:min", "tongue tip": "d,t,n,l,z,c,s,zh,ch,sh,r=TT_y:max", "dorsum": "g,k,h=TD_y:max"}
 LANDMARKS = ["onset_s", "peak_in_s", "target_s", "release_s", "peak_out_s", "offset_s"]

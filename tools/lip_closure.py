@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aaitk.align.label_files import read_tier_for
-from aaitk.measures.scenes import Inverter, Recording, read_scene
+from aaitk.data.labels import read_tier_for
 from aaitk.measures.study import Settings
 from aaitk.report.midsagittal import sensor_paths
+from aaitk.report.scenes import Inverter, Recording, read_scene
 
 VOWEL_LETTERS = tuple("aeiou")
 SLACK_S = 0.02  # around a consonant, for the aligner's error

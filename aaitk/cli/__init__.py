@@ -15,7 +15,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    """For every command that writes a file. It goes to `aaitk.storage.overwrite.guarded`."""
+    """For every command that writes a file. It goes to `aaitk.io.overwrite.guarded`."""
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that you edited, or that came from other input"
     )

@@ -12,9 +12,9 @@ from aaitk.cli import add_channel, add_device, add_model, add_overwrite
 from aaitk.data.tables import scope
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
-from aaitk.storage.overwrite import channel_sources, guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from aaitk.data.directory import DataDir
-    from aaitk.ema.palate import read_palate, stored_palate
+    from aaitk.data.ema import stored_palate
+    from aaitk.ema.palate import read_palate
     from aaitk.inference.card import Source
     from aaitk.inference.exported import EXPORTED_SUFFIX
     from aaitk.inference.model import Model

@@ -23,9 +23,9 @@ from aaitk.inference.bulk.annotations import Transcripts
 from aaitk.inference.bulk.inputs import Input, files_of, find_inputs
 from aaitk.inference.lookup import READY_FOLDER
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.io.text import read_text
 from aaitk.io.textgrid import write_textgrid
-from aaitk.storage.overwrite import channel_sources, guarded
 
 logger = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from aaitk.cli import add_overwrite
 from aaitk.data.directory import DataDir
+from aaitk.data.ema import check_corpus
 from aaitk.data.tables import table_files
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.overwrite import guarded
 from aaitk.io.table import write_table
-from aaitk.quality.check import check_corpus
-from aaitk.storage.atomic import write_text
-from aaitk.storage.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

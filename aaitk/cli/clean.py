@@ -28,25 +28,26 @@ from aaitk.cli._ema_options import (
     references_of,
 )
 from aaitk.data.directory import DataDir
+from aaitk.data.ema import stored_palate
 from aaitk.data.name_table import TALKER, read_by_name
 from aaitk.data.tables import table_files
 from aaitk.data.validate import examples
 from aaitk.ema.finding import ema_files_under
 from aaitk.ema.head_correction import without_sensors
-from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, stored_palate
+from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate
+from aaitk.ema.quality.rebuilding import Take
 from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.lookup import find_model
+from aaitk.io.atomic import NoRoom, write_text
+from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import Source, guarded, was_written_by
 from aaitk.io.streams import named_files
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import composed
 from aaitk.measures.cleaning import cleaned, sound_of, without_faults
 from aaitk.measures.study import ENVELOPE
-from aaitk.quality.rebuilding import Take
-from aaitk.storage.atomic import NoRoom, write_text
-from aaitk.storage.folders import files_under
-from aaitk.storage.overwrite import Source, guarded, was_written_by
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

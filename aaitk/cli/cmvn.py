@@ -18,9 +18,9 @@ from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.features import cmvn
 from aaitk.io.ark import MatrixWriter, load_matrix, read_matrices
+from aaitk.io.overwrite import guarded
 from aaitk.io.streams import files_behind, files_of, open_output, sources_behind, sources_of
 from aaitk.io.table import read_table
-from aaitk.storage.overwrite import guarded
 
 SPECIFIER = re.compile(r"(\w+,)*(ark|scp)(,\w+)*:")
 EVERYONE = "all utterances"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import guarded
 from aaitk.pipeline.comparison import Comparison
-from aaitk.storage.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

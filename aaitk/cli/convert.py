@@ -22,10 +22,10 @@ from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
 from aaitk.ema.finding import ema_files_under
 from aaitk.ema.reading import Reading
 from aaitk.errors import AaitkError, counted, naming
+from aaitk.io.atomic import NoRoom
+from aaitk.io.overwrite import guarded, was_written_by
 from aaitk.io.ssff import write_ssff
 from aaitk.io.trajectory_files import write_csv
-from aaitk.storage.atomic import NoRoom
-from aaitk.storage.overwrite import guarded, was_written_by
 
 logger = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ import logging
 from aaitk.cli import add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
+from aaitk.io.overwrite import guarded
 from aaitk.io.streams import files_of, sources_of
-from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from aaitk.data.sets import choose, combine, listed, split_by_speaker
 from aaitk.data.tables import table_files
 from aaitk.data.validate import fix, validate
 from aaitk.errors import AaitkError
-from aaitk.storage.overwrite import guarded
-from aaitk.storage.provenance import remove_if_empty
+from aaitk.io.overwrite import guarded
+from aaitk.io.provenance import remove_if_empty
 
 logger = logging.getLogger(__name__)
 

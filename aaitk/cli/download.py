@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aaitk.cli import add_overwrite
 from aaitk.corpora.catalogue import corpus_names
-from aaitk.preparation.download import download
+from aaitk.corpora.preparation.download import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from aaitk.cli import add_model, add_overwrite
 from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
-from aaitk.storage.overwrite import guarded
+from aaitk.io.overwrite import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

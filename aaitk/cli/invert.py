@@ -37,9 +37,9 @@ from aaitk.inference.bulk.outputs import SUFFIXES, Archive, Folder, Output, Tabl
 from aaitk.inference.bulk.parts import Parts, cut
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
-from aaitk.storage.atomic import NoRoom, is_stream
-from aaitk.storage.derived import fingerprint
-from aaitk.storage.overwrite import channel_sources, guarded
+from aaitk.io.atomic import NoRoom, is_stream
+from aaitk.io.derived import fingerprint
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.trajectories import column_names
 
 logger = logging.getLogger(__name__)

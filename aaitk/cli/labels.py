@@ -12,13 +12,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from aaitk.align import label_files
 from aaitk.cli import add_overwrite
+from aaitk.data import labels as label_files
 from aaitk.data.tables import table_files
 from aaitk.errors import AaitkError, counted
 from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, read_symbols, with_names, write_ctm
 from aaitk.io.label_formats import SUFFIXES
-from aaitk.storage.overwrite import guarded
+from aaitk.io.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

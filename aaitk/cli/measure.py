@@ -18,11 +18,11 @@ from typing import Any
 from aaitk.cli import add_channel, add_device, add_overwrite, add_speaker, add_utt2spk
 from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.errors import AaitkError, counted
+from aaitk.io.atomic import is_stream
+from aaitk.io.overwrite import Source, channel_sources, guarded
 from aaitk.measures.outputs import draw_tokens, write_landmarks, write_table
 from aaitk.measures.study import ENVELOPE, Settings, Study
 from aaitk.measures.takes import Takes
-from aaitk.storage.atomic import is_stream
-from aaitk.storage.overwrite import Source, channel_sources, guarded
 
 logger = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from aaitk.cli import add_overwrite
 from aaitk.data.directory import DataDir
+from aaitk.data.extraction import extract, listed_audio
 from aaitk.errors import AaitkError, counted
-from aaitk.features.extraction import extract, listed_audio
 from aaitk.io.ark import MatrixWriter
+from aaitk.io.overwrite import guarded
 from aaitk.io.streams import files_of, named_files, parse_rspecifier, sources_of
 from aaitk.io.table import read_table
-from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

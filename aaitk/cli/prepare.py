@@ -7,8 +7,8 @@ import argparse
 from pathlib import Path
 
 from aaitk.corpora.catalogue import corpus_names
-from aaitk.preparation.prepare import Split, prepare
-from aaitk.preparation.sources import open_source
+from aaitk.corpora.preparation.prepare import Split, prepare
+from aaitk.corpora.preparation.sources import open_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

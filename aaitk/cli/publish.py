@@ -15,10 +15,10 @@ from aaitk.cli import add_model, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import HUB_FILE, find_model
 from aaitk.inference.model import Model
+from aaitk.io import hub
+from aaitk.io.atomic import write_text
+from aaitk.io.overwrite import guarded
 from aaitk.report.hub_card import hub_card
-from aaitk.storage import hub
-from aaitk.storage.atomic import write_text
-from aaitk.storage.overwrite import guarded
 
 logger = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 
-from aaitk.assessment.scorer import RMSE_CHOICES, Scorer, Settings
 from aaitk.cli import add_device, add_overwrite, add_utt2spk
+from aaitk.io.atomic import is_stream, write_text
+from aaitk.io.overwrite import Source, guarded
 from aaitk.measures.gestures import PLACES
-from aaitk.report.results import assessment_text
-from aaitk.storage.atomic import is_stream, write_text
-from aaitk.storage.overwrite import Source, guarded
+from aaitk.scoring.results import assessment_text
+from aaitk.scoring.scorer import RMSE_CHOICES, Scorer, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,9 +12,12 @@ from pathlib import Path
 from aaitk.cli.prepare import check_quality
 from aaitk.config.loading import validate
 from aaitk.config.system import System
+from aaitk.corpora.preparation.ledger import require_assignments, require_split
+from aaitk.corpora.preparation.prepare import prepare_again_if_changed, require_current
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
+from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.lazy import usable_cores
 from aaitk.nn.encoders.source import fetch
@@ -25,11 +28,8 @@ from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
 from aaitk.pipeline.stages import Pipeline
 from aaitk.pipeline.study import StudyPlan
-from aaitk.preparation.ledger import require_assignments, require_split
-from aaitk.preparation.prepare import prepare_again_if_changed, require_current
-from aaitk.report.results import headline
+from aaitk.scoring.results import headline
 from aaitk.scoring.summary import Scores
-from aaitk.storage.overwrite import keeping_edits
 
 MOST_BY_DEFAULT = 8  # jobs or threads
 

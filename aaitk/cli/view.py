@@ -20,8 +20,8 @@ from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
 from aaitk.io.emu import sensor_files
+from aaitk.io.overwrite import channel_sources, guarded
 from aaitk.measures.study import ENVELOPE, Settings
-from aaitk.storage.overwrite import channel_sources, guarded
 
 DEFAULT_MODEL = "general"
 
@@ -75,8 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from aaitk.measures.comparing import compared  # --help should not wait for these
-    from aaitk.measures.scenes import Inverter, Recording, read_scene
+    from aaitk.report.comparing import compared  # --help should not wait for these
+    from aaitk.report.scenes import Inverter, Recording, read_scene
 
     write, inverts = _writer(args.out), not args.trajectories or (args.compare and not args.compare_trajectories)
     _check(args, inverts)

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from aaitk.align.label_files import read_tier_for
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
+from aaitk.data.labels import read_tier_for
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval

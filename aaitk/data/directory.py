@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from aaitk.data.entries import FORMS, UNKNOWN_CORPUS, CorpusInfo, parse_corpus
 from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, spell_speakers_alike, table_files
 from aaitk.errors import AaitkError, about
+from aaitk.io.atomic import whole_file
+from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import guarded
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
-from aaitk.storage.atomic import whole_file
-from aaitk.storage.derived import fingerprint
-from aaitk.storage.overwrite import guarded
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,8 +11,8 @@ from aaitk.errors import AaitkError, counted
 from aaitk.io.carstens import AG501_MAGIC
 from aaitk.io.emu import has_positions, is_palate, is_sensor_file
 from aaitk.io.est_track import EST_MAGIC
+from aaitk.io.folders import all_files
 from aaitk.io.ssff import SSFF_MAGIC, read_ssff_header
-from aaitk.storage.folders import all_files
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.config.ema_layout import MILLIMETRES_PER, EmaLayout
-from aaitk.data.directory import DataDir
 from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
 from aaitk.ema.reading import AS_IN_FILE, as_recorded, read_sweep
 from aaitk.ema.tract_variables import DEGREE, PLACE
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.folders import as_path
 from aaitk.io.matlab import load_variable
 from aaitk.io.sweep import COORDINATE, check_size
-from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 FROM_TONGUE = "the upper envelope of the tongue's positions"
@@ -77,13 +76,6 @@ def check_constrictions(track: Trajectories, palate: Palate, must_come_near: boo
     degrees = degrees[np.isfinite(degrees)]
     if len(degrees) and (_passes_through(degrees) or (must_come_near and degrees.min() > FARTHEST_IN_ONE_MM)):
         raise AaitkError(f"{palate.source} {MISFIT}")
-
-
-def stored_palate(data: DataDir, speaker: str) -> Palate | None:
-    """The trace that a data directory has of the speaker."""
-    if speaker not in data.tables.get("spk2palate", {}):
-        return None
-    return Palate(np.array(data.entry("spk2palate", speaker)), data.where("spk2palate"))
 
 
 def palate_from_tongue(tracks: Iterable[Trajectories]) -> Palate:

@@ -14,11 +14,11 @@ from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
 from aaitk.io.ema_table import read_ema_table
 from aaitk.io.emu import read_ssff_sweep
 from aaitk.io.est_track import EST_MAGIC, read_est_track
+from aaitk.io.folders import as_path
 from aaitk.io.matlab import MATLAB_MAGIC
 from aaitk.io.mview import read_mat_sweep
 from aaitk.io.ssff import SSFF_MAGIC
 from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size
-from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 AS_IN_FILE = EmaLayout()

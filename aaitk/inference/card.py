@@ -8,7 +8,7 @@ from aaitk.config.base import Settings
 from aaitk.config.design import Design
 from aaitk.dsp.voice import Flaw
 from aaitk.errors import AaitkError, counted
-from aaitk.storage.derived import fingerprint
+from aaitk.io.derived import fingerprint
 
 if TYPE_CHECKING:
     from aaitk.data.directory import DataDir

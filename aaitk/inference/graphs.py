@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from aaitk.io.cache import cached
+from aaitk.io.derived import fingerprint
 from aaitk.io.onnx_graph import matches_checksum, onnx_runtime, with_checksum
+from aaitk.io.source_code import code_key
 from aaitk.lazy import usable_cores
-from aaitk.storage.cache import cached
-from aaitk.storage.derived import fingerprint
-from aaitk.storage.source_code import code_key
 
 MOST_THREADS = 8  # one thread that decodes can keep no more busy
 SPIN_MICROSECONDS = 200  # enough to bridge the gap between two products, and too little to hold up another program

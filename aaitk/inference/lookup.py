@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aaitk.audio.recording import begins_like_a_recording
 from aaitk.errors import AaitkError
-from aaitk.storage import hub
+from aaitk.io import hub
 
 logger = logging.getLogger(__name__)
 

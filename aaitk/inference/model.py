@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from aaitk.audio.reading import as_numbers
+from aaitk.audio.speech import Audio, PathOrSamples, each_recording
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError, SomeFailed, naming
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference import networks
-from aaitk.inference.audio import Audio, PathOrSamples, each_recording
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import graph_of, why_not_causal
 from aaitk.inference.engine import Work, run_in_batches, run_one
@@ -29,9 +29,9 @@ from aaitk.inference.runners import Arrays, CausalRunner, GraphRunner, Runner, T
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import Source, channel_sources, samples_source
 from aaitk.io.text import composed
 from aaitk.lazy import LazySequence
-from aaitk.storage.overwrite import Source, channel_sources, samples_source
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.audio.reading import to_model_rate
+from aaitk.audio.speech import HELD_SAMPLES, Audio
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError, about
 from aaitk.features import gradients
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import require_a_frame, rows_of
-from aaitk.inference.audio import HELD_SAMPLES, Audio
 from aaitk.inference.card import ModelCard
 from aaitk.inference.runners import can_batch
 from aaitk.inference.windows import Windows, windows_of

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from aaitk.audio.speech import Audio
 from aaitk.config.design import Design
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.inference.audio import Audio
 
 
 @dataclass(frozen=True)

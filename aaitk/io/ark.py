@@ -18,6 +18,7 @@ import numpy as np
 from kaldiio import matio
 
 from aaitk.errors import AaitkError
+from aaitk.io.overwrite import spare
 from aaitk.io.streams import (
     create_file,
     named_files,
@@ -30,7 +31,6 @@ from aaitk.io.streams import (
 )
 from aaitk.io.table import check_key, format_rows, parse_rows
 from aaitk.io.text import decode
-from aaitk.storage.overwrite import spare
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from aaitk.errors import AaitkError
-from aaitk.storage.atomic import whole_file
+from aaitk.io.atomic import whole_file
 
 FORMAT_VERSION = 1  # of a kind of bundle that has no migrations
 Value = TypeVar("Value")

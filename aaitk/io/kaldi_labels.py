@@ -10,10 +10,10 @@ from itertools import groupby
 from pathlib import Path
 
 from aaitk.errors import AaitkError, about
+from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval, in_order
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
-from aaitk.storage.atomic import write_text
 
 
 def read_ctm(path: Path) -> dict[str, list[Interval]]:

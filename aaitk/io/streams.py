@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from aaitk.errors import AaitkError, require_unix, unreadable
-from aaitk.storage.atomic import whole_file
+from aaitk.io.atomic import whole_file
 
 _LOCATION = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[((?:\d+:\d+|:)(?:,(?:\d+:\d+|:))?)\])?", re.DOTALL)
 

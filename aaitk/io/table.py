@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
 from aaitk.io.text import read_text
-from aaitk.storage.atomic import write_text
 
 
 def parse_rows(text: str) -> Iterator[tuple[str, str]]:

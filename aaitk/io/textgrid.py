@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError, about, counted
+from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval, LabelTier, in_order
 from aaitk.io.label_formats import Tier, has_rows, mview_tiers, row_tier
 from aaitk.io.text import composed, read_text
-from aaitk.storage.atomic import write_text
 
 # Both forms are one stream of quoted strings and free-standing numbers. `!` starts a comment; the rest is decoration.
 TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')

@@ -13,10 +13,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.streams import create_file
 from aaitk.io.sweep import check_size, coordinate_columns
-from aaitk.storage.atomic import whole_file
 
 TIME_COLUMN = "time_s"
 ROWS_PER_BLOCK = 4096

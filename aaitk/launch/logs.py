@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import is_stream
 from aaitk.io.streams import named_files
-from aaitk.storage.atomic import is_stream
 
 TAIL_BYTES = 1 << 16
 CANNOT_WRITE = "cannot write the log"  # on a full disk, the logs themselves explain nothing

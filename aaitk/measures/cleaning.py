@@ -11,15 +11,15 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.ema.anatomy import anatomy_doubts, centre
 from aaitk.ema.palate import Palate, with_constrictions
+from aaitk.ema.quality.check import Recorded, check_speaker
+from aaitk.ema.quality.findings import Kind, QualityReport
+from aaitk.ema.quality.placement import DISPLACED_MM
+from aaitk.ema.quality.rebuilding import Rebuilder, Take
 from aaitk.ema.targets import bridge_gaps, without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS, REBUILT_SUFFIX
 from aaitk.measures.signals import signals_of
-from aaitk.quality.check import Recorded, check_speaker
-from aaitk.quality.findings import Kind, QualityReport
-from aaitk.quality.placement import DISPLACED_MM
-from aaitk.quality.rebuilding import Rebuilder, Take
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:
     """The mean of the layers of the model's encoder or, if it has none, its predictions. Both are blurred in time."""
     from scipy.ndimage import gaussian_filter1d
 
-    from aaitk.inference.audio import Audio
+    from aaitk.audio.speech import Audio
     from aaitk.inference.windows import Windows, heard
 
     system = model.card.system

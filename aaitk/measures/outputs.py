@@ -63,7 +63,7 @@ def draw_tokens(path: Path, measures: Measures, points: int, zscored: bool) -> N
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 
-    from aaitk.report.plots import picture
+    from aaitk.io.picture import picture
 
     panels = _panels(measures)
     talkers = np.array(measures.tokens["talker"].fill_null("").to_pylist())

@@ -14,11 +14,11 @@ from aaitk.ema.tract_variables import DERIVED, rebuilt_marks
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.outputs import CHANNELS
 from aaitk.io.delimited import plain_name
+from aaitk.io.overwrite import was_written_by
 from aaitk.io.ssff import is_ssff, read_ssff, read_ssff_header
 from aaitk.io.sweep import COORDINATE, STANDARD_SENSORS, check_size
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_key, read_csv, read_praat_sound
-from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import DEVIATION_SUFFIX, Trajectories, column_names
 
 OUR_CHANNELS = [f"{sensor}_{axis}" for sensor in STANDARD_SENSORS for axis in "xyz"]

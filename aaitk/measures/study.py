@@ -14,18 +14,20 @@ import pyarrow as pa
 
 from aaitk.align.phone_set import is_silence
 from aaitk.data.directory import DataDir
+from aaitk.data.ema import stored_palate
+from aaitk.ema.movement import CUTOFF_HZ, Factors
 from aaitk.ema.palate import (
     FROM_TONGUE,
     Palate,
     check_constrictions,
     palate_from_tongue,
     read_palate,
-    stored_palate,
     with_constrictions,
 )
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.bulk.inputs import Input
+from aaitk.io.folders import as_path
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
 from aaitk.measures.landmarks import Landmarks
@@ -33,8 +35,6 @@ from aaitk.measures.positions import is_prediction
 from aaitk.measures.signals import signal_named, signals_of
 from aaitk.measures.takes import Labels, Takes
 from aaitk.measures.tokens import Columns, Tokens
-from aaitk.scoring.movement import CUTOFF_HZ, Factors
-from aaitk.storage.folders import as_path
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

@@ -13,6 +13,8 @@ from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.ema.finding import NoEmaFiles, ema_files_under
 from aaitk.ema.mouth import TYPICAL
+from aaitk.ema.movement import Factors
+from aaitk.ema.quality.check import find_glitches
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.inference.bulk.annotations import TextGrids, read_talkers
@@ -22,13 +24,11 @@ from aaitk.inference.bulk.outputs import ARCHIVE, CHANNELS
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.emu import sensor_files
+from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval
+from aaitk.io.overwrite import was_written_by
 from aaitk.io.textgrid import read_with_other_tiers
 from aaitk.measures.positions import is_prediction, read_archive, read_positions
-from aaitk.quality.check import find_glitches
-from aaitk.scoring.movement import Factors
-from aaitk.storage.folders import files_under
-from aaitk.storage.overwrite import was_written_by
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

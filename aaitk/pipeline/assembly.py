@@ -8,9 +8,10 @@ import numpy as np
 
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
+from aaitk.data.ema import stored_palate
 from aaitk.dsp.voice import is_narrow_band
 from aaitk.ema.mouth import TYPICAL, Mouth, moments
-from aaitk.ema.palate import stored_palate
+from aaitk.ema.movement import Shortfall
 from aaitk.ema.targets import without_stretches
 from aaitk.inference.card import Score, scored_against
 from aaitk.inference.model import Model
@@ -23,7 +24,6 @@ from aaitk.pipeline.new_talkers import with_bars_for_unknown_talkers
 from aaitk.pipeline.predictions import invert_set
 from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
 from aaitk.scoring.metrics import calibration, score_channels
-from aaitk.scoring.movement import Shortfall
 from aaitk.scoring.summary import summarise
 
 CALIBRATION_FRAMES = 1_000_000

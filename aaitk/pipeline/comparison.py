@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from aaitk.assessment.recordings import Recording, paired
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
 from aaitk.io.text import read_text
 from aaitk.pipeline.experiment import Experiment
-from aaitk.report.results import data_conditions, escape, table
 from aaitk.scoring.metrics import PairedDifference, paired_difference
+from aaitk.scoring.recordings import Recording, paired
+from aaitk.scoring.results import data_conditions, escape, table
 from aaitk.scoring.summary import Assessment, Scores, Summary, UtteranceScore, read_scores
-from aaitk.storage.atomic import write_text
 
 Said = tuple[str, str, str]  # utterance, speaker and text
 

@@ -10,18 +10,18 @@ from pathlib import Path
 
 from aaitk.config.lookup import find_config, load_system
 from aaitk.config.system import System
+from aaitk.corpora.preparation.ledger import Ledger
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError, about
 from aaitk.inference.bulk.inputs import find_inputs
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
+from aaitk.io.derived import build_once, is_built
 from aaitk.io.streams import named_files
 from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.stages import Pipeline
 from aaitk.pipeline.start import unseen_speakers
-from aaitk.preparation.ledger import Ledger
-from aaitk.storage.derived import build_once, is_built
 
 logger = logging.getLogger(__name__)
 

@@ -7,24 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
+from aaitk.data.ema import stored_palate
 from aaitk.dsp.clock import FRAME_LENGTH
 from aaitk.ema.mouth import TYPICAL, moments
-from aaitk.ema.palate import stored_palate
 from aaitk.ema.targets import make_targets, without_stretches
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import speech_frames
-from aaitk.inference.audio import Audio
 from aaitk.inference.windows import heard
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.byte_archive import writing_bytes
+from aaitk.io.derived import build_once, is_built
 from aaitk.io.table import read_table, write_table
 from aaitk.lazy import LazySequence
 from aaitk.pipeline.experiment import Dump, Experiment
 from aaitk.pipeline.jobs import Job
-from aaitk.storage.derived import build_once, is_built
 from aaitk.training.augmentation import Augmenter
 
 FRONT_END_FILE = "front_end.safetensors"

@@ -10,12 +10,12 @@ from aaitk.dsp.clock import FRAME_RATE, FRAME_SHIFT
 from aaitk.errors import AaitkError
 from aaitk.inference.windows import Windows
 from aaitk.io.byte_archive import entry_bytes
+from aaitk.io.derived import is_built
+from aaitk.io.room import describe_size, free_bytes, require_room
 from aaitk.nn.encoders.source import layer_width
 from aaitk.pipeline.dump import load_front_end, pieces, unfinished_parts
 from aaitk.pipeline.experiment import Dump, Experiment
 from aaitk.pipeline.jobs import Job
-from aaitk.storage.derived import is_built
-from aaitk.storage.room import describe_size, free_bytes, require_room
 from aaitk.training.augmentation import MOST_MARGIN_FRAMES
 
 logger = logging.getLogger(__name__)

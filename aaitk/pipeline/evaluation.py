@@ -6,18 +6,18 @@ import numpy as np
 
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.pipeline import stage_code
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.predictions import predictions_key
 from aaitk.pipeline.scored_set import ScoredSet, seen_in_training
-from aaitk.report.results import results_page
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
+from aaitk.scoring.results import results_page
 from aaitk.scoring.summary import Scores, SetScores, UtteranceScore, summarise, utterance_accuracy, write_scores
-from aaitk.storage.atomic import write_text
-from aaitk.storage.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.training.history import History
 
 

@@ -13,12 +13,12 @@ from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
 from aaitk.inference.card import ModelCard
+from aaitk.io.derived import fingerprint
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
 from aaitk.pipeline.start import Start, find_start, require_unmet
 from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
-from aaitk.storage.derived import fingerprint
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "spk2palate", "utt2masked")

@@ -5,10 +5,10 @@ import shutil
 
 from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
+from aaitk.io.atomic import whole_file, write_text
+from aaitk.io.derived import has_stamp, is_built, stamped
+from aaitk.io.overwrite import discard, keeping_edits
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.storage.atomic import whole_file, write_text
-from aaitk.storage.derived import has_stamp, is_built, stamped
-from aaitk.storage.overwrite import discard, keeping_edits
 from aaitk.training.history import History, describe_epoch
 
 logger = logging.getLogger(__name__)

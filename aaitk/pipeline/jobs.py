@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
 
 from aaitk.config.base import Settings
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import fingerprint
+from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.submit import aaitk_command, submit
 from aaitk.pipeline.experiment import Experiment
-from aaitk.storage.atomic import write_text
-from aaitk.storage.derived import fingerprint
-from aaitk.storage.overwrite import keeping_edits
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from aaitk.align.aligner import Aligner
-from aaitk.align.labelling import label_sets
 from aaitk.errors import AaitkError
+from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.jobs import Job
-from aaitk.storage.derived import build_once
+from aaitk.pipeline.labelling import label_sets
 
 logger = logging.getLogger(__name__)
 

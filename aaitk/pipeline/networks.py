@@ -14,12 +14,12 @@ from aaitk.config.system import MEMBER_SEEDS, System
 from aaitk.errors import about
 from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
+from aaitk.io.derived import build_once, is_built, locked, mark_built
+from aaitk.io.room import require_room
 from aaitk.pipeline.assembly import assemble, with_encoder
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
-from aaitk.storage.derived import build_once, is_built, locked, mark_built
-from aaitk.storage.room import require_room
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import threads_suited_to, tuned_for_training

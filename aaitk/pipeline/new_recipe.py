@@ -9,9 +9,9 @@ from pathlib import Path
 
 from aaitk.config.installed import recipes_folder
 from aaitk.errors import AaitkError
-from aaitk.storage.atomic import whole_file
-from aaitk.storage.overwrite import guarded
-from aaitk.storage.provenance import RECORD
+from aaitk.io.atomic import whole_file
+from aaitk.io.overwrite import guarded
+from aaitk.io.provenance import RECORD
 
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}

@@ -9,8 +9,8 @@ from pathlib import Path
 from aaitk.config.base import plain_key
 from aaitk.config.lookup import find_config, load_system
 from aaitk.errors import AaitkError
+from aaitk.io.derived import fingerprint
 from aaitk.pipeline.experiment import Experiment
-from aaitk.storage.derived import fingerprint
 
 MAX_EXPERIMENTS = 1000  # each holds a lock, and a process may usually open 1024 files
 MAX_NAME_BYTES = 120

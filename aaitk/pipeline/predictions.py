@@ -5,15 +5,15 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
+from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError, naming
-from aaitk.inference.audio import Audio
 from aaitk.inference.model import Model, Request
 from aaitk.io.ark import MatrixWriter
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import fingerprint, has_stamp, stamped
 from aaitk.pipeline.experiment import MODEL_FILE, Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_labels, transcribed
-from aaitk.storage.atomic import write_text
-from aaitk.storage.derived import fingerprint, has_stamp, stamped
 from aaitk.trajectories import Trajectories
 
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 from aaitk.config.plug_ins import CORE, FRONT_END, LOSS, find
 from aaitk.config.system import System
-from aaitk.storage.source_code import code_key
+from aaitk.io.source_code import code_key
 
-PLUMBING = ("errors", "storage", "pipeline.jobs", "io.trajectory_files")
+STORAGE = ("atomic", "cache", "derived", "folders", "hub", "overwrite", "provenance", "room", "source_code")
+PLUMBING = ("errors", "pipeline.jobs", "io.trajectory_files", *(f"io.{name}" for name in STORAGE))
 # Before training, only the values of the settings matter, and they are in the keys.
 SETTINGS = ("config", "pipeline.experiment")
 AUDIO_SIDE = ("features.front_end", "inference", "nn")
@@ -56,7 +57,7 @@ def evaluation() -> str:
 def _unused_by(system: System) -> list[str]:
     source = system.targets.source
     uses = {"nn.encoders": bool(system.encoder) or source == "teacher", "gvp": bool(system.gvp)}
-    uses |= dict.fromkeys(["align.aligner", "align.labelling", "align.lexicon"], system.needs_alignment)
+    uses |= dict.fromkeys(["align.aligner", "pipeline.labelling", "align.lexicon"], system.needs_alignment)
     uses["rules"] = source == "rules"
     return [name for name, used in uses.items() if not used]
 

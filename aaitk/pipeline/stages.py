@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import write_text
+from aaitk.io.derived import is_built, locked
+from aaitk.io.overwrite import BACKUP, keeping_edits
 from aaitk.io.text import read_text
 from aaitk.pipeline import dump, dump_size, evaluation, final_model, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job, Resources, run_jobs
-from aaitk.storage.atomic import write_text
-from aaitk.storage.derived import is_built, locked
-from aaitk.storage.overwrite import BACKUP, keeping_edits
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard, text_marks
 from aaitk.inference.lookup import START_WEIGHTS, find_model
-from aaitk.storage.derived import file_sha256
+from aaitk.io.derived import file_sha256
 from aaitk.training.start_weights import needed_changes
 
 if TYPE_CHECKING:

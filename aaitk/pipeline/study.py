@@ -9,11 +9,11 @@ from pydantic import Field
 from aaitk.config.base import Settings
 from aaitk.config.loading import load_settings
 from aaitk.config.lookup import find_config
+from aaitk.io.atomic import write_text
 from aaitk.pipeline.comparison import Comparison
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.plan import Request
-from aaitk.report.results import escape
-from aaitk.storage.atomic import write_text
+from aaitk.scoring.results import escape
 
 
 class StudyRow(Settings):

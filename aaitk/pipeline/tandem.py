@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.align.phone_set import PhoneSet
+from aaitk.audio.speech import Audio
 from aaitk.data.sets import spread
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.gvp.model import GvpHmm
-from aaitk.inference.audio import Audio
 from aaitk.inference.model import Model, Request
+from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.lazy import LazySequence
 from aaitk.pipeline.assembly import validated
@@ -19,7 +20,6 @@ from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
-from aaitk.storage.derived import build_once
 
 MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 

@@ -14,11 +14,11 @@ from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, track_times
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
+from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.rules.movements import articulate
 from aaitk.rules.table import BUILT_IN, Rules
-from aaitk.storage.derived import file_sha256
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:

@@ -17,12 +17,12 @@ from matplotlib.patches import Patch
 
 from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
+from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
 from aaitk.report.scene import SENSOR_COLOURS, SENSOR_NAMES, Scene, colour, spelt_out
 from aaitk.report.timeline_plot import draw_timeline, landmark_style, relative_height, shortened
-from aaitk.storage.atomic import whole_file
-from aaitk.storage.overwrite import guarded, samples_source
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 # In inches: the whole, the plots without their names, the mouth, and one signal.

@@ -10,7 +10,7 @@ from aaitk.ema.mouth import TYPICAL
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.model import Model
 from aaitk.report.model_summary import model_facts
-from aaitk.report.results import escape, table
+from aaitk.scoring.results import escape, table
 
 
 def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> str:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from aaitk.audio.speech import Audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.dsp.voice import Flaw, find_flaw
-from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import READY_FOLDER
 from aaitk.inference.model import AVERAGE, Model, Request
 

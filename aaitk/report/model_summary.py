@@ -12,10 +12,10 @@ from aaitk.errors import AaitkError, counted
 from aaitk.inference.card import Score, Source
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import needed_by
+from aaitk.io.derived import file_sha256
 from aaitk.io.text import read_text
-from aaitk.report.results import conditions
+from aaitk.scoring.results import conditions
 from aaitk.scoring.summary import Scores
-from aaitk.storage.derived import file_sha256
 
 RECORD = Path(__file__).resolve().parents[1] / "ready" / "accuracy.json"
 CHANNELS_IN_A_LINE = 6

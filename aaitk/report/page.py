@@ -12,10 +12,10 @@ import numpy as np
 import soundfile
 
 from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.io.atomic import write_text
+from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.midsagittal import describe_mouth
 from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, REBUILT_COLOUR, Scene, colour, parts, spelt_out, unit
-from aaitk.storage.atomic import write_text
-from aaitk.storage.overwrite import guarded, samples_source
 
 # They share one scope, and the last opens the page.
 SCRIPTS = "take canvas viewport spectrogram rows plots pointer player readout tract pane snapshot viewer controls"

@@ -1,36 +1,15 @@
 """Pictures of training, trajectories and comparisons."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from aaitk.dsp.clock import frame_times
 from aaitk.io.interval import Interval
-from aaitk.storage.atomic import whole_file
+from aaitk.io.picture import picture
 from aaitk.trajectories import unit_of
-
-STYLE: dict[Any, object] = {
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "font.size": 9,
-}
-
-
-@contextmanager
-def picture(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """A figure of so many inches, saved when the block ends."""
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(width, height), layout="constrained")
-        yield figure
-        with whole_file(path) as scratch:
-            figure.savefig(scratch, dpi=110)
 
 
 def draw_learning_curves(path: Path, history: Sequence[Mapping[str, float]], title: str) -> None:

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from aaitk.data.directory import DataDir
 from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
+from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.errors import counted
+from aaitk.io.picture import picture
 from aaitk.io.sweep import ARTICULATORS
-from aaitk.quality.findings import Kind, QualityReport
-from aaitk.report.plots import picture
 
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
 NAMED_UTTERANCES = 8

@@ -13,13 +13,13 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
+from aaitk.io.atomic import whole_file
 from aaitk.io.interval import clip_ordered
+from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.figure import caption, legend_entries, styled
 from aaitk.report.mouth_plot import FAINT, MovingMouth
 from aaitk.report.scene import Scene
 from aaitk.report.timeline_plot import draw_timeline, shortened
-from aaitk.storage.atomic import whole_file
-from aaitk.storage.overwrite import guarded, samples_source
 
 WIDTH, HEIGHT, DPI = 1280, 720, 100
 FRAMES_A_SECOND = 50  # so that no closure falls between two

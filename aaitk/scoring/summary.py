@@ -14,11 +14,11 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
+from aaitk.io.atomic import write_text
 from aaitk.io.text import read_text
 from aaitk.io.trajectory_files import as_text
 from aaitk.scoring.abx import Abx
 from aaitk.scoring.metrics import ChannelScores
-from aaitk.storage.atomic import write_text
 
 Seen = Literal["seen", "unseen", "partly seen", "unknown"]
 Figure = Annotated[float, BeforeValidator(lambda value: np.nan if value is None else value)]  # JSON has null for NaN

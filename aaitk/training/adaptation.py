@@ -7,21 +7,21 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from aaitk.audio.speech import Audio
 from aaitk.config.design import Design
 from aaitk.config.system import Augmentation, LossSettings, TargetSettings, TrainSettings
 from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import Mouth, moments
+from aaitk.ema.movement import Shortfall
 from aaitk.ema.palate import Palate
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError
-from aaitk.inference.audio import Audio
 from aaitk.inference.card import Source
 from aaitk.inference.model import Model, Request
 from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
 from aaitk.nn.randomness import OwnRandomness
-from aaitk.scoring.movement import Shortfall
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task

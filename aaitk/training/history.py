@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Self
 
 from aaitk.config.base import Settings
+from aaitk.io.atomic import write_text
 from aaitk.io.text import read_text
-from aaitk.storage.atomic import write_text
 
 HISTORY_FILE = "history.json"
 

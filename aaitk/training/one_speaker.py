@@ -11,12 +11,12 @@ from aaitk.data.directory import DataDir
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.voice import Flaw, find_flaw
+from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.reading import read_ema
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.quality.check import Recorded, check_speaker
-from aaitk.storage.overwrite import was_written_by
+from aaitk.io.overwrite import was_written_by
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

@@ -12,12 +12,12 @@ import soundfile
 import yaml
 
 import aaitk
-from aaitk.assessment import scorer
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.textgrid import write_textgrid
 from aaitk.measures import study
+from aaitk.scoring import scorer
 
 KEYWORDS = {"aaitk.measure": study.Settings, "aaitk.score": scorer.Settings}
 

@@ -10,9 +10,9 @@ from tiny_models import in_short_windows, recordings, save_tiny_model, tiny_mode
 import aaitk
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
+from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError, SomeFailed
 from aaitk.inference import runners
-from aaitk.inference.audio import Audio
 from aaitk.inference.engine import SORTED_BATCHES
 from aaitk.inference.model import Request
 

@@ -15,12 +15,12 @@ from tiny_models import in_short_windows, recordings, save_tiny_model, tiny_mode
 
 import aaitk
 from aaitk.audio.reading import read_audio
+from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
-from aaitk.inference.audio import Audio
 from aaitk.inference.engine import QUEUED_PER_WORKER
 from aaitk.inference.graphs import thread_limit
 from aaitk.inference.model import Request
-from aaitk.storage import cache
+from aaitk.io import cache
 
 TAKES = recordings("medium", 4)
 

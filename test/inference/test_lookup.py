@@ -15,8 +15,8 @@ from tiny_models import recordings, save_tiny_model, tiny_model
 import aaitk
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
+from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
-from aaitk.inference.audio import Audio
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model, Request
 from aaitk.inference.runners import TorchRunner

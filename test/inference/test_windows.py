@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from tiny_models import recordings, tiny_model
 
 from aaitk.audio import recording
+from aaitk.audio import speech as audio
 from aaitk.audio.reading import read_audio
+from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
-from aaitk.inference import audio
-from aaitk.inference.audio import Audio
 from aaitk.inference.windows import Windows
 
 

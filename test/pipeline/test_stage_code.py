@@ -28,5 +28,5 @@ def test_every_name_is_a_module(monkeypatch, settings):
         key(system)
     stage_code.labels()
     stage_code.evaluation()
-    assert {"aaitk.pipeline.dump", "aaitk.storage"} < names
+    assert {"aaitk.pipeline.dump", "aaitk.io.atomic"} < names
     assert [name for name in names if find_spec(name) is None] == []

@@ -13,11 +13,11 @@ import aaitk
 from aaitk.audio.reading import Reader
 from aaitk.corpora.stem_e2va import LAYOUT
 from aaitk.ema.palate import read_palate
-from aaitk.measures.scenes import Inverter, Recording, read_scene
 from aaitk.measures.study import Settings
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.midsagittal import Midsagittal, describe_mouth, sensor_paths
 from aaitk.report.mouth_plot import xy
+from aaitk.report.scenes import Inverter, Recording, read_scene
 
 NO_AUDIO = np.empty(0)
 

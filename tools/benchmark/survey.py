@@ -20,7 +20,7 @@ from recordings import repeated
 
 from aaitk.config.installed import recipes_folder
 from aaitk.data.directory import DataDir
-from aaitk.report.results import table
+from aaitk.scoring.results import table
 
 # One system of each family, and the stages in which it does work that no earlier one has done.
 FAMILIES = {

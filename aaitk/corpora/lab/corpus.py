@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aaitk.align.label_files import read_tier_for
 from aaitk.align.phone_set import is_silence
 from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
@@ -15,13 +14,14 @@ from aaitk.corpora.lab.recordings import Recording, calibration_files, find_reco
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo
+from aaitk.data.labels import read_tier_for
 from aaitk.data.validate import examples
 from aaitk.dsp.indices import at_most
 from aaitk.ema.palate import read_palate
 from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError
+from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
-from aaitk.storage.derived import fingerprint
 
 logger = logging.getLogger(__name__)
 

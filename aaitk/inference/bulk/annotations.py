@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from aaitk.audio.speech import Audio
 from aaitk.data.name_table import TALKER, TRANSCRIPT, read_by_name
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
-from aaitk.inference.audio import Audio
 from aaitk.inference.bulk.inputs import Input
 from aaitk.inference.model import Model
+from aaitk.io.folders import files_under
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.label_formats import SUFFIXES, holds_labels, label_files_among
@@ -21,7 +22,6 @@ from aaitk.io.table import read_table
 from aaitk.io.text import composed, fold, read_text
 from aaitk.io.textgrid import read_tier
 from aaitk.io.trajectory_files import as_key
-from aaitk.storage.folders import files_under
 
 Value = TypeVar("Value")
 
@@ -242,7 +242,7 @@ class Phones:
         return textgrid or _look_up(recording, self._timed)
 
     def of(self, recording: Input, audio: Audio) -> list[Interval]:
-        from aaitk.align.label_files import checked  # most runs have no labels, and start sooner without it
+        from aaitk.data.labels import checked  # most runs have no labels, and start sooner without it
 
         source = self.source(recording)
         if isinstance(source, str):

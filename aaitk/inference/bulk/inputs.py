@@ -10,14 +10,14 @@ from threading import Lock
 
 from aaitk.audio.reading import AUDIO_SUFFIXES, WavEntry
 from aaitk.audio.recording import begins_like_a_recording
+from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
-from aaitk.inference.audio import Audio
+from aaitk.io.folders import all_files, files_under
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_files import as_key
-from aaitk.storage.folders import all_files, files_under
 
 logger = logging.getLogger(__name__)
 

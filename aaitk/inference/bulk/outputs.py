@@ -12,11 +12,11 @@ from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.bulk.annotations import TextGrids
 from aaitk.inference.bulk.inputs import Input
+from aaitk.io.atomic import write_text, writing
 from aaitk.io.long_table import long_table
+from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, channel_sources, guarded
 from aaitk.io.streams import create_file
 from aaitk.io.textgrid import read_tier
-from aaitk.storage.atomic import write_text, writing
-from aaitk.storage.overwrite import REMEDY, Guard, Overtaken, Source, channel_sources, guarded
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -200,7 +200,7 @@ class Table:
         self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
 
     def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
-        from aaitk.align.label_files import checked  # most runs have no table, and start sooner without it
+        from aaitk.data.labels import checked  # most runs have no table, and start sooner without it
 
         textgrid = self.textgrids.get(recording)
         labels = {

@@ -23,10 +23,10 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.bulk.inputs import Input, files_of
 from aaitk.inference.bulk.inversion import Inversion, Options, Outcome
+from aaitk.io.atomic import is_special, write_text
 from aaitk.io.bundle import load_bundle, save_bundle
-from aaitk.storage.atomic import is_special, write_text
-from aaitk.storage.derived import file_sha256, fingerprint, locked
-from aaitk.storage.source_code import code_key
+from aaitk.io.derived import file_sha256, fingerprint, locked
+from aaitk.io.source_code import code_key
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aaitk.errors import AaitkError
-from aaitk.storage import hub
+from aaitk.io import hub
 
 CONFIG = "config.json"
 PREPROCESSOR = "preprocessor_config.json"

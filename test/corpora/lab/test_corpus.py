@@ -4,13 +4,13 @@ import pytest
 from miniatures import SENSORS, clip
 from scipy.spatial.transform import Rotation
 
+from aaitk.corpora.preparation.sources import open_source
+from aaitk.corpora.preparation.writer import write_corpus
 from aaitk.data.directory import DataDir
-from aaitk.ema.palate import stored_palate
+from aaitk.data.ema import stored_palate
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
-from aaitk.preparation.sources import open_source
-from aaitk.preparation.writer import write_corpus
 
 FILES = "ema: pos/*.pos\naudio: wav/*.wav\nsensors: {TT: 6, TB: 5, TD: 4, UL: 9, LL: 8, LI: 7}\n"
 ONE = f"{FILES}speakers: {{S1: .}}\nhead_correction: done\n"

@@ -1,1 +1,0 @@
-"""Scoring any predictions against any measurements, outside a recipe."""

@@ -1,0 +1,188 @@
+"""Whether EMA and phone labels keep time with their audio.
+
+The lag of the EMA is the shift at which changes in the spectrum best explain the sensors' movements.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aaitk.align.phone_set import base_phone
+from aaitk.dsp.clock import FRAME_RATE, frame_times
+from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind
+from aaitk.io.interval import Interval
+from aaitk.io.sweep import ARTICULATORS
+
+REACH = 1000  # frames, each way
+FFT_SIZE = 4096
+CHANGE_FRAMES = 4  # changes over this span fall off quickly with the lag, where levels would not
+FASTEST_CHANGE_MM = 15  # so that a spike cannot outweigh the speech
+RIDGE = 1e-2
+MIN_FRAMES = 600
+MIN_OVERLAP = 0.1  # of the largest, for a lag to be considered
+MIN_PEAK_RATIO = 2.8  # over the median lag, for a speaker's peak to mean something
+UNRELATED_FRAMES, UNRELATED_RATIO = 2500, 2.2  # so much speech gives a peak twice as high
+TOLERANCE_S, UTTERANCE_TOLERANCE_S = 0.04, 0.06
+UNUSABLE_S = 0.15  # a whole phone and more
+UTTERANCE_MIN_FRAMES, UTTERANCE_MIN_FIT, UTTERANCE_MAX_RATIO = 150, 0.5, 0.3
+
+OVERRUN_S = 0.1
+MIN_OTHER_FRAMES = 10  # of a phone elsewhere, to know how it sounds
+MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE = 100, 0.6
+MIN_CORRELATION = 0.15  # between the spectra heard and those that the labels lead one to expect
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How one utterance changes from frame to frame. Its audio and its EMA may differ in length."""
+
+    sound: np.ndarray  # (frames, bands)
+    motion: np.ndarray  # (frames, channels) mm, 0 where not measured
+
+
+def changes(spectra: np.ndarray, positions: Mapping[str, np.ndarray], rate: float) -> Changes:
+    """From (frames, bands) log spectra and each sensor's (samples, 3) positions."""
+    samples = np.rint(frame_times(len(spectra) + REACH) * rate).astype(int)
+    samples = samples[samples < min(map(len, positions.values()), default=0)]
+    midsagittal = np.full((len(samples), len(ARTICULATORS), 2), np.nan, np.float32)
+    for index, sensor in enumerate(ARTICULATORS):
+        if sensor in positions:
+            midsagittal[:, index] = positions[sensor][samples, :2]
+    motion = _change(midsagittal.reshape(len(samples), 2 * len(ARTICULATORS)))
+    motion[~(np.abs(motion) < FASTEST_CHANGE_MM)] = 0
+    return Changes(_change(spectra).astype(np.float32), motion)
+
+
+def find_lags(speaker: str, utterances: Mapping[str, Changes], held_out: Collection[str] = ()) -> Iterator[Finding]:
+    """The speaker, if their lag is too large, and the utterances that fit far better at another lag than that."""
+    moving = {name: one for name, one in utterances.items() if one.sound.any() and one.motion.any()}
+    utterances = _whitened(moving, held_out)
+    standard = [one for name, one in utterances.items() if name not in held_out]
+    if (frames := sum(min(len(one.sound), len(one.motion)) for one in standard)) < MIN_FRAMES:
+        return
+    usual, clarity = speaker_lag(standard)
+    if clarity < MIN_PEAK_RATIO:
+        if clarity < UNRELATED_RATIO and frames >= UNRELATED_FRAMES:
+            detail = f"no lag within {REACH // FRAME_RATE} s fits: check the EMA's rate, and which files are paired"
+            yield Finding(Kind.LAG, speaker, detail, unusable=THROUGHOUT)
+        return
+    if abs(usual) / FRAME_RATE > TOLERANCE_S:
+        yield _finding(speaker, usual, f": add {-usual / FRAME_RATE:g} to audio_offset_s in the corpus's YAML")
+
+    products = {name: _product(one, usual) for name, one in utterances.items()}
+    total = sum(product for name, product in products.items() if name not in held_out)
+    for name, one in utterances.items():
+        own = len(one.sound) * (name not in held_out)
+        if len(one.sound) < UTTERANCE_MIN_FRAMES or frames - own < MIN_FRAMES:
+            continue
+        others = total - products[name] * bool(own)
+        fit = _correlate([(one.sound @ others, one.motion)], "fc,fc->f") / len(one.sound)
+        expected = (others**2).sum() / (frames - own)
+        best = int(fit.argmax()) - REACH
+        clear = fit.max() > UTTERANCE_MIN_FIT * expected and fit[usual + REACH] < UTTERANCE_MAX_RATIO * fit.max()
+        if clear and abs(best - usual) / FRAME_RATE >= UTTERANCE_TOLERANCE_S:
+            yield _finding(name, best)
+
+
+def speaker_lag(whitened: Collection[Changes]) -> tuple[int, float]:
+    """The frames by which the EMA trails the audio, and how many times better that lag fits than most."""
+    explained = (_correlate([(one.sound, one.motion) for one in whitened], "fb,fc->fbc") ** 2).sum(axis=(1, 2))
+    # What chance alone explains grows with how much of the two signals overlaps at each lag.
+    powers = [tuple((each**2).sum(axis=1, keepdims=True) for each in (one.sound, one.motion)) for one in whitened]
+    overlap = _correlate(powers, "fc,fc->f")
+    lags = np.flatnonzero(overlap >= MIN_OVERLAP * overlap.max())
+    fit = explained[lags] / overlap[lags]
+    return int(lags[fit.argmax()]) - REACH, float(fit.max() / np.median(fit))
+
+
+def _correlate(pairs: list[tuple[np.ndarray, ...]], product: str) -> np.ndarray:
+    """(2 * REACH + 1, ...) sums of products of each pair of (frames, columns) signals, the second taken ever later.
+
+    `product` tells einsum how to combine their columns.
+    """
+    step, total = FFT_SIZE - 2 * REACH, np.zeros(())
+    for first, second in pairs:
+        padded = np.pad(second, ((REACH, 0), (0, 0)))
+        for start in range(0, min(len(first), len(padded)), step):
+            parts = first[start : start + step], padded[start : start + FFT_SIZE]
+            earlier, later = (np.fft.rfft(part, FFT_SIZE, axis=0) for part in parts)
+            total = total + np.einsum(product, earlier.conj(), later)
+    return np.fft.irfft(total, axis=0)[: 2 * REACH + 1]
+
+
+def _product(one: Changes, lag: int) -> np.ndarray:
+    """(bands, channels) sums of products at one lag."""
+    sound, motion = one.sound[max(0, -lag) :], one.motion[max(0, lag) :]
+    return sound[: len(motion)].T @ motion[: len(sound)]
+
+
+def _change(values: np.ndarray) -> np.ndarray:
+    return values[CHANGE_FRAMES:] - values[:-CHANGE_FRAMES]
+
+
+def _whitened(utterances: Mapping[str, Changes], held_out: Collection[str]) -> dict[str, Changes]:
+    """With the columns of sound, and those of motion, made uncorrelated and equally strong."""
+
+    def inverse_root(signals: list[np.ndarray]) -> np.ndarray:
+        powers, axes = np.linalg.eigh(sum(signal.T @ signal for signal in signals))
+        return axes / np.sqrt(np.abs(powers) + RIDGE * powers.mean() + 1e-9) @ axes.T
+
+    if not (standard := [one for name, one in utterances.items() if name not in held_out]):
+        return {}
+    sound, motion = inverse_root([one.sound for one in standard]), inverse_root([one.motion for one in standard])
+    return {name: Changes(one.sound @ sound, one.motion @ motion) for name, one in utterances.items()}
+
+
+def _finding(subject: str, lag: int, remedy: str = "") -> Finding:
+    seconds = abs(lag) / FRAME_RATE
+    detail = f"the EMA is about {seconds * 1000:.0f} ms {'late' if lag > 0 else 'early'}{remedy}"
+    return Finding(Kind.LAG, subject, detail, unusable=THROUGHOUT if seconds >= UNUSABLE_S else ())
+
+
+@dataclass(frozen=True)
+class PhoneSums:
+    """Sums over the frames of one phone."""
+
+    frames: int
+    spectrum: np.ndarray  # (bands,)
+    squares: float
+
+
+def find_overrun(utterance: str, phones: Sequence[Interval], duration: float) -> Iterator[Finding]:
+    overrun = max(phone.end for phone in phones) - duration
+    if overrun > OVERRUN_S:
+        yield Finding(Kind.LABELS, utterance, f"they end {overrun:.2f} s after the audio")
+
+
+def phone_sums(spectra: np.ndarray, phones: Sequence[Interval]) -> dict[str, PhoneSums]:
+    """From (frames, bands) log spectra with zero mean."""
+    parts = defaultdict(list)
+    for start, end, label in phones:
+        # Stress and tone digits hardly change the spectrum, and would thin out the examples.
+        parts[base_phone(label)].append(spectra[max(0, round(start * FRAME_RATE)) : round(end * FRAME_RATE)])
+    frames = {label: np.concatenate(pieces) for label, pieces in parts.items()}
+    return {label: PhoneSums(len(x), x.sum(axis=0), float((x**2).sum())) for label, x in frames.items()}
+
+
+def find_misfits(sums: Mapping[str, Mapping[str, PhoneSums]]) -> Iterator[Finding]:
+    """Utterances whose phones sound nothing like the same phones in the speaker's other utterances."""
+    frames: dict[str, int] = defaultdict(int)
+    spectra: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1))
+    for phones in sums.values():
+        for label, own in phones.items():
+            frames[label] += own.frames
+            spectra[label] = spectra[label] + own.spectrum
+    for utterance, phones in sums.items():
+        known = [label for label, own in phones.items() if frames[label] - own.frames >= MIN_OTHER_FRAMES]
+        counts = np.array([phones[label].frames for label in known])
+        if counts.sum() < max(MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE * sum(own.frames for own in phones.values())):
+            continue
+        heard = np.array([phones[label].spectrum for label in known])
+        others = np.array([frames[label] for label in known]) - counts
+        expected = (np.array([spectra[label] for label in known]) - heard) / others[:, None]
+        expected -= np.average(expected, axis=0, weights=counts)
+        scale = np.sqrt(counts @ (expected**2).sum(axis=1) * sum(phones[label].squares for label in known))
+        if (expected * heard).sum() < MIN_CORRELATION * scale:
+            yield Finding(Kind.LABELS, utterance, "its phones sound unlike those of the speaker's other utterances")

@@ -1,0 +1,289 @@
+"""A command replaces only what it wrote itself, from the same input, and never an input.
+
+    with guarded("convert", [out], [ema_file], reads=[rest], overwrite=args.overwrite):
+        ...
+
+Entering the block refuses, before any work. Inside it, `whole_file` looks again as each file is put in place, since a
+parallel job may have come first, and notes the file in its folder's record.
+"""
+
+import hashlib
+import itertools
+import logging
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aaitk.errors import AaitkError, counted
+from aaitk.io.atomic import is_special, is_stream, placement, placing
+from aaitk.io.provenance import Record
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+logger = logging.getLogger(__name__)
+
+# A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
+# that is added to, each entry has a source of its own, which is paired with its key.
+Source = Path | str | tuple[str, Path | str]
+REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
+BACKUP = ".backup"
+_State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
+_UNKNOWN_INPUT = "may have been made from another input"
+
+
+class Overtaken(AaitkError):
+    """Another job has replaced a file that was being added to."""
+
+
+@contextmanager
+def guarded(
+    command: str,
+    outputs: Iterable[Path | tuple[Path, Sequence[Source]]],
+    sources: Sequence[Source] = (),
+    *,
+    reads: Iterable[Source | None] = (),
+    overwrite: bool = False,
+    adding: bool = False,
+) -> Iterator["Guard"]:
+    """Protects the files that the block may write or remove, and says which of them it replaced.
+
+    `sources` are what the outputs are made from, unless one comes paired with its own. A later run may have more
+    of them, but no fewer. With none, as for a pipe, a file is replaced only by the same bytes. `reads` are the other
+    inputs, such as a model, which may differ between runs. Outputs that an enclosing block guards are left to it.
+
+    With `adding`, the block copies what the files hold and adds to it. They then keep their earlier sources too, and
+    `Overtaken` is raised if another job gets in between.
+    """
+    guard = Guard(command, overwrite, adding)
+    guard.admit((each if isinstance(each, tuple) else (each, sources) for each in outputs), reads)
+    try:
+        with placing(guard):
+            yield guard
+    finally:
+        if not adding and (replaced := guard.replaced()):
+            logger.info("Replaced %s", _some(replaced))
+
+
+def samples_source(samples: "ArrayLike") -> str:
+    """Audio in memory has no path, and is known by its content."""
+    import numpy as np
+
+    return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()
+
+
+def channel_sources(channel: int | None) -> list[str]:
+    """An audio channel that the user chose is an input of its own: it may hold another talker."""
+    return [] if channel is None else [f"channel {channel}"]
+
+
+def was_written_by(command: str, path: Path) -> bool:
+    """Whether the file is as that command left it."""
+    place = path.resolve()
+    versions = Record(place.parent).versions(place.name)
+    return bool(versions) and _mark(f"aaitk {command}", place.parent) in versions.get(_hash(place), ())
+
+
+def spare(inputs: Iterable[Source | None]) -> None:
+    """Refuses to go on if an input that has only now come to light, as in an scp, is an output of the running block."""
+    if isinstance(guard := placement.get(), Guard):
+        guard.spare(inputs)
+
+
+class Guard:
+    def __init__(self, command: str, overwrite: bool, adding: bool) -> None:
+        self._command, self._overwrite, self._adding = f"aaitk {command}", overwrite, adding
+        self._outer = placement.get()
+        self._folders: dict[Path, tuple[Path, Record]] = {}
+        # All by a file's real place.
+        self._sources: dict[Path, Sequence[Source]] = {}
+        self._found: dict[Path, tuple[Path, _State]] = {}  # files that were there at the start, with the user's name
+        self._allowed: dict[Path, tuple[_State, str | None]] = {}  # those that may go, with their hash if it is known
+        self._inherited: dict[Path, set[str]] = {}  # when adding, the marks of each file that is aaitk's own
+
+    def admit(self, outputs: Iterable[tuple[Path, Sequence[Source]]], reads: Iterable[Source | None]) -> None:
+        for path, sources in outputs:
+            if is_stream(path) or (isinstance(self._outer, Guard) and self._outer.covers(path)):
+                continue
+            place = self._place(path)
+            if place in self._sources:
+                raise AaitkError(f"{path} is named for two outputs; give each a name of its own")
+            self._sources[place] = sources
+            if state := _state(place):
+                if place.is_dir():
+                    raise AaitkError(f"cannot write {path}: it is a folder; give the name of a file")
+                self._found[place] = path, state
+        for given, (folder, _) in self._folders.items():
+            nearest = next(each for each in (folder, *folder.parents) if each.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                cause = "Permission denied" if nearest.is_dir() else f"{nearest.name} is a file"
+                raise AaitkError(f"cannot write in {given}: {cause}; write somewhere else")
+        distinct = {id(sources): sources for sources in self._sources.values()}
+        self.spare(itertools.chain(reads, *distinct.values()))
+        refused = {}
+        for place, (path, state) in self._found.items():
+            objection, content = (None, None) if self._overwrite and not self._adding else self._judge(place)
+            while self._adding and _state(place) != state:  # another job was adding to it just then
+                state = _state(place)
+                objection, content = self._judge(place)
+            if not objection or self._overwrite:
+                self._allowed[place] = state, content
+            elif objection != _UNKNOWN_INPUT or len(self._marks(place)) > 1:  # or else the bytes will tell
+                refused[path] = objection
+        if refused:
+            path, objection = next(iter(refused.items()))
+            others = f" ({counted(len(refused) - 1, 'more file')} would be lost too)" * (len(refused) > 1)
+            raise AaitkError(f"{path} {objection}{others}; {REMEDY}")
+
+    def spare(self, inputs: Iterable[Source | None]) -> None:
+        outputs = {_identity(place): path for place, (path, _) in self._found.items()}
+        for each in dict.fromkeys(inputs) if outputs else ():
+            if isinstance(each, Path) and (path := outputs.get(_identity(each))):
+                alias = f" ({each})" * (each != path)
+                raise AaitkError(f"{path} is also an input{alias}, and is never replaced; write somewhere else")
+
+    def covers(self, path: Path) -> bool:
+        return self._place(path) in self._sources
+
+    def is_own(self, path: Path) -> bool:
+        """When adding: whether the file is as this command left it."""
+        return self._place(path) in self._inherited
+
+    def came_from(self, path: Path, source: Source) -> bool:
+        """When adding: whether the file was made from this source, among others."""
+        place = self._place(path)
+        return _mark(source, place.parent) in self._inherited.get(place, ())
+
+    def replaced(self) -> list[Path]:
+        return [path for place, (path, state) in self._found.items() if _state(place) != state]
+
+    def __call__(self, scratch: Path, path: Path) -> None:
+        """Puts a finished file in place."""
+        if not self.covers(path):
+            self._outer(scratch, path)
+            return
+        place, content = self._place(path), _hash(scratch)
+        with (record := self._record(place)).locked():
+            record.note(place.name, content, *self._make_way(path, place, content))
+            os.replace(scratch, path)
+
+    def _make_way(self, path: Path, place: Path, content: str) -> tuple[set[str], str | None]:
+        """Sees that what is in the file's place may go. Gives the new file's marks, and the hash of what goes."""
+        allowed, present = self._allowed.get(place, (None, None))
+        if _state(place) not in (None, allowed):
+            if self._adding:
+                raise Overtaken(f"{path} was changed by another job meanwhile; run this one again")
+            objection, present = self._judge(place)
+            if objection and present != content:
+                meanwhile = "" if place in self._found else " appeared while this command ran. It"
+                raise AaitkError(f"{path}{meanwhile} {objection}; {REMEDY}")
+        return _joined(self._inherited.get(place, set()), self._marks(place)), present
+
+    def _judge(self, place: Path) -> tuple[str | None, str | None]:
+        """What speaks against replacing the file; and its hash, if aaitk wrote it."""
+        versions = self._record(place).versions(place.name)
+        if not versions or place.is_symlink():
+            return "exists, and aaitk has no record of writing it", None
+        if (content := _hash(place)) not in versions:
+            return "has been changed since aaitk wrote it", None
+        if not place.stat().st_mode & stat.S_IWUSR:
+            return "is read-only", content
+        if self._adding and _mark(self._command, place.parent) in versions[content]:
+            self._inherited[place] = versions[content]
+            return None, content
+        if not versions[content] <= self._marks(place):
+            return "was made from another input, or by another command", content
+        return _UNKNOWN_INPUT if len(versions[content]) == 1 else None, content
+
+    def _marks(self, place: Path) -> set[str]:
+        """Hashes of the command and of each source. A pipe's name tells nothing of what comes through it."""
+        sources = self._sources[place]
+        known = () if any(isinstance(each, Path) and is_special(each) for each in sources) else sources
+        return {_mark(each, place.parent) for each in (self._command, *known)}
+
+    def _place(self, path: Path) -> Path:
+        if path.parent not in self._folders:
+            folder = Path(os.path.realpath(path.parent))
+            self._folders[path.parent] = folder, Record(folder)
+        return self._folders[path.parent][0] / path.name
+
+    def _record(self, place: Path) -> Record:
+        self._place(place)
+        return self._folders[place.parent][1]
+
+
+class _Keeper(Guard):
+    """Refuses nothing, and loses nothing."""
+
+    def covers(self, path: Path) -> bool:
+        return not path.name.startswith(".")
+
+    def _make_way(self, path: Path, place: Path, content: str) -> tuple[set[str], str | None]:
+        present = _hash(place) if place.is_file() else None
+        if present not in (None, content, *self._record(place).versions(place.name)):
+            set_aside(path)
+        return {_mark(self._command, place.parent)}, present
+
+
+def keeping_edits() -> AbstractContextManager[None]:
+    """For a recipe, which goes on without asking: what the block would replace is set aside, unless it is aaitk's."""
+    return placing(_Keeper("stage", overwrite=False, adding=False))
+
+
+def discard(path: Path) -> None:
+    """Removes a recipe's outdated file, or sets it aside if it is not as aaitk wrote it."""
+    if path.is_file() and _hash(path) in Record(path.parent.resolve()).versions(path.name):
+        path.unlink()
+    else:
+        set_aside(path)
+
+
+def set_aside(path: Path) -> None:
+    places = (path.parent / BACKUP / str(number) / path.name for number in itertools.count(1))
+    backup = next(place for place in places if not _state(place))
+    backup.parent.mkdir(parents=True, exist_ok=True)
+    path.rename(backup)
+    logger.warning("%s was edited, or aaitk has no record of writing it; it is kept as %s", path, backup)
+
+
+def _state(place: Path) -> _State:
+    try:
+        status = place.lstat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _identity(path: Path) -> object:
+    """The same for every link to a file, and for every way to spell its name."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()
+
+
+def _mark(source: Source, folder: Path) -> str:
+    """Paths are taken relative to the outputs' folder, so that a project can be moved or copied whole."""
+    key, origin = source if isinstance(source, tuple) else (None, source)
+    if isinstance(origin, Path):
+        real = os.path.realpath(origin)
+        origin = Path(os.path.relpath(real, folder)).as_posix() if Path(real).drive == folder.drive else real
+    return ":".join(hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for text in (key, origin) if text is not None)
+
+
+def _joined(earlier: set[str], later: set[str]) -> set[str]:
+    """An entry has one source, the latest."""
+    return set({mark.partition(":")[0]: mark for mark in (*earlier, *later)}.values())
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _some(paths: Sequence[Path], shown: int = 3) -> str:
+    return ", ".join(map(str, paths[:shown])) + f" and {len(paths) - shown} more" * (len(paths) > shown)
