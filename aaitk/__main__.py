@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from aaitk import __version__
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, in_command
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
 GROUPS = {
@@ -91,6 +91,7 @@ def main(argv: list[str] | None = None) -> int:
         allow_abbrev=False,
     )
     command.add_arguments(parser)
+    token = in_command.set(True)
     try:
         return command.run(parser.parse_args(arguments)) or 0
     except BrokenPipeError:  # a reader such as `head` has had enough
@@ -101,6 +102,8 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        in_command.reset(token)
 
 
 if __name__ == "__main__":

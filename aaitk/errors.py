@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 NAMED_FAILURES = 3  # in one message, at most
+in_command: ContextVar[bool] = ContextVar("in_command", default=False)
 
 
 class AaitkError(Exception):
@@ -28,6 +30,13 @@ class SomeFailed(AaitkError):
         errors = [str(each) for each in self.results if isinstance(each, AaitkError)]
         shown = " | ".join(errors[:NAMED_FAILURES])
         return f"{len(errors)} of {len(self.results)} recordings failed (this error's `results` has all): {shown}"
+
+
+def option(name: str, value: object = None) -> str:
+    """An argument as the user would type it: `--bite-plate x` to a command, and `bite_plate='x'` in Python."""
+    if in_command.get():
+        return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")
+    return f"{name}={'' if value is None else repr(value)}"
 
 
 def naming(subject: object, error: AaitkError) -> AaitkError:
