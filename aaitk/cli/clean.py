@@ -19,23 +19,16 @@ import numpy as np
 from aaitk.audio.mview import with_audio
 from aaitk.audio.reading import AUDIO_SUFFIXES, read_audio
 from aaitk.cli import add_channel, add_device, add_overwrite, add_utt2spk
-from aaitk.cli._ema_options import (
-    add_reading_options,
-    check_reading_options,
-    files_read_for,
-    layout_of,
-    read_as_told,
-    references_of,
-)
+from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
 from aaitk.data.name_table import TALKER, read_by_name
 from aaitk.data.tables import table_files
 from aaitk.data.validate import examples
 from aaitk.ema.finding import ema_files_under
-from aaitk.ema.head_correction import without_sensors
 from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate
 from aaitk.ema.quality.rebuilding import Take
+from aaitk.ema.reader import files_read_for
 from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.lookup import find_model
@@ -130,7 +123,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    check_reading_options(args)
+    reader_from(args)
     if missing := [path for path in (args.ema, args.audio, _trace(args)) if path and not path.exists()]:
         raise AaitkError(f"there is no file or folder {missing[0]}; check the name")
     if args.out.suffix.lower() in map(str.lower, SUFFIXES.values()) and not args.out.is_dir():
@@ -187,7 +180,7 @@ class _Directory:
         return stored_palate(self._data, talker)
 
     def read(self, path: Path, talker: str) -> Trajectories:
-        return read_as_told(self._args, path, None).track
+        return reader_from(self._args).track(path)
 
 
 class _Folder:
@@ -248,7 +241,6 @@ class _Folder:
     def track(self, name: str, talker: str) -> Trajectories:
         track = self.read(self._paths[name], talker)
         self._poses.setdefault(talker, self._paths[name])
-        track = without_sensors(track, references_of(self._args))
         if not any(channel[:-2] in ARTICULATORS for channel in track.channels):
             raise AaitkError(f"{self._paths[name]} names no tongue, lip or jaw sensor; give --sensors, as in TT=7,UL=8")
         return track
@@ -263,7 +255,7 @@ class _Folder:
         return None
 
     def read(self, path: Path, talker: str) -> Trajectories:
-        return read_as_told(self._args, path, self._args.rest or self._poses.get(talker)).track
+        return reader_from(self._args).track(path, self._poses.get(talker))
 
 
 def _clean_talker(args: argparse.Namespace, corpus: _Directory | _Folder, talker: str, model_file: Path | None) -> int:
@@ -288,7 +280,7 @@ def _clean_talker(args: argparse.Namespace, corpus: _Directory | _Folder, talker
 
     palate = corpus.palate(talker)
     if trace := _trace(args):
-        layout = AS_IN_FILE if args.reference or args.bite_plate else layout_of(args)
+        layout = AS_IN_FILE if args.reference or args.bite_plate else reader_from(args).layout
         palate = read_palate(trace, tracks.values(), layout, args.palate_sensor, lambda path: corpus.read(path, talker))
     elif args.palate:
         with about(talker):

@@ -17,9 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.cli import add_overwrite
-from aaitk.cli._ema_options import add_reading_options, check_reading_options, files_read_for, read_as_told
+from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
 from aaitk.ema.finding import ema_files_under
+from aaitk.ema.reader import files_read_for
 from aaitk.ema.reading import Reading
 from aaitk.errors import AaitkError, counted, naming
 from aaitk.io.atomic import NoRoom
@@ -46,11 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    check_reading_options(args)
+    reader_from(args)
     if args.ema_file.is_dir():
         return _convert_folder(args)
     form = _format_of_file(args)
-    reads = files_read_for([args.ema_file, args.rest, args.bite_plate])
+    reads = files_read_for([args.ema_file]) + reader_from(args).files
     with guarded("convert", [args.out], [args.ema_file], reads=reads, overwrite=args.overwrite):
         reading = _convert(args, args.ema_file, args.out, form, args.rest)
         track = reading.track
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 def _convert_folder(args: argparse.Namespace) -> int:
     form = args.format or "csv"
     outputs = _outputs_of_folder(args, form)
-    reads = files_read_for([*outputs, args.rest, args.bite_plate])
+    reads = files_read_for([*outputs]) + reader_from(args).files
     first_sweeps: dict[Path, Path] = {}  # by folder: a visit's sweeps must share one pose of the head
     readings = Counter[str]()
     files = [(out, [source]) for source, out in outputs.items()]
@@ -92,7 +93,7 @@ def _outputs_of_folder(args: argparse.Namespace, form: str) -> dict[Path, Path]:
     if args.out.suffix.lower()[1:] in FORMATS and not args.out.is_dir():
         raise AaitkError(f"{args.ema_file} is a folder, and {args.out} looks like a file; give a folder to write in")
     top, out = args.ema_file.resolve(), args.out.resolve()
-    plate = {file.resolve() for file in files_read_for([args.bite_plate])}
+    plate = {file.resolve() for file in files_read_for([args.bite_plate] if args.bite_plate else [])}
 
     def is_converted(file: Path) -> bool:
         return was_written_by("convert", file)
@@ -124,7 +125,7 @@ def _format_of_file(args: argparse.Namespace) -> str:
 
 
 def _convert(args: argparse.Namespace, source: Path, out: Path, form: str, rest: Path | None) -> Reading:
-    reading = read_as_told(args, source, rest)
+    reading = reader_from(args).read(source, rest)
     track = reading.track
     if form == "ssff":
         write_ssff(out, track.values, track.channels, track.rate, track.start)

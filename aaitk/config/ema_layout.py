@@ -68,8 +68,3 @@ class BitePlate(Settings):
         if len(self.corners) != 3 or not self.front:
             raise ValueError("give front, and two of left, right and back")
         return self
-
-
-class HeadCorrection(Settings):
-    reference: tuple[str, ...] = Field(min_length=3)  # sensors fixed to the skull
-    bite_plate: BitePlate | None = None

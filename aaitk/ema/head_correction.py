@@ -4,17 +4,15 @@ One sweep of each recording visit gives a `HeadFrame`: where the reference senso
 of every sweep is then moved rigidly, so that its reference sensors lie there.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from aaitk.config.ema_layout import BitePlate, EmaLayout, HeadCorrection
+from aaitk.config.ema_layout import BitePlate
 from aaitk.ema.anatomy import centre
-from aaitk.ema.reading import as_recorded
-from aaitk.errors import AaitkError
-from aaitk.io.sweep import Sweep
+from aaitk.errors import AaitkError, option
 from aaitk.trajectories import Trajectories
 
 HEAD_CUTOFF_HZ = 10  # heads move slowly; noise above this would pass from the references to every sensor
@@ -30,48 +28,24 @@ class HeadFrame:
     positions: np.ndarray  # (references, 3) mm
 
 
-def named_references(sensors: Mapping[str, int | str], reference: Sequence[str]) -> dict[str, int | str]:
-    """Each one's name and channel. A user gives it by its channel, or by its name in `sensors`."""
-    spelt = {name.casefold(): name for name in sensors}
-    names = (name if name in sensors else spelt.get(name.casefold(), name) for name in reference)
-    return {name if name in sensors else f"reference_{name}": sensors.get(name, name) for name in names}
-
-
 def without_sensors(track: Trajectories, sensors: Container[str]) -> Trajectories:
     kept = [column for column, name in enumerate(track.channels) if name.rpartition("_")[0] not in sensors]
     return replace(track, values=track.values[:, kept], channels=tuple(track.channels[column] for column in kept))
 
 
-def head_frame_of(
-    path: Path, sweep: Sweep, layout: EmaLayout, references: Mapping[str, int | str], plate: BitePlate | None
-) -> HeadFrame:
-    """From a file. `references` maps names to its channels, and `plate` gives channels too.
-
-    The layout's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
-    """
-    named_plate, corners = _named(plate) if plate else (None, {})
-    track = as_recorded(path, sweep, layout.model_copy(update={"sensors": {**references, **corners}})).track
-    return fit_head_frame(track, HeadCorrection(reference=tuple(references), bite_plate=named_plate), path)
-
-
-def turn_to_plate(track: Trajectories, path: Path, sweep: Sweep, layout: EmaLayout, plate: BitePlate) -> Trajectories:
-    """For a device that has made its sensors relative to the head. `sweep` is the plate's, read from `path`."""
-    named_plate, corners = _named(plate)
-    still = as_recorded(path, sweep, layout.model_copy(update={"sensors": corners})).track
-    origin, axes = _occlusal_axes(still, named_plate, path)
+def turn_to_plate(track: Trajectories, still: Trajectories, plate: BitePlate, source: Path) -> Trajectories:
+    """For a device that has made its sensors relative to the head. `still` is the plate's sweep, from `source`."""
+    origin, axes = _occlusal_axes(still, plate, source)
     sensors = list(dict.fromkeys(channel.rpartition("_")[0] for channel in track.channels))
-    return _with_positions(track, sensors, (_positions(track, sensors, path) - origin) @ axes.T)
+    return _with_positions(track, sensors, (_positions(track, sensors, source) - origin) @ axes.T)
 
 
-def _named(plate: BitePlate) -> tuple[BitePlate, dict[str, str]]:
-    """The plate with names that no other sensor has, and each name's channel."""
-    names = {corner: f"plate_{corner}" for corner in plate.corners}
-    return plate.model_copy(update=names), {names[corner]: channel for corner, channel in plate.corners.items()}
+def fit_head_frame(track: Trajectories, reference: tuple[str, ...], plate: BitePlate | None, source: Path) -> HeadFrame:
+    """The head's average pose in `track`; with a bite plate, the occlusal plane, with the origin at the incisors.
 
-
-def fit_head_frame(track: Trajectories, settings: HeadCorrection, source: Path) -> HeadFrame:
-    """The head's average pose in `track`; with a bite plate, the occlusal plane, with the origin at the incisors."""
-    references = _positions(track, settings.reference, source)
+    The plate's sensors are named for their corners, as `plate_front` is.
+    """
+    references = _positions(track, reference, source)
     complete = np.isfinite(references).all(axis=(1, 2))
     if not complete.any():
         raise AaitkError(f"{source}: the reference sensors are never all measured at once; leave out the dead one")
@@ -79,10 +53,10 @@ def fit_head_frame(track: Trajectories, settings: HeadCorrection, source: Path) 
     typical = references[np.abs(references - np.median(references, axis=0)).sum(axis=(1, 2)).argmin()]
     _require_spread(typical, "reference", source)
     # Averaging after the motion is removed keeps the distances between the sensors true.
-    frame = HeadFrame(settings.reference, np.median(_align(references, references, typical), axis=0))
-    if settings.bite_plate is None:
+    frame = HeadFrame(reference, np.median(_align(references, references, typical), axis=0))
+    if plate is None:
         return frame
-    origin, axes = _occlusal_axes(correct_head(track, frame, source), settings.bite_plate, source)
+    origin, axes = _occlusal_axes(correct_head(track, frame, source), plate, source)
     positions = (frame.positions - origin) @ axes.T
     if positions[:, 1].mean() < 0:
         raise AaitkError(f"{source}: the reference sensors come out below the bite plate; swap its left and right")
@@ -113,7 +87,7 @@ def correct_head(track: Trajectories, frame: HeadFrame, source: Path) -> Traject
     if _least_motion(points[:, others]) > MAX_ADDED_MOTION * max(before, 1):
         raise AaitkError(
             f"{source}: the sensors move more after head correction than before, so they are already relative to the "
-            "head; leave out --reference (in a recipe, set head_correction: done)"
+            f"head; leave out {option('reference')} (in a recipe, set head_correction: done)"
         )
     return _with_positions(track, sensors, points[:, count:])
 
@@ -173,7 +147,7 @@ def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:
 
 def _occlusal_axes(still: Trajectories, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:
     """The (3,) position of the upper incisors, and the forward, up and right directions as rows."""
-    positions = _positions(still, list(plate.corners.values()), source)
+    positions = _positions(still, [f"plate_{corner}" for corner in plate.corners], source)
     positions = positions[np.isfinite(positions).all(axis=(1, 2))]
     if not len(positions):
         raise AaitkError(f"{source}: the plate's sensors are never all measured at once; check their channels")

@@ -1,6 +1,7 @@
 """Training targets: EMA with its gaps handled, on the toolkit's clock, smoothed, with tract variables."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,12 +30,13 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
 
 
 def without_stretches(track: Trajectories, unusable: Sequence[Interval]) -> Trajectories:
-    """The track with a gap for each stretch, in the sensor that its label names."""
+    """The track with a gap for each stretch of its own `times`, in the sensor that its label names."""
     values = track.values.copy()
     for start, end, sensor in unusable:
         columns = [name.rpartition("_")[0] == sensor for name in track.channels]
-        values[max(0, round(start * track.rate)) : round(end * track.rate) + 1, columns] = np.nan
-    return Trajectories(values, track.channels, track.rate)
+        first, last = (round((time - track.start) * track.rate) for time in (start, end))
+        values[max(0, first) : max(0, last + 1), columns] = np.nan
+    return replace(track, values=values)
 
 
 def make_targets(

@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
-from aaitk.ema.anatomy import anatomy_doubts, centre
 from aaitk.ema.palate import Palate, with_constrictions
-from aaitk.ema.quality.check import Recorded, check_speaker
-from aaitk.ema.quality.findings import Kind, QualityReport
-from aaitk.ema.quality.placement import DISPLACED_MM
+from aaitk.ema.quality.masks import find_masks
 from aaitk.ema.quality.rebuilding import Rebuilder, Take
 from aaitk.ema.targets import bridge_gaps, without_stretches
-from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
-from aaitk.io.sweep import ARTICULATORS, REBUILT_SUFFIX
+from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.signals import signals_of
 from aaitk.trajectories import Trajectories
 
@@ -28,8 +24,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 SOUND_BLUR, SOUND_STRIDE = 3, 4  # frames
-SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
-MOST_ASTRAY = 0.25  # of one visit's recordings
 Tracks = Mapping[str, Trajectories]
 
 
@@ -47,52 +41,13 @@ def without_faults(
         may_be_several: only their folder says that the tracks are of one talker's visit.
         must_be_one: they will share a palate, or a map for rebuilding.
     """
-    report = _checked(talker, tracks)
-    if may_be_several and (stranger := _stranger(talker, report)):
-        doubt = f"{talker} may hold several talkers or visits, since the sensors of {stranger} lie elsewhere"
-        remedy = "keep each visit in a folder of its own, or name the visits with --utt2spk"
-        if must_be_one:
-            raise AaitkError(f"{doubt}; {remedy}")
-        logger.warning("%s. Each recording is checked alone, which can miss a loose coil; %s", doubt, remedy)
-        report = QualityReport.joined([_checked(name, {name: track}) for name, track in tracks.items()])
-    if faults := report.ruinous():
-        raise AaitkError(f"{faults[0].subject}: {faults[0].detail}")
-    for finding in report.findings:
-        if finding.unusable or finding.kind in (Kind.HEAD, Kind.STEP):
-            what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
-            logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
-    found, sound = report.unusable(), {}
+    found, sound = find_masks(talker, tracks.items(), may_be_several, must_be_one), {}
     for name, track in tracks.items():
         values = without_stretches(track, [*masks.get(name, ()), *found.get(name, ())]).values
         for signal in values.T:
             signal[bridge_gaps(signal, max_gap_s * track.rate)] = np.nan
         sound[name] = replace(track, values=values)
     return sound
-
-
-def _checked(talker: str, tracks: Tracks) -> QualityReport:
-    return check_speaker(talker, (Recorded(name, np.zeros(0), track) for name, track in tracks.items()))
-
-
-def _stranger(talker: str, report: QualityReport) -> str | None:
-    """A recording whose displaced coil may as well be a sound coil in another mouth.
-
-    Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the recording's other coils
-    must be in their usual places, and most recordings must agree on those.
-    """
-    centres = {sensor: rows for sensor, rows in report.centres[talker].items() if sensor in ARTICULATORS}
-    offsets = {sensor: np.linalg.norm(rows - centre(rows), axis=1) for sensor, rows in centres.items()}
-    is_settled = np.mean(np.any([each > DISPLACED_MM for each in offsets.values()], axis=0)) <= MOST_ASTRAY
-    rows, displaced = {name: row for row, name in enumerate(report.durations[talker])}, report.of_kind(Kind.DISPLACED)
-    sound = np.delete(np.array(list(offsets.values())), [rows[each.subject] for each in displaced], axis=1)
-    usual = np.nanmax(sound, initial=SAME_PLACE_MM)
-    for finding in displaced:
-        row = rows[finding.subject]
-        blamed = {doubt.sensor for doubt in anatomy_doubts({sensor: own[row] for sensor, own in centres.items()})}
-        moved = {sensor for sensor, own in offsets.items() if own[row] > usual} - blamed - {finding.sensor}
-        if finding.sensor not in blamed and (moved or not is_settled):
-            return finding.subject
-    return None
 
 
 def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from aaitk.config.ema_layout import BitePlate, EmaLayout, HeadCorrection
+from aaitk.config.ema_layout import BitePlate, EmaLayout
 from aaitk.ema.head_correction import correct_head, fit_head_frame
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
@@ -14,9 +14,9 @@ from aaitk.trajectories import Trajectories
 
 SOURCE = Path("sweep.pos")
 SKULL = {"EL": (-100, 30, -70), "ER": (-100, 30, 70), "NO": (5, 60, 0), "UI": (0, 5, 0)}
-PLATE = {"F": (12, 0, 0), "L": (-35, 0, -20), "R": (-35, 0, 20)}
-SETTINGS = HeadCorrection(reference=tuple(SKULL))
-ON_PLATE = HeadCorrection(reference=tuple(SKULL), bite_plate=BitePlate(front="F", left="L", right="R", offset_mm=12))
+PLATE = {"plate_front": (12, 0, 0), "plate_left": (-35, 0, -20), "plate_right": (-35, 0, 20)}
+SETTINGS = tuple(SKULL), None
+ON_PLATE = tuple(SKULL), BitePlate(front="1", left="2", right="3", offset_mm=12)
 TONGUE = np.outer(np.sin(np.arange(500) / 4), [5, 4, 0]) + [-15, -3, 0]
 
 
@@ -37,7 +37,7 @@ def moving(track, pose=(0.3, -1.1, 2.0)):
 def test_known_motion_is_removed_from_a_real_sweep(real_data):
     sensors = {"EL": 1, "ER": 2, "NO": 3, "LI": 4, "TD": 5, "TB": 6, "TT": 7, "UL": 8, "LL": 9}
     track = read_ema(real_data / "ag501/0023.pos", EmaLayout(sensors=sensors))
-    frame = fit_head_frame(track, HeadCorrection(reference=("EL", "ER", "NO")), SOURCE)
+    frame = fit_head_frame(track, ("EL", "ER", "NO"), None, SOURCE)
     error = correct_head(moving(track), frame, SOURCE).values - track.values
     assert np.sqrt((error**2).mean()) < 0.1 and np.abs(error).max() < 0.5
 
@@ -45,7 +45,7 @@ def test_known_motion_is_removed_from_a_real_sweep(real_data):
 def test_a_real_6d_sensor_holds_the_head_alone(real_data):
     layout = EmaLayout(sensors={"H": 1, "HX": "1x", "HY": "1y", "A": 9}, forward="x", up="y")
     raw = read_ema(real_data / "ndi_wave/Example3.tsv", layout)
-    held = correct_head(raw, fit_head_frame(raw, HeadCorrection(reference=("H", "HX", "HY")), SOURCE), SOURCE)
+    held = correct_head(raw, fit_head_frame(raw, ("H", "HX", "HY"), None, SOURCE), SOURCE)
     assert np.nanstd(raw.values[:, 9:], axis=0).max() > 2 and np.nanstd(held.values[:, 9:], axis=0).max() < 0.2
 
 
@@ -53,11 +53,11 @@ def test_sensors_that_the_device_has_corrected_are_not_corrected_twice(real_data
     layout = EmaLayout(sensors={"H": 1, "HX": "1x", "HY": "1y", "TB": 6, "UL": 8}, forward="x", up="y")
     track = read_ema(real_data / "marquette/sub003_oe.tsv", layout)
     with pytest.raises(AaitkError, match="already relative to the head"):
-        correct_head(track, fit_head_frame(track, HeadCorrection(reference=("H", "HX", "HY")), SOURCE), SOURCE)
+        correct_head(track, fit_head_frame(track, ("H", "HX", "HY"), None, SOURCE), SOURCE)
 
 
 def test_a_bite_plate_gives_the_occlusal_frame():
-    frame = fit_head_frame(moving(still(**SKULL, **PLATE), pose=(2, 0, 1)), ON_PLATE, SOURCE)
+    frame = fit_head_frame(moving(still(**SKULL, **PLATE), pose=(2, 0, 1)), *ON_PLATE, SOURCE)
     corrected = correct_head(moving(still(**SKULL, TT=TONGUE)), frame, SOURCE)
     assert_allclose(corrected.values[:, -3:], TONGUE, atol=0.1)
 
@@ -69,7 +69,7 @@ def test_gaps_and_slips():
     raw.values[200:203, :6] = np.nan  # two remain
     raw.values[300, -3:] = np.nan
     raw.values[400:, 6] += 30  # the nose sensor comes off
-    tongue = correct_head(raw, fit_head_frame(track, SETTINGS, SOURCE), SOURCE).values[:, -3:]
+    tongue = correct_head(raw, fit_head_frame(track, *SETTINGS, SOURCE), SOURCE).values[:, -3:]
     assert np.flatnonzero(np.isnan(tongue[:380, 0])).tolist() == [200, 201, 202, 300]
     assert np.isnan(tongue[405:]).all()
     assert np.nanmax(np.abs(tongue - TONGUE)[:360]) < 0.1
@@ -78,20 +78,20 @@ def test_gaps_and_slips():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"L": PLATE["R"], "R": PLATE["L"]}, "swap its left and right"),
-        ({"F": (-35, 0, 0)}, "plate's sensors lie on one line"),
+        ({"plate_left": PLATE["plate_right"], "plate_right": PLATE["plate_left"]}, "swap its left and right"),
+        ({"plate_front": (-35, 0, 0)}, "plate's sensors lie on one line"),
         ({"NO": (-100, 30, 0), "UI": (-100, 30, 9)}, "reference sensors lie on one line"),
         ({"NO": (np.nan,) * 3}, "dead one"),
-        ({"F": (np.nan,) * 3}, "never all measured"),
+        ({"plate_front": (np.nan,) * 3}, "never all measured"),
     ],
 )
 def test_an_unusable_plate_sweep(changes, message):
     with pytest.raises(AaitkError, match=message):
-        fit_head_frame(still(**SKULL | PLATE | changes), ON_PLATE, SOURCE)
+        fit_head_frame(still(**SKULL | PLATE | changes), *ON_PLATE, SOURCE)
 
 
 def test_references_of_another_visit_are_refused():
-    frame = fit_head_frame(still(**SKULL), SETTINGS, SOURCE)
+    frame = fit_head_frame(still(**SKULL), *SETTINGS, SOURCE)
     with pytest.raises(AaitkError, match="one visit"):
         correct_head(still(**SKULL | {"NO": (5, 75, 0)}), frame, SOURCE)
     with pytest.raises(AaitkError, match="no channel EL_x"):
@@ -100,11 +100,10 @@ def test_references_of_another_visit_are_refused():
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_plate_may_have_a_sensor_on_the_midline_behind(side):
-    usual = ON_PLATE.bite_plate
-    sweep = moving(still(**SKULL, **PLATE, BACK=(np.array(PLATE[usual.left]) + PLATE[usual.right]) / 2))
-    plate = BitePlate(front=usual.front, back="BACK", offset_mm=usual.offset_mm, **{side: getattr(usual, side)})
-    frame = fit_head_frame(sweep, ON_PLATE.model_copy(update={"bite_plate": plate}), SOURCE)
-    assert_allclose(frame.positions, fit_head_frame(sweep, ON_PLATE, SOURCE).positions, atol=0.01)
+    sweep = moving(still(**SKULL, **PLATE, plate_back=(-35, 0, 0)))
+    plate = BitePlate(front="1", back="2", offset_mm=12, **{side: "3"})
+    frame = fit_head_frame(sweep, tuple(SKULL), plate, SOURCE)
+    assert_allclose(frame.positions, fit_head_frame(sweep, *ON_PLATE, SOURCE).positions, atol=0.01)
 
 
 def test_a_real_bite_plate_gives_the_labs_own_frame(real_data, run_main):
@@ -115,12 +114,5 @@ def test_a_real_bite_plate_gives_the_labs_own_frame(real_data, run_main):
     run_main("convert", sweep, "ours.csv", *sensors, *turning, "front=3,back=4,right=5", "--plate-offset", 4)
     run_main("convert", labs, "labs.csv", *sensors, "--forward", "x", "--up", "y")
     apart = (read_ema("ours.csv").values - read_ema("labs.csv").values).reshape(-1, 3)
-    print(
-        np.nanmean(apart, axis=0),
-        np.nanstd(apart, axis=0),
-        np.nanmax(np.linalg.norm(apart, axis=1)),
-        np.sqrt(np.nanmean((apart**2).sum(1))),
-        np.sqrt(np.nanvar(apart, axis=0).sum()),
-    )
     assert np.nanmax(np.linalg.norm(apart, axis=1)) < 1.6
     assert np.sqrt(np.nanvar(apart, axis=0).sum()) < 0.4

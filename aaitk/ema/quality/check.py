@@ -1,7 +1,7 @@
 """One pass over each speaker's recordings: the faults within each utterance, and a summary of it for the rest."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,22 +61,7 @@ def check_speaker(speaker: str, recordings: Iterable[Recorded], held_out: Collec
 def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]:
     utterance, waveform, track, phones = recording
     duration = len(track.values) / track.rate
-    positions = sensor_positions(track)
-    pieces = {sensor: piece_centres(path, track.rate) for sensor, path in positions.items()}
-    faults = [
-        fault
-        for sensor, path in positions.items()
-        for fault in check_sensor(utterance, sensor, path, pieces[sensor], track.rate)
-    ]
-    dead = {fault.sensor for fault in faults if fault.kind is Kind.DEAD}
-    faults += find_still(utterance, {sensor: path for sensor, path in positions.items() if sensor not in dead})
-    for fault in faults:  # what is faulty says nothing of where the coil sits, or of the lag
-        if fault.kind is Kind.DEAD:
-            pieces[fault.sensor][:] = np.nan
-        for start, end in fault.unusable:
-            positions[fault.sensor][round(start * track.rate) : round(min(end, duration) * track.rate)] = np.nan
-    blocks = {sensor: block_centres(path, track.rate) for sensor, path in positions.items()}
-    kept.whereabouts[utterance] = Whereabouts(duration, pieces, blocks)
+    faults, kept.whereabouts[utterance], positions = check_coils(utterance, track)
     yield from faults
 
     excess = len(waveform) / SAMPLE_RATE - duration
@@ -95,10 +80,31 @@ def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]
             kept.phones[utterance] = phone_sums(spectra, phones)
 
 
+def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whereabouts, dict[str, np.ndarray]]:
+    """The faults that show in one recording, where its coils sit, and their (samples, 3) positions less the faults."""
+    duration = len(track.values) / track.rate
+    positions = sensor_positions(track)
+    pieces = {sensor: piece_centres(path, track.rate) for sensor, path in positions.items()}
+    faults = [
+        fault
+        for sensor, path in positions.items()
+        for fault in check_sensor(utterance, sensor, path, pieces[sensor], track.rate, track.start)
+    ]
+    dead = {fault.sensor for fault in faults if fault.kind is Kind.DEAD}
+    faults += find_still(utterance, {sensor: path for sensor, path in positions.items() if sensor not in dead})
+    for fault in faults:  # what is faulty says nothing of where the coil sits, or of the lag
+        if fault.kind is Kind.DEAD:
+            pieces[fault.sensor][:] = np.nan
+        for start, end in fault.unusable:
+            positions[fault.sensor][round(start * track.rate) : round(min(end, duration) * track.rate)] = np.nan
+    blocks = {sensor: block_centres(path, track.rate) for sensor, path in positions.items()}
+    return faults, Whereabouts(duration, pieces, blocks, track.start), positions
+
+
 def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
     """Spikes, and what a device wrote in place of a gap. One recording is enough to tell them."""
     return [
-        fault
+        replace(fault, unusable=tuple((a + track.start, b + track.start) for a, b in fault.unusable))
         for sensor, path in sensor_positions(track).items()
         for fault in check_sensor(utterance, sensor, path, piece_centres(path, track.rate), track.rate)
         if fault.unusable and fault.kind is not Kind.DEAD
@@ -106,9 +112,9 @@ def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
 
 
 def check_sensor(
-    utterance: str, sensor: str, positions: np.ndarray, pieces: np.ndarray, rate: float
+    utterance: str, sensor: str, positions: np.ndarray, pieces: np.ndarray, rate: float, start: float = 0
 ) -> Iterator[Finding]:
-    """`positions` is (samples, 3) mm, and `pieces` its `piece_centres`."""
+    """`positions` is (samples, 3) mm, `pieces` its `piece_centres`, and `start` its first sample's time."""
     duration = len(positions) / rate
     missing = ~np.isfinite(positions).all(axis=1)
     if missing.all():
@@ -123,8 +129,8 @@ def check_sensor(
     filled = _filled_in(positions, steps, rate) if moves else np.zeros(len(positions), bool)
     gaps = [(a, b) for a, b in runs(missing | filled) if b / rate > EDGE_S and a / rate < duration - EDGE_S]
     if gaps:
-        lost = sum(end - start for start, end in gaps) / rate
-        detail = f"{lost:.2f} s lost, first at {gaps[0][0] / rate:.2f} s"
+        lost = sum(b - a for a, b in gaps) / rate
+        detail = f"{lost:.2f} s lost, first at {start + gaps[0][0] / rate:.2f} s"
         # Gaps that the device marked need no mask: the targets bridge the short ones and leave out the long ones.
         yield Finding(Kind.DROPOUT, utterance, detail, sensor, _stretches(filled, rate))
 
@@ -133,7 +139,7 @@ def check_sensor(
     wild = _spikes(positions, rate) | (_length(positions - middle) > FARTHEST_MM)
     wild[1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[1:] & ~filled[:-1]
     if stretches := _stretches(wild, rate):
-        detail = f"moves as no articulator can, first at {wild.argmax() / rate:.2f} s"
+        detail = f"moves as no articulator can, first at {start + wild.argmax() / rate:.2f} s"
         yield Finding(Kind.SPIKE, utterance, detail, sensor, stretches)
 
 

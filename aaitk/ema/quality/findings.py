@@ -42,7 +42,7 @@ class Finding:
     subject: str  # an utterance, or a speaker when it holds for all that they said
     detail: str
     sensor: str = ""  # none when it holds for all
-    unusable: tuple[tuple[float, float], ...] = ()  # (start, end) in seconds
+    unusable: tuple[tuple[float, float], ...] = ()  # (start, end) in seconds from the first sample
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Whereabouts:
     duration: float  # seconds
     pieces: dict[str, np.ndarray]  # (pieces, 3)
     blocks: dict[str, np.ndarray]  # (blocks, 3), from shorter parts
+    start: float  # the first sample's time
 
 
 def piece_centres(path: np.ndarray, rate: float) -> np.ndarray:
@@ -54,6 +55,7 @@ class Placement:
     def __init__(self, speaker: str, utterances: Mapping[str, Whereabouts], held_out: Collection[str]) -> None:
         self.speaker, self.names = speaker, list(utterances)
         self.durations = [each.duration for each in utterances.values()]
+        self.starts = [each.start for each in utterances.values()]
         pieces, blocks = ([_part_count(each, part_s) for each in self.durations] for part_s in (PIECE_S, BLOCK_S))
         # The parts of all utterances lie in one array for each sensor.
         self.pieces = _stacked([each.pieces for each in utterances.values()], pieces)
@@ -128,7 +130,7 @@ class Placement:
             bad = np.convolve(stray[own], np.ones(3))[1:-1] > 0  # the coil may be on its way in the blocks beside
             stretches = tuple((a, b) for a, b in np.array(runs(bad)) * self.durations[place] / len(own))
             detail = f"{_describe(centre(offsets[own[stray[own]]]))}, from its usual place"
-            detail += "" if bad.all() else f", first at {stretches[0][0]:.1f} s"
+            detail += "" if bad.all() else f", first at {self.starts[place] + stretches[0][0]:.1f} s"
             blocks[own[bad]] = np.nan
             yield Finding(Kind.DISPLACED, self.names[place], detail, sensor, stretches)
 

@@ -1,0 +1,141 @@
+"""How a lab's EMA files are to be read: which sensors, in what unit and axes, and how the head is held still."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from pathlib import Path
+
+from aaitk.config.ema_layout import BitePlate, EmaLayout
+from aaitk.config.loading import validate
+from aaitk.ema.head_correction import HeadFrame, correct_head, fit_head_frame, turn_to_plate, without_sensors
+from aaitk.ema.reading import Reading, as_recorded, read_sweep
+from aaitk.errors import AaitkError, option
+from aaitk.io.emu import sensor_files
+from aaitk.io.folders import as_path
+from aaitk.trajectories import Trajectories
+
+BY_DEVICE = "device"  # as the reference: it has made the sensors relative to the head
+Channels = Mapping[str, int | str]  # a sensor's name -> its number, from 1, or its name in the file
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmaReader:
+    """What EMA files do not say themselves, and how to correct them for head movement. See docs/ema-files.md.
+
+    Args:
+        sensors: each sensor's channel, as a number from 1 or as its name in the file, like `{"TT": 7, "UL": 8}`. By
+            default, every sensor in the file is read.
+        rate, unit, forward, up, columns: as in `EmaLayout`.
+        reference: three or more sensors on the skull, by channel or by name; or `"device"`, if the device has removed
+            head movement.
+        rest: the sweep whose pose the head is held in. By default it is the talker's first.
+        bite_plate: a sweep with a bite plate, which sets the axes and the origin.
+        plate_sensors: the channels of the plate's `front` sensor, and of two of `left`, `right` and `back`.
+        plate_offset: how many mm the plate's front sensor is in front of the incisors.
+    """
+
+    sensors: Channels | None = field(default=None, hash=False)
+    rate: float | None = None
+    unit: str | None = None
+    forward: str | None = None
+    up: str | None = None
+    columns: int | None = None
+    reference: Sequence[int | str] | None = field(default=None, hash=False)
+    rest: str | os.PathLike[str] | None = None
+    bite_plate: str | os.PathLike[str] | None = None
+    plate_sensors: Channels | None = field(default=None, hash=False)
+    plate_offset: float | None = None
+
+    def __post_init__(self) -> None:
+        reference, plate = option("reference"), option("bite_plate")
+        references = self._references()  # which also checks the layout
+        if (self.rest or self.bite_plate) and not self.reference:
+            raise AaitkError(f"{option('rest')} and {plate} need {reference}, the sensors that are fixed to the skull")
+        if self.rest and self.bite_plate:
+            raise AaitkError(f"{option('rest')} and {plate} each set the head's pose; give one")
+        if bool(self.bite_plate) != bool(self.plate_sensors) or (self.plate_offset and not self.bite_plate):
+            raise AaitkError(f"a bite plate needs both {plate}, its sweep, and {option('plate_sensors')}, its channels")
+        if not self._plate() and self.reference == BY_DEVICE:
+            raise AaitkError(f"{option('reference', BY_DEVICE)} leaves nothing to do without {plate}; leave it out")
+        if self.reference and self.reference != BY_DEVICE and len(references) < 3:
+            raise AaitkError(f"{reference} needs a list of at least 3 different sensors on the skull")
+
+    def __bool__(self) -> bool:
+        return bool(self.given)
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the arguments that were given."""
+        return [each.name for each in fields(self) if getattr(self, each.name)]
+
+    @property
+    def layout(self) -> EmaLayout:
+        stated = {name: getattr(self, name) for name in EmaLayout.model_fields if getattr(self, name) is not None}
+        return validate(stated, EmaLayout, "options")
+
+    @property
+    def files(self) -> list[Path]:
+        """The calibration sweeps, which are read for every recording."""
+        return files_read_for([as_path(path) for path in (self.rest, self.bite_plate) if path])
+
+    def read(self, path: str | os.PathLike[str], first: Path | None = None) -> Reading:
+        """Without a bite plate or `rest`, the head is held as in the sweep `first`, or else as in this one."""
+        path, layout, references = as_path(path), self.layout, self._references()
+        sweep = read_sweep(path, layout.columns)
+        if self.bite_plate and not (layout.forward or layout.up or sweep.forward):
+            layout = layout.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
+        unnamed = {name: at for name, at in references.items() if layout.sensors and name not in layout.sensors}
+        reading = as_recorded(path, sweep, layout.model_copy(update={"sensors": {**layout.sensors, **unnamed}}))
+        if not self.reference:
+            return reading
+        pose = as_path(self.bite_plate or self.rest or first or path)
+        held, plate = _pose(self, pose, pose.exists() and pose.stat().st_mtime_ns, **reading.axes), self._plate()
+        if isinstance(held, HeadFrame):
+            track = without_sensors(correct_head(reading.track, held, path), unnamed)
+        else:
+            assert plate
+            track = turn_to_plate(reading.track, held, plate, pose)
+        done = "turned to the bite plate's axes" if plate else "corrected for head motion"
+        return replace(reading, track=track, description=f"{reading.description}; then {done}")
+
+    def track(self, path: str | os.PathLike[str], first: Path | None = None) -> Trajectories:
+        """The trajectories of `read`, less the reference sensors, which no longer move."""
+        return without_sensors(self.read(path, first).track, self._references())
+
+    def _references(self) -> dict[str, int | str]:
+        """Each reference sensor's name, and its channel. A user gives its channel, or its name in `sensors`."""
+        sensors = self.layout.sensors
+        given = [] if not self.reference or isinstance(self.reference, str) else list(map(str, self.reference))
+        if not sensors:
+            return {f"ch{name}" if name.isdigit() else name: name for name in given}
+        spelt = {str(at): name for name, at in sensors.items()} | {name.casefold(): name for name in sensors}
+        names = (name if name in sensors else spelt.get(name.casefold(), name) for name in given)
+        return {name if name in sensors else f"reference_{name}": sensors.get(name, name) for name in names}
+
+    def _plate(self) -> BitePlate | None:
+        corners = {corner: str(channel) for corner, channel in (self.plate_sensors or {}).items()}
+        return validate({**corners, "offset_mm": self.plate_offset or 0}, BitePlate, "options") if corners else None
+
+
+@lru_cache(maxsize=4)
+def _pose(reader: EmaReader, path: Path, modified: int, forward: str, up: str) -> HeadFrame | Trajectories:
+    """Where the references belong or, if the device has done without them, the plate's corners.
+
+    The reader's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
+    """
+    references, plate = reader._references(), reader._plate()
+    sensors = references | ({f"plate_{corner}": at for corner, at in plate.corners.items()} if plate else {})
+    layout = reader.layout.model_copy(update={"sensors": sensors, "forward": forward, "up": up})
+    track = as_recorded(path, read_sweep(path, layout.columns), layout).track
+    return fit_head_frame(track, tuple(references), plate, path) if references else track
+
+
+def files_read_for(named: Sequence[Path | None]) -> list[Path]:
+    """With the further files of a recording that EMU keeps in one for each sensor."""
+    files = list(filter(None, named))
+    for path in tuple(files):
+        with suppress(AaitkError, OSError):  # reading it will name the fault
+            files += sensor_files(path)
+    return list(dict.fromkeys(files))
