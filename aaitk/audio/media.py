@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 import av
@@ -29,6 +29,8 @@ RESTART_S = 0.5  # time stamps that go back further than this belong to a second
 MAX_GAP_S = 600
 MAX_SHORTFALL_S = 0.15  # a stated length may count the codec's delay and padding
 
+# Before version 19, PyAV refuses a file whose title is not in UTF-8, unless it is given this.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _OGG_PAGE_BYTES = 65307  # at most
 _OGG_LAST_PAGE = 4  # a flag
 _ASF_FILE_PROPERTIES = UUID("8CABDCA1-A947-11CF-8EE4-00C00C205365").bytes_le
@@ -89,7 +91,7 @@ class Media(Recording):
         # FFmpeg gets the open file and no protocol, so it can open nothing by itself.
         options = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none"}
         try:
-            container = av.open(self.lenient_stream(), "r", container_options=options, metadata_errors="replace")
+            container = av.open(self.lenient_stream(), "r", container_options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
             if RECORDING_MARKS.match(untagged_head(self._stream)):
                 raise self.truncated("its header or its index cannot be read") from error

@@ -174,3 +174,9 @@ def test_wav_and_flac_need_no_ffmpeg(tmp_path):
         soundfile.write(path, SPEECH, 16000, "PCM_24")
     code = "import sys, aaitk.audio.reading as a; list(map(a.read_audio, sys.argv[1:])); assert 'av' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, *paths], check=True)
+
+
+def test_a_title_that_is_not_in_utf_8(tmp_path):
+    path = encode(tmp_path / "take.m4a", SPEECH, "aac")
+    path.write_bytes(path.read_bytes().replace(b"SoundHandler", b"Sound\xe9andler"))
+    assert_holds_the_speech(read_audio(path))
