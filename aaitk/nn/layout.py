@@ -65,7 +65,8 @@ class Layout:
         return (np.arange(max(self.lengths))[:, None] < self.lengths).sum(axis=1).tolist()
 
     def _on_device(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(rows).to(self.device, non_blocking=True)
+        # CUDA takes its own copy at once. MPS would read the array later, when it has been freed.
+        return torch.from_numpy(rows).to(self.device, non_blocking=self.device.type == "cuda")
 
 
 class Chain(nn.ModuleList):

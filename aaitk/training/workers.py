@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 import torch
 from torch import distributed
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 
 TORCHRUN_PID = "AAITK_TORCHRUN_PID"  # the environment variable by which its processes know their parent
 # The others wait while the leader waits for a network that another experiment is training. torch allows only minutes.
@@ -21,10 +22,14 @@ LONGEST_WAIT = timedelta(days=7)
 
 
 def require_gpus(count: int) -> None:
-    found = torch.cuda.device_count()
+    with warnings.catch_warnings(action="ignore"):  # torch counts a GPU whose driver is too old to start, and warns
+        found = torch.cuda.device_count() if count and torch.cuda.is_available() else 0
     if found < count:
-        remedy = f"use --ngpu {found}" + ("" if torch.version.cuda else ", or install a build of torch for CUDA")
-        raise AaitkError(f"--ngpu {count}, but torch {torch.__version__} finds {found} CUDA devices; {remedy}")
+        otherwise = "check that NVIDIA's driver is new enough" if torch.version.cuda else "install torch for CUDA"
+        raise AaitkError(
+            f"{option('ngpu', count)}, but torch {torch.__version__} finds {found} CUDA devices; "
+            f"use {option('ngpu', found)}" + ("" if found else f", or {otherwise}")
+        )
 
 
 @dataclass(frozen=True)

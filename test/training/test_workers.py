@@ -8,7 +8,8 @@ import toy_training
 from slurm_fixture import two_free_ports
 from toy_training import CASES, outcome, toy
 
-from aaitk.training.workers import TORCHRUN_PID
+from aaitk.errors import AaitkError
+from aaitk.training.workers import TORCHRUN_PID, require_gpus
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +32,10 @@ def test_two_processes_take_the_steps_of_one(ranks, case, tmp_path):
     alone = outcome(*toy(CASES[case], tmp_path / "unused"))
     torch.testing.assert_close(ranks[0][case], ranks[1][case], rtol=0, atol=0)
     torch.testing.assert_close(ranks[0][case], alone, rtol=1e-4, atol=1e-5)
+
+
+def test_a_gpu_whose_driver_is_too_old_does_not_count(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(AaitkError, match="finds 0 CUDA devices"):
+        require_gpus(1)
