@@ -1,6 +1,7 @@
 """The options that say how to find gestures, which `aaitk measure` and `aaitk view` share."""
 
 import argparse
+from dataclasses import fields
 
 from aaitk.measures.gestures import PLACES
 from aaitk.measures.study import ENVELOPE, Settings
@@ -38,3 +39,7 @@ def add_gesture_options(parser: argparse._ActionsContainer) -> None:
         metavar=f"PATH|{ENVELOPE}",
         help="add constrictions, from a trace of the palate, a data directory's traces, or the tongue's highest reach",
     )
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    return Settings(**{each.name: getattr(args, each.name) for each in fields(Settings) if each.name in args})

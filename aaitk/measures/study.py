@@ -24,15 +24,17 @@ from aaitk.ema.palate import (
     read_palate,
     with_constrictions,
 )
+from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError, about, counted, naming
 from aaitk.inference.bulk.inputs import Input
 from aaitk.io.folders import as_path
+from aaitk.io.interval import Interval
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
 from aaitk.measures.landmarks import Landmarks
 from aaitk.measures.positions import is_prediction
-from aaitk.measures.signals import signal_named, signals_of
+from aaitk.measures.signals import signal_named
 from aaitk.measures.takes import Labels, Takes
 from aaitk.measures.tokens import Columns, Tokens
 from aaitk.trajectories import Trajectories
@@ -155,6 +157,23 @@ def measure(
         if isinstance(outcome, AaitkError):
             raise outcome
     return study.measures()
+
+
+def gestures_in(
+    tier: Sequence[Interval], track: Trajectories, settings: Settings
+) -> list[tuple[str, str, list[float]]]:
+    """The label, the signal and the seven landmarks of each gesture that `measure` finds in one recording."""
+    signals, rules = signals_of(track, settings.lowpass), settings.rules({each.label for each in tier})
+    for rule in settings.given_rules().values():
+        signal_named(rule.signal, signals, "for a gesture")
+    tokens = Tokens(tier, signals, track.rate, track.start)
+    found = tokens.gestures(rules, settings.threshold)
+    times = np.column_stack([found[name] for name in Landmarks._fields[:7]])
+    return [
+        (label, signal_named(rules[label].signal, signals, "for a gesture"), marks.tolist())
+        for label, marks in zip(tokens.labels, times, strict=True)
+        if np.isfinite(marks).all()
+    ]
 
 
 class Study:

@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 
 from aaitk.ema.movement import Factors
+from aaitk.ema.signals import velocity
 from aaitk.ema.tract_variables import rebuilt_marks
 from aaitk.io.interval import Interval
 from aaitk.io.long_table import labels_at
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture
 from aaitk.measures.landmarks import GAP, Landmarks, NoGesture, find_landmarks
-from aaitk.measures.signals import velocity
 from aaitk.trajectories import SPEED_SUFFIX
 
 Columns = dict[str, np.ndarray]  # of equal length: numbers with NaN for none, or text

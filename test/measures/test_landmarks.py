@@ -3,8 +3,8 @@ import pytest
 from scipy.signal import butter, sosfiltfilt
 
 import aaitk
+from aaitk.ema.signals import lowpass
 from aaitk.measures.landmarks import NoGesture, find_landmarks
-from aaitk.measures.signals import lowpass
 
 
 def gesture(times, start, rise, hold, fall, up=10.0, down=8.0):
