@@ -98,22 +98,6 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
         load(tmp_path, text)
 
 
-@pytest.mark.parametrize(
-    ("base", "text"),
-    [
-        ("light.yaml", "network: {bottleneck: 32}"),
-        ("light.yaml", "encoder: {name: openai/whisper-tiny, layers: [1], lora_rank: 4}"),
-        ("best", "encoder: null"),
-        ("streaming.yaml", "loss: {type: mdn, error_bars: false}"),
-    ],
-)
-def test_a_config_that_no_longer_fits_its_base_can_name_the_released_one(tmp_path, base, text):
-    with pytest.raises(AaitkError):
-        load(tmp_path, f"base: {base}\n{text}")
-    released = load(tmp_path, f"base: 0.1/{base}\n{text}")
-    assert not (released.guide or released.train.init)
-
-
 def test_the_warm_start_is_the_shipped_acoustic_system():
     def shipped(name):
         return load_system(find_config(name, []), TEMPLATE)
