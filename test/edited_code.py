@@ -9,14 +9,13 @@ from aaitk.io import source_code
 
 def forget_code():
     """Have the files read again, as a new process would."""
-    for remembered in (source_code.code_key, source_code._read, source_code._root, source_code._data_files):
-        remembered.cache_clear()
+    source_code.code_key.cache_clear()
 
 
 @pytest.fixture
 def edit_code(tmp_path_factory, monkeypatch):
     copy = tmp_path_factory.mktemp("code") / "aaitk"
-    shutil.copytree(source_code.PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(source_code.PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__", "ready"))
     monkeypatch.setattr(source_code, "PACKAGE", copy)
 
     def append(name, text="EDITED = True\n"):

@@ -8,7 +8,7 @@ from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
-from aaitk.pipeline import stage_code
+from aaitk.io.source_code import VERSIONS
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
@@ -25,7 +25,7 @@ def _key(experiment: Experiment) -> str:
     predictions = {name: predictions_key(experiment, name) for name in experiment.scored_sets}
     targets = [experiment.targets_folder(dump).name for dump in experiment.dumps]
     tables = [experiment.data(name).fingerprint() for name in experiment.sets]
-    return fingerprint(stage_code.evaluation(), predictions, targets, tables)
+    return fingerprint(VERSIONS["scores"], predictions, targets, tables)
 
 
 def is_evaluated(experiment: Experiment) -> bool:

@@ -14,6 +14,7 @@ from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
 from aaitk.inference.card import ModelCard
 from aaitk.io.derived import fingerprint
+from aaitk.io.source_code import VERSIONS
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
@@ -185,7 +186,7 @@ class Experiment(Settings):
         """Of the whole set, or of a `part` that other sets may have too."""
         source = self._encoder_source if self.system.encoder else self.front_end_folder.name
         audio = part.fingerprint(*AUDIO_TABLES) if part else self._data_key(dump.set_name, AUDIO_TABLES)
-        key = _key(stage_code.features(self.system), dump.augmentation, source, audio, str(self.work_dir))
+        key = _key(VERSIONS["features"], dump.augmentation, source, audio, str(self.work_dir))
         return self.work_dir / "dump" / (f"shared_features/{key}" if part else f"features-{key}")
 
     @property
@@ -195,7 +196,7 @@ class Experiment(Settings):
 
     def speech_folder(self, dump: Dump) -> Path:
         """Of where each utterance's speech begins and ends."""
-        key = _key(stage_code.features(self.system), dump.augmentation, self._data_key(dump.set_name, AUDIO_TABLES))
+        key = _key(VERSIONS["features"], dump.augmentation, self._data_key(dump.set_name, AUDIO_TABLES))
         return self.work_dir / "dump" / f"speech-{key}"
 
     def targets_folder(self, dump: Dump) -> Path:
@@ -207,21 +208,20 @@ class Experiment(Settings):
 
     @property
     def labels_folder(self) -> Path:
-        key = _key(stage_code.labels(), self.system.align, self._own_lexicon(), list(map(self._data_key, self.sets)))
+        key = _key(VERSIONS["labels"], self.system.align, self._own_lexicon(), list(map(self._data_key, self.sets)))
         return self.work_dir / "exp" / "align" / key
 
     def trained_folder(self, system: System) -> Path:
         """Where `system`, trained on this split and assembled, is kept for every experiment that needs it."""
-        key = _key(stage_code.assembly(system), self.training_key(system), self.guide and self.guide.key)
+        key = _key(VERSIONS["prediction"], self.training_key(system), self.guide and self.guide.key)
         return self.work_dir / "exp" / "trained" / key
 
     def training_key(self, system: System) -> str:
         """Of all that decides the weights of `system`."""
-        code = [stage_code.training(each) for each in (system, system.network_system())]
         data = self._data_key(self.train_set), self._data_key(self.valid_set)
         start = self.start_of(system)
         learnt_from = self._encoder_identity, self.target_source.key, start and start.key
-        return _key(code, system, data, self._own_lexicon(), *learnt_from)
+        return _key(stage_code.training(system), system, data, self._own_lexicon(), *learnt_from)
 
     @property
     def training_data_key(self) -> str:
@@ -239,7 +239,8 @@ class Experiment(Settings):
         """All that decides an encoder's output. Its windows start on multiples of the stride."""
         encoder, windows = self.system.encoder, self.design(self.system).windows
         assert encoder is not None
-        return _key(self._encoder_identity, encoder.layers, encoder.frozen, windows, self.system.network.stride)
+        settings = encoder.layers, encoder.frozen, windows, self.system.network.stride
+        return _key(VERSIONS["encoder"], self._encoder_identity, *settings)
 
     @cached_property
     def _encoder_identity(self) -> str:

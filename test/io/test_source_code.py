@@ -1,11 +1,9 @@
-import ast
 import subprocess
 import sys
 
 import pytest
 from edited_code import forget_code
 
-from aaitk.io import source_code
 from aaitk.io.source_code import code_key
 
 PLUG_IN = """\ufeffimport first, second as other
@@ -63,23 +61,6 @@ def test_a_lone_file_is_keyed_with_the_subfolders_that_it_names(edit, name, is_u
     before = code_key("lone")
     edit(name)
     assert (code_key("lone") != before) == is_used
-
-
-def test_what_is_left_out_is_not_followed(edit):
-    before = code_key("mine.types.plug_in", leaving_out=("mine.tools",))
-    edit("mine/tools/deeper.py")
-    assert code_key("mine.types.plug_in", leaving_out=("mine.tools",)) == before
-
-
-def test_every_import_that_pythons_parser_finds_in_aaitk_is_found():
-    for path in source_code.PACKAGE.glob("*/**/[!_]*.py"):
-        wanted = set()
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                source = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                wanted |= {source + alias.name for alias in node.names}
-        name = ".".join(path.relative_to(source_code.PACKAGE.parent).with_suffix("").parts)
-        assert wanted <= source_code._read(name).imports, name
 
 
 def test_the_key_of_a_network_imports_no_torch():

@@ -8,6 +8,7 @@ from recipe_runs import DEMO, TINY, InProcess
 from aaitk.__main__ import main
 from aaitk.config.system import TrainSettings
 from aaitk.data.directory import DataDir
+from aaitk.io.source_code import VERSIONS
 from aaitk.pipeline import evaluation
 from aaitk.pipeline.experiment import Dump, _key
 from aaitk.pipeline.plan import Request
@@ -15,21 +16,24 @@ from aaitk.training.trainer import Trainer
 
 FROM_NETWORK = "network model scores"
 FROM_FEATURES = f"front_end features {FROM_NETWORK}"
-MAKES_AGAIN = {
+AFTER_AN_EDIT = {
     "nn/cores/tcn.py": FROM_NETWORK,
-    "nn/winograd.py": FROM_NETWORK,
-    "training/trainer.py": FROM_NETWORK,
+    "nn/losses/joint.py": FROM_NETWORK,
     "features/types/mfcc.py": FROM_FEATURES,
-    "features/vtln.py": FROM_FEATURES,
-    "ema/targets.py": f"targets {FROM_NETWORK}",
-    "training/augmentation.py": f"features targets {FROM_NETWORK}",
-    "align/viterbi.py": "labels scores",
-    "scoring/metrics.py": "model scores",
-    "report/viewer/tract.js": "scores",
     "nn/cores/blstm.py": "",
-    "corpora/usc_timit.py": "",
-    "cli/invert.py": "",
-    "launch/slurm.py": "",
+    "io/microbeam.py": "",
+    "training/trainer.py": "",
+}
+AFTER_A_NEW_VERSION = {
+    "features": FROM_FEATURES,
+    "targets": f"targets {FROM_NETWORK}",
+    "labels": "labels",
+    "training": FROM_NETWORK,
+    "prediction": "model scores",
+    "scores": "scores",
+    "encoder": "",
+    "rules": "",
+    "gvp": "",
 }
 
 
@@ -55,28 +59,30 @@ def changed(before, after):
     return " ".join(name for name in before if before[name] != after[name])
 
 
-def test_each_edit_changes_the_keys_of_what_it_touches(work, edit_code):
+def test_an_edit_counts_only_in_a_plug_in_that_is_used(work, edit_code):
     found, before = {}, keys(work)
-    for file in MAKES_AGAIN:
-        edit_code(file)
+    for file in AFTER_AN_EDIT:
+        edit_code(file, "# a comment\n")
         found[file] = changed(before, before := keys(work))
-    assert found == MAKES_AGAIN
+    assert found == AFTER_AN_EDIT
 
 
-def test_a_plug_in_is_followed_into_any_helper_and_its_data(work, edit_code):
-    edit_code("features/types/mine.py", "from aaitk.scoring.helper import GAINS\n")
-    edit_code("scoring/helper.py", "GAINS = Path(__file__).with_name('gains.txt')\n")
-    edit_code("scoring/gains.txt")
-    edit_code("features/types/mfcc.py", "from . import mine\n")
-    before = keys(work)
-    edit_code("scoring/gains.txt")
-    assert changed(before, keys(work)) == FROM_FEATURES
+def test_a_new_version_of_a_stage_changes_the_keys_of_what_it_touches(work, monkeypatch):
+    found, before = {}, keys(work)
+    for stage in AFTER_A_NEW_VERSION:
+        monkeypatch.setitem(VERSIONS, stage, 0)
+        found[stage] = changed(before, before := keys(work))
+    assert found == AFTER_A_NEW_VERSION
 
 
-def test_the_aligner_counts_for_a_system_that_reads_phones(work, edit_code):
-    before = keys(work, "loss.phone_weight=1")
-    edit_code("align/viterbi.py")
-    assert changed(before, keys(work, "loss.phone_weight=1")) == f"labels {FROM_NETWORK}"
+@pytest.mark.parametrize(
+    ("stage", "setting", "again"),
+    [("labels", "loss.phone_weight=1", "labels"), ("rules", "targets.source=rules", "targets")],
+)
+def test_a_stage_counts_for_a_system_that_uses_it(work, monkeypatch, stage, setting, again):
+    before = keys(work, setting)
+    monkeypatch.setitem(VERSIONS, stage, 0)
+    assert changed(before, keys(work, setting)) == f"{again} {FROM_NETWORK}"
 
 
 def test_a_changed_default_is_a_changed_setting():
@@ -86,9 +92,7 @@ def test_a_changed_default_is_a_changed_setting():
     assert _key(TrainSettings()) != _key(Later()) == _key(TrainSettings(patience=3))
 
 
-def test_an_edit_to_scoring_trains_nothing_and_one_to_the_core_is_neither_resumed_nor_scored(
-    work, edit_code, monkeypatch
-):
+def test_new_predicting_trains_nothing_and_an_edited_core_is_neither_resumed_nor_scored(work, edit_code, monkeypatch):
     options = "--set=train.max_epochs=1", "--tag=t", "--checkpoint-seconds=0"
     fit, resumed = Trainer.fit, []
 
@@ -107,7 +111,7 @@ def test_an_edit_to_scoring_trains_nothing_and_one_to_the_core_is_neither_resume
     assert resumed == [False, False] and "is not resumed" in (work.exp / "tiny_t" / "train.log").read_text()
     work.stage(8, *options)
 
-    edit_code("scoring/metrics.py")
+    monkeypatch.setitem(VERSIONS, "prediction", 0)
     assert ("score", 1) in work.stage(8, *options) and len(resumed) == 2
     edit_code("nn/cores/tcn.py")
     assert "run from --stage 5" in work.failure(8, *options)

@@ -16,7 +16,7 @@ from aaitk.data.directory import DataDir
 from aaitk.data.sets import combine
 from aaitk.errors import AaitkError, counted
 from aaitk.io.derived import build_once, file_sha256, fingerprint, locked
-from aaitk.io.source_code import code_key
+from aaitk.io.source_code import VERSIONS
 from aaitk.io.streams import parse_location
 from aaitk.io.table import read_table, write_table
 
@@ -51,7 +51,7 @@ def prepare(
     if len({source.name for source in sources}) < len(sources):
         raise AaitkError("two of the corpora have the same name; give each once, or change `name` in its YAML")
     data_dir = data_dir.resolve()
-    stores = [data_dir / "corpora" / name for name in _store_names(sources, check)]
+    stores = [data_dir / "corpora" / name for name in _store_names(sources)]
     version = fingerprint([str(store) for store in stores], len(pooled), asdict(split), pooled[0].assignments)
 
     def is_current() -> bool:
@@ -107,7 +107,7 @@ def prepare_again_if_changed(data_dir: Path, check: QualityCheck) -> None:
             return  # the corpus has been put away, and the data directories are all that there is
         own = () if given else last.assignments  # they are the first corpus's
         given.append(open_source(origin, Path(folder), Path(transcripts) if transcripts else None, own))
-    if last.stores != _store_names(_named_apart(given), check):
+    if last.stores != _store_names(_named_apart(given)):
         logger.info("The corpus, or the code that reads it, has changed since stage 1, which is therefore run again")
         pooled, split = last.request["pooled"], Split(**last.request["split"])
         prepare(given[:pooled], given[pooled:], split, data_dir, check, may_replace_edits=False)
@@ -137,9 +137,8 @@ def _named_apart(sources: Sequence[Source]) -> list[Source]:
     return [sources[0], *(source.with_named_speakers() for source in sources[1:])]
 
 
-def _store_names(sources: Sequence[Source], check: QualityCheck) -> list[str]:
-    code = code_key(__name__, check.__module__)
-    return [f"{source.name}-{fingerprint(source.version, code)}" for source in sources]
+def _store_names(sources: Sequence[Source]) -> list[str]:
+    return [f"{source.name}-{fingerprint(source.version, VERSIONS['data'])}" for source in sources]
 
 
 def _store(source: Source, check: QualityCheck, store: Path) -> None:

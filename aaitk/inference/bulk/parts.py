@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from aaitk import __version__
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.bulk.inputs import Input, files_of
@@ -26,7 +27,6 @@ from aaitk.inference.bulk.inversion import Inversion, Options, Outcome
 from aaitk.io.atomic import is_special, write_text
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import file_sha256, fingerprint, locked
-from aaitk.io.source_code import code_key
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ class Parts:
         """The model counts by its content, and the other files by what they say of each recording."""
         options = self._inversion.options
         settings = replace(options, audio=(), utt2spk=None, transcripts=None, alignment=None)
-        return fingerprint(asdict(settings) | {"model": file_sha256(options.model)}, code_key(__name__))
+        return fingerprint(asdict(settings) | {"model": file_sha256(options.model)}, __version__)
 
     def _voice_key(self, talker: str) -> str:
         return fingerprint(talker, [self._audio_key(each) for each in self._inversion.talkers.recordings(talker)])

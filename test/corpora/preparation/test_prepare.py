@@ -190,7 +190,7 @@ def test_a_later_stage_finds_edited_ema_prepared_again_with_the_same_split(tmp_p
 
 @pytest.mark.parametrize(
     ("file", "stores"),
-    [("corpora/mocha_timit.py", 2), ("corpora/preparation/writer.py", 2), ("corpora/usc_timit.py", 1)],
+    [("corpora/mocha_timit.py", 2), ("corpora/files.py", 2), ("corpora/usc_timit.py", 1)],
 )
 def test_an_edited_reader_reads_again_and_the_same_result_changes_no_set(tmp_path, edit_code, file, stores):
     data, _ = _prepared(tmp_path)
