@@ -8,6 +8,7 @@ from aaitk.errors import AaitkError
 # The modules that each extra of setup.py adds.
 EXTRAS = {
     "kaldi": ("kaldiio",),
+    "tables": ("pyarrow",),
     "train": ("torch", "kaldiio", "onnxscript", "requests", "sentencepiece", "tensorboardX"),
     "encoders": ("torch", "transformers"),
 }
