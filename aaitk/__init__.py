@@ -16,17 +16,30 @@ if TYPE_CHECKING:
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
     from aaitk.inference.streaming import Stream
+    from aaitk.io.origin import Origin
     from aaitk.measures.study import measure
     from aaitk.scoring.scorer import score
     from aaitk.trajectories import Trajectories
 
 __version__ = "0.2.0"
-__all__ = ["AaitkError", "Model", "Stream", "Trajectories", "__version__", "load", "measure", "read_ema", "score"]
+__all__ = [
+    "AaitkError",
+    "Model",
+    "Origin",
+    "Stream",
+    "Trajectories",
+    "__version__",
+    "load",
+    "measure",
+    "read_ema",
+    "score",
+]
 
 # Each is imported on first use, so that importing aaitk costs nothing.
 _MODULES = {
     "AaitkError": "errors",
     "Model": "inference.model",
+    "Origin": "io.origin",
     "Stream": "inference.streaming",
     "Trajectories": "trajectories",
     "measure": "measures.study",

@@ -10,10 +10,12 @@ import os
 import re
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 from aaitk import __version__
 from aaitk.errors import AaitkError, in_command
+from aaitk.io.extras import require_extra
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
 GROUPS = {
@@ -23,6 +25,7 @@ GROUPS = {
     "For Kaldi's files": ("data", "labels", "mfcc", "cmvn", "copy-feats"),
 }
 CALLED_BY_RECIPES = ("download", "prepare", "run", "stage", "job")
+NEED_TRAINING = ("adapt", "export", "download", "prepare", "stage")
 
 
 class Parser(argparse.ArgumentParser):
@@ -63,6 +66,37 @@ def _no_such_command(name: str) -> str:
     return f"aaitk: there is no command {name!r}; {remedy}"
 
 
+def _imported(name: str, owns_process: bool) -> ModuleType:
+    if name in NEED_TRAINING:
+        require_extra("train", "this command")
+    if owns_process:
+        gc.disable()  # imports leave no garbage, and searching them for it, now and at exit, is a tenth of a short run
+    command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    return command
+
+
+def _run(name: str, command: ModuleType, arguments: list[str]) -> int:
+    """A command that has a `plan` of its files runs under the overwrite guard."""
+    parser = Parser(
+        f"aaitk {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    args = parser.parse_args(arguments)
+    if not hasattr(command, "plan"):
+        return command.run(args) or 0
+    from aaitk.io.overwrite import guarded
+
+    outputs, sources, reads = command.plan(args)
+    with guarded(name, filter(None, outputs), sources, reads=reads, overwrite=args.overwrite):
+        return command.run(args) or 0
+
+
 def main(argv: list[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help", "help", "--version"):
@@ -78,22 +112,9 @@ def main(argv: list[str] | None = None) -> int:
     # glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
     # untouched one, the front end's scratch arrays go back to the system after every block, which doubles its time.
     bytes(2**24)
-    if owns_process := argv is None:
-        gc.disable()  # imports leave no garbage, and searching them for it, now and at exit, is a tenth of a short run
-    command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")
-    if owns_process:
-        gc.freeze()
-        gc.enable()
-    parser = Parser(
-        f"aaitk {name}",
-        description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    command.add_arguments(parser)
     token = in_command.set(True)
     try:
-        return command.run(parser.parse_args(arguments)) or 0
+        return _run(name, _imported(name, owns_process=argv is None), arguments)
     except BrokenPipeError:  # a reader such as `head` has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
         return 0

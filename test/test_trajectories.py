@@ -98,3 +98,38 @@ def test_measured_trajectories_keep_their_own_clock_and_replace_no_others(tmp_pa
     np.testing.assert_allclose(np.load(tmp_path / "copy.npz")["times"], [0, 0.004, 0.008])
     with pytest.raises(AaitkError, match="overwrite"):
         replace(measured, values=measured.values + 1).save(tmp_path / "copy.npz")
+
+
+FORMATS = [".csv", ".npz", ".mat", ".ark", ".ssff", ".Sound"]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize(("rate", "start", "frames"), [(100, 0.0125, 3), (100.08, 10.0, 3), (250, 0.0, 1)])
+def test_every_format_comes_back_as_saved(tmp_path, suffix, rate, start, frames):
+    origin = aaitk.Origin("predicted", "mini", "ab12", borrowed=("TT_x",), factors={"TT_x": (1.5, 2.0)})
+    values = np.where(VALUES == 3, np.nan, VALUES)[:frames]
+    saved = replace(RESULT, values=values, deviations=np.abs(values), rate=rate, start=start, origin=origin)
+    saved.save(tmp_path / f"my take{suffix}", error_bars=True)
+    loaded = Trajectories.load(str(tmp_path / f"my take{suffix}"))
+    for name in ("values", "deviations", "channels", "rate", "start", "origin", "mouth"):
+        np.testing.assert_equal(getattr(loaded, name), getattr(saved, name), err_msg=name)
+
+
+def test_an_edited_prediction_stays_one_only_with_its_record(tmp_path):
+    replace(RESULT, origin=aaitk.Origin("predicted", "mini")).save(path := tmp_path / "take.csv")
+    header, _, *rows = path.read_text().splitlines()
+    path.write_text("\n".join([header, *rows]))
+    loaded = Trajectories.load(path)
+    assert (str(loaded.origin), loaded.start, len(loaded.values)) == ("predicted by mini", 0.0225, 2)
+    (tmp_path / "take.csv.origin.json").write_text('{"kind": "guessed"}')
+    with pytest.raises(AaitkError, match="take.csv.origin.json is damaged"):
+        Trajectories.load(path)
+    (tmp_path / "take.csv.origin.json").unlink()
+    assert Trajectories.load(path).origin.kind == "unknown"
+
+
+def test_values_at_other_times_are_interpolated_but_not_across_gaps_or_past_the_ends():
+    track = Trajectories(np.array([[0, 0], [2, np.nan], [6, 1]], np.float32), ("a", "b"), 10, start=1.0)
+    expected = [[np.nan] * 2, [0, 0], [1, np.nan], [5, np.nan], [6, 1], [np.nan] * 2]
+    np.testing.assert_allclose(track.at([0.8, 1, 1.05, 1.175, 1.25, 1.4]), expected)
+    assert track.at(np.ones((4, 5)), ["b"]).shape == (4, 5, 1)

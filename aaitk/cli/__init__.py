@@ -1,7 +1,17 @@
 """One module per subcommand, and the options that several share."""
 
 import argparse
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Plan(NamedTuple):
+    """What a command's `plan(args)` gives, so that it is refused before any work if it would replace too much."""
+
+    outputs: Iterable[Path | None]
+    sources: Sequence[Path | str] = ()  # what they are made from: a later run may have more of them, but no fewer
+    reads: Iterable[Path | str | None] = ()  # other inputs, such as a model, which may differ between runs
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +25,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    """For every command that writes a file. It goes to `aaitk.io.overwrite.guarded`."""
+    """For every command that writes a file."""
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that you edited, or that came from other input"
     )

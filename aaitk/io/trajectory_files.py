@@ -7,19 +7,25 @@ import csv
 import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 from aaitk.io.atomic import whole_file
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.streams import create_file
 from aaitk.io.sweep import check_size, coordinate_columns
+from aaitk.io.text import read_text
 
 TIME_COLUMN = "time_s"
 ROWS_PER_BLOCK = 4096
+CHANNELS = "channels.txt"  # lists the columns of a folder's archive and Sounds, for programs other than aaitk
+VARIABLES = ("values", "deviations", "times", "channels", "mouth")
+MAX_JITTER = 0.4  # samples
+MAX_SAMPLES_PER_ROW = 20
 SOUND_MAGIC = b"ooBinaryFile\x07Sound 2"
 SOUND_AXIS = struct.Struct(">ddidd")  # from, to, count, step, first
 
@@ -70,6 +76,36 @@ def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     return numbers[:, 0], numbers[:, 1:].astype(np.float32), tuple(table.header[column] for column in channels)
 
 
+def regular_grid(path: Path, times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """(rows, channels) values with a NaN row for each skipped frame, the first row's time, and the rate in Hz."""
+    if len(times) < 2:
+        raise AaitkError(f"{path} has a single row, which gives no rate; export it again")
+    times = times.astype(np.float64)
+    if not (np.abs(times) < 1e12).all():
+        raise AaitkError(f"{path}: a time is missing or absurd; give every row its time in seconds")
+    steps = np.diff(times)
+    if steps.min() < 1e-9:
+        raise AaitkError(
+            f"{path}: time does not advance after {times[steps.argmin()]:g}; "
+            "sort the rows, remove repeated ones, and write times with enough decimals"
+        )
+    typical = np.quantile(steps, 0.5, method="lower")
+    period = steps[steps < 1.6 * typical].mean()  # the mean undoes the rounding of the times
+    places = np.concatenate([[0], np.maximum(1, np.rint(steps / period)).cumsum()])
+    if places[-1] > MAX_SAMPLES_PER_ROW * len(times):
+        raise AaitkError(f"{path}: time leaps ahead after {times[steps.argmax()]:g}; keep one sweep in each file")
+    period = (times[-1] - times[0]) / places[-1]
+    if np.abs(times - times[0] - places * period).max() > MAX_JITTER * period:
+        raise AaitkError(
+            f"{path}: the times are not evenly spaced; resample it, or drop the time column and give {option('rate')}"
+        )
+    grid = np.full((int(places[-1]) + 1, values.shape[1]), np.nan, values.dtype)
+    grid[places.astype(int)] = values
+    rate = float(1 / period)
+    whole = round(rate)
+    return grid, float(times[0]), float(whole) if abs(whole - rate) * len(grid) < 0.01 * rate else rate
+
+
 def as_key(name: str) -> str:
     """The name as a key of a Kaldi table, which holds UTF-8 and no spaces."""
     return "_".join(name.encode(errors="replace").decode().split()) or "_"
@@ -87,6 +123,29 @@ def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
     cells = {name: np.array([value], object) for name, value in variables.items() if isinstance(value, tuple)}
     with create_file(path) as file:
         savemat(file, {**variables, **cells}, oned_as="column")
+
+
+def read_variables(path: Path) -> Mapping[str, Any]:
+    """What `write_npz` or `write_mat` wrote. Nothing, if the file is another program's or is damaged."""
+    with suppress(Exception):  # numpy and scipy raise many kinds
+        if path.suffix.lower() == ".npz":
+            with np.load(path) as file:
+                variables = dict(file)
+        else:
+            from scipy.io import loadmat
+
+            variables = loadmat(path, variable_names=VARIABLES, squeeze_me=True)
+        times, channels = np.ravel(variables["times"]), tuple(map(str, np.ravel(variables["channels"])))
+        arrays = [np.reshape(variables[key], (len(times), len(channels))) for key in VARIABLES[:2] if key in variables]
+        mouth = "".join(map(str, np.ravel(variables.get("mouth", ""))))
+        return {"times": times, "channels": channels, "values": np.hstack(arrays).astype(np.float32), "mouth": mouth}
+    return {}
+
+
+def listed_channels(path: Path) -> tuple[str, ...]:
+    """The names in a list beside an archive or a Sound: its own, its folder's, or that of stage 7."""
+    listings = (path.with_suffix(f".{CHANNELS}"), path.with_name(CHANNELS), path.with_name("channels"))
+    return next((tuple(read_text(each).split()) for each in listings if each.is_file()), ())
 
 
 def write_ark(path: Path, values: np.ndarray) -> None:
