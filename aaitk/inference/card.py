@@ -26,6 +26,7 @@ class Source(Settings):
     targets: Literal["ema", "rules", "teacher"] = "ema"  # a teacher's own sources follow
     speakers: tuple[str, ...] = ()  # whose EMA it is
     texts: tuple[str, ...] = ()  # what they read, as from `text_marks`
+    sounds: tuple[str, ...] = ()  # marks of some of their recordings, by which a copy under another name is known
 
     def with_ema_of(self, data: "DataDir", speakers: Collection[str]) -> "Source":
         """Naming what a later recipe must not score as unseen."""
@@ -75,6 +76,8 @@ class ModelCard(Settings):
     narrow_band: bool = False  # whether the speech that it was validated on was
     scores: dict[str, Score] = {}  # by the set's name
     plug_ins: dict[str, tuple[float, ...]] = {}  # what the user's own cores and front end gave for a fixed input
+    seed: int | None = None  # of a recipe's training
+    training: str = ""  # a key that models share if they differ only in their seed
 
     @property
     def synthetic(self) -> bool:
