@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from aaitk.errors import AaitkError, about, counted
@@ -16,7 +16,18 @@ from aaitk.io.text import composed, read_text
 TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')
 # Of WebMAUS's tiers, MAU holds phones; ORT-MAU, KAN-MAU and KAS-MAU hold words.
 PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|(?<!ort-|kan-|kas-)mau)", re.IGNORECASE)
+DOUBT_TIER = "doubts"  # where `aaitk align` found that the transcript does not fit, for all talkers
 SAVE_AGAIN = "in Praat, choose UTF-8 in the text writing settings (or preferences), then 'Save as text file'"
+
+
+def tier_name(talker: str, kind: str) -> str:
+    """As the Montreal Forced Aligner has it: `Anna - phones`, or with no talker just `phones`."""
+    return f"{talker} - {kind}" if talker else kind
+
+
+def phone_tiers(names: Iterable[str]) -> dict[str, str]:
+    """The names of the phone tiers, each with its talker or "". A TextGrid that has one is never a transcript."""
+    return {name: name.rpartition(" - ")[0] for name in names if PHONE_TIER.fullmatch(name)}
 
 
 def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) -> list[Interval]:
