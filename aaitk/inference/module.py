@@ -20,15 +20,18 @@ from aaitk.inference.runners import can_batch
 from aaitk.inference.windows import Windows, windows_of
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import without_autocast
+from aaitk.nn.network import Streams
+
+Lengths = Tensor | Sequence[int] | None
+Batch = tuple[Streams, Layout | None]
 
 
 class InversionModule(nn.Module):
     """The torch.nn.Module that `Model.to_module` gives.
 
     Its weights are frozen; `requires_grad_()` frees them. It never uses dropout, even inside a model that is training.
-    Save it by its `state_dict()`, since torch cannot pickle all of its layers. `to("cuda")` moves its network and its
-    output to a GPU. The level and the MFCCs are always computed on the CPU.
+    It can be pickled, saved and compiled. `to("cuda")`, autocast and `torch.compile` act on its network. The level and
+    the MFCCs are always computed on the CPU, in float32.
 
     Attributes:
         channels, units: a name and a unit for each place on the last axis of its output.
@@ -54,7 +57,7 @@ class InversionModule(nn.Module):
                 layer.train()  # or cuDNN refuses the backward pass
         return self
 
-    def forward(self, waveforms: Tensor, lengths: Tensor | Sequence[int] | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, waveforms: Tensor, lengths: Lengths = None) -> tuple[Tensor, Tensor]:
         """Call it as `module(waveforms, lengths)`. Each row is within 0.01 mm of what `invert` gives without `int8`.
 
         The rest of the batch changes nothing. Gradients reach the waveform, but do not pass through the choice of
@@ -67,14 +70,23 @@ class InversionModule(nn.Module):
         Returns:
             Two tensors: (batch, frames, channels) millimetres, 0 past each row's end, and (batch,) numbers of frames.
         """
-        device, join = self.mean.device, Windows.of(self._system).join
-        with torch.autocast("cpu", enabled=False), without_autocast(self.mean):
+        # A batch's layout is made in numpy, and would be compiled anew for every set of lengths.
+        return self._inverted(waveforms, lengths, can_batch(self._system) and not torch.compiler.is_compiling())
+
+    @torch.compiler.disable(recursive=False)
+    def _inverted(self, waveforms: Tensor, lengths: Lengths, together: bool) -> tuple[Tensor, Tensor]:
+        spans, batches = self._batches(waveforms, lengths, together)
+        outputs = map(self.network, *zip(*batches, strict=True))
+        return self._joined(spans, list(outputs))
+
+    @torch.compiler.disable
+    def _batches(self, waveforms: Tensor, lengths: Lengths, together: bool) -> tuple[list[list[slice]], list[Batch]]:
+        """Each row's windows, and the network's arguments for all of those."""
+        with torch.autocast("cpu", enabled=False):
             heard = [self._heard(number, row) for number, row in enumerate(_unpadded(waveforms, lengths))]
-            outputs = iter(self._run([inputs[span] for inputs, spans in heard for span in spans]))
-        joined = (join(spans, [{"z": next(outputs)} for _ in spans], torch) for _, spans in heard)
-        results = [each["z"] * self.scale + self.mean for each in joined]
-        frames = torch.tensor([len(each) for each in results], device=device)
-        return nn.utils.rnn.pad_sequence(results, batch_first=True), frames
+        windows = [inputs[span] for inputs, spans in heard for span in spans]
+        batches = [windows] if together else [[each] for each in windows]
+        return [spans for _, spans in heard], list(map(self._packed, batches))
 
     def _heard(self, number: int, waveform: Tensor) -> tuple[Tensor, list[slice]]:
         """The network's (frames, dim) input, and its windows."""
@@ -89,17 +101,22 @@ class InversionModule(nn.Module):
             return rows_of(gradients.levelled_with_speech(waveform)[0]), spans
         return gradients.features(self._front_end, waveform, self._talker), spans
 
-    def _run(self, windows: Sequence[Tensor]) -> Sequence[Tensor]:
-        """Each window's (frames, channels) z-scores."""
-        if len(windows) > 1 and not can_batch(self._system):
-            return [self._run([each])[0] for each in windows]
-        lengths, device = [len(each) for each in windows], self.mean.device
-        speakers = torch.full([len(windows)], self._number, device=device)
-        streams = {"features": torch.cat(list(windows)).to(self.mean), "speakers": speakers}
-        return self.network(streams, Layout(lengths, device))["trajectories"].split(lengths)
+    def _packed(self, windows: list[Tensor]) -> Batch:
+        speakers = torch.full([len(windows)], self._number, device=self.mean.device)
+        layout = Layout([len(each) for each in windows], self.mean.device) if len(windows) > 1 else None
+        return {"features": torch.cat(windows).to(self.mean), "speakers": speakers}, layout
+
+    @torch.compiler.disable
+    def _joined(self, rows: list[list[slice]], outputs: list[Streams]) -> tuple[Tensor, Tensor]:
+        z_scores = torch.cat([each["trajectories"] for each in outputs])
+        windows = iter(z_scores.split([span.stop - span.start for spans in rows for span in spans]))
+        joined = (Windows.of(self._system).join(spans, [{"z": next(windows)} for _ in spans], torch) for spans in rows)
+        results = [each["z"] * self.scale + self.mean for each in joined]
+        frames = torch.tensor([len(each) for each in results], device=self.mean.device)
+        return nn.utils.rnn.pad_sequence(results, batch_first=True), frames
 
 
-def _unpadded(waveforms: Tensor, lengths: Tensor | Sequence[int] | None) -> list[Tensor]:
+def _unpadded(waveforms: Tensor, lengths: Lengths) -> list[Tensor]:
     if not (torch.is_tensor(waveforms) and waveforms.dim() == 2 and len(waveforms) and waveforms.is_floating_point()):
         raise AaitkError("`waveforms` is a tensor of (batch, samples) floats; for one recording, give waveform[None]")
     rows, width = waveforms.shape

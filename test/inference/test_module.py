@@ -55,10 +55,40 @@ def test_it_stays_frozen_and_deterministic_in_a_parent_that_trains():
     before = module(*batch_of(ONE))[0]
     parent = torch.nn.ModuleList([module]).train()
     assert not any(parameter.requires_grad for parameter in parent.parameters())
-    with torch.autocast("cpu"):
-        assert torch.equal(module(*batch_of(ONE))[0], before)
+    assert torch.equal(module(*batch_of(ONE))[0], before)
     module.requires_grad_()(*batch_of(ONE))[0].sum().backward()
     assert module.network.first.input.weight.grad.any()
+
+
+def test_autocast_takes_effect_and_changes_little():
+    module = tiny_model("ensemble").to_module()
+    with torch.autocast("cpu"):
+        mixed = module(*batch_of(ONE, TWO))[0]
+    assert 1e-3 < (mixed - module(*batch_of(ONE, TWO))[0]).abs().mean() < 0.05
+
+
+@pytest.mark.parametrize("name", ["ensemble", "causal", "encoder", "wavlm"])
+def test_it_is_saved_whole(name, tmp_path):
+    module = tiny_model(name).to_module(speaker="small")
+    torch.save(module, tmp_path / "module.pt")
+    copy = torch.load(tmp_path / "module.pt", weights_only=False)
+    assert torch.equal(copy(*batch_of(ONE))[0], module(*batch_of(ONE))[0])
+
+
+def test_it_runs_in_a_spawned_worker():
+    module, takes = tiny_model().to_module(), [torch.tensor(ONE)[None]]
+    loader = torch.utils.data.DataLoader(takes, None, collate_fn=module, num_workers=1, multiprocessing_context="spawn")
+    ((values, _),) = loader
+    torch.testing.assert_close(values, module(*takes)[0])
+
+
+def test_it_is_compiled_once_for_all_lengths():
+    module, graphs = tiny_model("blstm").to_module(), []
+    compiled = torch.compile(module, backend=lambda graph, _: graphs.append(graph) or graph, dynamic=True)
+    compiled(*batch_of(THREE))
+    count = len(graphs)
+    torch.testing.assert_close(compiled(*batch_of(ONE, TWO)), module(*batch_of(ONE, TWO)), atol=1e-3, rtol=0)
+    assert len(graphs) == count > 0
 
 
 def test_a_channel_that_was_never_measured_spoils_no_gradient():

@@ -47,26 +47,26 @@ def with_torch(model: Model, rate: int) -> Push:
     import torch
     from torch.nn import functional
 
-    from aaitk.nn.cores.tcn import ResidualBlock
+    from aaitk.nn.cores.tcn import Kernel, ResidualBlock
 
     network, resampler = model.network.first, LiveResampler(rate) if rate != SAMPLE_RATE else None
     features = model.front_end.running(model.front_end.enrol([]))
     splice = RunningSplice(network.settings.splice, model.front_end.dim)
     read_out = cast(torch.nn.Linear, network.read_out)
 
-    def with_memory(conv: torch.nn.Conv1d) -> Callable[[torch.Tensor], torch.Tensor]:
-        weight, past = conv.weight.detach(), torch.zeros(1, conv.in_channels, 2 * conv.dilation[0])
+    def with_memory(conv: Kernel, dilation: int) -> Callable[[torch.Tensor], torch.Tensor]:
+        weight, past = conv.weight.detach(), torch.zeros(1, len(conv.bias), 2 * dilation)
 
         def step(x: torch.Tensor) -> torch.Tensor:
             nonlocal past
             rows = torch.cat([past, x], dim=2)
             past = rows[..., x.shape[2] :]
-            return functional.conv1d(rows, weight, conv.bias, dilation=conv.dilation)
+            return functional.conv1d(rows, weight, conv.bias, dilation=dilation)
 
         return step
 
     residuals = (module for module in network.modules() if isinstance(module, ResidualBlock))
-    blocks = [[with_memory(cast(torch.nn.Conv1d, conv)) for conv in block.convs] for block in residuals]
+    blocks = [[with_memory(cast(Kernel, conv), block.dilation) for conv in block.convs] for block in residuals]
 
     @torch.inference_mode()
     def push(chunk: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ class Blstm(nn.Module):
         self.lstm = nn.LSTM(in_dim, cells, layers, bidirectional=True)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if torch.compiler.is_dynamo_compiling():  # which would unroll every frame
+            return torch.compiler.disable(self.forward)(x, layout)
         if x.is_cuda:
             return as_packed_sequence(self.lstm, x, layout)
         directions = self.lstm.all_weights

@@ -29,6 +29,8 @@ class ProjectedLstm(nn.Module):
         self.lstm = nn.LSTM(in_dim, cells, layers, proj_size=projection)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if torch.compiler.is_dynamo_compiling():  # which would unroll every frame
+            return torch.compiler.disable(self.forward)(x, layout)
         if x.is_cuda:
             return as_packed_sequence(self.lstm, x, layout)
         for input_weight, hidden_weight, input_bias, hidden_bias, projection in self.lstm.all_weights:

@@ -4,7 +4,6 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrizations import weight_norm
 
 from aaitk.config.design import NetworkDesign
 from aaitk.nn.cores.dense import DenseStack
@@ -19,20 +18,41 @@ def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module,
     return Chain([*widen, stack]), settings.width
 
 
+class Kernel(nn.Module):
+    """An nn.Conv1d's weights under weight norm, by the names that torch gives them. torch's own cannot be pickled."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        start = nn.Conv1d(width, width, TAPS)
+        self.bias, self.parametrizations = cast(Tensor, start.bias), nn.Module()
+        lengths = torch.norm_except_dim(start.weight.detach(), 2, 0)
+        self.parametrizations.weight = nn.ParameterDict({"original0": lengths, "original1": start.weight})
+        self.folded: Tensor | None
+        self.register_buffer("folded", None)
+
+    @property
+    def weight(self) -> Tensor:
+        """(out, in, taps)."""
+        if self.folded is not None:
+            return self.folded
+        lengths, directions = cast(nn.ParameterDict, self.parametrizations.weight).values()
+        return torch._weight_norm(directions, lengths)
+
+
 class ResidualBlock(nn.Module):
     """Convolutions of one dilation, each with weight norm, ReLU and dropout; then ReLU of their sum with the input."""
 
     def __init__(self, width: int, dilation: int, convs: int, dropout: float, causal: bool) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(weight_norm(nn.Conv1d(width, width, TAPS, dilation=dilation)) for _ in range(convs))
+        self.convs = nn.ModuleList(Kernel(width) for _ in range(convs))
         self.dilation, self.dropout, self.causal = dilation, dropout, causal
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
-        y, convs = x, cast(list[nn.Conv1d], self.convs)
+        y, convs = x, cast(list[Kernel], self.convs)
         if self.training and layout is not None and takes_cpu_kernels(x):
             tiling = Tiling(layout, self.dilation, self.causal)
             for conv in convs:
-                y = conv_relu_dropout(y, conv.weight, cast(Tensor, conv.bias), tiling, self.dropout)
+                y = conv_relu_dropout(y, conv.weight, conv.bias, tiling, self.dropout)
         else:
             taps = self._taps(x, layout)
             for conv in convs:  # as one matrix product, which 8-bit integers can do too
@@ -53,10 +73,8 @@ class ResidualBlock(nn.Module):
 
     def fold_weight_norm(self) -> None:
         """Applies it once and for all, and stores each kernel in the order that `forward` reads."""
-        for conv in cast(list[nn.Conv1d], self.convs):
-            if nn.utils.parametrize.is_parametrized(conv):
-                nn.utils.parametrize.remove_parametrizations(conv, "weight")
-                conv.weight = nn.Parameter(conv.weight.mT.contiguous().mT)
+        for conv in cast(list[Kernel], self.convs):
+            conv.folded, conv.parametrizations = conv.weight.detach().mT.contiguous().mT, nn.Module()
 
 
 class TcnStack(nn.Module):
