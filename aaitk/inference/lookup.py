@@ -46,6 +46,16 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     raise AaitkError(f"there is no model file {name}; {_suggestion(name)}")
 
 
+def name_of(path: Path) -> str:
+    """What results call the model in this file. They may be shared, so it is never a whole path."""
+    path = path.absolute()
+    if path.parent.resolve() == READY_FOLDER:
+        return path.stem
+    if downloaded := re.search(r"/models--([^/]+?)--([^/]+)/snapshots/", path.as_posix()):
+        return f"hf://{downloaded[1]}/{downloaded[2]}"
+    return f"{path.parent.name}/{path.name}" if path.name == HUB_FILE else path.name
+
+
 def _suggestion(name: str) -> str:
     if page := re.fullmatch(r"(?:https?:/+)?(?:huggingface|hf)\.co/([^/]+/[^/]+).*", name):
         return f"did you mean hf://{page[1]}?"

@@ -11,7 +11,7 @@ import numpy as np
 
 from aaitk.audio.reading import as_numbers
 from aaitk.audio.speech import Audio, PathOrSamples, each_recording
-from aaitk.dsp.clock import FRAME_RATE, frame_times
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError, SomeFailed, naming
@@ -22,13 +22,16 @@ from aaitk.inference.causal_network import graph_of, why_not_causal
 from aaitk.inference.engine import Work, run_in_batches, run_one
 from aaitk.inference.exported import Exported
 from aaitk.inference.graphs import Graph
+from aaitk.inference.lookup import name_of
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.model_file import read_model
 from aaitk.inference.plug_ins import require_unchanged
 from aaitk.inference.runners import Arrays, CausalRunner, GraphRunner, Runner, TorchRunner
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
+from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
+from aaitk.io.origin import Origin, audio_hash
 from aaitk.io.overwrite import Source, channel_sources, samples_source
 from aaitk.io.text import composed
 from aaitk.lazy import LazySequence
@@ -42,6 +45,7 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
     from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"
+BUILD_DIGITS = 12
 NAMED_SPEAKERS = 8  # in a message, at most
 Item = TypeVar("Item")
 
@@ -77,11 +81,13 @@ class Model:
     exported: Exported | None = None  # in place of the weights
     device: str = "cpu"
     int8: bool = False
+    origin: Origin = Origin("predicted")  # with the name and the hash of its file
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu", to_run: bool = True, int8: bool | None = None) -> "Model":
         """A model that is only to be described or copied does without its plug-ins."""
-        return cls(*read_model(path, device, to_run, int8))
+        model = cls(*read_model(path, device, to_run, int8))
+        return replace(model, origin=Origin("predicted", name_of(path), file_sha256(path)[:BUILD_DIGITS]))
 
     def __repr__(self) -> str:
         return f"<aaitk model of {len(self.channels)} channels, trained on {self.card.describe_sources()}>"
@@ -307,11 +313,28 @@ class Model:
             if deviations is not None:
                 deviations[:, np.isin(self.channels, self.card.system.borrowed)] = np.nan  # nothing to calibrate on
             values, start = in_mm.to_mm(z), frame_times(1).item()
-            return Trajectories(
-                values, self.channels, FRAME_RATE, start=start, mouth=name, deviations=deviations, sources=sources
-            )
+            facts: Any = {
+                "origin": self._origin_of(request),
+                "mouth": name,
+                "deviations": deviations,
+                "sources": sources,
+            }
+            return Trajectories(values, self.channels, FRAME_RATE, start=start, **facts)
 
         return Work(spans, inputs, finish, lambda: audio.flaw)
+
+    def _origin_of(self, request: Request) -> Origin:
+        speaker = self.speaker_named(request.speaker) if isinstance(request.speaker, str) else ""
+        file = next((each for each in request.sources[:1] if isinstance(each, Path) and each.is_file()), None)
+        return replace(
+            self.origin,
+            speaker=speaker,
+            audio=file.name if file else "",
+            audio_hash=audio_hash(file) if file else "",
+            audio_seconds=((request.audio.frames - 1) * FRAME_SHIFT + FRAME_LENGTH) / SAMPLE_RATE,
+            borrowed=tuple(self.card.system.borrowed),
+            factors=self.card.movement_factors.get("seen" if speaker else "unseen", {}),
+        )
 
     def _windows(self, request: Request) -> tuple[list[slice], Iterator[Arrays]]:
         speakers = np.array([self.speaker_number(request.speaker)])
@@ -328,7 +351,8 @@ class Model:
     def mouth_for(self, speaker: str | Talker | None, mouth: str | None) -> str:
         """Whose millimetres a result is in. An unknown speaker's name is refused."""
         self.voice(speaker)
-        return mouth or (speaker if isinstance(speaker, str) else AVERAGE)
+        name = mouth or (speaker if isinstance(speaker, str) else AVERAGE)
+        return TYPICAL if name == AVERAGE and self.speakers == (TYPICAL,) else name
 
     def voice(self, speaker: str | Talker | None) -> Talker | None:
         if not isinstance(speaker, str | Talker | None):

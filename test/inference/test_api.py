@@ -1,5 +1,6 @@
 """What a user with one model file and their own recordings can count on."""
 
+import hashlib
 import pickle
 import subprocess
 import sys
@@ -182,3 +183,15 @@ def test_a_model_that_has_run_can_be_sent_to_a_worker_process(tmp_path):
     model = aaitk.load(save_tiny_model(tmp_path, "tcn"))
     expected = model.invert(TAKE)
     assert distance(pickle.loads(pickle.dumps(model)).invert(TAKE), expected) == 0
+
+
+def test_a_result_says_which_model_predicted_it_and_from_what(tmp_path):
+    (folder := tmp_path / "fast").mkdir()
+    tiny_model().save(folder / "model.safetensors")
+    take = recordings("small")[0]
+    origin = aaitk.load(folder / "model.safetensors").invert(take, speaker="small").origin
+    assert (str(origin), origin.speaker, origin.audio) == ("predicted by fast/model.safetensors", "small", take.name)
+    assert origin.build == hashlib.sha256((folder / "model.safetensors").read_bytes()).hexdigest()[:12]
+    assert origin.audio_seconds == pytest.approx(soundfile.info(take).duration, abs=0.01)
+    result = aaitk.load("mini").invert(*soundfile.read(take))
+    assert (result.origin.model, result.mouth, result.origin.audio_hash) == ("mini", "typical", "")
