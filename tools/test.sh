@@ -9,7 +9,7 @@ if [[ $(command -v aaitk) -ef tools/venv/bin/aaitk ]] && ! cmp -s tools/constrai
 fi
 for tool in ruff mypy lint-imports pytest; do
     if ! command -v "$tool" >/dev/null; then
-        echo "$tool is missing from the environment that has aaitk; run: pip install -e '.[encoders,dev]'" >&2
+        echo "$tool is missing from the environment that has aaitk; run: pip install -e '.[dev]'" >&2
         exit 1
     fi
 done

@@ -17,6 +17,7 @@ from aaitk.inference.lookup import HUB_FILE, find_model
 from aaitk.inference.model import Model
 from aaitk.io import hub
 from aaitk.io.atomic import write_text
+from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import guarded
 from aaitk.report.hub_card import hub_card
 
@@ -46,6 +47,12 @@ def run(args: argparse.Namespace) -> None:
     model = Model.load(path, to_run=False)
     if model.exported:
         raise AaitkError(f"{args.model} is an export; publish the model.safetensors that it came from")
+    if model.needs_torch:
+        require_extra("train", "making a form that runs without torch")
+        try:
+            model = model.freed_of_torch()
+        except AaitkError as error:
+            logger.warning("Its users will need aaitk[train]: %s", error)
     card = hub_card(model, path, repository, args.license and args.license.lower())
 
     def write(folder: Path) -> list[Path]:

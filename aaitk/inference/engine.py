@@ -151,7 +151,7 @@ def _outputs(held: Sequence[_Window], runner: Runner) -> list[Arrays]:
 
 def _kept(outputs: Arrays) -> Arrays:
     """No classes are kept, and of a mixture only each frame's likeliest component."""
-    kept = {name: values for name, values in outputs.items() if name not in ("classes", "log_weights")}
+    kept = {name: values for name, values in outputs.items() if name not in ("classes", "log_weights", "encoded")}
     if "means" in outputs:
         likeliest = np.arange(len(outputs["means"])), outputs["log_weights"].argmax(axis=1)
         kept |= {name: outputs[name][likeliest] for name in ("means", "variances")}

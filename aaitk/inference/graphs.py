@@ -11,12 +11,11 @@ import numpy as np
 
 from aaitk.io.cache import cached
 from aaitk.io.derived import fingerprint
-from aaitk.io.onnx_graph import matches_checksum, onnx_runtime, with_checksum
+from aaitk.io.onnx_graph import matches_checksum, open_session, with_checksum
 from aaitk.io.source_code import code_key
 from aaitk.lazy import usable_cores
 
 MOST_THREADS = 8  # one thread that decodes can keep no more busy
-SPIN_MICROSECONDS = 200  # enough to bridge the gap between two products, and too little to hold up another program
 
 
 def thread_limit() -> int:
@@ -38,18 +37,8 @@ class Graph:
         key = threads, os.getpid() if threads > 1 else 0  # a forked process has none of its parent's threads
         if key not in self._sessions:
             with self._opening:
-                self._sessions[key] = self._sessions.get(key) or self._opened(threads)
+                self._sessions[key] = self._sessions.get(key) or open_session(self._content, threads)
         return self._sessions[key]
-
-    def _opened(self, threads: int) -> Any:
-        runtime = onnx_runtime()
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.spin_duration_us", str(SPIN_MICROSECONDS))
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # and none at all between runs
-        options.enable_mem_pattern = False  # its plans are for one length, and lengths do not recur
-        options.log_severity_level = 4  # failures reach the user as one line
-        return runtime.InferenceSession(self._content, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, inputs: Mapping[str, np.ndarray], threads: int = 1) -> dict[str, np.ndarray]:
         """Inputs that it has no use for are passed over."""

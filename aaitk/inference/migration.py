@@ -58,4 +58,4 @@ def _output_1(loss: Json) -> Json:
     }
 
 
-MIGRATIONS = (_from_format_1,)  # each to the next format
+MIGRATIONS = (_from_format_1, dict)  # each to the next format; 3 only added parts that may be left out

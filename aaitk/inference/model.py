@@ -81,6 +81,7 @@ class Model:
     exported: Exported | None = None  # in place of the weights
     device: str = "cpu"
     int8: bool = False
+    outline: bytes = b""  # see `networks.outline_of`
     origin: Origin = Origin("predicted")  # with the name and the hash of its file
 
     @classmethod
@@ -110,6 +111,8 @@ class Model:
 
     def save(self, path: Path) -> None:
         description, arrays = self.state()
+        if self.outline:
+            arrays["outline"] = np.frombuffer(self.outline, np.uint8)
         save_bundle(path, "model", description, nest("network", self.weights) | arrays, MIGRATIONS)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -127,7 +130,19 @@ class Model:
         return description, arrays
 
     def with_card(self, **changes: object) -> "Model":
-        return replace(self, card=self.card.model_copy(update=changes))
+        model = replace(self, card=self.card.model_copy(update=changes))
+        is_same_network = changes.keys().isdisjoint(("system", "channels", "speakers", "input_dim", "encoder"))
+        return model if is_same_network else replace(model, outline=b"", origin=Origin("predicted"))
+
+    @property
+    def needs_torch(self) -> bool:
+        """To run on the CPU."""
+        return bool(not (self.exported or self.outline) and why_not_causal(self.card.system))
+
+    def freed_of_torch(self) -> "Model":
+        if self.needs_torch and (obstacle := networks.why_no_graph(self.card)):
+            raise AaitkError(f"this model cannot run without torch, since {obstacle}")
+        return replace(self, outline=networks.outline_of(self.card, self.weights)) if self.needs_torch else self
 
     def talker(self, speaker: str) -> Talker:
         return self.front_end.speakers[self.speaker_named(speaker)]
@@ -244,9 +259,9 @@ class Model:
         if self.card.system.needs_transcripts or self.card.system.output.kind != "trajectories":
             raise AaitkError("a module needs a model that runs on audio alone and whose loss is not mdn; try general")
         in_mm, talker = self.mouth(self.mouth_for(speaker, mouth)), self.voice(speaker)
+        network, number = self.trained_network(), self.speaker_number(speaker)
         from aaitk.inference.module import InversionModule
 
-        network, number = self.trained_network(), self.speaker_number(speaker)
         return InversionModule(self.card, self.front_end, network, talker, number, in_mm).to(self.device)
 
     def enrol(
@@ -287,6 +302,24 @@ class Model:
     def run_network(self, request: Request) -> Arrays:
         """The network's outputs, (frames, dim), but for its classes. Of a mixture, the likeliest component is kept."""
         return self._run_one(Work(*self._windows(request), finish=lambda outputs: outputs))
+
+    def encoder_mean(self, audio: Audio) -> np.ndarray | None:
+        """(frames, width): the mean of the encoder's chosen layers. None without an encoder, and for an export."""
+        system, stride = self.card.system, self.card.system.network.stride
+        if not system.encoder or self.exported:
+            return None
+        runner, layers, (spans, windows) = self.runner, len(system.encoder.layers), self._windows(Request(audio))
+
+        def mean(inputs: Arrays) -> Arrays:
+            frames = len(inputs["features"])
+            if isinstance(runner, TorchRunner) and runner.network.encoder:
+                values = runner.network.encoder.encode(inputs["features"])
+            else:  # a graph encodes only the frames that its network hears
+                heard_at, values = np.arange(frames) / stride, runner([inputs], alone=True)[0]["encoded"]
+                values = (values[heard_at.astype(int)] + values.take(np.ceil(heard_at).astype(int), 0, mode="clip")) / 2
+            return {"mean": values.reshape(frames, layers, -1).mean(axis=1)}
+
+        return Windows.of(system).join(spans, map(mean, windows))["mean"]
 
     def _run_one(self, work: Work[Item]) -> Item:
         return run_one(work, self.runner, Windows.of(self.card.system))
@@ -378,9 +411,9 @@ class Model:
         if self.exported:
             require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
             return GraphRunner(self.exported.graph)
-        if self.int8:
-            return GraphRunner(networks.int8_graph(self.card, self.weights))
-        if self.device != "cpu" or why_not_causal(self.card.system):
+        if self.int8 or (self.outline and self.device == "cpu"):
+            return GraphRunner(networks.graph_to_run(self.card, self.weights, self.outline, self.int8))
+        if self.device != "cpu" or self.needs_torch:
             return TorchRunner(self.card.system, self.trained_network(), self.device)
         return CausalRunner(self.causal_graph, self.card.system.network.splice)
 

@@ -34,9 +34,10 @@ def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> tupl
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
         raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
+    outline = arrays["outline"].tobytes() if "outline" in arrays else b""
     if to_run:
         with about(path):
-            require_present(card.system, with_cores=not exported)
+            require_present(card.system, with_cores=not (exported or outline))
     int8 = _in_8_bits(int8, path, card, exported, device)
     aligner, gvp = None, None
     if description.keys() & {"aligner", "gvp"}:
@@ -50,7 +51,7 @@ def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> tupl
     settings = FeatureSettings(**card.system.features.model_dump())
     front_end = FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays))
     mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
-    return card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported, device, int8
+    return card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported, device, int8, outline
 
 
 def _in_8_bits(wanted: bool | None, path: Path, card: ModelCard, exported: Exported | None, device: str) -> bool:

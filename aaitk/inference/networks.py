@@ -1,6 +1,7 @@
-"""From a model's card and weights to a network that runs: in torch, or as a graph of 8-bit products."""
+"""From a model's card and weights to a network that runs: in torch, or as a graph."""
 
 import logging
+import zlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,11 @@ from aaitk.inference.card import ModelCard
 from aaitk.inference.graphs import Graph, kept_graph
 from aaitk.inference.plug_ins import require_unchanged
 from aaitk.io.bundle import nest
+from aaitk.io.extras import require_extra
 
 if TYPE_CHECKING:  # torch takes seconds to import
+    import onnx
+
     from aaitk.nn.inverter import Inverter
 
 logger = logging.getLogger(__name__)
@@ -31,13 +35,14 @@ def untrained(card: ModelCard) -> "Inverter":
 
 
 def trained(card: ModelCard, weights: Weights) -> "Inverter":
+    require_extra("train", "this use of the model")
     require_unchanged(card.system, card.plug_ins, with_cores=True)
     _, weights = with_encoder_inside(card, weights)
     from aaitk.nn.randomness import OwnRandomness
 
     with OwnRandomness():
         network = untrained(card)
-    network.load_weights(weights)
+    network.load_weights({name: weights[name] for name in network.state_dict()})
     return network.eval()
 
 
@@ -46,14 +51,11 @@ def with_encoder_inside(card: ModelCard, weights: Weights) -> tuple[ModelCard, W
     named = card.system.encoder
     if named is None or named.revision is None:
         return card, weights
+    from aaitk.nn.encoders.checkpoint import read_published
     from aaitk.nn.encoders.source import fetch
 
     fetch(named.name, named.revision, otherwise="use the model `mini`, which needs no download")
-    from aaitk.nn.encoders.encoder import Encoder  # after that, so that a failure does not wait for torch
-    from aaitk.nn.randomness import OwnRandomness
-
-    with OwnRandomness():
-        encoder = {name: tensor.numpy() for name, tensor in Encoder.pretrained(named).state_dict().items()}
+    _, encoder = read_published(named.name, named.depth, named.revision)
     inside = card.system.model_copy(update={"encoder": named.model_copy(update={"revision": None})})
     return card.model_copy(update={"system": inside}), weights | nest("encoder", encoder)
 
@@ -65,23 +67,41 @@ def why_no_graph(card: ModelCard) -> str | None:
     return f"it has over {LARGEST_GRAPH:,} parameters" if card.parameters > LARGEST_GRAPH else None
 
 
-def as_graph(card: ModelCard, weights: Weights, int8: bool, metadata: Mapping[str, str]) -> bytes:
+def _traced(card: ModelCard, weights: Weights) -> "onnx.ModelProto":
     network = trained(card, weights)
     from aaitk.nn.export import to_onnx
 
-    input_dim = FRAME_SHIFT if network.encoder else card.input_dim
-    return to_onnx(network, input_dim, card.system.windows.longest, metadata, int8)
+    return to_onnx(network, FRAME_SHIFT if network.encoder else card.input_dim, card.system.windows.longest)
 
 
-def int8_graph(card: ModelCard, weights: Weights) -> Graph:
-    """Only its first use needs torch, or the encoder's own files."""
+def as_graph(card: ModelCard, weights: Weights, int8: bool, metadata: Mapping[str, str]) -> bytes:
+    from aaitk.nn.export_weights import finished
+
+    graph = _traced(card, weights)
+    if card.encoder:
+        graph.graph.output.pop()  # `encoded`
+    return finished(graph, int8, metadata)
+
+
+def outline_of(card: ModelCard, weights: Weights) -> bytes:
+    """The network's graph without its weights, compressed. A model that carries it runs without torch."""
+    from aaitk.nn.export_weights import without_weights
+
+    card, weights = with_encoder_inside(card, weights)
+    return zlib.compress(without_weights(_traced(card, weights), weights))
+
+
+def graph_to_run(card: ModelCard, weights: Weights, outline: bytes, int8: bool) -> Graph:
+    """Only its first use needs the encoder's own files, or without an outline torch."""
 
     def make() -> bytes:
+        from aaitk.nn.export_weights import finished, with_weights
+
         whole = with_encoder_inside(card, weights)
         logger.info("Preparing this model for quick use; that is needed only once")
-        return as_graph(*whole, int8=True, metadata={})
+        return finished(with_weights(zlib.decompress(outline), whole[1]) if outline else _traced(*whole), int8, {})
 
     require_unchanged(card.system, card.plug_ins, with_cores=False)
-    modules = "aaitk.nn.export", *(find(CORE, core).module_name for core in card.system.cores)
-    libraries = "torch", "onnx", "onnxscript", "onnxruntime"
-    return kept_graph(make, card.model_dump(mode="json"), weights, modules, libraries)
+    cores = () if outline else (find(CORE, core).module_name for core in card.system.cores)
+    settings = card.model_dump(mode="json"), zlib.crc32(outline), int8
+    return kept_graph(make, settings, weights, ("aaitk.nn.export_weights", *cores), ("onnxruntime",))

@@ -10,6 +10,7 @@ from aaitk.errors import AaitkError, counted
 from aaitk.inference.causal_network import RunningNetwork, RunningSplice
 from aaitk.inference.graphs import Graph, thread_limit
 from aaitk.inference.plug_ins import SHIPPED_CORES
+from aaitk.io.extras import require_extra
 
 if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter
@@ -38,14 +39,16 @@ def checked_device(device: object) -> str:
         raise AaitkError(f"there is no device '{device}'; choose cpu, cuda (or cuda:N, counted from 0) or mps")
     if kind == "cpu":
         return kind
+    require_extra("train", f"the device {name}")
     import torch
 
-    found = torch.cuda.device_count() if kind == "cuda" else int(torch.backends.mps.is_available())
+    # device_count alone also counts a GPU whose driver is too old to start
+    found = getattr(torch, kind).is_available() and getattr(torch, kind).device_count()
     if int(number or 0) >= found:
-        remedy = ", or install a build of torch for CUDA" if kind == "cuda" and not torch.version.cuda else ""
+        remedy = f"update the driver for CUDA {torch.version.cuda}" if torch.version.cuda else "install torch for CUDA"
         raise AaitkError(
-            f"cannot run on {name}: torch {torch.__version__} finds {counted(found, f'{kind} device')}; "
-            f"choose the device {kind if found else 'cpu'}{remedy}"
+            f"cannot run on {name}: torch {torch.__version__} finds {counted(int(found), f'{kind} device')}; "
+            f"choose the device {kind if found else 'cpu'}" + f", or {remedy}" * (kind == "cuda" and not found)
         )
     return name
 
@@ -83,7 +86,9 @@ class TorchRunner:
             with torch.inference_mode():
                 streams = {name: values.to(self._device) for name, values in packed.items()}
                 outputs = self.network(streams, Layout(lengths, self._device) if self.batch_frames else None)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+                raise  # MPS has no class of its own for it
             raise AaitkError(f"{self._device} is out of memory; free some of it, or choose the device cpu") from error
         parts = (values.cpu().split(lengths) for values in outputs.values())
         return [dict(zip(outputs, map(torch.Tensor.numpy, own), strict=True)) for own in zip(*parts, strict=True)]

@@ -11,13 +11,14 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import numpy as np
-from kaldiio import matio
 
 from aaitk.errors import AaitkError
+from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import spare
 from aaitk.io.streams import (
     create_file,
@@ -40,6 +41,14 @@ _PLAIN = {b"FM ": ("<f4", 2), b"DM ": ("<f8", 2), b"FV ": ("<f4", 1), b"DV ": ("
 _COMPRESSED = {b"CM ": (1, 8), b"CM2": (2, 0), b"CM3": (1, 0)}  # bytes a value, header bytes a column
 _NOT_A_MATRIX = "not a Kaldi float matrix or vector (pickles, audio and alignments are not read); check the name"
 _CUT_SHORT = "the data ends in the middle of a matrix; write the archive again"
+
+
+@cache
+def _kaldiio() -> Any:
+    require_extra("kaldi", "a Kaldi archive")
+    from kaldiio import matio
+
+    return matio
 
 
 def read_matrices(rspecifier: str) -> Iterator[tuple[str, np.ndarray]]:
@@ -149,7 +158,7 @@ def _read_binary(stream: IO[bytes], where: str) -> np.ndarray:
         return np.zeros((0, 0), np.float32)
     value_bytes, column_bytes = _COMPRESSED[kind]
     entry = header + take(columns * (rows * value_bytes + column_bytes))
-    return np.ascontiguousarray(matio.read_matrix_or_vector(io.BytesIO(entry)), np.float32)
+    return np.ascontiguousarray(_kaldiio().read_matrix_or_vector(io.BytesIO(entry)), np.float32)
 
 
 def _read_text(stream: IO[bytes], where: str) -> np.ndarray:
@@ -178,7 +187,7 @@ def _encode(array: np.ndarray, as_text: bool) -> bytes:
         array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns but no rows
     if not as_text:
         entry = io.BytesIO()
-        matio.write_array(entry, array)
+        _kaldiio().write_array(entry, array)
         return entry.getvalue()
     rows = [" ".join(row) for row in np.atleast_2d(array).astype(str).tolist()]
     return (" [" + "".join(("\n  " if array.ndim == 2 else " ") + row for row in rows) + " ]\n").encode()
@@ -191,6 +200,7 @@ class MatrixWriter:
     """
 
     def __init__(self, wspecifier: str):
+        _kaldiio()  # before the work whose results it could not write
         self._target = parse_wspecifier(wspecifier)
         self._offset = 0
 

@@ -19,6 +19,8 @@ MAX_HEADER_BYTES = 1 << 16
 BYTE_ORDERS = {"IBM-PC": "<", "VAX": "<", "SPARC": ">"}
 TYPES = {"CHAR": "i1", "BYTE": "u1", "SHORT": "i2", "LONG": "i4", "FLOAT": "f4", "DOUBLE": "f8"}
 OUR_COMMENT = "Comment CHAR aaitk: mm; x forward; y up; z right"  # the format has no field for a unit or for axes
+# emuR refuses a segment that ends after the track, and a recording ends up to this long after its last frame.
+HELD_SECONDS, HELD_KEY = 0.0225, "Held_Records"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class SsffHeader:
     record: np.dtype  # a field for each column, of shape (values,)
     size: int  # bytes
     is_ours: bool
+    held: int  # copies of the last record, which are not data
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -55,11 +58,12 @@ def read_ssff_header(path: Path) -> SsffHeader:
         rate, start = float(header["Record_Freq"]), float(header.get("Start_Time", 0))
         columns = [words[1:4] for words in lines if words[:1] == ["Column"]]
         record = np.dtype([(name, order + TYPES[kind], (int(count),)) for name, kind, count in columns])
+        held = int(next((words[-1] for words in lines if words[:1] == [HELD_KEY]), 0))
     except (KeyError, ValueError) as error:
         raise damaged from error
     if record.itemsize <= 0 or not 0 < rate < math.inf:
         raise damaged
-    return SsffHeader(rate, start, record, end.end(), OUR_COMMENT.split() in lines)
+    return SsffHeader(rate, start, record, end.end(), OUR_COMMENT.split() in lines, held)
 
 
 def read_ssff(path: Path) -> tuple[SsffHeader, dict[str, np.ndarray]]:
@@ -69,7 +73,7 @@ def read_ssff(path: Path) -> tuple[SsffHeader, dict[str, np.ndarray]]:
     body = path.read_bytes()[header.size :]
     if not body or len(body) % header.record.itemsize:
         raise AaitkError(f"{path} does not end with a whole SSFF record; it is cut short or damaged, so copy it again")
-    records = np.frombuffer(body, header.record)
+    records = np.frombuffer(body, header.record)[: -header.held or None]
     return header, {name: records[name] for name in header.names}
 
 
@@ -78,6 +82,7 @@ def write_ssff(path: Path, values: np.ndarray, channels: Sequence[str], rate: fl
     early = max(0, math.ceil(-start * rate - 1e-6))
     if early >= len(values):
         raise AaitkError(f"cannot write {path}: SSFF holds only frames from time 0 on, and there are none; use CSV")
+    held = int(HELD_SECONDS * rate)
     header = [
         f"{SSFF_MAGIC.decode()} SHLRC",
         "Machine IBM-PC",
@@ -85,8 +90,9 @@ def write_ssff(path: Path, values: np.ndarray, channels: Sequence[str], rate: fl
         f"Start_Time {max(0.0, start + early / rate):.9f}",
         *(f"Column {as_key(name)} DOUBLE 1" for name in channels),  # the only type that ch_track reads too
         OUR_COMMENT,
+        f"{HELD_KEY} LONG {held}",
         HEADER_END,
     ]
     with create_file(path) as file:
         file.write("".join(f"{line}\n" for line in header).encode())
-        file.write(values[early:].astype("<f8").tobytes())
+        file.write(np.pad(values[early:], ((0, held), (0, 0)), "edge").astype("<f8").tobytes())

@@ -87,8 +87,9 @@ def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
             ),
             *(
                 f"the {kind.role} '{name}', which is not part of aaitk: install it, or name {name}.py in {VARIABLE}"
-                for kind, name in needed_by(card.system, with_cores=not model.exported)
+                for kind, name in needed_by(card.system, with_cores=not (model.exported or model.outline))
             ),
+            *["torch, from aaitk[train]"] * model.needs_torch,
         ],
         "trained on": [
             *map(str, card.trained_on),

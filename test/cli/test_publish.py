@@ -1,7 +1,10 @@
+import sys
+
+import numpy as np
 import pytest
 import yaml
 from hub_server import Repository
-from tiny_models import save_tiny_model, tiny_model
+from tiny_models import recordings, save_tiny_model, tiny_model
 
 import aaitk
 from aaitk.__main__ import main
@@ -14,9 +17,9 @@ def publish(*arguments):
 
 @pytest.fixture
 def model(tmp_path):
-    source = tiny_model().card.trained_on[0].model_copy(update={"corpus": "<b>our</b> | corpus"})
+    source = tiny_model("causal").card.trained_on[0].model_copy(update={"corpus": "<b>our</b> | corpus"})
     scores = {"valid": Score(rmse=1.234, pcc=0.8, conditions="seen speakers")}
-    tiny_model().with_card(trained_on=(source,), scores=scores).save(tmp_path / "secret name.safetensors")
+    tiny_model("causal").with_card(trained_on=(source,), scores=scores).save(tmp_path / "secret name.safetensors")
     return tmp_path / "secret name.safetensors"
 
 
@@ -27,6 +30,17 @@ def test_a_published_model_loads_from_the_hub(hub, model, tmp_path):
     assert repository.files == {path.name: path.read_bytes() for path in (tmp_path / "preview").glob("[!.]*")}
     assert repository.files["model.safetensors"] == model.read_bytes() and not repository.private
     assert aaitk.load("hf://lab/model").card == aaitk.load(model).card
+
+
+def test_a_published_model_runs_without_torch(hub, tmp_path, monkeypatch, capsys):
+    take = recordings("medium")[0]
+    expected = tiny_model("ensemble").invert(take, speaker="large")
+    assert publish(own := save_tiny_model(tmp_path, "ensemble"), "lab/model") == 0
+    monkeypatch.setitem(sys.modules, "torch", None)
+    found = aaitk.load("hf://lab/model").invert(take, speaker="large")
+    np.testing.assert_allclose(found.columns(True)[1], expected.columns(True)[1], atol=0.001)
+    assert found.origin.model == "hf://lab/model"
+    assert publish(own, "lab/another") == 1 and "aaitk[train]" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("licence", [None, "cc-by-4.0"])
@@ -41,7 +55,7 @@ def test_the_card_describes_the_model_and_assumes_no_licence(model, tmp_path, li
 
 def test_a_published_model_is_replaced_only_on_request(hub, model, tmp_path, capsys):
     assert publish(model, "lab/model", "--private") == 0 and hub.repositories["lab/model"].private
-    other = save_tiny_model(tmp_path, "dnn")
+    other = save_tiny_model(tmp_path, "causal")
     assert publish(other, "lab/model") == 1 and "--overwrite" in capsys.readouterr().err
     assert publish(other, "hf://lab/model", "--overwrite") == 0
     assert [each["model.safetensors"] for each in hub.repositories["lab/model"].commits.values()] == [

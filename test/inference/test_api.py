@@ -11,7 +11,7 @@ import soundfile
 import soxr
 import torch
 from recipe_runs import finished_demo
-from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, transcript
+from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_model, transcript
 
 import aaitk
 from aaitk.audio.reading import read_audio

@@ -53,7 +53,7 @@ def test_an_exported_model_matches_torch_at_any_length(export_of, name):
 
 @pytest.mark.parametrize("name", ["blstm", "encoder"])
 def test_int8_stays_close(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 8)
+    monkeypatch.setattr("aaitk.nn.export_weights.SMALLEST_QUANTISED", 8)
     path = tmp_path / "model.onnx"
     assert main(["export", str(save_tiny_model(tmp_path, name)), str(path), "--int8"]) == 0
     assert any(weight.data_type == onnx.TensorProto.INT8 for weight in onnx.load(path).graph.initializer)
@@ -62,7 +62,7 @@ def test_int8_stays_close(tmp_path, monkeypatch, name):
 
 
 def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 16)
+    monkeypatch.setattr("aaitk.nn.export_weights.SMALLEST_QUANTISED", 16)
     model = Model.load(finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors")
     export_model(model, tmp_path / "model.onnx", int8=True)
 

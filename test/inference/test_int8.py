@@ -37,7 +37,7 @@ def causal_values(**changes):
 
 
 def test_general_takes_8_bits_by_default_and_then_needs_no_torch(ready, folder, monkeypatch):
-    monkeypatch.setattr("aaitk.nn.export.SMALLEST_QUANTISED", 8)
+    monkeypatch.setattr("aaitk.nn.export_weights.SMALLEST_QUANTISED", 8)
     in_short_windows("encoder").save(path := ready / "general.safetensors")
     exact = aaitk.load("general", int8=False).invert(TAKES[0]).values
     assert not folder.exists()

@@ -33,7 +33,7 @@ def test_a_migrated_model_is_described_as_a_new_one_would_be(name, tmp_path):
     assert old.card.system == tiny_model(name).card.system
     old.save(tmp_path / "new.safetensors")
     assert header(HERE / f"{name}.safetensors")["format_version"] == 1
-    assert header(tmp_path / "new.safetensors")["format_version"] == 2
+    assert header(tmp_path / "new.safetensors")["format_version"] == 3
     assert Model.load(tmp_path / "new.safetensors").card == old.card
 
 

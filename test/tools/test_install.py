@@ -61,6 +61,13 @@ def test_activating_installs_once_from_any_folder(checkout, shell):
         assert bool(calls) == installs
 
 
+@pytest.mark.parametrize("can_train", [True, False])
+def test_an_aaitk_on_the_path_is_used_only_if_it_can_train(checkout, can_train):
+    checkout.add("aaitk", f"#!/bin/sh\nexit {int(not can_train)}")
+    said, calls = checkout.run("source tools/activate.sh && command -v aaitk")
+    assert bool(calls) != can_train and ("tools/venv" in said) != can_train
+
+
 def test_without_a_gpu_the_cpu_build_comes_first_and_progress_is_shown(checkout):
     _, (*_, torch, rest) = checkout.run()
     assert INDEX in torch and torch.endswith("+cpu") and "--editable" in rest

@@ -7,16 +7,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.extras import require_extra
 from aaitk.nn.encoders import source
 from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, WaveStemShape
 from aaitk.nn.encoders.whisper import describe_whisper, whisper_weights
-from aaitk.nn.randomness import OwnRandomness
 
-Weights = dict[str, Tensor]
+Weights = dict[str, np.ndarray]
 _MODEL_CLASSES = {
     "wav2vec2": "Wav2Vec2Model",
     "hubert": "HubertModel",
@@ -32,7 +31,15 @@ _FIXED_OPTIONS = {
 }
 
 
-def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, Weights]:
+def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, dict[str, Any]]:
+    """As tensors."""
+    import torch
+
+    architecture, weights = read_published(name, depth, revision)
+    return architecture, {key: torch.from_numpy(values) for key, values in weights.items()}
+
+
+def read_published(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, Weights]:
     """The architecture, and the weights down to layer `depth` under the names of Encoder's state dict."""
     folder = source.locate(name, revision)
     try:
@@ -40,8 +47,12 @@ def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple
         _require_supported(name, options)
         if options["model_type"] == "whisper":
             return describe_whisper(options), whisper_weights(folder, options, depth)
-        transformers = _import_transformers()
-        with _quiet(transformers), torch.no_grad(), OwnRandomness():
+        require_extra("encoders", name)
+        import transformers
+
+        from aaitk.nn.randomness import OwnRandomness
+
+        with _quiet(transformers), OwnRandomness():
             return _read_wave_model(transformers, name, folder, options, depth)
     except AaitkError:
         raise
@@ -59,14 +70,6 @@ def _quiet(transformers: ModuleType) -> Iterator[None]:
         yield
     finally:
         transformers.logging.set_verbosity(verbosity)
-
-
-def _import_transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError as error:
-        raise AaitkError("this encoder needs transformers; run: pip install 'transformers>=5,<6'") from error
-    return transformers
 
 
 def _require_supported(name: str, options: dict[str, Any]) -> None:
@@ -88,7 +91,7 @@ def _read_wave_model(
     architecture = _describe_wave_model(config, folder)
     config.num_hidden_layers = min(depth, architecture.layers)
     model, report = model_class.from_pretrained(
-        folder, config=config, dtype=torch.float32, local_files_only=True, weights_only=True, output_loading_info=True
+        folder, config=config, dtype="float32", local_files_only=True, weights_only=True, output_loading_info=True
     )
     if missing := sorted(key for key in report["missing_keys"] if key.startswith(("encoder.", "feature_"))):
         raise AaitkError(f"{name}: the weights lack {missing[0]}; delete the encoder and download it again")
@@ -139,7 +142,7 @@ def _wave_model_weights(model: Any) -> Weights:
             parts[f"layers.{index}.attention.gate.linear"] = attention.gru_rel_pos_linear
             weights[f"layers.{index}.attention.gate.scale"] = attention.gru_rel_pos_const.flatten()
             weights["distance_bias.weight"] = encoder.layers[0].attention.rel_attn_embed.weight
-    return weights | _weights_of(parts)
+    return {name: tensor.detach().numpy() for name, tensor in (weights | _weights_of(parts)).items()}
 
 
 def _layer_parts(index: int, layer: Any) -> dict[str, Any]:
@@ -157,11 +160,11 @@ def _layer_parts(index: int, layer: Any) -> dict[str, Any]:
     return {f"layers.{index}.{name}": part for name, part in parts.items()}
 
 
-def _weights_of(parts: dict[str, Any]) -> Weights:
+def _weights_of(parts: dict[str, Any]) -> dict[str, Any]:
     """A convolution's (out, in, kernel) becomes a matrix over spliced frames. An absent bias becomes zeros."""
     weights = {}
     for name, part in parts.items():
         if part is not None:
-            weights[f"{name}.weight"] = part.weight.mT.flatten(1) if isinstance(part, nn.Conv1d) else part.weight
-            weights[f"{name}.bias"] = torch.zeros(len(part.weight)) if part.bias is None else part.bias
+            weights[f"{name}.weight"] = part.weight.mT.flatten(1) if part.weight.ndim == 3 else part.weight
+            weights[f"{name}.bias"] = part.weight.new_zeros(len(part.weight)) if part.bias is None else part.bias
     return weights

@@ -1,13 +1,12 @@
-"""Reads Whisper's encoder from its published files. Doing without transformers saves seconds at every start."""
+"""Reads Whisper's encoder from its published files. The usual ones need neither transformers nor torch."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  it gives numpy bfloat16
 import numpy as np
 import safetensors
-import torch
-from torch import Tensor
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape
@@ -40,7 +39,7 @@ def describe_whisper(config: Mapping[str, Any]) -> Architecture:
     )
 
 
-def whisper_weights(folder: Path, config: Mapping[str, Any], depth: int) -> dict[str, Tensor]:
+def whisper_weights(folder: Path, config: Mapping[str, Any], depth: int) -> dict[str, np.ndarray]:
     """Down to layer `depth`, under the names of Encoder's state dict. A missing one is a KeyError."""
     modules = _OUTER | {
         f"layers.{layer}.{own}": f"layers.{layer}.{published}"
@@ -50,31 +49,33 @@ def whisper_weights(folder: Path, config: Mapping[str, Any], depth: int) -> dict
     stored = _read(folder, {f"encoder.{module}" for module in (*modules.values(), "embed_positions")})
     weights = {
         "stem.positions": stored["encoder.embed_positions.weight"],
-        "stem.log_mel.filters": torch.from_numpy(_mel_filters(config["num_mel_bins"])),
+        "stem.log_mel.filters": _mel_filters(config["num_mel_bins"]).astype(np.float32),
     }
     for own, published in modules.items():
         weight = stored[f"encoder.{published}.weight"]
-        weights[f"{own}.weight"] = weight.mT.flatten(1) if weight.dim() == 3 else weight  # over spliced frames
+        weights[f"{own}.weight"] = weight.mT.reshape(len(weight), -1) if weight.ndim == 3 else weight  # as a splice
         has_bias = own.rpartition(".")[2] != "key"
-        weights[f"{own}.bias"] = stored[f"encoder.{published}.bias"] if has_bias else torch.zeros(len(weight))
+        weights[f"{own}.bias"] = stored[f"encoder.{published}.bias"] if has_bias else np.zeros(len(weight), np.float32)
     return weights
 
 
-def _read(folder: Path, modules: set[str]) -> dict[str, Tensor]:
+def _read(folder: Path, modules: set[str]) -> dict[str, np.ndarray]:
     """The tensors of these modules. A model that was saved with a head has `model.` before their names."""
 
     def is_wanted(name: str) -> bool:
         return name.removeprefix("model.").rpartition(".")[0] in modules
 
-    found: dict[str, Tensor] = {}
+    found: dict[str, np.ndarray] = {}
     for path in weight_files(folder):
         if path.suffix == ".safetensors":
-            with safetensors.safe_open(path, "pt") as file:
+            with safetensors.safe_open(path, "numpy") as file:
                 found |= {name: file.get_tensor(name) for name in filter(is_wanted, file.offset_keys())}
         else:
-            pickled = torch.load(path, "cpu", weights_only=True)
-            found |= {name: pickled[name] for name in filter(is_wanted, pickled)}
-    return {name.removeprefix("model."): tensor.float() for name, tensor in found.items()}
+            import torch
+
+            stored = torch.load(path, "cpu", weights_only=True)
+            found |= {name: stored[name].float().numpy() for name in filter(is_wanted, stored)}
+    return {name.removeprefix("model."): values.astype(np.float32) for name, values in found.items()}
 
 
 def _mel_filters(bands: int) -> np.ndarray:

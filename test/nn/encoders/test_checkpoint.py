@@ -25,6 +25,16 @@ def test_shards_and_torch_files_give_the_same_encoder(tmp_path, model):
         assert torch.equal(load_encoder(folder)(noise_rows(9)), expected)
 
 
+def test_whisper_is_read_in_bfloat16_and_from_torchs_own_file(tmp_path):
+    model = save_tiny_encoder(tmp_path / "plain", "whisper").bfloat16()
+    model.save_pretrained(tmp_path)
+    expected = load_encoder(tmp_path)(noise_rows(9))
+    torch.testing.assert_close(expected, load_encoder(tmp_path / "plain")(noise_rows(9)), atol=0.1, rtol=0.1)
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    assert torch.equal(load_encoder(tmp_path)(noise_rows(9)), expected)
+
+
 @pytest.mark.parametrize("choice", [{"attn_implementation": "theirs"}, {"quantization_config": {"theirs": True}}])
 def test_a_config_cannot_choose_code_for_transformers_to_load(tmp_path, choice):
     save_tiny_encoder(tmp_path, "hubert")
@@ -71,5 +81,5 @@ def test_a_truncated_file_gives_one_line(tmp_path, model, file):
 
 def test_the_missing_extra_is_named(tmp_path, model, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(AaitkError, match="pip install 'transformers"):
+    with pytest.raises(AaitkError, match=r"pip install .aaitk\[encoders]"):
         load_encoder(tmp_path)
