@@ -4,12 +4,13 @@ import argparse
 from dataclasses import fields
 
 from aaitk.measures.gestures import PLACES
-from aaitk.measures.study import ENVELOPE, Settings
+from aaitk.measures.settings import SPEEDS, Settings
+from aaitk.measures.study import ENVELOPE
 
 
 def add_gesture_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--tier", metavar="NAME", help="the tier whose intervals are the tokens (default: the phone tier)"
+        "--tier", action="append", metavar="NAME", help="a tier of tokens; repeatable (default: each talker's phones)"
     )
     parser.add_argument(
         "--gesture",
@@ -20,6 +21,12 @@ def add_gesture_options(parser: argparse._ActionsContainer) -> None:
         help="for these labels, find this signal's min or max; repeatable (default: by each consonant's place)",
     )
     parser.add_argument("--alphabet", type=str.lower, choices=PLACES, help="the labels' alphabet (default: detected)")
+    parser.add_argument(
+        "--speed",
+        choices=SPEEDS,
+        default=Settings.speed,
+        help="set landmarks by the speed of the gesture's signal (the default), or of its sensor in the plane",
+    )
     parser.add_argument(
         "--threshold",
         type=float,

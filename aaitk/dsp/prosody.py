@@ -60,7 +60,7 @@ def _candidates(samples: np.ndarray, quietest: float) -> tuple[np.ndarray, np.nd
     frames = sliding_window_view(soxr.resample(samples, SAMPLE_RATE, RATE), len(window))[:: FRAME_SHIFT // fewer]
     frames = (frames - frames.mean(axis=1, keepdims=True)) * window
     peaks = np.abs(frames[:, len(window) // 3 : -len(window) // 3]).max(axis=1)
-    hertz, strengths = np.ones((2, len(frames), CANDIDATES), np.float32) * np.float32([[[1]], [[-np.inf]]])
+    hertz, strengths = (np.full((len(frames), CANDIDATES), each, np.float32) for each in (1, -np.inf))
     heard = np.flatnonzero(peaks > quietest)
     curves = _correlation(frames[heard], longest + 2) / _correlation(window, longest + 2)
     before, here, after = (curves[:, shortest + step :][:, : longest - shortest + 1] for step in (-1, 0, 1))

@@ -31,18 +31,18 @@ def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
     return np.gradient(signal) * rate if len(signal) > 1 else np.full_like(signal, np.nan)
 
 
-def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float) -> np.ndarray:
+def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float, order: int = ORDER) -> np.ndarray:
     """(..., samples) through a Butterworth filter, run both ways so that nothing is delayed. 0 Hz means no filter."""
     known, values = np.isfinite(signals), signals.astype(np.float64, order="C")
     if 0 < cutoff_hz < rate / 2:
         for signal, own in zip(np.atleast_2d(values), np.atleast_2d(known), strict=True):
             if own.any() and not own.all():  # bridged only for the filter's sake
                 signal[~own] = np.interp(np.flatnonzero(~own), np.flatnonzero(own), signal[own])
-        values = _butterworth(values, cutoff_hz / rate)
+        values = _butterworth(values, cutoff_hz / rate, order)
     return np.where(known, values, np.nan).astype(np.float32, order="C")
 
 
-def _butterworth(values: np.ndarray, cutoff: float) -> np.ndarray:
+def _butterworth(values: np.ndarray, cutoff: float, order: int) -> np.ndarray:
     """By its squared gain, since scipy.signal takes half a second to import. `cutoff` is in cycles a sample."""
     length = values.shape[-1]
     reach = min(round(4 / cutoff), 8 * length)
@@ -51,5 +51,5 @@ def _butterworth(values: np.ndarray, cutoff: float) -> np.ndarray:
     padded = np.pad(values - line, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], "reflect", reflect_type="odd")
     step = 1 << max(padded.shape[-1].bit_length() - 4, 0)
     size = -(-padded.shape[-1] // step) * step  # its factors are small, so the transform is quick
-    gain = 1 / (1 + (np.tan(np.pi * np.fft.rfftfreq(size)) / np.tan(np.pi * cutoff)) ** (2 * ORDER))
+    gain = 1 / (1 + (np.tan(np.pi * np.fft.rfftfreq(size)) / np.tan(np.pi * cutoff)) ** (2 * order))
     return line + np.fft.irfft(np.fft.rfft(padded, size) * gain, size)[..., reach : reach + length]

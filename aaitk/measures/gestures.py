@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from aaitk.align.phone_set import is_silence
@@ -19,12 +20,13 @@ class Gesture(NamedTuple):
         return f"{self.signal}:{self.extreme}"
 
 
+Rules = dict[str, tuple[Gesture, ...]]  # by label
 LIPS, TIP, BODY, DORSUM = Gesture("LA", "min"), Gesture("TT_y", "max"), Gesture("TB_y", "max"), Gesture("TD_y", "max")
 _IPA = {
-    LIPS: "p b m ɱ ɸ β f v ʋ w ʍ ʙ pf",
-    TIP: "t d n s z l ɫ ɬ ɮ r ɾ ɹ θ ð ʃ ʒ ts dz tʃ dʒ ʦ ʣ ʧ ʤ ʈ ɖ ɳ ʂ ʐ ɭ ɽ ɻ ʈʂ tʂ ɖʐ dʐ",
-    BODY: "c ɟ ɲ ç ʝ j ʎ ɕ ʑ tɕ dʑ",
-    DORSUM: "k g ɡ ŋ x ɣ ɰ q ɢ ɴ χ ʁ ʀ",
+    LIPS: "p b m ɱ ɸ β f v ʋ w ʍ ʙ ɓ ʘ ⱱ ɥ pf",
+    TIP: "t d n s z l ɫ ɬ ɮ r ɾ ɹ θ ð ʃ ʒ ts dz tʃ dʒ ʦ ʣ ʧ ʤ ʈ ɖ ɳ ʂ ʐ ɭ ɽ ɻ ɺ ɗ ᶑ ǀ ǁ ǃ ʈʂ tʂ ɖʐ dʐ",
+    BODY: "c ɟ ɲ ç ʝ j ʎ ɕ ʑ ȵ ʄ ǂ ʨ ʥ tɕ dʑ",
+    DORSUM: "k g ɡ ŋ x ɣ ɰ q ɢ ɴ χ ʁ ʀ ʟ ɧ ɠ ʛ",
 }
 _SAMPA = {LIPS: "B F P W", TIP: "T D S Z tS dZ K 4 5", BODY: "C J L", DORSUM: "N G X R"}
 PLACES = {
@@ -46,25 +48,34 @@ _SHUT = re.compile(r"([pbm])\1?|[pb]cl|ph|pf|em|ʙ")
 _MARKS = ("Mn", "Lm", "Sk")  # diacritics, length and stress
 
 
-def parse_gestures(rules: Iterable[str]) -> dict[str, Gesture]:
-    """Label -> gesture, from rules like `p,b,m=LA:min`."""
-    gestures: dict[str, Gesture] = {}
-    for rule in rules:
-        match = re.fullmatch(r"(.*[^\s,].*)=\s*([^=:\s]+)\s*:\s*(min|max)\s*", rule, re.IGNORECASE)
-        if not match:
+def parse_gesture(typed: str) -> Gesture:
+    if not (match := re.fullmatch(r"\s*([^=:]*[^=:\s])\s*:\s*(min|max)\s*", typed, re.IGNORECASE)):
+        raise AaitkError(f"cannot use the gesture {typed!r}; write it like LA:min or TT_y:max")
+    return Gesture(re.sub(r"\s*-\s*", "-", match[1]), match[2].lower())
+
+
+def parse_gestures(typed: Iterable[str]) -> Rules:
+    """From rules like `p,b,m=LA:min`."""
+    rules: Rules = {}
+    for rule in typed:
+        labels, _, gesture = rule.rpartition("=")
+        if not labels.strip(", "):
             raise AaitkError(f"cannot use the gesture {rule!r}; write it like 'p,b,m=LA:min' or 't,d=TT_y:max'")
-        gesture = Gesture(match[2], match[3].lower())
-        for label in filter(None, (composed(each.strip()) for each in match[1].split(","))):
-            if gestures.setdefault(label, gesture) != gesture:
-                raise AaitkError(f"{label!r} is given two gestures; measure each in a run of its own")
-    return gestures
+        for label in filter(None, (composed(each.strip()) for each in labels.split(","))):
+            rules[label] = tuple(dict.fromkeys([*rules.get(label, ()), parse_gesture(gesture)]))
+    return rules
 
 
-def alphabet_of(labels: Collection[str]) -> str:
-    """Told from all the labels, since one cannot tell: `x` differs in pinyin and the IPA, `N` in ARPAbet and SAMPA."""
+def alphabet_of(labels: Collection[str], usual: str | None = None) -> str:
+    """Told from all the labels, since one cannot tell: `x` differs in pinyin and the IPA, `N` in ARPAbet and SAMPA.
+
+    `usual` is that of the whole study. One recording keeps it, unless its labels are plainly of another.
+    """
     evidence = {name: sum(bool(only.fullmatch(label)) for label in labels) for name, only in _ONLY_IN.items()}
     evidence["ipa"] = sum(not label.replace("ü", "").isascii() for label in labels)
     evidence["sampa"] = sum(bool(re.fullmatch(r"[@{269]\w?|\w:|[aeO][IUY]|[EIOUV]|tS|dZ", label)) for label in labels)
+    if usual and (evidence[usual] or max(evidence.values()) < 3):
+        return usual
     if not any(evidence.values()):
         return "arpabet" if any(map(str.isupper, labels)) and not set(labels) & set("ptkbdgmnsaeiou") else "sampa"
     return max(evidence, key=evidence.__getitem__)
@@ -72,28 +83,37 @@ def alphabet_of(labels: Collection[str]) -> str:
 
 def gestures_by_place(labels: Iterable[str], alphabet: str) -> dict[str, Gesture]:
     """Label -> gesture, for the consonants among `labels`."""
+    places = {label: _place(bare_sound(label, alphabet), alphabet) for label in labels}
+    return {label: place for label, place in places.items() if place}
+
+
+@cache
+def _place(sound: str, alphabet: str) -> Gesture | None:
     if alphabet not in PLACES:
         raise AaitkError(f"there is no alphabet {alphabet!r}; choose among {', '.join(PLACES)}")
-    known = {_bare(sound): place for place, sounds in PLACES[alphabet].items() for sound in sounds.split()}
-    return {label: known[sound] for label in labels if (sound := _sound(label, alphabet)) in known}
+    known = {_bare(each): place for place, sounds in PLACES[alphabet].items() for each in sounds.split()}
+    if sound in known or alphabet != "ipa" or sound in ("sp", "spn", "nsn"):
+        return known.get(sound)
+    # A geminate, an affricate or a prenasalised stop has the place of its last part. The larynx has none.
+    parts = re.findall("c\u0327|.", re.sub(r"[hɦʔʕ\d.^-]", "", sound))
+    return known[parts[-1]] if 0 < len(parts) <= 3 and known.keys() >= set(parts) else None
 
 
 def lips_shut(labels: Collection[str], alphabet: str) -> dict[str, bool]:
     """Label -> whether the lips meet, for the labels that tell. A pause or a word does not."""
-    sounds = {label: _sound(label.strip(), alphabet) for label in labels if not is_silence(label)}
+    sounds = {label: bare_sound(label.strip(), alphabet) for label in labels if not is_silence(label)}
     shut = {label: True for label, sound in sounds.items() if _SHUT.fullmatch(sound)}
     if len(gestures_by_place(labels, alphabet)) < 2:  # so these are not phones
         return shut
     return {label: False for label, sound in sounds.items() if set(sound).isdisjoint("pbm")} | shut
 
 
-def against_palate(rules: dict[str, Gesture]) -> dict[str, Gesture]:
-    """With each raising of the tongue replaced by its approach to the palate."""
-    raised = {label: each.signal.removesuffix("_y") for label, each in rules.items() if each.signal.endswith("_y")}
-    return rules | {label: Gesture(sensor + DEGREE, "min") for label, sensor in raised.items()}
+def against_palate(gesture: Gesture) -> Gesture:
+    """A raising of the tongue becomes its approach to the palate."""
+    return gesture if gesture == LIPS else Gesture(gesture.signal.removesuffix("_y") + DEGREE, "min")
 
 
-def _sound(label: str, alphabet: str) -> str:
+def bare_sound(label: str, alphabet: str) -> str:
     return _bare(label) if alphabet in ("ipa", "sampa") else label.lower()
 
 

@@ -1,33 +1,24 @@
-"""The seven landmarks of a gesture, from the speed of one signal. docs/measures.md defines them."""
+"""The seven landmarks of a gesture, from the speed of its signal or of its sensor. docs/measures.md defines them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from aaitk.ema.signals import lowpass
 
 NEAR_S = 0.05  # how far outside its token a gesture's plateau may lie
 REACH_S = 0.5  # how far from the token its movements are followed
 RIPPLE = 0.1  # of the signal's range nearby: a smaller turn does not end a movement
 SMALLEST_MM = 0.5  # sensors are not more exact than this
-GAP = "gap in the token"
+LEAST_PEAK = {"in": 0.2, "out": 0.15}  # of the greatest tangential speed nearby, as in MVIEW
+GAP, NO_EXTREMUM = "gap in the token", "no extremum near the token"
+MOMENTS = ("onset", "peak_in", "target", "extremum", "release", "peak_out", "offset")
+SIZES = ("displacement_in_mm", "displacement_out_mm", "peak_speed_in_mm_s", "peak_speed_out_mm_s")
 
 
 class NoGesture(Exception):
     """Its text goes in the `problem` column."""
-
-
-class Landmarks(NamedTuple):
-    onset_s: float
-    peak_in_s: float
-    target_s: float
-    extremum_s: float
-    release_s: float
-    peak_out_s: float
-    offset_s: float
-    displacement_in_mm: float
-    displacement_out_mm: float
-    peak_speed_in_mm_s: float
-    peak_speed_out_mm_s: float
 
 
 class _Movement(NamedTuple):
@@ -37,35 +28,112 @@ class _Movement(NamedTuple):
     peak: float
     outer: float  # onset or offset
     speed: float  # mm a sample
-    far: float  # mm: the position where it comes to rest
+    far: float  # mm: the height at which it comes to rest
 
 
-def find_landmarks(
-    height: np.ndarray, rate: float, first_s: float, start: float, end: float, threshold: float = 0.2
-) -> Landmarks:
-    """Of a maximum of `height`, (samples,) mm from `first_s`, for the token from `start` to `end` seconds."""
-    low = max(0, int((start - REACH_S - first_s) * rate))
-    window = height[low : int((end + REACH_S - first_s) * rate) + 2]
-    begins, ends = (start - first_s) * rate - low, (end - first_s) * rate - low
-    near = NEAR_S * rate
-    if np.isnan(window[max(0, int(begins)) : int(ends) + 2]).any():
-        raise NoGesture(GAP)
-    top = _highest(window, begins, ends, near)
-    ripple = RIPPLE * float(np.fmax.reduce(window) - np.fmin.reduce(window))
-    values = window.tolist()
-    closing = _movement(values[top + 1 :: -1], ripple, threshold, "in")
-    opening = _movement(values[top - 1 :], ripple, threshold, "out")
-    target, release = top - closing.inner, top + opening.inner
-    if target > ends + near or release < begins - near:
-        raise NoGesture("no extremum near the token")
-    first = math.ceil(target)
-    highest = first + int(window[first : int(release) + 1].argmax())
-    extremum = min(max(highest + _vertex(*values[highest - 1 : highest + 2]), target), release)
-    places = top - closing.outer, top - closing.peak, target, extremum, release, top + opening.peak, top + opening.outer
-    return Landmarks._make(
-        [first_s + (low + place) / rate for place in places]
-        + [values[highest] - closing.far, values[highest] - opening.far, closing.speed * rate, opening.speed * rate]
-    )
+class Curve:
+    """A signal in which gestures are maxima: `height` is (samples,) mm at `rate` Hz from `first_s`."""
+
+    def __init__(
+        self, height: np.ndarray, rate: float, first_s: float, threshold: float = 0.2, smallest: float = SMALLEST_MM
+    ) -> None:
+        self.height, self.rate, self.first_s, self.smallest = height, rate, first_s, smallest
+        self._threshold, self._path = threshold, height[:, None]
+
+    def landmarks(self, start: float, end: float) -> list[float]:
+        """The MOMENTS in seconds and then the SIZES, for the token from `start` to `end` seconds."""
+        rate, first_s = self.rate, self.first_s
+        low = max(0, int((start - REACH_S - first_s) * rate))
+        reach = slice(low, int((end + REACH_S - first_s) * rate) + 2)
+        begins, ends, near = (start - first_s) * rate - low, (end - first_s) * rate - low, NEAR_S * rate
+        if np.isnan(self.height[reach][max(0, int(begins)) : int(ends) + 2]).any():
+            raise NoGesture(GAP)
+        places, sizes = self._gesture(reach, _highest(self.height[reach], begins, ends, near))
+        if places[2] > ends + near or places[4] < begins - near:
+            raise NoGesture(NO_EXTREMUM)
+        return [first_s + (low + place) / rate for place in places] + sizes
+
+    def sizes(self, seconds: np.ndarray) -> list[float]:
+        """The SIZES between and at any seven MOMENTS. NaN gives NaN."""
+        places = (seconds - self.first_s) * self.rate
+        onset, _, _, extremum, _, _, offset = (self._position(place) for place in places)
+        speeds = [math.dist(self._position(place - 1), self._position(place + 1)) / 2 for place in places[[1, 5]]]
+        return [math.dist(onset, extremum), math.dist(extremum, offset), *(self.rate * each for each in speeds)]
+
+    def _position(self, place: float) -> np.ndarray:
+        if not 0 <= place <= len(self._path) - 1:
+            return np.full(self._path.shape[1], np.nan)
+        below, above = self._path[int(place)], self._path[math.ceil(place)]
+        return below + place % 1 * (above - below)
+
+    def _gesture(self, reach: slice, top: int) -> tuple[list[float], list[float]]:
+        """The MOMENTS, in samples from the start of `reach` as `top` is; and the SIZES."""
+        window = self.height[reach]
+        ripple, values = RIPPLE * float(np.fmax.reduce(window) - np.fmin.reduce(window)), window.tolist()
+        closing = _movement(values[top + 1 :: -1], ripple, self.smallest, self._threshold, "in")
+        opening = _movement(values[top - 1 :], ripple, self.smallest, self._threshold, "out")
+        target, release = top - closing.inner, top + opening.inner
+        first = math.ceil(target)
+        highest = first + int(window[first : int(release) + 1].argmax())
+        extremum = min(max(highest + _vertex(*values[highest - 1 : highest + 2]), target), release)
+        places = [top - closing.outer, top - closing.peak, target, extremum, release, top + opening.peak]
+        sizes = [values[highest] - closing.far, values[highest] - opening.far]
+        return [*places, top + opening.outer], [*sizes, closing.speed * self.rate, opening.speed * self.rate]
+
+
+class TangentialCurve(Curve):
+    """The method of MVIEW's `findgest`, with the signal's extremum in the token for the user's click."""
+
+    def __init__(self, path: np.ndarray, *curve: Any) -> None:
+        """`path` is the (samples, dimensions) position in mm. The rest is as for a Curve."""
+        super().__init__(*curve)
+        self._path, self._speed = path, np.linalg.norm(np.gradient(path, axis=0), axis=1)
+        self._smooth = lowpass(self._speed, self.rate, self.rate / 10, order=3)
+        self.height = np.where(np.isnan(self._speed), np.nan, self.height)
+
+    def _gesture(self, reach: slice, top: int) -> tuple[list[float], list[float]]:
+        speeds, smooth = self._speed[reach], self._smooth[reach]
+        dips = 1 + np.flatnonzero((smooth[1:-1] <= smooth[:-2]) & (smooth[1:-1] < smooth[2:]))
+        if not len(dips):
+            raise NoGesture(NO_EXTREMUM)
+        centre, fastest = int(dips[np.abs(dips - top).argmin()]), np.fmax.reduce(smooth)
+        first = centre - _rest(smooth[centre::-1], centre - dips[dips < centre][::-1], fastest, "in")
+        last = centre + _rest(smooth[centre:], dips[dips > centre] - centre, fastest, "out")
+        rise, fall = first + int(speeds[first : centre + 1].argmax()), centre + int(speeds[centre : last + 1].argmax())
+        still = rise + int(speeds[rise : fall + 1].argmin())
+        onset, target = self._edges(speeds, first, rise, still, "in")
+        release, offset = self._edges(speeds, still, fall, last, "out")
+        peaks = [peak + _vertex(*speeds[peak - 1 : peak + 2].tolist()) for peak in (rise, fall)]
+        extremum = still + _vertex(*(-(speeds[still - 1 : still + 2] ** 2)).tolist())  # the square has no corner
+        places = np.maximum.accumulate([onset, peaks[0], target, extremum, release, peaks[1], offset])
+        sizes = self.sizes(self.first_s + (reach.start + places) / self.rate)[:2]
+        heights = self.height[reach]
+        for way, outer, size in zip(("in", "out"), (first, last), sizes, strict=True):
+            if size < self.smallest or heights[outer] >= heights[top]:
+                raise NoGesture(f"no movement {way}")
+        return places.tolist(), [*sizes, *(speeds[[rise, fall]] * self.rate).tolist()]
+
+    def _edges(self, speeds: np.ndarray, first: int, peak: int, last: int, way: str) -> tuple[float, float]:
+        """The first and the last crossing of the threshold, between two minima of speed."""
+        edges = []
+        for rest, step in ((first, 1), (last, -1)):
+            level = speeds[rest] + self._threshold * (speeds[peak] - speeds[rest])
+            if speeds[peak] <= level:
+                raise NoGesture(f"no movement {way}")
+            place = rest + step * int((speeds[rest::step] > level).argmax())
+            edges.append(place - step * float((speeds[place] - level) / (speeds[place] - speeds[place - step])))
+        return edges[0], edges[1]
+
+
+def _rest(speeds: np.ndarray, dips: np.ndarray, fastest: float, way: str) -> int:
+    """The first of the `dips` that lies beyond a true peak of speed. Smaller peaks are a plateau's ripple."""
+    swings = np.maximum.accumulate(speeds) - np.minimum.accumulate(speeds)
+    is_moving = swings > LEAST_PEAK[way] * fastest
+    if len(beyond := dips[is_moving[dips]]):
+        return int(beyond[0])
+    if np.isnan(swings[-1]):
+        raise NoGesture(f"gap in the movement {way}")
+    raise NoGesture(f"the movement {way} is cut off" if is_moving[-1] else f"no movement {way}")
 
 
 def _highest(window: np.ndarray, begins: float, ends: float, near: float) -> int:
@@ -74,11 +142,11 @@ def _highest(window: np.ndarray, begins: float, ends: float, near: float) -> int
     part = window[first - 1 : int(ends + near) + 2]
     tops = (first + np.flatnonzero((part[1:-1] > part[:-2]) & (part[1:-1] >= part[2:]))).tolist()
     if not tops:
-        raise NoGesture("no extremum near the token")
+        raise NoGesture(NO_EXTREMUM)
     return max(tops, key=lambda top: (-max(begins - top, top - ends, 0), window[top]))
 
 
-def _movement(path: list[float], ripple: float, threshold: float, way: str) -> _Movement:
+def _movement(path: list[float], ripple: float, smallest: float, threshold: float, way: str) -> _Movement:
     """The fall along `path`, whose second value is the extremum."""
     speeds, lowest, cut = [], path[1], f"the movement {way} is cut off"
     for before, here, after in zip(path, path[1:], path[2:], strict=False):
@@ -92,7 +160,7 @@ def _movement(path: list[float], ripple: float, threshold: float, way: str) -> _
             cut = ""
             break
     largest = max(speeds, default=0)
-    if largest <= 0 or path[1] - lowest < max(ripple, SMALLEST_MM):
+    if largest <= 0 or path[1] - lowest < max(ripple, smallest):
         raise NoGesture(cut if cut.startswith("gap") else f"no movement {way}")
 
     # Plateaus ripple and movements have shoulders, so the nearest peak of speed may be the wrong one.
@@ -108,7 +176,7 @@ def _movement(path: list[float], ripple: float, threshold: float, way: str) -> _
     inner = _crossing(speeds, peak, -1, threshold * speeds[peak])
     outer = _crossing(speeds, peak, 1, slowest + threshold * (speeds[peak] - slowest))
     far = min(path[rest : rest + 2])
-    if path[1] - far < SMALLEST_MM:
+    if path[1] - far < smallest:
         raise NoGesture(f"no movement {way}")
     return _Movement(inner, peak + _vertex(*speeds[peak - 1 : peak + 2]), outer, speeds[peak], far)
 

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from aaitk.align.phone_set import is_silence
 from aaitk.data.directory import DataDir
@@ -24,89 +23,65 @@ from aaitk.ema.palate import (
     read_palate,
     with_constrictions,
 )
-from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError, about, counted, naming
+from aaitk.errors import AaitkError, about, naming
 from aaitk.inference.bulk.inputs import Input
 from aaitk.io.folders import as_path
-from aaitk.io.interval import Interval
+from aaitk.io.interval import LabelTier
 from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.measures.gestures import Gesture, against_palate, alphabet_of, gestures_by_place, parse_gestures
-from aaitk.measures.landmarks import Landmarks
+from aaitk.measures.corrections import SUFFIX, Marks, read_corrections
+from aaitk.measures.gesture_rows import GestureRows
+from aaitk.measures.gestures import alphabet_of, gestures_by_place
+from aaitk.measures.methods import Methods
 from aaitk.measures.positions import is_prediction
-from aaitk.measures.signals import signal_named
-from aaitk.measures.takes import Labels, Takes
-from aaitk.measures.tokens import Columns, Tokens
+from aaitk.measures.repetitions import cycles, rhythm
+from aaitk.measures.settings import FilePath, Settings
+from aaitk.measures.signals import Signals, signal_named
+from aaitk.measures.tables import Columns, as_arrow, joined, length
+from aaitk.measures.takes import Takes
+from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
+from aaitk.measures.tokens import Tokens
 from aaitk.trajectories import Trajectories
+
+if TYPE_CHECKING:
+    import pyarrow
 
 logger = logging.getLogger(__name__)
 
-FilePath = str | os.PathLike[str]
 MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
-MOST_POINTS = 1000
 ENVELOPE = "tongue"
-OWN_COLUMNS = {"file", "talker", "token", "label", "label_before", "label_after", "start_s", "end_s", "palate"}
-OWN_COLUMNS |= {"gesture", "gesture_rebuilt", "displacement_factor", "peak_speed_factor", "problem", *Landmarks._fields}
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options of `aaitk measure` that say how to measure."""
-
-    tier: str | None = None
-    gestures: Sequence[str] = ()
-    alphabet: str | None = None
-    threshold: float = 0.2
-    at: Sequence[float] = (0.5,)
-    points: int = 11  # 0 for no long table
-    lowpass: float = 20.0
-    zscore: bool = False
-    palate: FilePath | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 < self.threshold < 1:
-            raise AaitkError(f"a threshold of {self.threshold:g} is no share of the peak speed; give one like 0.2")
-        if not all(0 <= share <= 1 for share in self.at):
-            raise AaitkError("--at takes proportions of the token, from 0 to 1; give them like 0.2,0.5,0.8")
-        if self.points and not 2 <= self.points <= MOST_POINTS:
-            raise AaitkError(f"a token cannot have {self.points} points; give from 2 to {MOST_POINTS}")
-        if self.lowpass and not self.lowpass >= 1:
-            raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 Hz or more, or 0 for no filter")
-
-    def given_rules(self) -> dict[str, Gesture]:
-        return parse_gestures([self.gestures] if isinstance(self.gestures, str) else self.gestures)
-
-    def rules(self, labels: set[str]) -> dict[str, Gesture]:
-        """Label -> gesture: as given, or else by each consonant's place."""
-        if given := self.given_rules():
-            if (self.alphabet or alphabet_of(labels)) == "arpabet":  # in which letter case means nothing
-                spelt = {label.lower(): label for label in sorted(labels)}
-                given = {each if each in labels else spelt.get(each.lower(), each): given[each] for each in given}
-            if absent := sorted(given.keys() - labels):
-                logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
-            return given
-        alphabet = self.alphabet or alphabet_of(labels)
-        rules = gestures_by_place(labels, alphabet)
-        logger.info(
-            "Read the labels as %s; gestures are sought for %s", alphabet, counted(len(rules), "different consonant")
-        )
-        return against_palate(rules) if self.palate else rules
 
 
 @dataclass(frozen=True)
 class Measures:
-    """What `aaitk.measure` gives: two pyarrow Tables, whose `to_pandas()` gives a DataFrame.
+    """What `aaitk.measure` gives. docs/measures.md lists the columns.
 
-    docs/measures.md lists their columns. Times are in seconds, positions in mm, and speeds in mm/s.
+    `tokens`, `long` and `lags` are pyarrow Tables, whose `to_pandas()` gives a DataFrame. They need
+    `pip install "aaitk[tables]"`. Times are in seconds, positions in mm, and speeds in mm/s.
 
     Attributes:
         tokens: a row for each token.
         long: a row for each point of each token.
+        lags: a row for each match of a pattern.
+        columns: those three by name, each as a dict of NumPy arrays.
+        methods: the settings, as sentences for a paper.
     """
 
-    tokens: pa.Table
-    long: pa.Table
+    columns: dict[str, Columns]
+    methods: str
+
+    @cached_property
+    def tokens(self) -> "pyarrow.Table":
+        return as_arrow(self.columns["tokens"])
+
+    @cached_property
+    def long(self) -> "pyarrow.Table":
+        return as_arrow(self.columns["long"])
+
+    @cached_property
+    def lags(self) -> "pyarrow.Table":
+        return as_arrow(self.columns["lags"])
 
 
 def measure(
@@ -130,18 +105,22 @@ def measure(
         device: where that model runs: `cpu`, `cuda` or `mps`.
         speaker: who spoke, if the model was trained on them.
         channel: the audio channel, from 1. By default the one with the speech.
-        tier: the tier whose intervals are the tokens. By default the phone tier.
+        tier: the tier whose intervals are the tokens, or a list of them. By default each talker's phone tier.
         gestures: a list of rules like `"p,b,m=LA:min"`. By default each consonant has the gesture of its place.
+        every: a gesture like `"LA:min"`, or a list. Each one that is found is a token, and no labels are needed.
+        lags: a pattern of labels like `"k l *"`, or a list, whose matches make the table `lags`.
         alphabet: of the labels: `arpabet`, `ipa`, `sampa` or `pinyin`. By default it is detected.
+        speed: `"tangential"` for landmarks from the sensor's speed in the plane. By default that of the signal.
         threshold: the share of its peak speed at which a movement starts and ends. By default 0.2.
         at: the proportions of each token at which the signals are given. By default `[0.5]`.
         points: how many points each token has in the long table. By default 11.
         lowpass: the smoothing filter's cutoff in Hz, or 0 for no filter. By default 20.
         zscore: whether to give the signals as z-scores of each talker. By default False.
         palate: adds constrictions, from a trace's file, a data directory's traces, or `"tongue"`.
+        corrections: the folder of TextGrids of landmarks, as you have edited them.
 
     Returns:
-        Measures, with the tables `tokens` and `long`.
+        Measures, with the tables `tokens`, `long` and `lags`.
 
     Raises:
         AaitkError, at the first recording that cannot be measured.
@@ -153,79 +132,94 @@ def measure(
     chosen = Settings(**settings)
     takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel, chosen.palate)
     study = Study(takes, chosen)
-    for _, outcome in study.outcomes():
-        if isinstance(outcome, AaitkError):
-            raise outcome
+    for error in study.failures():
+        raise error
     return study.measures()
 
 
-def gestures_in(
-    tier: Sequence[Interval], track: Trajectories, settings: Settings
-) -> list[tuple[str, str, list[float]]]:
-    """The label, the signal and the seven landmarks of each gesture that `measure` finds in one recording."""
-    signals, rules = signals_of(track, settings.lowpass), settings.rules({each.label for each in tier})
-    for rule in settings.given_rules().values():
-        signal_named(rule.signal, signals, "for a gesture")
-    tokens = Tokens(tier, signals, track.rate, track.start)
-    found = tokens.gestures(rules, settings.threshold)
-    times = np.column_stack([found[name] for name in Landmarks._fields[:7]])
+class Found(NamedTuple):
+    label: str
+    signal: str
+    times: list[float]  # the seven landmarks in seconds, or none
+    middle_s: float  # of its token
+    problem: str
+
+
+def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Settings) -> list[Found]:
+    """What `measure` finds in one recording."""
+    signals, labels = Signals(track, settings.lowpass, settings.given), _labels_of(tiers)
+    for gesture in settings.given:
+        signal_named(gesture.signal, signals.columns, "for a gesture")
+    rules = settings.rules(labels, settings.alphabet or alphabet_of(labels))
+    rows = GestureRows(Tokens(tiers, signals), rules, settings.threshold, settings.speed == "tangential")
+    found = rows.marks.labels, rows.followed, rows.marks.times.tolist(), rows.marks.seconds.mean(axis=1).tolist()
     return [
-        (label, signal_named(rules[label].signal, signals, "for a gesture"), marks.tolist())
-        for label, marks in zip(tokens.labels, times, strict=True)
-        if np.isfinite(marks).all()
+        Found(label, "" if problem else signal, [] if problem else times, middle, problem)
+        for label, signal, times, middle, problem in zip(*found, rows.problems, strict=True)
     ]
 
 
 class Study:
     def __init__(self, takes: Takes, settings: Settings) -> None:
-        self._takes, self._settings = takes, settings
-        self._given = settings.given_rules()
-        self._tokens: list[pa.Table] = []
-        self._long: list[pa.Table] = []
+        self._takes, self._settings, self._methods = takes, settings, Methods(settings)
+        self._tables: dict[str, list[Columns]] = {"tokens": [], "long": [], "lags": []}
         self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker
         self._palates: dict[str, Palate] = {}
-        self.labels: dict[Input, Labels] = {}
+        self._labels: dict[Input, tuple[list[TokenTier], list[LabelTier]]] = {}
+        self.landmarks: dict[Input, tuple[list[TokenTier], Marks]] = {}
+        names = [each.name + SUFFIX for each in takes.inputs]
+        if settings.corrections and not any(Path(settings.corrections, name).is_file() for name in names):
+            raise AaitkError(f"{settings.corrections} has no corrections, such as {names[0]}; give their folder")
         pools_talkers = (settings.zscore or settings.palate == ENVELOPE) and len(takes.inputs) > 1
         if pools_talkers and (nameless := [each for each in takes.inputs if not takes.talker(each)]):
             option = "--zscore" if settings.zscore else f"--palate {ENVELOPE}"
             raise AaitkError(f"{option} needs to know who spoke in {nameless[0]}; list it in --utt2spk FILE")
 
-    def outcomes(self) -> Iterator[tuple[Input, pa.Table | AaitkError]]:
-        """Each recording with its rows of the token table, before any z-scoring."""
+    def failures(self) -> Iterator[AaitkError]:
+        """Measures each recording, and gives the error of any that cannot be measured."""
+        settings = self._settings
         for take in self._takes.inputs:
             try:
-                self.labels[take] = self._takes.labels(take, self._settings.tier)
+                tiers = [] if settings.every else self._takes.labels(take)
+                chosen = [] if settings.every else token_tiers(tiers, settings.tiers, self._takes.talker(take))
+                self._labels[take] = chosen, tiers
             except AaitkError as error:
-                yield take, error
-        if not self.labels:
+                yield naming(take, error)
+        if not self._labels:
             return
-        rules = self._settings.rules({interval.label for tier, _ in self.labels.values() for interval in tier})
+        labels = _labels_of(each for chosen, _ in self._labels.values() for each in chosen)
+        alphabet = alphabet_of(labels)
+        used = {each.lower() for each in settings.rules(labels, settings.alphabet or alphabet)}
+        if not settings.every and (absent := [each for each in settings.given_rules if each.lower() not in used]):
+            logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
         self._find_palates()
-        for take, track in self._takes.tracks(list(self.labels)):
+        for take, track in self._takes.tracks(list(self._labels)):
             try:
                 if isinstance(track, AaitkError):
                     raise track
-                self._add(take, track, rules)
+                self._add(take, track, alphabet)
             except AaitkError as error:
-                yield take, naming(take, error)
-            else:
-                yield take, self._tokens[-1]
+                yield naming(take, error)
 
     def measures(self) -> Measures:
-        if not self._tokens:
+        if not self._tables["tokens"]:
             raise AaitkError("nothing could be measured")
-        for gesture in sorted(self._given.values()):
+        for gesture in self._settings.given:
             signal_named(gesture.signal, self._moments, "for a gesture")
-        tokens, long = (pa.concat_tables(each, promote_options="default") for each in (self._tokens, self._long))
+        tables = {name: joined(parts) for name, parts in self._tables.items()}
+        for pattern in self._settings.patterns:
+            if pattern.typed not in tables["lags"]["pattern"]:
+                logger.warning("No tokens match the pattern %r", pattern.typed)
         if self._settings.zscore:
-            tokens, long = self._zscored(tokens), self._zscored(long)
-        return Measures(tokens, long)
+            self._zscore(tables["tokens"])
+            self._zscore(tables["long"])
+        return Measures(tables, str(self._methods))
 
     def _find_palates(self) -> None:
         if not (palate := self._settings.palate):
             return
         by_talker = defaultdict(list)
-        for take in self.labels:
+        for take in self._labels:
             by_talker[self._takes.talker(take)].append(take)
         if self._takes.are_predicted:
             self._check_mouth()
@@ -256,30 +250,54 @@ class Study:
                 f"give --palate {ENVELOPE}, or the --model and --speaker of this talker"
             )
 
-    def _add(self, take: Input, track: Trajectories, rules: dict[str, Gesture]) -> None:
-        settings, talker, (tier, others) = self._settings, self._takes.talker(take), self.labels[take]
-        _check_fit(take, track, self.labels[take])
-        palate = self._palates.get(talker)
+    def _add(self, take: Input, track: Trajectories, usual_alphabet: str) -> None:
+        settings, methods, talker = self._settings, self._methods, self._takes.talker(take)
+        tiers, all_tiers = self._labels[take]
+        _check_fit(take, track, tiers)
         if is_predicted := is_prediction(track):
             self._check_mouth()
-        if palate:
+            tiers = [with_overlaps(each, all_tiers) for each in tiers]
+        labels = _labels_of(tiers) if tiers else set(settings.given_rules)
+        alphabet = settings.alphabet or alphabet_of(labels, usual_alphabet)
+        rules = settings.rules(labels, alphabet)
+        if palate := self._palates.get(talker):
             track = with_constrictions(track, palate)
-            lingual = sum(each.label in rules and rules[each.label].signal.endswith(DEGREE) for each in tier)
+            lingual = {label for label, own in rules.items() if own[0].signal.endswith(DEGREE) and not settings.given}
+            count = sum(each.label in lingual for tier in tiers for each in tier.intervals)
             if settings.palate != ENVELOPE:
-                check_constrictions(track, palate, must_come_near=not self._given and lingual >= FEWEST_CONSTRICTIONS)
-        signals = signals_of(track, settings.lowpass)
-        tokens = Tokens(tier, signals, track.rate, track.start)
-        columns = tokens.context({f"tier_{name}" if name in OWN_COLUMNS else name: others[name] for name in others})
-        columns |= tokens.gestures(rules, settings.threshold, self._factors if is_predicted else None)
+                check_constrictions(track, palate, must_come_near=count >= FEWEST_CONSTRICTIONS)
+            methods.palates.add(palate.source)
+        signals = Signals(track, settings.lowpass, settings.given)
+        for gesture in settings.given if settings.every else ():
+            signal_named(gesture.signal, signals.columns, "for a gesture")
+            tiers.append(TokenTier(str(gesture), talker, cycles(signals.curve(gesture), str(gesture))))
+        if not len((tokens := Tokens(tiers, signals)).labels):
+            raise AaitkError(f"it has no {' or '.join(rules)} gesture; leave it out")
+        rows = GestureRows(tokens, rules, settings.threshold, settings.speed == "tangential")
+        if settings.corrections and (edited := Path(settings.corrections, take.name + SUFFIX)).is_file():
+            for row, times in read_corrections(edited, rows.marks).items():
+                rows.correct(row, times)
+                methods.corrected += 1
+        factors = self._factors if is_predicted else None
+        source = {"file": take.name.encode(errors="replace").decode(), "talker": "", "source": str(track.origin)}
+        table = _stamped(source | ({"palate": palate.source} if palate else {}), tokens.context, rows.tokens)
+        table |= rows.columns(factors, track.origin.borrowed, bool(settings.corrections))
+        for pattern in settings.patterns:
+            self._tables["lags"].append(pattern.lags(table, gestures_by_place(labels, alphabet), alphabet == "arpabet"))
+        table |= rhythm(take.name, table) if settings.every else {}
         speech = np.array([not is_silence(label) for label in tokens.labels], bool)
-        for name in signals:
-            columns |= tokens.summary(name, settings.at)
+        for name in signals.columns:
+            table |= {column: values[rows.tokens] for column, values in tokens.summary(name, settings.at).items()}
             moments = self._moments.setdefault(name, defaultdict(lambda: np.zeros(3)))
-            if settings.zscore:
-                moments[talker] += tokens.moments(name, speech)
-        source = {"file": take.name.encode(errors="replace").decode(), "talker": talker}
-        self._tokens.append(_table(source | ({"palate": palate.source} if palate else {}), columns))
-        self._long.append(_table(source, tokens.curves(settings.points)))
+            for who in {each.talker for each in tiers} if settings.zscore else ():
+                moments[who] += tokens.moments(name, speech & (tokens.context["talker"] == who))
+        self._tables["tokens"].append(table)
+        self._tables["long"].append(_stamped(source, tokens.curves(settings.points), slice(None)))
+        self.landmarks[take] = tiers, rows.marks
+        methods.add_source(track.origin, track.rate, signals.rate)
+        methods.alphabets.add(alphabet)
+        methods.rules |= rules
+        methods.has_factors |= bool(factors)
 
     @cached_property
     def _factors(self) -> Factors:
@@ -287,15 +305,13 @@ class Study:
         factors, why_none = self._takes.factors(), self._takes.why_no_factors()
         if factors and 0 < self._settings.lowpass < CUTOFF_HZ:
             factors, why_none = {}, f"the model's factors do not hold for a low-pass under {CUTOFF_HZ:g} Hz"
-        if factors:
-            logger.info("Predicted gestures' displacements and peak speeds are multiplied by the table's factors")
-        else:
+        if not factors:
             logger.info("Predicted displacements and peak speeds are not corrected, and often too low: %s", why_none)
         logger.info("See docs/measures.md for how far predicted measures can be trusted")
         return factors
 
-    def _zscored(self, table: pa.Table) -> pa.Table:
-        talkers, rows = np.unique(np.array(table["talker"].fill_null("").to_pylist(), str), return_inverse=True)
+    def _zscore(self, table: Columns) -> None:
+        talkers, rows = np.unique(table["talker"].astype(str), return_inverse=True)
         levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self._settings.at)]
         for signal, moments in self._moments.items():
             if signal.endswith(REBUILT_SUFFIX):
@@ -306,16 +322,16 @@ class Study:
                 deviation = np.sqrt(squares / count - mean**2)
             deviation[deviation < 1e-4] = np.nan
             for ending, centre in [*((each, mean) for each in dict.fromkeys(levels)), ("_peak_speed", 0)]:
-                if (place := table.schema.get_field_index(name := signal + ending)) >= 0:
-                    scores = (table[name].to_numpy() - centre) / deviation
-                    table = table.set_column(place, name, _array(scores.astype(np.float32)))
-        return table
+                if (name := signal + ending) in table:
+                    table[name] = ((table[name] - centre) / deviation).astype(np.float32)
 
 
-def _check_fit(take: Input, track: Trajectories, labels: Labels) -> None:
-    tier, end = labels[0], track.start + len(track.values) / track.rate
+def _check_fit(take: Input, track: Trajectories, tiers: Sequence[TokenTier]) -> None:
+    tier, end = [each for own in tiers for each in own.intervals], track.start + len(track.values) / track.rate
     if len(track.values) < 3:
         raise AaitkError("it is too short to measure; leave it out")
+    if not tiers:
+        return
     if not any(interval.label for interval in tier):
         raise AaitkError("its tier has no labels; label it, or choose another with --tier")
     last = max(interval.end for interval in tier)
@@ -328,14 +344,11 @@ def _check_fit(take: Input, track: Trajectories, labels: Labels) -> None:
         logger.warning("%s: %s", take, mismatch)
 
 
-def _table(source: dict[str, str], columns: Columns) -> pa.Table:
-    rows = len(columns["token"])
-    repeated = {name: np.full(rows, text, object) for name, text in source.items()}
-    return pa.table({name: _array(values) for name, values in (repeated | columns).items()})
+def _labels_of(tiers: Iterable[TokenTier]) -> set[str]:
+    return {each.label for tier in tiers for each in tier.intervals} - {""}
 
 
-def _array(values: np.ndarray) -> pa.Array:
-    """With null for NaN and for empty text."""
-    if values.dtype == object:
-        return pa.array(values, pa.string(), mask=values == "")
-    return pa.array(values, mask=np.isnan(values))
+def _stamped(source: dict[str, str], table: Columns, rows: np.ndarray | slice) -> Columns:
+    """Those rows of the table, after a column for each fact of their recording."""
+    whole = {name: np.full(length(table), text, object) for name, text in source.items()} | table
+    return {name: values[rows] for name, values in whole.items()}

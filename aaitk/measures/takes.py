@@ -25,16 +25,15 @@ from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.emu import sensor_files
 from aaitk.io.folders import files_under
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.overwrite import was_written_by
-from aaitk.io.textgrid import read_with_other_tiers
+from aaitk.io.textgrid import read_every_tier
 from aaitk.measures.positions import is_prediction, read_archive, read_positions
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 ARCHIVE_TABLE = Path(ARCHIVE).with_suffix(".scp").name
-Labels = tuple[list[Interval], dict[str, list[Interval]]]  # the tier of tokens, and the others by name
 
 
 class Takes:
@@ -124,12 +123,12 @@ class Takes:
         own = self._data(take.directory).utt2spk[take.stem] if take.directory else self._speaker
         return self._talkers.get(take) or own or ""
 
-    def labels(self, take: Input, tier: str | None) -> Labels:
+    def labels(self, take: Input) -> list[LabelTier]:
         if path := self._label_file(take):
-            return read_with_other_tiers(path, tier)
+            return read_every_tier(path)
         has_ctm = take.directory and (take.directory / "phones.ctm").is_file()
-        if has_ctm and tier in (None, "phones") and (phones := self._data(take.directory).phones(take.stem)):
-            return phones, {}
+        if has_ctm and (phones := self._data(take.directory).phones(take.stem)):
+            return [LabelTier("phones", phones)]
         if (unread := (self._label_folder or Path(take.source).parent) / f"{take.stem}.lab").is_file():
             raise AaitkError(
                 f"{unread} does not begin with a row of `start end label`; delete any lines above those rows, "

@@ -8,9 +8,9 @@ from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.warping import warping_path
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.palate import Palate
+from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.features.mfcc import mfcc
-from aaitk.measures.signals import signals_of
 from aaitk.report.scene import Scene
 from aaitk.trajectories import Trajectories, unit_of
 

@@ -17,6 +17,7 @@ from aaitk.data.ema import stored_palate
 from aaitk.data.labels import checked
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, with_constrictions
+from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -25,15 +26,15 @@ from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.overwrite import was_written_by
 from aaitk.io.textgrid import read_every_tier, read_tier
 from aaitk.measures.gestures import alphabet_of, lips_shut
-from aaitk.measures.landmarks import Landmarks
 from aaitk.measures.positions import read_positions, without_rebuilt
-from aaitk.measures.signals import signal_named, signals_of
-from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings
-from aaitk.measures.tokens import Columns, Tokens
+from aaitk.measures.signals import signal_named
+from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings, gestures_in
+from aaitk.measures.tables import Columns
+from aaitk.measures.tiers import TokenTier
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.comparing import Shift
 from aaitk.report.lips import HEARD_SECONDS, LipLabel
-from aaitk.report.scene import LANDMARKS, MAX_SECONDS, SENSOR_COLOURS, Gesture, Scene, model_note
+from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Gesture, Scene, model_note
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
 logger = logging.getLogger(__name__)
@@ -161,7 +162,7 @@ def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], 
         return [], []
     tiers = read_every_tier(path)
     try:
-        phones = read_tier(path, settings.tier)
+        phones = read_tier(path, *settings.tiers[:1])
     except AaitkError as error:
         if settings.tier or settings.gestures or not tiers:
             raise
@@ -214,17 +215,9 @@ def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> 
 def _gestures(phones: list[Interval], signals: Columns, track: Trajectories, settings: Settings) -> list[Gesture]:
     if not phones:
         return []
-    rules = settings.rules({phone.label for phone in phones})
-    for rule in settings.given_rules().values():
-        signal_named(rule.signal, signals, "for a gesture")
-    tokens = Tokens(phones, signals, track.rate, track.start)
-    found = tokens.gestures(rules, settings.threshold)
-    times = np.column_stack([found[name] for name in Landmarks._fields[: len(LANDMARKS)]])
-    return [
-        Gesture(label, signal_named(rules[label].signal, signals, "for a gesture"), marks.tolist())
-        for label, marks in zip(tokens.labels, times, strict=True)
-        if np.isfinite(marks).all()
-    ]
+    track = Trajectories(np.column_stack(list(signals.values())), tuple(signals), track.rate, start=track.start)
+    found = gestures_in([TokenTier("", "", phones)], track, replace(settings, lowpass=0))
+    return [Gesture(*each[:3]) for each in found if each.times]
 
 
 def _lip_labels(phones: list[Interval], settings: Settings) -> list[LipLabel]:

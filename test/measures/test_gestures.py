@@ -12,6 +12,8 @@ from aaitk.measures.gestures import alphabet_of, gestures_by_place, lips_shut, p
         ("arpabet", "P N K", "LA TT_y TD_y"),
         ("pinyin", "x h q zh b ao3 iang1", "TB_y TD_y TB_y TT_y LA - -"),
         ("ipa", "x h q ç t͡ʃ pʰ n̩ y ə", "TD_y - TD_y TB_y TT_y LA TT_y - -"),
+        ("ipa", "tʃʲ t̪ tsː bʰ ɭʲ ɑ̃ aɪ yː ʔ sp spn", "TT_y TT_y TT_y LA TT_y - - - - - -"),
+        ("ipa", "ᵐb ŋɡ k͡p cç tɬ ɗ kʼ kh tt ǃ a˥˩", "LA TD_y LA TB_y TT_y TT_y TD_y TD_y TT_y TT_y -"),
         ("sampa", "N T C k_h m: y @ aI table", "TD_y TT_y TB_y TD_y LA - - - -"),
     ],
 )
@@ -35,14 +37,19 @@ def test_only_phones_tell_whether_the_lips_meet(alphabet, labels, shut, apart):
     assert lips_shut(labels.split(), alphabet) == expected
 
 
+def test_one_recording_of_another_language_keeps_its_own_alphabet():
+    assert alphabet_of(["x", "i4", "ao3", "iang1"], "arpabet") == "pinyin"
+    assert alphabet_of(["x", "a", "aw"], "ipa") == "ipa"
+
+
 def test_rules_as_people_type_them():
     found = parse_gestures(["p, b = LA : MIN", "n=,a:=TT_y:max"])
-    assert {label: str(each) for label, each in found.items()} == {
+    assert {label: str(*each) for label, each in found.items()} == {
         "p": "LA:min",
         "b": "LA:min",
         "n=": "TT_y:max",
         "a:": "TT_y:max",
     }
-    for rules in (["p=LA"], ["LA:min"], ["=LA:min"], ["p=LA:min", "p=LP:max"]):
+    for rules in (["p=LA"], ["LA:min"], ["=LA:min"]):
         with pytest.raises(AaitkError):
             parse_gestures(rules)

@@ -4,7 +4,7 @@ from scipy.signal import butter, sosfiltfilt
 
 import aaitk
 from aaitk.ema.signals import lowpass
-from aaitk.measures.landmarks import NoGesture, find_landmarks
+from aaitk.measures.landmarks import Curve, NoGesture, TangentialCurve
 
 
 def gesture(times, start, rise, hold, fall, up=10.0, down=8.0):
@@ -18,6 +18,14 @@ def gesture(times, start, rise, hold, fall, up=10.0, down=8.0):
 
     leave = start + rise + hold
     return up * step(start, rise) - down * step(leave, fall), np.r_[moments(start, rise), moments(leave, fall)]
+
+
+def find_landmarks(height, rate, first_s, start, end, threshold=0.2):
+    return Curve(height, rate, first_s, threshold).landmarks(start, end)
+
+
+def tangential(path, rate, first_s, start, end):
+    return TangentialCurve(path, path[:, -1], rate, first_s).landmarks(start, end)
 
 
 def six(marks):
@@ -36,7 +44,31 @@ def test_closed_form_movements_are_right_within_one_sample(rate, ripple):
         marks = find_landmarks(lowpass(height, rate, 20), rate, 0, start + rise - 0.03, start + rise + hold + 0.03)
         np.testing.assert_allclose(six(marks), expected, atol=1 / rate)
         np.testing.assert_allclose(marks[7:], [10, 8, 5 * np.pi / rise, 4 * np.pi / fall], rtol=0.05)
-        assert marks.target_s <= marks.extremum_s <= marks.release_s
+        assert marks[2] <= marks[3] <= marks[4]
+
+
+@pytest.mark.parametrize("rate", [100, 250, 400])
+def test_tangential_landmarks_follow_the_path_and_not_its_height(rate):
+    """Each movement is a quarter of a circle, along which the height's own speed peaks much earlier or later."""
+    random, times = np.random.default_rng(0), np.arange(2 * rate) / rate
+    for _ in range(50):
+        start, rise, hold, fall = random.uniform([0.6, 0.1, 0, 0.1], [0.8, 0.16, 0.15, 0.16])
+        angle, expected = gesture(times, start, rise, hold * (hold > 0.03), fall, np.pi / 2, np.pi / 2)
+        path = 10 * np.c_[np.cos(angle), np.sin(angle)]
+        marks = tangential(path, rate, 0, expected[2] - 0.02, expected[3] + 0.02)
+        np.testing.assert_allclose(six(marks), expected, atol=1 / rate)
+        chord = 20 * np.sin(np.pi / 4 * 0.99)
+        np.testing.assert_allclose(marks[7:], [chord, chord, 2.5 * np.pi**2 / rise, 2.5 * np.pi**2 / fall], rtol=0.04)
+
+
+def test_tangential_thresholds_count_from_the_least_speed_as_in_mview():
+    """On an ellipse the speed never falls to 0."""
+    times = np.arange(500) / 250
+    angle = 2 * np.pi * (times - 1.001) / 0.4
+    marks = tangential(np.c_[3 * np.sin(angle), 8 * np.cos(angle)], 250, 0, 0.95, 1.05)
+    edge = np.arcsin(np.sqrt((4**2 - 3**2) / (8**2 - 3**2))) * 0.4 / (2 * np.pi)
+    expected = 1.001 + np.array([edge - 0.2, -0.1, -edge, 0, edge, 0.1, 0.2 - edge])
+    np.testing.assert_allclose(marks[:7], expected, atol=0.001)
 
 
 def test_a_sine_between_samples_with_another_threshold():
@@ -64,19 +96,22 @@ def test_a_small_gesture_keeps_its_own_movements_beside_a_large_one():
         (lambda height, times: height[times < 1.1], "movement out is cut off"),
     ],
 )
-def test_no_landmark_is_made_up(change, problem):
+@pytest.mark.parametrize("find", [find_landmarks, lambda height, *rest: tangential(height[:, None], *rest)])
+def test_no_landmark_is_made_up(change, problem, find):
     times = np.arange(500) / 250
     with pytest.raises(NoGesture, match=problem):
-        find_landmarks(change(gesture(times, 0.85, 0.15, 0, 0.15)[0], times), 250, 0, 0.96, 1.04)
+        find(change(gesture(times, 0.85, 0.15, 0, 0.15)[0], times), 250, 0, 0.96, 1.04)
 
 
-def test_landmarks_are_in_order_or_refused_on_any_signal():
+@pytest.mark.parametrize("is_tangential", [False, True])
+def test_landmarks_are_in_order_or_refused_on_any_signal(is_tangential):
     random, found = np.random.default_rng(1), 0
     for _ in range(500):
-        height = lowpass(random.normal(size=random.integers(3, 150)).cumsum(), 100, random.choice([0, 8, 20]))
-        start = random.uniform(0, len(height) / 100)
+        path = lowpass(random.normal(size=(2, random.integers(3, 150))).cumsum(1), 100, random.choice([0, 8, 20])).T
+        height, start = path[:, 1], random.uniform(0, len(path) / 100)
+        token = 100, 0, start, start + random.uniform(0, 0.2)
         try:
-            marks = find_landmarks(height, 100, 0, start, start + random.uniform(0, 0.2))
+            marks = tangential(path, *token) if is_tangential else find_landmarks(height, *token)
         except NoGesture:
             continue
         found += 1

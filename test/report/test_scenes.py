@@ -12,7 +12,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import write_csv
-from aaitk.measures.landmarks import Landmarks
+from aaitk.measures.landmarks import MOMENTS
 from aaitk.measures.study import Settings
 from aaitk.report.comparing import compared
 from aaitk.report.scenes import Inverter, Recording, read_scene
@@ -95,7 +95,7 @@ def test_landmarks_are_those_of_measure_in_any_part(take, tmp_path, options):
     rows = [row for row in aaitk.measure(take.trajectories, **options).tokens.to_pylist() if not row["problem"]]
     scene = scene_of(take.part(0.4, 2), settings=Settings(**options), labels=tmp_path / "take.TextGrid")
     assert rows and [each.label for each in scene.gestures] == [row["label"] for row in rows]
-    assert [each.times for each in scene.gestures] == [[row[key] for key in Landmarks._fields[:7]] for row in rows]
+    assert [each.times for each in scene.gestures] == [[row[f"{key}_s"] for key in MOMENTS] for row in rows]
     assert scene.tiers[1] == ("tones", [(0.8, 0.8, "H*")], True)
 
 

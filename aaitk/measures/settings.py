@@ -1,0 +1,85 @@
+"""How to measure: the options that `aaitk measure` and `aaitk.measure` share, checked."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from aaitk.errors import AaitkError, option
+from aaitk.measures.coordination import Pattern
+from aaitk.measures.gestures import Gesture, Rules, against_palate, gestures_by_place, parse_gesture, parse_gestures
+from aaitk.trajectories import SPEED_SUFFIX
+
+FilePath = str | os.PathLike[str]
+SPEEDS = ("signal", "tangential")
+MOST_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`aaitk.measure` explains them."""
+
+    tier: str | Sequence[str] | None = None
+    gestures: str | Sequence[str] = ()
+    every: str | Sequence[str] = ()
+    lags: str | Sequence[str] = ()
+    alphabet: str | None = None
+    speed: str = "signal"
+    threshold: float = 0.2
+    at: Sequence[float] = (0.5,)
+    points: int = 11  # 0 for no long table
+    lowpass: float = 20.0
+    zscore: bool = False
+    palate: FilePath | None = None
+    corrections: FilePath | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise AaitkError(f"a threshold of {self.threshold:g} is no share of the peak speed; give one like 0.2")
+        if not all(0 <= share <= 1 for share in self.at):
+            raise AaitkError(f"{option('at')} takes proportions of the token, from 0 to 1; give them like 0.2,0.5,0.8")
+        if self.points and not 2 <= self.points <= MOST_POINTS:
+            raise AaitkError(f"a token cannot have {self.points} points; give from 2 to {MOST_POINTS}")
+        if self.lowpass and not self.lowpass >= 1:
+            raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 Hz or more, or 0 for no filter")
+        if self.speed not in SPEEDS:
+            raise AaitkError(f"there is no speed {self.speed!r}; choose {' or '.join(SPEEDS)}")
+        if self.every and (self.tier or self.gestures or self.patterns):
+            raise AaitkError(f"{option('every')} uses no labels; leave it out, or leave out tiers, gestures and lags")
+        _ = self.patterns
+        for signal, _extreme in self.given:
+            if signal.lower().endswith(SPEED_SUFFIX):
+                remedy = (
+                    f"name a position, as in {signal[: -len(SPEED_SUFFIX)]}_y:max, with {option('speed', SPEEDS[1])}"
+                )
+                raise AaitkError(f"{signal} is a speed, and a gesture is an extreme position; {remedy}")
+
+    @property
+    def tiers(self) -> Sequence[str]:
+        return _several(self.tier or ())
+
+    @cached_property
+    def patterns(self) -> list[Pattern]:
+        return list(map(Pattern, _several(self.lags)))
+
+    @cached_property
+    def given_rules(self) -> Rules:
+        """With `every`, each token is labelled with its gesture."""
+        repeated = map(parse_gesture, _several(self.every))
+        return parse_gestures(_several(self.gestures)) | {str(each): (each,) for each in repeated}
+
+    @property
+    def given(self) -> list[Gesture]:
+        return sorted({each for own in self.given_rules.values() for each in own})
+
+    def rules(self, labels: Collection[str], alphabet: str) -> Rules:
+        """As given, or else by each consonant's place."""
+        if not (given := self.given_rules):
+            places = gestures_by_place(labels, alphabet)
+            return {label: (against_palate(each) if self.palate else each,) for label, each in places.items()}
+        caseless = {label.lower(): own for label, own in given.items() if alphabet == "arpabet"}
+        return {label: own for label in labels if (own := given.get(label) or caseless.get(label.lower()))}
+
+
+def _several(typed: str | Sequence[str]) -> Sequence[str]:
+    return [typed] if isinstance(typed, str) else typed
