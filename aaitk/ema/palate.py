@@ -11,7 +11,7 @@ from aaitk.config.ema_layout import MILLIMETRES_PER, EmaLayout
 from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
 from aaitk.ema.reading import AS_IN_FILE, as_recorded, read_sweep
 from aaitk.ema.tract_variables import DEGREE, PLACE
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.folders import as_path
 from aaitk.io.matlab import load_variable
@@ -133,7 +133,8 @@ def read_palate(
     if not fitting:
         raise AaitkError(f"{path} {MISFIT}, and speech that has sounds such as t, s or k")
     if len(fitting) > 1:
-        raise AaitkError(f"{path} fits the tongue in more than one way; give --forward and --up, or save only x and y")
+        axes = f"{option('forward')} and {option('up')}"
+        raise AaitkError(f"{path} fits the tongue in more than one way; give {axes}, or save only x and y")
     return fitting[0]
 
 

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from aaitk.config.ema_layout import BitePlate, EmaLayout
 from aaitk.config.loading import validate
 from aaitk.ema.head_correction import HeadFrame, correct_head, fit_head_frame, turn_to_plate, without_sensors
-from aaitk.ema.reading import Reading, as_recorded, read_sweep
+from aaitk.ema.reading import Reading, as_recorded, as_saved, read_sweep
+from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, option
 from aaitk.io.emu import sensor_files
 from aaitk.io.folders import as_path
-from aaitk.trajectories import Trajectories
+from aaitk.trajectories import DEVIATION_SUFFIX, SPEED_SUFFIX, Trajectories
 
 BY_DEVICE = "device"  # as the reference: it has made the sensors relative to the head
 Channels = Mapping[str, int | str]  # a sensor's name -> its number, from 1, or its name in the file
@@ -50,7 +53,7 @@ class EmaReader:
 
     def __post_init__(self) -> None:
         reference, plate = option("reference"), option("bite_plate")
-        references = self._references()  # which also checks the layout
+        references = self.references  # which also checks the layout
         if (self.rest or self.bite_plate) and not self.reference:
             raise AaitkError(f"{option('rest')} and {plate} need {reference}, the sensors that are fixed to the skull")
         if self.rest and self.bite_plate:
@@ -82,7 +85,7 @@ class EmaReader:
 
     def read(self, path: str | os.PathLike[str], first: Path | None = None) -> Reading:
         """Without a bite plate or `rest`, the head is held as in the sweep `first`, or else as in this one."""
-        path, layout, references = as_path(path), self.layout, self._references()
+        path, layout, references = as_path(path), self.layout, self.references
         sweep = read_sweep(path, layout.columns)
         if self.bite_plate and not (layout.forward or layout.up or sweep.forward):
             layout = layout.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
@@ -101,10 +104,19 @@ class EmaReader:
         return replace(reading, track=track, description=f"{reading.description}; then {done}")
 
     def track(self, path: str | os.PathLike[str], first: Path | None = None) -> Trajectories:
-        """The trajectories of `read`, less the reference sensors, which no longer move."""
-        return without_sensors(self.read(path, first).track, self._references())
+        """For measuring: less the references, and with a table's other signals. A saved file comes back as it was."""
+        saved = as_saved(as_path(path))
+        if saved and (not self or saved.origin.cleaned or saved.origin.kind == "predicted"):
+            return saved
+        reading = self.read(path, first)
+        track = without_sensors(reading.track, self.references)
+        # What was derived from the positions no longer fits them, if they are not read as they stand.
+        signals = {name: own for name, own in reading.signals.items() if not (self and _is_derived(name))}
+        values = np.column_stack([track.values, *signals.values()]) if signals else track.values
+        return Trajectories.from_columns(values, replace(track.record(), columns=(*track.channels, *signals)))
 
-    def _references(self) -> dict[str, int | str]:
+    @property
+    def references(self) -> dict[str, int | str]:
         """Each reference sensor's name, and its channel. A user gives its channel, or its name in `sensors`."""
         sensors = self.layout.sensors
         given = [] if not self.reference or isinstance(self.reference, str) else list(map(str, self.reference))
@@ -125,11 +137,15 @@ def _pose(reader: EmaReader, path: Path, modified: int, forward: str, up: str) -
 
     The reader's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
     """
-    references, plate = reader._references(), reader._plate()
+    references, plate = reader.references, reader._plate()
     sensors = references | ({f"plate_{corner}": at for corner, at in plate.corners.items()} if plate else {})
     layout = reader.layout.model_copy(update={"sensors": sensors, "forward": forward, "up": up})
     track = as_recorded(path, read_sweep(path, layout.columns), layout).track
     return fit_head_frame(track, tuple(references), plate, path) if references else track
+
+
+def _is_derived(name: str) -> bool:
+    return name in DERIVED or name.endswith((SPEED_SUFFIX, DEVIATION_SUFFIX))
 
 
 def files_read_for(named: Sequence[Path | None]) -> list[Path]:

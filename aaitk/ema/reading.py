@@ -9,7 +9,8 @@ import numpy as np
 
 from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, SENSOR_NAME, EmaLayout
 from aaitk.ema.anatomy import ORIENTATIONS, centre, is_in_order, mouth_axes, rotation_to, turned
-from aaitk.errors import AaitkError
+from aaitk.ema.tract_variables import without_rebuilt
+from aaitk.errors import AaitkError, option
 from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
 from aaitk.io.ema_table import read_ema_table
 from aaitk.io.emu import read_ssff_sweep
@@ -17,16 +18,16 @@ from aaitk.io.est_track import EST_MAGIC, read_est_track
 from aaitk.io.folders import as_path
 from aaitk.io.matlab import MATLAB_MAGIC
 from aaitk.io.mview import read_mat_sweep
+from aaitk.io.origin import record_file
 from aaitk.io.ssff import SSFF_MAGIC
-from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size
-from aaitk.trajectories import Trajectories
+from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size, coordinate_columns, gather
+from aaitk.io.trajectory_files import regular_grid
+from aaitk.trajectories import Trajectories, read_saved
 
 AS_IN_FILE = EmaLayout()
 OUR_NAMES = {"TR": "TD", "JAW": "LI"} | {name: name for name in STANDARD_SENSORS}
 RATE_TOLERANCE = 0.01  # a nominal 100 Hz is really 100.08
 
-MAX_JITTER = 0.4  # samples
-MAX_SAMPLES_PER_ROW = 20
 MAX_START_S = 600
 SNAP = 0.1  # samples; a start this near the grid needs no interpolation
 
@@ -38,6 +39,7 @@ class Reading:
     track: Trajectories
     description: str
     axes: dict[str, str]  # forward and up, as keys of a layout, for the other files of the visit
+    signals: dict[str, np.ndarray]  # a table's other columns of numbers, each (samples,)
 
 
 def read_ema(path: str | os.PathLike[str], layout: EmaLayout = AS_IN_FILE) -> Trajectories:
@@ -49,11 +51,20 @@ def read_ema(path: str | os.PathLike[str], layout: EmaLayout = AS_IN_FILE) -> Tr
 
     Returns:
         Trajectories of (samples, channels) millimetres at the file's own rate, from time 0, with NaN in gaps.
+        With no layout, a file that aaitk saved comes back as it was saved, but with gaps where a sensor was rebuilt.
     """
     path = as_path(path)
     if not isinstance(layout, EmaLayout):
         raise AaitkError(f"the layout of {path} must be an EmaLayout, such as EmaLayout(sensors={{'TT': 7}})")
+    if layout == AS_IN_FILE and (saved := as_saved(path)):
+        return without_rebuilt(saved)
     return to_track(path, read_sweep(path, layout.columns), layout)
+
+
+def as_saved(path: Path) -> Trajectories | None:
+    """None unless aaitk saved the file. Any program may have written a table that has no record."""
+    is_ours = record_file(path).is_file() or path.suffix.lower() in (".npz", ".ark", ".sound", ".mat")
+    return read_saved(path) if is_ours else None
 
 
 def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Trajectories:
@@ -72,9 +83,10 @@ def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Rea
         matrix = (np.column_stack(list(columns.values())) * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
     matrix[np.isinf(matrix)] = np.nan
 
-    start, rate = 0.0, sweep.rate or layout.rate
+    start, rate, others = 0.0, sweep.rate or layout.rate, sweep.signals
     if sweep.times is not None:
         matrix, start, rate = regular_grid(path, sweep.times, matrix)
+        others = {name: regular_grid(path, sweep.times, own[:, None])[0][:, 0] for name, own in others.items()}
     if rate is None or not LOWEST_RATE <= rate <= HIGHEST_RATE:
         raise AaitkError(
             f"{path} gives a rate of {rate:g} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}; "
@@ -85,7 +97,8 @@ def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Rea
     description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
     description += ", as the places of the sensors show" if shown else ""
     axes = {"forward": sweep.forward, "up": sweep.up}
-    return Reading(Trajectories(matrix, tuple(columns), rate, start=start), description, axes)
+    track = Trajectories(matrix, tuple(columns), rate, start=start, origin=sweep.origin)
+    return Reading(track, description, axes, others)
 
 
 def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLayout) -> tuple[str, str] | None:
@@ -115,7 +128,7 @@ def _complete(path: Path, sweep: Sweep, layout: EmaLayout) -> Sweep:
         "forward": sweep.forward,
         "up": sweep.up,
     }
-    if missing := [f"--{name}" for name, value in known.items() if not value]:
+    if missing := [option(name) for name, value in known.items() if not value]:
         raise AaitkError(
             f"{path} ({sweep.format}) does not say how to read it; "
             f"give {', '.join(missing)} (in a recipe, the YAML keys of the same names)"
@@ -134,7 +147,7 @@ def _select(path: Path, sweep: Sweep, layout: EmaLayout) -> dict[str, np.ndarray
         if not named:
             raise AaitkError(f"{path} holds no sensor positions; columns must be named like TT_x and TT_y")
         if odd := [name for name in named if not re.fullmatch(SENSOR_NAME, name)]:
-            raise AaitkError(f"{path}: {odd[0][:40]!r} cannot be a sensor's name; rename it with --sensors")
+            raise AaitkError(f"{path}: {odd[0][:40]!r} cannot be a sensor's name; rename it with {option('sensors')}")
         return named
     known = {name.lower(): values for name, values in [*named.items(), *sweep.sensors.items(), *sweep.pointers.items()]}
     selected = {}
@@ -171,7 +184,7 @@ def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -
         for axis, direction in zip("xyz", rotation, strict=True):
             column = int(np.abs(direction).argmax())
             if axis != "z" and not measured[column]:
-                raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check --forward and --up")
+                raise AaitkError(f"{path} has no values on its {'xyz'[column]} axis; check the forward and up axes")
             empty = np.isnan(positions).all(axis=0)
             if axis != "z" or (measured[column] and (empty.all() or not empty[column])):
                 channels[f"{name}_{axis}"] = positions[:, column] * direction[column] + 0.0  # -0.0 + 0.0 is 0.0
@@ -181,6 +194,10 @@ def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -
 def read_sweep(path: Path, columns: int | None = None) -> Sweep:
     """The file's own numbers. Its first bytes tell the format; only AG500 files, which have none, go by suffix."""
     check_size(path)
+    if saved := as_saved(path):
+        values = without_rebuilt(saved).values
+        sensors = {name: gather(values, own) for name, own in coordinate_columns(path, saved.channels).items()}
+        return Sweep("aaitk's file", sensors, times=saved.times, unit="mm", forward="x", up="y", origin=saved.origin)
     with path.open("rb") as file:
         start = file.read(16)
     with np.errstate(over="ignore", invalid="ignore"):  # damaged floats may be huge, or signalling NaNs
@@ -197,36 +214,6 @@ def read_sweep(path: Path, columns: int | None = None) -> Sweep:
         if path.suffix.lower() == ".pos":
             return read_ag500(path)
         return read_ema_table(path, columns)
-
-
-def regular_grid(path: Path, times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """(rows, channels) values with a NaN row for each skipped frame, the first row's time, and the rate in Hz."""
-    if len(times) < 2:
-        raise AaitkError(f"{path} has a single row, which gives no rate; export it again")
-    times = times.astype(np.float64)
-    if not (np.abs(times) < 1e12).all():
-        raise AaitkError(f"{path}: a time is missing or absurd; give every row its time in seconds")
-    steps = np.diff(times)
-    if steps.min() < 1e-9:
-        raise AaitkError(
-            f"{path}: time does not advance after {times[steps.argmin()]:g}; "
-            "sort the rows, remove repeated ones, and write times with enough decimals"
-        )
-    typical = np.quantile(steps, 0.5, method="lower")
-    period = steps[steps < 1.6 * typical].mean()  # the mean undoes the rounding of the times
-    places = np.concatenate([[0], np.maximum(1, np.rint(steps / period)).cumsum()])
-    if places[-1] > MAX_SAMPLES_PER_ROW * len(times):
-        raise AaitkError(f"{path}: time leaps ahead after {times[steps.argmax()]:g}; keep one sweep in each file")
-    period = (times[-1] - times[0]) / places[-1]
-    if np.abs(times - times[0] - places * period).max() > MAX_JITTER * period:
-        raise AaitkError(
-            f"{path}: the times are not evenly spaced; resample it, or drop the time column and give --rate"
-        )
-    grid = np.full((int(places[-1]) + 1, values.shape[1]), np.nan, values.dtype)
-    grid[places.astype(int)] = values
-    rate = float(1 / period)
-    whole = round(rate)
-    return grid, float(times[0]), float(whole) if abs(whole - rate) * len(grid) < 0.01 * rate else rate
 
 
 def start_at_zero(path: Path, track: Trajectories) -> Trajectories:

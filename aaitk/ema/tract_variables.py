@@ -1,12 +1,14 @@
 """Tract variables: functions of the sensor positions, taken before any centring."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.ema.anatomy import TONGUE
 from aaitk.io.sweep import REBUILT_SUFFIX
+from aaitk.trajectories import Trajectories
 
 
 class TractVariable(NamedTuple):
@@ -39,3 +41,12 @@ def rebuilt_marks(signal: str) -> set[str]:
     """The channels, such as `TT_rebuilt`, that would say where a signal is only an estimate."""
     sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
     return {source.rpartition("_")[0] + REBUILT_SUFFIX for source in sources}
+
+
+def without_rebuilt(track: Trajectories) -> Trajectories:
+    """Where `aaitk clean` estimated a sensor, neither it nor a signal that is made from it was measured."""
+    values = track.values.copy()
+    for column, name in enumerate(track.channels):
+        for marks in rebuilt_marks(name).intersection(track.channels) - {name}:
+            values[track[marks] > 0, column] = np.nan
+    return replace(track, values=values)

@@ -1,6 +1,7 @@
 """EMA in text tables: plain CSV or TSV, NDI Wave, Carstens' export, and MOCHA-TIMIT's and the microbeam's rows."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from aaitk.io.carstens import VALUES_PER_SENSOR, carstens_sweep
 from aaitk.io.delimited import Delimited, plain_name, read_delimited
 from aaitk.io.est_track import MOCHA_CHANNELS, track_sweep
 from aaitk.io.microbeam import is_microbeam, microbeam_sweep
+from aaitk.io.origin import UNKNOWN
 from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, Sweep, carstens_columns, coordinate_columns, gather, split_matrix
 from aaitk.io.trajectory_files import TIME_COLUMN
 
@@ -46,7 +48,7 @@ def _read_bare(path: Path, matrix: np.ndarray, columns: int | None) -> Sweep:
     sensors = split_matrix(path, matrix, columns)
     if (columns or carstens_columns(matrix)) == VALUES_PER_SENSOR:
         return carstens_sweep("Carstens text export", sensors)
-    return Sweep("table without a header", sensors)
+    return Sweep("table without a header", sensors, origin=UNKNOWN)
 
 
 def _read_named(table: Delimited, header: list[str]) -> Sweep:
@@ -62,20 +64,34 @@ def _read_named(table: Delimited, header: list[str]) -> Sweep:
     if len(units) > 1:
         raise AaitkError(f"{path}: the columns' names give different units; use one unit throughout")
 
-    numbers = table.numbers([*used, *clocks])
+    is_carstens = any(re.fullmatch(r"ch\d+_phi", name) for name in names)
+    others = [column for column, name in enumerate(header) if name and column not in (*used, *clocks)]
+    others, numbers = _with_numeric(table, [] if is_carstens else others, [*used, *clocks])
+    signals = {header[column]: numbers[:, place - len(others)] for place, column in enumerate(others)}
     place = {column: index for index, column in enumerate(used)}
     sensors = {name: gather(numbers, [place.get(column, -1) for column in axes]) for name, axes in columns.items()}
     for name, positions in sensors.items():
         if (marks := plain_name(name + REBUILT_SUFFIX)) in names:  # an estimate must never pass for a measurement
             positions[table.numbers([names.index(marks)])[:, 0] > 0] = np.nan
-    times = numbers[:, -1] / (1000 if "ms" in clocks.values() else 1) if clocks else None
+    times = numbers[:, len(used)] / (1000 if "ms" in clocks.values() else 1) if clocks else None
     unit = units.pop() or None
-    if any(re.fullmatch(r"ch\d+_phi", name) for name in names):
+    if is_carstens:
         by_number = {name.lower().removeprefix("ch"): values for name, values in sensors.items()}
         return replace(carstens_sweep("Carstens text export", by_number), times=times)
+    sweep = Sweep("table", sensors, times=times, unit=unit, signals=signals, origin=UNKNOWN)
     if TIME_COLUMN in names and any(axes[0] >= 0 and axes[1] >= 0 for axes in columns.values()):
-        return Sweep("trajectory CSV", sensors, times=times, unit=unit or "mm", forward="x", up="y")
-    return Sweep("table", sensors, times=times, unit=unit)
+        return replace(sweep, format="trajectory CSV", unit=unit or "mm", forward="x", up="y")
+    return sweep
+
+
+def _with_numeric(table: Delimited, others: list[int], needed: list[int]) -> tuple[list[int], np.ndarray]:
+    """Those `others` that hold only numbers, and the (rows, columns) numbers of the `needed` and then of them."""
+    with suppress(AaitkError):
+        return others, table.numbers(needed + others)
+    others = sorted(set(others) - table.text_columns())  # slow, and most files have no text
+    with suppress(AaitkError):
+        return others, table.numbers(needed + others)
+    return [], table.numbers(needed)
 
 
 def is_ndi_header(header: list[str]) -> bool:

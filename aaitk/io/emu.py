@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.origin import MEASURED, UNKNOWN
 from aaitk.io.ssff import SsffHeader, is_ssff, read_ssff, read_ssff_header
 from aaitk.io.sweep import Sweep, coordinate_columns, gather
 
@@ -20,14 +21,14 @@ def read_ssff_sweep(path: Path) -> Sweep:
     """A sensor's file brings the recording's other sensors with it."""
     header, sensors = _read_sensors(path)
     frames = len(next(iter(sensors.values())))
-    sweep = Sweep("SSFF", sensors, times=header.start + np.arange(frames) / header.rate)
+    sweep = Sweep("SSFF", sensors, times=header.start + np.arange(frames) / header.rate, origin=UNKNOWN)
     if header.is_ours:
         return replace(sweep, format="trajectory SSFF", unit="mm", forward="x", up="y")
     if _is_one_sensor(header):
         sweep = _with_all_sensors(path, header, sweep)
     elif not any(map(POSITION.search, header.names)) and not is_palate(header):
         return sweep
-    return replace(sweep, format="EMU's SSFF", unit="mm", forward="-y", up="z", axes_may_differ=True)
+    return replace(sweep, format="EMU's SSFF", unit="mm", forward="-y", up="z", axes_may_differ=True, origin=MEASURED)
 
 
 def sensor_files(path: Path) -> list[Path]:

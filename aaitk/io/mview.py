@@ -9,6 +9,7 @@ import numpy as np
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.matlab import load_variable
+from aaitk.io.origin import UNKNOWN
 from aaitk.io.sweep import Sweep, check_size, gather, split_matrix
 
 UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x in both
@@ -46,7 +47,7 @@ def read_mat_sweep(path: Path, columns: int | None) -> Sweep:
         return _parse_mview(path, variable).sweep
     if variable.ndim != 2 or variable.dtype.kind not in "fiu" or not variable.size:
         raise AaitkError(f"{path} holds neither an MVIEW struct nor a matrix of numbers; save one row per sample")
-    return Sweep("MATLAB matrix", split_matrix(path, variable, columns))
+    return Sweep("MATLAB matrix", split_matrix(path, variable, columns), origin=UNKNOWN)
 
 
 def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:

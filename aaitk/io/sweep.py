@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
+from aaitk.io.origin import MEASURED, Origin
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -32,6 +33,8 @@ class Sweep:
     up: str | None = None
     axes_may_differ: bool = False  # forward and up are only the format's custom, which a lab's correction can change
     pointers: dict[str, np.ndarray] = field(default_factory=dict)  # like sensors, but read only when named
+    signals: dict[str, np.ndarray] = field(default_factory=dict)  # a table's other columns of numbers, each (samples,)
+    origin: Origin = MEASURED  # as a device's own format is
 
 
 def numbered(positions: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
@@ -77,7 +80,7 @@ def split_matrix(path: Path, matrix: np.ndarray, columns: int | None) -> dict[st
         columns = carstens_columns(matrix)
     if columns is None or matrix.shape[1] % columns:
         raise AaitkError(
-            f"{path} has {matrix.shape[1]} unnamed columns; say how many belong to each sensor with --columns "
+            f"{path} has {matrix.shape[1]} unnamed columns; say how many each sensor has with {option('columns')} "
             "(or `columns` in the YAML), a number that divides them evenly"
         )
     groups = matrix.reshape(len(matrix), -1, columns).swapaxes(0, 1)

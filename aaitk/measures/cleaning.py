@@ -55,14 +55,8 @@ def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:
     from scipy.ndimage import gaussian_filter1d
 
     from aaitk.audio.speech import Audio
-    from aaitk.inference.windows import Windows, heard
 
-    system = model.card.system
-    if system.encoder and not model.exported and (encoder := model.network.encoder):
-        spans, windows = heard(system, model.front_end, Audio.from_samples(waveform), None)
-        layers = (encoder.encode(rows).reshape(len(rows), len(encoder.chosen), -1) for rows in windows)
-        features = Windows.of(system).join(spans, ({"mean": each.mean(axis=1)} for each in layers))["mean"]
-    else:
+    if (features := model.encoder_mean(Audio.from_samples(waveform))) is None:
         features = np.nan_to_num(model.invert(waveform, SAMPLE_RATE).values)
     blurred = gaussian_filter1d(features, SOUND_BLUR, axis=0)[::SOUND_STRIDE].copy()
     names = tuple(map(str, range(blurred.shape[1])))

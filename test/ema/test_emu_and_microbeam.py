@@ -52,7 +52,7 @@ def test_a_faulty_sensor_file_is_named(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     ("columns", "message"),
-    [({"F0": [99, 98]}, "no sensor positions, only 'F0'"), ({"tt_x": [1, 2], "tt_y": [1, 2]}, "--unit, --forward")],
+    [({"F0": [99, 98]}, "no sensor positions, only 'F0'"), ({"tt_x": [1, 2], "tt_y": [1, 2]}, "unit=, forward=")],
 )
 def test_other_ssff_files_are_not_guessed_at(tmp_path, columns, message):
     (tmp_path / "a.ssff").write_bytes(ssff(columns))

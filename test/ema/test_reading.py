@@ -4,6 +4,7 @@ import shutil
 import struct
 import subprocess
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import hdf5storage
@@ -14,6 +15,7 @@ from ema_files import MOUTH, MOUTH_CHANNELS, ag501, carstens_frames, carstens_mo
 from numpy.testing import assert_allclose, assert_array_equal
 
 from aaitk.config.ema_layout import EmaLayout
+from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.est_track import MOCHA_CHANNELS
@@ -91,7 +93,7 @@ def test_a_sensor_that_lacks_a_column_has_gaps(read):
 @pytest.mark.parametrize(
     ("text", "layout", "message"),
     [
-        ("TT_x,TT_y\n1,2\n", {}, "--rate, --unit, --forward, --up"),
+        ("TT_x,TT_y\n1,2\n", {}, "rate=, unit=, forward=, up="),
         ("time,TT_x,TT_y\n0,1,2\n10,1,2\n", UPRIGHT, "time_ms"),
         (CLEAN, {"rate": 250}, "100 Hz, not 250"),
         (CLEAN, {"up": "z"}, "no values on its z axis"),
@@ -108,7 +110,7 @@ def test_a_sensor_that_lacks_a_column_has_gaps(read):
         (CLEAN.replace("0.0", "1700000000.0"), {}, "start of the audio"),
         (CLEAN.replace("\n", ",tt_x\n", 1), {}, "two columns"),
         ("a,b,c\n1,2,3\n", {"columns": 3}, "needs a header"),
-        ("1 2 3 4 5 6\n", {"rate": 100, **UPRIGHT}, "--columns"),
+        ("1 2 3 4 5 6\n", {"rate": 100, **UPRIGHT}, "columns="),
         ("time_s,TT_x,TT_y\n", {}, "no rows"),
         ("", {}, "empty"),
     ],
@@ -141,7 +143,7 @@ def test_the_mouth_shows_which_way_a_lab_turned_it(read, channels, encode, forwa
 
 @pytest.mark.parametrize("sensors", [{}, {"TD": 1, "TB": 2, "TT": 3}, {"TT": 3, "UL": 4}])
 def test_an_ag500_file_that_does_not_show_its_forward_axis_is_refused(read, sensors):
-    with pytest.raises(AaitkError, match="give --forward"):
+    with pytest.raises(AaitkError, match="give forward="):
         read(carstens_mouth("-y", 12).tobytes(), "0001.pos", sensors=sensors)
 
 
@@ -160,7 +162,7 @@ def test_ndi_states_and_skipped_frames_are_gaps(read):
     content = ndi([0.01, 0.02, 0.03, 0.05], positions, {(1, 1): "Bad Fit"})
     track = read(content, sensors={"TT": 2}, forward="x", up="y")
     assert_array_equal(track.values[:, 0], [np.nan, 3, np.nan, 15, np.nan, 21])
-    with pytest.raises(AaitkError, match="--forward, --up"):
+    with pytest.raises(AaitkError, match="forward=, up="):
         read(content)
 
 
@@ -179,7 +181,7 @@ def test_a_file_with_tr_and_td_keeps_both(read):
 def test_a_plain_matrix_needs_everything_said(read):
     content = mat({"positions": np.arange(12.0).reshape(2, 6)}, compressed=True)
     assert read(content, columns=2, sensors={"LL": 3}, rate=50, **UPRIGHT).values.tolist() == [[4, 5], [10, 11]]
-    with pytest.raises(AaitkError, match="--rate, --unit"):
+    with pytest.raises(AaitkError, match="rate=, unit="):
         read(content, columns=3)
 
 
@@ -255,3 +257,22 @@ def test_tracks_written_by_ch_track(tmp_path, kind):
     track = read_ema(tmp_path / "sweep.ema", EmaLayout(sensors={"TD": "td", "UL": "ul"}))
     assert track.rate == 500
     assert_allclose(track.values[-30:], values[:, [11, 16, 2, 7]] * [-0.01, 0.01, -0.01, 0.01], atol=1e-4)
+
+
+def test_a_tables_other_columns_are_kept_for_measuring_and_its_origin_is_unknown(tmp_path):
+    path = tmp_path / "mri.csv"
+    path.write_text("time_s,velum_x,velum_y,word,nasalance,LA\n0,1,2,ma,0.5,9\n0.04,1,3,ma,0.6,9\n0.12,1,4,pa,0.7,9\n")
+    track = EmaReader().track(path)
+    assert track.channels == ("velum_x", "velum_y", "nasalance", "LA") and track.origin.kind == "unknown"
+    assert_allclose(track["nasalance"], [0.5, 0.6, np.nan, 0.7])
+    assert EmaReader(unit="cm").track(path).channels == ("velum_x", "velum_y", "nasalance")
+
+
+@pytest.mark.parametrize("ending", [".csv", ".npz", ".mat", ".Sound"])
+def test_a_saved_file_is_read_as_it_was_saved(tmp_path, ending):
+    (tmp_path / "in.pos").write_bytes(ag501(carstens_frames()))
+    track = replace(read_ema(tmp_path / "in.pos", EmaLayout(sensors={"TT": 7})), start=0.0125)
+    replace(track, channels=("TT_x", "TT_y", "LA")).save(path := tmp_path / f"out{ending}")
+    again = read_ema(path)
+    assert (again.channels[-1], again.start, again.origin.kind) == ("LA", 0.0125, "measured")
+    assert_allclose(EmaReader(sensors={"TB": "TT"}).track(path)["TB_y"], track["TT_y"], atol=1e-3)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.lab import Visit
+from aaitk.ema.head_correction import without_sensors
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import start_at_zero
 from aaitk.errors import AaitkError
@@ -30,7 +31,7 @@ def position_reader(visit: Visit, folder: Path, first_sweep: Path) -> Callable[[
     reader = replace(reader, forward=axes["forward"], up=axes["up"])
 
     def read(path: Path) -> Trajectories:
-        track = reader.track(path, first_sweep)
+        track = without_sensors(reader.read(path, first_sweep).track, reader.references)
         if not visit.sensors and re.match(r"ch\d+_", track.channels[0], re.IGNORECASE):
             raise AaitkError(f"{path} does not name its sensors; add them to the YAML, as in sensors: {{TT: 7, UL: 8}}")
         return start_at_zero(path, replace(track, start=track.start + visit.audio_offset_s))
