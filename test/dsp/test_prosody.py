@@ -48,7 +48,8 @@ def test_noise_and_silence_have_every_frame_and_no_pitch(length):
 
 @pytest.mark.skipif(not shutil.which("praat"), reason="Praat is not installed")
 @pytest.mark.parametrize("folder", ["librispeech", "children"])
-def test_real_speech_agrees_with_praat(real_data, folder):
+def test_real_speech_agrees_with_praat(real_data, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     files = sorted(each for each in (real_data / folder).rglob("*") if each.suffix in (".flac", ".wav", ".ogg"))
     samples = np.concatenate([read_audio(each)[:48000] for each in files[:: len(files) // 5]])
     soundfile.write("take.wav", samples, 16000, "FLOAT")

@@ -12,6 +12,8 @@ from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
 from aaitk.measures.tables import write_table
 
+pytestmark = pytest.mark.usefixtures("run_main")  # for its empty folder
+
 EDGE = 0.1 * np.arcsin(0.2) / np.pi  # from either end of a movement to where its speed is 20% of the peak
 PHONES = [(0.5, 0.6, "k"), (0.6, 0.7, "l"), (0.7, 0.9, "a"), (1.5, 1.6, "l"), (1.6, 1.8, "a"), (2.4, 2.5, "t")]
 
