@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from aaitk.config.ema_layout import Axis, Unit
-from aaitk.ema.reader import BY_DEVICE, EmaReader
+from aaitk.ema.reader import BY_DEVICE, NO_REFERENCE, EmaReader
 from aaitk.errors import AaitkError, option
 
 
@@ -35,7 +35,7 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
         "--reference",
         metavar="1,2,3",
         help=f"three or more sensors on the skull, by channel or by name; or `{BY_DEVICE}`, if the device has removed "
-        "head movement",
+        f"head movement; or `{NO_REFERENCE}`, to accept head movement",
     )
     head.add_argument("--rest", metavar="FILE", type=Path, help="hold the head as in this sweep (default: the first)")
     head.add_argument(
@@ -57,7 +57,7 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
 def reader_from(args: argparse.Namespace) -> EmaReader:
     given: dict[str, Any] = {each.name: getattr(args, each.name) for each in fields(EmaReader)}
     given |= {name: _pairs(option(name), given[name]) or None for name in ("sensors", "plate_sensors")}
-    if args.reference and args.reference != BY_DEVICE:
+    if args.reference and args.reference not in (BY_DEVICE, NO_REFERENCE):
         given["reference"] = args.reference.replace(",", " ").split()
     return EmaReader(**given)
 

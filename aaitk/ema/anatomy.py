@@ -1,5 +1,6 @@
 """Telling from the shape of a mouth whether the unit and the axes are right, and whether each coil is in its place."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, get_args
@@ -31,20 +32,27 @@ class Doubt(NamedTuple):
     sensor: str = ""  # the one to blame, unless the doubt holds for all
 
 
+def sensor_paths(track: Trajectories) -> tuple[list[str], np.ndarray]:
+    """The sensors, and their (sensors, 3, samples) mm; an axis that the track lacks is 0."""
+    axes = {column: name for column, name in enumerate(track.channels) if name[1:].endswith(("_x", "_y", "_z"))}
+    sensors = list(dict.fromkeys(name[:-2] for name in axes.values()))
+    paths = np.zeros((len(sensors), 3, len(track.values)), np.float32)
+    for column, name in axes.items():
+        paths[sensors.index(name[:-2]), "xyz".index(name[-1])] = track.values[:, column]
+    return sensors, paths
+
+
 def sensor_positions(track: Trajectories) -> dict[str, np.ndarray]:
-    """Sensor -> (samples, 3) mm; an axis that the track lacks is 0."""
-    positions: dict[str, np.ndarray] = {}
-    for channel, values in zip(track.channels, track.values.T, strict=True):
-        sensor, _, axis = channel.rpartition("_")
-        if sensor and axis in ("x", "y", "z"):
-            positions.setdefault(sensor, np.zeros((len(values), 3), np.float32))[:, "xyz".index(axis)] = values
-    return positions
+    """Sensor -> (samples, 3) mm."""
+    sensors, paths = sensor_paths(track)
+    return dict(zip(sensors, paths.swapaxes(1, 2), strict=True))
 
 
 def centre(positions: np.ndarray) -> np.ndarray:
     """(3,) median of (n, 3) positions; NaN if none was measured."""
-    measured = positions[np.isfinite(positions).all(axis=1)]
-    return np.median(measured, axis=0) if len(measured) else np.full(3, np.nan)
+    measured = np.sort(positions[np.isfinite(positions).all(axis=1)], axis=0)  # np.median is slow to start
+    count = len(measured)
+    return (measured[(count - 1) // 2] + measured[count // 2]) / 2 if count else np.full(3, np.nan)
 
 
 def anatomy_doubts(centres: Centres) -> list[Doubt]:
@@ -71,7 +79,7 @@ def size_doubt(centres: Centres) -> Doubt | None:
     """Every distance must be wrong for the unit to be blamed, since one stray coil can lie anywhere."""
     known = articulators(centres)
     pairs = list(combinations(known, 2))
-    distances = np.array([np.linalg.norm(known[a] - known[b]) for a, b in pairs])
+    distances = np.array([math.dist(known[a], known[b]) for a, b in pairs])
     sizes = distances / [abs(USUAL_MOUTH[a] - USUAL_MOUTH[b]) for a, b in pairs]
     if pairs and (sizes.max() < SIZES[0] or sizes.min() > SIZES[1]):
         return Doubt(f"the sensors span {distances.max():.3g} mm, which is no mouth's size: check the unit")

@@ -20,6 +20,7 @@ from aaitk.io.folders import as_path
 from aaitk.trajectories import DEVIATION_SUFFIX, SPEED_SUFFIX, Trajectories
 
 BY_DEVICE = "device"  # as the reference: it has made the sensors relative to the head
+NO_REFERENCE = "none"  # as the reference: the head moves, and that is accepted
 Channels = Mapping[str, int | str]  # a sensor's name -> its number, from 1, or its name in the file
 
 
@@ -32,7 +33,7 @@ class EmaReader:
             default, every sensor in the file is read.
         rate, unit, forward, up, columns: as in `EmaLayout`.
         reference: three or more sensors on the skull, by channel or by name; or `"device"`, if the device has removed
-            head movement.
+            head movement; or `"none"`, to accept head movement that cannot be removed.
         rest: the sweep whose pose the head is held in. By default it is the talker's first.
         bite_plate: a sweep with a bite plate, which sets the axes and the origin.
         plate_sensors: the channels of the plate's `front` sensor, and of two of `left`, `right` and `back`.
@@ -54,7 +55,7 @@ class EmaReader:
     def __post_init__(self) -> None:
         reference, plate = option("reference"), option("bite_plate")
         references = self.references  # which also checks the layout
-        if (self.rest or self.bite_plate) and not self.reference:
+        if (self.rest or self.bite_plate) and not self.holds_head:
             raise AaitkError(f"{option('rest')} and {plate} need {reference}, the sensors that are fixed to the skull")
         if self.rest and self.bite_plate:
             raise AaitkError(f"{option('rest')} and {plate} each set the head's pose; give one")
@@ -62,7 +63,7 @@ class EmaReader:
             raise AaitkError(f"a bite plate needs both {plate}, its sweep, and {option('plate_sensors')}, its channels")
         if not self._plate() and self.reference == BY_DEVICE:
             raise AaitkError(f"{option('reference', BY_DEVICE)} leaves nothing to do without {plate}; leave it out")
-        if self.reference and self.reference != BY_DEVICE and len(references) < 3:
+        if self.holds_head and self.reference != BY_DEVICE and len(references) < 3:
             raise AaitkError(f"{reference} needs a list of at least 3 different sensors on the skull")
 
     def __bool__(self) -> bool:
@@ -72,6 +73,10 @@ class EmaReader:
     def given(self) -> list[str]:
         """The names of the arguments that were given."""
         return [each.name for each in fields(self) if getattr(self, each.name)]
+
+    @property
+    def holds_head(self) -> bool:
+        return bool(self.reference) and self.reference != NO_REFERENCE
 
     @property
     def layout(self) -> EmaLayout:
@@ -91,7 +96,7 @@ class EmaReader:
             layout = layout.model_copy(update={"forward": "x", "up": "y"})  # any will do: the plate sets the axes
         unnamed = {name: at for name, at in references.items() if layout.sensors and name not in layout.sensors}
         reading = as_recorded(path, sweep, layout.model_copy(update={"sensors": {**layout.sensors, **unnamed}}))
-        if not self.reference:
+        if not self.holds_head:
             return reading
         pose = as_path(self.bite_plate or self.rest or first or path)
         held, plate = _pose(self, pose, pose.exists() and pose.stat().st_mtime_ns, **reading.axes), self._plate()

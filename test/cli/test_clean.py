@@ -109,9 +109,8 @@ def test_two_talkers_in_one_folder_must_be_named(run_main):
 @pytest.mark.parametrize(
     ("count", "shifts", "is_masked"),
     [
-        (2, {"TD_y": -15}, True),  # as a real loose coil
+        (1, {"TD_y": -15}, True),  # as a real loose coil
         (5, {"TD": 40}, True),  # where no mouth has it
-        (4, {"TD_y": -20}, False),
         (2, {"TD_y": -15, "TB_y": -7.5}, False),
         (2, {"": 40}, False),
     ],

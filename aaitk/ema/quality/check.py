@@ -1,16 +1,17 @@
 """One pass over each speaker's recordings: the faults within each utterance, and a summary of it for the rest."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.indices import runs, spread
-from aaitk.ema.anatomy import TONGUE, sensor_positions
+from aaitk.ema.anatomy import TONGUE, sensor_paths
 from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind, QualityReport
-from aaitk.ema.quality.placement import Placement, Whereabouts, block_centres, piece_centres
+from aaitk.ema.quality.placement import BLOCK_S, PIECE_S, Placement, Whereabouts, part_centres
 from aaitk.ema.quality.timing import Changes, PhoneSums, changes, find_lags, find_misfits, find_overrun, phone_sums
 from aaitk.features.mfcc import mfcc
 from aaitk.io.interval import Interval
@@ -23,9 +24,12 @@ LENGTH_TOLERANCE_S = 0.05
 EDGE_S = 0.03  # a device's first sample may come this long after the audio's
 SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near
 JUMP_MM_PER_S = 1500  # tongues reach about 600
+TURN_MM_PER_S = 400  # into and out of the turning point of a real movement, which stands out at a low rate
 FARTHEST_MM = 45  # from the sensor's median position
+PIXEL_MM = 0.3  # a point that never moves by less was tracked in whole pixels, and may repeat its value
 STUCK_S, UNSTUCK_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
 STILL_MM, STILL_SHARE = 0.5, 0.15  # standard deviation, and as a share of the liveliest other sensor's
+ENOUGH_HZ = 25  # to know a standard deviation
 MERGE_S = 0.3  # between two faults this close, the samples are not trusted either
 MARGIN_S = 0.02
 
@@ -82,98 +86,84 @@ def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]
 
 def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whereabouts, dict[str, np.ndarray]]:
     """The faults that show in one recording, where its coils sit, and their (samples, 3) positions less the faults."""
-    duration = len(track.values) / track.rate
-    positions = sensor_positions(track)
-    pieces = {sensor: piece_centres(path, track.rate) for sensor, path in positions.items()}
-    faults = [
-        fault
-        for sensor, path in positions.items()
-        for fault in check_sensor(utterance, sensor, path, pieces[sensor], track.rate, track.start)
-    ]
-    dead = {fault.sensor for fault in faults if fault.kind is Kind.DEAD}
-    faults += find_still(utterance, {sensor: path for sensor, path in positions.items() if sensor not in dead})
-    for fault in faults:  # what is faulty says nothing of where the coil sits, or of the lag
-        if fault.kind is Kind.DEAD:
-            pieces[fault.sensor][:] = np.nan
-        for start, end in fault.unusable:
-            positions[fault.sensor][round(start * track.rate) : round(min(end, duration) * track.rate)] = np.nan
-    blocks = {sensor: block_centres(path, track.rate) for sensor, path in positions.items()}
-    return faults, Whereabouts(duration, pieces, blocks, track.start), positions
+    sensors, paths = sensor_paths(track)
+    rate, duration = track.rate, len(track.values) / track.rate
+    missing = ~np.isfinite(paths).all(axis=1)
+    steps = _length(np.diff(paths))
+    filled = _filled_in(paths, steps, rate)
+    paths.swapaxes(1, 2)[missing | filled] = np.nan
+    pieces = part_centres(paths, rate, PIECE_S)
+    wild = _wild(paths, pieces, rate)
+    wild[:, 1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[:, 1:] & ~filled[:, :-1]
+
+    faults, dead = [], _dead(sensors, paths, missing.all(axis=1), rate)
+    for row, sensor in enumerate(sensors):
+        if sensor in dead:
+            faults.append(Finding(Kind.DEAD, utterance, dead[sensor], sensor, () if missing[row].all() else THROUGHOUT))
+            paths[row], pieces[row] = np.nan, np.nan
+            continue
+        gaps = [(a / rate, b / rate) for a, b in runs(missing[row] | filled[row])]
+        if gaps := [(start, end) for start, end in gaps if end > EDGE_S and start < duration - EDGE_S]:
+            detail = f"{sum(end - start for start, end in gaps):.2f} s lost, first at {track.start + gaps[0][0]:.2f} s"
+            # Gaps that the device marked need no mask: the targets bridge the short ones and leave out the long ones.
+            faults.append(Finding(Kind.DROPOUT, utterance, detail, sensor, _stretches(filled[row], rate)))
+        if stretches := _stretches(wild[row], rate):
+            detail = f"moves as no articulator can, first at {track.start + wild[row].argmax() / rate:.2f} s"
+            faults.append(Finding(Kind.SPIKE, utterance, detail, sensor, stretches))
+        for start, end in stretches:  # what is faulty says nothing of where the coil sits, or of the lag
+            paths[row, :, round(start * rate) : round(end * rate)] = np.nan
+    blocks = part_centres(paths, rate, BLOCK_S, least_share=1)
+    by_sensor = [dict(zip(sensors, each.swapaxes(1, 2), strict=True)) for each in (pieces, blocks, paths)]
+    return faults, Whereabouts(duration, by_sensor[0], by_sensor[1], track.start), by_sensor[2]
 
 
 def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
-    """Spikes, and what a device wrote in place of a gap. One recording is enough to tell them."""
-    return [
-        replace(fault, unusable=tuple((a + track.start, b + track.start) for a, b in fault.unusable))
-        for sensor, path in sensor_positions(track).items()
-        for fault in check_sensor(utterance, sensor, path, piece_centres(path, track.rate), track.rate)
-        if fault.unusable and fault.kind is not Kind.DEAD
-    ]
+    faults = [fault for fault in check_coils(utterance, track)[0] if fault.unusable and fault.kind is not Kind.DEAD]
+    return [replace(f, unusable=tuple((a + track.start, b + track.start) for a, b in f.unusable)) for f in faults]
 
 
-def check_sensor(
-    utterance: str, sensor: str, positions: np.ndarray, pieces: np.ndarray, rate: float, start: float = 0
-) -> Iterator[Finding]:
-    """`positions` is (samples, 3) mm, `pieces` its `piece_centres`, and `start` its first sample's time."""
-    duration = len(positions) / rate
-    missing = ~np.isfinite(positions).all(axis=1)
-    if missing.all():
-        yield Finding(Kind.DEAD, utterance, "never measured", sensor)
-        return
-    moves = sensor in ARTICULATORS  # a reference sensor is meant to stand still
-    if moves and duration > STUCK_S and not np.ptp(positions[~missing, :2], axis=0).all():
-        yield Finding(Kind.DEAD, utterance, "never moves", sensor, THROUGHOUT)
-        return
-
-    steps = _length(np.diff(positions, axis=0))
-    filled = _filled_in(positions, steps, rate) if moves else np.zeros(len(positions), bool)
-    gaps = [(a, b) for a, b in runs(missing | filled) if b / rate > EDGE_S and a / rate < duration - EDGE_S]
-    if gaps:
-        lost = sum(b - a for a, b in gaps) / rate
-        detail = f"{lost:.2f} s lost, first at {start + gaps[0][0] / rate:.2f} s"
-        # Gaps that the device marked need no mask: the targets bridge the short ones and leave out the long ones.
-        yield Finding(Kind.DROPOUT, utterance, detail, sensor, _stretches(filled, rate))
-
-    positions = np.where(filled[:, None], np.nan, positions)
-    middle = pieces[spread(len(pieces), len(positions))]
-    wild = _spikes(positions, rate) | (_length(positions - middle) > FARTHEST_MM)
-    wild[1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[1:] & ~filled[:-1]
-    if stretches := _stretches(wild, rate):
-        detail = f"moves as no articulator can, first at {start + wild.argmax() / rate:.2f} s"
-        yield Finding(Kind.SPIKE, utterance, detail, sensor, stretches)
+def _dead(sensors: Sequence[str], paths: np.ndarray, is_absent: np.ndarray, rate: float) -> dict[str, str]:
+    """Sensor -> the sign that it is. A reference is meant to stand still, and lips and jaws may truly be very still."""
+    dead = dict.fromkeys(compress(sensors, is_absent), "never measured")
+    if paths.shape[2] <= STUCK_S * rate:
+        return dead
+    ranges = np.fmax.reduce(paths[:, :2], axis=2) - np.fmin.reduce(paths[:, :2], axis=2)
+    dead |= {sensor: "never moves" for sensor in compress(sensors, ranges.min(axis=1) == 0) if sensor in ARTICULATORS}
+    sparse = paths[:, :, :: max(1, int(rate / ENOUGH_HZ))]
+    counts = np.maximum(1, np.isfinite(sparse[:, :1]).sum(axis=2, keepdims=True))
+    offsets = np.nan_to_num(sparse - np.nansum(sparse, axis=2, keepdims=True) / counts)
+    spreads = dict(zip(sensors, np.sqrt((offsets**2 / counts).sum(axis=(1, 2))), strict=True))
+    limit = min(STILL_MM, STILL_SHARE * max(spreads.get(name, 0) for name in (*TONGUE, "LL")))
+    return {name: "lies still while the others move" for name in TONGUE if spreads.get(name, limit) < limit} | dead
 
 
-def find_still(utterance: str, positions: Mapping[str, np.ndarray]) -> Iterator[Finding]:
-    """Coils that only jitter while the others speak. Lips and jaws may truly be that still."""
-    measured = {
-        name: path[np.isfinite(path).all(axis=1)] for name, path in positions.items() if name in (*TONGUE, "LL")
-    }
-    spreads = {name: float(np.linalg.norm(path.std(axis=0))) for name, path in measured.items() if len(path) > 1}
-    for sensor, own in spreads.items():
-        if sensor in TONGUE and own < min(STILL_MM, STILL_SHARE * max(spreads.values())):
-            yield Finding(Kind.DEAD, utterance, "lies still while the others move", sensor, THROUGHOUT)
-
-
-def _filled_in(positions: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:
-    """(samples,) bool: where a device wrote zeros, or repeated its last value, in place of a gap."""
-    filled = np.zeros(len(positions), bool)
-    for start, end in runs(steps == 0):
-        abrupt = (end < len(steps) and steps[end] > UNSTUCK_MM) or (start > 0 and steps[start - 1] > UNSTUCK_MM)
-        if abrupt and (end - start >= STUCK_S * rate or not positions[start].any()):
-            filled[start : end + 1] = True
+def _filled_in(paths: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:
+    """(sensors, samples) bool: where a device wrote zeros, or repeated its last value, in place of a gap."""
+    filled = np.zeros_like(paths[:, 0], bool)
+    for row in np.flatnonzero((steps == 0).any(axis=1)):
+        own = np.pad(steps[row], 1)
+        longest = STUCK_S * rate if own[own > 0].min(initial=np.inf) < PIXEL_MM else np.inf
+        for start, end in runs(steps[row] == 0):
+            is_abrupt = own[start] > UNSTUCK_MM or own[end + 1] > UNSTUCK_MM
+            if is_abrupt and (end - start >= longest or not paths[row, :, start].any()):
+                filled[row, start : end + 1] = True
     return filled
 
 
-def _spikes(positions: np.ndarray, rate: float) -> np.ndarray:
-    """(samples,) bool: far from the running median, which is computed only where the path bends sharply."""
-    reach = max(1, round(SPIKE_REACH_S * rate))
-    padded = np.pad(positions, ((reach, reach), (0, 0)), mode="reflect", reflect_type="odd")
-    bend = positions - (padded[: -2 * reach] + padded[2 * reach :]) / 2
-    suspects = np.flatnonzero(_length(bend) > SPIKE_MM / 2)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)[suspects]
-    spikes = np.zeros(len(positions), bool)
-    spikes[suspects] = _length(positions[suspects] - np.sort(windows, axis=2)[:, :, reach]) > SPIKE_MM
-    return spikes
+def _wild(paths: np.ndarray, pieces: np.ndarray, rate: float) -> np.ndarray:
+    """(sensors, samples) bool: far from the piece's centre, or from the running median where the path bends sharply."""
+    samples, reach = paths.shape[2], max(1, round(SPIKE_REACH_S * rate))
+    wild = _length(paths - pieces.take(spread(pieces.shape[2], samples), axis=2)) > FARTHEST_MM
+    if samples <= reach:
+        return wild
+    limit = max(SPIKE_MM, TURN_MM_PER_S / rate)
+    before, after = 2 * paths[..., :1] - paths[..., reach:0:-1], 2 * paths[..., -1:] - paths[..., -2 : -reach - 2 : -1]
+    padded = np.concatenate([before, paths, after], axis=2)
+    bends = _length(2 * paths - padded[..., : -2 * reach] - padded[..., 2 * reach :])
+    rows, suspects = np.divmod(np.flatnonzero(bends > limit), samples)
+    windows = padded[rows[:, None], :, suspects[:, None] + np.arange(2 * reach + 1)]  # (suspects, window, 3)
+    wild[rows, suspects] |= _length(windows[:, reach] - np.sort(windows, axis=1)[:, reach]) > limit
+    return wild
 
 
 def _stretches(bad: np.ndarray, rate: float) -> tuple[tuple[float, float], ...]:
@@ -188,4 +178,5 @@ def _stretches(bad: np.ndarray, rate: float) -> tuple[tuple[float, float], ...]:
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    """Along axis 1."""
+    return np.sqrt(np.einsum("ij...,ij...->i...", vectors, vectors))

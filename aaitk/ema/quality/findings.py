@@ -27,6 +27,7 @@ class Kind(Enum):
     LAG = "audio-to-EMA lag"
     HEAD = "head movement"
     DEAD = "dead channel"
+    TWO_PLACES = "coil in two places"
     DISPLACED = "displaced coil"
     STEP = "re-attached or shifted coil"
     SPIKE = "spike"
@@ -70,16 +71,20 @@ class QualityReport:
         """The findings that leave nothing of a speaker to learn from."""
         return [f for f in self.findings if f.subject in self.durations and f.unusable == THROUGHOUT and not f.sensor]
 
-    def unusable(self) -> dict[str, list[Interval]]:
-        """Each utterance's stretches, labelled with their sensors."""
+    def stretches(self) -> Iterator[tuple[Finding, str, Interval]]:
+        """Each masked stretch, labelled with its sensor, after its finding and its utterance."""
         speakers = {utterance: speaker for speaker, own in self.durations.items() for utterance in own}
-        stretches: dict[str, set[Interval]] = defaultdict(set)
         for finding in self.findings:
             for utterance in self.durations.get(finding.subject, [finding.subject]) if finding.unusable else ():
                 speaker = speakers[utterance]
                 sensors = [finding.sensor] if finding.sensor else self.centres[speaker]
                 for (start, end), sensor in product(finding.unusable, sensors):
-                    stretches[utterance].add(Interval(start, min(end, self.durations[speaker][utterance]), sensor))
+                    yield finding, utterance, Interval(start, min(end, self.durations[speaker][utterance]), sensor)
+
+    def unusable(self) -> dict[str, list[Interval]]:
+        stretches: dict[str, set[Interval]] = defaultdict(set)
+        for _, utterance, stretch in self.stretches():
+            stretches[utterance].add(stretch)
         return {utterance: sorted(intervals) for utterance, intervals in sorted(stretches.items())}
 
     def masks(self) -> dict[str, str]:

@@ -1,13 +1,16 @@
 """The check that one talker's measured recordings get wherever they are cleaned, measured or scored."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.ema.anatomy import anatomy_doubts, centre
 from aaitk.ema.quality.check import check_coils
-from aaitk.ema.quality.findings import Finding, Kind, QualityReport
+from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.ema.quality.placement import DISPLACED_MM, Placement, Whereabouts
 from aaitk.errors import AaitkError, option
 from aaitk.io.interval import Interval
@@ -18,69 +21,115 @@ logger = logging.getLogger(__name__)
 
 SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
 MOST_ASTRAY = 0.25  # of one visit's recordings
+Tracks = Iterable[tuple[str, Trajectories]]
+
+
+class Mask(NamedTuple):
+    """A faulty stretch of one sensor."""
+
+    recording: str
+    sensor: str
+    start_s: float  # on the recording's own clock
+    end_s: float
+    cause: str
+
+
+class MustChoose(AaitkError):
+    """A coil has had two places, and either may be right. `masks` has all of the talker's, with both sides."""
+
+    masks: Sequence[Mask] = ()
 
 
 def find_masks(
-    talker: str, tracks: Iterable[tuple[str, Trajectories]], may_be_several: bool = False, must_be_one: bool = False
+    talker: str, tracks: Tracks, may_be_several: bool = False, must_be_one: bool = False, may_sway: bool = False
 ) -> dict[str, list[Interval]]:
-    """Each recording's faulty stretches, for `without_stretches`. They are logged; what spoils all is refused.
+    """The masks of `check_talker` for `without_stretches`, by recording."""
+    return by_recording(check_talker(talker, tracks, may_be_several, must_be_one, may_sway))
+
+
+def by_recording(masks: Iterable[Mask]) -> dict[str, list[Interval]]:
+    stretches: dict[str, list[Interval]] = defaultdict(list)
+    for mask in masks:
+        stretches[mask.recording].append(Interval(mask.start_s, mask.end_s, mask.sensor))
+    return stretches
+
+
+def check_talker(
+    talker: str, tracks: Tracks, may_be_several: bool = False, must_be_one: bool = False, may_sway: bool = False
+) -> list[Mask]:
+    """The faulty stretches, which are also logged. A fault that spoils all of the recordings is refused.
 
     Args:
         talker: the name for messages.
         tracks: each recording with its name, in the order of the visit. None is kept in memory.
         may_be_several: only their folder says that the tracks are of one talker's visit.
         must_be_one: they will share a palate, or a map for rebuilding.
+        may_sway: the user knows that head movement has not been removed.
     """
     faults, places = [], {}
     for name, track in tracks:
         found, places[name], _ = check_coils(name, track)
         faults += found
     if not places:
-        return {}
-    report = _placed(talker, places, faults)
-    if may_be_several and (stranger := _stranger(talker, report)):
-        doubt = f"{talker} may hold several talkers or visits, since the sensors of {stranger} lie elsewhere"
-        remedy = f"keep each visit in a folder of its own, or name the visits with {option('utt2spk')}"
+        return []
+    visits = f"keep each visit in a folder of its own, or name the visits with {option('utt2spk')}"
+    report, placement = _placed(talker, places)
+    if may_be_several and _may_be_several(placement):
+        doubt = f"{talker} may hold several talkers or visits, since its recordings have their sensors in other places"
         if must_be_one:
-            raise AaitkError(f"{doubt}; {remedy}")
-        logger.warning("%s. Each recording is checked alone, which can miss a loose coil; %s", doubt, remedy)
-        report = QualityReport.joined([_placed(name, {name: place}, []) for name, place in places.items()])
-        report.findings.extend(faults)
+            raise AaitkError(f"{doubt}; {visits}")
+        logger.warning("%s. Each recording is checked alone, which can miss a loose coil; %s", doubt, visits)
+        report = QualityReport.joined([_placed(name, {name: place})[0] for name, place in places.items()])
+    report.findings[:0] = faults
     if ruinous := report.ruinous():
         raise AaitkError(f"{ruinous[0].subject}: {ruinous[0].detail}")
+    if (sway := report.of_kind(Kind.HEAD)) and not may_sway:
+        raise AaitkError(
+            f"{sway[0].subject}: {sway[0].detail}. Give {option('reference')} three sensors on the skull, or "
+            f"{option('reference', 'none')} to let it count as articulation"
+            + f". If there are several talkers, {visits}"
+            * (may_be_several and len(places) > 1)
+        )
+    masks = [
+        Mask(name, sensor, places[name].start + start, places[name].start + end, f"{found.kind.value}: {found.detail}")
+        for found, name, (start, end, sensor) in report.stretches()
+    ]
+    if both := report.of_kind(Kind.TWO_PLACES):
+        error = MustChoose(
+            f"{talker}: {both[0].sensor} may be in its right place either after or {both[0].detail}. If it was glued "
+            f"on again, {visits}; else choose the side to keep in the masks.csv of `aaitk clean`"
+        )
+        error.masks = masks
+        raise error
     for finding in report.findings:
         if finding.unusable or finding.kind in (Kind.HEAD, Kind.STEP):
             what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
             logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
-    masks = report.unusable()
-    return {
-        name: [Interval(place.start + a, place.start + b, sensor) for a, b, sensor in masks.get(name, ())]
-        for name, place in places.items()
-    }
+    return masks
 
 
-def _placed(talker: str, places: Mapping[str, Whereabouts], faults: list[Finding]) -> QualityReport:
+def _placed(talker: str, places: Mapping[str, Whereabouts]) -> tuple[QualityReport, Placement]:
     placement = Placement(talker, places, ())
     durations = {name: each.duration for name, each in places.items()}
-    return QualityReport([*faults, *placement.findings()], {talker: durations}, {talker: placement.centres})
+    return QualityReport(list(placement.findings()), {talker: durations}, {talker: placement.centres}), placement
 
 
-def _stranger(talker: str, report: QualityReport) -> str | None:
-    """A recording whose displaced coil may as well be a sound coil in another mouth.
+def _may_be_several(placement: Placement) -> bool:
+    """Whether coils that lie elsewhere may as well be sound coils in another mouth.
 
-    Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the recording's other coils
-    must be in their usual places, and most recordings must agree on those.
+    Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the other coils must have stayed
+    in their places, and most recordings must agree on those, or else lie on either side of one step.
     """
-    centres = {sensor: rows for sensor, rows in report.centres[talker].items() if sensor in ARTICULATORS}
-    offsets = {sensor: np.linalg.norm(rows - centre(rows), axis=1) for sensor, rows in centres.items()}
-    is_settled = np.mean(np.any([each > DISPLACED_MM for each in offsets.values()], axis=0)) <= MOST_ASTRAY
-    rows, displaced = {name: row for row, name in enumerate(report.durations[talker])}, report.of_kind(Kind.DISPLACED)
-    sound = np.delete(np.array(list(offsets.values())), [rows[each.subject] for each in displaced], axis=1)
-    usual = np.nanmax(sound, initial=SAME_PLACE_MM)
-    for finding in displaced:
-        row = rows[finding.subject]
+    if placement.stepped and not any(placement.stepped.values()):
+        return False
+    centres = {sensor: rows for sensor, rows in placement.centres.items() if sensor in ARTICULATORS}
+    offsets = np.array([np.linalg.norm(rows - centre(rows), axis=1) for rows in centres.values()])
+    is_settled = not centres or (offsets > DISPLACED_MM).any(axis=0).mean() <= MOST_ASTRAY
+    is_home = [name not in placement.elsewhere for name in placement.names]
+    for row in np.flatnonzero(np.logical_not(is_home)):
         blamed = {doubt.sensor for doubt in anatomy_doubts({sensor: own[row] for sensor, own in centres.items()})}
-        moved = {sensor for sensor, own in offsets.items() if own[row] > usual} - blamed - {finding.sensor}
-        if finding.sensor not in blamed and (moved or not is_settled):
-            return finding.subject
-    return None
+        far = placement.elsewhere[placement.names[row]] - blamed
+        moved = set(compress(centres, offsets[:, row] > np.nanmax(offsets[:, is_home], initial=SAME_PLACE_MM)))
+        if far and (len(far | (moved - blamed)) > 1 or not is_settled):
+            return True
+    return not placement.elsewhere and bool(placement.stepped)

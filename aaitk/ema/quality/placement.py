@@ -7,12 +7,24 @@ from itertools import combinations
 import numpy as np
 
 from aaitk.dsp.indices import at_most, runs, spread
-from aaitk.ema.anatomy import TONGUE, anatomy_doubts, articulators, centre, misplacement, size_doubt
+from aaitk.ema.anatomy import (
+    CLEARLY_NEARER_MM,
+    OUT_OF_PLACE_MM,
+    TONGUE,
+    WELL_PLACED_MM,
+    Centres,
+    anatomy_doubts,
+    articulators,
+    centre,
+    misplacement,
+    size_doubt,
+)
 from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind
 from aaitk.io.sweep import ARTICULATORS
 
 PIECE_S = 4  # an utterance of twice this length or more is cut up, since a coil may come off within it
 BLOCK_S = 0.5
+MEDIAN_HZ = 50  # enough to know a median
 MIN_PIECES = 5  # to know how much a sensor's position varies
 PLACING_MM = 6  # standard deviation of a sound coil's distance from its place in the usual mouth, on each axis
 MOST_SEEDS = 200  # positions that are tried as the middle of a group
@@ -21,6 +33,12 @@ CHANGES_QUARTILE = 0.45  # of the distance between two normal samples, in standa
 MIN_SPREAD_MM = 0.7  # a sensor that hardly varies is not held to that standard
 DISPLACED_MM, DISPLACED_BLOCK_MM, DISPLACED_SPREADS = 8, 20, 6
 STEP_MM, STEP_SPREADS, STEP_WINDOW = 4, 4, 8  # the window is so many utterances on each side
+ALONG = (0.4, 2.5)  # times as far as a coil, for another to have gone along with it
+LASTING_MM, LASTING_SHARE = (
+    10,
+    0.9,
+)  # a step that speech does not make; pieces on their own side of it
+LATE_SHARE = 0.15  # of a visit: a coil that lies elsewhere only in so short an end of it has come off
 HEAD_MM, HEAD_MIN_BLOCKS = 2.5, 16
 DIRECTIONS = (("back", "forward"), ("down", "up"), ("sideways", "sideways"))
 
@@ -35,18 +53,16 @@ class Whereabouts:
     start: float  # the first sample's time
 
 
-def piece_centres(path: np.ndarray, rate: float) -> np.ndarray:
-    """(pieces, 3) from (samples, 3)."""
-    return np.array([centre(piece) for piece in np.array_split(path, _part_count(len(path) / rate, PIECE_S))])
-
-
-def block_centres(path: np.ndarray, rate: float) -> np.ndarray:
-    """(blocks, 3) from (samples, 3); NaN for a block with a gap."""
-    if not len(path):
-        return np.full((1, 3), np.nan)
-    count = _part_count(len(path) / rate, BLOCK_S)
-    starts = np.arange(count) * len(path) // count
-    return np.median(path[starts[:, None] + np.arange(len(path) // count)], axis=1)
+def part_centres(paths: np.ndarray, rate: float, part_s: float, least_share: float = 0) -> np.ndarray:
+    """(sensors, 3, parts) medians of (sensors, 3, samples); NaN where under `least_share` of a part was measured."""
+    samples = paths.shape[2]
+    if not samples:
+        return np.full((len(paths), 3, 1), np.nan)
+    count = _part_count(samples / rate, part_s)
+    within = np.arange(0, samples // count, max(1, int(rate / MEDIAN_HZ)))
+    parts = np.sort(paths.take(np.arange(count)[:, None] * samples // count + within, axis=2))  # gaps come last
+    measured = np.isfinite(parts[:, :1]).sum(axis=3, keepdims=True)
+    return np.take_along_axis(parts, np.where(measured < least_share * len(within), -1, measured // 2), 3)[..., 0]
 
 
 class Placement:
@@ -65,20 +81,30 @@ class Placement:
         self.piece_of_block = np.concatenate([a + spread(b, c) for a, b, c in zip(firsts, pieces, blocks, strict=True)])
         self.utterance_of_block = self.utterance_of_piece[self.piece_of_block]
         self.is_standard = np.array([name not in held_out for name in self.names])[self.utterance_of_piece]
+        self.elsewhere: dict[str, set[str]] = {}  # utterance -> sensors far from their places, by whatever cause
+        self.stepped: dict[str, bool] = {}  # sensor with a lasting step -> whether another stepped too
         self.centres = {
-            sensor: np.array([centre(own) for own in np.split(rows, firsts[1:])])
+            sensor: np.array([centre(own) if len(own) > 1 else own[0] for own in np.split(rows, firsts[1:])])
             for sensor, rows in self.pieces.items()
         }
 
     def findings(self) -> Iterator[Finding]:
+        if not self.pieces.keys() & ARTICULATORS:  # points that were tracked in pictures do not come off
+            return
         yield from self._other_units()
-        homes = {sensor: self._home(sensor) for sensor in self.pieces}
-        for doubt in anatomy_doubts({sensor: centre(self.pieces[sensor][home]) for sensor, home in homes.items()}):
+        steps = {sensor: self._lasting_step(sensor) for sensor in self.pieces}
+        wrong = {sensor: self._wrong_side(sensor, later) for sensor, later in steps.items()}
+        homes = {sensor: self._home(sensor, wrong[sensor]) for sensor in self.pieces}
+        usual = {sensor: centre(self.pieces[sensor][home]) for sensor, home in homes.items()}
+        for doubt in anatomy_doubts(usual):
             yield Finding(Kind.GEOMETRY, self.speaker, doubt.detail, doubt.sensor, THROUGHOUT)
         for sensor, home in homes.items():
-            displaced = list(self._displaced(sensor, home))
-            yield from displaced
-            yield from self._steps(sensor, {finding.subject for finding in displaced})
+            if sensor in self.stepped and not wrong[sensor].any():
+                yield from self._both_sides(sensor, steps[sensor])
+            elif home.any():
+                displaced = list(self._displaced(sensor, home, wrong[sensor], usual))
+                yield from displaced
+                yield from self._steps(sensor, {finding.subject for finding in displaced})
         yield from self._head_movement()
 
     def _other_units(self) -> Iterator[Finding]:
@@ -94,45 +120,96 @@ class Placement:
                     self.blocks[sensor][self.utterance_of_block == place] = np.nan
                 yield Finding(Kind.GEOMETRY, self.names[place], doubt.detail, unusable=THROUGHOUT)
 
-    def _home(self, sensor: str) -> np.ndarray:
+    def _standard(self, sensor: str) -> np.ndarray:
+        return self.is_standard & np.isfinite(self.pieces[sensor][:, 0])
+
+    def _mouth(self, chosen: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: centre(rows[chosen]) for name, rows in self.pieces.items()}
+
+    def _lasting_step(self, sensor: str) -> np.ndarray:
+        """(pieces,) bool: those after a large step that the coil took alone, and never took back; or none."""
+        standard, places = self._standard(sensor), np.arange(len(self.is_standard))
+        rows = self.pieces[sensor][standard]
+        if len(rows) >= MIN_PIECES and 1 < (cut := _best_cut(rows)) < len(rows) - 1:
+            later = places >= places[standard][cut]
+            before, after = self._mouth(standard & ~later), self._mouth(standard & later)
+            steps = {name: (after[name] - before[name])[None] for name in before}
+            is_after = (rows - (before[sensor] + after[sensor]) / 2) @ steps[sensor][0] > 0
+            is_clear = np.mean(is_after == later[standard]) >= LASTING_SHARE
+            if is_clear and np.linalg.norm(steps[sensor]) > LASTING_MM and _is_alone(sensor, steps)[0]:
+                sizes = np.linalg.norm(list(steps.values()), axis=2)
+                self.stepped[sensor] = (sizes > max(DISPLACED_MM, ALONG[0] * np.linalg.norm(steps[sensor]))).sum() > 1
+                return later
+        return places < 0
+
+    def _wrong_side(self, sensor: str, later: np.ndarray) -> np.ndarray:
+        """(pieces,) bool: the side of a step on which the coil is out of its place; none, if that cannot be known."""
+        if not later.any():
+            return later
+        standard, sides = self._standard(sensor), (~later, later)
+        mouths = [self._mouth(standard & side) for side in sides]
+        possible, away = [_is_possible(sensor, mouth) for mouth in mouths], [misplacement(sensor, m) for m in mouths]
+        if possible[0] != possible[1]:
+            return sides[possible[0]]
+        if max(away) > WELL_PLACED_MM and abs(away[0] - away[1]) > CLEARLY_NEARER_MM:
+            return sides[away[1] > away[0]]
+        return later & (later[standard].mean() <= LATE_SHARE)
+
+    def _both_sides(self, sensor: str, later: np.ndarray) -> Iterator[Finding]:
+        step = _describe(self._mouth(later)[sensor] - self._mouth(~later)[sensor])
+        for side, words in ((~later, "before"), (later, "after")):
+            detail = f"{words} a step of {step}, in {self.names[self.utterance_of_piece[later.argmax()]]}"
+            for place, stretches in self._stretches(sensor, side[self.piece_of_block]):
+                yield Finding(Kind.TWO_PLACES, self.names[place], detail, sensor, stretches)
+
+    def _home(self, sensor: str, wrong: np.ndarray) -> np.ndarray:
         """(pieces,) bool: those in which the coil is where it belongs.
 
         Anatomy chooses among the places that the coil has had. How common each is counts only between likely ones.
         """
-        standard = self.is_standard & np.isfinite(self.pieces[sensor][:, 0])
+        standard = self._standard(sensor) & ~wrong
         places = _places(self.pieces[sensor], standard)
         if len(places) < 2:
             return standard
-        mouths = [{name: centre(rows[place]) for name, rows in self.pieces.items()} for place in places]
-        possible = [not any(doubt.sensor in ("", sensor) for doubt in anatomy_doubts(mouth)) for mouth in mouths]
+        mouths = [self._mouth(place) for place in places]
+        possible = [_is_possible(sensor, mouth) for mouth in mouths]
         if all(possible) and standard.sum() < MIN_PIECES:
             return standard
         misplacements = np.array([misplacement(sensor, mouth) for mouth in mouths])
         log_odds = np.log([place.sum() for place in places]) - (misplacements / PLACING_MM) ** 2 / 2
         return places[max(range(len(places)), key=lambda number: (possible[number], log_odds[number]))]
 
-    def _displaced(self, sensor: str, home: np.ndarray) -> Iterator[Finding]:
-        """Stretches that lie far from home, in mm and for this speaker. Their blocks are then left out."""
-        pieces, blocks = self.pieces[sensor], self.blocks[sensor]
-        if not home.any():
-            return
-        usual = centre(pieces[home])
-        pieces, offsets = pieces - usual, blocks - usual
-        far = _is_far(pieces, _spread(pieces[home]), DISPLACED_MM, DISPLACED_SPREADS)
-        if home.sum() == (self.is_standard & np.isfinite(pieces[:, 0])).sum() < MIN_PIECES:
+    def _displaced(self, sensor: str, home: np.ndarray, wrong: np.ndarray, usual: Centres) -> Iterator[Finding]:
+        """Where the coil lies far from home, in mm and for this speaker, and no other has gone along with it."""
+        pieces = {name: rows - usual[name] for name, rows in self.pieces.items()}
+        blocks = {name: rows - usual[name] for name, rows in self.blocks.items()}
+        far = _is_far(pieces[sensor], _spread(pieces[sensor][home]), DISPLACED_MM, DISPLACED_SPREADS)
+        if home.sum() == self._standard(sensor).sum() < MIN_PIECES:
             far[:] = False  # too few to judge by, unless anatomy has told them apart
-        in_far_piece = far[self.piece_of_block]
-        offsets[in_far_piece] = pieces[self.piece_of_block[in_far_piece]]
-        at_home = _spread(offsets[home[self.piece_of_block]])
-        stray = in_far_piece | _is_far(offsets, at_home, DISPLACED_BLOCK_MM, DISPLACED_SPREADS)
-        for place in np.unique(self.utterance_of_block[stray]):
-            own = np.flatnonzero(self.utterance_of_block == place)
-            bad = np.convolve(stray[own], np.ones(3))[1:-1] > 0  # the coil may be on its way in the blocks beside
-            stretches = tuple((a, b) for a, b in np.array(runs(bad)) * self.durations[place] / len(own))
-            detail = f"{_describe(centre(offsets[own[stray[own]]]))}, from its usual place"
-            detail += "" if bad.all() else f", first at {self.starts[place] + stretches[0][0]:.1f} s"
-            blocks[own[bad]] = np.nan
+        for place in self.utterance_of_piece[far | wrong]:
+            self.elsewhere.setdefault(self.names[place], set()).add(sensor)
+        lasting = ((wrong & np.isfinite(pieces[sensor][:, 0])) | (far & _is_alone(sensor, pieces)))[self.piece_of_block]
+        offsets = np.where(lasting[:, None], pieces[sensor][self.piece_of_block], blocks[sensor])
+        brief = _is_far(offsets, _spread(offsets[home[self.piece_of_block]]), DISPLACED_BLOCK_MM, DISPLACED_SPREADS)
+        stray = lasting | (brief & _is_alone(sensor, blocks))
+        # The coil may be on its way in the blocks beside, and off for nearly half of a piece that seems sound.
+        bad = self._widened(stray, 1) | self._widened(lasting, round(PIECE_S / BLOCK_S / 2))
+        for place, stretches in self._stretches(sensor, bad):
+            detail = f"{_describe(centre(offsets[stray & (self.utterance_of_block == place)]))}, from its usual place"
+            detail += f", first at {self.starts[place] + stretches[0][0]:.1f} s" if stretches[0][0] else ""
             yield Finding(Kind.DISPLACED, self.names[place], detail, sensor, stretches)
+
+    def _widened(self, chosen: np.ndarray, reach: int) -> np.ndarray:
+        """(blocks,) bool: with so many on each side, in the same utterance."""
+        places = np.arange(len(chosen)) + reach * self.utterance_of_block  # which keeps the utterances apart
+        return np.isin(places, places[chosen][:, None] + np.arange(-reach, reach + 1))
+
+    def _stretches(self, sensor: str, bad: np.ndarray) -> Iterator[tuple[int, tuple[tuple[float, float], ...]]]:
+        """Each utterance that has `bad` blocks, and their seconds. They are then left out."""
+        self.blocks[sensor][bad] = np.nan
+        for place in np.unique(self.utterance_of_block[bad]):
+            own = bad[self.utterance_of_block == place]
+            yield place, tuple((a, b) for a, b in np.array(runs(own)) / len(own) * self.durations[place])
 
     def _steps(self, sensor: str, displaced: Collection[str]) -> Iterator[Finding]:
         """Lasting changes of position, with the utterances taken in the order of their names."""
@@ -162,7 +239,7 @@ class Placement:
         )
         millimetres = np.sqrt(np.maximum(shared, 0) @ [1, "UL" in blocks, 1])
         if millimetres > HEAD_MM:
-            detail = f"all sensors sway together by {millimetres:.0f} mm: correct for head movement"
+            detail = f"all sensors sway together by {millimetres:.0f} mm, so head movement has not been removed"
             yield Finding(Kind.HEAD, self.speaker, detail)
 
 
@@ -218,9 +295,22 @@ def _window_steps(centres: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def _best_cut(centres: np.ndarray) -> int:
-    """Where to cut (utterances, 3) positions so that each part lies closest to its own median."""
-    parts = [np.split(centres, [cut]) for cut in range(1, len(centres))]
-    return 1 + int(np.argmin([sum(np.abs(part - centre(part)).sum() for part in both) for both in parts]))
+    """Where to cut (n, 3) positions so that each part lies closest to its own mean. A wild one counts as 20 mm off."""
+    offsets, before = np.clip(centres - centre(centres), -20, 20), np.arange(1, len(centres))
+    sums = np.cumsum(offsets - offsets.mean(axis=0), axis=0)[:-1]
+    return 1 + int(np.argmax((sums**2).sum(axis=1) / (before * before[::-1])))
+
+
+def _is_possible(sensor: str, mouth: Centres) -> bool:
+    return not any(doubt.sensor in ("", sensor) for doubt in anatomy_doubts(mouth))
+
+
+def _is_alone(sensor: str, offsets: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(n,) bool, from each sensor's (n, 3) offsets. A mouth takes a neighbour along; far out, it takes half of all."""
+    own, squares = offsets[sensor], (offsets[sensor] ** 2).sum(axis=1)
+    along = [(other * own).sum(axis=1) for name, other in offsets.items() if name != sensor]
+    companions = sum((ALONG[0] * squares < each) & (each < ALONG[1] * squares) for each in along)
+    return companions < np.where(squares > OUT_OF_PLACE_MM**2, max(1, len(along) / 2), 1)
 
 
 def _spread(offsets: np.ndarray) -> np.ndarray:

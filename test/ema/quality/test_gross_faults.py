@@ -111,8 +111,8 @@ def test_head_movement(check, between, within):
         ("TT", (40, -50), FILES[5:], 5),
         ("TT", (40, -50), FILES[1:], 1),
         ("TD", (-10, -25), FILES[:12], 12),
-        ("LL", (5, -20), FILES[3:], 3),
-        ("UL", (15, 5), FILES[8:], 8),
+        ("LL", (5, -30), FILES[3:], 3),
+        ("UL", (15, 5), FILES[14:], 14),
         ("LI", (0, 90), FILES[14:], 14),
         ("TB", (200, 200), FILES[4:], 4),
     ],
@@ -122,6 +122,20 @@ def test_anatomy_says_which_side_of_a_step_is_bad(check, sensor, offset, files, 
     assert masked(report) == {(number, sensor) for number in files}
     others = [(f.kind, int(f.subject), f.sensor) for f in report.findings if f.kind is not Kind.DISPLACED]
     assert others == [(Kind.STEP, step, sensor)]
+
+
+def test_where_anatomy_cannot_say_both_sides_are_kept_from_training(check):
+    report = check(moved("UL", (15, 5)), FILES[8:])
+    assert masked(report) == {(number, "UL") for number in FILES} and report.findings == report.of_kind(Kind.TWO_PLACES)
+
+
+@pytest.mark.parametrize("samples", [(-20, -10, 900, 910), (40, 60, 150, 170)])
+def test_a_mouth_that_is_held_open_is_not_masked(check, samples):
+    def yawn(values):
+        opening = np.interp(np.arange(len(values)), samples, [0, 1, 1, 0])[:, None, None]
+        return values + opening * np.outer([24, 20, 16, 0, 20, 18], [0, -1])
+
+    assert not masked(check(yawn, [3]))
 
 
 @pytest.mark.parametrize("step", [5, 11])
