@@ -12,6 +12,9 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from aaitk.data.recording import Recording
+    from aaitk.data.recording_set import RecordingSet
+    from aaitk.ema.reader import EmaReader
     from aaitk.ema.reading import read_ema
     from aaitk.errors import AaitkError
     from aaitk.inference.model import Model
@@ -26,6 +29,9 @@ __all__ = [
     "AaitkError",
     "Model",
     "Origin",
+    "Recording",
+    "RecordingSet",
+    "EmaReader",
     "Stream",
     "Trajectories",
     "__version__",
@@ -40,6 +46,9 @@ _MODULES = {
     "AaitkError": "errors",
     "Model": "inference.model",
     "Origin": "io.origin",
+    "Recording": "data.recording",
+    "RecordingSet": "data.recording_set",
+    "EmaReader": "ema.reader",
     "Stream": "inference.streaming",
     "Trajectories": "trajectories",
     "measure": "measures.study",

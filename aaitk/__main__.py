@@ -69,6 +69,9 @@ def _no_such_command(name: str) -> str:
 def _imported(name: str, owns_process: bool) -> ModuleType:
     if name in NEED_TRAINING:
         require_extra("train", "this command")
+    if owns_process and name in ("adapt", "job"):
+        # Otherwise torch's threads wait by spinning, which is very slow beside other work.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if owns_process:
         gc.disable()  # imports leave no garbage, and searching them for it, now and at exit, is a tenth of a short run
     command = importlib.import_module(f"aaitk.cli.{COMMANDS[name].stem}")

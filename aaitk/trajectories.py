@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 DEVIATION_SUFFIX, SPEED_SUFFIX = "_sd", "_speed"
 ROUNDING = 0.02  # frames by which the times in a file may miss those that were saved
+UNITS = {SPEED_SUFFIX: "mm/s", REBUILT_SUFFIX: "1", "_hz": "Hz", "_db": "dB"}  # by the end of a channel's name
 COSINES = ("TTCL", "TBCL")  # tract variables that mean something only with the origin at the upper incisors
 
 
@@ -40,7 +41,7 @@ class Trajectories:
         rate: frames a second: 100 from a model, and the file's own from `read_ema`.
         start: the first frame's time, in seconds from the audio's start: 0.0125 from a model.
         times: (frames,) each frame's time, in seconds.
-        units: each channel's unit: `mm`, `mm/s`, or `1` for none.
+        units: each channel's unit: `mm`, `mm/s`, `Hz`, `dB`, or `1` for none.
         origin: an Origin: whether they were measured or predicted, by which model and from which audio.
         mouth: of a prediction, whose millimetres these are: a training speaker's name, `average` or `typical`.
         deviations: of a prediction, (frames, channels) standard deviations in `units`. It is None if the model has no
@@ -236,9 +237,9 @@ def _check_columns(path: Path, values: np.ndarray, record: Record) -> None:
 
 
 def unit_of(channel: str) -> str:
-    if channel.endswith(SPEED_SUFFIX):
-        return "mm/s"
-    return "1" if channel in COSINES or channel.endswith(REBUILT_SUFFIX) else "mm"
+    if unit := next((unit for ending, unit in UNITS.items() if channel.endswith(ending)), None):
+        return unit
+    return "1" if channel in COSINES else "mm"
 
 
 def column_names(channels: Sequence[str], error_bars: bool) -> tuple[str, ...]:

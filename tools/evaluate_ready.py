@@ -20,19 +20,18 @@ from aaitk.inference.model import Model
 from aaitk.io.derived import file_sha256
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
-from aaitk.scoring.recordings import audio_in
 from aaitk.scoring.results import table
 from aaitk.training.adaptation import SETTINGS, adapt
 from aaitk.training.process import tuned_for_training
 
 
 def accuracy(model: Model, name: str, recordings: Path, **settings: object) -> SetAccuracy:
-    result, audio = aaitk.score(model, recordings, **settings), audio_in(recordings)
+    result, audio = aaitk.score(model, recordings, **settings), aaitk.RecordingSet(recordings, "audio")
     return SetAccuracy(
         name=name,
         recordings=result.utterances,
         talkers=len({each.talker or each.name for each in audio}),
-        seconds=round(sum(len(each.read()) for each in audio) / SAMPLE_RATE),
+        seconds=round(sum(len(each.samples()) for each in audio) / SAMPLE_RATE),
         pcc=round(result.pcc, 3),
         range_ratio=round(result.range_ratio, 2),
         pcc_by_channel={channel: round(own.pcc, 2) for channel, own in result.by_channel.items() if channel != "LP"},

@@ -11,13 +11,8 @@ In a wav.scp, an entry that ends in | is run as a command. `segments` and `reco2
 """
 
 import argparse
-import logging
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from aaitk.cli import (
     add_channel,
@@ -29,20 +24,10 @@ from aaitk.cli import (
     add_speaker,
     add_utt2spk,
 )
-from aaitk.errors import AaitkError, counted, naming
-from aaitk.inference.bulk.annotations import TextGrids
-from aaitk.inference.bulk.inputs import Input
-from aaitk.inference.bulk.inversion import Inversion, Options
-from aaitk.inference.bulk.outputs import SUFFIXES, Archive, Folder, Output, Table
-from aaitk.inference.bulk.parts import Parts, cut
+from aaitk.inference.bulk.invert import Destination, invert_to_files
+from aaitk.inference.bulk.options import Options
+from aaitk.inference.bulk.outputs import SUFFIXES
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model
-from aaitk.io.atomic import NoRoom, is_stream
-from aaitk.io.derived import fingerprint
-from aaitk.io.overwrite import channel_sources, guarded
-from aaitk.trajectories import column_names
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_channel(parser)
     add_error_bars(parser)
+    parser.add_argument("--prosody", action="store_true", help="add the columns pitch_hz and intensity_db")
     add_mouth(parser)
     who = parser.add_argument_group(
         "who spoke (default: a data directory's utt2spk, or an unknown talker for each file)"
@@ -102,107 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.nj < 1:
-        raise AaitkError(f"--nj {args.nj} is no number of jobs; give 1 or more")
-    cmd = args.cmd or ("aaitk run" if args.nj > 1 else None)
-    inversion = Inversion(_options(args), runs_here=not cmd)
-    inputs, failures = inversion.inputs, 0
-    with _outputs(args, inversion) as outputs:
-        _introduce(args, inversion.model)
-        parts = _parts(args, inversion, cmd)
-        outcomes = parts.outcomes() if parts else inversion.outcomes(inputs)
-        with ExitStack() as files:
-            for output in outputs:
-                output.open(files)
-            for _, (recording, outcome) in zip(_with_progress(inputs), outcomes, strict=True):
-                try:
-                    if isinstance(outcome, AaitkError):
-                        raise outcome
-                    for output in outputs:
-                        output.add(recording, inversion.talkers.name_of(recording), outcome)
-                except NoRoom:
-                    raise
-                except AaitkError as error:
-                    failures += 1
-                    if len(inputs) == 1:
-                        raise naming(recording, error) from None
-                    logger.error("aaitk invert: error: %s", naming(recording, error))
-            if failures == len(inputs):
-                raise AaitkError("nothing could be inverted")  # so an earlier table or archive stays as it was
-    places = " and ".join(str(path) for path in (args.out, args.table) if path)
-    logger.info("Inverted %d of %s into %s", len(inputs) - failures, counted(len(inputs), "recording"), places)
-    if parts:
-        parts.clear_up(keep=bool(failures))
-    return 1 if failures else 0
-
-
-def _options(args: argparse.Namespace) -> Options:
-    # A table's tiers may hold words, so they choose the alignment's only where its TextGrid leaves doubt.
-    tier = args.tier[0] if len(args.tier) == 1 and not args.table else None
-    given: dict[str, Any] = vars(args) | {"model": find_model(args.model), "tier": tier, "tier_hints": args.tier}
-    return Options(**{field.name: given[field.name] for field in fields(Options)})
-
-
-def _parts(args: argparse.Namespace, inversion: Inversion, cmd: str | None) -> Parts | None:
-    """None for a run that is too short to be worth going on with. With `cmd`, all are made when this returns."""
-    ranges, is_printed = cut(inversion.inputs, args.nj), not args.out and is_stream(args.table)
-    if not cmd and (len(ranges) == 1 or is_printed):
-        return None
-    # Commands that share a folder of outputs each keep their parts and logs apart.
-    name = fingerprint([str(path.resolve()) for path in args.audio], args.format, args.table and args.table.name)
-    folder = args.out or (Path() if is_printed else args.table.parent)
-    parts = Parts(inversion, ranges, folder / f".aaitk-parts-{name}")
-    parts.resume()
-    if cmd:
-        parts.run_jobs(cmd, args.nj, folder / "log" / f"invert-{name}.JOB.log")
-    return parts
-
-
-def _introduce(args: argparse.Namespace, model: Model) -> None:
-    """Refuses what would fail for every recording, and says how to read the results."""
-    mouth = args.mouth or args.speaker or AVERAGE
-    if args.speaker:
-        model.talker(args.speaker)
-    mouth = mouth if mouth == AVERAGE else model.speaker_named(mouth)
-    model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
-    model.prepare()
-    model.card.warn_of_limits()
-    logger.info("Millimetres are in %s", model.describe_mouth(mouth))
-
-
-@contextmanager
-def _outputs(args: argparse.Namespace, inversion: Inversion) -> Iterator[list[Output]]:
-    """Refuses, before any work, outputs that would replace what they may not."""
-    model, inputs, reads = inversion.model, inversion.inputs, inversion.files()
-    names = column_names(model.card.channels, args.error_bars)
-    outputs: list[Output] = []
-    if args.table:
-        named = [*args.audio, *channel_sources(args.channel)]
-        table = Table(args.table, named, inputs, TextGrids(args.textgrids), args.tier, args.error_bars)
-        outputs.append(table)
-        reads += table.textgrids.values()
-    elif args.textgrids or len(args.tier) > bool(args.alignment):
-        raise AaitkError("--textgrids and --tier label the long table; add --table FILE.csv")
-    if args.out and args.out.suffix.lower() in (*SUFFIXES.values(), ".parquet") and not args.out.exists():
-        raise AaitkError(f"--out takes a folder, and {args.out} looks like a file; for one file, give --table FILE.csv")
-    if args.format != "csv" and not args.out:
-        raise AaitkError(f"--format {args.format} is for the files in a folder; add --out DIR")
-    if args.out and args.format == "ark":
-        outputs.append(Archive(args.out, inputs, names, args.error_bars, reads, args.overwrite))
-    elif args.out:
-        outputs.append(Folder(args.out, inputs, names, args.format, args.error_bars, args.overwrite))
-    if not outputs:
-        raise AaitkError("say where the trajectories go, with --out DIR or --table FILE.csv")
-    files = [pair for output in outputs for pair in output.files().items()]
-    with guarded("invert", files, reads=reads, overwrite=args.overwrite):
-        yield outputs
-
-
-def _with_progress(inputs: Sequence[Input]) -> Iterator[Input]:
-    if len(inputs) == 1 or not sys.stderr.isatty():
-        yield from inputs
-        return
-    from tqdm.contrib.logging import tqdm_logging_redirect
-
-    with tqdm_logging_redirect(inputs, unit="file", leave=False) as bar:
-        yield from bar
+    given = vars(args) | {"model": find_model(args.model), "tier": None}
+    options = Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
+    to = Destination(args.out, args.format, args.table, args.tier, args.overwrite)
+    return invert_to_files(options, to, args.nj, args.cmd).status

@@ -16,7 +16,14 @@ from aaitk.cli import add_overwrite
 from aaitk.data import labels as label_files
 from aaitk.data.tables import table_files
 from aaitk.errors import AaitkError, counted
-from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, read_symbols, with_names, write_ctm
+from aaitk.io.kaldi_labels import (
+    read_ctm,
+    read_frame_phones,
+    read_symbols,
+    with_names,
+    without_word_positions,
+    write_ctm,
+)
 from aaitk.io.label_formats import SUFFIXES
 from aaitk.io.overwrite import guarded
 
@@ -95,7 +102,7 @@ def _read(args: argparse.Namespace) -> label_files.Labels:
         labels = {key: with_names(intervals, symbols) for key, intervals in labels.items()}
     elif all(interval.label.isdecimal() for intervals in labels.values() for interval in intervals):
         raise AaitkError(f"{source} gives phones by number; name Kaldi's phones.txt with --symbols")
-    return {key: label_files.without_word_positions(intervals) for key, intervals in labels.items()}
+    return {key: without_word_positions(intervals) for key, intervals in labels.items()}
 
 
 def _format_of(path: Path, option: str) -> str:

@@ -11,21 +11,18 @@ See docs/scoring.md.
 """
 
 import argparse
-import re
-from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
-from aaitk.cli import add_device, add_overwrite, add_utt2spk
+from aaitk.cli import Plan, add_channel, add_device, add_overwrite, add_utt2spk
+from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.io.atomic import is_stream, write_text
-from aaitk.io.overwrite import Source, guarded
 from aaitk.measures.gestures import PLACES
 from aaitk.scoring.results import assessment_text
 from aaitk.scoring.scorer import RMSE_CHOICES, Scorer, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser._negative_number_matcher = re.compile(r"-(x|[\d.]+)$")  # `--forward -x` is a value, not an option
     parser.add_argument(
         "predicted", metavar="PREDICTED", help="a file, folder or data directory of trajectories; or a MODEL"
     )
@@ -38,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help="write all the scores to this JSON file")
     add_overwrite(parser)
     add_utt2spk(parser)
+    add_reading_options(parser, compact=True)
     how = parser.add_argument_group("how to score")
     how.add_argument(
         "--rmse",
@@ -58,11 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HZ",
         help="the cutoff of the filter that smooths the EMA; 0 for no filter (default: 10)",
     )
-    bare = parser.add_argument_group("for .npy files and archives that another program wrote")
+    bare = parser.add_argument_group(
+        "for .npy files and archives that another program wrote",
+        "Also give --rate HZ, and --forward -x if the predictions' x points backward. Together with --up, "
+        "--forward is an axis of the EMA.",
+    )
     bare.add_argument("--channels", metavar="TT_x,TT_y,...|sparc", help="a name for each column, or a file of them")
-    bare.add_argument("--rate", type=float, metavar="HZ", help="frames a second")
     bare.add_argument("--start", type=float, metavar="SECONDS", help="the first frame's time (default: 0.0125)")
-    bare.add_argument("--forward", choices=("x", "-x"), help="give -x if the predictions' x points backward")
     abx = parser.add_argument_group("ABX by place of articulation, which needs no EMA")
     abx.add_argument("--labels", type=Path, metavar="PATH", help="a CTM file, TextGrids, or a data directory")
     abx.add_argument("--tier", metavar="NAME", help="the TextGrids' tier (default: the phone tier)")
@@ -78,18 +78,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR",
     )
+    add_channel(model)
     add_device(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
+def plan(args: argparse.Namespace) -> Plan:
     named = filter(None, (args.predicted, args.measured))
-    sources: list[Source] = [Path(each) if Path(each).exists() else each for each in named]
-    reads = [args.utt2spk, args.labels]
-    with guarded("score", [args.out], sources, reads=reads, overwrite=args.overwrite) if args.out else nullcontext():
-        result = Scorer(args.predicted, args.measured, settings).run()
-        if args.out:
-            write_text(args.out, result.model_dump_json(indent=2) + "\n")
+    return Plan(
+        [args.out], [Path(each) if Path(each).exists() else each for each in named], [args.utt2spk, args.labels]
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    # Two options may be about either side.
+    ema = reader_from(argparse.Namespace(**vars(args) | {"rate": None, "forward": args.up and args.forward}))
+    ema = replace(ema, rate=args.rate) if ema and not args.channels else ema
+    given = vars(args) | {"ema": ema, "forward": None if args.up else args.forward}
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    result = Scorer(args.predicted, args.measured, settings).run()
+    if args.out:
+        write_text(args.out, result.model_dump_json(indent=2) + "\n")
     if not (args.out and is_stream(args.out)):
         print(assessment_text(result))
     return int(bool(result.left_out))

@@ -1,12 +1,12 @@
 """Labels made elsewhere: reading and writing them by the folder, and bringing them into a data directory."""
 
 import logging
-import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit
+from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit, is_silence
 from aaitk.audio.reading import duration
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
@@ -23,7 +23,6 @@ from aaitk.io.textgrid import read_tier, write_textgrid
 logger = logging.getLogger(__name__)
 
 Labels = dict[str, list[Interval]]
-WORD_POSITION = re.compile(r"(?<=.)_[BEIS]$")
 LONGEST_FRAMED = 24 * 3600  # s; the most that is written out frame by frame
 
 
@@ -36,6 +35,16 @@ def checked(source: object, intervals: list[Interval], frames: int, *, may_stop_
             raise AaitkError(f"{source}: {error}") from error
         logger.warning("%s: %s", source, error)
     return intervals
+
+
+def check_labels(source: Path, labels: Sequence[Interval], seconds: float, may_stop_early: bool) -> None:
+    """As `checked`, for labels that need not cover the audio: marks of moments, or only some of the speech."""
+    if all(start == end for start, end, _ in labels):
+        labels = [Interval(0, end, label) for _, end, label in labels[-1:]]
+    is_partial = not labels or not is_silence(labels[-1].label)
+    checked(
+        source, list(labels), frame_count(round(seconds * SAMPLE_RATE)), may_stop_early=may_stop_early or is_partial
+    )
 
 
 def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: bool = False) -> list[Interval]:
@@ -82,11 +91,6 @@ def write_frame_phones(path: Path, labels: Labels) -> None:
             raise AaitkError(f"the labels of {key} last {end:g} s, more than a day; give their times in seconds")
         table[key] = " ".join(phone_set.phones[n] for n in phone_set.frame_ids(intervals, round(end * FRAME_RATE)))
     write_table(path, table)
-
-
-def without_word_positions(intervals: list[Interval]) -> list[Interval]:
-    """Kaldi marks where in a word a phone stands: AA_B, AA_I, AA_E, AA_S."""
-    return [interval._replace(label=WORD_POSITION.sub("", interval.label)) for interval in intervals]
 
 
 def import_labels(folder: Path, labels: Labels, source: Path, overwrite: bool = False) -> int:

@@ -5,6 +5,7 @@ A CTM file has one `<key> <channel> <start s> <duration s> <label> [<confidence>
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +15,8 @@ from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval, in_order
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
+
+WORD_POSITION = re.compile(r"(?<=.)_[BEIS]$")
 
 
 def read_ctm(path: Path) -> dict[str, list[Interval]]:
@@ -42,6 +45,11 @@ def parse_interval(fields: Sequence[str]) -> Interval:
     if not (0 <= start < math.inf and 0 <= duration < math.inf):
         raise ValueError
     return Interval(start, round(start + duration, 6), label)
+
+
+def without_word_positions(intervals: list[Interval]) -> list[Interval]:
+    """Kaldi marks where in a word a phone stands: AA_B, AA_I, AA_E, AA_S."""
+    return [interval._replace(label=WORD_POSITION.sub("", interval.label)) for interval in intervals]
 
 
 def write_ctm(path: Path, labels: Mapping[str, Sequence[Interval]]) -> None:

@@ -12,7 +12,7 @@ import itertools
 import logging
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,18 +48,20 @@ def guarded(
     reads: Iterable[Source | None] = (),
     overwrite: bool = False,
     adding: bool = False,
+    may_keep: Container[Path] = (),
 ) -> Iterator["Guard"]:
     """Protects the files that the block may write or remove, and says which of them it replaced.
 
     `sources` are what the outputs are made from, unless one comes paired with its own. A later run may have more
     of them, but no fewer. With none, as for a pipe, a file is replaced only by the same bytes. `reads` are the other
     inputs, such as a model, which may differ between runs. Outputs that an enclosing block guards are left to it.
+    A protected file that is among `may_keep` does not refuse the block, and is listed in the guard's `kept`.
 
     With `adding`, the block copies what the files hold and adds to it. They then keep their earlier sources too, and
     `Overtaken` is raised if another job gets in between.
     """
     guard = Guard(command, overwrite, adding)
-    guard.admit((each if isinstance(each, tuple) else (each, sources) for each in outputs), reads)
+    guard.admit((each if isinstance(each, tuple) else (each, sources) for each in outputs), reads, may_keep)
     try:
         with placing(guard):
             yield guard
@@ -97,6 +99,7 @@ class Guard:
     def __init__(self, command: str, overwrite: bool, adding: bool) -> None:
         self._command, self._overwrite, self._adding = f"aaitk {command}", overwrite, adding
         self._outer = placement.get()
+        self.kept: dict[Path, str] = {}  # each with what speaks against replacing it
         self._folders: dict[Path, tuple[Path, Record]] = {}
         # All by a file's real place.
         self._sources: dict[Path, Sequence[Source]] = {}
@@ -104,7 +107,12 @@ class Guard:
         self._allowed: dict[Path, tuple[_State, str | None]] = {}  # those that may go, with their hash if it is known
         self._inherited: dict[Path, set[str]] = {}  # when adding, the marks of each file that is aaitk's own
 
-    def admit(self, outputs: Iterable[tuple[Path, Sequence[Source]]], reads: Iterable[Source | None]) -> None:
+    def admit(
+        self,
+        outputs: Iterable[tuple[Path, Sequence[Source]]],
+        reads: Iterable[Source | None],
+        may_keep: Container[Path],
+    ) -> None:
         for path, sources in outputs:
             if is_stream(path) or (isinstance(self._outer, Guard) and self._outer.covers(path)):
                 continue
@@ -132,7 +140,7 @@ class Guard:
             if not objection or self._overwrite:
                 self._allowed[place] = state, content
             elif objection != _UNKNOWN_INPUT or len(self._marks(place)) > 1:  # or else the bytes will tell
-                refused[path] = objection
+                (self.kept if path in may_keep else refused)[path] = objection
         if refused:
             path, objection = next(iter(refused.items()))
             others = f" ({counted(len(refused) - 1, 'more file')} would be lost too)" * (len(refused) > 1)

@@ -1,22 +1,26 @@
 """Predicted trajectories beside measured ones: whether they fit, whose mouth they are in, and how near they lie."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.config.system import TargetSettings
+from aaitk.data.recording import Recording
 from aaitk.dsp.clock import FRAME_RATE, frame_times
+from aaitk.dsp.prosody import PROSODY
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.reading import start_at_zero
 from aaitk.ema.targets import make_targets
 from aaitk.ema.tract_variables import DERIVED
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 from aaitk.io.sweep import ARTICULATORS
+from aaitk.io.text import fold
 from aaitk.scoring.metrics import ChannelScores, score_channels
-from aaitk.scoring.recordings import Recording
 from aaitk.scoring.summary import RecordingScore, Summary, mean_of_known, summarise, utterance_accuracy
 from aaitk.trajectories import Trajectories
 
@@ -52,13 +56,13 @@ class Agreement:
         """The measurement is treated as a recipe's targets are. The prediction is only read off at their times."""
         check_lengths(predicted, measured)
         targets = make_targets(start_at_zero(Path("its EMA"), measured), predicted.channels, settings)
-        guess = _read_at(predicted, frame_times(len(targets)))
+        guess = predicted.at(frame_times(len(targets)))
         shared = (np.isfinite(guess) & np.isfinite(targets)).sum(axis=0) > 1
         if not shared.any():
             raise AaitkError(
                 f"the prediction ({', '.join(predicted.channels[:3])}...) and the EMA "
                 f"({', '.join(measured.channels[:3])}...) have values for no channel in common; "
-                "name the channels alike, for EMA with `aaitk convert --sensors`"
+                f"name the channels alike, for EMA with {option('sensors')}"
             )
         channels, guess, targets = (
             tuple(np.array(predicted.channels)[shared].tolist()),
@@ -101,14 +105,6 @@ def check_lengths(predicted: Trajectories, measured: Trajectories) -> None:
         )
 
 
-def _read_at(track: Trajectories, times: np.ndarray) -> np.ndarray:
-    """(times, channels), by linear interpolation. NaN more than a frame beyond the track's ends."""
-    own, step = track.times, 1 / track.rate
-    values = np.column_stack([np.interp(times, own, column) for column in track.values.T])
-    values[(times < own[0] - step) | (times > own[-1] + step)] = np.nan
-    return np.where(np.isfinite(values), values, np.nan)
-
-
 class Timing:
     """Whether the predictions would fit far better on another clock. Then their rate or their start is wrong."""
 
@@ -123,11 +119,8 @@ class Timing:
         if not names or len(self._pccs) == self.RECORDINGS:
             return
         times = measured.times[:: max(1, round(measured.rate / FRAME_RATE))][: self.FRAMES]
-        predicted, measured = (
-            replace(each, values=np.column_stack([each[name] for name in names])) for each in (predicted, measured)
-        )
-        stretch, targets = _seconds(predicted) / _seconds(measured), _read_at(measured, times)
-        guesses = np.stack([_read_at(predicted, own) for own in (times * stretch, *np.add.outer(LAGS, times))])
+        stretch, targets = _seconds(predicted) / _seconds(measured), measured.at(times, names)
+        guesses = predicted.at([times * stretch, *np.add.outer(LAGS, times)], names)
         pair = np.ma.masked_invalid([guesses + 0 * targets, targets + 0 * guesses])  # (2, clocks, frames, channels)
         z = (pair - pair.mean(axis=2, keepdims=True)) / pair.std(axis=2, keepdims=True)
         self._pccs.append((z[0] * z[1]).mean(axis=(1, 2)).filled(0).tolist())
@@ -157,19 +150,32 @@ def channels_in_mean(recordings: Sequence[Sequence[str]], chosen: Sequence[str])
     return list(chosen) or usual or present
 
 
+def _text_of(recording: Recording) -> str:
+    """What tells its prompt from others; "" if that is unknown."""
+    if recording.data:
+        return recording.data.tables.get("utt2prompt", {}).get(recording.stem) or recording.text or ""
+    with suppress(AaitkError):
+        return " ".join(re.findall(r"\w+", fold(recording.transcript())))
+    return ""
+
+
 class Agreements:
     """Of all the recordings."""
 
-    def __init__(self, found: dict[Recording[Trajectories], Agreement], mean_of: Sequence[str]) -> None:
+    def __init__(self, found: dict[Recording, Agreement], mean_of: Sequence[str]) -> None:
         self.in_mean = channels_in_mean([each.channels for each in found.values()], mean_of)
         present = dict.fromkeys(name for own in found.values() for name in own.channels)
         self.channels = list(dict.fromkeys([*self.in_mean, *filter(present.__contains__, MIDSAGITTAL), *present]))
-        self.lacking: dict[Recording[Trajectories], str] = {}  # each with the cause
+        self.lacking: dict[Recording, str] = {}  # each with the cause
         for recording, own in found.items():
             if not set(own.channels) & set(self.in_mean):
-                self.lacking[recording] = "it has none of the channels in the mean; choose them with --mean-of"
+                self.lacking[recording] = (
+                    f"it has none of the channels in the mean; choose them with {option('mean_of')}"
+                )
             elif absent := [name for name in self.in_mean if name in own.measured and name not in own.channels]:
-                self.lacking[recording] = f"it lacks {absent[0]}, which others have; add it, or choose with --mean-of"
+                self.lacking[recording] = (
+                    f"it lacks {absent[0]}, which others have; add it, or give {option('mean_of')}"
+                )
         self._all = {key: own.in_channels(self.channels) for key, own in found.items() if key not in self.lacking}
         positions = [name for name in self.channels if name in MIDSAGITTAL] or self.in_mean
         self._positions = [own.in_channels(positions) for own in self._all.values()]
@@ -179,7 +185,7 @@ class Agreements:
         own = self._all.values()
         measured = {name for each in own for name in each.measured}
         unmatched = dict.fromkeys(name for each in own for name in each.unmatched if name not in self.channels)
-        strange = [name for name in unmatched if name[:-2] not in ARTICULATORS and name not in DERIVED]
+        strange = [name for name in unmatched if name[:-2] not in ARTICULATORS and name not in (*DERIVED, *PROSODY)]
         return [name for name in MIDSAGITTAL if name in measured and name not in self.channels], strange
 
     @property
@@ -236,7 +242,7 @@ class Agreements:
             scores[key] = own.scores if with_rmse else own.scores._replace(rmse=own.scores.rmse * np.nan)
             talkers[key] = recording.talker or UNKNOWN_TALKER
             rmse, pcc = utterance_accuracy(scores[key], range(len(self.in_mean)))
-            rows[key] = RecordingScore(rmse=rmse, pcc=pcc, talker=talkers[key], text=recording.text or key)
+            rows[key] = RecordingScore(rmse=rmse, pcc=pcc, talker=talkers[key], text=_text_of(recording))
         summary = summarise(scores, talkers, self.channels, self.in_mean)
         if not with_rmse and len(set(self.units())) > 1:
             summary = summary.model_copy(update=dict.fromkeys(("range_ratio", "peak_velocity_ratio"), np.nan))

@@ -1,77 +1,54 @@
 """A model's predictions for audio as it was recorded, or spoilt in the ways that users' recordings are."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import soxr
 
 from aaitk.audio.reading import to_model_rate
 from aaitk.audio.speech import Audio
+from aaitk.data.recording import Recording
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
-from aaitk.ema.mouth import TYPICAL
-from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
-from aaitk.inference.model import Model, Request
-from aaitk.scoring.recordings import Recording
+from aaitk.inference.model import Model
+from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.trajectories import Trajectories
 
 MARGIN_S = 3
 MARGINS = f"{MARGIN_S} s of noise at -70 dBFS before and after"
 REVERBERATION_S = 0.4
 BABBLE_VOICES = 6
-Speech = Recording[np.ndarray]  # (samples,) at 16 kHz
 Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
-def predictions(
-    model: Model, recordings: Sequence[Speech], speaker: str | None, quiet: bool = False
-) -> Iterator[Trajectories | AaitkError]:
-    """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`.
+class Predictions(Predictor):
+    """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`."""
 
-    With `quiet`, flaws of the audio are not remarked on.
-    """
-    by_talker = defaultdict(list)
-    for recording in recordings:
-        by_talker[recording.talker].append(recording)
+    def __init__(self, model: Model, recordings: Sequence[Recording], speaker: str | None, spoil: Spoil | None = None):
+        super().__init__(model, recordings, speaker)
+        self._numbers, self._spoil = {each: number for number, each in enumerate(recordings)}, spoil
 
-    def sample(recording: Speech) -> np.ndarray:
-        try:
-            return recording.read()
-        except AaitkError:
-            return np.empty(0, np.float32)  # it is named when its own turn comes
+    def __iter__(self) -> Iterator[Outcome]:
+        margin = MARGIN_S * FRAME_RATE * (self._spoil is _with_margins)
+        for _, each in self.outcomes(self._numbers):
+            if margin and isinstance(each, Trajectories):
+                each = replace(each, values=each.values[margin:-margin], deviations=None)
+            yield each
 
-    @cache
-    def voice(talker: str) -> str | Talker | None:
-        if talker in model.mouths:
-            return talker
-        return model.enrol_from(by_talker[talker], sample) if talker else None
+    def audio(self, recording: Recording, quiet: bool = False) -> Audio:
+        if not self._spoil:
+            return recording.audio(quiet)
+        spoilt = self._spoil(recording.samples(), np.random.default_rng(self._numbers[recording]))
+        return Audio.from_samples(spoilt.astype(np.float32))
 
-    def request_of(recording: Speech) -> Request:
-        audio = Audio.from_samples(recording.read(), None if quiet else str(recording))
-        return Request(audio, speaker or voice(recording.talker), TYPICAL if [*model.mouths] == [TYPICAL] else None)
-
-    return (outcome for _, outcome in model.invert_each(recordings, request_of))
+    def voice(self, talker: str) -> str | Talker | None:
+        return talker if talker in self.model.speakers and not self._speaker else super().voice(talker)
 
 
-def spoilt_predictions(
-    model: Model, recordings: Sequence[Speech], speaker: str | None, condition: str, spoil: Spoil
-) -> Iterator[Trajectories | AaitkError]:
-    def spoilt(number: int, clean: Speech) -> Speech:
-        return replace(clean, read=lambda: spoil(clean.read(), np.random.default_rng(number)).astype(np.float32))
-
-    margin = MARGIN_S * FRAME_RATE * (condition == MARGINS)
-    for outcome in predictions(model, [spoilt(*each) for each in enumerate(recordings)], speaker, quiet=True):
-        if isinstance(outcome, Trajectories):
-            outcome = replace(outcome, values=outcome.values[margin : len(outcome.values) - margin], deviations=None)
-        yield outcome
-
-
-def ways_to_spoil(other_speech: Sequence[Speech]) -> dict[str, Spoil]:
+def ways_to_spoil(other_speech: Sequence[Recording]) -> dict[str, Spoil]:
     def babble(samples: int, rng: np.random.Generator) -> np.ndarray:
-        voices = (other_speech[each].read() for each in rng.integers(len(other_speech), size=BABBLE_VOICES))
+        voices = (other_speech[each].samples() for each in rng.integers(len(other_speech), size=BABBLE_VOICES))
         return np.sum([np.resize(np.roll(_unit(v), rng.integers(len(v))), samples) for v in voices], axis=0)
 
     return {

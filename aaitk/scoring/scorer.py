@@ -11,25 +11,28 @@ from typing import Any
 import numpy as np
 
 from aaitk.config.system import TargetSettings
+from aaitk.data.matrices import MatrixLayout, channel_names
+from aaitk.data.names import paired
+from aaitk.data.recording import Recording
+from aaitk.data.recording_set import FilePath, Given, NoRecordings, RecordingSet
 from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_RATE
-from aaitk.errors import AaitkError, counted, naming
+from aaitk.ema.reader import EmaReader
+from aaitk.ema.tract_variables import without_rebuilt
+from aaitk.errors import AaitkError, counted, naming, option
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
-from aaitk.io.overwrite import spare, was_written_by
-from aaitk.measures.positions import without_rebuilt
+from aaitk.inference.predictor import Outcome
+from aaitk.io.overwrite import spare
 from aaitk.scoring.agreement import Agreement, Agreements, Timing, channels_in_mean
-from aaitk.scoring.matrices import MatrixLayout, channel_names
-from aaitk.scoring.places import PlaceTokens, labels_in
-from aaitk.scoring.predicting import predictions, spoilt_predictions, ways_to_spoil
-from aaitk.scoring.recordings import Positions, Recording, audio_in, paired, tracks_in, with_talkers
+from aaitk.scoring.places import PlaceTokens
+from aaitk.scoring.predicting import Predictions, ways_to_spoil
+from aaitk.scoring.sides import tracks_in
 from aaitk.scoring.summary import Accuracy, Assessment, unmeasured_summary
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
-FilePath = str | os.PathLike[str]
-Outcome = Trajectories | AaitkError
 RMSE_CHOICES = ("auto", "always", "never")
 HIGHEST_CUTOFF = FRAME_RATE / 2 - 1  # Hz
 NAMED = 5  # recordings in one message
@@ -43,6 +46,7 @@ class Settings:
     rate: float | None = None
     start: float | None = None
     forward: str | None = None
+    ema: EmaReader | None = None
     utt2spk: FilePath | None = None
     lowpass: float = TargetSettings().cutoff_hz
     mean_of: str | Sequence[str] = ()
@@ -51,6 +55,7 @@ class Settings:
     tier: str | None = None
     alphabet: str | None = None
     audio: FilePath | None = None
+    channel: int | None = None
     speaker: str | None = None
     spoil: FilePath | None = None
     device: str = "cpu"
@@ -66,7 +71,7 @@ class Settings:
             raise AaitkError(f"forward cannot be {self.forward!r}; give x or -x")
 
 
-def score(predicted: Positions | Model, measured: Positions | None = None, **settings: Any) -> Assessment:
+def score(predicted: Given | Model, measured: Given | None = None, **settings: Any) -> Assessment:
     """Score predictions against EMA, as `aaitk score` does. docs/scoring.md explains the scores.
 
     Args:
@@ -80,9 +85,10 @@ def score(predicted: Positions | Model, measured: Positions | None = None, **set
         channels: for another program's matrices, a name for each column, or `"sparc"`.
         rate, start: their frames a second, and their first frame's time in seconds (by default 0.0125).
         forward: `"-x"` if the predictions' x points backward.
+        ema: an EmaReader, for EMA files that do not say how to read them.
         labels: for ABX: a CTM file, TextGrids, or a data directory.
         tier, alphabet: of those labels, as for `measure`.
-        audio: for a model, where the audio is. By default in `measured`.
+        audio, channel: for a model, where the audio is (by default in `measured`), and its channel.
         speaker: for a model, who spoke in all the recordings, if it was trained on them.
         spoil: for a model, a folder of speech to mix babble from. Noisy and other spoilt audio is then scored too.
         device: where a model that is given by name runs: `cpu`, `cuda` or `mps`.
@@ -97,52 +103,50 @@ def score(predicted: Positions | Model, measured: Positions | None = None, **set
 
 
 class Scorer:
-    def __init__(self, predicted: Positions | Model, measured: Positions | None, settings: Settings) -> None:
+    def __init__(self, predicted: Given | Model, measured: Given | None, settings: Settings) -> None:
         self.settings, self.model = settings, _model_named(predicted, settings.device)
         self.names = _describe(predicted), _describe(measured)
         self.left_out: dict[str, str] = {}  # each with the cause
         chosen = settings.mean_of if isinstance(settings.mean_of, str) else ",".join(settings.mean_of)
-        self.mean_of = channel_names(chosen, "--mean-of")
+        self.mean_of = channel_names(chosen, option("mean_of"))
         layout = MatrixLayout.of(settings.channels, settings.rate, settings.start)
-        sources: Sequence[Recording]  # of predictions: tracks, or audio for the model
+        tracks = (
+            None
+            if measured is None
+            else tracks_in(measured, matrices=layout, talkers=settings.utt2spk, ema=settings.ema)
+        )
+        talkers = None if tracks else settings.utt2spk
         if self.model:
-            if not (audio := settings.audio or measured):
-                raise AaitkError(
-                    f"{self.names[0]} is a model; also name a data directory, or a folder of audio and EMA"
-                )
-            sources = self._audio(audio)
-        elif settings.audio or settings.speaker or settings.spoil:
-            raise AaitkError(f"--audio, --speaker and --spoil are for a model, which {self.names[0]} is not")
-        elif not (sources := tracks_in(predicted, layout)):  # type: ignore[arg-type]
-            raise AaitkError(f"{self.names[0]} holds no trajectories; to score audio, name a model first")
-        tracks = [] if measured is None else tracks_in(measured, layout)
-        if measured is not None and not tracks and not self.model:
+            sources: RecordingSet | None = self._audio(self.model, settings.audio or measured, talkers)
+        elif given := [name for name in ("audio", "speaker", "spoil") if getattr(settings, name)]:
+            raise AaitkError(f"{option(given[0])} is for a model, which {self.names[0]} is not")
+        elif measured is not None and not tracks:
             raise AaitkError(f"{self.names[1]} holds no EMA; name its files' folder, or a data directory with ema.scp")
-        if tracks and (file := tracks[0].file) and was_written_by("invert", file):
-            logger.warning("%s is scored against as EMA, but `aaitk invert` made it; name the predictions first", file)
-        if settings.utt2spk and tracks:
-            tracks = with_talkers(tracks, Path(settings.utt2spk))
-        elif settings.utt2spk:
-            sources = with_talkers(sources, Path(settings.utt2spk))
+        else:
+            sources = tracks_in(predicted, matrices=layout, talkers=talkers)  # type: ignore[arg-type]
+        if not sources:
+            raise AaitkError(f"{self.names[0]} holds no trajectories; to score audio, name a model first")
+        if guess := next((each for each in tracks or () if each.origin.kind == "predicted"), None):
+            logger.warning("%s is scored against as EMA, but was %s; name the predictions first", guess, guess.origin)
         self.has_ema = bool(tracks)
         self.unmeasured: list[str] = []
         self.unpredicted: list[str] = []
         # Each recording that will be scored, with the source of its prediction.
-        self.pairs: dict[Recording, Recording] = self._paired(sources, tracks) if tracks else {x: x for x in sources}
-        self.tokens = self._tokens(measured if self.model else predicted)
+        self.pairs = self._paired(sources, tracks) if tracks else {each: each for each in sources}
+        self.tokens = self._tokens(tracks or sources)
 
-    def _audio(self, source: Positions) -> Sequence[Recording]:
-        assert self.model
-        if self.model.card.system.needs_transcripts:
+    def _audio(self, model: Model, source: Given | None, talkers: FilePath | None) -> RecordingSet:
+        if not source:
+            raise AaitkError(f"{self.names[0]} is a model; also name a data directory, or a folder of audio and EMA")
+        if model.card.system.needs_transcripts:
             raise AaitkError(f"{self.names[0]} must be told what was said; run `aaitk invert`, and score its folder")
         if self.settings.speaker:
-            self.model.speaker_named(self.settings.speaker)
+            model.speaker_named(self.settings.speaker)
         try:
-            return audio_in(source)
-        except AaitkError as error:
-            if "holds no audio" in str(error):
-                raise AaitkError(f"{source} holds no audio for the model; say where it is with --audio DIR") from error
-            raise
+            return RecordingSet(source, "audio", talkers=talkers, channel=self.settings.channel)
+        except NoRecordings as error:
+            remedy = f"say where it is with {option('audio', 'DIR')}"
+            raise AaitkError(f"{_describe(source)} holds no audio for the model; {remedy}") from error
 
     def _paired(self, sources: Sequence[Recording], tracks: Sequence[Recording]) -> dict[Recording, Recording]:
         found = paired(sources, tracks)
@@ -157,32 +161,34 @@ class Scorer:
                 f"no name in {self.names[0]} (such as {sources[0].name}) is that of a recording in {self.names[1]} "
                 f"(such as {tracks[0].name}); name each prediction as its EMA is named"
             )
-        pairs = {}
         for source, track in found.pairs.items():
-            talker = track.talker or source.talker
-            pairs[replace(track, talker=talker)] = replace(source, talker=talker)
-        return pairs
+            source.talker = track.talker = track.talker or source.talker
+        return {track: source for source, track in found.pairs.items()}
 
-    def _tokens(self, home: object) -> PlaceTokens | None:
-        """With no EMA to score against, the labels may lie in `home`, among the recordings."""
+    def _tokens(self, recordings: RecordingSet) -> PlaceTokens | None:
+        """With no EMA to score against, the labels may lie among the recordings."""
         settings = self.settings
         if settings.spoil and not self.has_ema:
-            raise AaitkError(f"--spoil needs EMA, and {self.names[1]} holds none")
+            raise AaitkError(f"{option('spoil')} needs EMA, and {self.names[1]} holds none")
         if self.has_ema and not settings.labels:
             return None
-        source = settings.labels or (home if isinstance(home, str | os.PathLike) and Path(home).is_dir() else None)
-        if not (labels := labels_in(Path(source), settings.tier) if source else []):
+        found = recordings.labels_in(Path(settings.labels)) if settings.labels else {}
+        labels = {each: found.get(each, each.label_source) for each in self.pairs}
+        if not any(labels.values()):
             if settings.labels:
-                raise AaitkError(f"{source} holds no phone labels; give a CTM file, or a folder of TextGrids")
-            raise AaitkError("there is nothing to score against; name the EMA too, or for ABX give --labels")
-        return PlaceTokens(list(self.pairs), labels, settings.alphabet)
+                raise AaitkError(
+                    f"{settings.labels} holds no labels of these; give a CTM file, or a folder of TextGrids"
+                )
+            raise AaitkError(f"there is nothing to score against; name the EMA too, or for ABX give {option('labels')}")
+        spare(each.file for each in labels.values() if each)
+        return PlaceTokens(labels, settings.tier, settings.alphabet)
 
     def run(self) -> Assessment:
         sources, settings = list(self.pairs.values()), self.settings
         if self.model and (seen := {settings.speaker or each.talker for each in sources} & {*self.model.speakers}):
             logger.info("The model knows %s from training; score only what it has not learnt from", examples(seen))
-        other_speech = audio_in(settings.spoil) if settings.spoil else []
-        outcomes = predictions(self.model, sources, settings.speaker) if self.model else map(_read, sources)
+        other_speech = RecordingSet(settings.spoil, "audio") if settings.spoil else []
+        outcomes = Predictions(self.model, sources, settings.speaker) if self.model else map(_read, sources)
         figures = self._against_ema(outcomes) if self.has_ema else self._alone(outcomes)
         if self.tokens:
             figures |= zip(("abx", "measured_abx"), self.tokens.scores(figures["channels_in_mean"]), strict=False)
@@ -190,7 +196,7 @@ class Scorer:
         if self.model and other_speech:
             figures["spoilt"] = {}
             for condition, spoil in ways_to_spoil(other_speech).items():
-                spoilt = spoilt_predictions(self.model, sources, settings.speaker, condition, spoil)
+                spoilt = Predictions(self.model, sources, settings.speaker, spoil)
                 summary, _ = self._agreements(spoilt).summary(figures["why_no_rmse"] is None)
                 figures["spoilt"][condition] = Accuracy(rmse=summary.rmse, pcc=summary.pcc)
         result = Assessment(
@@ -198,7 +204,10 @@ class Scorer:
             predicted=self.names[0],
             measured=self.names[1],
             parameters=self.model.card.parameters if self.model else None,
-            synthetic=any(each.synthetic for each in self.pairs),
+            synthetic=any(
+                each.data and each.talker in each.data.spk2utt and each.data.corpus(each.talker).synthetic
+                for each in self.pairs
+            ),
             lowpass_hz=settings.lowpass,
             left_out=self.left_out,
             not_measured=self.unmeasured,
@@ -214,7 +223,7 @@ class Scorer:
         if unscored and strange and not (self.mean_of or self.model):
             raise AaitkError(
                 f"{self.names[0]} has {', '.join(strange)}, but not the EMA's {', '.join(unscored)}; "
-                "name the same channels alike, or choose those to score with --mean-of"
+                f"name the same channels alike, or choose those to score with {option('mean_of')}"
             )
         if clock := timing.better_clock():
             remedy = "check that audio and EMA start together" if self.model else "check their rate and start"
@@ -224,7 +233,7 @@ class Scorer:
         if not (self.model or self.settings.forward) and found.is_reversed("x"):
             raise AaitkError(
                 f"every x channel of {self.names[0]} goes against the EMA, so its x seems to point backward; "
-                "give --forward=-x to turn it, or --forward=x to score it as it is"
+                f"give {option('forward', '-x')} to turn it, or {option('forward', 'x')} to score it as it is"
             )
         why = {"always": None, "never": "it was not asked for"}.get(self.settings.rmse, found.why_no_rmse())
         summary, rows = found.summary(why is None)
@@ -236,7 +245,7 @@ class Scorer:
         targets, found = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}
         for recording, predicted in self._usable(outcomes):
             try:
-                measured = without_rebuilt(recording.read())
+                measured = without_rebuilt(recording.trajectories())
                 found[recording] = Agreement.of(predicted, measured, targets)
             except (AaitkError, OSError) as error:
                 self._leave_out(recording, error)
@@ -290,9 +299,9 @@ def _line(name: str, cause: str) -> str:
     return str(naming(name, AaitkError(cause)))
 
 
-def _read(recording: Recording[Trajectories]) -> Outcome:
+def _read(recording: Recording) -> Outcome:
     try:
-        return recording.read()
+        return recording.trajectories(checked=False)
     except (AaitkError, OSError) as error:
         return AaitkError(str(error))
 
@@ -303,7 +312,7 @@ def _describe(source: object) -> str:
     return "" if source is None else f"the given {type(source).__name__}"
 
 
-def _model_named(source: Positions | Model, device: str) -> Model | None:
+def _model_named(source: Given | Model, device: str) -> Model | None:
     """None for trajectories. A folder is always those, since `invert general --out general` makes one."""
     if not isinstance(source, str | os.PathLike):
         return source if isinstance(source, Model) else None

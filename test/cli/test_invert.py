@@ -39,6 +39,10 @@ def assert_inverted(name, source, speaker=None, model="tcn", **options):
     np.testing.assert_allclose(read_csv(Path("out", f"{name}.csv"))[1], expected, atol=1e-4)
 
 
+def outputs():
+    return [path for path in Path("out").glob("[!.]*") if not path.name.endswith(".origin.json")]
+
+
 def test_one_file_gives_named_channels_and_says_whose_mouth_and_what_speech(invert):
     said = invert(ONE)
     assert "average mouth of small, large" in said
@@ -77,11 +81,12 @@ def test_bad_files_are_named_and_the_rest_are_finished(invert):
     soundfile.write("in/c.wav", np.zeros(100), 16000)
     said = invert("in", "lost.wav", code=1)
     assert all(words in said for words in ("in/a.wav", "in/c.wav: the audio lasts 6 ms", "lost.wav", "1 of 4"))
-    assert list(Path("out").glob("[!.]*")) == [Path("out/b.csv")]
+    assert list(outputs()) == [Path("out/b.csv")]
 
 
 def test_an_earlier_table_survives_a_run_that_fails_altogether(invert):
     Path("all.csv").write_text("earlier")
+    Path("lost.wav").touch()
     assert "nothing could be" in invert("lost.wav", "gone.wav", "--table", "all.csv", "--overwrite", code=1)
     assert Path("all.csv").read_text() == "earlier"
 
@@ -90,7 +95,7 @@ def test_the_same_stem_overwrites_nothing(invert):
     sources = {"a/take.flac": ONE, "b/Take.flac": TWO, "b/take.ogg": THREE, "a-take.flac": THREE}
     invert(*(place(source, name) for name, source in sources.items()), "./a/take.flac")
     expected = {"a-take-2": ONE, "b-Take": TWO, "b-take-2": THREE, "a-take": THREE}
-    assert {path.stem for path in Path("out").glob("[!.]*")} == expected.keys()
+    assert {path.stem for path in Path("out").glob("*.csv")} == expected.keys()
     for name, source in expected.items():
         assert_inverted(name, source)
 
@@ -113,7 +118,7 @@ def test_names_are_never_commands(invert, form):
     if form == "ark":
         assert read_table(Path("out/trajectories.scp")).keys() == {stem.replace(" ", "_") for stem in stems}
     else:
-        assert {path.stem for path in Path("out").glob("[!.]*")} - {"channels"} == stems
+        assert {path.stem for path in outputs()} - {"channels"} == stems
     assert {row["file"] for row in rows("all.csv")} == stems - {"=1+1"} | {"'=1+1"}
 
 

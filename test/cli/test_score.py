@@ -99,6 +99,7 @@ def test_a_long_table(run, name):
 
 def test_a_data_directory_matches_files_with_or_without_the_speaker(run):
     tracks = {f"anna-{name}": track for name, track in each(moving).items()}
+    tracks["anna-one"].values[:, :2] += 30
     data_directory(Path("data"), dict.fromkeys(tracks, "none.wav"), tracks)
     Path("data/utt2masked").write_text("anna-one TT 0 4\n")
     assert figures(aaitk.score(each(predicted), "data")) == RIGHT
@@ -206,7 +207,7 @@ def test_a_misnamed_channel_does_not_shrink_the_mean_unnoticed(run):
 
 def test_an_x_that_points_backward_is_noticed(run):
     save_as_sparc(lambda z: z * ([-1, 1] * 6))
-    assert "--forward=-x" in run("score", "sparc", "ema", "--channels", "sparc", code=1)
+    assert "--forward -x" in run("score", "sparc", "ema", "--channels", "sparc", code=1)
     pccs = [aaitk.score("sparc", "ema", channels="sparc", forward=forward).pcc for forward in ("-x", "x")]
     assert pccs == pytest.approx([0.5, 0], abs=0.01)
 
@@ -228,9 +229,10 @@ def test_a_wrong_rate_or_start_that_the_lengths_allow_is_noticed(caplog):
 
 def test_centimetres_are_not_taken_for_millimetres():
     in_cm, measured_in_cm = (replace(own, values=own.values / 10 + 5) for own in (predicted(), moving()))
-    both, one = (aaitk.score(in_cm, measured) for measured in (measured_in_cm, moving()))
-    assert "look like centimetres" in both.why_no_rmse and both.range_ratio == pytest.approx(0.5, abs=0.01)
-    assert np.isnan([both.rmse, one.range_ratio]).all()
+    result = aaitk.score(in_cm, moving())
+    assert "look like centimetres" in result.why_no_rmse and np.isnan([result.rmse, result.range_ratio]).all()
+    with pytest.raises(AaitkError, match="check the unit"):
+        aaitk.score(in_cm, measured_in_cm)
 
 
 def test_rmse_is_given_only_in_the_talkers_own_mouth():
@@ -350,7 +352,11 @@ def test_abx_needs_no_ema_and_ignores_each_talkers_mouth(run):
     for seed, name in enumerate(NAMES):
         for folder, size in (("clear", 1000), ("noise", 0)):
             track, labels[name] = closures(seed, size)
-            save(folder, {name: Trajectories(track.values[:, [1, 5, 9]], ("TT_y", "TD_y", "LL_y"), 100)})
+            unchecked = aaitk.Origin("measured", cleaned=True)  # such jumps would be masked
+            save(
+                folder,
+                {name: Trajectories(track.values[:, [1, 5, 9]], ("TT_y", "TD_y", "LL_y"), 100, origin=unchecked)},
+            )
         write_textgrid(Path("clear", f"{name}.TextGrid"), {"phones": labels[name]})
     save("clear", {"unlabelled": moving()})
     write_ctm(Path("phones.ctm"), labels)

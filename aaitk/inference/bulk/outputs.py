@@ -9,21 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
-from aaitk.errors import AaitkError, counted
-from aaitk.inference.bulk.annotations import TextGrids
-from aaitk.inference.bulk.inputs import Input
+from aaitk.data.recording import Recording
+from aaitk.errors import AaitkError, counted, option
+from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.long_table import long_table
-from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, channel_sources, guarded
+from aaitk.io.origin import Record, read_records, recording_origin
+from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
 from aaitk.io.streams import create_file
-from aaitk.io.textgrid import read_tier
+from aaitk.io.trajectory_files import CHANNELS
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 ARCHIVE = "trajectories.ark"
-CHANNELS = "channels.txt"  # for the formats that cannot hold names
-
 SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound", "ssff": ".ssff"}
 DEFAULT_TIER = "label"
 OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
@@ -47,7 +46,7 @@ class Archive:
     def __init__(
         self,
         folder: Path,
-        inputs: Sequence[Input],
+        inputs: Sequence[Recording],
         names: Sequence[str],
         error_bars: bool,
         reads: Sequence[Source | None],
@@ -58,19 +57,18 @@ class Archive:
         self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
         self._inputs = {each.key: each for each in inputs}
         self._frames: dict[str, int] = {}  # of each matrix that waits
+        self._records: dict[str, Record] = {}
         with self._guarded(self._inputs) as guard:
             self._keys_to_keep(guard, set(self._inputs))
-
-    def files(self) -> dict[Path, Sequence[Source]]:
-        return {}  # it guards its own
 
     def open(self, files: ExitStack) -> None:
         files.enter_context(self._collecting())
 
-    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
+    def add(self, recording: Recording, trajectories: Trajectories) -> None:
         with writing(self._ark):
             self._waiting.write(trajectories.columns(self._error_bars)[1].astype(np.float32).tobytes())
         self._frames[recording.key] = len(trajectories.values)
+        self._records[recording.key] = trajectories.record(self._error_bars)
 
     @contextmanager
     def _collecting(self) -> Iterator[None]:
@@ -95,8 +93,6 @@ class Archive:
         return guarded("invert", files, reads=self._reads, overwrite=self._overwrite, adding=True)
 
     def _entries(self) -> Iterator[tuple[str, np.ndarray]]:
-        from aaitk.io.ark import read_matrices
-
         return read_matrices(f"ark:{self._ark.absolute()}")
 
     def _keys_to_keep(self, guard: Guard, new: set[str]) -> set[str]:
@@ -110,18 +106,20 @@ class Archive:
             raise AaitkError(f"{self._folder} holds other recordings, with other channels; {REMEDY}")
         return set()
 
-    def _is_from_same_input(self, guard: Guard, entry: Input) -> bool:
+    def _is_from_same_input(self, guard: Guard, entry: Recording) -> bool:
         """As for a file, a channel that aaitk chose may give way to one that the user chooses."""
         channels = (_channel(entry.key, channel) for channel in (entry.channel, None))
         is_same_channel = any(guard.came_from(self._ark, each) for each in channels)
         return is_same_channel and guard.came_from(self._ark, (entry.key, entry.source))
 
     def _join(self, guard: Guard) -> None:
-        from aaitk.io.ark import MatrixWriter
-
         kept, existed = self._keys_to_keep(guard, set(self._frames)), self._ark.exists()
         self._waiting.seek(0)
-        with MatrixWriter.to_files(self._ark, self._scp) as writer:
+        records = {key: own for key, own in read_records(self._ark).items() if key in kept} if kept else {}
+        with (
+            recording_origin(self._ark, records | self._records),
+            MatrixWriter.to_files(self._ark, self._scp) as writer,
+        ):
             for key, values in self._entries() if kept else ():
                 if key in kept:
                     writer.write(key, values)
@@ -139,76 +137,61 @@ class Folder:
     """A file for each recording. `names` are those of the columns."""
 
     def __init__(
-        self, folder: Path, inputs: Sequence[Input], names: Sequence[str], form: str, error_bars: bool, overwrite: bool
+        self,
+        folder: Path,
+        inputs: Sequence[Recording],
+        names: Sequence[str],
+        form: str,
+        error_bars: bool,
+        overwrite: bool,
     ) -> None:
-        self._folder, self._inputs, self._form, self._error_bars = folder, inputs, form, error_bars
+        self._folder, self._form, self._error_bars = folder, form, error_bars
         self._unlisted = names if form == "praat" else ()
+        self.listing = (folder / CHANNELS, [CHANNELS]) if form == "praat" else None
         is_changed = form == "praat" and not overwrite and names_other_channels(folder, names)
-        if is_changed and {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - self.files().keys():
+        if is_changed and {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - {self.files_of(x)[0] for x in inputs}:
             raise AaitkError(f"{folder} holds other recordings, with other channels; {REMEDY}")
 
-    def files(self) -> dict[Path, Sequence[Source]]:
-        """All that will be written, each with what it is made from."""
-        listing = {self._folder / CHANNELS: [CHANNELS]} if self._form == "praat" else {}
-        return {**{self._path(each): [each.source, *channel_sources(each.channel)] for each in self._inputs}, **listing}
+    def files_of(self, recording: Recording) -> list[Path]:
+        return [self._folder / (recording.name + SUFFIXES[self._form])]
 
     def open(self, files: ExitStack) -> None:
         pass
 
-    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
-        trajectories.write(self._path(recording), self._error_bars)
+    def add(self, recording: Recording, trajectories: Trajectories) -> None:
+        trajectories.write(self.files_of(recording)[0], self._error_bars)
         if self._unlisted:
             write_text(self._folder / CHANNELS, channels_text(self._unlisted))
             self._unlisted = ()
 
-    def _path(self, recording: Input) -> Path:
-        return self._folder / (recording.name + SUFFIXES[self._form])
-
 
 class Table:
-    """Labelled from the named tiers, or else from the phone tier if any recording has a TextGrid."""
+    """Labelled from the named tiers, or else from the phone tier if any recording has labels."""
 
-    def __init__(
-        self,
-        path: Path,
-        named: Sequence[Source],
-        inputs: Sequence[Input],
-        textgrids: TextGrids,
-        tiers: Sequence[str],
-        error_bars: bool,
-    ) -> None:
-        """`named` are the files and folders in which the `inputs` were found, and any chosen channel."""
+    def __init__(self, path: Path, inputs: Sequence[Recording], tiers: Sequence[str], error_bars: bool) -> None:
         if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".ssff", ".textgrid") or path.name == CHANNELS:
-            raise AaitkError(f"{path} is no name for a table; put one after --table, as in --table frames.csv")
+            raise AaitkError(f"{path} is no name for a table; give one, as in {option('table', 'frames.csv')}")
         if path.suffix.lower() in OTHER_TABLES:
             raise AaitkError(f"{path}: a table cannot be written as {path.suffix}; end its name in .csv or .parquet")
-        self._path, self._named, self._error_bars = path, named, error_bars
-        self.textgrids = {each: found for each in inputs if (found := textgrids.of(each))}
+        self._path, self._error_bars = path, error_bars
+        self._records: dict[str, Record] = {}
+        self.label_files = [each.label_source.file for each in inputs if each.label_source]
         self._tiers: dict[str, str | None] = {tier: tier for tier in tiers}
-        if self.textgrids and not tiers:
+        if self.label_files and not tiers:
             self._tiers = {DEFAULT_TIER: None}
-        if self._tiers and (bare := [each for each in inputs if each not in self.textgrids]):
+        if self._tiers and (bare := [each for each in inputs if not each.has_labels]):
             logger.warning(
                 "No TextGrid matches %d of the recordings, such as %s; they get no labels", len(bare), bare[0]
             )
 
-    def files(self) -> dict[Path, Sequence[Source]]:
-        return {self._path: self._named}
-
     def open(self, files: ExitStack) -> None:
+        files.enter_context(recording_origin(self._path, self._records))
         file = files.enter_context(create_file(self._path))
         self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
 
-    def add(self, recording: Input, talker: str, trajectories: Trajectories) -> None:
-        from aaitk.data.labels import checked  # most runs have no table, and start sooner without it
-
-        textgrid = self.textgrids.get(recording)
-        labels = {
-            column: checked(textgrid, read_tier(textgrid, tier), len(trajectories.times), may_stop_early=True)
-            for column, tier in self._tiers.items()
-            if textgrid
-        }
-        self._table.add(recording.name, talker, trajectories.times, *trajectories.columns(self._error_bars), labels)
-
-
-Output = Archive | Folder | Table
+    def add(self, recording: Recording, trajectories: Trajectories) -> None:
+        tiers = self._tiers if recording.has_labels else {}
+        labels = {column: recording.labels(tier, may_stop_early=True) for column, tier in tiers.items()}
+        names, values = trajectories.columns(self._error_bars)
+        self._table.add(recording.name, recording.talker, trajectories.times, names, values, labels)
+        self._records[recording.name] = trajectories.record(self._error_bars)

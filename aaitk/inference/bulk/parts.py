@@ -20,13 +20,15 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from aaitk import __version__
+from aaitk.data.recording import Recording
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, counted
-from aaitk.inference.bulk.inputs import Input, files_of
-from aaitk.inference.bulk.inversion import Inversion, Options, Outcome
+from aaitk.inference.bulk.options import Inversion, Options
+from aaitk.inference.predictor import Outcome
 from aaitk.io.atomic import is_special, write_text
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import file_sha256, fingerprint, locked
+from aaitk.io.origin import Record
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -34,23 +36,25 @@ logger = logging.getLogger(__name__)
 PART_SECONDS = 300  # of audio, roughly: what a break can lose of each job's work
 USUAL_SECONDS = 10  # of a recording that gives no sign of its length
 _WHOLE, _FLAWED = ".part", ".flawed"  # a part in which some recording failed is not kept for the next run
+Part = tuple[Recording, ...]
+_RECORD = TypeAdapter(Record)
 
 
-def cut(inputs: Sequence[Input], jobs: int) -> list[range]:
+def cut(inputs: Sequence[Recording], jobs: int) -> list[Part]:
     """Runs of consecutive recordings. They depend on the number of `jobs` only if some would otherwise be idle."""
     starts = [0, *accumulate(map(_seconds, inputs))]
     size = min(PART_SECONDS, starts[-1] / jobs)
     runs = (list(run) for _, run in groupby(range(len(inputs)), lambda at: (starts[at] + starts[at + 1]) / 2 // size))
-    return [range(run[0], run[-1] + 1) for run in runs]
+    return [tuple(inputs[at] for at in run) for run in runs]
 
 
-def _seconds(recording: Input) -> float:
+def _seconds(recording: Recording) -> float:
     """A guess that opens no audio: a segment's length, or else that of a 16-bit file of this size."""
     with suppress(AaitkError, OSError, ValueError):
-        if not recording.segment_of:
+        if not (recording.data and recording.is_segment):
             size = Path(recording.source).stat().st_size
             return size / (2 * SAMPLE_RATE) or USUAL_SECONDS
-        if (segment := recording.segment_of.entry("segments", recording.stem)).end is not None:
+        if (segment := recording.data.entry("segments", recording.stem)).end is not None:
             return segment.end - segment.start
     return USUAL_SECONDS
 
@@ -58,12 +62,12 @@ def _seconds(recording: Input) -> float:
 class Parts:
     """The parts of one inversion, which are kept in `folder` until its outputs are written."""
 
-    def __init__(self, inversion: Inversion, parts: Sequence[range], folder: Path) -> None:
+    def __init__(self, inversion: Inversion, parts: Sequence[Part], folder: Path) -> None:
         self._inversion, self._folder = inversion, folder
-        self._stamps, self._voice = cache(_stamps), cache(self._voice_key)
+        self._stamp, self._voice = cache(_stamp), cache(self._voice_key)
         self._paths = {part: folder / self._key(part) for part in parts}
 
-    def missing(self) -> list[range]:
+    def missing(self) -> list[Part]:
         return [part for part in self._paths if not self._file(part)]
 
     def resume(self) -> None:
@@ -81,7 +85,7 @@ class Parts:
         if pipe := next(filter(is_special, self._inversion.files()), None):
             raise AaitkError(f"{pipe} is a pipe, which jobs cannot share; save it to a file first")
         with locked(self._folder):
-            if not (missing := [(part.start, part.stop) for part in self.missing()]):
+            if not (missing := [[each.name for each in part] for part in self.missing()]):
                 return
             # Neighbours stay together, since they share recordings and talkers.
             jobs = min(jobs, len(missing))
@@ -101,7 +105,7 @@ class Parts:
                     "their machine; run the command again"
                 )
 
-    def outcomes(self) -> Iterator[tuple[Input, Outcome]]:
+    def outcomes(self) -> Iterator[tuple[Recording, Outcome]]:
         """In order. A missing part is made here; of any other, what was said while it was made is said again."""
         for part in self._paths:
             stored = self._file(part)
@@ -109,26 +113,23 @@ class Parts:
             description, arrays = load_bundle(path, "part", "delete it, and run the command again")
             for level, message in description["messages"] if stored else ():
                 logger.log(level, "%s", message)
-            channels = self._inversion.model.card.channels
-            for number, (recording, entry) in enumerate(zip(self._inputs(part), description["entries"], strict=True)):
+            for number, (recording, entry) in enumerate(zip(part, description["entries"], strict=True)):
                 if "error" in entry:
                     yield recording, AaitkError(entry["error"])
                 else:
-                    values, deviations = arrays[f"{number}.values"], arrays.get(f"{number}.deviations")
-                    yield recording, Trajectories(values, channels, deviations=deviations, **entry)
+                    yield recording, Trajectories.from_columns(arrays[str(number)], _RECORD.validate_python(entry))
 
-    def make(self, part: range) -> Path:
+    def make(self, part: Part) -> Path:
         entries: list[dict[str, object]] = []
         arrays: dict[str, np.ndarray] = {}
         with _noting() as messages:
-            for number, (_, outcome) in enumerate(self._inversion.outcomes(self._inputs(part))):
+            for number, (_, outcome) in enumerate(self._inversion.outcomes(part)):
                 if isinstance(outcome, AaitkError):
                     entries.append({"error": str(outcome)})
                     continue
-                entries.append({"rate": outcome.rate, "start": float(outcome.start), "mouth": outcome.mouth})
-                arrays[f"{number}.values"] = outcome.values
-                if self._inversion.options.error_bars and outcome.deviations is not None:
-                    arrays[f"{number}.deviations"] = outcome.deviations
+                error_bars = self._inversion.options.error_bars and outcome.deviations is not None
+                entries.append(asdict(outcome.record(error_bars)))
+                arrays[str(number)] = outcome.columns(error_bars)[1]
         path = self._paths[part].with_suffix(_FLAWED if any("error" in entry for entry in entries) else _WHOLE)
         save_bundle(path, "part", {"entries": entries, "messages": messages}, arrays)
         return path
@@ -140,34 +141,35 @@ class Parts:
         else:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _inputs(self, part: range) -> Sequence[Input]:
-        return self._inversion.inputs[part.start : part.stop]
-
-    def _file(self, part: range) -> Path | None:
+    def _file(self, part: Part) -> Path | None:
         return next(filter(Path.exists, map(self._paths[part].with_suffix, (_WHOLE, _FLAWED))), None)
 
-    def _key(self, part: range) -> str:
-        talkers, phones = self._inversion.talkers, self._inversion.phones
+    def _key(self, part: Part) -> str:
         keys = []
-        for each in self._inputs(part):
-            said = phones.source(each) if phones else None
-            said_key = self._stamps(said) if isinstance(said, Path) else said
-            keys.append([self._audio_key(each), self._voice(talkers.name_of(each)), said_key])
+        for each in part:
+            said = self._inversion.said(each)
+            said_key = (said.intervals or self._stamp(said.file)) if isinstance(said, tuple) else said
+            keys.append([self._audio_key(each), self._voice(each.talker), said_key])
         return fingerprint(self._settings_key, keys)
 
     @cached_property
     def _settings_key(self) -> str:
         """The model counts by its content, and the other files by what they say of each recording."""
         options = self._inversion.options
-        settings = replace(options, audio=(), utt2spk=None, transcripts=None, alignment=None)
+        settings = replace(options, audio=(), utt2spk=None, transcripts=None, alignment=None, textgrids=None)
         return fingerprint(asdict(settings) | {"model": file_sha256(options.model)}, __version__)
 
     def _voice_key(self, talker: str) -> str:
-        return fingerprint(talker, [self._audio_key(each) for each in self._inversion.talkers.recordings(talker)])
+        return fingerprint(talker, [self._audio_key(each) for each in self._inversion.by_talker[talker] if talker])
 
-    def _audio_key(self, recording: Input) -> list[object]:
-        key: list[object] = [recording.name, str(recording.source), recording.channel, self._stamps(recording.source)]
-        if data := recording.segment_of:
+    def _audio_key(self, recording: Recording) -> list[object]:
+        key: list[object] = [
+            recording.name,
+            str(recording.source),
+            recording.channel,
+            *map(self._stamp, recording.audio_files),
+        ]
+        if recording.is_segment and (data := recording.data):
             channels = data.tables.get("reco2audio_channel", {})
             key += [data.tables["segments"][recording.stem], channels.get(data.recording(recording.stem))]
         return key
@@ -178,15 +180,12 @@ def do_job(listing: Path, number: int) -> None:
     plan = json.loads(listing.read_bytes())
     inversion = Inversion(TypeAdapter(Options).validate_python(plan["options"]))
     inversion.model.prepare()
-    parts = Parts(inversion, [range(*ends) for ends in plan["shares"][number - 1]], listing.parent)
+    shares = [tuple(map(inversion.recordings.__getitem__, names)) for names in plan["shares"][number - 1]]
+    parts = Parts(inversion, shares, listing.parent)
     missing = parts.missing()
     for count, part in enumerate(missing, 1):
         parts.make(part)
         logger.info("Finished part %d of %d", count, len(missing))
-
-
-def _stamps(source: Path | str) -> list[object]:
-    return [_stamp(file) for file in files_of(source)]
 
 
 def _stamp(file: Path) -> object:

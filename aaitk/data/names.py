@@ -1,0 +1,165 @@
+"""What recordings are called, and which entries of a table, or which other recordings, go by their names."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aaitk.data.name_table import TALKER, read_by_name
+from aaitk.data.recording import Recording
+from aaitk.errors import AaitkError
+from aaitk.io.table import read_table
+from aaitk.io.text import composed, fold
+from aaitk.io.trajectory_files import as_key
+
+# Such a folder says what its files are, and not whose.
+KIND_FOLDER = re.compile(
+    r"(wav|audio|sound|flac|pos|ema|mat|csv|tsv|textgrid|label|txt|transcript|out)s?([_ -]?files)?", re.IGNORECASE
+)
+
+
+def _spelt(name: str) -> str:
+    """As a Kaldi table has it, with `_` for spaces."""
+    return as_key(composed(name)).replace("/", "-")
+
+
+def _identity(name: str) -> str:
+    return _spelt(name).casefold()  # some file systems ignore case
+
+
+def _folders(recording: Recording) -> list[str]:
+    """The nearest first."""
+    parts = recording.file.absolute().parent.parts[:0:-1] if recording.file else ()
+    return [name for name in parts if name != ".."]
+
+
+def _longer_names(recording: Recording) -> list[str]:
+    """With its folder; with the nearest folder that may name a talker; and with two or three of those."""
+    owners = [name for name in _folders(recording) if not KIND_FOLDER.fullmatch(name)]
+    prefixes = _folders(recording)[:1], owners[:1], owners[:2], owners[:3]
+    return ["-".join([*reversed(each), recording.stem.replace("/", "-")]) for each in prefixes]
+
+
+def name_apart(recordings: Sequence[Recording]) -> None:
+    """A recording is called by its stem. Where that is shared, folders go in front, and at last a number behind.
+
+    Those with audio are named first, and aaitk's own outputs last. So no name depends on what a command needs, or on
+    what an earlier one has written.
+    """
+    groups = defaultdict(list)
+    for each in recordings:
+        groups[each.is_output, not each.has_audio, _identity(each.stem)].append(each)
+    taken: set[str] = set()
+    for _, group in sorted(groups.items(), key=lambda item: (*item[0][:2], len(item[1]) > 1)):
+        choices = list(zip(*([each.stem.replace("/", "-"), *_longer_names(each)] for each in group), strict=True))
+        is_free = len(group) == 1 and _identity(group[0].stem) not in taken
+        names = choices[0] if is_free else max(choices[1:], key=lambda names: len({*map(_identity, names)}))
+        numbers = Counter[str]()
+        for each, name in zip(group, names, strict=True):
+            each.name = name
+            while _identity(each.name) in taken:
+                numbers[name] += 1
+                each.name = f"{name}-{numbers[name] + 1}"
+            taken.add(_identity(each.name))
+
+
+def _spellings(recording: Recording) -> list[str]:
+    """What it may be listed under, the most telling first. A recipe's key is `<speaker>-<stem>`."""
+    owners = filter(None, [recording.talker, *_folders(recording)] if recording.file else [])
+    names = [*_longer_names(recording)[:1:-1], *(f"{owner}-{recording.stem}" for owner in owners), recording.stem]
+    return list(dict.fromkeys(map(_spelt, [*names, *([recording.file.stem] if recording.file else [])])))
+
+
+def _without_speaker(recording: Recording) -> list[str]:
+    name = _identity(recording.stem)
+    bare = name.removeprefix(_identity(f"{recording.talker}-")) if recording.talker else name.partition("-")[2]
+    return [bare] if bare not in ("", name) else []
+
+
+def _own_name(recording: Recording) -> list[str]:
+    return [recording.name or recording.stem]
+
+
+@dataclass
+class Pairing:
+    pairs: dict[Recording, Recording] = field(default_factory=dict)
+    ambiguous: set[Recording] = field(default_factory=set)
+
+
+def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
+    """By a name that only one recording on each side has. At most one of the two may drop its speaker for that."""
+    found, owners = Pairing(), _owners([*ours, *theirs])
+    our_owners, their_owners = ({name for each in side for name in owners[each]} for side in (ours, theirs))
+    rounds = (_spellings, _spellings), (_spellings, _without_speaker), (_without_speaker, _spellings)
+    for our_names, their_names in (*rounds, (_own_name, _own_name)):
+        if len(found.pairs) == min(len(ours), len(theirs)):
+            break
+        here, there = _index(ours, our_names), _index(theirs, their_names)
+        taken = set(found.pairs.values())
+        for recording in (each for each in ours if each not in found.pairs):
+            for name in filter(there.__contains__, map(_identity, our_names(recording))):
+                other = there[name][0]
+                # An owner that one of the two lacks, though other recordings on its side have it.
+                own, others = owners[recording], owners[other]
+                are_strangers = own and others and ((own - others) & their_owners or (others - own) & our_owners)
+                if len(there[name]) > 1 or len(here[name]) > 1:
+                    found.ambiguous.add(recording)
+                elif other not in taken and not are_strangers:
+                    found.pairs[recording] = other
+                    taken.add(other)
+                    break
+    found.ambiguous -= found.pairs.keys()
+    return found
+
+
+def _owners(recordings: Sequence[Recording]) -> dict[Recording, set[str]]:
+    """What may name each one's talker: the start of its name, and its nearest folders, unless all lie in them."""
+    folders = {each: list(each.file.absolute().parents) if each.file else [] for each in recordings}
+    common = set.intersection(*map(set, folders.values())) if folders else set()
+    owners = {}
+    for each, above in folders.items():
+        near = (folder.name for folder in above[:2] if folder not in common and not KIND_FOLDER.fullmatch(folder.name))
+        names = each.talker, *_identity(each.stem).split("-")[:-1][:1], *near
+        owners[each] = {_identity(name) for name in names if name}
+    return owners
+
+
+def _index(recordings: Iterable[Recording], names: Callable[[Recording], list[str]]) -> dict[str, list[Recording]]:
+    index = defaultdict(list)
+    for recording in recordings:
+        for name in dict.fromkeys(map(_identity, names(recording))):
+            index[name].append(recording)
+    return dict(index)
+
+
+def read_about(table: Path, recordings: Sequence[Recording], headings: Sequence[str]) -> dict[Recording, str]:
+    """What a table says of these recordings. `headings` is TALKER or TRANSCRIPT."""
+    in_recipe = _recipe_keys(table, recordings)
+    keys = {each: [_spelt(each.name), *_spellings(each), *in_recipe.get(each, ())] for each in recordings}
+    others: dict[str, list[str]] = {key: [] for own in keys.values() for key in own}
+    for each in recordings:
+        for file in {each.file, each.trajectory_file if each.file else None} - {None}:
+            assert file
+            others[_spelt(each.stem)].append(file.name)
+            parts = file.absolute().parts
+            others[_spelt(each.name)] += [Path(*parts[first:]).as_posix() for first in range(len(parts) - 1)]
+    said = read_by_name(table, others, headings)
+    values = {each: said[found[0]] for each, own in keys.items() if (found := [key for key in own if key in said])}
+    first_spellings: dict[str, str] = {}
+    for name in values.values() if headings == TALKER else ():
+        if (first := first_spellings.setdefault(fold(name).rstrip("."), name)) != name:
+            raise AaitkError(
+                f"{table} has the talkers {first} and {name}, which differ only in letter case or form; "
+                "spell them alike if they are one person, or else rename one"
+            )
+    return values
+
+
+def _recipe_keys(table: Path, recordings: Sequence[Recording]) -> dict[Recording, list[str]]:
+    """Where the table is a data directory's: the utterance that each recording is."""
+    utt2spk = table.with_name("utt2spk")
+    if not (utt2spk.is_file() and table.with_name("spk2utt").is_file()):
+        return {}
+    utterances = [Recording(key, talker=speaker) for key, speaker in read_table(utt2spk).items()]
+    return {each: [_spelt(utterance.stem)] for each, utterance in paired(recordings, utterances).pairs.items()}

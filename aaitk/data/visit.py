@@ -1,0 +1,98 @@
+"""The trajectories of one talker's visit. They share a pose of the head, and are checked against each other."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from aaitk.data.recording import Recording
+from aaitk.ema.quality.masks import find_masks
+from aaitk.ema.reader import EmaReader
+from aaitk.ema.targets import without_stretches
+from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
+from aaitk.io.origin import record_file
+from aaitk.trajectories import Trajectories
+
+logger = logging.getLogger(__name__)
+
+HELD_BYTES = 1 << 28  # of the tracks that have been read for the check; the rest are read again
+
+
+@dataclass(eq=False)
+class Visit:
+    name: str  # the talker's, or else the folder's
+    reader: EmaReader
+    unknown: list[Recording]  # shared by a set's visits, so that it says so only once
+    recordings: list[Recording] = field(default_factory=list)
+    _held: dict[Recording, Trajectories] = field(default_factory=dict)
+
+    def read(self, recording: Recording) -> Trajectories:
+        if recording.read:
+            return recording.read()
+        assert recording.trajectory_file
+        return self.reader.track(recording.trajectory_file, self.first)
+
+    def checked(self, recording: Recording) -> Trajectories:
+        if not _is_raw(recording):
+            return self.read(recording)
+        masks = self._masks
+        track = self._held.pop(recording) if recording in self._held else self.read(recording)
+        if isinstance(masks, AaitkError):
+            raise masks
+        if track.origin.kind == "unknown" and recording.trajectory_file and not self.unknown:
+            self.unknown.append(recording)
+            logger.warning(
+                "%s does not say whether it was measured or predicted. It is checked as EMA, and its source is "
+                "unknown, as for any table with no %s beside it",
+                *(recording, record_file(recording.trajectory_file).name),
+            )
+        stretches = [*masks.get(str(recording), ()), *(recording.data.masked(recording.stem) if recording.data else ())]
+        return without_stretches(track, stretches) if stretches else track
+
+    @cached_property
+    def first(self) -> Path | None:
+        """The first sweep that can be read, in whose pose the head is held."""
+        for each in self.recordings if self.reader.reference else ():
+            with suppress(AaitkError, OSError):  # it is named when its own turn comes
+                if each.trajectory_file and _is_raw(each):
+                    self.reader.read(each.trajectory_file)
+                    return each.trajectory_file
+        return None
+
+    @cached_property
+    def _masks(self) -> dict[str, list[Interval]] | AaitkError:
+        try:
+            return find_masks(self.name, self._tracks(), may_be_several=not self.recordings[0].data)
+        except AaitkError as error:
+            return error
+
+    def _tracks(self) -> Iterator[tuple[str, Trajectories]]:
+        size = 0
+        for each in filter(_is_raw, self.recordings):
+            try:
+                track = self.read(each)
+            except (AaitkError, OSError):
+                continue  # it is named when its own turn comes
+            if (size := size + track.values.nbytes) < HELD_BYTES:
+                self._held[each] = track
+            if track.origin.kind != "predicted" and len(track.values) > 1:
+                yield str(each), track
+
+
+def join_visits(recordings: Iterable[Recording], reader: EmaReader) -> list[Visit]:
+    """A talker's recordings in one folder are taken for one visit."""
+    visits: dict[tuple[str, Path | None], Visit] = {}
+    unknown: list[Recording] = []
+    for each in recordings:
+        folder = each.trajectory_file.parent if each.trajectory_file else each.archive or each.home
+        name = each.talker or (folder.resolve().name if folder else "the EMA")
+        each.visit = visits.setdefault((each.talker, folder), Visit(name, reader, unknown))
+        each.visit.recordings.append(each)
+    return list(visits.values())
+
+
+def _is_raw(recording: Recording) -> bool:
+    return recording.has_trajectories and recording.origin.kind != "predicted" and not recording.origin.cleaned
