@@ -1,6 +1,7 @@
 """Reading a model's parts from its file or its export, and settling where and how exactly it will run."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,14 +18,18 @@ from aaitk.inference.networks import why_no_graph
 from aaitk.inference.plug_ins import require_present
 from aaitk.inference.runners import checked_device
 from aaitk.io.bundle import load_bundle, unnest
+from aaitk.io.derived import file_sha256
+from aaitk.io.origin import Origin
+
+BUILD_DIGITS = 12
+OPTIONAL_PARTS = {"aligner": "aaitk.align.aligner:Aligner", "gvp": "aaitk.gvp.model:GvpHmm"}  # slow to import
 
 
-def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> tuple[Any, ...]:
-    """The fields of `Model`, in their order."""
-    is_exported = path.suffix.lower() == EXPORTED_SUFFIX
-    if is_exported and str(device).lower() != "cpu":
+def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> dict[str, Any]:
+    """The fields of a TrainedModel."""
+    exported = Exported(path) if path.suffix.lower() == EXPORTED_SUFFIX else None
+    if exported and str(device).lower() != "cpu":
         raise AaitkError(f"{path} is an export and runs on the CPU only; for {device}, give its .safetensors")
-    device, exported = checked_device(device), Exported(path) if is_exported else None
     if exported:
         description, arrays = exported.description, exported.arrays
     else:
@@ -34,24 +39,22 @@ def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> tupl
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
         raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
-    outline = arrays["outline"].tobytes() if "outline" in arrays else b""
+    device, outline = checked_device(device), bytes(arrays.get("outline", b""))
     if to_run:
         with about(path):
             require_present(card.system, with_cores=not (exported or outline))
-    int8 = _in_8_bits(int8, path, card, exported, device)
-    aligner, gvp = None, None
-    if description.keys() & {"aligner", "gvp"}:
-        from aaitk.align.aligner import Aligner
-        from aaitk.gvp.model import GvpHmm
-
-        if "aligner" in description:
-            aligner = Aligner.from_state(description["aligner"], unnest("aligner", arrays))
-        if "gvp" in description:
-            gvp = GvpHmm.from_state(description["gvp"], unnest("gvp", arrays))
     settings = FeatureSettings(**card.system.features.model_dump())
-    front_end = FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays))
-    mouths = dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True))
-    return card, front_end, mouths, unnest("network", arrays), aligner, gvp, exported, device, int8, outline
+    parts = {
+        "card": card,
+        "front_end": FrontEnd.from_state(settings, card.speakers, unnest("front_end", arrays)),
+        "mouths": dict(zip(card.speakers, map(Mouth, arrays["mouths.mean"], arrays["mouths.scale"]), strict=True)),
+        "weights": unnest("network", arrays),
+        "int8": _in_8_bits(int8, path, card, exported, device),
+        "origin": Origin("predicted", lookup.name_of(path), file_sha256(path)[:BUILD_DIGITS]),
+    }
+    for name in description.keys() & OPTIONAL_PARTS:
+        parts[name] = resolve_name(OPTIONAL_PARTS[name]).from_state(description[name], unnest(name, arrays))
+    return parts | {"exported": exported, "device": device, "outline": outline}
 
 
 def _in_8_bits(wanted: bool | None, path: Path, card: ModelCard, exported: Exported | None, device: str) -> bool:

@@ -16,19 +16,22 @@ if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter
 
 BATCH_FRAMES, GPU_BATCH_FRAMES = 4000, 16000
-RECURRENT_CORES = {"blstm", "lstm"}
-WIDEST_BATCHED = 256  # on a CPU, a wider network with no recurrent layer is quickest on one window at a time
+RECURRENT_CORES = {"blstm", "lstm"}  # on a CPU, only these gain from batches
 MOST_SHARING = 4  # threads to one window of a graph; more would each have too little to do
+QUEUED_PER_WORKER = 4  # so that none waits while the caller reads or writes
 Arrays = Mapping[str, np.ndarray]  # one window's named inputs or outputs
 
 
 class Runner(Protocol):
     batch_frames: int  # a batch holds at most so many, or else one window
-    reads_ahead: bool  # whether the network leaves a core free for the next recording's front end
     workers: int  # so many batches are best run side by side, on a thread each
+    queued: int  # so many more are best read meanwhile
 
-    def __call__(self, batch: Sequence[Arrays], alone: bool) -> Sequence[Arrays]:
+    def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
         """A batch that runs `alone` may take all the threads."""
+
+    def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
+        """(frames, dim): what the encoder makes of one window."""
 
 
 def checked_device(device: object) -> str:
@@ -58,24 +61,24 @@ def can_batch(system: Design) -> bool:
     return SHIPPED_CORES.issuperset(system.cores)
 
 
-def _batch_frames(system: Design, device: str) -> int:
-    if not can_batch(system):
-        return 0
-    if device != "cpu":
-        return GPU_BATCH_FRAMES
-    if RECURRENT_CORES.intersection(system.cores):
-        return BATCH_FRAMES
-    return BATCH_FRAMES // 2 if all(each.width <= WIDEST_BATCHED for each in system.networks) else 0
+def _kept(outputs: Arrays) -> Arrays:
+    """No classes are kept, and of a mixture only each frame's likeliest component."""
+    kept = {name: values for name, values in outputs.items() if name not in ("classes", "log_weights", "encoded")}
+    if "means" in outputs:
+        likeliest = np.arange(len(outputs["means"])), outputs["log_weights"].argmax(axis=1)
+        kept |= {name: outputs[name][likeliest] for name in ("means", "variances")}
+    return kept
 
 
 class TorchRunner:
     workers = 1  # torch shares out each operator itself
 
     def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
-        self.batch_frames, self.reads_ahead = _batch_frames(system, device), device != "cpu"
+        frames = GPU_BATCH_FRAMES if device != "cpu" else BATCH_FRAMES * bool(RECURRENT_CORES & set(system.cores))
+        self.batch_frames, self.queued = frames * can_batch(system), int(device != "cpu")
         self.network, self._device = network.freeze().to(device), device
 
-    def __call__(self, batch: Sequence[Arrays], alone: bool) -> Sequence[Arrays]:
+    def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
         import torch
 
         from aaitk.nn.layout import Layout
@@ -90,23 +93,33 @@ class TorchRunner:
             if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
                 raise  # MPS has no class of its own for it
             raise AaitkError(f"{self._device} is out of memory; free some of it, or choose the device cpu") from error
-        parts = (values.cpu().split(lengths) for values in outputs.values())
-        return [dict(zip(outputs, map(torch.Tensor.numpy, own), strict=True)) for own in zip(*parts, strict=True)]
+        parts = (np.split(values.cpu().numpy(), np.cumsum(lengths[:-1], dtype=int)) for values in outputs.values())
+        return [_kept(dict(zip(outputs, own, strict=True))) for own in zip(*parts, strict=True)]
+
+    def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
+        assert self.network.encoder
+        return self.network.encoder.encode(inputs["features"])
 
 
 class GraphRunner:
     """A window at a time, so that rounding to 8 bits, which follows a window's range, owes nothing to the others."""
 
-    batch_frames, reads_ahead = 0, False  # while the workers run, the caller's own thread reads
+    batch_frames = 0
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.workers = graph, thread_limit()
+        self.queued = QUEUED_PER_WORKER * self.workers * (self.workers > 1)
 
-    def __call__(self, batch: Sequence[Arrays], alone: bool) -> Sequence[Arrays]:
-        return [self._run(inputs, min(self.workers, MOST_SHARING) if alone else 1) for inputs in batch]
+    def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
+        return [_kept(self._run(inputs, min(self.workers, MOST_SHARING) if alone else 1)) for inputs in batch]
 
     def _run(self, inputs: Arrays, threads: int) -> Arrays:
         return self.graph(inputs, threads)
+
+    def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
+        """The graph encodes only every `stride`-th frame, so those between take the mean of their neighbours."""
+        values, at = self.graph(inputs, self.workers)["encoded"], np.arange(len(inputs["features"])) / stride
+        return (values[at.astype(int)] + values.take(np.ceil(at).astype(int), axis=0, mode="clip")) / 2
 
 
 class CausalRunner(GraphRunner):

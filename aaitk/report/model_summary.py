@@ -56,7 +56,7 @@ def accuracy_lines(model: Path) -> list[str]:
 
 def summarise_model(path: Path) -> str:
     model = Model.load(path, to_run=False)
-    form = "safetensors" if not model.exported else "ONNX, int8" if model.exported.int8 else "ONNX"
+    form = "safetensors" if not model.exported else "ONNX, int8" if model.int8 else "ONNX"
     facts = {"file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"], **model_facts(model, path)}
     return "\n".join(
         f"{'' if number else name:<15}{line}" for name, lines in facts.items() for number, line in enumerate(lines)

@@ -34,10 +34,8 @@ def test_many_equal_one_by_one_in_order(name, small_batches):
         assert (found.deviations is None) == (expected.deviations is None) and found.sources == expected.sources
 
 
-@pytest.mark.parametrize("reads_ahead", [False, True])
-def test_an_endless_supply_is_batched_and_read_only_a_little_ahead(small_batches, reads_ahead):
+def test_an_endless_supply_is_batched_and_read_only_a_little_ahead(small_batches):
     model, second, opened, sizes = tiny_model("blstm").with_card(), read_audio(TAKES[0])[:16240], [], []
-    model.runner.reads_ahead = reads_ahead
     model.runner.network.register_forward_pre_hook(lambda _, given: sizes.append(given[1].lengths))
 
     def request_of(number):

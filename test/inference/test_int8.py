@@ -17,7 +17,6 @@ import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
-from aaitk.inference.engine import QUEUED_PER_WORKER
 from aaitk.inference.graphs import thread_limit
 from aaitk.inference.model import Request
 from aaitk.io import cache
@@ -45,7 +44,7 @@ def test_general_takes_8_bits_by_default_and_then_needs_no_torch(ready, folder, 
         rounded = (model := aaitk.load("general")).invert(TAKES[0]).values
     assert 1e-3 < (rounded - exact).std() < 0.25 * exact.std(axis=0).mean()  # narrow random layers round badly
     for workers in (1, 3):
-        model.runner.workers = workers
+        model.runner.workers = model.runner.queued = workers
         assert np.array_equal(model.invert_many(TAKES[::-1])[-1].values, rounded)
 
     script = "import sys, aaitk.__main__ as m; print(m.main(), {'torch', 'onnx'} & sys.modules.keys())"
@@ -104,14 +103,14 @@ def test_the_cache_drops_only_its_own_files_that_were_used_longest_ago(folder, m
 
 def test_workers_read_an_endless_supply_only_a_little_ahead():
     model, second, opened = tiny_model("causal").with_card(), read_audio(TAKES[0])[:16240], []
-    model.runner.workers = 3
+    model.runner.workers, model.runner.queued = 3, 12
 
     def request_of(number):
         opened.append(number)
         return Request(Audio.from_samples(second))
 
     assert [number for number, _ in islice(model.invert_each(count(), request_of), 20)] == list(range(20))
-    assert len(opened) <= 20 + 3 * QUEUED_PER_WORKER
+    assert len(opened) <= 20 + 12
     assert np.array_equal(pickle.loads(pickle.dumps(model)).invert(TAKES[0]).values, model.invert(TAKES[0]).values)
 
 
