@@ -26,6 +26,7 @@ class Request(NamedTuple):
     mouth: str | None = None
     phones: Sequence[Interval] | None = None
     sources: tuple[Source, ...] = ()  # for `Trajectories.save`
+    parts: Sequence[slice] = ()  # in seconds; if there are any, frames outside them may be left as NaN
 
 
 class Model:

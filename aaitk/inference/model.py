@@ -179,7 +179,10 @@ class TrainedModel(interface.Model):
     def _work(self, request: Request, finish: Callable[[Arrays], Item]) -> Work[Item]:
         system, audio, streams = self.card.system, request.audio, {}
         speakers = np.array([self.speaker_number(request.speaker)])
-        spans, features = heard(system, self.front_end, audio, self.voice(request.speaker))
+        is_local = system.output.kind == "trajectories" and not system.gvp  # the others smooth over the whole
+        spans, features = heard(
+            system, self.front_end, audio, self.voice(request.speaker), request.parts if is_local else ()
+        )
         if system.network.phone_input and request.phones is not None:
             streams["phones"] = self.phone_set.frame_ids(request.phones, audio.frames)
 

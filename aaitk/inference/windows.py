@@ -9,7 +9,10 @@ import numpy as np
 
 from aaitk.audio.speech import Audio
 from aaitk.config.design import Design
+from aaitk.dsp.clock import FRAME_RATE
 from aaitk.features.front_end import FrontEnd, Talker
+
+SPARE_FRAMES = 3  # around a part, whose ends fall between frames
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,11 @@ class Windows:
         return joined
 
     def add(self, joined: dict[str, Any], frames: int, window: slice, outputs: Mapping[str, Any], xp: Any = np) -> None:
-        """One step of `join`, for a whole of so many frames. Windows come in order."""
+        """One step of `join`, for a whole of so many frames. Windows come in order, and any left out leave NaN."""
         for name, values in outputs.items():
+            if name not in joined:
+                joined[name] = xp.full((frames, values.shape[1]), xp.nan, dtype=values.dtype, device=values.device)
             if not window.start:
-                joined[name] = xp.empty((frames, values.shape[1]), dtype=values.dtype, device=values.device)
                 joined[name][window] = values
                 continue
             rise = xp.linspace(0, 1, self.fade + 2, dtype=values.dtype, device=values.device)[1:-1, None]
@@ -76,8 +80,13 @@ def windows_of(system: Design, audio: Audio) -> list[slice]:
 
 
 def heard(
-    system: Design, front_end: FrontEnd, audio: Audio, talker: Talker | None
+    system: Design, front_end: FrontEnd, audio: Audio, talker: Talker | None, parts: Sequence[slice] = ()
 ) -> tuple[list[slice], Iterator[np.ndarray]]:
-    """Each window's frames, and its input: (frames, dim) features, or for an encoder (frames, 160) samples."""
+    """Each window's frames, and its input: (frames, dim) features, or for an encoder (frames, 160) samples.
+
+    With `parts`, in seconds, only the windows that their frames need.
+    """
     spans = windows_of(system, audio)
+    wanted = [(part.start * FRAME_RATE - SPARE_FRAMES, part.stop * FRAME_RATE + SPARE_FRAMES) for part in parts]
+    spans = [span for span in spans if any(span.start < last and first < span.stop for first, last in wanted)] or spans
     return spans, audio.rows(spans) if system.encoder else audio.features(front_end, talker, spans)

@@ -46,6 +46,16 @@ def test_an_endless_supply_is_batched_and_read_only_a_little_ahead(small_batches
     assert len(opened) <= 20 + 4 * SORTED_BATCHES + 1 and set(sizes) == {(100,) * 4}
 
 
+@pytest.mark.parametrize("name", ["tcn", "encoder", "mdn"])
+@pytest.mark.parametrize("start", [0, 1.0, 2.3, 3.37])
+def test_parts_of_a_recording_get_the_values_that_the_whole_gives(name, start):
+    model, audio = in_short_windows(name), Audio.from_samples(np.concatenate(list(map(read_audio, TAKES))))
+    whole, part = (model.invert_request(Request(audio, parts=parts)) for parts in ((), [slice(start, start + 0.4)]))
+    inside = np.abs(whole.times - start - 0.2) < 0.21
+    np.testing.assert_array_equal(part.values[inside], whole.values[inside])
+    assert np.isnan(part.values[-100:]).all() == (name != "mdn")
+
+
 def test_bad_recordings_are_named_and_the_rest_finished(tmp_path):
     (tmp_path / "bad.wav").write_text("not audio")
     model = tiny_model("blstm")
