@@ -8,9 +8,8 @@ Runs that differ only in their seed or fold share a row. Each row has a paired t
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import Plan, add_overwrite
 from aaitk.errors import AaitkError
-from aaitk.io.overwrite import guarded
 from aaitk.pipeline.comparison import Comparison
 
 
@@ -45,15 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
 
 
+def plan(args: argparse.Namespace) -> Plan:
+    names = ["RESULTS.md", "comparison.png", *["trajectories.png"] * bool(args.trajectories)] if args.out else []
+    return Plan([args.out / name for name in names], args.experiments)
+
+
 def run(args: argparse.Namespace) -> None:
     if args.trajectories and not args.out:
         raise AaitkError("--trajectories needs --out DIR to draw in")
-    names = ["RESULTS.md", "comparison.png", *["trajectories.png"] * bool(args.trajectories)] if args.out else []
-    with guarded("compare", [args.out / name for name in names], args.experiments, overwrite=args.overwrite):
-        _compare(args)
-
-
-def _compare(args: argparse.Namespace) -> None:
     comparison = Comparison(args.experiments, args.set, args.protocol)
     experiments = {row.label: experiment for row in comparison.rows if (experiment := row.runs[0].experiment)}
     if args.trajectories and len(experiments) < len({row.label for row in comparison.rows}):

@@ -11,8 +11,9 @@ import logging
 import shlex
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
-from aaitk.pipeline.new_recipe import new_recipe, recipe_names
+from aaitk.cli import Plan, add_overwrite
+from aaitk.errors import AaitkError
+from aaitk.pipeline.new_recipe import copies, new_recipe, recipe_names
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
 
 
+def plan(args: argparse.Namespace) -> Plan:
+    if any(args.folder.glob("*")) and not (args.folder / "run.sh").exists() and not args.overwrite:
+        raise AaitkError(f"{args.folder} exists and is not an empty folder; choose a new name, or add --overwrite")
+    files = copies(args.folder, args.original)
+    return Plan(files, [args.original], files.values())
+
+
 def run(args: argparse.Namespace) -> None:
-    new_recipe(args.folder, args.original, args.corpus_dir, args.overwrite)
+    new_recipe(args.folder, args.original, args.corpus_dir)
     steps = [f"run {shlex.quote(str(args.folder.absolute() / 'run.sh'))}"]
     if args.original == "lab":
         steps.insert(0, f"{steps[0]} --stop-stage 1, and read the quality check")

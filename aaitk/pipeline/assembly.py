@@ -72,7 +72,6 @@ def with_encoder(model: Model, settings: EncoderSettings) -> Model:
 def validated(experiment: Experiment, model: Model) -> Model:
     """The model with its validation score, and with error bars and movement factors for seen or unseen talkers."""
     valid, channels = Dataset(experiment, experiment.valid_set), model.card.channels
-    sound = Dataset(experiment, experiment.valid_set, learnt_from=True)
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)
     shortfalls: dict[str, Shortfall] = defaultdict(lambda: Shortfall(channels))
     kinds = ("seen", "unseen") if model.card.system.output.error_bars else ()
@@ -89,7 +88,7 @@ def validated(experiment: Experiment, model: Model) -> Model:
                 ema = without_stretches(valid.data.ema(utterance), valid.data.masked(utterance))
                 shortfalls[kind].add(mouth.to_mm(z), ema, stored_palate(valid.data, speaker))
             if predicted.deviations is not None:
-                ratio = (z - mouth.to_z(sound.targets(utterance, len(z)))) * given_in.scale / predicted.deviations
+                ratio = (z - mouth.to_z(measured)) * given_in.scale / predicted.deviations
                 ratios[kind].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)

@@ -100,9 +100,8 @@ class Experiment(Settings):
         return self.sets + [enrolment for name in self.scored_sets if (enrolment := self.enrolment_set(name))]
 
     def is_masked(self, dump: Dump) -> bool:
-        """Whether the dump has masks from the quality check. What that dislikes never leaves a score."""
-        applies = dump.learnt_from or dump.set_name == self.train_set or dump.set_name not in self.sets
-        return applies and self.system.targets.measured and bool(self.data(dump.set_name).tables.get("utt2masked"))
+        """Whether the dump has masks from the quality check."""
+        return self.system.targets.measured and bool(self.data(dump.set_name).tables.get("utt2masked"))
 
     def data(self, name: str) -> DataDir:
         return _load_set(self._data_folder(name))
@@ -176,11 +175,7 @@ class Experiment(Settings):
     def dumps(self) -> list[Dump]:
         """All that stage 2 writes. It passes over held-out sets that do not exist; a stage that needs one says so."""
         present = [name for name in self.sets_with_targets if name == self.train_set or self.has_set(name)]
-        copies = [Dump(self.train_set, augmentation) for augmentation in self.system.augment]
-        validating = Dump(self.valid_set, learnt_from=True)
-        if self.valid_set in present and self.is_masked(validating) != self.is_masked(Dump(self.valid_set)):
-            copies.append(validating)
-        return [*map(Dump, present), *copies]
+        return [*map(Dump, present), *(Dump(self.train_set, augmentation) for augmentation in self.system.augment)]
 
     def features_folder(self, dump: Dump, part: DataDir | None = None) -> Path:
         """Of the whole set, or of a `part` that other sets may have too."""
@@ -200,7 +195,7 @@ class Experiment(Settings):
         return self.work_dir / "dump" / f"speech-{key}"
 
     def targets_folder(self, dump: Dump) -> Path:
-        inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES), self.is_masked(dump)
+        inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES)
         made_from = [] if self.system.targets.measured else self._made_from(dump.set_name)
         code = stage_code.targets(self.system)
         key = _key(code, self.system.targets, dump.augmentation, *inputs, made_from, str(self.work_dir))

@@ -13,7 +13,7 @@ from aaitk.training.history import History, describe_epoch
 
 logger = logging.getLogger(__name__)
 
-RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.scp", "*/predicted.ark", "*/deviations.*")
+RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.*", "*/deviations.*")
 
 
 def holds(experiment: Experiment, system: System) -> bool:

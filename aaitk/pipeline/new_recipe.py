@@ -10,7 +10,6 @@ from pathlib import Path
 from aaitk.config.installed import recipes_folder
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import whole_file
-from aaitk.io.overwrite import guarded
 from aaitk.io.provenance import RECORD
 
 # What runs of the original left there, and the results that were measured with it.
@@ -23,12 +22,8 @@ def recipe_names() -> list[str]:
     return sorted(script.parent.name for script in recipes_folder().glob("*/run.sh"))
 
 
-def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None, overwrite: bool = False) -> None:
-    """run.sh appears last, so a copy that was cut short cannot be run."""
-    if any(folder.glob("*")) and not (folder / "run.sh").exists() and not overwrite:
-        raise AaitkError(f"{folder} exists and is not an empty folder; choose a new name, or add --overwrite")
-    if corpus_dir and not corpus_dir.is_dir():
-        raise AaitkError(f"{corpus_dir} is not a folder; give the one that holds the recordings")
+def copies(folder: Path, original: str) -> dict[Path, Path]:
+    """Each new file, with the one that it copies. run.sh comes last, so a copy that was cut short cannot be run."""
     source = recipes_folder() / original
     files = [
         path
@@ -37,15 +32,19 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None, over
         for path in (entry, *entry.rglob("*"))
         if path.is_file() and path.name != RECORD
     ]
-    copies = {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
-    with guarded("new-recipe", copies, [original], reads=files, overwrite=overwrite):
-        for place, path in copies.items():
-            with whole_file(place) as copy:
-                shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
-                if copy.suffix == ".sh":
-                    _settle_script(copy, corpus_dir if path == source / "run.sh" else None)
-                elif path == source / "README.md":
-                    _spell_out_links(copy, original)
+    return {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
+
+
+def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> None:
+    if corpus_dir and not corpus_dir.is_dir():
+        raise AaitkError(f"{corpus_dir} is not a folder; give the one that holds the recordings")
+    for place, path in copies(folder, original).items():
+        with whole_file(place) as copy:
+            shutil.copyfile(path, copy)  # without the mode, since an installation may be read-only
+            if copy.suffix == ".sh":
+                _settle_script(copy, corpus_dir if place == folder / "run.sh" else None)
+            elif place == folder / "README.md":
+                _spell_out_links(copy, original)
 
 
 def _spell_out_links(path: Path, original: str) -> None:

@@ -22,11 +22,11 @@ MOST_GROUPS = 5  # more people than this are left out several at a time
 
 def with_bars_for_unknown_talkers(experiment: Experiment, model: Model) -> Model:
     """For a model that was validated on its own speakers alone. It needs two people, so that one can be left out."""
-    train = Dataset(experiment, experiment.train_set, learnt_from=True)
+    train = Dataset(experiment, experiment.train_set)
     people = sorted(set(map(train.data.person, train.data.spk2utt)))
     if set(model.card.deviation_scales) != {"seen"} or len(people) < 2:
         return model
-    valid = Dataset(experiment, experiment.valid_set, learnt_from=True)
+    valid = Dataset(experiment, experiment.valid_set)
     groups = [set(people[first::MOST_GROUPS]) for first in range(min(MOST_GROUPS, len(people)))]
     errors, deviations = _errors_with_speakers_hidden(model, valid)
     met = np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(errors).sum(axis=0), 1)

@@ -11,6 +11,7 @@ from aaitk.inference.model import Model, Request
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint, has_stamp, stamped
+from aaitk.io.origin import Record, recording_origin
 from aaitk.pipeline.experiment import MODEL_FILE, Dump, Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_labels, transcribed
@@ -47,12 +48,14 @@ def predict_sets(job: Job) -> None:
 def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
     table = predictions_table(experiment, name)
     write_text(table.with_name("channels"), " ".join(model.card.channels) + "\n")
-    with ExitStack() as files:
+    records: dict[str, Record] = {}
+    with recording_origin(table.with_suffix(".ark"), records), ExitStack() as files:
         values, deviations = (
             files.enter_context(MatrixWriter.to_files(scp.with_suffix(".ark"), scp)) if wanted else None
             for scp, wanted in ((table, True), (table.with_stem("deviations"), model.card.deviation_scales))
         )
         for utterance, predicted in invert_set(experiment, model, name):
+            records[utterance] = predicted.record()
             for writer, matrix in ((values, predicted.values), (deviations, predicted.deviations)):
                 if writer and matrix is not None:
                     writer.write(utterance, matrix)

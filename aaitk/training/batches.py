@@ -43,7 +43,7 @@ def load_batches(examples: Sequence[Example], batches: Sequence[np.ndarray], dev
         return (future.result() for future in started_ahead(reader, pack, batches, ahead=1))
 
     for streams, lengths in read_ahead() if device.type == "cuda" else map(pack, batches):
-        on_device = {name: stream.to(device, non_blocking=True) for name, stream in streams.items()}
+        on_device = {name: stream.to(device, non_blocking=device.type == "cuda") for name, stream in streams.items()}
         yield Batch(on_device, Layout(lengths, device))
 
 

@@ -39,19 +39,19 @@ def shift_tongue_tip(corpus, utterances, millimetres):
         write_csv(path, times, values, channels)
 
 
-def test_the_test_sets_ema_changes_the_score_but_not_the_model(work, tmp_path):
+def test_a_coil_lost_in_the_test_set_is_not_scored_and_leaves_the_model_alone(work, tmp_path):
     before = scores(work, "a")
     corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
     shift_tongue_tip(corpus, DataDir.load(work.work_dir / "data" / "test").utterances, 30)
     prepare(work, corpus)
     assert DataDir.load(work.work_dir / "data" / "test").tables["utt2masked"]
     after = scores(work, "b")
-    assert after["strict"]["by_channel"]["TT_x"]["rmse"] > 25 > before["strict"]["by_channel"]["TT_x"]["rmse"]
-    assert after["masked_values"] == before["masked_values"]
+    assert "TT_x" in before["strict"]["by_channel"].keys() - after["strict"]["by_channel"].keys()
+    assert after["masked_values"] > before["masked_values"]
     assert len({path.read_bytes() for path in work.exp.glob("tiny_?/model.safetensors")}) == 1
 
 
-def test_masks_apply_in_training_and_enrolment_and_never_in_a_score(work):
+def test_masks_apply_in_every_set(work):
     prepare(work, split="loso")
     (fold, *_) = Request(DEMO, work.work_dir, str(TINY), leave_one_out=True).experiments()
     for name in fold.sets_with_targets:
@@ -63,11 +63,10 @@ def test_masks_apply_in_training_and_enrolment_and_never_in_a_score(work):
         dataset = Dataset(fold, name)
         missing = np.isnan(dataset.targets(dataset.data.utterances[0], 80))
         gaps[name.removeprefix("loso_large_")] = {fold.channels[column] for column in np.flatnonzero(missing[40])}
-    masked = {"TT_x", "TT_y", "TTCL"}
-    assert gaps == {"train": masked, "valid": set(), "test": set(), "test_enrol": masked}
+    assert gaps == {name: {"TT_x", "TT_y", "TTCL"} for name in ("train", "valid", "test", "test_enrol")}
 
 
-def test_a_coil_lost_in_validation_spoils_its_score_but_not_the_model(work, tmp_path):
+def test_a_coil_lost_in_validation_spoils_neither_its_score_nor_the_model(work, tmp_path):
     valid = DataDir.load(work.work_dir / "data" / "valid").utterances
     models = []
     for name, millimetres in (("near", 40), ("far", 80)):
@@ -78,7 +77,7 @@ def test_a_coil_lost_in_validation_spoils_its_score_but_not_the_model(work, tmp_
         models.append(Model.load(work.exp / f"tiny_{name}" / "model.safetensors"))
     near, far = (model.card for model in models)
     assert near.deviation_scales == far.deviation_scales != {}
-    assert far.scores["valid"].rmse > near.scores["valid"].rmse + 1
+    assert far.scores["valid"].rmse == near.scores["valid"].rmse
     (history,) = {path.read_text() for path in work.exp.glob("trained/*/network/history.json")}
     assert "valid_loss" in history
 

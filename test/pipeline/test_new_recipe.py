@@ -3,7 +3,6 @@ import subprocess
 
 import pytest
 
-from aaitk.errors import AaitkError
 from aaitk.pipeline import new_recipe as module
 
 
@@ -43,7 +42,6 @@ def test_a_copy_has_no_link_to_what_stayed_behind(installed, tmp_path):
     )
 
 
-def test_a_folder_in_use_is_left_alone(installed, tmp_path):
-    with pytest.raises(AaitkError, match="not an empty folder"):
-        module.new_recipe(tmp_path, "demo")
+def test_a_folder_in_use_is_left_alone(installed, tmp_path, run_main):
+    assert "not an empty folder" in run_main("new-recipe", "--from=demo", tmp_path, code=1)
     assert not (tmp_path / "run.sh").exists()
