@@ -95,11 +95,14 @@ def _run_demo(root):
 
 
 class InProcess:
-    """A work directory with the finished demo's data directories, whose jobs are called instead of launched."""
+    """A work directory with the data of the demo or of `corpus`, whose jobs are called instead of launched."""
 
-    def __init__(self, tmp_path_factory, capsys):
+    def __init__(self, tmp_path_factory, capsys, corpus=None):
         self.work_dir, self.capsys = tmp_path_factory.mktemp("work"), capsys
         self.exp = self.work_dir / "exp"
+        if corpus:
+            assert main(["prepare", "demo", str(corpus), str(self.work_dir / "data")]) == 0
+            return
         prepared = finished_demo(tmp_path_factory).work_dir / "data"
         shutil.copytree(prepared, self.work_dir / "data", ignore=shutil.ignore_patterns("corpora"))
 
