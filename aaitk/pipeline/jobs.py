@@ -3,7 +3,7 @@
 import importlib
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
@@ -88,11 +88,6 @@ def read_job(path: Path, number: int) -> Job:
 
 def do_job(kind: str, job: Job) -> None:
     module, function = WORK[kind]
-    with ExitStack() as stack:
-        if kind in ("predict", "score"):  # the other kinds write only in folders that are named by a hash
-            stack.enter_context(keeping_edits())
-        if kind in ("gvp", "predict") and job.resources.threads > 1:
-            from aaitk.nn.crowding import sharing_cores  # it imports torch
-
-            stack.enter_context(sharing_cores())
+    # The other kinds write only in folders that are named by a hash.
+    with keeping_edits() if kind in ("predict", "score") else nullcontext():
         getattr(importlib.import_module(f"aaitk.pipeline.{module}"), function)(job)

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import nn
 
-from aaitk.nn.crowding import sharing_cores, use_threads
 from aaitk.nn.inverter import Inverter
 from aaitk.training.batches import Example
 
@@ -32,8 +31,7 @@ def tuned_for_training() -> Iterator[None]:
         libc.mallopt(M_TRIM_THRESHOLD, -1)
     torch.set_flush_denormal(True)
     try:
-        with sharing_cores():
-            yield
+        yield
     finally:
         torch.set_flush_denormal(False)
 
@@ -46,8 +44,8 @@ def threads_suited_to(network: Inverter, examples: Sequence[Example], batch_size
     frames = utterances * sum(len(examples[number]["features"]) for number in sample) / len(sample) / network.stride
     threads = max(1, min(most, int(network.parameter_count() * frames / LEAST_WORK_A_THREAD)))
     with ExitStack() as stack:
-        stack.callback(use_threads, most)
-        use_threads(threads)
+        stack.callback(torch.set_num_threads, most)
+        torch.set_num_threads(threads)
         for core in network.modules() if threads > 1 else ():
             cells = max((each.hidden_size for each in core.children() if isinstance(each, nn.LSTM)), default=0)
             if 0 < 4 * cells**2 * utterances < LEAST_SHARED_RECURRENCE:

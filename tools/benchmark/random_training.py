@@ -1,6 +1,7 @@
 """aaitk's trainer on random features and targets, so that a benchmark of training needs no stage before it."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -28,9 +29,10 @@ def prepare_epoch(
     conf: str, lengths: Sequence[int], threads: int, assignments: Sequence[str] = (), fixed_threads: bool = False
 ) -> Callable[[], None]:
     """An epoch of each kind of network in the system, as stage 5 runs it, or with torch's threads as they come."""
+    if not fixed_threads:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # as the command does, before torch is loaded
     import torch
 
-    from aaitk.nn import crowding
     from aaitk.nn.inverter import Inverter
     from aaitk.nn.network import Sizes
     from aaitk.training.process import threads_suited_to, tuned_for_training
@@ -40,8 +42,6 @@ def prepare_epoch(
 
     torch.manual_seed(0)
     torch.set_num_threads(threads)
-    if fixed_threads:
-        crowding.gnu_openmp = lambda: None
     recipe = recipes_folder() / "demo"
     system = load_system(find_config(conf, [recipe]), recipe, [*assignments, "train.max_epochs=1"])
     inputs = WHISPER_BASE * len(system.encoder.layers) if system.encoder else MFCCS
