@@ -1,4 +1,4 @@
-"""Random numbers in a network: quick dropout, and a generator that is not the whole process's."""
+"""Random numbers for a network, from a generator that is not the whole process's."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,34 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from aaitk.nn.linear import takes_cpu_kernels
-
-LEVELS = 256
 # torch's functions that layers and their initialisers draw from, and that can be given a generator
 DRAWING: set[object] = {torch.rand, torch.randn, torch.randint, torch.randperm, torch.normal, torch.bernoulli}
 DRAWING |= {Tensor.random_, Tensor.uniform_, Tensor.normal_, Tensor.bernoulli_}
 DRAWING |= {nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_}
-
-
-def keep_probability(rate: float) -> float:
-    """1 - rate, to the nearest 1/256, and never zero."""
-    return max(1, round((1 - rate) * LEVELS)) / LEVELS
-
-
-def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Zeros and ones in the shape of `like`, from one random byte a value, where torch's dropout draws a double."""
-    words = torch.empty(-(-like.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.uint8)[: like.numel()].view(like.shape)
-    return draws.le_(int(keep_probability(rate) * LEVELS) - 1).float()
-
-
-def dropout(x: Tensor, rate: float) -> Tensor:
-    """As in training; give a rate of 0 otherwise."""
-    if not rate:
-        return x
-    return (
-        x * keep_mask(x, rate).div_(keep_probability(rate)) if takes_cpu_kernels(x) else nn.functional.dropout(x, rate)
-    )
 
 
 class OwnRandomness(TorchFunctionMode):

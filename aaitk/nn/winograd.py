@@ -16,7 +16,6 @@ from torch import Tensor
 
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import product, round_up, weight_gradient
-from aaitk.nn.randomness import keep_mask, keep_probability
 
 TAPS, TILE = 3, 6
 FINITE_POINTS = (1, -1, 2, -2, 0.5, -0.5, 0)  # the eighth is infinity; these keep float32 error near 1e-6
@@ -101,7 +100,7 @@ class _ConvReluDropout(torch.autograd.Function):
         biases = [bias] + [None] * (POINTS - 1)
         y = tiling.to_output(torch.cat(list(map(product, at_points.chunk(POINTS), kernels, biases)))).relu_()
         if dropout:
-            y.mul_(keep_mask(y, dropout))
+            y.mul_(torch.rand(y.shape).ge_(dropout))
         ctx.tiling = tiling
         ctx.save_for_backward(x, at_points, kernels, y)
         return y
@@ -120,6 +119,6 @@ class _ConvReluDropout(torch.autograd.Function):
 
 def conv_relu_dropout(x: Tensor, weight: Tensor, bias: Tensor, tiling: Tiling, dropout: float) -> Tensor:
     """(total frames, in) to (total frames, out), for nn.Conv1d's (out, in, 3) weight."""
-    gain = 1 / keep_probability(dropout)  # passes through the ReLU, and is cheaper on the weights than on the frames
+    gain = 1 / (1 - dropout)  # passes through the ReLU, and is cheaper on the weights than on the frames
     kernels = (gain * TAP_TRANSFORM @ weight.permute(2, 0, 1).contiguous().flatten(1)).view(POINTS, *weight.shape[:2])
     return _ConvReluDropout.apply(x, kernels, gain * bias, tiling, dropout)

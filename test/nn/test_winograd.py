@@ -4,7 +4,6 @@ from packed_batches import assert_close
 from torch import nn
 
 from aaitk.nn.layout import Layout
-from aaitk.nn.randomness import keep_mask, keep_probability
 from aaitk.nn.winograd import Tiling, conv_relu_dropout
 
 
@@ -19,7 +18,7 @@ def test_outputs_and_gradients_match_conv1d_under_the_same_dropout_mask(dilation
     fast = conv_relu_dropout(x, conv.weight, conv.bias, Tiling(Layout(lengths), dilation, causal=False), 0.2)
     torch.manual_seed(1)
     plain = torch.cat([conv(utterance.T).T for utterance in x.split(lengths)]).relu()
-    plain = plain * keep_mask(plain, 0.2) / keep_probability(0.2)
+    plain = plain * (torch.rand(plain.shape) >= 0.2) / 0.8
 
     assert_close(fast, plain)
     gradients = [torch.autograd.grad(y, [x, conv.weight, conv.bias], direction) for y in (fast, plain)]

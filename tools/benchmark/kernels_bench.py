@@ -25,9 +25,6 @@ def prepare(piece: str, width: int, plain: bool) -> Callable[[], object]:
         layers, switch = tcn.TcnStack(width), mock.patch.object(tcn, "takes_cpu_kernels", lambda _: False)
     elif piece == "onednn":
         layers, switch = dense.DenseStack(width, [width] * 3), mock.patch("aaitk.nn.linear.PREFERS_ONEDNN", False)
-    elif piece == "dropout":
-        layers = dense.DenseStack(width, [width] * 3, dropout=0.2)
-        switch = mock.patch("aaitk.nn.randomness.takes_cpu_kernels", lambda _: False)
     else:
         layers = stack = blstm.Blstm(width, width, 1)
         switch = mock.patch.object(stack, "forward", partial(lstm.as_packed_sequence, stack.lstm))
@@ -48,7 +45,6 @@ def run(options: Options) -> list[Comparison]:
         ("winograd", 128, "Winograd's convolution with its dropout, TCN-128", "one product a convolution"),
         ("winograd", 256, "the same, TCN-256", "one product a convolution"),
         ("onednn", 512, "oneDNN's products, three dense layers of 512", "MKL's"),
-        ("dropout", 256, "dropout from bytes, three dense layers of 256", "torch's dropout"),
         ("lstm", 128, "a padded grid, BLSTM of 128 cells", "`PackedSequence`"),
     ]
     comparisons = []

@@ -13,7 +13,6 @@ from aaitk.config.base import Settings
 from aaitk.config.design import NetworkDesign
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import Dense, padded_count
-from aaitk.nn.randomness import dropout
 
 UNHEARD = -1e4  # added to an attention score; finite in float16
 
@@ -127,14 +126,13 @@ class Block(nn.Module):
         self.before, self.after = FeedForward(width, options.expansion), FeedForward(width, options.expansion)
         self.attention = Attention(width, options.heads, options.context)
         self.convolution = Convolution(width, options.kernel)
-        self.norm, self.drop_rate = nn.LayerNorm(width), drop_rate
+        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(drop_rate)
 
     def forward(self, x: Tensor, band: Band, layout: Layout | None) -> Tensor:
-        rate = self.drop_rate if self.training else 0.0
-        x = x.add(dropout(self.before(x), rate), alpha=0.5)
-        x = x + dropout(self.attention(x, band), rate)
-        x = x + dropout(self.convolution(x, layout), rate)
-        return self.norm(x.add(dropout(self.after(x), rate), alpha=0.5))
+        x = x.add(self.dropout(self.before(x)), alpha=0.5)
+        x = x + self.dropout(self.attention(x, band))
+        x = x + self.dropout(self.convolution(x, layout))
+        return self.norm(x.add(self.dropout(self.after(x)), alpha=0.5))
 
 
 class Conformer(nn.Module):

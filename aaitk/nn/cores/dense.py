@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from aaitk.config.design import NetworkDesign
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import Dense
-from aaitk.nn.randomness import dropout
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
@@ -25,5 +24,5 @@ class DenseStack(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         for layer in self.layers:
-            x = dropout(layer(x).relu(), self.dropout if self.training else 0.0)
+            x = nn.functional.dropout(layer(x).relu(), self.dropout, self.training)
         return x

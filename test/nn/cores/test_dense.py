@@ -25,13 +25,3 @@ def test_dense_stands_in_for_linear_whatever_the_shape_or_strides(x):
     linear, dense = nn.Linear(4, 3), Dense(4, 3)
     dense.load_state_dict(linear.state_dict())
     assert_close(dense(x), linear(x))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_dropout_drops_its_share_and_keeps_the_mean(dtype):
-    torch.manual_seed(0)
-    stack = DenseStack(1, [50], dropout=0.3).to(dtype)
-    nn.init.ones_(stack.layers[0].bias)
-    y = stack(torch.zeros(2000, 1, dtype=dtype))
-    assert (y == 0).float().mean().item() == pytest.approx(0.3, abs=0.01)
-    assert y.mean().item() == pytest.approx(1, abs=0.01)
