@@ -106,6 +106,8 @@ class Convolution(nn.Module):
         """As an image of one line with its channels last, which needs no copy."""
         width, image = x.shape[1], x[None, None].permute(0, 3, 1, 2)
         kernels = self.depthwise.weight.view(width, 1, 1, -1)
+        if x.is_cuda:  # channels last would go to cuDNN, which is slow to plan for each new length
+            image = image.contiguous()
         y = functional.conv2d(image, kernels, self.depthwise.bias, padding=(0, self.gap), groups=width)
         return y.permute(0, 2, 3, 1).reshape(-1, width)
 
