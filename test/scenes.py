@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.scene import Scene
 
 PLACES = {"UL": (12, 5), "LL": (10, -18), "LI": (-3, -20), "TT": (-14, -4), "TB": (-31, 3), "TD": (-45, 2)}
@@ -22,6 +23,12 @@ def moving_scene(sensors=tuple(PLACES), seconds=1.0, **fields):
         "predicted": np.column_stack(paths),
     }
     return Scene(**usual | fields)
+
+
+def worded(scene, words, edges):
+    """With a tier of words, in which "_" is a pause."""
+    labels = map(Interval, edges, edges[1:], [word.strip("_") for word in words.split()])
+    return replace(scene, tiers=[LabelTier("words", list(labels))])
 
 
 def mended_scene():

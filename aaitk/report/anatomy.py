@@ -6,7 +6,7 @@ Points are complex: x + 1j * y, in mm.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,9 @@ import numpy as np
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.mouth import Mouth
 from aaitk.ema.palate import FROM_TONGUE, Palate
-from aaitk.report.head_drawing import HANDLES, LOWER_FACE, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
-from aaitk.report.lips import LipLabel, lip_distance, shut_distance
+from aaitk.report.head_drawing import HANDLES, LOWER_FACE, LOWERING, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
+from aaitk.report.lips import lip_distance, shut_distance
+from aaitk.report.sounds import UNLABELLED, Sounds, Spans, share_in
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
 
@@ -29,9 +30,14 @@ GUM = 1.5 - 14j  # the jaw's sensor, from the lower incisors' tip
 SQUASH = 0.8  # mm by which shut lips overlap
 SLIDE = (-3.5, 3.5)  # mm by which the lower of two shut lips may lie before the upper
 LEAST_SPACING = 5  # mm between the tongue's handles, so that its outline never doubles back
-APEX_CONTACT, DORSUM_CONTACT = 2.5, 1.8  # mm
+# By handle, in mm: from how far below the roof the tongue is drawn touching it, where no closure tells; and at most.
+USUAL_CONTACT, MOST_CONTACT = {"apex": 2.5, "TD": 1.8}, {"apex": 7.0, "TD": 4.0}
+PRESSING = {"apex": 0.0, "TD": 2.0}  # mm by which a sensor may pass the roof there: the soft palate yields
+MOST_SINKING, MOST_SHORT = 3.0, 4.0  # mm: of the roof toward the closures; of one closure, beside the usual one
+MISS_COST, SLACK_S = 2.5, 0.02  # of an open stop, against a touch in a vowel; by which a label may be out of step
 CLEARANCE = 0.4  # mm between the roof and the tongue's highest reach
 FARTHEST = 35  # mm that a sensor moves from its median
+CHANNEL = 1.2  # mm between the apex and the roof in a hiss
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
 # Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
 MAX_TILT, MAX_MISFIT = np.radians(60), 22
@@ -65,14 +71,27 @@ class Head:
     wall: float  # x of the back of the throat
     roof: np.ndarray  # (points,) from front to back
     is_traced: bool  # whether the roof is the talker's own palate
+    contact: Mapping[str, float] = field(default_factory=USUAL_CONTACT.copy)
 
     def placed(self, points: np.ndarray) -> np.ndarray:
         """From within the head to the talker's coordinates."""
         return self.origin + self.turn * points
 
-    def pose(self, paths: Paths) -> np.ndarray:
-        """(frames, handles), in the order of HANDLES. It has no gaps, whichever sensors do."""
-        return self.placed(self._pose({sensor: (path - self.origin) / self.turn for sensor, path in paths.items()}))
+    def level(self, paths: Paths) -> dict[str, np.ndarray]:
+        """From the talker's coordinates to within the head."""
+        return {sensor: (path - self.origin) / self.turn for sensor, path in paths.items()}
+
+    def pose(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> np.ndarray:
+        """(frames, handles), in the order of HANDLES. It has no gaps, whichever sensors do.
+
+        With `sounds` at the paths' `times`, the velum sinks in a nasal, and the apex keeps its channel in a hiss.
+        """
+        shares = [share_in(spans, times) for spans in (sounds.nasals, sounds.hisses)] if times is not None else []
+        return self.placed(self._pose(self.level(paths), *shares))
+
+    def room(self, points: np.ndarray) -> np.ndarray:
+        """The mm from points within the head up to the roof."""
+        return np.interp(points.real, self.roof.real[::-1], self.roof.imag[::-1]) - points.imag
 
     @cached_property
     def rest(self) -> np.ndarray:
@@ -91,7 +110,7 @@ class Head:
         offsets = self.placed(table[:, 0] + 1j * table[:, 1]) - weights @ self.rest
         return Outline(shape.name, *shape.colours, offsets, weights)
 
-    def _pose(self, paths: Paths) -> np.ndarray:
+    def _pose(self, paths: Paths, nasal: np.ndarray | float = 0, hiss: np.ndarray | float = 0) -> np.ndarray:
         at = _without_gaps(paths, self.centres)
         upper, lower = self._lips(at["UL"], at["LL"])
         jaw = at["LI"] + self.jaw_offset
@@ -110,13 +129,14 @@ class Head:
         moved = (at["TD"] - self.centres["TD"] + at["TB"] - self.centres["TB"]) / 2
         root = np.clip(self.wall + 12 + 0.6 * moved.real + 0.35 * moved.imag, self.wall + 3, dorsum.real - 5)
         root = root + 1j * (min(HANDLES["root"].imag, self.centres["TD"].imag - 24) + 0.3 * moved.imag)
-        apex, dorsum = self._touching(apex, APEX_CONTACT, is_leading), self._touching(dorsum, DORSUM_CONTACT, 1)
-        return np.column_stack([upper, lower, jaw, apex, tip, blade, dorsum, root])
+        apex = apex + 1j * (self._rise(apex, "apex") * (1 - hiss) + hiss * np.minimum(self.room(apex) - CHANNEL, 0))
+        dorsum = dorsum + 1j * self._rise(dorsum, "TD")
+        return np.column_stack([upper, lower, jaw, apex, tip, blade, dorsum, root, 0 * root + LOWERING * nasal])
 
-    def _touching(self, points: np.ndarray, contact: float, share: np.ndarray | float) -> np.ndarray:
-        """Raised to the roof if within `contact` mm of it: the tongue touches before a sensor is at its highest."""
-        room = np.interp(points.real, self.roof.real[::-1], self.roof.imag[::-1]) - points.imag
-        return points + 1j * share * np.interp(room, [0, contact, 3 * contact], [0, contact, 0])
+    def _rise(self, points: np.ndarray, handle: str) -> np.ndarray:
+        """To the roof, from within the handle's contact: the tongue touches before a sensor is at its highest."""
+        contact, overlap = self.contact[handle], CLEARANCE * (self.contact[handle] > 0)
+        return np.interp(self.room(points), [-overlap, contact, 2 * contact], [0, contact + overlap, 0])
 
     def _lips(self, upper_sensor: np.ndarray, lower_sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lips' edges: as far apart as their sensors are, less `shut`."""
@@ -134,19 +154,23 @@ class Head:
 
 
 def fit_head(
-    paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None, labels: Sequence[LipLabel] = ()
+    paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None, sounds: Sounds = UNLABELLED
 ) -> Head | None:
     """The head around a whole recording's sensors; None if they do not lie as in a mouth that faces right.
 
-    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`. That and the `labels` help to tell
-    when the lips meet.
+    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`. That and the labelled `sounds`
+    help to tell when the lips meet, and when the tongue touches the roof.
     """
     shut = None
     if {"UL", "LL"} <= paths.keys() and np.isfinite(paths["UL"] + paths["LL"]).any():
         forward = np.where(np.isfinite(paths["UL"]), paths["UL"].real, np.nan)
         distance = lip_distance(paths["UL"], paths["LL"], np.nanmedian(forward) - forward)
-        shut = shut_distance(times, distance, audio, labels)
-    return _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
+        shut = shut_distance(times, distance, audio, sounds)
+    head = _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
+    if head:
+        head = _closing(head, "apex", paths, times, sounds.tip_shut, sounds)
+        head = _closing(head, "TD", paths, times, sounds.dorsum_shut, sounds)
+    return head
 
 
 def likely_paths(mouth: Mouth, channels: Sequence[str]) -> dict[str, np.ndarray]:
@@ -222,6 +246,35 @@ def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head
     roof = _estimated_roof(tongue, wall) if trace is None else _traced_roof(trace - origin, tongue, wall)
     apex_length = float(np.clip(-3 - foremost, 5, 12))
     return Head(origin * turn, turn, centres, shut, jaw_offset, apex_length, wall, roof, trace is not None)
+
+
+def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures: Spans, sounds: Sounds) -> Head:
+    """With the roof and the handle's contact fitted, so that it touches in most closures and in few vowels."""
+    level = head.level(paths)
+    points = replace(head, contact=dict.fromkeys(head.contact, 0))._pose(level)[:, list(HANDLES).index(handle)]
+    free = np.flatnonzero(share_in(sounds.hisses, times) == 0)
+    frames = [free[slice(*np.searchsorted(times[free], (start - SLACK_S, end + SLACK_S)))] for start, end in closures]
+    nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
+    opened = np.interp([(start + end) / 2 for start, end in sounds.vowels], times, points)
+    tongue = np.concatenate([np.empty(0), *(plausible(level[sensor]) for sensor in TONGUE if sensor in level)])
+    if len(nearest) and len(tongue) and not head.is_traced:
+        need = _contact(head.room(nearest), head.room(opened), MOST_CONTACT[handle] + MOST_SINKING)
+        sinking = np.clip(need - USUAL_CONTACT[handle], 0, MOST_SINKING)
+        around = np.exp(-(((head.roof.real - np.median(nearest.real)) / 12) ** 2))
+        around *= np.clip(np.arange(len(around)) / 2, 0, 1)  # the gum stays on the teeth
+        spare = PRESSING[handle] * around - _lift(head.roof, tongue, least=-np.inf)
+        head = replace(head, roof=_domed(head.roof - 1j * np.minimum(around * sinking, spare).clip(0)))
+    contact = np.clip(head.room(opened).min(initial=np.inf) - CLEARANCE, 0, USUAL_CONTACT[handle])
+    if len(nearest):
+        contact = _contact(head.room(nearest), head.room(opened), MOST_CONTACT[handle])
+    return replace(head, contact={**head.contact, handle: float(contact)})
+
+
+def _contact(shut: np.ndarray, opened: np.ndarray, most: float) -> float:
+    """The mm below the roof that best part closures from vowels. A closure that falls far short stays open."""
+    limits = np.append(0, np.sort(shut[shut <= min(most, np.median(shut) + MOST_SHORT)]).clip(0))[:, None]
+    best = limits[np.argmax(MISS_COST * (shut <= limits).sum(axis=1) - (opened <= limits + CLEARANCE).sum(axis=1)), 0]
+    return float(best + CLEARANCE / 4)
 
 
 def _lip_sensors(shut: float) -> tuple[complex, complex]:

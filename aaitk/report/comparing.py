@@ -4,20 +4,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aaitk.dsp.clock import FRAME_RATE, frame_times
-from aaitk.dsp.warping import warping_path
+from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.palate import Palate
 from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS
-from aaitk.features.mfcc import mfcc
+from aaitk.report.matching import match
 from aaitk.report.scene import Scene
 from aaitk.trajectories import Trajectories, unit_of
 
 # In one mouth, a signal's means in two tracks differ by less than this.
 SAME_SPEECH_MM, OTHER_SPEECH_MM = 5, 15
-MAX_MATCHED_S = 60  # matching takes memory by the square of the length
-SMOOTHED_FRAMES = 7
 
 
 @dataclass(frozen=True)
@@ -67,19 +64,5 @@ def compared(scene: Scene, other: Scene, one_mouth: bool = False) -> Scene:
     offsets = np.array([shift.of(name) for name in other.channels], np.float32)
     if shift.mm:
         other = replace(other, predicted=other.predicted + offsets, palate=shift.palate(other.palate), head=None)
-    remarks = [*scene.remarks, *shift.remarks("The second recording is", "the first")]
-    if max(each.end - each.start for each in (scene, other)) > MAX_MATCHED_S:
-        remarks.append(f"The two are timed as spoken: recordings of over {MAX_MATCHED_S} s are not matched by sound.")
-        return replace(scene, other=other, remarks=remarks)
-    return replace(scene, other=other, other_times=_matching_times(scene, other), remarks=remarks)
-
-
-def _matching_times(scene: Scene, other: Scene) -> np.ndarray:
-    """(frames,) for each of the scene's times, the one at which the other recording sounds most alike."""
-    cepstra = [mfcc(each.audio.astype(np.float32)) for each in (scene, other)]
-    own, theirs = warping_path(*(each - each.mean(axis=0) for each in cepstra)).T
-    matches = np.bincount(own, frame_times(len(cepstra[1]))[theirs]) / np.bincount(own)
-    # The path is a staircase, which would put steps into smooth curves.
-    padded = np.pad(matches, SMOOTHED_FRAMES // 2, "edge")
-    matches = np.convolve(padded, np.full(SMOOTHED_FRAMES, 1 / SMOOTHED_FRAMES), "valid")
-    return other.start + np.interp(scene.times - scene.start, frame_times(len(matches)), matches)
+    remarks = [*scene.remarks, *shift.remarks(f"{other.title} is", scene.title)]
+    return replace(scene, other=other, match=match(scene, other), remarks=remarks)

@@ -4,7 +4,8 @@ import logging
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -22,7 +23,15 @@ from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.midsagittal import OTHER_COLOUR
 from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
 from aaitk.report.scene import SENSOR_COLOURS, SENSOR_NAMES, Scene, colour, spelt_out
-from aaitk.report.timeline_plot import draw_timeline, landmark_style, relative_height, shortened
+from aaitk.report.timeline_plot import (
+    BOUNDARY,
+    HIDDEN,
+    PLATEAU,
+    draw_timeline,
+    landmark_style,
+    relative_height,
+    shortened,
+)
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 # In inches: the whole, the plots without their names, the mouth, and one signal.
@@ -81,7 +90,12 @@ def _font_families(scene: Scene) -> list[str]:
     texts = [scene.title, scene.note, *scene.channels, scene.other.title if scene.other else ""]
     texts += [text for tier in scene.all_tiers for text in (tier.name, *(each.label for each in tier.labels))]
     wanted = reduce(lacking, families, set(filter(str.isprintable, "".join(texts))))
-    plain = {font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)}
+    manager = font_manager.fontManager
+    if wanted:  # matplotlib lists the fonts once, and misses any that are installed later
+        for file in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+            with suppress(OSError, RuntimeError):  # a kind that it cannot draw
+                manager.addfont(file)
+    plain = {font.name for font in manager.ttflist if font.style == "normal" and font.weight in (400, 500)}
     for family in sorted(plain):
         if wanted and "LastResort" not in family.replace(" ", "") and (left := lacking(wanted, family)) != wanted:
             families, wanted = [*families, family], left
@@ -92,8 +106,8 @@ def draw_figure(scene: Scene) -> Figure:
     tiers, signals, key = scene.all_tiers, scene.shown_signals, legend_entries(scene)
     # Matplotlib's own wrapping reads "$" as maths whatever the style says.
     texts = (scene.title, caption(scene))
-    heading = [line for text in texts for line in textwrap.wrap(text, 125, max_lines=5)]
-    heights = [MOUTH_HEIGHT if scene.sensors else 0.4, 0.4 + SIGNAL_HEIGHT * relative_height(tiers, signals)]
+    heading = [line for text in texts for line in textwrap.wrap(text, 125)]
+    heights = [MOUTH_HEIGHT if scene.sensors else 0.6, 0.4 + SIGNAL_HEIGHT * relative_height(tiers, signals)]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.13 * len(heading)), layout="constrained")
     figure.suptitle("\n".join(heading), fontsize=7)
     halves = figure.add_gridspec(2, height_ratios=heights)
@@ -107,11 +121,12 @@ def draw_figure(scene: Scene) -> Figure:
         sensors = [
             Line2D([], [], color=colour(s), label=f"{s}: {spelt_out(s)}") for s in scene.sensors if s in SENSOR_NAMES
         ]
-        beside.legend(handles=sensors + key, loc="upper left", frameon=False, borderaxespad=0)
-        beside.text(0, 0, textwrap.fill(mouth.mouth.caption.replace("dots", "paths"), 34), color=FAINT, fontsize=6)
+        beside.legend(handles=sensors + key, loc="upper left", frameon=False, borderaxespad=0, labelspacing=0.3)
+        drawn = replace(mouth.mouth, has_nasals=False).caption.replace("dots", "paths")
+        beside.text(0, 0, textwrap.fill(drawn, 34), color=FAINT, fontsize=6)
         beside.set_axis_off()
     elif key:
-        top.legend(handles=key, loc="center", ncols=5, frameon=False)
+        top.legend(handles=key, loc="center", ncols=4, frameon=False)
     bottom.align_ylabels(draw_timeline(bottom, scene, (scene.start, scene.end), tiers, signals, PLOTS_WIDTH))
     return figure
 
@@ -123,15 +138,28 @@ def caption(scene: Scene) -> str:
 
 
 def legend_entries(scene: Scene) -> list[Artist]:
+    """For every mark in the plots."""
     entries: list[Artist] = []
+    if scene.measured is not None or scene.other:
+        name = _name(scene) if scene.other else scene.kind.replace("unknown", "given")
+        entries.append(Line2D([], [], color=SENSOR_COLOURS["UL"], linewidth=1.2, label=f"{name} (in colour)"))
     if scene.measured is not None:
-        entries.append(Line2D([], [], color=SENSOR_COLOURS["UL"], linewidth=1.2, label=scene.kind))
         entries.append(Line2D([], [], color=INK, linewidth=0.5, label="measured"))
-    if scene.deviation is not None:
-        entries.append(Patch(color=SENSOR_COLOURS["UL"], alpha=0.2, linewidth=0, label="±1 s.d."))
     if scene.other:
-        name = f" {shortened(scene.other.title, 24)}"  # a legend leaves out what begins with "_"
-        entries.append(Line2D([], [], color=OTHER_COLOUR, linewidth=0.9, linestyle="--", label=name))
+        entries.append(Line2D([], [], color=OTHER_COLOUR, linewidth=0.9, linestyle="--", label=_name(scene.other)))
+        if (match := scene.match) and not match.doubt:
+            entries.append(Line2D([], [], linestyle="", label=f"timing matched by {match.by}"))
+    if scene.deviation is not None:
+        entries.append(Patch(color=SENSOR_COLOURS["UL"], alpha=0.2, linewidth=0, label="±1 standard deviation"))
     if any(gesture.signal in scene.shown_signals for gesture in scene.gestures):
         entries += [Line2D([], [], label=name, **landmark_style(marker)) for marker, name in LANDMARK_KEY.items()]
+        entries.append(Patch(color=PLATEAU, linewidth=0, label="plateau"))
+    if scene.phones:
+        entries.append(Line2D([], [], color=BOUNDARY, marker="|", linestyle="", label="boundary between phones"))
+    if scene.all_tiers:
+        entries.append(Patch(color=HIDDEN, linewidth=0, label="label with no room"))
     return entries
+
+
+def _name(scene: Scene) -> str:
+    return f" {shortened(scene.title, 28)}"  # a legend leaves out what begins with "_"

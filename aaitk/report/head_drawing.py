@@ -11,7 +11,8 @@ import numpy as np
 
 # The lips' handles are where they meet, the jaw's is the lower incisors' tip, and the tongue's lie on its surface.
 HANDLES = {"upper": 7 - 2j, "lower": 6 - 2j, "jaw": -3 - 4j}
-HANDLES |= {"apex": -6 - 7j, "TT": -13 - 3j, "TB": -29 + 3j, "TD": -47 + 1j, "root": -62 - 25j}
+HANDLES |= {"apex": -6 - 7j, "TT": -13 - 3j, "TB": -29 + 3j, "TD": -47 + 1j, "root": -62 - 25j, "velum": 0j}
+LOWERING = 4.5 - 3j  # of the velum in a nasal
 WALL = -76  # x of the back of the throat
 FAR = 400  # out of any view
 
@@ -93,23 +94,29 @@ def shapes(
     ]
     nose = rest["upper"] + np.array([13.5 + 24.5j, 18 + 27.5j, 19 + 33j, 15 + 42j, 7 + 56j, 3 + 68j, 6 + 84j])
     nostril = rest["upper"] + 8 + 22.4j
-    nasal_cavity = [
-        *rigid(nostril, nostril - 3 + 2.6j),
-        *fixed(-0.1 + 24.4j, -16 + 22.6j, -34 + 22j, -50 + 22j, -62 + 21.5j, -70 + 20.5j, -74.5 + 22.5j),
-        *fixed(-72 + 28j, -63 + 31.5j, -50 + 33.5j, -32 + 36j, -14 + 36.5j),
-        *rigid(nose[0] - 14 + 9.5j, nose[0] - 5 + 5j, nose[0]),
-    ]
     end = roof[-1]
-    uvula = rigid(end - 3.2 - 4.6j, end - 4.4 - 10j, end - 6.6 - 12j, end - 8.8 - 9j, end - 9.6 - 2j)
-    behind_velum = Knot(complex(wall + 0.6, end.imag + 6))  # it is raised, and shuts off the nose
+    # The velum is raised against the back of the throat, and so shuts off the nose.
+    velum = [(complex(wall - 0.6, end.imag + 6), 1.3), (end - 9.6 - 2j, 1), (end - 8.8 - 9j, 1.2)]
+    velum += [(end - 6.6 - 12j, 1.3), (end - 4.4 - 10j, 1.2), (end - 3.2 - 4.6j, 0.7)]
     upper_head = [
         rigid(roof[0] + 2, -4.4 + 13j),  # behind the tooth
         [*upper_lip, Knot(nostril)],
-        nasal_cavity,
+        [
+            *rigid(nostril, nostril - 3 + 2.6j),
+            *fixed(-0.1 + 24.4j, -16 + 22.6j, -34 + 22j, -50 + 22j),
+            Knot(fixed(-64 + 20.5j)[0].place, {"velum": 0.5}),
+            *(Knot(place, {"velum": share}) for place, share in velum),
+            *rigid(*roof[::-1]),
+        ],
+    ]
+    skull = [
         rigid(*nose),
         rigid(nose[-1] + 1j * FAR, -FAR + 1j * FAR, -FAR - 1j * FAR, wall - 1j * FAR),
-        [*fixed(-72 - 90j, -74 - 62j, -75 - 42j, -76 - 22j), Knot(complex(wall - 0.3, end.imag - 8)), behind_velum],
-        [behind_velum, *uvula[::-1], *rigid(*roof[::-1])],
+        [
+            *fixed(-72 - 90j, -74 - 62j, -75 - 42j, -76 - 22j, -76.3, -76 + 10j, -75.6 + 20j),
+            *fixed(-72 + 28j, -63 + 31.5j, -50 + 33.5j, -32 + 36j, -14 + 36.5j),
+            *rigid(nose[0] - 14 + 9.5j, nose[0] - 5 + 5j, nose[0]),
+        ],
     ]
     bone_end = HARD_PALATE_END * wall / WALL
     hard = np.linspace(-8, bone_end, 7)
@@ -160,6 +167,7 @@ def shapes(
         Shape("tongue", MUSCLE, [tongue]),
         Shape("lower head", SKIN, lower_head),
         Shape("upper head", SKIN, upper_head),
+        Shape("skull", SKIN, skull),
         Shape("hard palate", BONE, hard_palate),
         *(Shape(f"vertebra {number}", BONE, [stroke]) for number, stroke in enumerate(spine, 1)),
         Shape("mandible", BONE, [mandible]),

@@ -6,9 +6,6 @@ closure, from its shape, from what the ready model `mini` hears, and from any la
 parts the likely closures from the rest.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -17,6 +14,7 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.inference.lookup import READY_FOLDER
 from aaitk.inference.model import AVERAGE, Model, Request
+from aaitk.report.sounds import Sounds
 
 HEARD_SECONDS = 180  # from the recording's start; later dips are judged without the sound
 NEAR = 5  # frames by which the sound, the labels and the movement may be out of step
@@ -35,20 +33,12 @@ LEAST_GAP = 1.5  # mm between lips that never meet
 TOUCH = 0.4  # mm to either side of contact
 
 
-class LipLabel(NamedTuple):
-    """What a phone's label says of the lips."""
-
-    start: float  # seconds
-    end: float
-    is_shut: bool
-
-
 def lip_distance(upper: np.ndarray, lower: np.ndarray, retraction: np.ndarray) -> np.ndarray:
     """Between the (frames,) complex places of the sensors; more where the upper lip draws back so many mm, as in f."""
     return np.abs(upper - lower) + np.interp(retraction, DRAWN_BACK, (0, PARTING))
 
 
-def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray, labels: Sequence[LipLabel] = ()) -> float:
+def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray, sounds: Sounds) -> float:
     """The mm at contact, from the (frames,) `distance`, NaN in gaps, at `times` from the 16 kHz `audio`'s start."""
     away = np.abs(distance - np.nanmedian(distance))
     known = away <= max(FARTHEST, np.nanmin(away))
@@ -59,7 +49,7 @@ def shut_distance(times: np.ndarray, distance: np.ndarray, audio: np.ndarray, la
 
     dips = np.flatnonzero(_around(apart, NEAR).argmin(axis=1) == NEAR)
     dips = dips[np.argsort(apart[dips])]
-    odds = _odds_by_shape(apart, dips) + _odds_by_sound(heard, protrusion, dips) + _odds_by_label(labels, steps)[dips]
+    odds = _odds_by_shape(apart, dips) + _odds_by_sound(heard, protrusion, dips) + _odds_by_label(sounds, steps)[dips]
     chances = (1 + np.tanh(odds / 2)) / 2
     if chances.max(initial=0) < LIKELY:
         # A held vowel is nearly as open as it sounds.
@@ -94,12 +84,12 @@ def _odds_by_sound(heard: np.ndarray, protrusion: np.ndarray, dips: np.ndarray) 
     return np.nan_to_num(odds, nan=UNHEARD)
 
 
-def _odds_by_label(labels: Sequence[LipLabel], times: np.ndarray) -> np.ndarray:
+def _odds_by_label(sounds: Sounds, times: np.ndarray) -> np.ndarray:
     """(frames,) log odds. Labels may be misplaced, so they cannot make a closure of any dip."""
     odds = np.zeros(len(times))
-    for start, end, is_shut in sorted(labels, key=lambda label: label.is_shut):
-        slack = is_shut * NEAR / FRAME_RATE
-        odds[slice(*np.searchsorted(times, (start - slack, end + slack)))] = LABELLED_SHUT if is_shut else LABELLED_OPEN
+    for spans, slack, own in (sounds.lips_open, 0, LABELLED_OPEN), (sounds.lips_shut, NEAR / FRAME_RATE, LABELLED_SHUT):
+        for start, end in spans:
+            odds[slice(*np.searchsorted(times, (start - slack, end + slack)))] = own
     return odds
 
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
+from aaitk.io.interval import clip
 from aaitk.report.anatomy import Head, Paths, fit_head, median, plausible
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
+from aaitk.report.sounds import UNLABELLED, Sounds
 
 OTHER_COLOUR = "#7a3e9d"  # of a second recording
 TRAIL_SECONDS = 0.12
@@ -19,7 +21,7 @@ MARGIN = 8  # mm around the sensors
 LETTERS_HIGH = 30  # how many lines of a name fit into the picture's width
 POSE_UNIT = 0.02  # mm, in the page's 16-bit poses
 # Where a name is best put, in mm from its sensor, with the head level.
-NAME_PLACES = {"UL": 14 + 1j, "LL": 15 - 4j, "LI": -5 - 15j, "TT": -8 - 15j, "TB": -3 - 18j, "TD": -2 - 18j}
+NAME_PLACES = {"UL": 14 + 1j, "LL": 15 - 4j, "LI": -5 - 15j, "TT": -8 - 15j, "TB": -3 - 27j, "TD": -2 - 18j}
 ELSEWHERE = -8j
 # A part is grey when none of its sensors has a value. These are also the parts that a second recording shows.
 PART_SENSORS = {"tongue": TONGUE, "upper lip": ("UL",), "lower lip": ("LL",)}
@@ -32,6 +34,7 @@ class Midsagittal:
     names: dict[str, complex]  # where each sensor's name stands. It keeps still, and a line leads to the sensor.
     trail_frames: int = round(TRAIL_SECONDS * FRAME_RATE)
     has_rebuilt: bool = False
+    has_nasals: bool = False
 
     @classmethod
     def around(cls, head: Head | None, paths: Paths, more: Paths | None = None) -> Self:
@@ -51,11 +54,11 @@ class Midsagittal:
         paths = sensor_paths(scene, scene.predicted)
         more = {f"measured {sensor}": path for sensor, path in sensor_paths(scene, scene.measured).items()}
         more |= sensor_paths(scene.other, scene.other.predicted) if scene.other else {}
-        head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate)
+        sounds = Sounds.of(clip(scene.phones or [], scene.start, scene.end), scene.alphabet)
+        head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate, sounds)
         trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
-        return replace(
-            cls.around(head, paths, more), trail_frames=trail_frames, has_rebuilt=bool(scene.rebuilt_sensors)
-        )
+        marks = {"has_rebuilt": bool(scene.rebuilt_sensors), "has_nasals": bool(scene.sounds.nasals)}
+        return replace(cls.around(head, paths, more), trail_frames=trail_frames, **marks)
 
     @property
     def letter(self) -> float:
@@ -72,11 +75,12 @@ class Midsagittal:
             return "No sensor has a name such as TT, so no head is drawn. Name them with aaitk convert --sensors."
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
-        return f"Only the {self.what_is_data} are data. The rest is drawn to fit them."
+        velum = " The velum is lowered where the label is a nasal; it is not measured." * self.has_nasals
+        return f"Only the {self.what_is_data} are data. The rest is drawn to fit them.{velum}"
 
-    def packed_moves(self, paths: Paths) -> str:
+    def packed_moves(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> str:
         """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
-        moves = self.head.pose(paths) - self.head.rest if self.head else np.empty(0)
+        moves = self.head.pose(paths, sounds, times) - self.head.rest if self.head else np.empty(0)
         steps = np.rint(np.stack([moves.real, moves.imag], axis=-1) / POSE_UNIT).clip(-32767, 32767)
         return base64.b64encode(steps.astype("<i2").tobytes()).decode()
 
@@ -85,7 +89,6 @@ class Midsagittal:
         return {
             "view": self.view,
             "caption": self.caption,
-            "whatIsData": self.what_is_data,
             "letter": self.letter,
             "sensors": [{"name": name, "colour": colour(name), "label": pairs(at)} for name, at in self.names.items()],
             "partSensors": PART_SENSORS,
@@ -112,7 +115,8 @@ def describe_mouth(scene: Scene) -> dict[str, object] | None:
     if not scene.sensors:
         return None
     mouth = Midsagittal.of(scene)
-    return mouth.describe() | {"moves": mouth.packed_moves(sensor_paths(scene, scene.predicted))}
+    moves = mouth.packed_moves(sensor_paths(scene, scene.predicted), scene.sounds, scene.times)
+    return mouth.describe() | {"moves": moves}
 
 
 def pairs(points: np.ndarray | complex) -> list:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Ellipse, Polygon
+from matplotlib.patches import Ellipse, Patch, Polygon
 
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal, sensor_paths
@@ -74,7 +74,7 @@ class MovingMouth(MouthPlot):
 
     def __init__(self, axes: Axes, scene: Scene, weight: float, letter: float) -> None:
         super().__init__(axes, scene, weight, letter)
-        self.poses = self.mouth.head.pose(self.paths) if self.mouth.head else None
+        self.poses = self.mouth.head.pose(self.paths, scene.sounds, scene.times) if self.mouth.head else None
         self.deviations = sensor_paths(scene, scene.deviation)
         dot = {"marker": "o", "markersize": 7 * weight, "markeredgewidth": weight, "markevery": [-1]}
         self.leaders = self.line([], FAINT, 0.5)
@@ -88,12 +88,21 @@ class MovingMouth(MouthPlot):
         self.moving += self.trails.values()
         if (other := scene.other) and other.sensors:
             self.other_paths, self.other_head = sensor_paths(other, other.predicted), Midsagittal.of(other).head
-            self.other_poses = self.other_head.pose(self.other_paths) if self.other_head else None
+            self.other_poses = self.other_head and self.other_head.pose(self.other_paths, other.sounds, other.times)
             self.dashes = {name: self.line([], OTHER_COLOUR, 1.4, linestyle="--") for name in PART_SENSORS}
             self.dashes["tongue"].set_zorder(1.1)
             self.squares = self.line([], OTHER_COLOUR, 0, marker="s", markersize=5.5 * weight, mfc="white")
             self.moving += [*self.dashes.values(), self.squares]
         self.moving.sort(key=Artist.get_zorder)
+
+    def legend_entries(self) -> list[Artist]:
+        """For the marks that only a moving mouth has."""
+        entries: list[Artist] = [Line2D([], [], color=colour("TT"), marker="o", label="sensor, with its last 120 ms")]
+        if self.scene.measured is not None:
+            entries.append(Line2D([], [], color=INK, marker="o", mfc="none", ls="", label="measured sensor"))
+        if self.scene.other:
+            entries.append(Line2D([], [], color=OTHER_COLOUR, marker="s", mfc="white", ls="", label="other's sensor"))
+        return [*entries, Patch(color=IDLE[0], label="lip or tongue with no data")]
 
     def show(self, frame: int | None, other_frame: int | None = None) -> None:
         """With no frame, the head rests and has no sensors."""

@@ -15,10 +15,21 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.io.atomic import write_text
 from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.midsagittal import describe_mouth
-from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, REBUILT_COLOUR, Scene, colour, parts, spelt_out, unit
+from aaitk.report.scene import (
+    ASPECTS,
+    LANDMARKS,
+    LIP_SIGNALS,
+    REBUILT_COLOUR,
+    Match,
+    Scene,
+    colour,
+    parts,
+    spelt_out,
+    unit,
+)
 
 # They share one scope, and the last opens the page.
-SCRIPTS = "take canvas viewport spectrogram rows plots pointer player readout tract pane snapshot viewer controls"
+SCRIPTS = "take pair canvas viewport spectrogram rows plots pointer player readout tract pane snapshot viewer controls"
 GAP = -(2**31)  # among packed values
 TIME_STEP_S = 1e-5
 
@@ -37,14 +48,15 @@ def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
 
 def describe(scene: Scene) -> dict[str, object]:
     """The scene as the page's scripts read it."""
+    knots, by, doubt = scene.match or Match(None, "sound")
     return {
         "takes": [_describe_take(each) for each in (scene, scene.other) if each],
-        "matches": None if scene.other_times is None else packed(scene.other_times, TIME_STEP_S),
+        "match": {"knots": None if knots is None else knots.T.tolist(), "by": by, "isDoubted": bool(doubt)},
     }
 
 
 def _describe_take(scene: Scene) -> dict[str, object]:
-    tiers = scene.all_tiers
+    phones = set(scene.phones or ())
     return {
         "title": scene.title,
         "note": scene.note,
@@ -63,13 +75,15 @@ def _describe_take(scene: Scene) -> dict[str, object]:
             {
                 "name": name,
                 "arePoints": are_points,
+                "holdsPhones": bool(labels) and phones.issuperset(labels),
                 "labels": [(float(a), float(b), text) for a, b, text in labels if b >= scene.start and a <= scene.end],
             }
-            for name, labels, are_points in tiers
+            for name, labels, are_points in scene.all_tiers
         ],
-        "phoneTier": next((place for place, tier in enumerate(tiers) if tier.labels == list(scene.phones or ())), None),
         "landmarks": LANDMARKS,
-        "gestures": [each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in scene.gestures],
+        "tokens": [
+            each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in (*scene.gestures, *scene.missed)
+        ],
         "sensors": {name: spelt_out(name) for name in scene.sensors},
         "mouth": describe_mouth(scene),
     }
@@ -85,7 +99,6 @@ def _describe_channel(scene: Scene, name: str) -> dict[str, object]:
         "aspect": ASPECTS.get(aspect, spelt_out(name)),
         "unit": unit(name),
         "colour": colour(name),
-        "range": scene.value_range(name),
         "rebuilt": scene.rebuilt_stretches(name),
     } | {kind: packed(scene.column(name, values)) for kind, values in series.items()}
 

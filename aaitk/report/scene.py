@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,7 @@ from aaitk.errors import AaitkError
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.anatomy import Head
+from aaitk.report.sounds import Sounds
 from aaitk.trajectories import COSINES, unit_of
 
 MAX_SECONDS = 900
@@ -35,7 +37,17 @@ LANDMARKS = ("onset", "peak speed in", "target", "extremum", "release", "peak sp
 class Gesture(NamedTuple):
     label: str  # of its token
     signal: str
-    times: Sequence[float]  # seconds, one for each of LANDMARKS
+    times: Sequence[float]  # seconds, one for each of LANDMARKS; none if there is a problem
+    middle: float | None = None  # of its token, in seconds
+    problem: str = ""
+
+
+class Match(NamedTuple):
+    """Of two recordings' timing."""
+
+    knots: np.ndarray | None  # (n, 2) a time in each, from their starts to their ends
+    by: Literal["labels", "sound"]
+    doubt: str = ""  # why the two should be shown as spoken
 
 
 @dataclass(frozen=True)
@@ -51,15 +63,17 @@ class Scene:
     note: str = ""  # such as whose mouth it is, or that the data is synthetic
     start: float = 0.0  # the time of the audio's first sample, in an excerpt
     _: KW_ONLY
-    kind: Literal["predicted", "measured", "given"] = "predicted"  # what `predicted` holds; a file may not say
+    kind: Literal["predicted", "measured", "unknown"] = "predicted"  # what `predicted` holds; a file may not say
     remarks: Sequence[str] = ()  # sentences on what was done to the data
     tiers: Sequence[LabelTier] = ()  # all that the labels have; without them, `phones` is shown
+    alphabet: str | None = None  # of `phones`; by default it is detected
     gestures: Sequence[Gesture] = ()
+    missed: Sequence[Gesture] = ()  # the tokens that have no landmarks
     signals: Sequence[str] = ()  # the channels to plot
     palate: Palate | None = None
     head: Head | None = None  # fitted to the whole recording; by default, to this scene
     other: "Scene | None" = None  # a second recording, in the same mouth
-    other_times: np.ndarray | None = None  # like `times`: where the second recording has the same sound
+    match: Match | None = None  # of the two; without one, they are shown as spoken
 
     def __post_init__(self) -> None:
         shape = (len(self.times), len(self.channels))
@@ -80,6 +94,10 @@ class Scene:
     @property
     def end(self) -> float:
         return self.start + len(self.audio) / SAMPLE_RATE
+
+    @cached_property
+    def sounds(self) -> Sounds:
+        return Sounds.of(self.phones or [], self.alphabet)
 
     @property
     def sensors(self) -> list[str]:
@@ -105,6 +123,7 @@ class Scene:
             return list(self.signals)
         known = self.channel_order
         heights = [name for name in known if name.endswith("_y")]
+        heights = [name for name in heights if parts(name)[0] in SENSOR_COLOURS] or heights  # not a reference's
         usual = ["LA", *(name for name in heights if name not in ("UL_y", "LL_y"))] if "LA" in known else heights
         return list(dict.fromkeys([*usual, *(gesture.signal for gesture in self.gestures)])) or known
 
@@ -120,10 +139,12 @@ class Scene:
     def all_remarks(self) -> list[str]:
         """With what is not measured in this recording, and in the second."""
         remarks = list(self.remarks)
+        if self.match and self.match.doubt:
+            remarks.insert(0, f"The two are timed as spoken, since {self.match.doubt}.")
         if sensors := self.rebuilt_sensors:
             remarks.append(f"Grey stretches are rebuilt, not measured: {', '.join(sensors)}.")
         if self.other and (sensors := self.other.rebuilt_sensors):
-            remarks.append(f"The second recording is partly rebuilt, not measured: {', '.join(sensors)}.")
+            remarks.append(f"{self.other.title} is partly rebuilt, not measured: {', '.join(sensors)}.")
         return remarks
 
     @property
@@ -146,11 +167,17 @@ class Scene:
     def all_tiers(self) -> Sequence[LabelTier]:
         return self.tiers or ([LabelTier("phones", list(self.phones))] if self.phones else [])
 
+    def counterparts(self, times: np.ndarray) -> np.ndarray:
+        """The second recording's times that match these."""
+        if self.match and self.match.knots is not None and not self.match.doubt:
+            return np.interp(times, *self.match.knots.T)
+        return times - self.start + (self.other or self).start
+
     def overlay(self, channel: str) -> np.ndarray:
         """(frames,) the second recording's channel at the matching times; NaN where it has none."""
         if (other := self.other) is None or channel not in other.channels:
             return np.full(len(self.times), np.nan)
-        times = self.times - self.start + other.start if self.other_times is None else self.other_times
+        times = self.counterparts(self.times)
         return np.interp(times, other.times, other.column(channel, other.predicted), np.nan, np.nan)
 
     def column(self, channel: str, values: np.ndarray | None) -> np.ndarray:

@@ -25,7 +25,6 @@ from aaitk.inference.model import AVERAGE, Model, Request
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.overwrite import was_written_by
 from aaitk.io.textgrid import read_every_tier, read_tier
-from aaitk.measures.gestures import alphabet_of, lips_shut
 from aaitk.measures.positions import read_positions, without_rebuilt
 from aaitk.measures.signals import signal_named
 from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings, gestures_in
@@ -33,8 +32,9 @@ from aaitk.measures.tables import Columns
 from aaitk.measures.tiers import TokenTier
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.comparing import Shift
-from aaitk.report.lips import HEARD_SECONDS, LipLabel
+from aaitk.report.lips import HEARD_SECONDS
 from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Gesture, Scene, model_note
+from aaitk.report.sounds import Sounds
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 MAX_CHANNELS = 80
 MAX_FRAMES = 250 * MAX_SECONDS  # of a faster track, only so many are shown
 EITHER_SUFFIXES = (".csv", ".ssff", ".ark", ".sound")  # these do not say whether they hold predictions
-Kind = Literal["predicted", "measured", "given"]
+Kind = Literal["predicted", "measured", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,13 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
 
     shift = Shift.between(measured, track) if measured else Shift()
     palate, measured_palate = _palates(recording, settings, track, measured, shift)
-    columns, smooth = _signals(track, palate, settings)
+    columns, _ = _signals(track, palate, settings)
+    found = (
+        gestures_in([TokenTier("", "", phones)], with_constrictions(track, palate) if palate else track, settings)
+        if phones
+        else []
+    )
+    gestures = [Gesture(*each) for each in found]
 
     shown = np.flatnonzero((start <= track.times) & (track.times <= end))
     shown = shown[:: 1 + len(shown) // MAX_FRAMES]
@@ -136,10 +142,12 @@ def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] 
         kind=kind,
         remarks=shift.remarks("The measurements are", "the prediction") + _doubts(recording, measured),
         tiers=tiers,
-        gestures=[each for each in _gestures(phones, smooth, track, settings) if start < each.times[3] < end],
+        gestures=[each for each in gestures if each.times and start < each.times[3] < end],
+        missed=[each for each in gestures if not each.times and start < (each.middle or 0) < end],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
-        head=fit_head(paths_in(columns), track.times, opening, palate, _lip_labels(phones, settings)),
+        head=fit_head(paths_in(columns), track.times, opening, palate, Sounds.of(phones, settings.alphabet)),
+        alphabet=settings.alphabet,
     )
 
 
@@ -162,7 +170,7 @@ def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], 
         return [], []
     tiers = read_every_tier(path)
     try:
-        phones = read_tier(path, *settings.tiers[:1])
+        phones = read_tier(path, settings.tier)
     except AaitkError as error:
         if settings.tier or settings.gestures or not tiers:
             raise
@@ -186,11 +194,11 @@ def _trajectories(recording: Recording) -> tuple[Trajectories, Kind, str]:
         whose = "an average mouth, not the talker's own" if track.mouth == AVERAGE else f"the mouth of {track.mouth}"
         return track, "predicted", f"Predictions from {name}, in {whose}."
     if source.suffix.lower() not in EITHER_SUFFIXES or was_written_by("convert", source):
-        kind: Kind = "given" if recording.measured else "measured"  # only one of two can go by that name
+        kind: Kind = "unknown" if recording.measured else "measured"  # only one of two can go by that name
         return track, kind, f"Measurements from {name}, in the talker's own mouth."
     if recording.measured or track.deviations is not None or was_written_by("invert", source):
         return track, "predicted", f"Predictions from {name}, which does not say by which model, or in whose mouth."
-    return track, "given", f"Positions from {name}."
+    return track, "unknown", f"Positions from {name}."
 
 
 def _name(path: Path) -> str:
@@ -210,20 +218,6 @@ def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> 
     track = with_constrictions(track, palate) if palate else track
     smooth = signals_of(track, settings.lowpass)
     return signals_of(track, 0) | {name: smooth[name] for name in smooth if name.endswith(SPEED_SUFFIX)}, smooth
-
-
-def _gestures(phones: list[Interval], signals: Columns, track: Trajectories, settings: Settings) -> list[Gesture]:
-    if not phones:
-        return []
-    track = Trajectories(np.column_stack(list(signals.values())), tuple(signals), track.rate, start=track.start)
-    found = gestures_in([TokenTier("", "", phones)], track, replace(settings, lowpass=0))
-    return [Gesture(*each[:3]) for each in found if each.times]
-
-
-def _lip_labels(phones: list[Interval], settings: Settings) -> list[LipLabel]:
-    labels = {phone.label for phone in phones}
-    is_shut = lips_shut(labels, settings.alphabet or alphabet_of(labels))
-    return [LipLabel(start, end, is_shut[label]) for start, end, label in phones if label in is_shut]
 
 
 def _palates(

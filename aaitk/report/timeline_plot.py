@@ -20,6 +20,7 @@ from aaitk.report.scene import REBUILT_COLOUR, Scene, colour, spelt_out, unit
 
 SOUND_HEIGHT, TIER_HEIGHT = 1.7, 0.42  # beside a signal's 1
 HIDDEN = "#d8dde2"  # fills an interval whose label has no room
+BOUNDARY, PLATEAU = "#d0d5db", "#faeabc"
 MOST_BOUNDARIES = 300  # more would hide the curves
 TIER_LETTER = 0.85  # of the usual size
 WINDOW, LEAST_SHIFT = 112, 64  # samples of the spectrogram: 7 and 4 ms
@@ -136,7 +137,7 @@ def _draw_signal(axes: Axes, scene: Scene, signal: str, span: tuple[float, float
     low, high = scene.value_range(signal)
     boundaries = {time for phone in scene.phones or [] for time in phone[:2] if span[0] < time < span[1]}
     if len(boundaries) <= MOST_BOUNDARIES:
-        axes.vlines(sorted(boundaries), low, high, color="#e3e6ea", linewidth=0.4 * weight, zorder=0)
+        axes.vlines(sorted(boundaries), low, high, color=BOUNDARY, linewidth=0.4 * weight, zorder=0)
     if rebuilt := [(start, end - start) for start, end in scene.rebuilt_stretches(signal)]:
         axes.broken_barh(rebuilt, (low, high - low), color=REBUILT_COLOUR, alpha=0.35, linewidth=0)
     if np.isfinite(deviation).any():
@@ -149,7 +150,7 @@ def _draw_signal(axes: Axes, scene: Scene, signal: str, span: tuple[float, float
     marks = np.array([each.times for each in scene.gestures if each.signal == signal]).reshape(-1, 7)
     if 0 < len(marks := marks[(marks[:, -1] >= span[0]) & (marks[:, 0] <= span[1])]) <= MOST_BOUNDARIES / 5:
         plateaus = [(target, release - target) for target, release in marks[:, [2, 4]]]
-        axes.broken_barh(plateaus, (low, high - low), color=colour(signal), alpha=0.14, linewidth=0)
+        axes.broken_barh(plateaus, (low, high - low), color=PLATEAU, linewidth=0, zorder=0)
         for marker, at in zip(LANDMARK_MARKERS, marks.T, strict=True):
             axes.plot(at, np.interp(at, times, values), **landmark_style(marker))
     axes.set_ylim(low, high)

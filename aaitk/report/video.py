@@ -18,7 +18,7 @@ from aaitk.io.interval import clip_ordered
 from aaitk.io.overwrite import guarded, samples_source
 from aaitk.report.figure import caption, legend_entries, styled
 from aaitk.report.mouth_plot import FAINT, MovingMouth
-from aaitk.report.scene import Scene
+from aaitk.report.scene import SENSOR_NAMES, Scene, spelt_out
 from aaitk.report.timeline_plot import draw_timeline, shortened
 
 WIDTH, HEIGHT, DPI = 1280, 720, 100
@@ -26,7 +26,8 @@ FRAMES_A_SECOND = 50  # so that no closure falls between two
 AUDIO_RATE = 48000  # PowerPoint and QuickTime are surest of it
 PAGE_SECONDS = 3  # at most, in the plots at one time
 MOST_TIERS, MOST_SIGNALS = 3, 5
-PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.15, "top": 0.88, "hspace": 0.12}  # shares of the picture
+CURSOR = "#cf222e"
+PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.25, "top": 0.95, "hspace": 0.12}  # shares of the picture
 # The colours are converted as BT.709 and marked so, or players would differ in them.
 ENCODER = {"preset": "superfast", "crf": "21", "x264-params": "colorprim=bt709:transfer=bt709:colormatrix=bt709"}
 
@@ -58,17 +59,14 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     count = -(-len(scene.audio) * FRAMES_A_SECOND // SAMPLE_RATE)
     times = np.minimum(scene.start + (np.arange(count) + 0.5) / FRAMES_A_SECOND, scene.end)
     frames = _frames_at(scene, times)
-    other_frames: list[int | None] = [None] * count
-    if other := scene.other:
-        own = scene.times - scene.start + other.start if scene.other_times is None else scene.other_times
-        other_frames = _frames_at(other, np.interp(times, scene.times, own))
+    other_frames = _frames_at(scene.other, scene.counterparts(times)) if scene.other else [None] * count
 
     figure = Figure((WIDTH / DPI, HEIGHT / DPI), DPI)
     canvas = FigureCanvasAgg(figure)
     mouth = _draw_still_parts(figure, scene)
-    cursor = Line2D([], [], color="#cf222e", linewidth=1.3, animated=True)
+    cursor = Line2D([], [], color=CURSOR, linewidth=1.3, animated=True)
     figure.add_artist(cursor)
-    phone = figure.text(0.595, 0.915, "", size=26, weight="bold", ha="center", animated=True)
+    phone = figure.text(0.5, 0.86, "", size=26, weight="bold", ha="center", animated=True)
     phones = scene.phones or []
     pages = int(np.ceil((scene.end - scene.start) / PAGE_SECONDS))
     for page in np.array_split(np.arange(count), pages):
@@ -107,15 +105,19 @@ def _frames_at(scene: Scene, times: np.ndarray) -> list[int | None]:
 
 
 def _draw_still_parts(figure: Figure, scene: Scene) -> MovingMouth | None:
-    figure.text(0.015, 0.975, shortened(scene.title, 45), size=15, weight="bold", va="top")
-    figure.legend(handles=legend_entries(scene), loc="upper right", ncols=3, frameon=False, fontsize=8)
-    mouth = None
+    figure.text(0.015, 0.975, shortened(scene.title, 55), size=15, weight="bold", va="top")
+    key, mouth = [Line2D([], [], color=CURSOR, marker="|", linestyle="", label="now"), *legend_entries(scene)], None
+    sentences = [caption(scene)]
     if scene.sensors:
-        axes = figure.add_axes((0.015, 0.09, 0.52, 0.82))
+        axes = figure.add_axes((0.015, 0.19, 0.45, 0.73))
         axes.set_axis_off()
-        mouth = MovingMouth(axes, scene, weight=1.3, letter=11)
+        mouth = MovingMouth(axes, scene, weight=1.3, letter=10)
         for artist in mouth.moving:
             artist.set_animated(True)
-    words = " ".join([caption(scene), mouth.mouth.caption if mouth else ""])
-    figure.text(0.015, 0.012, "\n".join(textwrap.wrap(words.strip(), 200, max_lines=3)), size=8, color=FAINT)
+        key += mouth.legend_entries()
+        sentences += [mouth.mouth.caption, *(f"{s}: {spelt_out(s)}." for s in scene.sensors if s in SENSOR_NAMES)]
+    figure.legend(handles=key, loc="upper left", bbox_to_anchor=(0.01, 0.185), ncols=6, frameon=False, fontsize=8)
+    words = " ".join(sentences).strip()
+    size = min(8, 8 * (780 / max(len(words), 1)) ** 0.5)  # so that none of it is left out
+    figure.text(0.015, 0.01, textwrap.fill(words, round(1640 / size)), size=size, color=FAINT)
     return mouth

@@ -30,7 +30,7 @@ def test_a_page_with_measurements_and_labels(take, demo_corpus, tmp_path):
     assert {"TT_y", "LA", "LP", "TT_speed"} < {channel["name"] for channel in shown["channels"]}
     for channel in shown["channels"]:
         np.testing.assert_allclose(unpacked(channel["measured"]), unpacked(channel["predicted"]), atol=0.11)
-    assert shown["gestures"]
+    assert any(token["times"] for token in shown["tokens"])
 
 
 def test_a_page_does_not_wait_for_scipy(take, tmp_path):
@@ -52,7 +52,7 @@ def test_an_ema_file_is_shown_as_measured_under_its_palate(real_data, tmp_path):
     assert main(["view", *files, f"--out={tmp_path}/page.html"]) == 0
     (shown,) = shown_in(tmp_path / "page.html")
     assert shown["kind"] == "measured" and "traced" in shown["palateRemark"]
-    assert "TTCD" in {gesture["signal"] for gesture in shown["gestures"]} <= set(shown["shown"])
+    assert "TTCD" in {gesture["signal"] for gesture in shown["tokens"] if gesture["times"]} <= set(shown["shown"])
 
 
 def shown_in(page):

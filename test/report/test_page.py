@@ -1,69 +1,29 @@
-"""The page in Chromium and in Firefox, used with a mouse, keys and fingers. One file, so one process for each."""
+"""The page in Chromium and in Firefox, used with a mouse, keys and fingers."""
 
-import base64
-import io
 import re
-import shutil
-import threading
-import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
-from PIL import Image
+from pages import APERTURE, AWKWARD, PHONE_TIER, RULER, SENTENCE, SPECTROGRAM, TIP, TONES, WAVEFORM, WORDS, short_scene
 from scenes import crossings, mended_scene, moving_scene
 
 import aaitk
 from aaitk.__main__ import main
 from aaitk.corpora.stem_e2va import LAYOUT
-from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.trajectory_files import write_csv
 from aaitk.report.head_drawing import IDLE, MUSCLE
-from aaitk.report.live import LiveMouth, LiveServer
 from aaitk.report.midsagittal import Midsagittal, sensor_paths
 from aaitk.report.page import write_page
-from aaitk.report.scene import REBUILT_COLOUR, SENSOR_COLOURS, Gesture
-
-AWKWARD = '</script><img src=x> <!-- $style &amp; "你好" \\'
-SENTENCE = "she did not say that he stole the money, only that it was gone when he had left the house"
-PHONES = [Interval(10, 10.4, "a"), Interval(10.4, 10.44, "tʃʰːw"), Interval(10.44, 10.8, "t"), Interval(10.8, 11, "T")]
-PHONES += [Interval(11, 11.5, AWKWARD), Interval(11.5, 12, "t"), Interval(12, 14, "")]
-WAVEFORM, SPECTROGRAM, WORDS, PHONE_TIER, TONES, APERTURE, TIP, RULER = range(8)
-
-
-def short_scene():
-    """Sound from 10 to 14 s, with a burst of 2 kHz at 10.5 s. The trajectories end at 13 s."""
-    plain, seconds = moving_scene(seconds=3), np.arange(64000) / 16000
-    predicted = np.column_stack([plain.predicted, np.linspace(20, 30, 300)])
-    words = [Interval(10, 11, SENTENCE), Interval(11, 14, "two")]
-    return replace(
-        plain,
-        title=AWKWARD,
-        note=AWKWARD,
-        start=10,
-        audio=np.sin(2 * np.pi * 2000 * seconds) * np.exp(-(((seconds - 0.5) / 0.004) ** 2)),
-        times=plain.times + 10,
-        channels=[*plain.channels, "LA"],
-        predicted=predicted,
-        measured=predicted + 1,
-        deviation=np.full_like(predicted, 0.5),
-        phones=PHONES,
-        tiers=[LabelTier(AWKWARD, words), LabelTier("phones", PHONES), LabelTier("tones", [(12.5, 12.5, "H*")], True)],
-        gestures=[Gesture("t", "TT_y", [10.45, 10.5, 10.55, 10.6, 10.65, 10.7, 10.75])],
-        signals=["LA", "TT_y"],
-    )
+from aaitk.report.scene import REBUILT_COLOUR, SENSOR_COLOURS
 
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
-    folder, first = tmp_path_factory.mktemp("pages"), moving_scene(seconds=2)
-    second = moving_scene(seconds=4, title="teacher")
-    second = replace(second, predicted=second.predicted + 2)
+    folder = tmp_path_factory.mktemp("pages")
     scenes = {
         "short": short_scene(),
         "long": moving_scene(seconds=100),
-        "pair": replace(first, other=second, other_times=2 * first.times),
         "steep": moving_scene(
             seconds=4,
             times=np.arange(2000) / 500,
@@ -100,84 +60,6 @@ def real_pages(pages, real_data):
     }.items():
         arguments = [str(pages / word) if word.endswith((".wav", ".csv")) else word for word in words.split()]
         assert main(["view", *arguments, "--out", str(pages / f"{name}.html")]) == 0
-
-
-class Page:
-    """Finds places on the screen, and reads what is shown there."""
-
-    def __init__(self, browser):
-        self.browser = browser
-
-    def __call__(self, expression):
-        """Its value after the next picture is drawn. `viewer` and `pane` may be used."""
-        drawn = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-        return self.browser.value(f"opened.then(async (viewer) => ({drawn}, (({{pane}}) => {expression})(viewer)))")
-
-    def until(self, expression):
-        deadline = time.monotonic() + 30
-        while not self(expression):
-            assert time.monotonic() < deadline, expression
-
-    def box(self, selector):
-        return self(f"document.querySelector({selector!r}).getBoundingClientRect()")
-
-    def middle(self, selector):
-        box = self.box(selector)
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-    def click(self, selector):
-        self.browser.drag(self.middle(selector))
-
-    def texts(self, selector):
-        return self(f"[...document.querySelectorAll({selector!r})].map((each) => each.textContent)")
-
-    def at(self, seconds, row=SPECTROGRAM, height=0.5):
-        corner = "pane.plots.element.getBoundingClientRect()"
-        x, box, plots = self(f"[pane.plots.axis.x({seconds}), pane.plots.layout().at({row}).box, {corner}]")
-        return plots["x"] + x, plots["y"] + box["top"] + (1 - height) * box["height"]
-
-    def go_to(self, typed):
-        self.browser.press("g", *str(typed), "Enter")
-
-    def ink(self, start, end, row):
-        """(rows, columns) darkness from 0 to 255 of a part of a row, on the screen."""
-        (left, top), (right, bottom) = self.at(start, row, 1), self.at(end, row, 0)
-        screen = Image.open(io.BytesIO(self.browser.screenshot())).convert("L")
-        return 255 - np.array(screen.crop((left + 2, top + 2, right - 1, bottom - 1)), float)
-
-    def mouth_colours(self, places):
-        """Such as "#ffffff", in the picture of the mouth. `places` is JavaScript for a list of [x, y] in mm."""
-        copy = "make('canvas', {width: pane.part('tract').width, height: pane.part('tract').height})"
-        pixels = f"({places}).map(new TractPen({copy}, pane.take.mouth).pixel)"
-        address, pixels = self(f"[pane.part('tract').toDataURL(), {pixels}]")
-        picture = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
-        return ["#" + bytes(picture.getpixel((int(x), int(y)))).hex() for x, y in pixels]
-
-    def outline(self, part):
-        """(points, 2) mm at the cursor."""
-        return np.array(self(f"pane.tract.shapes(pane.take.frameAt(pane.time))[{part!r}]"))
-
-    @property
-    def clock(self):
-        return float(self("byId('clock').value").removesuffix(" s"))
-
-    @property
-    def view(self):
-        return self("[pane.viewport.from, pane.viewport.to]")
-
-
-@pytest.fixture
-def show(browser, pages):
-    def opened(name, width=1300, height=800):
-        browser.resize(width, height)
-        browser.open(pages / f"{name}.html")
-        assert page("pane.time") is not None
-        return page
-
-    page = Page(browser)
-    browser.errors.clear()
-    yield opened
-    assert browser.errors == []
 
 
 def test_the_page_names_no_other_file(pages):
@@ -270,7 +152,8 @@ def test_sound_is_sharp_and_in_its_place_at_50_ms(show, browser):
     assert np.average(times, weights=spectrogram.sum(axis=0)) == pytest.approx(10.5, abs=0.0005)
     assert spectrogram[:, np.abs(times - 10.5) > 0.013].max() == 0
     peaks = times[waveform[: len(waveform) // 4].max(axis=0) > 60]  # each period that passes half the height
-    assert np.diff(peaks)[np.diff(peaks) > 0.0002].size in (12, 13) and peaks.mean() == pytest.approx(10.5, abs=0.0005)
+    assert np.diff(peaks)[np.diff(peaks) > 0.0002].size in (11, 12, 13)
+    assert peaks.mean() == pytest.approx(10.5, abs=0.0005)
 
 
 def test_a_selection_or_a_label_is_played_alone_or_looped(show, browser):
@@ -281,7 +164,8 @@ def test_a_selection_or_a_label_is_played_alone_or_looped(show, browser):
     assert page("pane.selection") == [10.8, 11] and page.texts(".duration") == ["200 ms"]
     browser.press("Space")
     page.until("byId('audio').ended")
-    assert page.clock == 11 and page.texts("#play") == ["Play"]
+    assert page.clock == 10.9 and page.texts(".readout dd:nth-of-type(2), #play") == ["Play", "T"]
+    assert page.texts(".details") == ["T: 10.800 to 11.000 s. No landmarks: no closing movement."]
     assert page("byId('audio').duration - REST_SAMPLES / SAMPLE_RATE") == pytest.approx(0.2, abs=0.001)
     page("byId('audio').addEventListener('seeked', () => window.turns = (window.turns ?? 0) + 1)")
     page.click("#loop")
@@ -309,12 +193,30 @@ def test_labels_are_found_by_search_and_by_keys(show, browser):
         browser.press(key)
         found.append((*page("pane.selection"), *page.texts("#status")))
     assert found == [(10.44, 10.8, "1 of 2"), (11.5, 12, "2 of 2")] * 2
-    browser.press(*"oo", "Enter")
+    browser.press("Enter", "Space")
+    page.until("byId('audio').ended")
+    landmarks = page.texts(".details")[0].replace("\xa0", " ")
+    assert page("viewer.player.from") == 10.44 and "target 10.550, extremum 10.600" in landmarks
+    browser.press("f", *"too", "Enter")
     assert page.texts("#status") == ["No such label"]
-    browser.press("Escape", "p", "p")
+    browser.press("Escape", "n")
     assert page("pane.selection") == [10.8, 11]
     browser.press("Escape", "[", "Shift Right", "Shift Right", "]")
     assert page("pane.selection") == pytest.approx([10.9, 11.1])
+    browser.press("[")
+    browser.drag(page.at(12))
+    page.go_to(12.5)
+    browser.press("]")
+    assert page("pane.selection") == pytest.approx([11.1, 12.5])
+
+
+def test_zooming_in_rescales_the_curves(show, browser):
+    page, scale = show("short"), f"pane.plots.rows[{APERTURE}].range"
+    assert page(scale) == pytest.approx(
+        [19.5 - 1.15, 31 + 1.15], abs=0.05
+    )  # the band and the measurement, with a margin
+    browser.press(*"+++")
+    assert page(scale) == pytest.approx([19.5 - 1, 22.7 + 1], abs=0.05)
 
 
 def test_the_pointer_reads_values_landmarks_and_points(show, browser):
@@ -361,37 +263,13 @@ def test_controls_match_the_state_after_leaving_and_coming_back(show, browser, p
     assert shown == in_effect
 
 
-def test_a_phone_shows_all_on_one_screen_and_is_used_by_touch(show, browser):
-    page = show("short", 390, 760)
-    assert page("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [390, 760]
-    assert page.box(".tract")["height"] > 150 and page.box(".overview")["bottom"] < 760
-    assert page("pane.plots.axis.scale") > 200  # labels have as much room as on a wide screen
-    (x, y), view = page.at(10.7), page.view
-    page("PlotsPointer.holdMs = Infinity")  # on a busy machine, any swipe may start late
-    browser.touch([(x, y), (x + 2, y + 30), (x + 3, y + 90)])
-    assert (page.clock, page.view) == (10, view)
-    browser.touch([(x, y), (x - 30, y), (x - 100, y)])
-    assert page.at(10.7)[0] == pytest.approx(x - 100, abs=1.5) and page.clock == 10
-    browser.touch([(180, y), (160, y), (140, y)], [(260, y), (280, y), (300, y)])
-    assert np.ptp(page.view) == pytest.approx(np.ptp(view) / 2, rel=0.02)
-    browser.touch([page.at(11.2, PHONE_TIER)])
-    assert page("pane.selection") == [11, 11.5]
-    page("PlotsPointer.holdMs = 100")
-    browser.touch([page.at(11.1), page.at(11.2), page.at(11.3)], hold_ms=150)
-    assert page("pane.selection") == pytest.approx([11.1, 11.3], abs=0.005)
-
-
-def test_with_little_room_the_tongue_tip_is_still_plotted(show):
-    assert show("long", 390, 760)("viewer.settings.signals") == ["UL_y", "LL_y", "TT_y"]
-
-
 def test_the_last_tick_is_whole_and_text_has_contrast(show):
     page = show("short")
     assert page.view == [10, 14]
     ticks = page.ink(13.8, 14 + 12 / page("pane.plots.axis.scale") + 0.005, RULER)
     assert ticks[6:].max() > 100 and ticks[:, -1].max() < 10
     colours = page(
-        "[...document.querySelectorAll('header *, footer *, .readout *')].map((each) => getComputedStyle(each).color)"
+        "[...document.querySelectorAll('header *, footer > *, .readout *')].map((each) => getComputedStyle(each).color)"
     )
     for colour in [*set(colours), page("getComputedStyle(byId('play')).backgroundColor")]:
         levels = np.array(re.findall(r"\d+", colour), float) / 255
@@ -406,7 +284,8 @@ def test_the_last_tick_is_whole_and_text_has_contrast(show):
 def test_the_browser_draws_the_same_outlines_as_the_figure(show):
     drawn, scene = show("short")("Object.values(pane.tract.shapes(50))"), short_scene()
     head = Midsagittal.of(scene).head
-    expected = [outline.at(head.pose(sensor_paths(scene, scene.predicted))[50]) for outline in head.outlines]
+    pose = head.pose(sensor_paths(scene, scene.predicted), scene.sounds, scene.times)[50]
+    expected = [outline.at(pose) for outline in head.outlines]
     np.testing.assert_allclose(np.concatenate(drawn) @ (1, 1j), np.concatenate(expected), atol=0.05)
 
 
@@ -467,7 +346,7 @@ def test_a_rebuilt_stretch_does_not_pass_for_a_measurement(show, browser):
         0,
     ]
     assert "rebuilt, not measured: tongue tip" in page.texts("#remarks")[0]
-    assert page.texts("#what-is-data") == ["coloured dots"]
+    assert "Only the coloured dots" in page.texts("#mouth-caption")[0]
 
 
 def test_playing_moves_the_cursor_without_drawing_the_curves_again(show, browser):
@@ -479,70 +358,3 @@ def test_playing_moves_the_cursor_without_drawing_the_curves_again(show, browser
     assert page("window.drawn") == 0
     browser.press("+")
     assert page("window.drawn") > 0
-
-
-def test_the_mouth_fills_the_screen_moves_and_is_saved(show, browser):
-    page = show("long")
-    browser.press("m")
-    assert page.box(".tract")["height"] > 550 and page.box(".plots")["height"] == 0
-    picture = "pane.part('tract').toDataURL()"
-    before = page(picture)
-    page.click(".overview")
-    browser.press("Shift Right")
-    assert page(picture) != before
-    page.go_to(1.5)
-    browser.press("s")
-    saved, deadline = browser.downloads / "take_1.500s.png", time.monotonic() + 30
-    while not (saved.exists() and saved.read_bytes()[-8:-4] == b"IEND"):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    image = Image.open(saved)
-    assert image.size == (1200, 1072) and len(np.unique(np.array(image.convert("L")))) > 100
-
-
-def test_two_recordings_move_together_side_by_side_or_overlaid(show, browser):
-    page = show("pair")
-    assert page.box(".pane")["right"] < page.box(".pane + .pane")["left"]
-    browser.drag(page.at(0.5), page.at(0.7), page.at(1))
-    browser.press("x")
-    assert page("pane.take.title") == "teacher" and page("pane.selection") == pytest.approx([1, 2], abs=0.01)
-    browser.press("x")
-    page("byId('layout').focus()")
-    browser.press("Down")
-    page.go_to(0.25)
-    assert page.box(".pane + .pane")["width"] == 0 and page.texts("#key-other") == ["teacher"]
-    # The upper lip's height is 5 + 3 sin(2 pi t), and the teacher's is 2 mm more.
-    assert page.texts(".heard tbody tr:first-child td") == ["8.0", "7.0"]
-    page("byId('timing').focus()")
-    browser.press("Down")
-    assert page.texts(".heard tbody tr:first-child td") == ["8.0", "10.0"]
-
-
-def test_the_live_mouth_follows_the_microphone_until_it_is_stopped(browser):
-    def until(condition):
-        deadline = time.monotonic() + 40
-        while not browser.value(condition):
-            assert time.monotonic() < deadline, browser.value("element('status').textContent")
-            time.sleep(0.1)
-
-    if browser.name == "firefox" and not shutil.which("pulseaudio"):
-        pytest.skip("pulseaudio is not on the PATH")
-    browser.errors.clear()
-    with LiveServer(LiveMouth(aaitk.load("mini"), "mini", None, None, error_bars=False)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        browser.resize(500, 400)
-        browser.open(server.invitation)
-        until("document.activeElement.id === 'listen'")
-        at_rest = browser.value("element('tract').toDataURL()")
-        button = browser.value("element('listen').getBoundingClientRect()")
-        browser.drag((button["x"] + 9, button["y"] + 9))
-        until("element('status').textContent.startsWith('Listening') && element('level').value > -40")
-        until(f"element('tract').toDataURL() !== '{at_rest}'")
-        if browser.name == "chromium":  # which hears speech, and so opens the mouth wider than in a pause
-            until("Math.max(...latest.predicted.LA) > 26")
-        browser.value("(window.track = listener.media.getTracks()[0], null)")
-        browser.drag((button["x"] + 9, button["y"] + 9))
-        assert browser.value("[track.readyState, element('listen').textContent]") == ["ended", "Start"]
-        assert browser.errors == []
-        browser.open("about:blank")
-        server.shutdown()

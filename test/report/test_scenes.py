@@ -7,7 +7,6 @@ import soundfile
 from scenes import moving_scene
 
 import aaitk
-from aaitk.dsp.warping import warping_path
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
@@ -141,7 +140,7 @@ def test_rebuilt_stretches_are_marked_in_all_that_is_made_from_them(take, tmp_pa
     assert scene.all_remarks == ["Grey stretches are rebuilt, not measured: tongue tip, lower lip."]
     measured_part = scene_of(take.part(0, 0.4))
     assert measured_part.all_remarks == []
-    assert "second recording is partly rebuilt" in compared(measured_part, scene).all_remarks[-1]
+    assert "take.wav is partly rebuilt" in compared(measured_part, scene).all_remarks[-1]
 
 
 def test_rebuilt_stretches_are_not_shown_as_measured(take, tmp_path):
@@ -201,24 +200,3 @@ def test_a_view_of_no_speech_says_so_even_if_it_has_one_frame(take):
     soundfile.write(take.audio, np.zeros(500), 16000)
     scene = scene_of(take, trajectories=Inverter("mini"))
     assert scene.note.startswith("take.wav seems to hold no speech.") and len(scene.times) == 1
-
-
-def test_the_warping_path_is_the_cheapest():
-    first, second = np.split(np.random.default_rng(0).normal(size=(21, 2)), [9])
-    distances = np.linalg.norm(first[:, None] - second, axis=2)
-    totals = np.pad(np.zeros((1, 1)), ((0, 9), (0, 12)), constant_values=np.inf)
-    for i, j in np.ndindex(9, 12):
-        totals[i + 1, j + 1] = distances[i, j] + min(totals[i, j], totals[i, j + 1], totals[i + 1, j])
-    assert distances[tuple(warping_path(first, second).T)].sum() == pytest.approx(totals[-1, -1])
-
-
-def test_a_second_recording_is_matched_by_sound_and_shifted_only_from_another_mouth(demo_corpus):
-    audio, _ = soundfile.read(demo_corpus / "small" / "small_001.flac")
-    first = moving_scene(audio=audio)
-    late = moving_scene(audio=np.r_[audio[:800], audio[:800], audio], predicted=first.predicted + 8, start=5)
-    both = compared(first, replace(late, times=late.times + 5))
-    np.testing.assert_allclose(both.other_times[30:], first.times[30:] + 5.1, atol=0.011)
-    np.testing.assert_allclose(both.other.predicted, first.predicted + 8)
-    far = replace(first, predicted=first.predicted + 50)
-    np.testing.assert_allclose(compared(first, far).other.predicted, first.predicted, atol=1e-3)
-    np.testing.assert_allclose(compared(first, far, one_mouth=True).other.predicted, far.predicted)

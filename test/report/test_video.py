@@ -30,8 +30,8 @@ def decoded(path):
 
 
 def tip_height(picture):
-    """Of the tongue tip's dot or trail, in pixels; NaN without one. Its name's frame is too thin to keep its colour."""
-    rows, _ = np.nonzero(np.abs(picture[:, :680].astype(int) - TT_COLOUR).max(axis=2) < 20)
+    """Of the tongue tip's dot or trail, in pixels; NaN without one."""
+    rows, _ = np.nonzero(np.abs(picture[:330, :680].astype(int) - TT_COLOUR).max(axis=2) < 20)
     return -rows.min() if len(rows) > 25 else np.nan
 
 

@@ -4,8 +4,12 @@ const INK = "#1f2933";
 const FAINT = "#52606d";
 const RULE = "#d9dee4";
 const CURSOR = "#c62828";
+const SELECTED = "#0b63a81c";
 const SECOND = "#7a3e9d"; // the recording that is laid over another
 const font = (pixels, weight = 400) => `${weight} ${pixels}px system-ui, sans-serif`;
+
+/** How much larger than usual the page's text is, as on a projector. */
+const zoom = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 13;
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 

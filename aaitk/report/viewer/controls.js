@@ -24,6 +24,7 @@ const KEYS = {
   l: "loop",
   g: "goTo",
   f: "find",
+  Enter: "findAgain",
   x: "swap",
   m: "mouthOnly",
   s: "save",
@@ -76,18 +77,28 @@ class Controls {
     },
     panBack: () => this.pan(-0.8),
     panForward: () => this.pan(0.8),
-    selectFrom: () => this.selectUpTo(1, Infinity),
-    selectTo: () => this.selectUpTo(0, -Infinity),
+    selectFrom: () => {
+      const { selection, time } = this.pane;
+      this.pane.select(time, selection?.[1] > time ? selection[1] : Infinity, time);
+      this.pane.mark = time;
+    },
+    selectTo: () => {
+      const { selection, time, mark } = this.pane;
+      this.pane.select(mark ?? (selection?.[0] < time ? selection[0] : -Infinity), time, time);
+      this.pane.mark = null;
+    },
     previousLabel: () => this.stepLabel(-1),
     nextLabel: () => this.stepLabel(1),
     goTo: () => typeIn(byId("clock")),
     find: () => typeIn(byId("find")),
     findPrevious: () => this.find(-1),
     findNext: () => this.find(1),
+    findAgain: (event) => this.find(event.shiftKey ? -1 : 1),
+    hear: ({ target }) => this.viewer.hear(+target.value),
     swap: () => this.viewer.otherPane && this.viewer.hear(this.viewer.panes.indexOf(this.viewer.otherPane)),
     mouthOnly: () => this.viewer.set({ mouthOnly: !byId("mouth-only").hidden && !this.viewer.settings.mouthOnly }),
     save: () => {
-      const name = `${this.pane.take.title.replace(/\.\w+$/, "")}_${this.pane.time.toFixed(3)}s.png`;
+      const name = `${this.pane.take.title.replace(/\.\w+$/, "").replaceAll("/", "-")}_${this.pane.time.toFixed(3)}s.png`;
       saveFrame(this.viewer.shownPanes, this.viewer.overlaid, name);
     },
     help: () => byId("help").togglePopover(),
@@ -95,7 +106,7 @@ class Controls {
       const open = document.querySelector(":popover-open");
       if (open) open.hidePopover();
       else if (this.viewer.settings.mouthOnly) this.viewer.set({ mouthOnly: false });
-      else this.pane.select(0, 0, this.pane.time);
+      else Object.assign(this.pane, { mark: null }).select(0, 0, this.pane.time);
     },
   };
 
@@ -114,29 +125,23 @@ class Controls {
     viewport.show(viewport.from + share * viewport.span);
   }
 
-  /** From the cursor to one edge of the selection, or to the recording's if that edge lies the wrong way. */
-  selectUpTo(edge, farthest) {
-    const { selection, time } = this.pane;
-    const isKept = Math.sign(selection?.[edge] - time) === Math.sign(farthest);
-    this.pane.select(time, isKept ? selection[edge] : farthest, time);
-  }
-
   stepLabel(step) {
     this.pane.stepLabel(step);
     this.pane.reveal();
   }
 
+  /** A hit gives the keys back to the page, where Space plays it and Enter finds the next. */
   find(step) {
-    const { pane } = this;
+    const { viewer } = this;
+    const { take, selection, time } = this.pane;
     const text = byId("find").value;
-    const found = pane.take.findLabel(text, pane.selection?.[0] ?? pane.time, step);
-    this.say(found ? `${found.number} of ${found.count}` : text.trim() && "No such label");
-    if (!found) return;
-    pane.selectLabel(
-      found.label,
-      pane.take.tiers.find(({ labels }) => labels.includes(found.label)),
-    );
-    pane.reveal();
+    const found = findLabel(viewer.takes, text, take, selection?.[0] ?? time, step);
+    if (!found) return this.say(text.trim() && "No such label");
+    this.say(`${found.number} of ${found.count}${viewer.pair ? `, in ${found.take.title}` : ""}`);
+    viewer.hear(viewer.takes.indexOf(found.take));
+    this.pane.selectLabel(found.label, found.tier);
+    this.pane.reveal();
+    byId("find").blur();
   }
 
   goToTyped() {
@@ -163,7 +168,8 @@ class Controls {
       if (key === "Enter" && target === byId("find")) this.find(event.shiftKey ? -1 : 1);
     } else {
       const action = KEYS[key] ?? KEYS[key.toLowerCase()];
-      if (!action || (key === " " && target.matches("button, input"))) return;
+      if (!action || ([" ", "Enter"].includes(key) && target.matches("button, input"))) return;
+      if (key === "Enter" && target.matches("select")) return;
       event.preventDefault();
       this.actions[action](event);
     }
@@ -186,12 +192,11 @@ class Controls {
     else if (id === "landmarks") viewer.set({ landmarks: checked });
     else if (id === "speed" || id === "ceiling") viewer.set({ [id]: +value });
     else if (id === "layout" || id === "timing") viewer.set({ [id]: value });
-    else if (id === "heard") viewer.hear(+value);
   }
 
   /** Whatever does not change. */
   fillIn() {
-    const { takes, matches } = this.viewer;
+    const { takes, match } = this.viewer;
     const any = (test) => takes.some(test);
     const notes = new Set(
       takes
@@ -201,15 +206,19 @@ class Controls {
     document.title = byId("title").textContent = takes.map(({ title }) => title).join(" and ");
     const [{ note }, { note: second } = { note }] = takes;
     byId("note").textContent = note.endsWith(second) ? note : `${note} ${second}`;
-    byId("what-is-data").textContent = takes[0].mouth?.whatIsData ?? "";
     byId("about").append(...[...notes].map((text) => make("p", {}, text)));
-    byId("heard").append(...takes.map(({ title }, number) => new Option(`Hear ${number + 1}: ${title}`, number)));
+    const hearing = takes.map(({ title }, value) => make("button", { value }, `Hear ${title}`));
+    for (const button of hearing) byId("heard").appendChild(button).dataset.action = "hear";
+    byId("timing").options[0].text = `Timing matched by ${match.by}`;
+    byId("mouth-caption").textContent = takes[0].mouth?.caption ?? "";
     const needs = {
       pair: takes.length > 1,
-      matches,
+      match: match.knots,
       labels: any(({ tiers }) => tiers.length),
+      phones: any(({ tiers }) => tiers.some((tier) => tier.holdsPhones)),
       gestures: any(({ gestures }) => gestures.length),
       mouth: takes.every(({ mouth }) => mouth),
+      head: any(({ mouth }) => mouth?.outlines.length),
       noPalate: !any(({ channels }) => [...channels.keys()].some(isConstriction)),
       measured: any((take) => take.has("measured")),
       deviation: any((take) => take.has("deviation")),
@@ -237,26 +246,26 @@ class Controls {
     const set = (element, key, value) => element[key] === value || (element[key] = value);
     setText(byId("play"), player.isPlaying ? "Pause" : "Play");
     const hasConstriction = settings.signals.some(isConstriction);
-    const remarks = [...panes[0].take.remarks, hasConstriction ? this.pane.take.palateRemark : ""];
-    setText(byId("remarks"), remarks.join(" ").trim());
+    const remarks = [...panes[0].take.remarks, hasConstriction && this.pane.take.palateRemark];
+    setText(byId("remarks"), remarks.filter(Boolean).join(" "));
     if (document.activeElement !== byId("clock")) set(byId("clock"), "value", inSeconds(this.pane.time));
     for (const id of ["speed", "ceiling", "layout", "timing"]) set(byId(id), "value", String(settings[id]));
-    set(byId("heard"), "value", String(panes.indexOf(this.pane)));
+    for (const button of byId("heard").children) set(button, "ariaPressed", String(panes[button.value] === this.pane));
     set(byId("loop"), "ariaPressed", String(settings.loop));
     set(byId("mouth-only"), "ariaPressed", String(settings.mouthOnly));
     set(byId("landmarks"), "checked", settings.landmarks);
     set(byId("zoom-to-selection"), "disabled", !this.pane.selection);
     for (const box of document.getElementsByName("signal")) set(box, "checked", settings.signals.includes(box.value));
     set(byId("key-other"), "hidden", !overlaid);
-    setText(byId("key-other"), overlaid?.take.title ?? "");
+    setText(byId("key-other").lastChild, ` ${overlaid?.take.title}`);
   }
 }
 
 async function openPage() {
   const data = JSON.parse(byId("scene").textContent);
-  const [matches, ...takes] = await Promise.all([unpacked(data.matches), ...data.takes.map(Take.open)]);
+  const takes = await Promise.all(data.takes.map(Take.open));
   document.body.classList.remove("opening");
-  const viewer = new Viewer(takes, matches, () => controls.draw());
+  const viewer = new Viewer(takes, data.match, () => controls.draw());
   const controls = new Controls(viewer);
   return viewer;
 }

@@ -2,6 +2,8 @@
 "use strict";
 
 const CHUNK_S = 0.02;
+const PATIENCE_S = 3; // before the page says that there is no answer, or no sound
+const SILENT_DB = -70; // below any working microphone's own noise
 // What these do for telephone calls changes the speech that the model hears.
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const TROUBLES = {
@@ -15,9 +17,11 @@ let about, tract, listener;
 let latest = { frames: 0 };
 
 async function ask(name, options) {
-  const response = await fetch(name, options).catch(() => {
-    throw new Error("aaitk stream has stopped. Run it again, and open the new address");
-  });
+  const hung = () => say("aaitk stream does not answer. Look at its window; if it is stuck, run it again.");
+  const timer = setTimeout(hung, 1000 * PATIENCE_S);
+  const response = await fetch(name, options).catch(() => null);
+  clearTimeout(timer);
+  if (!response) throw new Error("aaitk stream has ended. Run it again, and open the new address");
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
@@ -34,13 +38,17 @@ function say(text) {
 class Listener {
   waiting = [];
   count = 0;
+  heardAt = 0; // when there last was any sound, in the context's seconds
 
   async open() {
     this.context = new AudioContext();
+    ({ number: this.number } = await ask(`start/${this.context.sampleRate}`, { method: "POST" }));
     this.media = await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
     this.media.getTracks()[0].onended = () => stop("The microphone was disconnected.");
-    await this.context.audioWorklet.addModule("microphone.js");
-    ({ number: this.number } = await ask(`start/${this.context.sampleRate}`, { method: "POST" }));
+    await this.context.audioWorklet.addModule("microphone.js").catch(async (error) => {
+      await ask("mouth.json"); // which tells if the command has ended
+      throw error;
+    });
     const mono = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" };
     this.node = new AudioWorkletNode(this.context, "microphone", mono);
     this.node.port.onmessage = ({ data }) => this.take(data);
@@ -64,10 +72,14 @@ class Listener {
     Object.assign(this, { waiting: [], count: 0, isSending: true });
     const answer = await ask(`hear/${this.number}`, { method: "POST", body });
     this.isSending = false;
-    if (listener !== this || !answer.frames) return;
-    const peak = body.reduce((most, sample) => Math.max(most, Math.abs(sample)), 1e-6);
-    element("level").value = Math.max(20 * Math.log10(peak), element("level").value - 1.5);
-    say(answer.narrowBand ? "Listening. This microphone has a narrow band, which lowers the accuracy." : "Listening.");
+    if (listener !== this) return;
+    const level = 20 * Math.log10(body.reduce((most, sample) => Math.max(most, Math.abs(sample)), 1e-6));
+    if (level > SILENT_DB) this.heardAt = this.context.currentTime;
+    if (!answer.frames) return;
+    element("level").value = Math.max(level, element("level").value - 1.5);
+    if (this.context.currentTime - this.heardAt > PATIENCE_S)
+      say("The microphone gives only silence. Check that it is not muted, and that the browser uses the right one.");
+    else say(`Listening.${answer.narrowBand ? " This microphone has a narrow band, which lowers the accuracy." : ""}`);
     latest = answer;
     tract.setMoves(answer.moves);
     cancelAnimationFrame(this.drawing);

@@ -4,18 +4,22 @@ const PIXELS_PER_SECOND = 220; // at first, so that most phones have room for th
 
 class Pane {
   selection = null; // [from, to] seconds
+  mark = null; // the time at which [ was pressed, until ] is
+  agreed = {}; // its `state` when it last matched the other pane's
   hover = null; // the mouse's place on the plots
 
   /** `events` has onChange, onSeek, onUse, onPlay and onPause, by which the page hears what is done here. */
   constructor(take, parent, events) {
     const element = parent.appendChild(document.getElementById("pane").content.firstElementChild.cloneNode(true));
     const part = (name) => element.querySelector(`.${name}`);
-    Object.assign(this, events, { take, element, part, time: take.start, tier: take.tiers[take.phoneTier] });
+    Object.assign(this, events, { take, element, part, time: take.start });
+    this.guides = take.tiers.filter((tier) => tier.holdsPhones);
+    this.tier = this.guides[0];
     this.viewport = new Viewport(take, Infinity);
     this.waveform = new WaveformRow(take);
     this.plots = new Plots(part("plots"), this.viewport);
     this.overview = new Overview(part("overview"), this.waveform);
-    this.readout = new Readout(part("readout"), take);
+    this.readout = new Readout(element, take);
     this.tract = take.mouth && new Tract(part("tract"), take.mouth, take.value);
     part("name").textContent = take.title;
     part("mouth").hidden = !take.mouth;
@@ -26,25 +30,29 @@ class Pane {
   /** Show all of a short recording, and the first seconds of a long one. */
   openView() {
     const { viewport } = this;
-    const span = this.plots.axisOf(viewport).width / PIXELS_PER_SECOND;
+    const span = this.plots.axisOf(viewport).width / zoom() / PIXELS_PER_SECOND;
     if (span > 0 && viewport.span > 1.3 * span) viewport.show(viewport.start, span);
   }
 
-  /** Build the rows anew. With a `pair`, both recordings share their scales. */
-  arrange({ signals, ceiling, landmarks, layout }, pair) {
+  get state() {
+    return { time: this.time, selection: String(this.selection), view: `${this.viewport.from} ${this.viewport.span}` };
+  }
+
+  /** Build the rows anew. */
+  arrange({ signals, ceiling, landmarks, layout }, panes, pair) {
     const { take } = this;
     const other = pair?.other(take);
     const channels = signals.map((name) => take.channels.get(name)).filter(Boolean);
     const rows = channels.map((channel) => {
-      const limits = [...channel.range, ...(other?.channels.get(channel.name)?.range ?? [])];
       const gestures = landmarks ? take.gestures.filter(({ signal }) => signal === channel.name) : [];
       const overlay =
         other && layout === "overlaid" ? { title: other.title, values: pair.overlay(take, channel.name) } : null;
-      return new SignalRow(take, channel, [Math.min(...limits), Math.max(...limits)], gestures, overlay);
+      return new SignalRow(take, channel, panes, gestures, overlay);
     });
     const tiers = take.tiers.map((tier) => new TierRow(tier));
     this.plots.show([this.waveform, new SpectrogramRow(take, ceiling), ...tiers, ...rows, new RulerRow()]);
-    this.readout.show(rows);
+    this.readout.show(channels, panes);
+    this.viewports = panes.map(({ viewport }) => viewport);
   }
 
   within(time) {
@@ -84,16 +92,6 @@ class Pane {
     this.viewport.reveal(this.time);
   }
 
-  /** Take over the matching cursor, selection and view from the other recording's pane. */
-  follow(leader, pair) {
-    const own = (time) => pair.counterpart(leader.take, leader.within(time));
-    const [from, to] = [leader.viewport.from, leader.viewport.to].map(own);
-    const selection = leader.selection?.map((time) => this.within(own(time)));
-    this.time = own(leader.time);
-    this.selection = selection?.[1] > selection?.[0] ? selection : null;
-    this.viewport.show(from, to - from);
-  }
-
   /** `overlaid` is the pane whose mouth is drawn over this one's. */
   drawMouth(tract, overlaid) {
     const over = overlaid?.tract ? { other: overlaid.tract, frame: overlaid.take.frameAt(overlaid.time) } : undefined;
@@ -104,13 +102,22 @@ class Pane {
     const { plots, time, selection } = this;
     const { axis } = plots;
     if (this.tract) this.drawMouth(this.tract, overlaid);
-    plots.draw(this.take.tiers[this.take.phoneTier]);
+    plots.draw(this.guides, this.viewports);
     this.drawTip(axis);
     this.overview.draw(this.viewport, time, selection);
-    this.readout.draw(time);
+    this.readout.draw(time === selection?.[1] ? time - INSTANT_S : time); // the next label starts there
     placeOver(plots.element.querySelector(".cursor"), axis, time);
     placeOver(this.part("selection"), axis, ...(selection ?? [NaN]));
     setText(this.part("duration"), selection ? inMilliseconds(selection[1] - selection[0]) : "");
+    placeOver(this.part("mark"), axis, this.mark ?? NaN);
+    setText(this.part("details"), this.details);
+    const ended = [this, overlaid].filter((pane) => pane && pane.time > pane.take.end + INSTANT_S);
+    setText(this.part("ended"), ended.map(({ take }) => `${take.title} has ended, at ${inSeconds(take.end)}.`).join(" "));
+  }
+
+  get details() {
+    if (this.mark !== null) return `The selection starts at ${inSeconds(this.mark)}. Go to its end, and press ].`;
+    return this.selection ? describeSelection(this.take, this.selection) : "";
   }
 
   drawTip(axis) {

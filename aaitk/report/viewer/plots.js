@@ -32,9 +32,13 @@ class Plots {
     Object.assign(this, { element, viewport, canvas: element.querySelector("canvas") });
   }
 
+  /** Left of the rows, in their pixels. */
+  get gutter() {
+    return this.element.clientWidth < NARROW ? 48 : 64;
+  }
+
   axisOf(stretch) {
-    const left = this.element.clientWidth < NARROW ? 42 : 64;
-    return new Axis(stretch, left, this.element.clientWidth - left - MARGIN);
+    return new Axis(stretch, zoom() * this.gutter, this.element.clientWidth - zoom() * (this.gutter + MARGIN));
   }
 
   get axis() {
@@ -43,7 +47,12 @@ class Plots {
 
   show(rows) {
     Object.assign(this, { rows, drawn: "" });
-    this.element.style.minHeight = `${this.total("least")}px`;
+    this.fit();
+  }
+
+  fit() {
+    for (const row of this.rows) row.fit?.(this.gutter);
+    this.element.style.setProperty("--least", `${this.total("least") / 13}rem`);
   }
 
   total(key) {
@@ -53,10 +62,11 @@ class Plots {
   /** Each row with its box. */
   layout() {
     const { left, width } = this.axis;
-    const spare = (this.element.clientHeight - this.total("least")) / this.total("share");
+    const scale = zoom();
+    const spare = (this.element.clientHeight - scale * this.total("least")) / this.total("share");
     let top = 0;
     return this.rows.map((row) => {
-      const height = Math.floor(row.least + row.share * spare);
+      const height = Math.floor(scale * row.least + row.share * spare);
       top += height;
       return { row, box: { left, width, top: top - height, height } };
     });
@@ -67,16 +77,21 @@ class Plots {
     return layout.find(({ box }) => y < box.top + box.height) ?? layout.at(-1);
   }
 
-  /** `guide` is the tier whose boundaries run through the signals. */
-  draw(guide) {
-    const { axis, canvas } = this;
-    const view = [axis.from, axis.to, canvas.clientWidth, canvas.clientHeight, devicePixelRatio].join();
-    if (view === this.drawn || axis.width <= 0) return;
+  /** `guides` are the tiers whose boundaries run through the signals. The `viewports` of all panes set the scales. */
+  draw(guides, viewports) {
+    const { canvas } = this;
+    const sizes = [canvas.clientWidth, canvas.clientHeight, devicePixelRatio, zoom()];
+    const view = [...viewports.flatMap(({ from, to }) => [from, to]), ...sizes].join();
+    if (view === this.drawn || this.axis.width <= 0) return;
     this.drawn = view;
-    const context = freshContext(canvas);
-    const labels = guide ? labelsWithin(guide, axis.from, axis.to) : [];
+    this.fit();
+    const [context, scale] = [freshContext(canvas), zoom()];
+    const axis = new Axis(this.viewport, this.gutter, this.axis.width / scale);
+    context.scale(scale, scale);
+    const labels = guides.flatMap((tier) => labelsWithin(tier, axis.from, axis.to));
     const boundaries = labels.length < axis.width / 8 ? labels.flatMap(([start, end]) => [start, end]) : [];
-    for (const { row, box } of this.layout()) {
+    for (const { row, box: place } of this.layout()) {
+      const box = { left: axis.left, width: axis.width, top: place.top / scale, height: place.height / scale };
       for (const time of row instanceof SignalRow ? boundaries.filter((each) => this.viewport.holds(each)) : []) {
         rectangle(context, Math.round(axis.x(time)) - 0.5, box.top, 1, box.height, "#edf0f3");
       }

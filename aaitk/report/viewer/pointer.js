@@ -8,11 +8,10 @@ function placeIn(element, { clientX, clientY }) {
   return { x: clientX - left, y: clientY - top };
 }
 
-/** Turning zooms about the pointer, and sideways movement pans. */
+/** Turning zooms about the pointer, and sideways movement pans. Neither changes which recording is heard. */
 function onWheel(event, pane, axis) {
   const { viewport } = pane;
   event.preventDefault();
-  pane.onUse();
   const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
   const [across, down] = [event.deltaX * unit, event.deltaY * unit];
   if (event.shiftKey || Math.abs(across) > Math.abs(down)) {
@@ -61,12 +60,17 @@ class PlotsPointer {
     if (event.button) return;
     this.plots.element.setPointerCapture(event.pointerId);
     this.pressed.set(event.pointerId, { x, time: this.timeAt(x) });
-    this.pane.onUse();
     const { row } = this.plots.rowAt(y);
     const anchor = event.shiftKey ? this.pane.time : (this.farEdge(x) ?? this.timeAt(x));
     this.drag = { x, y, row, anchor, since: event.timeStamp, does: "" };
     if (this.pressed.size > 1) this.drag.does = "pan";
-    else if (event.shiftKey) this.pane.select(anchor, this.timeAt(x), this.timeAt(x));
+    else if (event.shiftKey) this.selectUpTo(x);
+  }
+
+  selectUpTo(x) {
+    this.pane.onUse();
+    this.pane.mark = null;
+    this.pane.select(this.drag.anchor, this.timeAt(x), this.timeAt(x));
   }
 
   move(event, { x, y }) {
@@ -77,10 +81,13 @@ class PlotsPointer {
     if (!pointer) return;
     pointer.x = x;
     drag.does ||= this.purpose(event, x - drag.x, y - drag.y);
-    if (drag.does === "scrub" || drag.does === "select") pane.onPause();
+    if (drag.does === "scrub" || drag.does === "select") {
+      pane.onPause();
+      pane.onUse();
+    }
     if (drag.does === "pan") this.followFingers();
     if (drag.does === "scrub") pane.seek(this.timeAt(x));
-    if (drag.does === "select") pane.select(drag.anchor, this.timeAt(x), this.timeAt(x));
+    if (drag.does === "select") this.selectUpTo(x);
   }
 
   /** What a drag that has come so far is for; nothing while it may still be a click. */
@@ -105,6 +112,7 @@ class PlotsPointer {
   release(event) {
     const { pane, drag } = this;
     if (!this.pressed.delete(event.pointerId) || drag.does || event.shiftKey) return;
+    pane.onUse();
     const time = this.timeAt(drag.x);
     const label = drag.row.labelAt?.(time, this.plots.axis);
     if (label) pane.selectLabel(label, drag.row.tier);
@@ -121,13 +129,15 @@ function listenToOverview(pane) {
   element.onpointerdown = (event) => {
     element.setPointerCapture(event.pointerId);
     grip = viewport.holds(timeOf(event)) ? timeOf(event) - viewport.from : viewport.span / 2;
-    pane.onUse();
     if (event.pointerType !== "touch") element.onpointermove(event);
   };
   element.onpointermove = element.onpointerup = (event) => {
     if (!element.hasPointerCapture(event.pointerId)) return;
     if (pane.plots.element.clientWidth) viewport.show(timeOf(event) - grip);
-    else pane.select(timeOf(event), timeOf(event));
+    else {
+      pane.onUse();
+      pane.select(timeOf(event), timeOf(event));
+    }
     pane.onChange();
   };
   element.addEventListener("wheel", (event) => {

@@ -1,5 +1,5 @@
 // The rows of the plots. Each has a `least` height and a `share` of what is left, draws itself into a box
-// on the plots' time axis, and describes what lies under the pointer.
+// on the plots' time axis, and describes what lies under the pointer. Their pixels grow with the page's text.
 
 const PEAK_SAMPLES = 256; // in one block of a waveform's outline
 const POINT_REACH = 8; // pixels from which a point is picked
@@ -8,12 +8,11 @@ const LEAST_GESTURE = 14; // pixels; a narrower gesture would only hide its curv
 const inSeconds = (seconds) => `${seconds.toFixed(3)} s`;
 const inMilliseconds = (seconds) => (seconds < 10 ? `${Math.round(1000 * seconds)} ms` : `${seconds.toFixed(1)} s`);
 
-function asNumber(value, { unit }) {
-  if (Number.isNaN(value)) return "–";
-  return value
-    .toFixed({ mm: 1, "mm/s": 0 }[unit] ?? 2)
-    .replace(/^-([0.]+)$/, "$1")
-    .replace("-", "−");
+const decimals = ({ unit }) => ({ mm: 1, "mm/s": 0 })[unit] ?? 2;
+const rounded = (value, channel) => +value.toFixed(decimals(channel));
+
+function asNumber(value, channel) {
+  return Number.isNaN(value) ? "–" : (rounded(value, channel) + 0).toFixed(decimals(channel)).replace("-", "−");
 }
 
 const isRebuilt = (take, { rebuilt }, frame) =>
@@ -112,20 +111,29 @@ class SpectrogramRow {
 }
 
 class TierRow {
-  least = 24;
   share = 0;
 
   constructor(tier) {
     this.tier = tier;
+    this.nameWidth = Object.assign(make("canvas").getContext("2d"), { font: font(11) }).measureText(tier.name).width;
+  }
+
+  /** A name that has no room beside the row gets a line above it. */
+  fit(gutter) {
+    this.heading = this.nameWidth > gutter - 6 ? 14 : 0;
+    this.least = 24 + this.heading;
   }
 
   labelAt(time, axis) {
     return labelAt(this.tier, time, POINT_REACH / axis.scale);
   }
 
-  draw(context, box, axis) {
+  draw(context, whole, axis) {
+    const box = { ...whole, top: whole.top + this.heading, height: whole.height - this.heading };
     const labels = labelsWithin(this.tier, axis.from, axis.to);
-    write(context, fitted(context, this.tier.name, box.left - 8), box.left - 6, box.top + box.height / 2, "right");
+    context.font = font(11);
+    if (this.heading) write(context, fitted(context, this.tier.name, box.width), box.left + 4, whole.top + 8, "left");
+    else write(context, this.tier.name, box.left - 5, box.top + box.height / 2, "right");
     clipped(context, box, () => {
       rectangle(context, box.left, box.top, box.width, box.height, "#fbf8ef");
       labels.forEach(([start, end, text], index) => {
@@ -170,23 +178,28 @@ class SignalRow {
   least = 42;
   share = 1;
 
-  /** `overlay` has the other recording's `title`, and its `values` at this one's frames. */
-  constructor(take, channel, range, gestures, overlay) {
-    Object.assign(this, { take, channel, range, gestures, overlay });
+  /** `panes` share one scale. `overlay` has the other recording's `title`, and its `values` at this one's frames. */
+  constructor(take, channel, panes, gestures, overlay) {
+    Object.assign(this, { take, channel, panes, gestures, overlay });
     const { predicted, deviation } = channel;
     const edge = (sign) => predicted.map((value, frame) => value + sign * deviation[frame]);
     this.band = predicted && deviation && [edge(-1), edge(1)];
   }
 
+  /** It holds what is in view, and does not blow up a flat stretch. */
+  get range() {
+    const { name, unit } = this.channel;
+    const limits = this.panes.flatMap(({ take, viewport }) => take.range(name, viewport)).filter(Number.isFinite);
+    const [low, high] = limits.length ? [Math.min(...limits), Math.max(...limits)] : [0, 0];
+    const margin = Math.max(0.1 * (high - low), unit ? 1 : 0.01);
+    return [low - margin, high + margin];
+  }
+
   draw(context, box, axis) {
-    const { channel, take } = this;
-    const [low, high] = this.range;
+    const { channel, take, range } = this;
+    const [low, high] = range;
     const y = (value) => box.top + 12 + ((box.height - 12) * (high - value)) / (high - low);
-    const frameAfter = (time) => firstWhere(take.times.length, (frame) => take.times[frame] > time);
-    const [first, stop] = [
-      Math.max(frameAfter(axis.from) - 1, 0),
-      Math.min(frameAfter(axis.to) + 1, take.times.length),
-    ];
+    const [first, stop] = take.framesAround(axis.from, axis.to);
     const outline = (lows, highs) =>
       extremes(lows, highs, first, stop, box.width).map(([at, least, most]) => [
         axis.x(take.times[at]),
@@ -223,7 +236,7 @@ class SignalRow {
       curve(this.overlay?.values, SECOND, 1.75, [5, 3]);
       for (const gesture of gestures) this.drawLandmarks(context, gesture, axis, y);
     });
-    this.drawLegend(context, box, y);
+    this.drawLegend(context, box, range, y);
   }
 
   /** Onset and offset are bars, the peaks of speed diamonds, target and release rings, and the extremum a dot. */
@@ -248,9 +261,9 @@ class SignalRow {
     });
   }
 
-  drawLegend(context, box, y) {
-    const { words, name, unit } = this.channel;
-    const [low, high] = this.range;
+  drawLegend(context, box, [low, high], y) {
+    const { name, unit } = this.channel;
+    context.font = font(11);
     const inset = (high - low) * Math.min(0.2, 5 / box.height);
     const tries = [0, 1, 2, 3, 4].map((more) => ticks(low + inset, high, Math.max(2, box.height / 30) + more));
     const marks = tries.find((each) => each.length > 1) ?? [];
@@ -258,8 +271,10 @@ class SignalRow {
       write(context, mark.replace("-", "−"), box.left - 6, y(+mark), "right");
       rectangle(context, box.left - 3, y(+mark) - 0.5, 3, 1, FAINT);
     }
-    const details = [words === name ? "" : name, unit].filter(Boolean).join(", ");
     context.font = font(11, 600);
+    const hasRoom = context.measureText(`${this.channel.words} ${name}, ${unit}`).width < box.width;
+    const words = hasRoom ? this.channel.words : name;
+    const details = [words === name ? "" : name, unit].filter(Boolean).join(", ");
     const width = context.measureText(words).width;
     rectangle(context, box.left + 1, box.top + 1, width + context.measureText(details).width + 10, 14, "#ffffffcc");
     write(context, words, box.left + 4, box.top + 9, "left", INK);
@@ -271,7 +286,7 @@ class SignalRow {
     const { take, channel, overlay } = this;
     const frame = take.frameAt(time);
     const line = (name, number) => `${name} ${number === "–" ? "none" : `${number} ${channel.unit}`}`.trim();
-    const kind = isRebuilt(take, channel, frame) ? "rebuilt" : take.kind.replace("given", "");
+    const kind = isRebuilt(take, channel, frame) ? "rebuilt" : take.kind.replace("unknown", "");
     const lines = [channel.words, line(kind, withErrorBar(take, channel, frame))];
     if (channel.measured) lines.push(line("measured", asNumber(take.value(channel.name, "measured", frame), channel)));
     if (overlay?.values) lines.push(line(overlay.title, asNumber(overlay.values[frame] ?? NaN, channel)));
@@ -294,6 +309,7 @@ class RulerRow {
 
   draw(context, box, axis) {
     const middle = box.top + box.height / 2 + 2;
+    context.font = font(11);
     write(context, "s", box.left - 22, middle, "right");
     for (const mark of ticks(axis.from, axis.to, box.width / 70)) {
       const [x, half] = [axis.x(+mark), context.measureText(mark).width / 2];

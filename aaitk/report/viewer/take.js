@@ -58,7 +58,8 @@ class Take {
       ...data.channels.map(unpackChannel),
     ]);
     const channels = new Map(data.channels.map((channel) => [channel.name, channel]));
-    return Object.assign(new Take(), data, { audio: null, samples, times, channels });
+    const gestures = data.tokens.filter((token) => token.times.length);
+    return Object.assign(new Take(), data, { audio: null, samples, times, channels, gestures });
   }
 
   has(kind) {
@@ -82,23 +83,25 @@ class Take {
     return clamp(Math.round((time - this.start) * SAMPLE_RATE), 0, this.samples.length);
   }
 
-  /** The next label, or with a step of -1 the one before, that holds a text. It goes round at the ends. */
-  findLabel(text, time, step) {
-    const plain = (each) => each.normalize().toLowerCase();
-    const all = this.tiers.flatMap((tier) => tier.labels).filter(([from, to]) => to >= this.start && from <= this.end);
-    const wanted = text.normalize().trim();
-    // A phone such as "t" must find neither "T" nor every word with a t in it.
-    const tests = [
-      (label) => label === wanted,
-      (label) => plain(label) === plain(wanted),
-      (label) => plain(label).includes(plain(wanted)),
-    ];
-    const found = tests.map((test) => all.filter((label) => test(label[2]))).find((labels) => labels.length);
-    if (!wanted || !found) return null;
-    found.sort((a, b) => a[0] - b[0] || b[1] - a[1]);
-    const beyond = ([from]) => step * (Math.max(from, this.start) - time) > 0;
-    const place = step > 0 ? Math.max(found.findIndex(beyond), 0) : found.findLastIndex(beyond);
-    return { label: found.at(place), number: ((place + found.length) % found.length) + 1, count: found.length };
+  /** [first, stop] of the frames in a stretch, and one to each side. */
+  framesAround(from, to) {
+    const after = (time) => firstWhere(this.times.length, (frame) => this.times[frame] > time);
+    return [Math.max(after(from) - 1, 0), Math.min(after(to) + 1, this.times.length)];
+  }
+
+  /** [least, most] of all that is drawn of a channel in a stretch. */
+  range(name, { from, to }) {
+    const { predicted, measured, deviation } = this.channels.get(name) ?? {};
+    const [first, stop] = this.framesAround(from, to);
+    let [least, most] = [Infinity, -Infinity];
+    for (let frame = first; frame < stop; frame++) {
+      const spread = deviation?.[frame] || 0;
+      for (const value of [predicted?.[frame] - spread, predicted?.[frame] + spread, measured?.[frame]]) {
+        if (value < least) least = value;
+        if (value > most) most = value;
+      }
+    }
+    return [least, most];
   }
 }
 
@@ -118,38 +121,25 @@ function labelAt(tier, time, reach) {
   return labelsWithin(tier, time - reach, time + reach).sort((a, b) => away(a) - away(b))[0];
 }
 
-/** Two recordings, and which moment of one belongs to which of the other. */
-class Pair {
-  /** `matches` are the second's times for the first's frames; without them, both count from their starts. */
-  constructor(first, second, matches) {
-    Object.assign(this, { first, second, matches, overlays: new Map() });
-    if (!matches) return;
-    this.firstTimes = [first.start, ...first.times, first.end];
-    this.secondTimes = [second.start, ...matches, second.end];
-  }
-
-  other(take) {
-    return take === this.first ? this.second : this.first;
-  }
-
-  /** The other recording's time. */
-  counterpart(take, time) {
-    if (!this.matches) return time - take.start + this.other(take).start;
-    const lists = [this.firstTimes, this.secondTimes];
-    return interpolate(...(take === this.first ? lists : lists.reverse()), time);
-  }
-
-  /** The other recording's channel at each of this one's frames. */
-  overlay(take, name) {
-    const other = this.other(take);
-    const values = other.channels.get(name)?.predicted;
-    const key = `${take === this.first} ${name}`;
-    if (values && !this.overlays.has(key)) {
-      this.overlays.set(
-        key,
-        take.times.map((time) => interpolate(other.times, values, this.counterpart(take, time))),
-      );
-    }
-    return this.overlays.get(key);
-  }
+/** The next label that holds a text, or with a step of -1 the one before. It goes through each take, and then round. */
+function findLabel(takes, text, current, time, step) {
+  const plain = (each) => each.normalize().toLowerCase();
+  const wanted = text.normalize().trim();
+  const all = takes.flatMap((take) =>
+    take.tiers
+      .flatMap((tier) => tier.labels.map((label) => ({ take, tier, label })))
+      .sort((a, b) => a.label[0] - b.label[0] || b.label[1] - a.label[1]),
+  );
+  // A phone such as "t" must find neither "T" nor every word with a t in it.
+  const tests = [
+    (label) => label === wanted,
+    (label) => plain(label) === plain(wanted),
+    (label) => plain(label).includes(plain(wanted)),
+  ];
+  const found = tests.map((test) => all.filter(({ label }) => test(label[2]))).find((each) => each.length);
+  if (!wanted || !found) return null;
+  const beyond = ({ take, label }) =>
+    step * (takes.indexOf(take) - takes.indexOf(current) || Math.max(label[0], take.start) - time) > 0;
+  const place = step > 0 ? Math.max(found.findIndex(beyond), 0) : found.findLastIndex(beyond);
+  return { ...found.at(place), number: ((place + found.length) % found.length) + 1, count: found.length };
 }

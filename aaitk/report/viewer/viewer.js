@@ -9,9 +9,9 @@ function fewSignals(names) {
 
 class Viewer {
   /** `onDraw` is told of each new picture, so that the controls can show the same state. */
-  constructor(takes, matches, onDraw) {
+  constructor(takes, match, onDraw) {
     const [first, second] = takes;
-    Object.assign(this, { takes, matches, onDraw, player: new Player(document.getElementById("audio")) });
+    Object.assign(this, { takes, match, onDraw, player: new Player(document.getElementById("audio")) });
     const main = document.querySelector("main");
     this.panes = takes.map((take, number) => {
       const onUse = () => this.hear(number);
@@ -27,12 +27,12 @@ class Viewer {
       landmarks: true,
       mouthOnly: false,
       layout: second && innerWidth > 900 ? "beside" : "overlaid",
-      timing: matches ? "matched" : "spoken",
+      timing: match.knots && !match.isDoubted ? "matched" : "spoken",
     });
     this.pane.openView();
     for (const type of ["play", "pause"]) this.player.audio.addEventListener(type, () => this.redraw());
     this.player.audio.onended = () => {
-      this.pane.time = this.player.to;
+      this.pane.time = this.timeAfterPlaying;
       this.redraw();
     };
     const sizes = new ResizeObserver(() => this.redraw());
@@ -54,8 +54,10 @@ class Viewer {
 
   set(changes = {}) {
     const settings = (this.settings = { ...this.settings, ...changes });
-    const [first, second] = this.takes;
-    this.pair = second && new Pair(first, second, settings.timing === "matched" ? this.matches : null);
+    if (changes.timing && this.otherPane) {
+      this.pair = new Pair(this.takes, settings.timing === "matched" ? this.match.knots : null);
+      this.pane.agreed = {};
+    }
     this.player.speed = settings.speed;
     this.player.audio.loop = settings.loop;
     document.body.classList.toggle("mouth-only", settings.mouthOnly);
@@ -63,24 +65,35 @@ class Viewer {
     for (const pane of this.panes) {
       pane.element.hidden = !this.shownPanes.includes(pane);
       pane.element.classList.toggle("heard", pane === this.pane);
-      pane.arrange(settings, this.pair);
+      pane.arrange(settings, this.panes, this.pair);
     }
     this.redraw();
   }
 
   hear(number) {
     if (this.panes[number] === this.pane) return;
-    this.otherPane.follow(this.pane, this.pair);
+    this.agree();
     this.pane = this.panes[number];
-    this.pane.time = this.pane.within(this.pane.time);
     this.set();
     this.resume();
+  }
+
+  agree() {
+    this.pair?.handOn(this.pane, this.otherPane);
+    this.pair?.handOn(this.otherPane, this.pane);
+  }
+
+  /** The cursor goes back into a selection, so that the readout is of that, and not of what follows it. */
+  get timeAfterPlaying() {
+    const { from, to } = this.player;
+    return this.pane.selection ? (from + to) / 2 : to;
   }
 
   /** The selection, or else the recording. Only a pause within it is taken up where it was. */
   play() {
     const { take, selection, time, viewport } = this.pane;
-    const stretch = selection ?? [take.start, take.end];
+    const stretch = (selection ?? [take.start, take.end]).map((edge) => this.pane.within(edge));
+    if (stretch[0] === stretch[1]) return this.player.pause(); // the pane says why
     const goesOn = (!selection || time === this.pausedAt) && stretch[0] <= time && time < stretch[1];
     this.pane.time = goesOn ? time : stretch[0];
     viewport.reveal(this.pane.time);
@@ -106,7 +119,8 @@ class Viewer {
   followSound() {
     const { pane } = this;
     const wasSeen = pane.viewport.holds(pane.time);
-    pane.time = this.player.time;
+    const { time, to } = this.player;
+    pane.time = time < to ? time : this.timeAfterPlaying;
     if (wasSeen && !pane.viewport.holds(pane.time)) pane.viewport.show(pane.time - pane.viewport.span / 20);
   }
 
@@ -118,7 +132,7 @@ class Viewer {
         this.followSound();
         this.redraw();
       }
-      this.otherPane?.follow(this.pane, this.pair);
+      this.agree();
       for (const pane of this.shownPanes) pane.draw(this.overlaid);
       this.onDraw();
     });
