@@ -1,6 +1,6 @@
 """How much too small and too slow predicted movements are. A model that is unsure stays near the mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,7 +10,7 @@ from aaitk.ema.palate import Palate
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.trajectories import Trajectories
 
-Factors = dict[str, tuple[float, float]]  # by channel: what displacement and peak speed must be multiplied by
+Factors = Mapping[str, tuple[float, float]]  # by channel: what displacement and peak speed must be multiplied by
 
 CUTOFF_HZ = 20.0  # of the EMA that predictions are compared with, as in `aaitk measure`
 SPAN_FRAMES = 20  # about one movement; chosen on STEM-E2VA's validation texts
@@ -40,7 +40,7 @@ class Shortfall:
         self._products += np.nansum(velocity[0] * velocity[1], axis=0)
         self._spans += np.isfinite(peaks[0]).sum(axis=0)
 
-    def factors(self) -> Factors:
+    def factors(self) -> dict[str, tuple[float, float]]:
         """Of the channels whose predictions follow the EMA."""
         follows = self._products > LEAST_CORRELATION * np.sqrt(self._squares[2].prod(axis=0))
         factors = {}

@@ -70,7 +70,7 @@ class Pattern:
         """Each token's first gesture takes part. A pattern of one token is of its first two."""
         firsts = np.flatnonzero(np.diff(table["token"], prepend=0))
         if len(self._slots) == 1:
-            rows = firsts[np.diff(firsts, append=len(table["token"])) > 1, None] + [0, 1]
+            rows: np.ndarray = firsts[np.diff(firsts, append=len(table["token"])) > 1, None] + [0, 1]
         else:
             rows = firsts[np.add.outer(np.arange(len(firsts) - len(self._slots) + 1), np.arange(len(self._slots)))]
             rows = rows[(table["label_after"][rows[:, :-1]] != "").all(axis=1)]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aaitk.errors import counted
+from aaitk.errors import AaitkError, counted
 from aaitk.io.textgrid import read_every_tier, write_textgrid
 from aaitk.measures.landmarks import MOMENTS, NEAR_S, REACH_S
 from aaitk.measures.tiers import TokenTier
@@ -68,7 +68,10 @@ def write_landmarks(path: Path, tiers: Sequence[TokenTier], marks: Marks) -> Non
 
 
 def is_corrected(path: Path) -> bool:
-    points, records = _read(path) if path.is_file() else (Counter(), None)
+    try:
+        points, records = _read(path)
+    except AaitkError:
+        return False
     return records is not None and points != Counter(point for each in records for point in each.points())
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from aaitk.dsp.prosody import CEILING_HZ, FLOOR_HZ
+from aaitk.ema.palate import Palate
 from aaitk.errors import counted
-from aaitk.io.origin import Origin
 from aaitk.measures.gestures import Rules
 from aaitk.measures.repetitions import PAUSE
 from aaitk.measures.settings import Settings
+from aaitk.trajectories import Trajectories
 
 
 @dataclass
@@ -24,13 +25,31 @@ class Methods:
     palates: set[str] = field(default_factory=set)
     corrected: int = 0
     has_voice: bool = False
-    has_factors: bool = False
 
-    def add_source(self, origin: Origin, rate: float, analysed_rate: float) -> None:
+    def add(
+        self,
+        track: Trajectories,
+        rate: float,
+        alphabet: str,
+        rules: Rules,
+        palate: Palate | None,
+        corrected: int,
+        has_factors: bool,
+    ) -> None:
+        """One recording, which was analysed at `rate` Hz."""
+        origin = track.origin
         source = "of unknown origin" if origin.kind == "unknown" else str(origin)
         source += f" (build {origin.build})" * bool(origin.build) + " and cleaned" * origin.cleaned
-        self.sources[f"{source}, at {rate:.4g} Hz" + ", upsampled by a cubic spline" * (analysed_rate > rate)] += 1
-        self.rates.add(round(analysed_rate, 1))
+        source += f", at {track.rate:.4g} Hz" + ", upsampled by a cubic spline" * (rate > track.rate)
+        if origin.kind == "predicted":
+            scaled = "multiplied by the model's factors" if has_factors else "not corrected"
+            source += f", with displacements and peak speeds {scaled}"
+        self.sources[source] += 1
+        self.rates.add(round(rate, 1))
+        self.alphabets.add(alphabet)
+        self.palates |= {palate.source} if palate else set()
+        self.rules |= rules
+        self.corrected += corrected
 
     def __str__(self) -> str:
         settings, labels = self.settings, defaultdict(list)
@@ -53,7 +72,6 @@ class Methods:
             f"Gestures were {gestures}.": gestures,
             f"Landmarks were set at {100 * settings.threshold:g}% of the peak speed of {speed}.": gestures,
             f"The landmarks of {counted(self.corrected, 'gesture')} were corrected by hand.": self.corrected,
-            "Predicted displacements and peak speeds were multiplied by the model's factors.": self.has_factors,
             "Periods ran from one movement out to the next, at peak speed; "
             f"those over {PAUSE} times the median were left out as pauses.": settings.every,
             "Signals were z-scored by talker.": settings.zscore,

@@ -1,9 +1,9 @@
 """Measuring every token of many recordings."""
 
 import logging
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,31 +14,27 @@ import numpy as np
 from aaitk.align.phone_set import is_silence
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
-from aaitk.ema.movement import CUTOFF_HZ, Factors
-from aaitk.ema.palate import (
-    FROM_TONGUE,
-    Palate,
-    check_constrictions,
-    palate_from_tongue,
-    read_palate,
-    with_constrictions,
-)
+from aaitk.data.recording import Recording
+from aaitk.data.recording_set import Given, RecordingSet
+from aaitk.ema.mouth import TYPICAL
+from aaitk.ema.movement import CUTOFF_HZ
+from aaitk.ema.palate import Palate, check_constrictions, palate_from_tongue, read_palate, with_constrictions
+from aaitk.ema.reader import EmaReader
 from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError, about, naming
-from aaitk.inference.bulk.inputs import Input
-from aaitk.io.folders import as_path
+from aaitk.errors import AaitkError, about, naming, option
+from aaitk.inference.lookup import find_model
+from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.interval import LabelTier
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.corrections import SUFFIX, Marks, read_corrections
 from aaitk.measures.gesture_rows import GestureRows
-from aaitk.measures.gestures import alphabet_of, gestures_by_place
+from aaitk.measures.gestures import Rules, alphabet_of, gestures_by_place
 from aaitk.measures.methods import Methods
-from aaitk.measures.positions import is_prediction
 from aaitk.measures.repetitions import cycles, rhythm
 from aaitk.measures.settings import FilePath, Settings
 from aaitk.measures.signals import Signals, signal_named
 from aaitk.measures.tables import Columns, as_arrow, joined, length
-from aaitk.measures.takes import Takes
 from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
 from aaitk.measures.tokens import Tokens
 from aaitk.trajectories import Trajectories
@@ -48,7 +44,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_OVERHANG_S = 1.0  # recorders stop their audio and their sensors a few tenths of a second apart
 FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
 ENVELOPE = "tongue"
 
@@ -85,7 +80,7 @@ class Measures:
 
 
 def measure(
-    inputs: FilePath | Sequence[FilePath],
+    inputs: Given,
     textgrids: FilePath | None = None,
     *,
     utt2spk: FilePath | None = None,
@@ -93,6 +88,7 @@ def measure(
     device: str = "cpu",
     speaker: str | None = None,
     channel: int | None = None,
+    ema: EmaReader | None = None,
     **settings: Any,
 ) -> Measures:
     """Measure each labelled token, as `aaitk measure` does. docs/measures.md explains the measures.
@@ -101,10 +97,11 @@ def measure(
         inputs: a path or a list of them: audio, EMA files, files from `invert`, folders, or a data directory.
         textgrids: a folder of TextGrids, or one recording's. By default each lies beside its recording.
         utt2spk: a file with a table of each recording's name and talker.
-        model: the name or file of the model that inverts audio (by default `general`), or that made the files.
+        model: the name or file of a model to invert all audio. By default `general` inverts what has no trajectories.
         device: where that model runs: `cpu`, `cuda` or `mps`.
         speaker: who spoke, if the model was trained on them.
         channel: the audio channel, from 1. By default the one with the speech.
+        ema: an EmaReader, for EMA files that do not say how to read them.
         tier: the tier whose intervals are the tokens, or a list of them. By default each talker's phone tier.
         gestures: a list of rules like `"p,b,m=LA:min"`. By default each consonant has the gesture of its place.
         every: a gesture like `"LA:min"`, or a list. Each one that is found is a token, and no labels are needed.
@@ -125,16 +122,16 @@ def measure(
     Raises:
         AaitkError, at the first recording that cannot be measured.
     """
-    paths = list(map(as_path, inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]))
-    if not paths:
-        raise AaitkError("there is nothing to measure; give a file or a folder")
-    folder, talkers = (as_path(each) if each else None for each in (textgrids, utt2spk))
-    chosen = Settings(**settings)
-    takes = Takes(paths, folder, talkers, os.fspath(model) if model else None, device, speaker, channel, chosen.palate)
-    study = Study(takes, chosen)
-    for error in study.failures():
-        raise error
-    return study.measures()
+    study = Study(inputs, textgrids, utt2spk, model, device, speaker, channel, ema, **settings)
+    return study.run(study.recordings, _stopping)
+
+
+@contextmanager
+def _stopping(recording: Recording) -> Iterator[None]:
+    try:
+        yield
+    except AaitkError as error:
+        raise naming(recording, error) from error
 
 
 class Found(NamedTuple):
@@ -160,159 +157,197 @@ def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Setti
 
 
 class Study:
-    def __init__(self, takes: Takes, settings: Settings) -> None:
-        self._takes, self._settings, self._methods = takes, settings, Methods(settings)
-        self._tables: dict[str, list[Columns]] = {"tokens": [], "long": [], "lags": []}
-        self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker
-        self._palates: dict[str, Palate] = {}
-        self._labels: dict[Input, tuple[list[TokenTier], list[LabelTier]]] = {}
-        self.landmarks: dict[Input, tuple[list[TokenTier], Marks]] = {}
-        names = [each.name + SUFFIX for each in takes.inputs]
-        if settings.corrections and not any(Path(settings.corrections, name).is_file() for name in names):
-            raise AaitkError(f"{settings.corrections} has no corrections, such as {names[0]}; give their folder")
-        pools_talkers = (settings.zscore or settings.palate == ENVELOPE) and len(takes.inputs) > 1
-        if pools_talkers and (nameless := [each for each in takes.inputs if not takes.talker(each)]):
-            option = "--zscore" if settings.zscore else f"--palate {ENVELOPE}"
-            raise AaitkError(f"{option} needs to know who spoke in {nameless[0]}; list it in --utt2spk FILE")
+    """The arguments are those of `measure`."""
 
-    def failures(self) -> Iterator[AaitkError]:
-        """Measures each recording, and gives the error of any that cannot be measured."""
-        settings = self._settings
-        for take in self._takes.inputs:
-            try:
-                tiers = [] if settings.every else self._takes.labels(take)
-                chosen = [] if settings.every else token_tiers(tiers, settings.tiers, self._takes.talker(take))
-                self._labels[take] = chosen, tiers
-            except AaitkError as error:
-                yield naming(take, error)
-        if not self._labels:
-            return
-        labels = _labels_of(each for chosen, _ in self._labels.values() for each in chosen)
+    def __init__(
+        self,
+        inputs: Given,
+        textgrids: FilePath | None = None,
+        utt2spk: FilePath | None = None,
+        model: FilePath | None = None,
+        device: str = "cpu",
+        speaker: str | None = None,
+        channel: int | None = None,
+        ema: EmaReader | None = None,
+        **how: Any,
+    ) -> None:
+        self.settings = settings = Settings(**how)
+        self.recordings = RecordingSet(
+            inputs, labels=textgrids, talkers=utt2spk, talker=speaker, channel=channel, ema=ema, leave_out=[self._trace]
+        )
+        self._heard = {each for each in self.recordings if _is_heard(each, self.recordings.paths, bool(model))}
+        self._model, self._device, self._speaker = str(model or "general"), device, speaker
+        if model and (saved := [each for each in self.recordings if each.has_labels and each not in self._heard]):
+            logger.warning("%s is not used for %s, or any other file of trajectories", model, saved[0])
+        edited = {each: Path(settings.corrections or "", each.name + SUFFIX) for each in self.recordings}
+        self.corrections = {each: path for each, path in edited.items() if settings.corrections and path.is_file()}
+        if settings.corrections and not self.corrections:
+            raise AaitkError(f"there are no corrections such as {edited[self.recordings[0]]}; give their folder")
+        self.landmarks: dict[Recording, tuple[list[TokenTier], Marks]] = {}
+        self._methods = Methods(settings)
+        self._tables: dict[str, list[Columns]] = {"tokens": [], "long": [], "lags": []}
+        self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker and source
+
+    def files(self) -> list[Path | None]:
+        """What is read, besides the recordings themselves."""
+        labels = [each.label_source.file for each in self.recordings if each.label_source]
+        return [*labels, self._trace, find_model(self._model) if self._heard else None]
+
+    def run(
+        self, recordings: Iterable[Recording], attempt: Callable[[Recording], AbstractContextManager[None]]
+    ) -> Measures:
+        """`attempt` is the block in which a recording may fail."""
+        settings, labelled = self.settings, dict[Recording, tuple[list[TokenTier], list[LabelTier]]]()
+        for each in recordings:
+            with attempt(each):
+                tiers = [] if settings.every else each.tiers()
+                labelled[each] = [] if settings.every else token_tiers(tiers, settings.tiers, each.talker), tiers
+        for each, (chosen, _) in labelled.items() if len(labelled) > 1 else ():
+            is_named = each.talker or (chosen and all(tier.talker for tier in chosen))
+            if (settings.zscore and not is_named) or (settings.palate == ENVELOPE and not each.talker):
+                asked = option("zscore", True) if settings.zscore else option("palate", ENVELOPE)
+                raise AaitkError(f"{asked} needs to know who spoke in {each}; list it in {option('utt2spk', 'FILE')}")
+        labels = _labels_of(tier for chosen, _ in labelled.values() for tier in chosen)
         alphabet = alphabet_of(labels)
         used = {each.lower() for each in settings.rules(labels, settings.alphabet or alphabet)}
-        if not settings.every and (absent := [each for each in settings.given_rules if each.lower() not in used]):
+        if labels and (absent := [each for each in settings.given_rules if each.lower() not in used]):
             logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
-        self._find_palates()
-        for take, track in self._takes.tracks(list(self._labels)):
-            try:
+        palates = self._palates(list(labelled)) if settings.palate else {}
+        for each, track in self._tracks(list(labelled)):
+            with attempt(each):
                 if isinstance(track, AaitkError):
                     raise track
-                self._add(take, track, alphabet)
+                self._add(each, track, *labelled[each], alphabet, palates.get(each))
+        return self._measures()
+
+    @property
+    def _trace(self) -> Path | None:
+        return Path(palate) if (palate := self.settings.palate) and palate != ENVELOPE else None
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        model = Model.load(find_model(self._model), self._device)
+        model.card.warn_of_limits()
+        speaker = self._speaker and model.speaker_named(self._speaker)
+        logger.info(
+            "Measuring what %s predicts from the audio, in %s", self._model, model.describe_mouth(speaker or AVERAGE)
+        )
+        return Predictor(model, self._heard, speaker)
+
+    def _tracks(self, recordings: Sequence[Recording]) -> Iterator[tuple[Recording, Outcome]]:
+        heard = [each for each in recordings if each in self._heard]
+        predictions = self._predictor.outcomes(heard) if heard else iter(())
+        for each in recordings:
+            try:
+                track = next(predictions)[1] if each in self._heard else each.trajectories()
             except AaitkError as error:
-                yield naming(take, error)
+                track = error
+            if self._trace and isinstance(track, Trajectories) and _is_of_another_mouth(track):
+                remedy = f"give {option('palate', ENVELOPE)}, or predict with a model and speaker of this talker"
+                raise AaitkError(f"{self._trace} is not of the mouth that the model predicts for {each}; {remedy}")
+            yield each, track
 
-    def measures(self) -> Measures:
-        if not self._tables["tokens"]:
-            raise AaitkError("nothing could be measured")
-        for gesture in self._settings.given:
-            signal_named(gesture.signal, self._moments, "for a gesture")
-        tables = {name: joined(parts) for name, parts in self._tables.items()}
-        for pattern in self._settings.patterns:
-            if pattern.typed not in tables["lags"]["pattern"]:
-                logger.warning("No tokens match the pattern %r", pattern.typed)
-        if self._settings.zscore:
-            self._zscore(tables["tokens"])
-            self._zscore(tables["long"])
-        return Measures(tables, str(self._methods))
+    def _palates(self, recordings: Sequence[Recording]) -> dict[Recording, Palate]:
+        mouths, trace, palates = defaultdict(list), self._trace, dict[Recording, Palate]()
+        for each in recordings:
+            mouths[each.talker, each in self._heard, each.origin.model].append(each)
+        if trace and trace.is_file() and (count := len({each.talker for each in recordings})) > 1:
+            raise AaitkError(f"{trace} is one palate, and there are {count} talkers; measure each alone")
+        for (talker, *_), own in mouths.items():
+            tracks = (track for _, track in self._tracks(own) if isinstance(track, Trajectories))
+            if not trace:
+                with about(talker or own[0]):
+                    palate = palate_from_tongue(tracks)
+            elif not trace.is_dir():
+                palate = read_palate(trace, tracks)
+            elif stored := stored_palate(DataDir.load(trace), talker):
+                palate = stored
+            else:
+                raise AaitkError(f"{trace} has no palate of the talker {talker!r}; give {option('palate', ENVELOPE)}")
+            palates |= dict.fromkeys(own, palate)
+        return palates
 
-    def _find_palates(self) -> None:
-        if not (palate := self._settings.palate):
-            return
-        by_talker = defaultdict(list)
-        for take in self._labels:
-            by_talker[self._takes.talker(take)].append(take)
-        if self._takes.are_predicted:
-            self._check_mouth()
-        if palate != ENVELOPE and Path(palate).is_dir():
-            data = DataDir.load(Path(palate))
-            for talker in by_talker:
-                if not (stored := stored_palate(data, talker)):
-                    raise AaitkError(f"{palate} has no palate of the talker {talker!r}; give --palate {ENVELOPE}")
-                self._palates[talker] = stored
-            return
-        if palate != ENVELOPE and len(by_talker) > 1:
-            raise AaitkError(f"{palate} is one palate, and there are {len(by_talker)} talkers; measure each alone")
-        for talker, own in by_talker.items():
-            tracks = (track for _, track in self._takes.tracks(own) if isinstance(track, Trajectories))
-            if palate != ENVELOPE:
-                self._palates[talker] = read_palate(palate, tracks)
-                continue
-            with about(talker or own[0]):
-                self._palates[talker] = palate_from_tongue(tracks)
-        if palate == ENVELOPE:
-            logger.info("With no trace, %s stands in for the palate", FROM_TONGUE)
-
-    def _check_mouth(self) -> None:
-        """Of a prediction, which a trace fits only in the talker's own millimetres."""
-        if (palate := self._settings.palate) and palate != ENVELOPE and not self._takes.are_in_own_mouth:
-            raise AaitkError(
-                f"{palate} is not of the mouth that the model predicts; "
-                f"give --palate {ENVELOPE}, or the --model and --speaker of this talker"
+    def _add(
+        self,
+        recording: Recording,
+        track: Trajectories,
+        tiers: list[TokenTier],
+        all_tiers: list[LabelTier],
+        usual_alphabet: str,
+        palate: Palate | None,
+    ) -> None:
+        settings, origin = self.settings, track.origin
+        if len(track.values) < 3:
+            raise AaitkError("it is too short to measure; leave it out")
+        if not (labels := _labels_of(tiers) if tiers else set(settings.given_rules)):
+            raise AaitkError(f"its tier has no labels; label it, or choose another with {option('tier')}")
+        if tiers:
+            recording.check_span(
+                max((each.intervals for each in tiers if each.intervals), key=lambda each: each[-1].end), track
             )
-
-    def _add(self, take: Input, track: Trajectories, usual_alphabet: str) -> None:
-        settings, methods, talker = self._settings, self._methods, self._takes.talker(take)
-        tiers, all_tiers = self._labels[take]
-        _check_fit(take, track, tiers)
-        if is_predicted := is_prediction(track):
-            self._check_mouth()
+        if origin.kind == "predicted":
             tiers = [with_overlaps(each, all_tiers) for each in tiers]
-        labels = _labels_of(tiers) if tiers else set(settings.given_rules)
         alphabet = settings.alphabet or alphabet_of(labels, usual_alphabet)
         rules = settings.rules(labels, alphabet)
-        if palate := self._palates.get(talker):
-            track = with_constrictions(track, palate)
-            lingual = {label for label, own in rules.items() if own[0].signal.endswith(DEGREE) and not settings.given}
-            count = sum(each.label in lingual for tier in tiers for each in tier.intervals)
-            if settings.palate != ENVELOPE:
-                check_constrictions(track, palate, must_come_near=count >= FEWEST_CONSTRICTIONS)
-            methods.palates.add(palate.source)
-        signals = Signals(track, settings.lowpass, settings.given)
+        signals = Signals(
+            self._against(palate, track, tiers, rules) if palate else track, settings.lowpass, settings.given
+        )
         for gesture in settings.given if settings.every else ():
             signal_named(gesture.signal, signals.columns, "for a gesture")
-            tiers.append(TokenTier(str(gesture), talker, cycles(signals.curve(gesture), str(gesture))))
+            tiers.append(TokenTier(str(gesture), recording.talker, cycles(signals.curve(gesture), str(gesture))))
         if not len((tokens := Tokens(tiers, signals)).labels):
             raise AaitkError(f"it has no {' or '.join(rules)} gesture; leave it out")
         rows = GestureRows(tokens, rules, settings.threshold, settings.speed == "tangential")
-        if settings.corrections and (edited := Path(settings.corrections, take.name + SUFFIX)).is_file():
-            for row, times in read_corrections(edited, rows.marks).items():
-                rows.correct(row, times)
-                methods.corrected += 1
-        factors = self._factors if is_predicted else None
-        source = {"file": take.name.encode(errors="replace").decode(), "talker": "", "source": str(track.origin)}
+        corrected = read_corrections(self.corrections[recording], rows.marks) if recording in self.corrections else {}
+        for row, times in corrected.items():
+            rows.correct(row, times)
+
+        # The factors were found for the speed of one signal, after the usual low-pass.
+        factors = origin.factors if settings.speed == "signal" and not 0 < settings.lowpass < CUTOFF_HZ else {}
+        source = {"file": recording.name.encode(errors="replace").decode(), "talker": "", "source": str(origin)}
         table = _stamped(source | ({"palate": palate.source} if palate else {}), tokens.context, rows.tokens)
-        table |= rows.columns(factors, track.origin.borrowed, bool(settings.corrections))
+        table |= rows.columns(factors if origin.kind == "predicted" else None, origin.borrowed, bool(self.corrections))
         for pattern in settings.patterns:
             self._tables["lags"].append(pattern.lags(table, gestures_by_place(labels, alphabet), alphabet == "arpabet"))
-        table |= rhythm(take.name, table) if settings.every else {}
+        table |= rhythm(recording.name, table) if settings.every else {}
         speech = np.array([not is_silence(label) for label in tokens.labels], bool)
         for name in signals.columns:
             table |= {column: values[rows.tokens] for column, values in tokens.summary(name, settings.at).items()}
             moments = self._moments.setdefault(name, defaultdict(lambda: np.zeros(3)))
             for who in {each.talker for each in tiers} if settings.zscore else ():
-                moments[who] += tokens.moments(name, speech & (tokens.context["talker"] == who))
+                moments[f"{who} {origin}"] += tokens.moments(name, speech & (tokens.context["talker"] == who))
         self._tables["tokens"].append(table)
         self._tables["long"].append(_stamped(source, tokens.curves(settings.points), slice(None)))
-        self.landmarks[take] = tiers, rows.marks
-        methods.add_source(track.origin, track.rate, signals.rate)
-        methods.alphabets.add(alphabet)
-        methods.rules |= rules
-        methods.has_factors |= bool(factors)
+        self.landmarks[recording] = tiers, rows.marks
+        self._methods.add(track, signals.rate, alphabet, rules, palate, len(corrected), bool(factors))
 
-    @cached_property
-    def _factors(self) -> Factors:
-        """For predictions. The first one says what is done to them."""
-        factors, why_none = self._takes.factors(), self._takes.why_no_factors()
-        if factors and 0 < self._settings.lowpass < CUTOFF_HZ:
-            factors, why_none = {}, f"the model's factors do not hold for a low-pass under {CUTOFF_HZ:g} Hz"
-        if not factors:
-            logger.info("Predicted displacements and peak speeds are not corrected, and often too low: %s", why_none)
-        logger.info("See docs/measures.md for how far predicted measures can be trusted")
-        return factors
+    def _against(self, palate: Palate, track: Trajectories, tiers: list[TokenTier], rules: Rules) -> Trajectories:
+        track = with_constrictions(track, palate)
+        lingual = {label for label, own in rules.items() if own[0].signal.endswith(DEGREE) and not self.settings.given}
+        count = sum(each.label in lingual for tier in tiers for each in tier.intervals)
+        if self._trace:
+            check_constrictions(track, palate, must_come_near=count >= FEWEST_CONSTRICTIONS)
+        return track
+
+    def _measures(self) -> Measures:
+        if not self._tables["tokens"]:
+            raise AaitkError("nothing could be measured")
+        for gesture in self.settings.given:
+            signal_named(gesture.signal, self._moments, "for a gesture")
+        tables = {name: joined(parts) for name, parts in self._tables.items()}
+        for pattern in self.settings.patterns:
+            if pattern.typed not in tables["lags"]["pattern"]:
+                logger.warning("No tokens match the pattern %r", pattern.typed)
+        if self.settings.zscore:
+            self._zscore(tables["tokens"])
+            self._zscore(tables["long"])
+        if "peak_speed_factor" in tables["tokens"]:
+            logger.info("Predicted sizes and speeds are rough: docs/measures.md says how far they can be trusted")
+        return Measures(tables, str(self._methods))
 
     def _zscore(self, table: Columns) -> None:
-        talkers, rows = np.unique(table["talker"].astype(str), return_inverse=True)
-        levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self._settings.at)]
+        talkers, rows = np.unique((table["talker"] + " " + table["source"]).astype(str), return_inverse=True)
+        levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self.settings.at)]
         for signal, moments in self._moments.items():
             if signal.endswith(REBUILT_SUFFIX):
                 continue
@@ -326,22 +361,14 @@ class Study:
                     table[name] = ((table[name] - centre) / deviation).astype(np.float32)
 
 
-def _check_fit(take: Input, track: Trajectories, tiers: Sequence[TokenTier]) -> None:
-    tier, end = [each for own in tiers for each in own.intervals], track.start + len(track.values) / track.rate
-    if len(track.values) < 3:
-        raise AaitkError("it is too short to measure; leave it out")
-    if not tiers:
-        return
-    if not any(interval.label for interval in tier):
-        raise AaitkError("its tier has no labels; label it, or choose another with --tier")
-    last = max(interval.end for interval in tier)
-    mismatch = f"the labels end at {last:.2f} s but the trajectories at {end:.2f} s; check that they belong together"
-    # Labels that end in a pause are meant to reach the end. Others may list only some of the speech.
-    is_early = last < end - MAX_OVERHANG_S and any(interval.start < interval.end for interval in tier)
-    if last > end + MAX_OVERHANG_S or (is_early and is_silence(tier[-1].label)):
-        raise AaitkError(mismatch)
-    if is_early:
-        logger.warning("%s: %s", take, mismatch)
+def _is_heard(recording: Recording, named: Sequence[Path], has_model: bool) -> bool:
+    """Whether its audio is to be inverted. A file of trajectories that is named is measured as it is."""
+    is_named = recording.trajectory_file in named and recording.trajectory_file != recording.audio_source
+    return recording.has_audio and (not recording.has_trajectories or (has_model and not is_named))
+
+
+def _is_of_another_mouth(track: Trajectories) -> bool:
+    return track.origin.kind == "predicted" and (track.mouth == TYPICAL or track.mouth != track.origin.speaker)
 
 
 def _labels_of(tiers: Iterable[TokenTier]) -> set[str]:

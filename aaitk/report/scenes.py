@@ -15,6 +15,7 @@ from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
 from aaitk.data.labels import checked
+from aaitk.data.recording import MAX_OVERHANG_S
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, with_constrictions
 from aaitk.ema.signals import signals_of
@@ -27,7 +28,7 @@ from aaitk.io.overwrite import was_written_by
 from aaitk.io.textgrid import read_every_tier, read_tier
 from aaitk.measures.positions import read_positions, without_rebuilt
 from aaitk.measures.signals import signal_named
-from aaitk.measures.study import ENVELOPE, MAX_OVERHANG_S, Settings, gestures_in
+from aaitk.measures.study import ENVELOPE, Settings, gestures_in
 from aaitk.measures.tables import Columns
 from aaitk.measures.tiers import TokenTier
 from aaitk.report.anatomy import fit_head, paths_in

@@ -1,5 +1,6 @@
 """What a lab does after its first table: corrections, coordination, repeated syllables and interviews."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -142,8 +143,8 @@ def test_every_gesture_is_found_without_labels_and_pauses_are_no_irregularity(me
     times, shut = np.arange(1500) / 250, np.cumsum([0.5, *[0.22, 0.28] * 4, 1.5, 0.22, 0.28])
     lip = sum(bump(times, each, each) * size for each, size in zip(shut, np.linspace(1, 0.5, 12), strict=True))
     lip += np.random.default_rng(0).normal(0, 0.05, len(times))
-    pd.DataFrame({"time_s": times, "LA": 20 - lip}).to_csv("take.csv", index=False)
-    assert "4.00 a second" in measure("take.csv --every LA:min --out t.csv")
+    pd.DataFrame({"time_s": times, "LL_x": lip / 9, "LL_y": lip}).to_csv("take.csv", index=False)
+    assert "4.00 a second" in measure("take.csv --every LL_y:max --out t.csv")
     tokens = read()
     np.testing.assert_allclose(tokens.peak_out_s, shut + 0.05, atol=0.008)
     np.testing.assert_allclose(tokens.period_cv, np.std([0.22, 0.28] * 5, ddof=1) / 0.25, atol=0.015)
@@ -168,3 +169,36 @@ def test_a_table_comes_back_from_its_csv_file():
     np.testing.assert_allclose(table.y, numbers, atol=5.1e-5, rtol=1e-6)
     assert list(table.t.fillna("")) == list(texts) and list(table.n) == list(range(len(numbers)))
     assert Path("t.csv").read_text().splitlines()[-1] == '3005,10,"a",10'
+
+
+def interview(**more):
+    """Anna says `kla`, and then Bob says `la`."""
+    cluster()
+    tiers = {"Anna - words": [(0.5, 0.9, "kla")], "Anna - phones": PHONES[:3]}
+    tiers |= {"Bob - words": [(1.5, 1.8, "la"), (1.8, 3, "")], "Bob - phones": PHONES[3:5]} | more
+    write_textgrid(Path("take.aligned.TextGrid"), {name: [Interval(*each) for each in tiers[name]] for name in tiers})
+
+
+def test_each_talkers_phones_are_taken_and_doubtful_ones_get_no_gesture(measure):
+    interview(doubts=[(0.6, 0.9, "does not fit: kla")])
+    measure("take.csv --out t.csv --landmarks lm")
+    tokens = read()
+    assert list(tokens.talker + " " + tokens.words) == ["Anna kla"] * 3 + ["Bob la"] * 2 and "doubts" not in tokens
+    assert list(tokens.onset_s.notna()) == [True, False, False, True, False] and "doubtful" in tokens.problem[1]
+    assert list(aaitk.measure("take.csv", tier="words").columns["tokens"]["talker"]) == ["Anna", "Bob"]
+
+
+def test_several_tiers_are_measured_with_the_talker_of_each(measure):
+    cluster()
+    write_textgrid(
+        Path("take.TextGrid"), {"A": [Interval(*PHONES[0])], "B": [Interval(*PHONES[3]), Interval(2, 3, "")]}
+    )
+    measure("take.csv --tier A --tier B --out t.csv")
+    assert list(read().talker + read().label) == ["Ak", "Bl"] and read().onset_s.notna().all()
+
+
+def test_a_prediction_has_no_gestures_while_two_talkers_speak():
+    interview(**{"Bob - phones": [(0.6, 0.7, "m"), *PHONES[3:5]]})
+    replace(aaitk.read_ema("take.csv"), origin=aaitk.Origin("predicted")).save("take.csv", overwrite=True)
+    problems = aaitk.measure("take.csv").columns["tokens"]["problem"]
+    assert list(np.flatnonzero(problems == "another talker speaks too")) == [1, 3]

@@ -30,7 +30,8 @@ def take(name="take", scale=1.0, gap=(0, 0), phones=PHONES):
     """LA is 10 - 4 cos(4 pi t), and the tongue tip moves in a straight line at 5 mm/s."""
     times = np.arange(500) / 250
     lower = np.where((gap[0] < times) & (times < gap[1]), np.nan, 4 * np.cos(4 * np.pi * times) - 10)
-    values = scale * np.c_[0 * times, 0 * times, 0 * times, lower, 3 * times, 4 * times]
+    sway = np.sin(times)
+    values = scale * np.c_[sway, sway, sway, sway + lower, 3 * times - 30, 4 * times]
     track = aaitk.Trajectories(values.astype("f"), ("UL_x", "UL_y", "LL_x", "LL_y", "TT_x", "TT_y"), 250)
     track.write(Path(f"{name}.csv"))
     tiers = {"words": [Interval(0.3, 0.7, "apa")], "phones": [Interval(*each) for each in phones]}
@@ -100,7 +101,6 @@ def test_gaps_and_ends_give_problems_and_no_numbers(measure):
         ("take.csv late.csv --zscore", "--utt2spk"),
         ("late.csv", "labels end at 9.00 s"),
         ("early.csv", "labels end at 0.80 s"),
-        ("take.csv --model mini", "neither audio nor a prediction"),
         ("bare.csv", "no labels match bare.csv"),
         ("none.csv", "no file or folder"),
     ],
@@ -117,15 +117,6 @@ def test_a_recording_that_fails_is_named_and_the_rest_are_measured(measure):
     assert "bare.csv" in measure(". --out t.csv", code=1) and set(read().file) == {"take"}
     with pytest.raises(aaitk.AaitkError, match="bare.csv"):
         aaitk.measure(".")
-
-
-def test_a_transcript_beside_its_audio_needs_no_remark(measure):
-    take()
-    Path("take.wav").touch()
-    Path("take.txt").write_text("a pa")
-    assert "Passing over" not in measure(". --out t.csv")
-    Path("notes.txt").write_text("a pa")
-    assert "Passing over 1 file with no table of positions, such as notes.txt" in measure(". --out t.csv")
 
 
 def test_z_scores_remove_a_talkers_size(measure):
@@ -171,19 +162,19 @@ def test_a_models_factors_correct_its_gestures_from_audio_and_from_files(run_mai
     model = aaitk.load("mini").with_card(movement_factors={"seen": {"TT_y": (1.25, 1.5)}})
     model.save(Path("m.safetensors"))
     options = "--textgrids take.TextGrid --out t.csv --overwrite"
+    said = measure(f"take.flac --model m.safetensors {options}")
+    assert "not corrected" in said and "docs/measures.md" in said and set(read().peak_speed_factor.dropna()) == {1}
     run_main("invert", "m.safetensors", "take.flac", "--speaker", "typical", "--out", "saved")
-    said = measure(f"saved {options}")
-    plain = read()
-    assert "not corrected" in said and "docs/measures.md" in said and set(plain.peak_speed_factor.dropna()) == {1}
-    is_tip = plain.gesture == "TT_y:max"
-    assert plain.onset_s[is_tip].count() and plain.onset_s[~is_tip].count()
-    for source in ("take.flac", "saved"):
-        assert "multiplied" in measure(f"{source} --model m.safetensors --speaker typical {options}")
+    for source in ("take.flac --model m.safetensors --speaker typical", "saved"):
+        assert "not corrected" in measure(f"{source} --lowpass 19.999 {options}")
+        plain = read()
+        assert "multiplied" in measure(f"{source} {options}")
+        is_tip = plain.gesture == "TT_y:max"
+        assert plain.onset_s[is_tip].count() and plain.onset_s[~is_tip].count()
         gains = {"displacement_in_mm": 1.25, "peak_speed_out_mm_s": 1.5, "stiffness_in_per_s": 1.2, "onset_s": 1}
         for column, gain in (gains | {"peak_speed_factor": 1.5, "TT_y_max": 1}).items():
             np.testing.assert_allclose(read()[column], plain[column] * np.where(is_tip, gain, 1), rtol=1e-3, atol=1e-3)
-    assert "--speaker" in measure(f"take.flac --model m.safetensors {options}")
-    assert "not corrected" in measure(f"saved --model m.safetensors --speaker typical --lowpass 8 {options}")
+    assert "not filtered" in measure(f"saved --lowpass 60 {options}")
 
 
 def test_a_prediction_in_a_typical_mouth_takes_no_trace(run_main, measure):
@@ -200,7 +191,9 @@ def test_a_gesture_is_marked_if_it_reaches_a_rebuilt_stretch(measure):
     track = take()
     marks = np.c_[(track.times > 0.28) & (track.times < 0.32), track.times > 0.9]
     channels = (*track.channels, "LL_rebuilt", "TT_rebuilt")
-    aaitk.Trajectories(np.c_[track.values, marks], channels, 250).write(Path("take.csv"))
+    aaitk.Trajectories(np.c_[track.values, marks], channels, 250, origin=aaitk.Origin(cleaned=True)).write(
+        Path("take.csv")
+    )
     measure("take.csv --out t.csv")
     tokens = read().set_index("label")
     assert tokens.LL_rebuilt_max["p"] == 0 and tokens.gesture_rebuilt.dropna().to_dict() == {"p": 1, "m": 0}
@@ -210,10 +203,9 @@ def test_a_gesture_is_marked_if_it_reaches_a_rebuilt_stretch(measure):
 @pytest.mark.parametrize(("samples", "value"), [(slice(110, 135), 0), (slice(125, 126), -30)])
 def test_a_spike_or_a_dropout_filled_with_zeros_is_no_gesture(measure, samples, value):
     track = take()
-    track.values[:, 2] = np.sin(track.times)  # or the lower lip counts as dead
     track.values[samples, 2:4] = value
     track.write(Path("take.csv"))
-    assert "part of LL is taken as a gap" in measure("take.csv --out t.csv")
+    assert "Masked take.csv LL" in measure("take.csv --out t.csv")
     tokens = read().set_index("label")
     assert tokens.problem["p"] == "gap in the token" and np.isnan(tokens.LA_peak_speed["p"])
     assert tokens.extremum_s["m"] == pytest.approx(1, abs=0.002)
@@ -232,7 +224,7 @@ def test_the_audio_inside_mview_files_is_heard(run_main, measure):
     write_mview(Path("in/take.mat"), audio, 16000, {"TT": np.ones((len(audio) // 160, 6))}, 100, "a text", phones)
     Path("in/damaged.mat").write_bytes(Path("in/take.mat").read_bytes()[:999])
     np.testing.assert_allclose(read_audio("in/take.mat"), audio, atol=1e-3)
-    said = measure("in --model mini --out t.csv")
+    said = measure("in --model mini --out t.csv", code=1)
     assert "predicts from the audio" in said and "damaged.mat" in said and read().LA_mean.notna().all()
     assert "damaged" in run_main("invert", "mini", "in/damaged.mat", "--out", "out", code=1)
 
