@@ -16,6 +16,8 @@ from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Given, RecordingSet
+from aaitk.dsp.clock import FRAME_RATE, frame_times
+from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.movement import CUTOFF_HZ
 from aaitk.ema.palate import Palate, check_constrictions, palate_from_tongue, read_palate, with_constrictions
@@ -310,6 +312,11 @@ class Study:
         for pattern in settings.patterns:
             self._tables["lags"].append(pattern.lags(table, gestures_by_place(labels, alphabet), alphabet == "arpabet"))
         table |= rhythm(recording.name, table) if settings.every else {}
+        curves = tokens.curves(settings.points)
+        if voice := _voice(recording, track):
+            table |= {name: values[rows.tokens] for name, values in tokens.voice(voice).items()}
+            curves |= dict(zip(PROSODY, voice.at(curves["time_s"], PROSODY).T.astype(np.float32), strict=True))
+            self._methods.has_voice = True
         speech = np.array([not is_silence(label) for label in tokens.labels], bool)
         for name in signals.columns:
             table |= {column: values[rows.tokens] for column, values in tokens.summary(name, settings.at).items()}
@@ -317,7 +324,7 @@ class Study:
             for who in {each.talker for each in tiers} if settings.zscore else ():
                 moments[f"{who} {origin}"] += tokens.moments(name, speech & (tokens.context["talker"] == who))
         self._tables["tokens"].append(table)
-        self._tables["long"].append(_stamped(source, tokens.curves(settings.points), slice(None)))
+        self._tables["long"].append(_stamped(source, curves, slice(None)))
         self.landmarks[recording] = tiers, rows.marks
         self._methods.add(track, signals.rate, alphabet, rules, palate, len(corrected), bool(factors))
 
@@ -365,6 +372,18 @@ def _is_heard(recording: Recording, named: Sequence[Path], has_model: bool) -> b
     """Whether its audio is to be inverted. A file of trajectories that is named is measured as it is."""
     is_named = recording.trajectory_file in named and recording.trajectory_file != recording.audio_source
     return recording.has_audio and (not recording.has_trajectories or (has_model and not is_named))
+
+
+def _voice(recording: Recording, track: Trajectories) -> Trajectories | None:
+    """Pitch and intensity: those that were saved with the trajectories, or else the audio's."""
+    if set(PROSODY) <= set(track.channels):
+        return track
+    try:
+        values = prosody(recording.blocks() if recording.has_audio else [])
+    except AaitkError as error:
+        logger.warning("%s has no pitch or intensity: %s", recording.name, error)
+        return None
+    return Trajectories(values, PROSODY, FRAME_RATE, start=frame_times(1).item()) if len(values) > 1 else None
 
 
 def _is_of_another_mouth(track: Trajectories) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from praatio import textgrid
 
 import aaitk
@@ -202,3 +203,17 @@ def test_a_prediction_has_no_gestures_while_two_talkers_speak():
     replace(aaitk.read_ema("take.csv"), origin=aaitk.Origin("predicted")).save("take.csv", overwrite=True)
     problems = aaitk.measure("take.csv").columns["tokens"]["problem"]
     assert list(np.flatnonzero(problems == "another talker speaks too")) == [1, 3]
+
+
+def test_tokens_have_their_duration_pitch_and_intensity(measure):
+    cluster()
+    times = np.arange(3 * 22050) / 22050
+    hertz, level = np.where(times < 1.2, 120, 210), np.select([times < 0.65, times < 1.2], [0, 0.2], 0.02)
+    soundfile.write("take.wav", level * np.sin(2 * np.pi * hertz * times), 22050)
+    measure(". --out t.csv --long l.csv")
+    vowels = read().query("label == 'a'")
+    expected = [[0.2, 120, 10 * np.log10(0.02 / 4e-10)], [0.2, 210, 10 * np.log10(0.0002 / 4e-10)]]
+    np.testing.assert_allclose(vowels[["duration_s", "pitch_hz", "intensity_db"]], expected, rtol=0.005)
+    assert np.isnan(read().pitch_hz[0]) and read("l.csv").query("token == 5").pitch_hz.round().eq(210).all()
+    Path("take.wav").write_bytes(b"")
+    assert "no pitch" in measure(". --out t.csv") and "pitch_hz" not in read()
