@@ -114,6 +114,18 @@ class Trajectories:
         values[(times < own[0] - 1 / self.rate) | (times > own[-1] + 1 / self.rate)] = np.nan
         return np.where(np.isfinite(values), values, np.nan)
 
+    def resampled(self, rate: float, seconds: float) -> "Trajectories":
+        """Frames that cover the audio from end to end, as lhotse and Kaldi's `--snip-edges=false` count them.
+
+        Args:
+            rate: frames a second. Frame t is centred at (t + 0.5) / rate.
+            seconds: the audio's length.
+        """
+        times = (np.arange(max(1, int(seconds * rate + 0.5 + 1e-6))) + 0.5) / rate
+        held = np.clip(times, self.start, self.times[-1])
+        bars = None if self.deviations is None else replace(self, values=self.deviations).at(held).astype(np.float32)
+        return replace(self, values=self.at(held).astype(np.float32), deviations=bars, rate=rate, start=0.5 / rate)
+
     def record(self, error_bars: bool = False) -> Record:
         names = column_names(self.channels, error_bars)
         return Record(self.origin, self.mouth, names, float(self.rate), float(self.start))

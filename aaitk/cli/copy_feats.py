@@ -9,10 +9,9 @@ The arguments are written as for Kaldi's copy-feats.
 import argparse
 import logging
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import Plan, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
-from aaitk.io.overwrite import guarded
 from aaitk.io.streams import files_of, sources_of
 
 logger = logging.getLogger(__name__)
@@ -24,12 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
 
 
+def plan(args: argparse.Namespace) -> Plan:
+    return Plan(files_of(args.wspecifier), sources_of(args.rspecifier))
+
+
 def run(args: argparse.Namespace) -> None:
     count = 0
-    with (
-        guarded("copy-feats", files_of(args.wspecifier), sources_of(args.rspecifier), overwrite=args.overwrite),
-        MatrixWriter(args.wspecifier) as writer,
-    ):
+    with MatrixWriter(args.wspecifier) as writer:
         for key, matrix in read_matrices(args.rspecifier):
             writer.write(key, matrix)
             count += 1

@@ -9,13 +9,11 @@ import logging
 from pathlib import Path
 
 from aaitk.cli import add_overwrite
-from aaitk.data.directory import DataDir
-from aaitk.data.sets import choose, combine, listed, split_by_speaker
+from aaitk.data.directory import DataDir, save_directories
+from aaitk.data.sets import choose, combine, listed, save_split
 from aaitk.data.tables import table_files
 from aaitk.data.validate import fix, validate
 from aaitk.errors import AaitkError
-from aaitk.io.overwrite import guarded
-from aaitk.io.provenance import remove_if_empty
 
 logger = logging.getLogger(__name__)
 
@@ -89,25 +87,7 @@ def _subset(args: argparse.Namespace) -> None:
 
 
 def _split(args: argparse.Namespace) -> None:
-    data = DataDir.load(args.folder)
-    parts = data.split(args.parts) if args.per_utt else split_by_speaker(data, args.parts)
-    folder = args.folder / f"split{args.parts}{'utt' if args.per_utt else ''}"
-    places = {folder / str(number): part for number, part in enumerate(parts, 1)}
-    earlier = [path for path in folder.glob("[1-9]*/") if path.name.isdecimal() and int(path.name) <= args.parts]
-    stale = {path: table_files(path) for path in earlier if path not in places}  # from when the set was larger
-    files = [file for place, part in places.items() for file in part.files_in(place)]
-    files += [table for tables in stale.values() for table in tables]
-    with guarded("data", files, [args.folder], reads=table_files(args.folder), overwrite=args.overwrite):
-        for place, part in places.items():
-            part.write(place)
-        for place, tables in stale.items():
-            for table in tables:
-                table.unlink()
-            remove_if_empty(place)
-    if len(parts) < args.parts:
-        shortage = "utterances" if args.per_utt else "speakers (--per-utt divides a speaker)"
-        logger.warning("There are too few %s for %d parts", shortage, args.parts)
-    logger.info("Wrote parts 1 to %d in %s", len(parts), folder)
+    save_split(args.folder, args.parts, args.per_utt, args.overwrite)
 
 
 def _combine(args: argparse.Namespace) -> None:
@@ -120,8 +100,7 @@ def _save(data: DataDir, args: argparse.Namespace, sources: list[Path], names: P
         raise AaitkError(f"{destination} is both a source and the destination; write to another directory")
     data.require_utterances()
     reads = [names, *(table for source in sources for table in table_files(source))]
-    with guarded("data", data.files_in(destination), sources, reads=reads, overwrite=args.overwrite):
-        data.write(destination)
+    save_directories({destination: data}, sources, reads, args.overwrite)
     logger.info("Wrote %s (%s)", destination, _size(data))
 
 

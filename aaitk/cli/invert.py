@@ -53,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_channel(parser)
     add_error_bars(parser)
     parser.add_argument("--prosody", action="store_true", help="add the columns pitch_hz and intensity_db")
+    parser.add_argument(
+        "--frame-rate",
+        type=float,
+        metavar="HZ",
+        help="so many frames a second, to the audio's very ends, as lhotse counts them: 100 gives 1,500 for 15 s",
+    )
     add_mouth(parser)
     who = parser.add_argument_group(
         "who spoke (default: a data directory's utt2spk, or an unknown talker for each file)"

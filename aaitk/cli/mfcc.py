@@ -9,14 +9,10 @@ import argparse
 import logging
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
-from aaitk.data.directory import DataDir
-from aaitk.data.extraction import extract, listed_audio
-from aaitk.errors import AaitkError, counted
-from aaitk.io.ark import MatrixWriter
-from aaitk.io.overwrite import guarded
-from aaitk.io.streams import files_of, named_files, parse_rspecifier, sources_of
-from aaitk.io.table import read_table
+from aaitk.cli import Plan, add_overwrite
+from aaitk.data.extraction import write_mfccs
+from aaitk.errors import counted
+from aaitk.io.streams import files_of, sources_of
 
 logger = logging.getLogger(__name__)
 
@@ -41,27 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
 
 
+def plan(args: argparse.Namespace) -> Plan:
+    return Plan(files_of(args.features), [*sources_of(args.audio), *filter(None, [args.segments])])
+
+
 def run(args: argparse.Namespace) -> None:
-    if not 0.5 <= args.vtln_warp <= 2:
-        raise AaitkError(f"--vtln-warp is {args.vtln_warp:g}; give a factor from 0.5 to 2, usually 0.8 to 1.2")
-    if args.num_threads < 1:
-        raise AaitkError(f"--num-threads is {args.num_threads}; give 1 or more")
-    source = parse_rspecifier(args.audio)
-    if not source.is_script or source.permissive:
-        raise AaitkError(f"cannot read audio from {args.audio!r}; write scp:FILE, listing only readable recordings")
-    wav_scp = read_table(Path("/dev/stdin" if source.name == "-" else source.name))
-    segments = read_table(args.segments) if args.segments else None
-    audio = listed_audio(DataDir.of_audio(wav_scp, segments, None if source.name == "-" else Path(source.name).parent))
-    count = 0
-    sources = [*sources_of(args.audio), *filter(None, [args.segments])]
-    reads = (file for location in wav_scp.values() for file in named_files(location))
-    with (
-        guarded("mfcc", files_of(args.features), sources, reads=reads, overwrite=args.overwrite),
-        MatrixWriter(args.features) as writer,
-    ):
-        for key, features in extract(audio, args.vtln_warp, args.deltas, args.num_threads):
-            writer.write(key, features)
-            count += 1
-        if not count:
-            raise AaitkError(f"{args.segments or source.name} is empty; check the step that made it")
+    count = write_mfccs(args.audio, args.features, args.segments, args.vtln_warp, args.deltas, args.num_threads)
     logger.info("Wrote MFCCs for %s", counted(count, "utterance"))

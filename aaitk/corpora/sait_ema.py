@@ -10,7 +10,7 @@ from aaitk.corpora.files import find, matching
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
-from aaitk.data.labels import read_tier_for
+from aaitk.data.recording import Recording
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
@@ -66,7 +66,7 @@ def read(folder: Path) -> Iterator[Utterance]:
 
 def _tier(audio: Path, grid: Path | None, name: str, problems: list[str]) -> list[Interval]:
     try:
-        return read_tier_for(audio, grid, name) if grid else []
+        return Recording(audio.stem, audio, beside=[grid], audio_source=audio).labels(name) if grid else []
     except AaitkError as error:  # a model of the audio alone needs no labels
         problems.append(str(error))
         return []

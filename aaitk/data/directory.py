@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
 from aaitk.io.overwrite import guarded
+from aaitk.io.provenance import remove_if_empty
 from aaitk.io.streams import named_files
 from aaitk.io.table import read_table
 
@@ -58,8 +59,7 @@ class DataDir:
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Like `write`; but tables that were edited, or made from another directory, need `overwrite`."""
-        with guarded("data", self.files_in(Path(path)), [self.path] if self.path else [], overwrite=overwrite):
-            self.write(Path(path))
+        save_directories({Path(path): self}, [self.path] if self.path else [], overwrite=overwrite)
 
     def files_in(self, folder: Path) -> list[Path]:
         """All that `write` would make or remove."""
@@ -207,6 +207,24 @@ class DataDir:
 
     def _optional(self, name: str, key: str) -> Any:
         return self.entry(name, key) if key in self.tables.get(name, {}) else None
+
+
+def save_directories(
+    places: Mapping[Path, DataDir | None],
+    sources: Sequence[Path],
+    reads: Iterable[Path | None] = (),
+    overwrite: bool = False,
+) -> None:
+    """All or none, under the overwrite guard. None stands for a directory whose tables are to be removed."""
+    files = [file for place, data in places.items() for file in (data.files_in(place) if data else table_files(place))]
+    with guarded("data", files, sources, reads=reads, overwrite=overwrite):
+        for place, data in places.items():
+            if data:
+                data.write(place)
+            else:
+                for table in table_files(place):
+                    table.unlink()
+                remove_if_empty(place)
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:

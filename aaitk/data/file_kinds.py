@@ -9,10 +9,12 @@ from aaitk.io.delimited import MAX_TITLE_LINES, SEPARATORS, split_cells
 from aaitk.io.ema_table import is_ndi_header
 from aaitk.io.emu import has_positions, is_palate
 from aaitk.io.est_track import EST_MAGIC
+from aaitk.io.label_formats import holds_labels
 from aaitk.io.long_table import is_long_table
 from aaitk.io.origin import record_file
 from aaitk.io.ssff import SSFF_MAGIC, read_ssff_header
 from aaitk.io.sweep import coordinate_columns
+from aaitk.io.textgrid import phone_tiers, read_every_tier
 
 DEVICE_SUFFIXES = (".pos", ".mat", ".ema", ".txy")
 ARRAY_SUFFIXES = (".npz", ".npy", ".sound")
@@ -65,6 +67,16 @@ def _names_coordinates(file: Path, cells: list[str]) -> bool:
     """In a transcript, two words such as "max may" could pass for them, but they would be few of many."""
     columns = coordinate_columns(file, [cell.strip() for cell in cells]).values()
     return sum(place >= 0 for own in columns for place in own) >= max(2, len(cells) / 4)
+
+
+def may_hold_words(file: Path) -> bool:
+    """Whether a text can be a transcript: it has neither positions nor timed phones."""
+    if file.suffix.lower() != ".textgrid":
+        return not (holds_labels(file) if file.suffix.lower() == ".lab" else holds_positions(file))
+    try:
+        return not phone_tiers([tier.name for tier in read_every_tier(file)])
+    except AaitkError:
+        return True  # reading it as a transcript will name the fault
 
 
 def holds_many(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -154,6 +155,14 @@ class Finder:
         else:
             recording.read = self._matrices.reader(file)
         return recording
+
+
+def by_pattern(folder: Path, pattern: str) -> dict[str, Path]:
+    """Files by what the * stands for. The rest of the file's name may be in any letter case."""
+    before, _, after = composed(Path(pattern).name).partition("*")
+    fitting = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
+    files = sorted((folder / pattern).parent.glob("[!.]*"))
+    return {match[1]: file for file in files if (match := fitting.fullmatch(composed(file.name)))}
 
 
 def label_holders(source: Path) -> dict[Recording, Labels]:

@@ -1,20 +1,27 @@
 """Labels made elsewhere: reading and writing them by the folder, and bringing them into a data directory."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from aaitk.align.phone_set import SILENCE, LabelsStopEarly, PhoneSet, check_fit, is_silence
-from aaitk.audio.reading import duration
+from aaitk.align.phone_set import SILENCE, PhoneSet
 from aaitk.data.directory import DataDir
-from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count
-from aaitk.errors import AaitkError, counted
-from aaitk.io.folders import files_under
+from aaitk.data.finding import label_holders
+from aaitk.data.label_check import checked
+from aaitk.data.names import name_apart
+from aaitk.data.tables import table_files
+from aaitk.dsp.clock import FRAME_RATE, frame_count
+from aaitk.errors import AaitkError, counted, option
 from aaitk.io.interval import Interval, clip_ordered
-from aaitk.io.kaldi_labels import read_ctm, write_ctm
-from aaitk.io.label_formats import SUFFIXES, label_files_among
+from aaitk.io.kaldi_labels import (
+    read_ctm,
+    read_frame_phones,
+    read_symbols,
+    with_names,
+    without_word_positions,
+    write_ctm,
+)
+from aaitk.io.label_formats import SUFFIXES, in_seconds
 from aaitk.io.overwrite import Overtaken, guarded
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
@@ -23,51 +30,69 @@ from aaitk.io.textgrid import read_tier, write_textgrid
 logger = logging.getLogger(__name__)
 
 Labels = dict[str, list[Interval]]
+FORMATS = ("ctm", "textgrid", "frames")
 LONGEST_FRAMED = 24 * 3600  # s; the most that is written out frame by frame
 
 
-def checked(source: object, intervals: list[Interval], frames: int, *, may_stop_early: bool = False) -> list[Interval]:
-    """The labels from `source`, if they fit audio of so many frames."""
-    try:
-        check_fit(intervals, frames)
-    except AaitkError as error:
-        if not (may_stop_early and isinstance(error, LabelsStopEarly)):
-            raise AaitkError(f"{source}: {error}") from error
-        logger.warning("%s: %s", source, error)
-    return intervals
+def convert_labels(
+    source: Path,
+    target: Path,
+    source_format: str | None = None,
+    target_format: str | None = None,
+    tier: str | None = None,
+    symbols: Path | None = None,
+    frame_shift: float = 0.01,
+    overwrite: bool = False,
+) -> None:
+    """Between the FORMATS, and data directories. By default the names tell which."""
+    if not source.exists():
+        raise AaitkError(f"{source} does not exist; check the name")
+    labels, files = _read(source, source_format or _format_of(source, "from"), tier, frame_shift)
+    if not (labels := {key: intervals for key, intervals in labels.items() if intervals}):
+        raise AaitkError(f"{source} holds no labels; check the name")
+    if symbols:
+        names = read_symbols(symbols)
+        labels = {key: with_names(intervals, names) for key, intervals in labels.items()}
+    elif all(interval.label.isdecimal() for intervals in labels.values() for interval in intervals):
+        raise AaitkError(f"{source} gives phones by number; name Kaldi's phones.txt with {option('symbols')}")
+    labels = {key: without_word_positions(intervals) for key, intervals in labels.items()}
+    if (kind := target_format or _format_of(target, "to")) == "data":
+        imported = import_labels(target, labels, source, overwrite)
+        logger.info("Imported labels for %s into %s", counted(imported, "utterance"), target)
+        return
+    if kind == "textgrid" and target.suffix.lower() == ".textgrid":
+        raise AaitkError(f"{target}: TextGrids are named after their utterances; give a folder for them")
+    outputs = textgrid_paths(target, labels).values() if kind == "textgrid" else [target]
+    with guarded("labels", outputs, [source], reads=[symbols, *files], overwrite=overwrite):
+        {"ctm": write_ctm, "textgrid": write_textgrids, "frames": write_frame_phones}[kind](target, labels)
+    logger.info("Wrote labels for %s to %s", counted(len(labels), "utterance"), target)
 
 
-def check_labels(source: Path, labels: Sequence[Interval], seconds: float, may_stop_early: bool) -> None:
-    """As `checked`, for labels that need not cover the audio: marks of moments, or only some of the speech."""
-    if all(start == end for start, end, _ in labels):
-        labels = [Interval(0, end, label) for _, end, label in labels[-1:]]
-    is_partial = not labels or not is_silence(labels[-1].label)
-    checked(
-        source, list(labels), frame_count(round(seconds * SAMPLE_RATE)), may_stop_early=may_stop_early or is_partial
-    )
+def _read(source: Path, kind: str, tier: str | None, frame_shift: float) -> tuple[Labels, list[Path]]:
+    """With the files that were read. Those in a folder are named as recordings are."""
+    if kind == "textgrid":
+        holders = label_holders(source) if source.is_dir() else {}
+        name_apart(list(holders))
+        files = {each.name: own.file for each, own in holders.items()} if source.is_dir() else {source.stem: source}
+        return {
+            key: read_tier(file, tier) if tier else in_seconds(read_tier(file), file) for key, file in files.items()
+        }, list(files.values())
+    if kind == "frames":
+        if not 0.001 <= frame_shift <= 1:
+            raise AaitkError(f"{option('frame_shift', frame_shift)} is not between 0.001 and 1; give it in seconds")
+        return read_frame_phones(source, frame_shift), []
+    return (read_ctm(source / "phones.ctm"), table_files(source)) if kind == "data" else (read_ctm(source), [])
 
 
-def read_tier_for(audio: Path, path: Path, tier: str | None, *, may_stop_early: bool = False) -> list[Interval]:
-    """A tier of the TextGrid at `path`, if it fits the audio file."""
-    frames = frame_count(round(duration(audio) * SAMPLE_RATE))
-    return checked(path, read_tier(path, tier), frames, may_stop_early=may_stop_early)
-
-
-def textgrids_in(source: Path) -> list[Path]:
-    return label_files_among(files_under(source, SUFFIXES)) if source.is_dir() else [source]
-
-
-def read_textgrids(source: Path, tier: str | None) -> Labels:
-    """One file, or all under a folder. The key is a file's stem, or `<its folder>-<stem>` where stems repeat."""
-    paths = textgrids_in(source)
-    stems = Counter(path.stem for path in paths)
-    labels: Labels = {}
-    for path in paths:
-        key = path.stem if stems[path.stem] == 1 else f"{path.parent.name}-{path.stem}"
-        if key in labels:
-            raise AaitkError(f"{path} and another file would both be {key}; rename one")
-        labels[key] = read_tier(path, tier)
-    return labels
+def _format_of(path: Path, side: str) -> str:
+    if (path / "utt2spk").is_file():
+        return "data"
+    if path.suffix.lower() == ".ctm":
+        return "ctm"
+    is_grid = path.suffix.lower() in (SUFFIXES if side == "from" else SUFFIXES[:1])
+    if is_grid or path.is_dir() or not (path.suffix or path.exists()):
+        return "textgrid"
+    raise AaitkError(f"cannot tell the format of {path} from its name; add {option(side)} ctm, textgrid or frames")
 
 
 def textgrid_paths(folder: Path, labels: Labels) -> dict[str, Path]:
@@ -125,7 +150,7 @@ def _add_to_ctm(path: Path, labels: Labels, source: Path, overwrite: bool) -> La
             if not overwrite and (others := [utt for utt in replaced if not guard.came_from(path, (utt, source))]):
                 raise AaitkError(
                     f"{path} has labels for {others[0]} that were edited or did not come from {source}; "
-                    "add --overwrite to replace them"
+                    f"add {option('overwrite', True)} to replace them"
                 )
             write_ctm(path, earlier | labels)
             if replaced:

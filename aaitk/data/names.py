@@ -91,6 +91,10 @@ def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
     """By a name that only one recording on each side has. At most one of the two may drop its speaker for that."""
     found, owners = Pairing(), _owners([*ours, *theirs])
     our_owners, their_owners = ({name for each in side for name in owners[each]} for side in (ours, theirs))
+    # A folder that a whole side lies in, such as that of the outputs, tells none of its recordings from another.
+    our_shared, their_shared = (
+        set.intersection(*map(owners.__getitem__, side)) if side else set() for side in (ours, theirs)
+    )
     rounds = (_spellings, _spellings), (_spellings, _without_speaker), (_without_speaker, _spellings)
     for our_names, their_names in (*rounds, (_own_name, _own_name)):
         if len(found.pairs) == min(len(ours), len(theirs)):
@@ -102,7 +106,9 @@ def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
                 other = there[name][0]
                 # An owner that one of the two lacks, though other recordings on its side have it.
                 own, others = owners[recording], owners[other]
-                are_strangers = own and others and ((own - others) & their_owners or (others - own) & our_owners)
+                are_strangers = ((own - others) & their_owners and others - their_shared) or (
+                    (others - own) & our_owners and own - our_shared
+                )
                 if len(there[name]) > 1 or len(here[name]) > 1:
                     found.ambiguous.add(recording)
                 elif other not in taken and not are_strangers:
@@ -115,7 +121,7 @@ def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
 
 def _owners(recordings: Sequence[Recording]) -> dict[Recording, set[str]]:
     """What may name each one's talker: the start of its name, and its nearest folders, unless all lie in them."""
-    folders = {each: list(each.file.absolute().parents) if each.file else [] for each in recordings}
+    folders = {each: [above.absolute() for above in each.file.parents[:-1]] if each.file else [] for each in recordings}
     common = set.intersection(*map(set, folders.values())) if folders else set()
     owners = {}
     for each, above in folders.items():

@@ -14,10 +14,11 @@ import numpy as np
 from aaitk.audio.reading import Reader, Source, WavEntry, duration
 from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
+from aaitk.data.file_kinds import may_hold_words
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about, option
 from aaitk.io.interval import Interval, LabelTier
-from aaitk.io.label_formats import holds_labels, label_files_among
+from aaitk.io.label_formats import label_files_among
 from aaitk.io.origin import UNKNOWN, Origin, audio_hash
 from aaitk.io.streams import named_files
 from aaitk.io.text import read_text
@@ -112,13 +113,9 @@ class Recording:
 
     @property
     def transcript_files(self) -> list[Path]:
-        """Those beside it that may say what was said, the likeliest first. A TextGrid may turn out to hold phones."""
-        from aaitk.data.file_kinds import holds_positions
-
+        """Those beside it that may say what was said, the likeliest first."""
         files = (each for suffix in TRANSCRIPT_SUFFIXES for each in self.beside if each.suffix.lower() == suffix)
-        timed = (each for each in self.beside if each.suffix.lower() == ".lab" and holds_labels(each))
-        others = {*timed, *(each for each in self.beside if each.stem.endswith(ALIGNED))}
-        return [each for each in files if each not in others and not holds_positions(each)]
+        return list(filter(may_hold_words, files))
 
     @property
     def source(self) -> Path | str:
@@ -141,9 +138,9 @@ class Recording:
             return Audio.from_samples(self.samples(), str(self))
         return Audio.from_file(self._audio_source(), self.channel, str(self.file or self.stem), quiet)
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self, quiet: bool = True) -> Iterator[np.ndarray]:
         """(samples,) pieces of its audio at 16 kHz."""
-        return iter([self.samples()]) if self.is_segment else Reader(self._audio_source(), self.channel, True).blocks()
+        return iter([self.samples()]) if self.is_segment else Reader(self._audio_source(), self.channel, quiet).blocks()
 
     def samples(self) -> np.ndarray:
         """Read its audio.
@@ -247,7 +244,7 @@ class Recording:
             raise AaitkError(f"{self.archive or self} was predicted from other audio than {audio}; invert that again")
 
     def _check_labels(self, labels: Sequence[Interval], may_stop_early: bool) -> None:
-        from aaitk.data.labels import check_labels  # most runs have no labels, and start sooner without it
+        from aaitk.data.label_check import check_labels  # most runs have no labels, and start sooner without it
 
         if self.seconds:
             check_labels(self._label_source().file, labels, self.seconds, may_stop_early)

@@ -5,18 +5,19 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from aaitk.data.directory import DataDir
-from aaitk.data.finding import Finder, label_holders, no_talker
+from aaitk.data.finding import Finder, is_data_directory, label_holders, no_talker
 from aaitk.data.matrices import MatrixLayout
 from aaitk.data.name_table import TALKER, TRANSCRIPT
 from aaitk.data.names import name_apart, paired, read_about
 from aaitk.data.recording import Labels, Recording
-from aaitk.data.tables import table_files
+from aaitk.data.tables import EMA_TABLES
 from aaitk.data.validate import examples
 from aaitk.data.visit import Visit, join_visits
 from aaitk.ema.reader import EmaReader, files_read_for
@@ -31,8 +32,9 @@ from aaitk.trajectories import Trajectories
 logger = logging.getLogger(__name__)
 
 FilePath = str | os.PathLike[str]
-Given = FilePath | Iterable[FilePath] | DataDir | Trajectories | Mapping[str, Trajectories]
+Given = FilePath | Iterable[FilePath] | Sequence[Recording] | DataDir | Trajectories | Mapping[str, Trajectories]
 Need = Literal["audio", "trajectories"] | None
+READ_TABLES = ("utt2spk", "wav.scp", "segments", "reco2audio_channel", "text", "phones.ctm", "utt2masked", *EMA_TABLES)
 KINDS = {
     "audio": "audio files, such as .wav, .flac, .mp3, .m4a or .mp4",
     "trajectories": "EMA files or other trajectories, such as .pos, .mat, .tsv or .csv",
@@ -116,7 +118,7 @@ class RecordingSet(Sequence[Recording]):
         """Each recording's labels in a folder, a data directory, a CTM file, or one recording's own file."""
         if not source.exists():
             raise AaitkError(f"there is no file or folder {source}; check the name")
-        source = source / "phones.ctm" if (source / "utt2spk").is_file() else source
+        source = source / "phones.ctm" if (source / "phones.ctm").is_file() and is_data_directory(source) else source
         if source.suffix.lower() == ".ctm" or source.name == "ctm":
             talkers = DataDir.load(source.parent).utt2spk if source.with_name("spk2utt").is_file() else {}
             timed = {key: without_word_positions(own) for key, own in read_ctm(source).items()}
@@ -141,7 +143,7 @@ class RecordingSet(Sequence[Recording]):
         yield from (*self.paths, *self._tables, *self.reader.files)
         for data in {each.data for each in self if each.data and each.data.path}:
             assert data.path
-            yield from table_files(data.path)
+            yield from (data.path / name for name in READ_TABLES)
             yield from (file for each in data.tables.get("ema.scp", {}).values() for file in named_files(each))
         for each in self:
             yield from (*each.audio_files, *files_read_for([each.trajectory_file]), *filter(None, [each.archive]))
@@ -255,7 +257,10 @@ def _found(given: Given, finder: Finder) -> tuple[list[Recording], list[Path]]:
         return [
             Recording(str(key), read=partial(tracks.__getitem__, key), origin=tracks[key].origin) for key in tracks
         ], []
-    paths = list(map(as_path, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if recordings := [copy(each) for each in listed if isinstance(each, Recording)]:
+        return recordings, []
+    paths = list(map(as_path, listed))
     if not any(map(Path.exists, paths)):
         raise AaitkError(f"there is no file or folder {paths[0]}; check the name" if paths else "no recording is named")
     return finder.find(paths), paths

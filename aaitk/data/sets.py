@@ -5,11 +5,11 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import DataDir, save_directories
 from aaitk.data.entries import UNKNOWN_CORPUS
-from aaitk.data.tables import Table
+from aaitk.data.tables import Table, table_files
 from aaitk.data.validate import examples
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, option
 from aaitk.io.table import parse_rows
 from aaitk.io.text import read_text
 
@@ -52,6 +52,21 @@ def listed(data: DataDir, path: Path, *, speakers: bool) -> list[str]:
         kind = "speaker" if speakers else "utterance"
         raise AaitkError(f"{path} lists {examples(unknown)}, but {data.where()} has no such {kind}; correct the list")
     return [utterance for speaker in names for utterance in data.spk2utt[speaker]] if speakers else list(names)
+
+
+def save_split(folder: Path, count: int, per_utterance: bool, overwrite: bool) -> None:
+    """Into folder/splitN/1 to N, as Kaldi does."""
+    data = DataDir.load(folder)
+    parts = data.split(count) if per_utterance else split_by_speaker(data, count)
+    top = folder / f"split{count}{'utt' * per_utterance}"
+    # Earlier parts may be left from when the set was larger.
+    earlier = dict.fromkeys(path for path in top.glob("[1-9]*/") if path.name.isdecimal() and int(path.name) <= count)
+    places = earlier | {top / str(number): part for number, part in enumerate(parts, 1)}
+    save_directories(places, [folder], table_files(folder), overwrite)
+    if len(parts) < count:
+        shortage = "utterances" if per_utterance else f"speakers ({option('per_utt', True)} divides a speaker)"
+        logger.warning("There are too few %s for %d parts", shortage, count)
+    logger.info("Wrote parts 1 to %d in %s", len(parts), top)
 
 
 def split_by_speaker(data: DataDir, parts: int) -> list[DataDir]:

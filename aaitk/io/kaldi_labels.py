@@ -13,6 +13,7 @@ from pathlib import Path
 from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval, in_order
+from aaitk.io.label_formats import in_seconds
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
 
@@ -35,7 +36,7 @@ def read_ctm(path: Path) -> dict[str, list[Interval]]:
             ) from None
     remedy = "give one tier of labels, with durations and not end times in the fourth column"
     with about(path):
-        return {key: in_order(intervals, remedy, key) for key, intervals in labels.items()}
+        return {key: in_seconds(in_order(intervals, remedy, key), key) for key, intervals in labels.items()}
 
 
 def parse_interval(fields: Sequence[str]) -> Interval:

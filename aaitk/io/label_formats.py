@@ -1,6 +1,7 @@
 """Files that stand in for a TextGrid: MOCHA's and HTK's .lab, xlabel, and MVIEW's labels."""
 
 import re
+import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,6 +20,8 @@ MVIEW_HEADER = re.compile(r"\s*LABEL\s+OFFSET\b.*", re.IGNORECASE)
 MVIEW_ROW = re.compile(rf"([^\t]*)\t *({TIME})(?:\s(?!(?<!\t)\d{{3}}\b).*)?")  # ms, not as in 1 200; a note may follow
 HTK_UNITS = 10_000_000  # in a second
 SHORTEST_HTK = 100_000  # 10 ms in those units, and more than a day in seconds
+SHORTEST_USUAL_S = 0.002  # of a median label
+LONGEST_USUAL_S = {True: 3, False: 40}  # by whether all times are whole numbers
 
 
 def label_files_among(paths: Iterable[Path]) -> list[Path]:
@@ -59,12 +62,26 @@ def row_tier(path: Path, text: str) -> Tier:
         spans = zip([0.0, *ends], ends, rows, strict=False)
         # EMU marks where the first label starts with H#.
         intervals = [Interval(start, end, "" if label == "H#" else label) for start, end, (_, label) in spans]
-        return name, [interval for interval in intervals if interval != (0, 0, "")]
+        kept = [interval for interval in intervals if interval != (0, 0, "")]
+        return name, in_seconds(kept, path) if name == "phones" else kept
     rows = _rows(path, text, SPAN_ROW, "start end label")
     is_whole = all(start.isdecimal() and end.isdecimal() for start, end, _ in rows)
     if is_whole and name == "phones" and any(int(end) >= SHORTEST_HTK for _, end, _ in rows):  # a score may follow
-        return name, [Interval(int(a) / HTK_UNITS, int(b) / HTK_UNITS, label.partition(" ")[0]) for a, b, label in rows]
-    return name, [Interval(_number(start), _number(end), label) for start, end, label in rows]
+        htk = [Interval(int(a) / HTK_UNITS, int(b) / HTK_UNITS, label.partition(" ")[0]) for a, b, label in rows]
+        return name, in_seconds(htk, path)
+    return name, in_seconds([Interval(_number(start), _number(end), label) for start, end, label in rows], path)
+
+
+def in_seconds(phones: list[Interval], source: object) -> list[Interval]:
+    """Refuses phones or words whose times must be samples, frames or milliseconds, in a format that does not say."""
+    lengths = [end - start for start, end, _ in phones if end > start]
+    usual, is_whole = statistics.median(lengths or [0]), all(each % 1 == 0 for each in lengths)
+    if len(lengths) > 2 and not SHORTEST_USUAL_S <= usual <= LONGEST_USUAL_S[is_whole]:
+        raise AaitkError(
+            f"{source}: a usual label would last {usual:.2g} s, so the times cannot be seconds; "
+            "convert them, for instance by dividing sample numbers by the sample rate"
+        )
+    return phones
 
 
 def mview_tiers(path: Path) -> list[Tier]:

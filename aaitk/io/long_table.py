@@ -5,14 +5,17 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from aaitk.io.delimited import read_delimited
+from aaitk.io.extras import require_extra
 from aaitk.io.interval import Interval
+from aaitk.io.origin import record_file
 from aaitk.io.trajectory_files import ROWS_PER_BLOCK, TIME_COLUMN, as_text
 
 if TYPE_CHECKING:
@@ -80,6 +83,7 @@ class _ParquetTable(LongTable):
     """Each column has a type, so text needs no guard."""
 
     def __init__(self, file: IO[bytes], tiers: Sequence[str]) -> None:
+        require_extra("tables", "a Parquet table")
         super().__init__(file, tiers)
         self._writer: pq.ParquetWriter | None = None
         self._held: list[pa.Table] = []
@@ -136,25 +140,26 @@ def labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:
 
 
 def is_long_table(path: Path) -> bool:
+    if path.suffix.lower() not in (".csv", ".parquet") or not path.is_file():
+        return False
     if path.suffix.lower() == ".parquet":
+        if not find_spec("pyarrow"):
+            return record_file(path).is_file()
         import pyarrow.parquet as pq
 
-        try:
+        with suppress(OSError, ValueError):
             return pq.read_schema(path).names[: len(FIRST_COLUMNS)] == FIRST_COLUMNS
-        except (OSError, ValueError):
-            return False
-    if path.suffix.lower() != ".csv" or not path.is_file():
-        return False
     with path.open("rb") as file:
         return bool(re.search(r"\W+".join(FIRST_COLUMNS).encode(), file.read(1024)))
 
 
 def read_long_table(path: Path) -> Iterator[tuple[str, str, Rows]]:
     """Each recording's name, talker and rows. Labels are passed over."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     if path.suffix.lower() == ".parquet":
+        require_extra("tables", f"reading {path}")
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
         table = pq.read_table(path)
         numeric = [field.name for field in table.schema if pa.types.is_floating(field.type)]
         numbers = np.column_stack([table[name].to_numpy() for name in numeric])

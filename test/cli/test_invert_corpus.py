@@ -13,6 +13,7 @@ import soundfile
 from launching import eventually
 from tiny_models import CHANNELS, recordings, save_tiny_model, tiny_model, transcript
 
+from aaitk import Trajectories
 from aaitk.audio.reading import read_audio
 from aaitk.inference.bulk.parts import Parts
 from aaitk.io.ark import read_matrices
@@ -71,7 +72,7 @@ def made(monkeypatch):
             parts.limit = None
             parts.clear()
             raise KeyboardInterrupt
-        parts.extend(part)
+        parts.extend([*TAKES].index(each.name) if each.name in TAKES else each.name for each in part)
         return original(self, part)
 
     parts, original = Made(), Parts.make
@@ -104,7 +105,7 @@ def test_segments_channels_talkers_and_text_are_followed(invert, model):
     for key, values in archive().items():
         np.testing.assert_allclose(values, alone(key, model), atol=1e-3)
     assert Path("all.csv").read_text().splitlines()[-1].startswith("ben-3,ben,")
-    assert {path.stem for path in Path("out").iterdir()} == {".aaitk-outputs", "channels", "trajectories"}
+    assert not list(Path("out").glob(".aaitk-parts*"))
 
 
 def test_what_the_tables_leave_out_is_named(invert):
@@ -174,7 +175,7 @@ def test_a_second_try_makes_only_what_failed_and_repeats_the_warnings(invert, ma
     made.clear()
     Path("up").mkdir()
     assert "silence.wav seems to hold no speech" in invert(audio="list.scp")
-    assert made == [2]
+    assert made == ["late"]
     assert archive().keys() == {"good", "quiet", "late"}
 
 
@@ -245,3 +246,29 @@ def test_killed_on_slurm_it_goes_on_to_the_same_archive(slurm, kaldi, invert, tm
         word for key in TAKES for word in (key.encode(), b"98")
     ]
     assert int(kaldi(f"feat-to-dim ark:{ARK} -")) == len(CHANNELS)
+
+
+def test_kaldi_takes_the_folder_as_features(invert, kaldi):
+    invert()
+    assert kaldi("feat-to-len scp:out/feats.scp ark,t:-").split() == Path("out/utt2num_frames").read_bytes().split()
+    kaldi("LC_ALL=C sort -c out/feats.scp && compute-cmvn-stats --spk2utt=ark:out/spk2utt scp:out/feats.scp ark:cmvn")
+    assert list(dict(read_matrices("ark:cmvn"))) == ["anna", "ben"]
+    before = Path("data/utt2spk").read_bytes()
+    for _ in range(2):
+        invert(out="data")
+    assert list(read_table(Path("data/feats.scp"))) == sorted(TAKES) and Path("data/utt2spk").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "frames"), [(240000, 100, 1500), (240079, 100, 1500), (240080, 100, 1501), (240000, 50, 750)]
+)
+def test_frames_that_cover_the_audio_are_counted_as_by_kaldi(invert, kaldi, samples, rate, frames):
+    soundfile.write("take.wav", np.resize(read_audio(Path("anna.wav")), samples), 16000)
+    invert("--frame-rate", rate, audio="take.wav")
+    mfcc = f"compute-mfcc-feats --snip-edges=false --frame-shift={1000 // rate} 'scp:echo take take.wav|' ark:-"
+    assert kaldi(f"{mfcc} | feat-to-len ark:- ark,t:-").split() == [b"take", b"%d" % frames]
+    track, usual = Trajectories.load(ARK), tiny_model().invert("take.wav")
+    assert (len(track.values), track.rate, track.start) == (frames, rate, 0.5 / rate) and np.isfinite(
+        track.values
+    ).all()
+    np.testing.assert_allclose(track.values[1:-2], usual.at(track.times[1:-2]), atol=1e-4)

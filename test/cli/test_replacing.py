@@ -27,7 +27,11 @@ WRITERS = [
     ("invert M @/wav.scp --out o --format npz", "take.npz", "@/take.flac"),
     ("invert M @/piped.scp --out o --format mat", "take.mat", "@/take.flac"),
     ("invert M @/take.flac --out o --format praat", "take.Sound channels.txt", "@/take.flac"),
-    ("invert M @/take.flac --out o --format ark", "trajectories.ark trajectories.scp channels.txt", "@/take.flac"),
+    (
+        "invert M @/take.flac --out o --format ark",
+        "trajectories.ark trajectories.scp channels.txt feats.scp utt2num_frames utt2spk spk2utt",
+        "@/take.flac",
+    ),
     ("invert M @/take.flac --table o/all.csv", "all.csv", "@/take.flac"),
     ("view @/take.flac @/take.csv --out o/take.html", "take.html", "@/take.csv"),
     ("clean @/take.csv o --format praat", "take.Sound take.channels.txt", "@/take.csv"),
@@ -136,7 +140,7 @@ def test_a_command_replaces_only_its_own_files(run, words, names, read):
         assert contents() == before
 
     assert "Replaced" not in run(first)
-    assert contents().keys() == set(map(str, outputs))
+    assert {name for name in contents() if not name.endswith(".origin.json")} == set(map(str, outputs))
     assert "Replaced o/" in run(first)
     for room in (10, max(path.stat().st_size for path in outputs) - 1):
         with full_disk(room):

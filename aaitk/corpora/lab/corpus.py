@@ -10,11 +10,11 @@ from aaitk.align.phone_set import is_silence
 from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
 from aaitk.corpora.lab.positions import position_reader
-from aaitk.corpora.lab.recordings import Recording, calibration_files, find_recordings, read_transcripts
+from aaitk.corpora.lab.recordings import calibration_files, find_recordings
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo
-from aaitk.data.labels import read_tier_for
+from aaitk.data.recording import Recording
 from aaitk.data.validate import examples
 from aaitk.dsp.indices import at_most
 from aaitk.ema.palate import read_palate
@@ -22,6 +22,7 @@ from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
+from aaitk.io.text import read_text
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +44,9 @@ def input_files(settings: LabSettings, folder: Path) -> list[Path]:
     files: list[Path | None] = [folder / "lexicon.txt"]
     for _, _, visit in _visits(settings):
         files += calibration_files(visit, folder / visit.folder)
-        for recording in find_recordings(visit, folder / visit.folder):
-            files += [recording.ema, recording.audio, recording.textgrid, recording.transcript]
+        recordings = find_recordings(visit, folder / visit.folder)
+        files += recordings.files()
+        files += [file for each in recordings for file in (*each.beside, each.label_source and each.label_source.file)]
     return list(dict.fromkeys(filter(None, files)))
 
 
@@ -52,34 +54,32 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
     visits = _visits(settings)
     # Every text must be known before any can be given to a set.
     plans = [_plan(settings.name, visit, folder / visit.folder) for _, _, visit in visits]
-    _refuse_shared_sweeps([recording.ema for plan in plans for recording in plan])
+    _refuse_shared_sweeps([Path(recording.source) for plan in plans for recording in plan])
     prompts = (part.prompt for plan in plans for parts in plan.values() for part in parts)
     set_of_prompt = split_prompts(prompts, settings.held_out_texts)
     for (person, speaker, visit), plan in zip(visits, plans, strict=True):
         at_incisors = visit.origin == "incisors" or (visit.head_correction == "apply" and bool(visit.bite_plate))
-        read_positions = position_reader(visit, folder / visit.folder, next(iter(plan)).ema)
+        sweeps = [Path(recording.source) for recording in plan]
+        read_positions = position_reader(visit, folder / visit.folder, sweeps[0])
         palate = None
         if visit.palate:
-            sweeps = [recording.ema for recording in plan]
             speech = (read_positions(sweeps[place]) for place in at_most(len(sweeps), SWEEPS_UNDER_PALATE))
             layout = AS_IN_FILE if visit.head_correction == "apply" else visit  # whose axes are those of raw files
             trace = folder / visit.folder / visit.palate
             palate = read_palate(trace, speech, layout, visit.palate_sensor, read_positions).points
-        for recording, parts in plan.items():
-            assert recording.audio
+        for (recording, parts), sweep in zip(plan.items(), sweeps, strict=True):
             phones = None
-            if recording.textgrid and visit.phone_tier:
-                is_cut = bool(visit.segment_tier)
-                phones = read_tier_for(recording.audio, recording.textgrid, visit.phone_tier, may_stop_early=is_cut)
+            if recording.has_labels and visit.phone_tier:
+                phones = recording.labels(visit.phone_tier, may_stop_early=bool(visit.segment_tier))
             whole = Utterance(
                 corpus=CorpusInfo(settings.name, settings.language, settings.synthetic, origin_at_incisors=at_incisors),
                 speaker=speaker,
                 person=person,
-                name=_utterance_name(recording.name),
+                name=_utterance_name(recording.stem),
                 prompt="",
-                audio=recording.audio,
+                audio=recording.audio_files[0],
                 audio_channel=visit.audio_channel,
-                ema=read_positions(recording.ema),
+                ema=read_positions(sweep),
                 text_set="",
                 phones=phones,
                 palate=palate,
@@ -101,10 +101,10 @@ def _visits(settings: LabSettings) -> list[tuple[str, str, Visit]]:
 
 def _plan(corpus: str, visit: Visit, folder: Path) -> dict[Recording, list[Part]]:
     found = find_recordings(visit, folder)
-    recordings = [recording for recording in found if recording.audio]
-    if silent := [recording.ema.name for recording in found if not recording.audio]:
+    recordings = [recording for recording in found if recording.has_audio]
+    if silent := [Path(recording.source).name for recording in found if not recording.has_audio]:
         logger.warning("%s: left out for want of audio: %s", folder, examples(silent))
-    texts = read_transcripts(visit, recordings)
+    texts = _texts(visit, folder, recordings)
     if not (texts or visit.prompt or visit.segment_tier):
         logger.warning("%s: with no `transcripts` or `prompt`, one text may be both trained and tested on", folder)
     plan = {}
@@ -113,24 +113,39 @@ def _plan(corpus: str, visit: Visit, folder: Path) -> dict[Recording, list[Part]
             spans = _segments(recording, visit.segment_tier)
             plan[recording] = [Part(f"{corpus}_{_text_id(span.label)}", span.label, span) for span in spans]
         else:
-            text = texts.get(recording.name, "").strip()
+            text = texts.get(recording.stem, "").strip()
             plan[recording] = [Part(f"{corpus}_{_prompt(recording, text, visit)}", text)]
     if not any(plan.values()):
         raise AaitkError(f"{folder} gives no utterance; check `ema`, `audio` and any `segment_tier` in the YAML")
     return plan
 
 
+def _texts(visit: Visit, folder: Path, recordings: list[Recording]) -> dict[str, str]:
+    """By each recording's stem."""
+    texts = {
+        each.stem: text for each in recordings if (text := read_text(each.beside[0]) if each.beside else each.text)
+    }
+    if visit.transcripts and "*" not in visit.transcripts:
+        table = folder / visit.transcripts
+        if not texts:
+            raise AaitkError(f"{table} names none of the recordings; write lines like `{recordings[0].stem} the text`")
+        if len(texts) < len(recordings):
+            logger.warning(
+                "%s has no text for %d of %d recordings", table, len(recordings) - len(texts), len(recordings)
+            )
+    return texts
+
+
 def _segments(recording: Recording, tier: str) -> list[Interval]:
-    assert recording.audio
-    if not recording.textgrid:
-        raise AaitkError(f"{recording.ema} has no TextGrid to be cut by; add one, or move the sweep away")
-    length = duration(recording.audio)
-    intervals = read_tier_for(recording.audio, recording.textgrid, tier, may_stop_early=True)
+    if not recording.label_source:
+        raise AaitkError(f"{recording} has no TextGrid to be cut by; add one, or move the sweep away")
+    length = duration(recording.audio_files[0])
+    intervals = recording.labels(tier, may_stop_early=True)
     spans = [span for span in intervals if not is_silence(span.label)]
     for start, end, label in spans:
         if min(end, length) - start < SHORTEST_SEGMENT:
             raise AaitkError(
-                f"{recording.textgrid}: {label[:40]!r} at {start:g} s covers under {SHORTEST_SEGMENT} s "
+                f"{recording.label_source.file}: {label[:40]!r} at {start:g} s covers under {SHORTEST_SEGMENT} s "
                 f"of the {length:.2f} s of audio; mend that interval"
             )
     return [span._replace(end=min(span.end, length)) for span in spans]
@@ -138,10 +153,10 @@ def _segments(recording: Recording, tier: str) -> list[Interval]:
 
 def _prompt(recording: Recording, text: str, visit: Visit) -> str:
     if not visit.prompt:
-        return _text_id(text or recording.name)
-    if match := visit.prompt.search(recording.name):
+        return _text_id(text or recording.stem)
+    if match := visit.prompt.search(recording.stem):
         return _text_id(match[match.lastindex or 0])
-    raise AaitkError(f"{recording.ema}: `prompt` ({visit.prompt.pattern}) does not fit {recording.name!r}; correct it")
+    raise AaitkError(f"{recording}: `prompt` ({visit.prompt.pattern}) does not fit {recording.stem!r}; correct it")
 
 
 def _text_id(text: str) -> str:

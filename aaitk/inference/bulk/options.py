@@ -19,6 +19,8 @@ from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
+FRAME_RATES = 20, 1000
+
 
 @dataclass(frozen=True)
 class Options:
@@ -31,6 +33,7 @@ class Options:
     channel: int | None = None
     error_bars: bool = False
     prosody: bool = False
+    frame_rate: float | None = None
     mouth: str | None = None
     speaker: str | None = None
     utt2spk: Path | None = None
@@ -46,6 +49,8 @@ class Inversion(Predictor):
     def __init__(self, options: Options, runs_here: bool = True) -> None:
         """A command that leaves the network to its jobs need not have their device."""
         self.options = options
+        if options.frame_rate is not None and not FRAME_RATES[0] <= options.frame_rate <= FRAME_RATES[1]:
+            raise AaitkError(f"{option('frame_rate')} is in frames a second; give {FRAME_RATES[0]} to {FRAME_RATES[1]}")
         on_cpu = options.device.strip().lower().startswith("cpu")
         int8 = options.int8 if on_cpu else bool(options.int8)  # the default follows the jobs' device
         model = Model.load(options.model, options.device if runs_here else "cpu", int8=int8)
@@ -72,8 +77,18 @@ class Inversion(Predictor):
 
     def outcomes(self, recordings: Iterable[Recording]) -> Iterator[tuple[Recording, Outcome]]:
         for each, outcome in super().outcomes(recordings):
-            is_wanted = self.options.prosody and isinstance(outcome, Trajectories)
-            yield each, _with_prosody(each, outcome) if is_wanted else outcome  # type: ignore[arg-type]
+            try:
+                yield each, self._finished(each, outcome) if isinstance(outcome, Trajectories) else outcome
+            except AaitkError as error:
+                yield each, error
+
+    def _finished(self, recording: Recording, track: Trajectories) -> Trajectories:
+        if self.options.prosody:
+            added = prosody(recording.blocks())
+            bars = None if track.deviations is None else np.hstack([track.deviations, added * np.nan])
+            track = replace(track, values=np.hstack([track.values, added]), channels=self.channels, deviations=bars)
+        rate = self.options.frame_rate
+        return track.resampled(rate, recording.seconds or track.origin.audio_seconds) if rate else track
 
     def request(self, recording: Recording) -> Request:
         request = super().request(recording)
@@ -103,7 +118,7 @@ class Inversion(Predictor):
         return self.recordings.labels_in(options.alignment) if options.alignment else {}
 
     def _phones(self, recording: Recording, audio: Audio) -> list[Interval]:
-        from aaitk.data.labels import checked  # most runs have no labels, and start sooner without it
+        from aaitk.data.label_check import checked  # most runs have no labels, and start sooner without it
 
         said, options = self.said(recording), self.options
         if isinstance(said, str):
@@ -112,14 +127,3 @@ class Inversion(Predictor):
             return checked(said.file, said.tier(options.tier, options.tier_hints), audio.frames)
         table = options.transcripts or options.alignment or (recording.data and recording.data.where("text"))
         raise AaitkError(f"{table or 'no table'} has nothing for {recording.key}; add it under that name")
-
-
-def _with_prosody(recording: Recording, track: Trajectories) -> Outcome:
-    try:
-        added = prosody(recording.blocks())
-    except AaitkError as error:
-        return error
-    bars = None if track.deviations is None else np.hstack([track.deviations, added * np.nan])
-    return replace(
-        track, values=np.hstack([track.values, added]), channels=(*track.channels, *PROSODY), deviations=bars
-    )

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
+from aaitk.data.directory import DataDir
 from aaitk.data.recording import Recording
+from aaitk.data.tables import format_table
 from aaitk.errors import AaitkError, counted, option
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
@@ -17,12 +19,14 @@ from aaitk.io.long_table import long_table
 from aaitk.io.origin import Record, read_records, recording_origin
 from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
 from aaitk.io.streams import create_file
-from aaitk.io.trajectory_files import CHANNELS
+from aaitk.io.table import read_table
+from aaitk.io.trajectory_files import CHANNELS, as_key
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 ARCHIVE = "trajectories.ark"
+FEATURE_TABLES, SPEAKER_TABLES = ("feats.scp", "utt2num_frames"), ("utt2spk", "spk2utt")
 SUFFIXES = {"csv": ".csv", "npz": ".npz", "mat": ".mat", "ark": ".ark", "praat": ".Sound", "ssff": ".ssff"}
 DEFAULT_TIER = "label"
 OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
@@ -55,6 +59,9 @@ class Archive:
         self._folder, self._names, self._error_bars, self._reads = folder, names, error_bars, reads
         self._overwrite = overwrite
         self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
+        present = {name for name in ("wav.scp", "ema.scp", *SPEAKER_TABLES) if (folder / name).exists()}
+        has_own_speakers = present not in (set(), set(SPEAKER_TABLES))  # as a data directory has
+        self._tables = [*FEATURE_TABLES, *(() if has_own_speakers else SPEAKER_TABLES)]
         self._inputs = {each.key: each for each in inputs}
         self._frames: dict[str, int] = {}  # of each matrix that waits
         self._records: dict[str, Record] = {}
@@ -90,6 +97,7 @@ class Archive:
         sources = [source for each in entries for source in ((each.key, each.source), _channel(each.key, each.channel))]
         files: list[tuple[Path, Sequence[Source]]]
         files = [(self._ark, sources), (self._scp, [ARCHIVE]), (self._folder / CHANNELS, [CHANNELS])]
+        files += [(self._folder / name, [name]) for name in self._tables]
         return guarded("invert", files, reads=self._reads, overwrite=self._overwrite, adding=True)
 
     def _entries(self) -> Iterator[tuple[str, np.ndarray]]:
@@ -115,6 +123,7 @@ class Archive:
     def _join(self, guard: Guard) -> None:
         kept, existed = self._keys_to_keep(guard, set(self._frames)), self._ark.exists()
         self._waiting.seek(0)
+        frames = dict(self._frames)
         records = {key: own for key, own in read_records(self._ark).items() if key in kept} if kept else {}
         with (
             recording_origin(self._ark, records | self._records),
@@ -123,14 +132,26 @@ class Archive:
             for key, values in self._entries() if kept else ():
                 if key in kept:
                     writer.write(key, values)
-            for key, frames in self._frames.items():
-                content = self._waiting.read(4 * frames * len(self._names))
-                writer.write(key, np.frombuffer(content, np.float32).reshape(frames, len(self._names)))
+                    frames[key] = len(values)
+            for key, count in self._frames.items():
+                content = self._waiting.read(4 * count * len(self._names))
+                writer.write(key, np.frombuffer(content, np.float32).reshape(count, len(self._names)))
+        self._write_tables(frames)
         if not guard.is_own(self._folder / CHANNELS) or names_other_channels(self._folder, self._names):
             write_text(self._folder / CHANNELS, channels_text(self._names))
         if existed:
             others = f", keeping its {counted(len(kept), 'other recording')}" * bool(kept)
             logger.info("Replaced %s%s", self._ark, others)
+
+    def _write_tables(self, frames: dict[str, int]) -> None:
+        """Kaldi wants a key to begin with its speaker, so any other utterance is a speaker of its own."""
+        talkers = read_table(self._folder / "utt2spk") if (self._folder / "utt2spk").is_file() else {}
+        talkers |= {key: as_key(each.talker) for key, each in self._inputs.items()}
+        utt2spk = {key: talkers[key] if key.startswith(talkers.get(key, " ")) else key for key in frames}
+        lengths = {key: str(count) for key, count in frames.items()}
+        tables = DataDir({"feats.scp": read_table(self._scp), "utt2num_frames": lengths, "utt2spk": utt2spk}).tables
+        for name in self._tables:
+            write_text(self._folder / name, format_table(name, tables[name]))
 
 
 class Folder:
