@@ -10,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.corpora import stem_e2va
+from aaitk.ema.quality.masks import by_recording, check_talker
 from aaitk.ema.quality.rebuilding import Cues, Rebuilder, Take
 from aaitk.ema.targets import without_stretches
+from aaitk.inference.lookup import find_model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval
-from aaitk.measures.cleaning import sound_of, without_faults
+from aaitk.measures.cleaning import sound_of
 from aaitk.scoring.results import table
 
 SENSORS = ("TT", "TB", "TD", "UL", "LL")
@@ -40,11 +42,13 @@ def main() -> None:
     parser.add_argument("--texts", choices=("valid", "test", "test2"), default="test")
     parser.add_argument("--model", default="general")
     args = parser.parse_args()
-    model, utterances = aaitk.load(args.model), list(stem_e2va.read(args.corpus))
+    model, utterances = TrainedModel.load(find_model(args.model)), list(stem_e2va.read(args.corpus))
     errors: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for speaker in sorted({each.speaker for each in utterances}):
         own = [each for each in utterances if each.speaker == speaker and each.text_set in ("train", args.texts)]
-        tracks = without_faults(speaker, {each.name: each.ema for each in own if each.ema}, {}, 0)
+        tracks = {each.name: each.ema for each in own if each.ema}
+        masks = by_recording(check_talker(speaker, tracks.items()))
+        tracks = {name: without_stretches(track, masks[name]) for name, track in tracks.items()}
         takes = defaultdict(list)
         for each in own:
             assert isinstance(each.audio, Path)

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from aaitk.data.recording import Recording
-from aaitk.ema.quality.masks import find_masks
-from aaitk.ema.reader import EmaReader
+from aaitk.ema.quality.masks import Mask, by_recording, check_talker
+from aaitk.ema.reader import NO_REFERENCE, EmaReader
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
@@ -35,27 +35,49 @@ class Visit:
         assert recording.trajectory_file
         return self.reader.track(recording.trajectory_file, self.first)
 
+    def converted(self, recording: Recording) -> tuple[Trajectories, str]:
+        """Its sensors alone, with any references that have names; and how the file was read."""
+        if recording.read or not recording.trajectory_file:
+            return self.read(recording), "trajectories"
+        reading = self.reader.read(recording.trajectory_file, self.first)
+        return reading.track, reading.description
+
+    def masked(self, recording: Recording, track: Trajectories) -> Trajectories:
+        """Less what its data directory masks, where the user may have chosen between two places of a coil."""
+        stretches = recording.data.masked(recording.stem) if recording.data else ()
+        return without_stretches(track, stretches) if stretches else track
+
     def checked(self, recording: Recording) -> Trajectories:
         if not _is_raw(recording):
             return self.read(recording)
         masks = self._masks
-        track = self._held.pop(recording) if recording in self._held else self.read(recording)
+        track = self._held.pop(recording, None) or self.masked(recording, self.read(recording))
         if isinstance(masks, AaitkError):
             raise masks
-        if track.origin.kind == "unknown" and recording.trajectory_file and not self.unknown:
-            self.unknown.append(recording)
-            logger.warning(
-                "%s does not say whether it was measured or predicted. It is checked as EMA, and its source is "
-                "unknown, as for any table with no %s beside it",
-                *(recording, record_file(recording.trajectory_file).name),
-            )
-        stretches = [*masks.get(str(recording), ()), *(recording.data.masked(recording.stem) if recording.data else ())]
-        return without_stretches(track, stretches) if stretches else track
+        return without_stretches(track, masks[recording.name]) if masks[recording.name] else track
+
+    def check(self, tracks: Iterable[tuple[Recording, Trajectories]], must_be_one: bool = False) -> list[Mask]:
+        """Of a data directory, the recipe has been told whether head movement was removed."""
+        first = self.recordings[0]
+        may_sway = bool(first.data) or self.reader.reference == NO_REFERENCE
+        return check_talker(self.name, self._measured(tracks), not first.talker, must_be_one, may_sway)
+
+    def _measured(self, tracks: Iterable[tuple[Recording, Trajectories]]) -> Iterator[tuple[str, Trajectories]]:
+        for each, track in tracks:
+            if track.origin.kind == "unknown" and each.trajectory_file and not self.unknown:
+                self.unknown.append(each)
+                logger.warning(
+                    "%s does not say whether it was measured or predicted. It is checked as EMA, and its source is "
+                    "unknown, as for any table with no %s beside it",
+                    *(each, record_file(each.trajectory_file).name),
+                )
+            if track.origin.kind != "predicted" and not track.origin.cleaned and len(track.values) > 1:
+                yield each.name, track
 
     @cached_property
     def first(self) -> Path | None:
         """The first sweep that can be read, in whose pose the head is held."""
-        for each in self.recordings if self.reader.reference else ():
+        for each in self.recordings if self.reader.holds_head else ():
             with suppress(AaitkError, OSError):  # it is named when its own turn comes
                 if each.trajectory_file and _is_raw(each):
                     self.reader.read(each.trajectory_file)
@@ -65,21 +87,20 @@ class Visit:
     @cached_property
     def _masks(self) -> dict[str, list[Interval]] | AaitkError:
         try:
-            return find_masks(self.name, self._tracks(), may_be_several=not self.recordings[0].data)
+            return by_recording(self.check(self._tracks()))
         except AaitkError as error:
             return error
 
-    def _tracks(self) -> Iterator[tuple[str, Trajectories]]:
+    def _tracks(self) -> Iterator[tuple[Recording, Trajectories]]:
         size = 0
         for each in filter(_is_raw, self.recordings):
             try:
-                track = self.read(each)
+                track = self.masked(each, self.read(each))
             except (AaitkError, OSError):
                 continue  # it is named when its own turn comes
             if (size := size + track.values.nbytes) < HELD_BYTES:
                 self._held[each] = track
-            if track.origin.kind != "predicted" and len(track.values) > 1:
-                yield str(each), track
+            yield each, track
 
 
 def join_visits(recordings: Iterable[Recording], reader: EmaReader) -> list[Visit]:

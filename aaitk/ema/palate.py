@@ -12,12 +12,15 @@ from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
 from aaitk.ema.reading import AS_IN_FILE, as_recorded, read_sweep
 from aaitk.ema.tract_variables import DEGREE, PLACE
 from aaitk.errors import AaitkError, option
+from aaitk.io.atomic import write_text
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.folders import as_path
 from aaitk.io.matlab import load_variable
 from aaitk.io.sweep import COORDINATE, check_size
 from aaitk.trajectories import Trajectories
 
+ENVELOPE = "tongue"  # as a user's palate: there is no trace
+PALATE_ENDING = ".palate.dat"  # after the talker's name
 FROM_TONGUE = "the upper envelope of the tongue's positions"
 MISFIT = (
     "does not lie over the tongue as a palate does; "
@@ -40,6 +43,10 @@ SAMPLES_PER_BLOCK = 1 << 14
 class Palate:
     points: np.ndarray  # (points, 2) mm, x forward and y up, from the front end to the back
     source: str  # the trace's file, or FROM_TONGUE
+
+    def write(self, path: Path) -> None:
+        title = f"# {FROM_TONGUE}\n" * (self.source == FROM_TONGUE)
+        write_text(path, f"{title}x y\n" + "".join(f"{x:.4f} {y:.4f}\n" for x, y in self.points))
 
     def nearest(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of (samples,) positions: the least distance to the palate, and how far along it the nearest point lies.

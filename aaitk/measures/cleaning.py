@@ -1,90 +1,187 @@
-"""One talker's EMA made fit to measure: faults masked, gaps bridged or rebuilt, low-passed, with derived signals."""
+"""Cleaning a lab's EMA, visit by visit. It lies above the models, since a lost coil is rebuilt from what one hears."""
 
 import logging
+import math
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aaitk.audio.speech import Audio
+from aaitk.data.ema import palate_of, places_in, stored_palate
+from aaitk.data.recording import Recording
+from aaitk.data.recording_set import Batch, FilePath, RecordingSet
+from aaitk.data.validate import examples
+from aaitk.data.visit import Visit
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
-from aaitk.ema.palate import Palate, with_constrictions
-from aaitk.ema.quality.masks import find_masks
-from aaitk.ema.quality.rebuilding import Rebuilder, Take
-from aaitk.ema.targets import bridge_gaps, without_stretches
-from aaitk.io.interval import Interval
-from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.measures.signals import signals_of
+from aaitk.ema.cleaning import bridged, cleaned
+from aaitk.ema.palate import ENVELOPE, FROM_TONGUE, PALATE_ENDING
+from aaitk.ema.quality.masks import by_recording
+from aaitk.ema.quality.rebuilding import Take
+from aaitk.ema.reader import EmaReader
+from aaitk.ema.targets import without_stretches
+from aaitk.errors import AaitkError, about, naming, option
+from aaitk.inference.lookup import find_model
+from aaitk.io.atomic import NoRoom, write_text
+from aaitk.io.folders import as_path
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
-    from aaitk.inference.model import Model
+    from aaitk.inference.model import TrainedModel
 
 logger = logging.getLogger(__name__)
 
+SUFFIXES = {"csv": ".csv", "mat": ".mat", "praat": ".Sound"}
+LISTING = ".channels.txt"  # since a Praat Sound does not name its channels
 SOUND_BLUR, SOUND_STRIDE = 3, 4  # frames
-Tracks = Mapping[str, Trajectories]
 
 
-def without_faults(
-    talker: str,
-    tracks: Tracks,
-    masks: Mapping[str, Sequence[Interval]],
-    max_gap_s: float,
-    may_be_several: bool = False,
-    must_be_one: bool = False,
-) -> dict[str, Trajectories]:
-    """With gaps for the `masks` and for what the quality check finds, and with the short gaps bridged.
+def clean(
+    path: FilePath,
+    out: FilePath,
+    *,
+    format: str = "csv",
+    ema: EmaReader | None = None,
+    utt2spk: FilePath | None = None,
+    lowpass: float = 20,
+    max_gap: float = 0.08,
+    palate: FilePath | None = None,
+    palate_sensor: str | None = None,
+    rebuild: bool = False,
+    audio: FilePath | None = None,
+    channel: int | None = None,
+    model: FilePath | None = None,
+    device: str = "cpu",
+    overwrite: bool = False,
+) -> Batch:
+    """Write a copy of each recording without its faults, smoothed, as `aaitk clean` does. See docs/cleaning.md.
 
     Args:
-        may_be_several: only their folder says that the tracks are of one talker's visit.
-        must_be_one: they will share a palate, or a map for rebuilding.
+        path: a folder of EMA files, one file, or a data directory.
+        out: the folder for the cleaned files.
+        format: `csv`, `mat` or `praat`.
+        ema: an EmaReader, with what the files do not say themselves, and any head correction.
+        utt2spk: a table of each recording's name and talker. By default each subfolder is one talker's visit.
+        lowpass: the smoothing filter's cutoff in Hz; 0 for no filter.
+        max_gap: gaps of up to so many seconds are filled with a straight line.
+        palate: adds constrictions, from a trace, a folder of the talkers' traces, or `"tongue"`.
+        palate_sensor: the name or the channel of the sensor that was drawn along the palate.
+        rebuild: whether to estimate a lost coil from the other coils and the audio.
+        audio, channel, model, device: for rebuilding: the audio's folder and channel, and what analyses it where.
+        overwrite: whether to replace files that were edited, or that came from other input.
     """
-    found, sound = find_masks(talker, tracks.items(), may_be_several, must_be_one), {}
-    for name, track in tracks.items():
-        values = without_stretches(track, [*masks.get(name, ()), *found.get(name, ())]).values
-        for signal in values.T:
-            signal[bridge_gaps(signal, max_gap_s * track.rate)] = np.nan
-        sound[name] = replace(track, values=values)
-    return sound
+    path, out, trace = as_path(path), as_path(out), as_path(palate) if palate and palate != ENVELOPE else None
+    if format not in SUFFIXES:
+        raise AaitkError(f"{option('format')} is one of {', '.join(SUFFIXES)}, not {format!r}")
+    if not (lowpass == 0 or 1 <= lowpass < math.inf):
+        raise AaitkError(f"{option('lowpass')} is in Hz; give 1 or more, or 0 for no filter")
+    if not 0 <= max_gap <= 1:
+        raise AaitkError(f"{option('max_gap')} is in seconds; give 0 to 1, and {option('rebuild')} for longer gaps")
+    if (audio or channel or model) and not rebuild:
+        given = f"{option('audio')}, {option('channel')} and {option('model')}"
+        raise AaitkError(f"{given} are for {option('rebuild', True)}; add it, or leave them out")
+    find = partial(RecordingSet, path, "trajectories", talkers=utt2spk, audio=audio, channel=channel, ema=ema)
+    recordings = find(leave_out=[out, trace])
+    if path.is_dir() and (earlier := [each.trajectory_file for each in recordings if each.origin.cleaned]):
+        if len(earlier) == len(recordings):
+            raise AaitkError(f"{path} holds no recordings that are not cleaned already; give the original files")
+        recordings = find(leave_out=[out, trace, *earlier])
+    if ema and recordings[0].data:
+        raise AaitkError(f"{path} is a data directory, which needs no {option(ema.given[0])}")
+
+    files, visits = places_in(out, recordings, SUFFIXES[format]), recordings.visits
+    listings = {each: [file.with_suffix(LISTING)] * (format == "praat") for each, file in files.items()}
+    stored = {visit: (data := visit.recordings[0].data) and stored_palate(data, visit.name) for visit in visits}
+    traces = {visit: file for visit, file in _palate_files(out, visits, files).items() if palate or stored[visit]}
+    model_file = find_model(model or "general") if rebuild else None
+    load = cache(partial(_load, model_file, device))
+    shared = [(file, [path]) for file in traces.values()]
+    writing = partial(recordings.writing, shared=shared, reads=[trace, model_file], overwrite=overwrite)
+    with writing("clean", lambda each: [files[each], *listings[each]]) as batch:
+        for visit in (visit for visit in visits if not batch.kept.issuperset(visit.recordings)):
+            try:
+                tracks = _read(visit, batch)
+                masks = by_recording(visit.check(tracks.items(), must_be_one=bool(rebuild or palate)))
+                for each, track in tracks.items():
+                    tracks[each] = bridged(without_stretches(track, masks[each.name]), max_gap)
+                roof = stored[visit] or None
+                if palate:
+                    roof = palate_of(palate, visit.recordings, tracks.values(), len(visits), palate_sensor)
+                has_gaps = any(np.isnan(track.values).any() for track in tracks.values())
+                sounds = _heard(tracks, load()) if rebuild and has_gaps else {}
+                takes = [Take(track, sounds.get(each)) for each, track in tracks.items()]
+                for each, track in zip(tracks, cleaned(visit.name, takes, rebuild, lowpass, roof), strict=True):
+                    with batch.attempt(each):
+                        if each not in batch.kept:
+                            track.write(files[each])
+                            for listing in listings[each]:
+                                write_text(listing, "".join(f"{name}\n" for name in track.channels))
+                if roof:
+                    roof.write(traces[visit])
+            except AaitkError as error:
+                if isinstance(error, NoRoom) or len(visits) == 1:
+                    raise
+                logger.error("%s", error)
+                batch.failed |= {each.name: str(error) for each in visit.recordings if each.name not in batch.done}
+    if palate == ENVELOPE:
+        logger.info("With no trace, %s stands in for the palate", FROM_TONGUE)
+    logger.info("Cleaned %s into %s", batch, out)
+    return batch
 
 
-def sound_of(model: "Model", waveform: np.ndarray) -> Trajectories:
+def _palate_files(out: Path, visits: list[Visit], files: dict[Recording, Path]) -> dict[Visit, Path]:
+    """Visits that share a name have their palates beside their own recordings."""
+    counts = Counter(visit.name for visit in visits)
+    folders = {visit: files[visit.recordings[0]].parent if counts[visit.name] > 1 else out for visit in visits}
+    return {visit: folder / (re.sub(r"[/\\]", "-", visit.name) + PALATE_ENDING) for visit, folder in folders.items()}
+
+
+def _read(visit: Visit, batch: Batch) -> dict[Recording, Trajectories]:
+    """Those that can be read. If none can, they are likely to share a cause, and it is named once."""
+    tracks, failures = {}, {}
+    for each in visit.recordings:
+        try:
+            track = each.trajectories(checked=False)
+            if len(track.values) < 2:
+                raise AaitkError("it has under two samples; remove it")
+            if all(re.match(r"ch\d+_", name, re.IGNORECASE) for name in track.channels):
+                raise AaitkError(f"it does not name its sensors; give each a name and a channel in {option('sensors')}")
+            tracks[each] = visit.masked(each, track)
+        except (AaitkError, OSError) as error:
+            failures[each] = naming(each, AaitkError(error))
+    if not tracks:
+        raise next(iter(failures.values()))
+    for each, failure in failures.items():
+        batch.fail(each, failure)
+    return tracks
+
+
+def _load(file: Path, device: str) -> "TrainedModel":
+    from aaitk.inference.model import TrainedModel
+
+    return TrainedModel.load(file, device)
+
+
+def _heard(recordings: Iterable[Recording], model: "TrainedModel") -> dict[Recording, Trajectories]:
+    sounds = {}
+    for each in (each for each in recordings if each.has_audio):
+        with about(each.name):
+            sounds[each] = sound_of(model, each.samples())
+    if unheard := [each.name for each in recordings if each not in sounds]:
+        logger.warning("There is no audio for %s, so only the other coils are used there", examples(unheard))
+    return sounds
+
+
+def sound_of(model: "TrainedModel", waveform: np.ndarray) -> Trajectories:
     """The mean of the layers of the model's encoder or, if it has none, its predictions. Both are blurred in time."""
     from scipy.ndimage import gaussian_filter1d
-
-    from aaitk.audio.speech import Audio
 
     if (features := model.encoder_mean(Audio.from_samples(waveform))) is None:
         features = np.nan_to_num(model.invert(waveform, SAMPLE_RATE).values)
     blurred = gaussian_filter1d(features, SOUND_BLUR, axis=0)[::SOUND_STRIDE].copy()
     names = tuple(map(str, range(blurred.shape[1])))
     return Trajectories(blurred, names, FRAME_RATE / SOUND_STRIDE, start=float(frame_times(1)[0]))
-
-
-def cleaned(
-    talker: str, takes: Mapping[str, Take], rebuild: bool, cutoff_hz: float, palate: Palate | None
-) -> Iterator[tuple[str, Trajectories]]:
-    """Each take's signals; with `rebuild`, also a channel for each sensor that is 1 where it was rebuilt."""
-    rebuilder, filled, left = Rebuilder(list(takes.values())), Counter[str](), Counter[str]()
-    for name, take in takes.items():
-        track = rebuilder.rebuilt(take) if rebuild else take.track
-        signals = signals_of(track, cutoff_hz)
-        for sensor, measured in take.measured.items():
-            lost = np.isnan(track[f"{sensor}_x"] + track[f"{sensor}_y"])
-            marks = ~measured & ~lost & rebuild
-            filled[sensor] += marks.sum() / track.rate
-            left[sensor] += lost.sum() / track.rate
-            if rebuild:
-                signals[sensor + REBUILT_SUFFIX] = marks.astype(np.float32)
-        track = replace(track, values=np.column_stack(list(signals.values())), channels=tuple(signals))
-        yield name, with_constrictions(track, palate) if palate else track
-    for sensor, seconds in (+filled).items():
-        logger.info(
-            "%s: rebuilt %.2f s of %s; on good stretches held out, the error is %.1f mm",
-            *(talker, seconds, sensor, rebuilder.error(sensor)),
-        )
-    if gaps := ", ".join(f"{seconds:.2f} s of {sensor}" for sensor, seconds in (+left).items()):
-        why = "rebuilding needs another coil, and 20 s of good speech" if rebuild else "--rebuild may fill them"
-        logger.info("%s: gaps remain in %s; %s", talker, gaps, why)

@@ -1,19 +1,30 @@
-"""Pictures for the quality check: where each speaker's sensors go, and how they drift from utterance to utterance."""
+"""The quality check's report, with pictures of where each speaker's sensors go and how they drift."""
 
-from pathlib import Path
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from aaitk.data.directory import DataDir
+from aaitk.data.ema import check_corpus
+from aaitk.data.tables import table_files
 from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality.findings import Kind, QualityReport
-from aaitk.errors import counted
+from aaitk.errors import AaitkError, counted
+from aaitk.io.atomic import write_text
+from aaitk.io.folders import as_path
+from aaitk.io.overwrite import guarded
 from aaitk.io.picture import picture
 from aaitk.io.sweep import ARTICULATORS
+from aaitk.io.table import write_table
+
+if TYPE_CHECKING:  # matplotlib is slow to import
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
 NAMED_UTTERANCES = 8
@@ -21,12 +32,39 @@ AXES = (("forward", "#0072b2"), ("up", "#009e73"), ("lateral", "#e69f00"))
 FAULT_COLOUR = "#d62728"
 
 
-def draw_quality(data: DataDir, report: QualityReport, folder: Path) -> None:
-    """Write `<speaker>.png` for each speaker."""
-    for speaker, centres in report.centres.items():
-        if centres:
-            with picture(folder / picture_name(speaker), 11, 6) as figure:
+def check(
+    data_dir: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, overwrite: bool = False
+) -> QualityReport:
+    """Look for bad EMA, audio and labels in a data directory, as `aaitk check` does. See docs/quality.md.
+
+    Args:
+        data_dir: such as a recipe's data/all. Nothing in it is changed.
+        out: a folder for summary.txt, findings.csv, utt2masked and a picture of each speaker.
+        overwrite: whether to replace files that were edited, or that came from other input.
+
+    Returns:
+        A report with a list of `findings`, and their `summary()`.
+    """
+    if (data_dir := as_path(data_dir)).exists() and not (data_dir / "ema.scp").is_file():
+        raise AaitkError(
+            f"{data_dir} has no ema.scp, so it is no data directory of EMA; make one with `aaitk new-recipe`, "
+            "or give EMA files to `aaitk clean`, which checks them too"
+        )
+    data = DataDir.load(data_dir)
+    if not out:
+        return check_corpus(data)
+    if (out := as_path(out)).exists() and out.samefile(data_dir):
+        raise AaitkError(f"{out} is the input, whose utt2masked is never replaced; write in {out / 'quality'}")
+    files = [out / name for name in ("summary.txt", "findings.csv", "utt2masked", *map(picture_name, data.spk2utt))]
+    with guarded("check", files, [data_dir], reads=table_files(data_dir), overwrite=overwrite):
+        report = check_corpus(data)
+        write_text(files[0], report.summary() + "\n")
+        report.write_findings(files[1])
+        write_table(files[2], report.masks())
+        for speaker in filter(report.centres.get, report.centres):
+            with picture(out / picture_name(speaker), 11, 6) as figure:
                 _draw_speaker(figure, data, report, speaker)
+    return report
 
 
 def picture_name(speaker: str) -> str:
@@ -88,7 +126,7 @@ def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor
     places = {utterance: place for place, utterance in enumerate(utterances)}
     for finding in report.findings:
         if finding.sensor == sensor and (place := places.get(finding.subject)) is not None:
-            if finding.kind is Kind.DISPLACED:
+            if finding.kind in (Kind.DISPLACED, Kind.TWO_PLACES):
                 axes.axvspan(place - 0.5, place + 0.5, color=FAULT_COLOUR, alpha=0.25, linewidth=0)
             elif finding.kind is Kind.STEP:
                 axes.axvline(place - 0.5, color="black", linestyle="--", linewidth=1)

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import miniatures
@@ -14,7 +15,10 @@ from tiny_models import CORPUS, save_tiny_model
 
 from aaitk.ema.palate import read_palate, with_constrictions
 from aaitk.ema.reading import read_ema
+from aaitk.errors import AaitkError
+from aaitk.io.origin import Origin
 from aaitk.io.trajectory_files import read_csv, write_csv
+from aaitk.measures.cleaning import clean
 
 SWEEPS = sorted((CORPUS / "small").glob("*.csv"))
 FIRST, SECOND = (path.stem for path in SWEEPS[:2])
@@ -183,10 +187,24 @@ def test_a_data_directory_keeps_its_masks_and_gives_matlab_and_praat_files(run_m
         ("in out --lowpass nan", "in Hz"),
         ("in out --model mini", "for --rebuild"),
         ("in out --unit cm", "check the unit"),
-        ("in out --sensors A=TT", "names no tongue"),
-        ("in out --rebuild --audio in", "has no audio"),
+        ("in out --sensors ch1=TT", "does not name its sensors"),
+        ("in out --rebuild --audio in", "holds no audio"),
     ],
 )
 def test_slips_get_one_line(run_main, words, cause):
     visit("in", 2)
     assert cause in run_main("clean", *words.split(), code=1)
+
+
+def test_from_python_an_edited_output_is_left_alone_and_origins_are_kept():
+    visit("in", 2)
+    replace(read_ema(SWEEPS[2]), origin=Origin("predicted", "mini")).save("in/guess.mat")
+    assert clean("in", "out").done == ["guess", FIRST, SECOND]
+    Path(f"out/{FIRST}.csv").write_text("corrected")
+    batch = clean("in", "out", lowpass=5)
+    assert (batch.done, list(batch.failed)) == (["guess", SECOND], [FIRST])
+    assert Path(f"out/{FIRST}.csv").read_text() == "corrected"
+    origins = [read_ema(f"out/{name}.csv").origin for name in batch.done]
+    assert origins == [Origin("predicted", "mini", cleaned=True), Origin("unknown", cleaned=True)]
+    with pytest.raises(AaitkError, match="max_gap= is in seconds"):
+        clean("in", "out", max_gap=80)

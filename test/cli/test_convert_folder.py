@@ -24,7 +24,8 @@ def convert(arguments):
 
 
 def listed(folder):
-    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("[!.]*") if path.is_file()}
+    files = (path for path in Path(folder).rglob("[!.]*") if path.is_file() and path.suffix != ".json")
+    return {path.relative_to(folder).as_posix() for path in files}
 
 
 def test_each_recording_is_converted_once_and_the_rest_is_passed_over(caplog):

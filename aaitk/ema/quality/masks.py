@@ -40,14 +40,8 @@ class MustChoose(AaitkError):
     masks: Sequence[Mask] = ()
 
 
-def find_masks(
-    talker: str, tracks: Tracks, may_be_several: bool = False, must_be_one: bool = False, may_sway: bool = False
-) -> dict[str, list[Interval]]:
-    """The masks of `check_talker` for `without_stretches`, by recording."""
-    return by_recording(check_talker(talker, tracks, may_be_several, must_be_one, may_sway))
-
-
 def by_recording(masks: Iterable[Mask]) -> dict[str, list[Interval]]:
+    """For `without_stretches`. Any other recording has an empty list."""
     stretches: dict[str, list[Interval]] = defaultdict(list)
     for mask in masks:
         stretches[mask.recording].append(Interval(mask.start_s, mask.end_s, mask.sensor))
