@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the format of the cleaned files (default: csv)",
     )
     add_utt2spk(parser)
+    parser.add_argument("--masks", type=Path, metavar="FILE", help="an earlier run's .masks.tsv, as you have edited it")
     parser.add_argument(
         "--lowpass",
         type=float,
@@ -43,11 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--palate",
-        metavar=f"FILE|{ENVELOPE}",
-        help="add constriction degree and place, from a trace of the palate or from the tongue's highest reach",
+        metavar=f"FILE|DIR|{ENVELOPE}",
+        help="add constriction degree and place, from a trace, a folder of traces, or the tongue's highest reach",
     )
     parser.add_argument(
-        "--palate-sensor", metavar="NAME", help="the sensor that was drawn along the palate (default: TT)"
+        "--palate-sensor", metavar="NAME|N", help="the sensor or channel that was drawn along the palate (default: TT)"
     )
     add_overwrite(parser)
     add_reading_options(parser)

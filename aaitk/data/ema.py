@@ -8,21 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.data.finding import is_data_directory
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Batch, FilePath, RecordingSet
 from aaitk.ema.anatomy import anatomy_doubts, centre, sensor_positions
-from aaitk.ema.palate import ENVELOPE, Palate, palate_from_tongue, read_palate
+from aaitk.ema.palate import ENVELOPE, PALATE_ENDING, Palate, palate_from_tongue, read_palate
 from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.quality.findings import QualityReport
 from aaitk.ema.reader import EmaReader
 from aaitk.errors import AaitkError, about, counted, option
 from aaitk.io.folders import as_path
+from aaitk.io.text import fold
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
+PALATE_WORD = r"(^|[\W_]+)pal(ate)?([\W_]*trace)?([\W_]+|$)"
 FORMATS = ("csv", "ssff")
 
 
@@ -80,22 +83,64 @@ def places_in(out: Path, recordings: Sequence[Recording], suffix: str) -> dict[R
 
 
 def palate_of(
-    given: FilePath, own: Sequence[Recording], tracks: Iterable[Trajectories], talkers: int, sensor: str | None = None
+    given: FilePath,
+    own: Sequence[Recording],
+    tracks: Iterable[Trajectories],
+    talkers: int = 1,
+    sensor: str | None = None,
+    speaker: str | None = None,
 ) -> Palate:
-    """The palate that a user means for one of so many `talkers`, who spoke the recordings `own` and their `tracks`."""
+    """One talker's palate, from what the user has `given` for so many `talkers`: a trace, a folder, or the envelope.
+
+    `tracks` are those of the talker's `own` recordings. Of predictions, `speaker` is the talker's name in the model.
+    """
     assert (visit := own[0].visit)
+    talker = speaker or visit.name
     if given == ENVELOPE:
-        with about(visit.name):
+        with about(talker):
             return palate_from_tongue(tracks)
-    if (path := as_path(given)).is_dir() and is_data_directory(path):
-        if not (stored := stored_palate(DataDir.load(path), visit.name)):
-            raise AaitkError(f"{path} has no palate of the talker {visit.name!r}; give {option('palate', ENVELOPE)}")
-        return stored
-    if talkers > 1:
-        raise AaitkError(f"{path} is one palate, and there are {talkers} talkers; take each alone")
-    reader = visit.reader
-    layout = (EmaReader() if reader.holds_head else reader).layout
-    return read_palate(path, tracks, layout, sensor, lambda trace: reader.track(trace, visit.first))
+    if (path := as_path(given)).is_dir():
+        if is_data_directory(path) and (stored := stored_palate(DataDir.load(path), talker)):
+            return stored
+        if len(found := _traces_in(path, talker)) != 1:
+            raise AaitkError(
+                f"{path} has {counted(len(found), 'palate')} of the talker {talker!r}; "
+                f"keep one there, with a name like {talker}{PALATE_ENDING}, or give {option('palate', ENVELOPE)}"
+            )
+        path = found[0]
+    elif talkers > 1:
+        raise AaitkError(
+            f"{path} is one palate, and there are {talkers} talkers; "
+            f"give a folder with a trace of each, under names like {talker}{PALATE_ENDING}"
+        )
+    elif (owner := _owner(path)) and not _is_theirs(path, owner, own[0], speaker or own[0].talker):
+        raise AaitkError(f"{path} is named for another talker; if it is the palate of {talker}, put that in its name")
+    reader, speech = visit.reader, visit.first or own[0].trajectory_file
+    layout = (EmaReader() if reader.holds_head else reader).layout  # whose axes would be those of raw files
+    return read_palate(path, tracks, layout, sensor, lambda trace: reader.probe(trace, sensor, speech))
+
+
+def _owner(trace: Path) -> str:
+    """Of `S1.palate.dat`, `s1_pal.txt` or `palate S1.pos`, it is `s1`; of other names, nobody."""
+    rest, count = re.subn(PALATE_WORD, "", fold(trace.stem))
+    return rest * count
+
+
+def _traces_in(folder: Path, talker: str) -> list[Path]:
+    """Those that are named for the talker, or that lie in the talker's own subfolder."""
+    named = [file for file in folder.glob("*.*") if fold(talker) in (_owner(file), fold(file.stem))]
+    files = named or [file for file in (folder / talker).glob("*.*") if re.search(PALATE_WORD, fold(file.stem))]
+    return [file for file in files if file.is_file() and file.suffix.lower() not in AUDIO_SUFFIXES]
+
+
+def _is_theirs(trace: Path, owner: str, recording: Recording, talker: str) -> bool:
+    """With no talker named, a trace may also be the only one that lies beside the recordings."""
+    place = recording.place.resolve()
+    is_beside = trace.resolve().parent == place.parent and len([*place.parent.glob(f"*{PALATE_ENDING}")]) < 2
+    names = [talker, *(folder.name for folder in place.parents[:2]), place.name]
+    is_named = any(re.search(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])", fold(name)) for name in names)
+    is_sweep_number = owner.isdigit() and not trace.name.endswith(PALATE_ENDING)
+    return is_named or is_sweep_number or (is_beside and not talker)
 
 
 def stored_palate(data: DataDir, speaker: str) -> Palate | None:

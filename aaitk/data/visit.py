@@ -1,7 +1,7 @@
 """The trajectories of one talker's visit. They share a pose of the head, and are checked against each other."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,11 +56,16 @@ class Visit:
             raise masks
         return without_stretches(track, masks[recording.name]) if masks[recording.name] else track
 
-    def check(self, tracks: Iterable[tuple[Recording, Trajectories]], must_be_one: bool = False) -> list[Mask]:
+    def check(
+        self,
+        tracks: Iterable[tuple[Recording, Trajectories]],
+        must_be_one: bool = False,
+        decided: Container[tuple[str, str]] = (),
+    ) -> list[Mask]:
         """Of a data directory, the recipe has been told whether head movement was removed."""
         first = self.recordings[0]
         may_sway = bool(first.data) or self.reader.reference == NO_REFERENCE
-        return check_talker(self.name, self._measured(tracks), not first.talker, must_be_one, may_sway)
+        return check_talker(self.name, self._measured(tracks), not first.talker, must_be_one, may_sway, decided)
 
     def _measured(self, tracks: Iterable[tuple[Recording, Trajectories]]) -> Iterator[tuple[str, Trajectories]]:
         for each, track in tracks:

@@ -17,6 +17,7 @@ from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, option
 from aaitk.io.emu import sensor_files
 from aaitk.io.folders import as_path
+from aaitk.io.sweep import coordinate_columns
 from aaitk.trajectories import DEVIATION_SUFFIX, SPEED_SUFFIX, Trajectories
 
 BY_DEVICE = "device"  # as the reference: it has made the sensors relative to the head
@@ -113,12 +114,31 @@ class EmaReader:
         saved = as_saved(as_path(path))
         if saved and (not self or saved.origin.cleaned or saved.origin.kind == "predicted"):
             return saved
-        reading = self.read(path, first)
+        try:
+            reading = self.read(path, first)
+        except AaitkError:
+            if self or not (signals_alone := _without_points(as_path(path))):
+                raise
+            return signals_alone
         track = without_sensors(reading.track, self.references)
         # What was derived from the positions no longer fits them, if they are not read as they stand.
         signals = {name: own for name, own in reading.signals.items() if not (self and _is_derived(name))}
         values = np.column_stack([track.values, *signals.values()]) if signals else track.values
         return Trajectories.from_columns(values, replace(track.record(), columns=(*track.channels, *signals)))
+
+    def probe(self, path: Path, sensor: str | None, speech: Path | None) -> Trajectories:
+        """A palate's sweep. Only the `sensor` that drew it is read, by name or by channel: the others may be off.
+
+        `speech` is the visit's first sweep, which gives the head's pose and, with its whole mouth, the axes.
+        """
+        reader, sensors = self, {name.casefold(): at for name, at in self.layout.sensors.items()}
+        if speech and speech.suffix == path.suffix:
+            axes = self.read(speech).axes
+            reader = replace(reader, forward=axes["forward"], up=axes["up"])
+        if channel := (sensors.get(sensor.casefold(), sensor) if sensor else sensors.get("tt")):
+            reference = list(self.references.values()) or self.reference
+            reader = replace(reader, sensors={sensor or "TT": channel}, reference=reference)
+        return without_sensors(reader.read(path, speech).track, reader.references)
 
     @property
     def references(self) -> dict[str, int | str]:
@@ -147,6 +167,15 @@ def _pose(reader: EmaReader, path: Path, modified: int, forward: str, up: str) -
     layout = reader.layout.model_copy(update={"sensors": sensors, "forward": forward, "up": up})
     track = as_recorded(path, read_sweep(path, layout.columns), layout).track
     return fit_head_frame(track, tuple(references), plate, path) if references else track
+
+
+def _without_points(path: Path) -> Trajectories | None:
+    """A table of times and signals such as LA or TT_y, in which no point has two coordinates."""
+    with suppress(AaitkError):
+        table = Trajectories.load(path)
+        if all(columns.count(-1) > 1 for columns in coordinate_columns(path, table.channels).values()):
+            return table
+    return None
 
 
 def _is_derived(name: str) -> bool:

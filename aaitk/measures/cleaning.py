@@ -20,11 +20,11 @@ from aaitk.data.visit import Visit
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.ema.cleaning import bridged, cleaned
 from aaitk.ema.palate import ENVELOPE, FROM_TONGUE, PALATE_ENDING
-from aaitk.ema.quality.masks import by_recording
+from aaitk.ema.quality.masks import Mask, MustChoose, by_recording, read_masks, write_masks
 from aaitk.ema.quality.rebuilding import Take
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError, about, naming, option
+from aaitk.errors import AaitkError, about, counted, naming, option
 from aaitk.inference.lookup import find_model
 from aaitk.io.atomic import NoRoom, write_text
 from aaitk.io.folders import as_path
@@ -37,7 +37,9 @@ logger = logging.getLogger(__name__)
 
 SUFFIXES = {"csv": ".csv", "mat": ".mat", "praat": ".Sound"}
 LISTING = ".channels.txt"  # since a Praat Sound does not name its channels
+MASKS = ".masks.tsv"  # after the input's name, so that several inputs may share a folder of outputs
 SOUND_BLUR, SOUND_STRIDE = 3, 4  # frames
+Tracks = dict[Recording, Trajectories]
 
 
 def clean(
@@ -47,6 +49,7 @@ def clean(
     format: str = "csv",
     ema: EmaReader | None = None,
     utt2spk: FilePath | None = None,
+    masks: FilePath | None = None,
     lowpass: float = 20,
     max_gap: float = 0.08,
     palate: FilePath | None = None,
@@ -66,6 +69,7 @@ def clean(
         format: `csv`, `mat` or `praat`.
         ema: an EmaReader, with what the files do not say themselves, and any head correction.
         utt2spk: a table of each recording's name and talker. By default each subfolder is one talker's visit.
+        masks: the table of masks that an earlier run wrote, with the user's choices.
         lowpass: the smoothing filter's cutoff in Hz; 0 for no filter.
         max_gap: gaps of up to so many seconds are filled with a straight line.
         palate: adds constrictions, from a trace, a folder of the talkers' traces, or `"tongue"`.
@@ -99,15 +103,15 @@ def clean(
     traces = {visit: file for visit, file in _palate_files(out, visits, files).items() if palate or stored[visit]}
     model_file = find_model(model or "general") if rebuild else None
     load = cache(partial(_load, model_file, device))
-    shared = [(file, [path]) for file in traces.values()]
-    writing = partial(recordings.writing, shared=shared, reads=[trace, model_file], overwrite=overwrite)
+    table, edited = out / (path.resolve().name + MASKS), as_path(masks) if masks else None
+    chosen, used = read_masks(edited, [each.name for each in recordings]) if edited else [], list[Mask]()
+    tables = [] if edited and edited.resolve() == table.resolve() else [table]
+    shared = [(file, [path]) for file in (*traces.values(), *tables)]
+    writing = partial(recordings.writing, shared=shared, reads=[trace, model_file, edited], overwrite=overwrite)
     with writing("clean", lambda each: [files[each], *listings[each]]) as batch:
-        for visit in (visit for visit in visits if not batch.kept.issuperset(visit.recordings)):
+        for visit in visits:
             try:
-                tracks = _read(visit, batch)
-                masks = by_recording(visit.check(tracks.items(), must_be_one=bool(rebuild or palate)))
-                for each, track in tracks.items():
-                    tracks[each] = bridged(without_stretches(track, masks[each.name]), max_gap)
+                tracks = _sound(visit, _read(visit, batch), chosen, used, max_gap, must_be_one=bool(rebuild or palate))
                 roof = stored[visit] or None
                 if palate:
                     roof = palate_of(palate, visit.recordings, tracks.values(), len(visits), palate_sensor)
@@ -123,10 +127,16 @@ def clean(
                 if roof:
                     roof.write(traces[visit])
             except AaitkError as error:
-                if isinstance(error, NoRoom) or len(visits) == 1:
+                if isinstance(error, MustChoose):
+                    used += error.masks
+                elif isinstance(error, NoRoom) or len(visits) == 1:
                     raise
                 logger.error("%s", error)
                 batch.failed |= {each.name: str(error) for each in visit.recordings if each.name not in batch.done}
+        if tables and (used or table.exists()):
+            write_masks(table, used)
+            undoing = f"write no in its row, and run again with {option('masks', str(table))}"
+            logger.info("%s lists %s. To undo one, %s", table, counted(len(used), "mask"), undoing)
     if palate == ENVELOPE:
         logger.info("With no trace, %s stands in for the palate", FROM_TONGUE)
     logger.info("Cleaned %s into %s", batch, out)
@@ -140,7 +150,7 @@ def _palate_files(out: Path, visits: list[Visit], files: dict[Recording, Path]) 
     return {visit: folder / (re.sub(r"[/\\]", "-", visit.name) + PALATE_ENDING) for visit, folder in folders.items()}
 
 
-def _read(visit: Visit, batch: Batch) -> dict[Recording, Trajectories]:
+def _read(visit: Visit, batch: Batch) -> Tracks:
     """Those that can be read. If none can, they are likely to share a cause, and it is named once."""
     tracks, failures = {}, {}
     for each in visit.recordings:
@@ -160,13 +170,27 @@ def _read(visit: Visit, batch: Batch) -> dict[Recording, Trajectories]:
     return tracks
 
 
+def _sound(
+    visit: Visit, tracks: Tracks, chosen: list[Mask], used: list[Mask], max_gap: float, must_be_one: bool
+) -> Tracks:
+    """With the masks that were `chosen` or are found, which are added to those `used`; and with short gaps bridged."""
+    channels = {each.name: track.channels for each, track in tracks.items()}
+    used += (masks := [mask for mask in chosen if mask.recording in channels])
+    for name, sensor, *_ in masks:
+        if f"{sensor}_y" not in channels[name]:
+            raise AaitkError(f"{name} has no sensor {sensor!r}; correct that row of the table of masks")
+    used += (found := visit.check(tracks.items(), must_be_one, {mask[:2] for mask in masks}))
+    stretches = by_recording(masks + found)
+    return {each: bridged(without_stretches(track, stretches[each.name]), max_gap) for each, track in tracks.items()}
+
+
 def _load(file: Path, device: str) -> "TrainedModel":
     from aaitk.inference.model import TrainedModel
 
     return TrainedModel.load(file, device)
 
 
-def _heard(recordings: Iterable[Recording], model: "TrainedModel") -> dict[Recording, Trajectories]:
+def _heard(recordings: Iterable[Recording], model: "TrainedModel") -> Tracks:
     sounds = {}
     for each in (each for each in recordings if each.has_audio):
         with about(each.name):

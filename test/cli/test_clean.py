@@ -13,6 +13,7 @@ from scipy.io import loadmat
 from scipy.spatial.transform import Rotation
 from tiny_models import CORPUS, save_tiny_model
 
+from aaitk.data.recording_set import RecordingSet
 from aaitk.ema.palate import read_palate, with_constrictions
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
@@ -148,11 +149,11 @@ def test_all_sweeps_and_the_palates_trace_share_one_pose_of_the_head(run_main):
     skull = {1: [-100, 70, 30], 2: [-100, -70, 30], 3: [10, 0, 60]}
     tip = miniatures.clip(1).left_up("TT", 250)
     roof = np.linspace(tip.max(axis=0) + [5, 0, 2], tip.max(axis=0) + [-40, 0, 2], len(tip))
-    for name, path, degrees in (("1", tip, 0), ("2", tip, 12), ("trace", roof, -9)):
+    for name, path, at, degrees in (("1", tip, 4, 0), ("2", tip, 4, 12), ("trace", roof, 15, -9)):
         turn = Rotation.from_euler("y", degrees, degrees=True)
-        sensors = {channel: np.tile(place, (len(tip), 1)) for channel, place in skull.items()} | {4: path}
+        sensors = {channel: np.tile(place, (len(tip), 1)) for channel, place in skull.items()} | {at: path}
         miniatures.write_pos(Path(f"in/{name}.pos"), {key: turn.apply(each) for key, each in sensors.items()})
-    head = "--sensors", "A=1,B=2,C=3,TT=4", "--reference", "A,B,C"
+    head = "--sensors", "A=1,B=2,C=3,TT=4", "--reference", "A,B,C", "--palate-sensor", 15
     assert "Cleaned 2 of 2" in run_main("clean", "in", "out", *head, "--palate", "in/trace.pos", "--lowpass", 0)
     found = columns("out/2.csv")
     assert "A_x" not in found
@@ -208,3 +209,54 @@ def test_from_python_an_edited_output_is_left_alone_and_origins_are_kept():
     assert origins == [Origin("predicted", "mini", cleaned=True), Origin("unknown", cleaned=True)]
     with pytest.raises(AaitkError, match="max_gap= is in seconds"):
         clean("in", "out", max_gap=80)
+
+
+def test_a_mask_can_be_seen_undone_and_added(run_main):
+    visit("in", 2)
+    Path(f"in/{FIRST}.csv").rename("in/007.csv")
+    spoil("in/007.csv", slice(80, 81), 12, "UL")
+    assert "--masks out/in.masks.tsv" in run_main("clean", "in", "out", "--max-gap", 0)
+    table = Path("out/in.masks.tsv")
+    assert table.read_text().splitlines()[1].startswith("007\tUL\t0.7800\t0.8400\tyes\tspike")
+    edited = f"Recording;sensor;start_s;end_s;mask;cause\n7;UL;0,78;0,83;No;\n{SECOND};TT;;;yes;\n"  # as Excel saves it
+    table.write_text(edited, "utf-16")
+    assert "Masked" not in run_main("clean", "in", "out", "--masks", table, "--lowpass", 0)
+    assert columns("out/007.csv")["UL_y"] == pytest.approx(columns("in/007.csv")["UL_y"], abs=1e-3)
+    assert np.isnan(columns(f"out/{SECOND}.csv")["TT_y"]).all() and table.read_text("utf-16") == edited
+    assert np.isfinite(RecordingSet("out")["007"].trajectories().values).all()
+    assert "has been changed" in run_main("clean", "in", "out", code=1)
+
+
+def test_the_user_chooses_between_two_places_of_a_coil(run_main):
+    visit("in", 12)
+    for path in SWEEPS[6:12]:
+        spoil(f"in/{path.name}", slice(None), 15, "UL_x")
+    assert "choose the side" in run_main("clean", "in", "out", code=1) and not list(Path().glob("out/*.csv"))
+    assert "yes or no" in run_main("clean", "in", "out", "--masks", "out/in.masks.tsv", code=1)
+    rows = Path("out/in.masks.tsv").read_text().splitlines()
+    Path("chosen.tsv").write_text("\n".join(row.replace("?", "no" if "before" in row else "yes") for row in rows))
+    run_main("clean", "in", "out", "--masks", "chosen.tsv")
+    assert [path for path in SWEEPS[:12] if np.isnan(columns(f"out/{path.name}")["LA"]).all()] == SWEEPS[6:12]
+
+
+def test_a_trace_is_tied_to_its_talker(run_main):
+    visit("in/S1", 3)
+    visit("in/S10", 3)
+    run_main("clean", "in", "first", "--palate", "tongue")
+    assert "another talker" in run_main("clean", "in/S10", "out", "--palate", "first/S1.palate.dat", code=1)
+    assert "one palate" in run_main("clean", "in", "out", "--palate", "first/S1.palate.dat", code=1)
+    run_main("clean", "in/S1", "one", "--palate", "first/S1.palate.dat")
+    Path("first/S10.palate.dat").unlink()
+    assert "0 palates of the talker 'S10'" in run_main("clean", "in", "out", "--palate", "first", code=1)
+    assert "TTCD" in columns(f"out/S1/{FIRST}.csv")
+
+
+def test_points_from_video_need_no_sensor_names(run_main):
+    Path("in").mkdir()
+    for number in range(8):
+        times = np.arange(100) / 25
+        velum = np.outer(np.sin(12 * times), [2, 6]) + [0, 12 * (number > 3)]  # as in nasal words, and then oral ones
+        names = ["velum_x", "velum_y", "line3_x", "line3_y", "nasality"]
+        write_csv(Path(f"in/{number}.csv"), times, np.column_stack([velum, 0 * times, np.cos(times), times]), names)
+    assert "Masked" not in run_main("clean", "in", "out")
+    assert list(columns("out/0.csv")) == [*names, "velum_speed", "line3_speed"]

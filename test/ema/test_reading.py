@@ -276,3 +276,9 @@ def test_a_saved_file_is_read_as_it_was_saved(tmp_path, ending):
     again = read_ema(path)
     assert (again.channels[-1], again.start, again.origin.kind) == ("LA", 0.0125, "measured")
     assert_allclose(EmaReader(sensors={"TB": "TT"}).track(path)["TB_y"], track["TT_y"], atol=1e-3)
+
+
+@pytest.mark.parametrize("header", ["LA,velum", "TT_y,TTCD"])
+def test_a_table_of_signals_needs_no_points(tmp_path, header):
+    (tmp_path / "a.csv").write_text(f"time_s,{header}\n0,1,2\n0.04,1,3\n")
+    assert ",".join(EmaReader().track(tmp_path / "a.csv").channels) == header

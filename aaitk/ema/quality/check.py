@@ -96,7 +96,13 @@ def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whe
     wild = _wild(paths, pieces, rate)
     wild[:, 1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[:, 1:] & ~filled[:, :-1]
 
-    faults, dead = [], _dead(sensors, paths, missing.all(axis=1), rate)
+    ranges = np.fmax.reduce(paths[:, :2], axis=2, initial=-np.inf) - np.fmin.reduce(
+        paths[:, :2], axis=2, initial=np.inf
+    )
+    dead = dict.fromkeys(compress(sensors, missing.all(axis=1)), "never measured")
+    if duration > STUCK_S:
+        dead = _still(sensors, paths, ranges, rate, track.origin.kind == "measured") | dead
+    faults = []
     for row, sensor in enumerate(sensors):
         if sensor in dead:
             faults.append(Finding(Kind.DEAD, utterance, dead[sensor], sensor, () if missing[row].all() else THROUGHOUT))
@@ -113,6 +119,8 @@ def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whe
         for start, end in stretches:  # what is faulty says nothing of where the coil sits, or of the lag
             paths[row, :, round(start * rate) : round(end * rate)] = np.nan
     blocks = part_centres(paths, rate, BLOCK_S, least_share=1)
+    on_gridline = ranges.min(axis=1) == 0  # or without an x or a y; either way, it has no place to be judged by
+    pieces[on_gridline], blocks[on_gridline] = np.nan, np.nan
     by_sensor = [dict(zip(sensors, each.swapaxes(1, 2), strict=True)) for each in (pieces, blocks, paths)]
     return faults, Whereabouts(duration, by_sensor[0], by_sensor[1], track.start), by_sensor[2]
 
@@ -122,13 +130,16 @@ def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
     return [replace(f, unusable=tuple((a + track.start, b + track.start) for a, b in f.unusable)) for f in faults]
 
 
-def _dead(sensors: Sequence[str], paths: np.ndarray, is_absent: np.ndarray, rate: float) -> dict[str, str]:
-    """Sensor -> the sign that it is. A reference is meant to stand still, and lips and jaws may truly be very still."""
-    dead = dict.fromkeys(compress(sensors, is_absent), "never measured")
-    if paths.shape[2] <= STUCK_S * rate:
-        return dead
-    ranges = np.fmax.reduce(paths[:, :2], axis=2) - np.fmin.reduce(paths[:, :2], axis=2)
-    dead |= {sensor: "never moves" for sensor in compress(sensors, ranges.min(axis=1) == 0) if sensor in ARTICULATORS}
+def _still(
+    sensors: Sequence[str], paths: np.ndarray, ranges: np.ndarray, rate: float, is_device: bool
+) -> dict[str, str]:
+    """Sensor -> the sign that it is dead. `ranges` are (sensors, 2), of x and y.
+
+    A reference is meant to stand still, and lips and jaws may truly be very still. A table that is not known to be a
+    device's may also hold its points to gridlines, or take the upper lip for its origin.
+    """
+    fixed = compress(sensors, (ranges.min(axis=1) if is_device else ranges.max(axis=1)) == 0)
+    dead = {sensor: "never moves" for sensor in fixed if sensor in ARTICULATORS and (is_device or sensor != "UL")}
     sparse = paths[:, :, :: max(1, int(rate / ENOUGH_HZ))]
     counts = np.maximum(1, np.isfinite(sparse[:, :1]).sum(axis=2, keepdims=True))
     offsets = np.nan_to_num(sparse - np.nansum(sparse, axis=2, keepdims=True) / counts)

@@ -1,9 +1,11 @@
 """The check that one talker's measured recordings get wherever they are cleaned, measured or scored."""
 
+import csv
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import compress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +15,19 @@ from aaitk.ema.quality.check import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.ema.quality.placement import DISPLACED_MM, Placement, Whereabouts
 from aaitk.errors import AaitkError, option
+from aaitk.io.atomic import whole_file
+from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.interval import Interval
-from aaitk.io.sweep import ARTICULATORS
+from aaitk.io.sweep import ARTICULATORS, check_size
+from aaitk.io.trajectory_files import as_text
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
 MOST_ASTRAY = 0.25  # of one visit's recordings
+COLUMNS = ("recording", "sensor", "start_s", "end_s", "mask", "cause")
+FOREVER_S = 999_999
 Tracks = Iterable[tuple[str, Trajectories]]
 
 
@@ -32,6 +39,7 @@ class Mask(NamedTuple):
     start_s: float  # on the recording's own clock
     end_s: float
     cause: str
+    is_undone: bool = False
 
 
 class MustChoose(AaitkError):
@@ -43,13 +51,18 @@ class MustChoose(AaitkError):
 def by_recording(masks: Iterable[Mask]) -> dict[str, list[Interval]]:
     """For `without_stretches`. Any other recording has an empty list."""
     stretches: dict[str, list[Interval]] = defaultdict(list)
-    for mask in masks:
+    for mask in (mask for mask in masks if not mask.is_undone):
         stretches[mask.recording].append(Interval(mask.start_s, mask.end_s, mask.sensor))
     return stretches
 
 
 def check_talker(
-    talker: str, tracks: Tracks, may_be_several: bool = False, must_be_one: bool = False, may_sway: bool = False
+    talker: str,
+    tracks: Tracks,
+    may_be_several: bool = False,
+    must_be_one: bool = False,
+    may_sway: bool = False,
+    decided: Container[tuple[str, str]] = (),
 ) -> list[Mask]:
     """The faulty stretches, which are also logged. A fault that spoils all of the recordings is refused.
 
@@ -59,6 +72,7 @@ def check_talker(
         may_be_several: only their folder says that the tracks are of one talker's visit.
         must_be_one: they will share a palate, or a map for rebuilding.
         may_sway: the user knows that head movement has not been removed.
+        decided: each (recording, sensor) whose masks the user has chosen. It gets no others.
     """
     faults, places = [], {}
     for name, track in tracks:
@@ -84,21 +98,52 @@ def check_talker(
             + f". If there are several talkers, {visits}"
             * (may_be_several and len(places) > 1)
         )
+    stretches = [each for each in report.stretches() if (each[1], each[2].label) not in decided]
     masks = [
         Mask(name, sensor, places[name].start + start, places[name].start + end, f"{found.kind.value}: {found.detail}")
-        for found, name, (start, end, sensor) in report.stretches()
+        for found, name, (start, end, sensor) in stretches
     ]
-    if both := report.of_kind(Kind.TWO_PLACES):
+    if both := [found for found, _, _ in stretches if found.kind is Kind.TWO_PLACES]:
         error = MustChoose(
             f"{talker}: {both[0].sensor} may be in its right place either after or {both[0].detail}. If it was glued "
-            f"on again, {visits}; else choose the side to keep in the masks.csv of `aaitk clean`"
+            f"on again, {visits}; else choose the side to keep in the table of masks from `aaitk clean`"
         )
         error.masks = masks
         raise error
-    for finding in report.findings:
-        if finding.unusable or finding.kind in (Kind.HEAD, Kind.STEP):
-            what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
-            logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
+    for finding in dict.fromkeys([*(each[0] for each in stretches), *sway, *report.of_kind(Kind.STEP)]):
+        what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
+        logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
+    return masks
+
+
+def write_masks(path: Path, masks: Iterable[Mask]) -> None:
+    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(COLUMNS)
+        for name, sensor, start, end, cause, is_undone in masks:
+            choice = "?" if cause.startswith(Kind.TWO_PLACES.value) else "yes"
+            writer.writerow([as_text(name), sensor, f"{start:.4f}", f"{end:.4f}", "no" if is_undone else choice, cause])
+
+
+def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:
+    """A table of `write_masks`, as the user has edited it. With no times, a row stands for the whole recording."""
+    check_size(path)
+    try:
+        table = read_delimited(path, lambda header: set(COLUMNS[:-1]) <= set(map(plain_name, header)))
+        columns = [list(map(plain_name, table.header or ())).index(name) for name in COLUMNS[:-1]]
+    except (AaitkError, ValueError) as error:
+        raise AaitkError(f"{path} is no table of masks; it needs the columns {', '.join(COLUMNS[:-1])}") from error
+    # A spreadsheet drops the zeros of 0028.
+    known = {spelling: name for name in names for spelling in (name.lstrip("0"), as_text(name))} | {n: n for n in names}
+    masks, rows = [], list(table.rows())
+    for (line, cells), (start, end) in zip(rows, table.numbers(columns[2:4]) if rows else (), strict=True):
+        name, sensor, _, _, choice = (cells[column].strip() for column in columns)
+        if name not in known:
+            raise AaitkError(f"{path}, line {line}: there is no recording {name!r}; correct the row, or delete it")
+        if choice.lower() not in ("yes", "no") or start > end:
+            raise AaitkError(f"{path}, line {line}: write yes or no under `mask`, and end_s after start_s")
+        span = np.nan_to_num([start, end], nan=[-FOREVER_S, FOREVER_S]).tolist()
+        masks.append(Mask(known[name], sensor, span[0], span[1], "the user's choice", choice.lower() == "no"))
     return masks
 
 
