@@ -12,6 +12,8 @@ REACH_S = 0.5  # how far from the token its movements are followed
 RIPPLE = 0.1  # of the signal's range nearby: a smaller turn does not end a movement
 SMALLEST_MM = 0.5  # sensors are not more exact than this
 LEAST_PEAK = {"in": 0.2, "out": 0.15}  # of the greatest tangential speed nearby, as in MVIEW
+LEAST_TURN = 0.7  # the cosine of the angle by which the path changes its direction
+STEEPEST_DIP = 0.25  # mm for each mm: a dental may move forward and a little down
 GAP, NO_EXTREMUM = "gap in the token", "no extremum near the token"
 MOMENTS = ("onset", "peak_in", "target", "extremum", "release", "peak_out", "offset")
 SIZES = ("displacement_in_mm", "displacement_out_mm", "peak_speed_in_mm_s", "peak_speed_out_mm_s")
@@ -48,7 +50,7 @@ class Curve:
         begins, ends, near = (start - first_s) * rate - low, (end - first_s) * rate - low, NEAR_S * rate
         if np.isnan(self.height[reach][max(0, int(begins)) : int(ends) + 2]).any():
             raise NoGesture(GAP)
-        places, sizes = self._gesture(reach, _highest(self.height[reach], begins, ends, near))
+        places, sizes = self._gesture(reach, begins, ends)
         if places[2] > ends + near or places[4] < begins - near:
             raise NoGesture(NO_EXTREMUM)
         return [first_s + (low + place) / rate for place in places] + sizes
@@ -66,9 +68,10 @@ class Curve:
         below, above = self._path[int(place)], self._path[math.ceil(place)]
         return below + place % 1 * (above - below)
 
-    def _gesture(self, reach: slice, top: int) -> tuple[list[float], list[float]]:
-        """The MOMENTS, in samples from the start of `reach` as `top` is; and the SIZES."""
+    def _gesture(self, reach: slice, begins: float, ends: float) -> tuple[list[float], list[float]]:
+        """The MOMENTS, in samples from the start of `reach` as the token's edges are; and the SIZES."""
         window = self.height[reach]
+        top = _highest(window, begins, ends, NEAR_S * self.rate)
         ripple, values = RIPPLE * float(np.fmax.reduce(window) - np.fmin.reduce(window)), window.tolist()
         closing = _movement(values[top + 1 :: -1], ripple, self.smallest, self._threshold, "in")
         opening = _movement(values[top - 1 :], ripple, self.smallest, self._threshold, "out")
@@ -82,7 +85,7 @@ class Curve:
 
 
 class TangentialCurve(Curve):
-    """The method of MVIEW's `findgest`, with the signal's extremum in the token for the user's click."""
+    """The method of MVIEW's `findgest`, with a click on the highest of the token's minima of speed."""
 
     def __init__(self, path: np.ndarray, *curve: Any) -> None:
         """`path` is the (samples, dimensions) position in mm. The rest is as for a Curve."""
@@ -91,12 +94,13 @@ class TangentialCurve(Curve):
         self._smooth = lowpass(self._speed, self.rate, self.rate / 10, order=3)
         self.height = np.where(np.isnan(self._speed), np.nan, self.height)
 
-    def _gesture(self, reach: slice, top: int) -> tuple[list[float], list[float]]:
-        speeds, smooth = self._speed[reach], self._smooth[reach]
+    def _gesture(self, reach: slice, begins: float, ends: float) -> tuple[list[float], list[float]]:
+        speeds, smooth, heights = self._speed[reach], self._smooth[reach], self.height[reach]
         dips = 1 + np.flatnonzero((smooth[1:-1] <= smooth[:-2]) & (smooth[1:-1] < smooth[2:]))
-        if not len(dips):
+        near = NEAR_S * self.rate
+        if not len(choices := dips[(begins - near <= dips) & (dips <= ends + near)]):
             raise NoGesture(NO_EXTREMUM)
-        centre, fastest = int(dips[np.abs(dips - top).argmin()]), np.fmax.reduce(smooth)
+        centre, fastest = int(choices[heights[choices].argmax()]), np.fmax.reduce(smooth)
         first = centre - _rest(smooth[centre::-1], centre - dips[dips < centre][::-1], fastest, "in")
         last = centre + _rest(smooth[centre:], dips[dips > centre] - centre, fastest, "out")
         rise, fall = first + int(speeds[first : centre + 1].argmax()), centre + int(speeds[centre : last + 1].argmax())
@@ -107,10 +111,13 @@ class TangentialCurve(Curve):
         extremum = still + _vertex(*(-(speeds[still - 1 : still + 2] ** 2)).tolist())  # the square has no corner
         places = np.maximum.accumulate([onset, peaks[0], target, extremum, release, peaks[1], offset])
         sizes = self.sizes(self.first_s + (reach.start + places) / self.rate)[:2]
-        heights = self.height[reach]
-        for way, outer, size in zip(("in", "out"), (first, last), sizes, strict=True):
-            if size < self.smallest or heights[outer] >= heights[top]:
-                raise NoGesture(f"no movement {way}")
+        if min(sizes) < self.smallest:
+            raise NoGesture(f"no movement {'in' if sizes[0] < self.smallest else 'out'}")
+        # Any pause has a minimum of speed. At a gesture the path turns, and not at the signal's opposite extreme.
+        outer = np.rint(places[[0, -1]]).astype(int)
+        coming, going = (self._path[reach][outer] - self._path[reach][still]) / np.c_[sizes]
+        if coming @ going < -LEAST_TURN or ((heights[outer] - heights[still]) / sizes).mean() > STEEPEST_DIP:
+            raise NoGesture(NO_EXTREMUM)
         return places.tolist(), [*sizes, *(speeds[[rise, fall]] * self.rate).tolist()]
 
     def _edges(self, speeds: np.ndarray, first: int, peak: int, last: int, way: str) -> tuple[float, float]:
