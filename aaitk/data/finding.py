@@ -119,10 +119,13 @@ class Finder:
         found = sorted((each for group in groups.values() for each in self._of_one_stem(group)), key=_place)
         for each in found:
             each.home = folder
-        entries = [each for file in sorted(many, key=lambda file: file.suffix != ".ark") for each in self._in(file)]
-        # `invert` may have written a table or an archive of the same recordings too.
-        copies = paired(entries := list({each.stem: each for each in entries[::-1]}.values())[::-1], found).pairs
-        return found + [each for each in entries if not (each in copies and copies[each].is_output)]
+        for file in sorted(many, key=lambda file: file.suffix != ".ark"):
+            # `invert` may have written a table or an archive of the same predictions too.
+            entries = self._in(file)
+            builds = {each.origin.build for each in entries}
+            copies = paired(entries, [each for each in found if each.has_trajectories and each.origin.build in builds])
+            found += [each for each in entries if each not in copies.pairs]
+        return found
 
     def _in(self, file: Path) -> list[Recording]:
         entries = self._matrices.entries(file)
