@@ -3,9 +3,9 @@
 import argparse
 from dataclasses import fields
 
+from aaitk.ema.palate import ENVELOPE
 from aaitk.measures.gestures import PLACES
 from aaitk.measures.settings import SPEEDS, Settings
-from aaitk.measures.study import ENVELOPE
 
 
 def add_gesture_options(parser: argparse._ActionsContainer) -> None:
@@ -43,8 +43,11 @@ def add_gesture_options(parser: argparse._ActionsContainer) -> None:
     )
     parser.add_argument(
         "--palate",
-        metavar=f"PATH|{ENVELOPE}",
-        help="add constrictions, from a trace of the palate, a data directory's traces, or the tongue's highest reach",
+        metavar=f"FILE|DIR|{ENVELOPE}",
+        help="add constrictions, from a trace, a folder of each talker's trace, or the tongue's highest reach",
+    )
+    parser.add_argument(
+        "--palate-sensor", metavar="NAME|N", help="the sensor or channel that was drawn along the palate (default: TT)"
     )
 
 

@@ -31,6 +31,7 @@ class Settings:
     lowpass: float = 20.0
     zscore: bool = False
     palate: FilePath | None = None
+    palate_sensor: str | None = None
     corrections: FilePath | None = None
 
     def __post_init__(self) -> None:

@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aaitk.align.phone_set import is_silence
-from aaitk.data.directory import DataDir
-from aaitk.data.ema import stored_palate
+from aaitk.data.ema import palate_of
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Given, RecordingSet
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.movement import CUTOFF_HZ
-from aaitk.ema.palate import Palate, check_constrictions, palate_from_tongue, read_palate, with_constrictions
+from aaitk.ema.palate import ENVELOPE, Palate, check_constrictions, with_constrictions
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError, about, naming, option
+from aaitk.errors import AaitkError, naming, option
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, Model
 from aaitk.inference.predictor import Outcome, Predictor
@@ -47,7 +46,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
-ENVELOPE = "tongue"
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,8 @@ def measure(
         points: how many points each token has in the long table. By default 11.
         lowpass: the smoothing filter's cutoff in Hz, or 0 for no filter. By default 20.
         zscore: whether to give the signals as z-scores of each talker. By default False.
-        palate: adds constrictions, from a trace's file, a data directory's traces, or `"tongue"`.
+        palate: adds constrictions, from a trace, a folder of each talker's trace, or `"tongue"`.
+        palate_sensor: the sensor or channel that was drawn along the palate. By default `TT`.
         corrections: the folder of TextGrids of landmarks, as you have edited them.
 
     Returns:
@@ -214,7 +213,7 @@ class Study:
         used = {each.lower() for each in settings.rules(labels, settings.alphabet or alphabet)}
         if labels and (absent := [each for each in settings.given_rules if each.lower() not in used]):
             logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
-        palates = self._palates(list(labelled)) if settings.palate else {}
+        palates = self._palates(settings.palate, list(labelled)) if settings.palate else {}
         for each, track in self._tracks(list(labelled)):
             with attempt(each):
                 if isinstance(track, AaitkError):
@@ -249,24 +248,15 @@ class Study:
                 raise AaitkError(f"{self._trace} is not of the mouth that the model predicts for {each}; {remedy}")
             yield each, track
 
-    def _palates(self, recordings: Sequence[Recording]) -> dict[Recording, Palate]:
-        mouths, trace, palates = defaultdict(list), self._trace, dict[Recording, Palate]()
+    def _palates(self, given: FilePath, recordings: Sequence[Recording]) -> dict[Recording, Palate]:
+        mouths, palates = defaultdict(list), dict[Recording, Palate]()
         for each in recordings:
-            mouths[each.talker, each in self._heard, each.origin.model].append(each)
-        if trace and trace.is_file() and (count := len({each.talker for each in recordings})) > 1:
-            raise AaitkError(f"{trace} is one palate, and there are {count} talkers; measure each alone")
-        for (talker, *_), own in mouths.items():
+            mouths[each.talker or each.place.parent, each in self._heard, each.origin.model].append(each)
+        talkers = len({each.talker or each.place.parent for each in recordings})
+        for own in mouths.values():
             tracks = (track for _, track in self._tracks(own) if isinstance(track, Trajectories))
-            if not trace:
-                with about(talker or own[0]):
-                    palate = palate_from_tongue(tracks)
-            elif not trace.is_dir():
-                palate = read_palate(trace, tracks)
-            elif stored := stored_palate(DataDir.load(trace), talker):
-                palate = stored
-            else:
-                raise AaitkError(f"{trace} has no palate of the talker {talker!r}; give {option('palate', ENVELOPE)}")
-            palates |= dict.fromkeys(own, palate)
+            speaker = self._speaker or own[0].origin.speaker
+            palates |= dict.fromkeys(own, palate_of(given, own, tracks, talkers, self.settings.palate_sensor, speaker))
         return palates
 
     def _add(

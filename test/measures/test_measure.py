@@ -276,13 +276,16 @@ def test_labels_of_speech_alone_that_stop_early_are_remarked_on(measure):
 
 def test_another_talkers_palate_is_refused(real_data, measure):
     for palate in ("xrmb/jw11_pal.dat", "emu/dfg91_s1em_0666.palxyz"):
-        assert "does not lie over" in measure(f"{real_data}/mocha --palate {real_data}/{palate} --out t.csv", code=1)
+        trace = shutil.copyfile(real_data / palate, f"trace{Path(palate).suffix}")
+        assert "does not lie over" in measure(f"{real_data}/mocha --palate {trace} --out t.csv", code=1)
+        Path(trace).unlink()
+    shutil.copyfile(real_data / "mocha" / "fsew0_pal.dat", "palate.dat")
     track = aaitk.read_ema(real_data / "mocha" / "fsew0_001.ema")
     for name, shift in (("own", 0), ("lower", -12)):
         moved = track.values + [shift * channel.endswith("_y") for channel in track.channels]
         aaitk.Trajectories(moved, track.channels, track.rate).write(Path(f"{name}.csv"))
         shutil.copyfile(real_data / "mocha" / "fsew0_001.lab", f"{name}.lab")
-    assert "lower.csv" in measure(f". --palate {real_data}/mocha/fsew0_pal.dat --out t.csv", code=1)
+    assert "lower.csv" in measure(". --palate palate.dat --out t.csv", code=1)
     assert set(read().file) == {"own"}
 
 
