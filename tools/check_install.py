@@ -69,7 +69,7 @@ def record(folder: Path, suffix: str) -> None:
                 file.add_stream("aac", rate, layout="mono"),
                 av.AudioFrame.from_ndarray(samples[None], "flt", "mono"),
             )
-            frame.rate = rate
+            frame.rate, frame.pts = rate, 0
             file.mux([*stream.encode(frame), *stream.encode(None)])
     shutil.copy(folder / f"take{suffix}", folder / "recordings")
     (folder / "recordings" / "take.txt").write_text(SPEECH)

@@ -94,6 +94,26 @@ def test_a_whole_batch_runs_on_the_chosen_device(tmp_path, monkeypatch, name):
     assert layout.lengths == (8, 3) and output["trajectories"].is_meta and model.to_module().mean.is_meta
 
 
+def test_a_gpu_whose_driver_is_too_old_gets_one_line(monkeypatch):
+    for name, value in (
+        ("cuda.device_count", lambda: 1),
+        ("cuda.is_available", lambda: False),
+        ("version.cuda", "13.0"),
+    ):
+        monkeypatch.setattr(f"torch.{name}", value)
+    with pytest.raises(AaitkError, match=r"finds 0 cuda devices.*update the driver for CUDA 13\.0"):
+        aaitk.load("mini", "cuda")
+
+
+def test_apples_gpu_out_of_memory_gets_one_line():
+    def fail(*_):
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 9.06 GB, other allocations: 384.00 KB)")
+
+    (model := tiny_model().with_card()).runner.network.register_forward_pre_hook(fail)
+    with pytest.raises(AaitkError, match="is out of memory; free some"):
+        model.invert(TAKES[0])
+
+
 def test_an_export_refuses_a_gpu():
     with pytest.raises(AaitkError, match="CPU only"):
         aaitk.load(Path(__file__).parents[1] / "format_1" / "blstm.onnx", device="cuda")

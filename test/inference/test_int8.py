@@ -53,6 +53,15 @@ def test_general_takes_8_bits_by_default_and_then_needs_no_torch(ready, folder, 
     assert np.array_equal(np.load(f"out/{TAKES[0].stem}.npz")["values"], rounded)
 
 
+def test_an_outline_takes_any_weights_and_is_dropped_when_the_network_changes(folder):
+    model, audio = tiny_model("encoder"), Audio.from_samples(read_audio(TAKES[0]))
+    freed, halved = model.freed_of_torch(), {name: values / 2 for name, values in model.weights.items()}
+    found, expected = (replace(each, weights=halved).invert(TAKES[0]).values for each in (freed, model))
+    np.testing.assert_allclose(found, expected, atol=0.001)
+    np.testing.assert_allclose(freed.encoder_mean(audio), model.encoder_mean(audio), atol=0.001)
+    assert not freed.with_card(scores={}).needs_torch and freed.with_card(speakers=("anna",)).needs_torch
+
+
 def test_other_models_keep_full_precision_and_8_bits_are_refused_where_they_cannot_be(tmp_path, monkeypatch):
     assert not aaitk.load(path := save_tiny_model(tmp_path, "encoder")).int8 and not aaitk.load("mini").int8
     with pytest.raises(AaitkError, match="more than audio alone"):
