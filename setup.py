@@ -50,7 +50,7 @@ setup(
         "pydantic>=2.10,<3",
         "pympi-ling>=1.70",  # ELAN
         "pypinyin>=0.50",
-        "pysubs2>=1.7",
+        "pysubs2>=1.8",
         "pyyaml>=6.0",
         "safetensors>=0.6.1",
         "scipy>=1.13",
