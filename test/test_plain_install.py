@@ -39,7 +39,7 @@ WORKING = [
     "view speech/take.flac --model mini --out take.html",
     "align speech --lexicon lexicon.txt --keep-doubtful",
     "measure speech --model mini --out tokens.csv",
-    "convert ema/take.csv take.mat",
+    "convert ema/take.csv take.ssff",
     "clean ema cleaned",
     "score mini ema",
     "stream mini",
