@@ -7,7 +7,7 @@ import numpy as np
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.voice import holds_speech
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 
 FRAME_SAMPLES = SAMPLE_RATE // 20
 PIECE_SAMPLES = 600 * FRAME_SAMPLES
@@ -44,7 +44,8 @@ def choose_channel(blocks: Iterable[np.ndarray], name: str) -> Choice:
         if _leads(powers[best], powers[other]) and _leads(powers[other], powers[best]):
             first, second = sorted([best + 1, other + 1])
             raise AaitkError(
-                f"{name} has different speech on channels {first} and {second}; choose one with --channel "
+                f"{name} has different speech on channels {first} and {second}; "
+                f"choose one with {option('channel')} "
                 "(or `audio_channel` in a corpus's YAML, or reco2audio_channel beside a wav.scp)"
             )
     if len(spoken) == len(powers) and not best:

@@ -6,12 +6,12 @@ from typing import IO
 
 import numpy as np
 
-from aaitk.audio.recording import Recording
+from aaitk.audio.recording import Decoder
 from aaitk.errors import AaitkError
 from aaitk.io.mview import read_mview
 
 
-class MviewAudio(Recording):
+class MviewAudio(Decoder):
     def __init__(self, stream: IO[bytes], name: str):
         super().__init__(stream, name)
         samples, self.rate = audio_of(Path(name))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aaitk.audio.channels import Choice, choose_channel
-from aaitk.audio.recording import OtherFormat, Recording, SoundFile
+from aaitk.audio.recording import Decoder, OtherFormat, SoundFile
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.streams import is_command, open_file, open_input, parse_location
@@ -90,7 +90,7 @@ class Reader:
             choice = self._choose(recording)
             return choice if recording.channels > 1 else None
 
-    def _one_channel(self, recording: Recording) -> Iterator[np.ndarray]:
+    def _one_channel(self, recording: Decoder) -> Iterator[np.ndarray]:
         choice = self._choose(recording)
         if choice.reason:
             recording.note(_describe(choice, recording.channels))
@@ -99,7 +99,7 @@ class Reader:
             yield _finite(block[:, choice.channel - 1], recording.name)
         self._say(recording.notes)
 
-    def _choose(self, recording: Recording) -> Choice:
+    def _choose(self, recording: Decoder) -> Choice:
         self._choice = _chosen(recording.blocks(), recording.rate, recording.channels, self._choice, recording.name)
         return self._choice
 
@@ -110,10 +110,10 @@ class Reader:
                 logger.warning("%s", note)
 
     @contextmanager
-    def _opened(self) -> Iterator[Recording]:
+    def _opened(self) -> Iterator[Decoder]:
         name = str(self._source)
         with self._stream() as stream:
-            recording = _recording(stream, name)
+            recording = _decoder(stream, name)
             _check_rate(recording.rate, name)
             yield recording
 
@@ -130,17 +130,17 @@ class Reader:
         return io.BytesIO(self._content)
 
 
-def _recording(stream: IO[bytes], name: str) -> Recording:
+def _decoder(stream: IO[bytes], name: str) -> Decoder:
     if name.lower().endswith(".mat"):
         from aaitk.audio.mview import MviewAudio
 
         return MviewAudio(stream, name)
     try:
         return SoundFile(stream, name)
-    except OtherFormat:
+    except OtherFormat as other:
         from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
 
-        return Media(stream, name)
+        return Media(stream, name, other.args)
 
 
 def read_audio(source: Source, channel: int | None = None) -> np.ndarray:

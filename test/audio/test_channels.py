@@ -40,7 +40,7 @@ def test_two_talkers_need_a_channel(tmp_path, monkeypatch, crosstalk, in_turn):
     one, two = (np.r_[ONE, 0 * ONE], np.r_[0 * TWO, TWO]) if in_turn else (ONE, TWO)
     samples = np.c_[one + crosstalk * two, two + crosstalk * one]
     soundfile.write(tmp_path / "take.wav", samples, 16000, "FLOAT")
-    with pytest.raises(AaitkError, match="take.wav has different speech on channels 1 and 2; .* --channel"):
+    with pytest.raises(AaitkError, match="take.wav has different speech on channels 1 and 2; .* channel="):
         read_audio(tmp_path / "take.wav")
     np.testing.assert_array_equal(read_audio(tmp_path / "take.wav", 2), samples[:, 1])
 

@@ -60,12 +60,11 @@ def test_a_cut_file_whose_index_comes_first(tmp_path, name, codec, options):
         read_audio(cut(path))
 
 
-@pytest.mark.parametrize(("name", "codec", "options"), [("a.webm", "libopus", {"live": "1"}), ("a.ts", "aac", {})])
-def test_a_live_recording_that_was_stopped_is_read_with_a_warning(tmp_path, caplog, name, codec, options):
-    path = encode(tmp_path / name, SPEECH, codec, options=options)
-    assert len(read_audio(path)) >= LENGTH and not caplog.text
-    assert LENGTH / 3 < len(read_audio(cut(path))) < LENGTH
-    assert f"{name} is truncated" in caplog.text
+@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libopus"), ("a.mka", "pcm_s16le"), ("a.ts", "aac")])
+def test_a_live_recording_is_read_as_far_as_it_goes(tmp_path, caplog, name, codec):
+    path = encode(tmp_path / name, np.tile(SPEECH, 3), codec, options={"live": "1"} if codec != "aac" else None)
+    assert len(read_audio(path)) >= 3 * LENGTH and not caplog.text
+    assert LENGTH < len(read_audio(cut(path))) < 3 * LENGTH
 
 
 @pytest.mark.parametrize("rate", [16000, 44100])
