@@ -3,8 +3,8 @@
     aaitk stream --page
     sox -q --buffer 640 -d -t raw -r 16000 -c 1 -b 16 -e signed -L - | aaitk stream
 
-With --page, a mouth in the browser moves as you speak. Otherwise standard input is raw PCM: one channel of 16-bit
-little-endian samples, with no header. Each CSV row is then written as soon as it is known.
+With --page, a mouth in the browser moves as you speak. Otherwise standard input is one channel of 16-bit little-endian
+samples, raw or as a wav. Each CSV row is then written as soon as it is known.
 The model must be causal, as mini and those from --conf streaming are.
 """
 
@@ -18,7 +18,7 @@ from typing import cast
 
 import numpy as np
 
-from aaitk.audio.recording import RECORDING_MARKS
+from aaitk.audio.live import LiveAudio
 from aaitk.cli import add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
@@ -30,17 +30,11 @@ from aaitk.trajectories import column_names
 
 logger = logging.getLogger(__name__)
 
-SAMPLE = np.dtype("<i2")
-READ_BYTES = 65536  # at most; a read takes whatever has arrived
-MARK_BYTES = 12
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models = "a model file, or hf://OWNER/NAME (default: %(default)s)"
     parser.add_argument("model", nargs="?", default="mini", metavar="MODEL", help=models)
-    parser.add_argument(
-        "--rate", type=int, metavar="HZ", help=f"the sample rate of standard input (default: {SAMPLE_RATE})"
-    )
+    parser.add_argument("--rate", type=int, metavar="HZ", help=f"the sample rate of raw input (default: {SAMPLE_RATE})")
     add_speaker(parser)
     add_mouth(parser)
     add_error_bars(parser)
@@ -70,8 +64,12 @@ def run(args: argparse.Namespace) -> None:
         return
     if sys.stdin.isatty():
         raise AaitkError("standard input is a terminal; add --page to use the microphone, or pipe raw audio in")
+    audio = LiveAudio(cast(BufferedIOBase, sys.stdin.buffer), "standard input")
+    if audio.rate and args.rate not in (None, audio.rate):
+        raise AaitkError(f"standard input is a wav at {audio.rate} Hz; leave out --rate")
+    stream = Stream(model, args.speaker, args.mouth, audio.rate) if audio.rate else stream
     logger.info("Mouth: %s. Each row needs %.1f ms of audio after its time", stream.mouth, 1000 * stream.look_ahead)
-    _write_rows(stream, args.error_bars)
+    _write_rows(stream, audio, args.error_bars)
 
 
 def _serve_page(model: Model, args: argparse.Namespace) -> None:
@@ -88,11 +86,11 @@ def _serve_page(model: Model, args: argparse.Namespace) -> None:
         server.serve_forever()
 
 
-def _write_rows(stream: Stream, error_bars: bool) -> None:
+def _write_rows(stream: Stream, audio: LiveAudio, error_bars: bool) -> None:
     write_header(sys.stdout, column_names(stream.channels, error_bars))
     sys.stdout.flush()
     rows = 0
-    for frames in _frames(stream, cast(BufferedIOBase, sys.stdin.buffer)):
+    for frames in _frames(stream, audio):
         bars = [frames.deviations] if error_bars and frames.deviations is not None else []
         write_rows(sys.stdout, frames.times, np.hstack([frames.values, *bars]))
         sys.stdout.flush()
@@ -101,19 +99,6 @@ def _write_rows(stream: Stream, error_bars: bool) -> None:
         raise AaitkError("standard input held less than one 25 ms frame of audio; check the command that feeds it")
 
 
-def _frames(stream: Stream, source: BufferedIOBase) -> Iterator[Frames]:
-    pending = source.read(MARK_BYTES)
-    mark = RECORDING_MARKS.match(pending)
-    if mark and mark.end() > SAMPLE.itemsize:  # the two bytes that begin a bare MP3 are also a possible sample
-        raise AaitkError(
-            "standard input is an audio file, not raw PCM; use `aaitk invert`, "
-            "or decode it with `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`"
-        )
-    while received := source.read1(READ_BYTES):
-        pending += received
-        samples = np.frombuffer(pending, SAMPLE, len(pending) // SAMPLE.itemsize)
-        pending = pending[samples.nbytes :]
-        yield stream.push(samples)
+def _frames(stream: Stream, audio: LiveAudio) -> Iterator[Frames]:
+    yield from map(stream.push, audio)
     yield stream.finish()
-    if len(pending) % SAMPLE.itemsize:
-        logger.warning("Standard input ended in the middle of a sample; check that it is 16-bit PCM")

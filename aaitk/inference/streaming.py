@@ -10,8 +10,9 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
+from aaitk.inference import interface
 from aaitk.inference.causal_network import RunningNetwork, RunningSplice, why_not_causal
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.runners import Arrays
 
 PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which bounds the working memory
@@ -55,10 +56,11 @@ class Stream:
     """
 
     def __init__(
-        self, model: Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
+        self, model: interface.Model, speaker: str | None = None, mouth: str | None = None, rate: int = SAMPLE_RATE
     ) -> None:
-        if not isinstance(model, Model):
+        if not isinstance(model, interface.Model):
             raise AaitkError("a Stream takes a loaded model, as in Stream(aaitk.load(MODEL))")
+        model = TrainedModel.of(model)
         _require_streamable(model)
         if not LOWEST_RATE <= rate <= HIGHEST_RATE or rate % RATE_STEP:
             raise AaitkError(
@@ -156,8 +158,8 @@ class Stream:
         return Frames(times, self._in_mm.to_mm(joined["trajectories"]), deviations)
 
 
-def _require_streamable(model: Model) -> None:
+def _require_streamable(model: TrainedModel) -> None:
     if obstacle := why_not_causal(model.card.system):
-        raise AaitkError(f"this model cannot stream, since {obstacle}; use mini, or train one with --conf streaming")
+        raise AaitkError(f"this model cannot stream, since {obstacle}; use mini, or train one with conf/streaming.yaml")
     if model.exported:
         raise AaitkError("an exported model cannot stream; give its model.safetensors, which streams without torch")

@@ -11,9 +11,15 @@ from causal_models import causal_model
 from tiny_models import recordings, save_tiny_model
 
 from aaitk.__main__ import main
+from aaitk.audio.live import LiveAudio
 from aaitk.io.trajectory_files import read_csv
 
 PCM = soundfile.read(recordings("medium")[0], dtype="int16")[0]
+
+
+def as_file(samples, kind="WAV", rate=16000, **options):
+    soundfile.write(file := io.BytesIO(), samples, rate, format=kind, **options)
+    return file.getvalue()
 
 
 class Trickle(io.BytesIO):
@@ -77,17 +83,38 @@ def test_rows_arrive_while_the_input_is_open_without_torch_and_the_reader_may_le
     ("data", "options", "message"),
     [
         (b"", [], "less than one 25 ms frame"),
-        (b"RIFF\xff\xff\xff\xffWAVE" + bytes(4000), [], "not raw PCM"),
+        (as_file(np.c_[PCM, PCM]), [], "a wav of 2 x 16 bits"),
+        (as_file(PCM, subtype="FLOAT"), [], "a wav of 1 x 32 bits"),
+        (as_file(PCM), ["--rate", "8000"], "a wav at 16000 Hz"),
+        (np.c_[PCM, PCM].tobytes(), [], "two channels"),
+        (np.c_[PCM, PCM[::-1]].tobytes(), [], "two channels"),
+        ((PCM / np.float32(2**15)).tobytes(), [], "32-bit floats"),
+        (as_file(PCM, "MP3"), [], "not raw PCM"),
         (b"\0\0\0\x1cftypM4A " + bytes(4000), [], "not raw PCM"),
         (b"ID3\4" + bytes(4000), [], "not raw PCM"),
         (bytes(4000), ["--error-bars"], "no error bars"),
         (bytes(4000), ["--rate", "44"], "44 Hz"),
     ],
-    ids=["empty", "wav", "m4a", "mp3", "error bars", "rate"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_mistakes_get_one_line(stream, model, data, options, message):
     status, _, errors = stream(data, model, *options)
     assert status == 1 and message in errors.splitlines()[-1]
+
+
+def test_a_wav_gives_the_rows_of_its_samples_at_its_rate(stream, model):
+    wav = as_file(PCM, rate=22050) + b"LIST\0\4\0\0" + bytes(1024)
+    rows = (stream(*given)[1].splitlines()[1:] for given in ([wav, model], [PCM.tobytes(), model, "--rate=22050"]))
+    np.testing.assert_allclose(*(np.loadtxt(each, delimiter=",") for each in rows), atol=1e-3)
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 48000])
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (30, 0), (0.1, 13000)])
+def test_real_speech_is_never_taken_for_another_encoding(real_data, rate, gain, offset):
+    for path in sorted((real_data / "librispeech").rglob("*.flac"))[:5]:
+        samples = soxr.resample(soundfile.read(path, 64000)[0], 16000, rate) * gain * 2**15 + offset
+        pcm = samples.clip(-(2**15), 2**15 - 1).astype("<i2")
+        np.testing.assert_array_equal(np.concatenate(list(LiveAudio(io.BytesIO(pcm), "it"))), pcm)
 
 
 def test_a_first_sample_that_looks_like_an_mp3_frame_is_audio(stream, model):

@@ -172,7 +172,7 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
 def test_a_model_that_cannot_stream_is_refused(change, cause):
     model = causal_model("projected")
     system = design_of(causal_system("projected", **change))
-    with pytest.raises(AaitkError, match=f"{cause}.*--conf streaming"):
+    with pytest.raises(AaitkError, match=f"{cause}.*conf/streaming"):
         Stream(model.with_card(system=system))
 
 
