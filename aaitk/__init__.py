@@ -12,49 +12,41 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from aaitk.data.recording import Recording
-    from aaitk.data.recording_set import RecordingSet
-    from aaitk.ema.reader import EmaReader
-    from aaitk.ema.reading import read_ema
-    from aaitk.errors import AaitkError
-    from aaitk.inference.model import Model
-    from aaitk.inference.streaming import Stream
-    from aaitk.io.origin import Origin
-    from aaitk.measures.study import measure
-    from aaitk.scoring.scorer import score
-    from aaitk.trajectories import Trajectories
+    from aaitk.data.ema import convert as convert
+    from aaitk.data.recording import Recording as Recording
+    from aaitk.data.recording_set import RecordingSet as RecordingSet
+    from aaitk.ema.reader import EmaReader as EmaReader
+    from aaitk.ema.reading import read_ema as read_ema
+    from aaitk.errors import AaitkError as AaitkError
+    from aaitk.inference.model import Model as Model
+    from aaitk.inference.streaming import Stream as Stream
+    from aaitk.io.origin import Origin as Origin
+    from aaitk.measures.cleaning import clean as clean
+    from aaitk.measures.study import measure as measure
+    from aaitk.report.quality_plots import check as check
+    from aaitk.scoring.scorer import score as score
+    from aaitk.trajectories import Trajectories as Trajectories
 
 __version__ = "0.2.0"
-__all__ = [
-    "AaitkError",
-    "Model",
-    "Origin",
-    "Recording",
-    "RecordingSet",
-    "EmaReader",
-    "Stream",
-    "Trajectories",
-    "__version__",
-    "load",
-    "measure",
-    "read_ema",
-    "score",
-]
 
 # Each is imported on first use, so that importing aaitk costs nothing.
 _MODULES = {
     "AaitkError": "errors",
+    "EmaReader": "ema.reader",
     "Model": "inference.model",
     "Origin": "io.origin",
     "Recording": "data.recording",
     "RecordingSet": "data.recording_set",
-    "EmaReader": "ema.reader",
     "Stream": "inference.streaming",
     "Trajectories": "trajectories",
+    "check": "report.quality_plots",
+    "clean": "measures.cleaning",
+    "convert": "data.ema",
     "measure": "measures.study",
     "read_ema": "ema.reading",
     "score": "scoring.scorer",
 }
+__all__ = [*_MODULES, "__version__", "load"]
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu", *, int8: bool | None = None) -> "Model":

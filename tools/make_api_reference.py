@@ -21,9 +21,17 @@ INTRODUCTION = """# API reference
 ENTRIES = {
     "aaitk.load": [],
     "aaitk.Model": ["invert", "invert_many", "enrol", "to_module"],
-    "aaitk.Trajectories": ["to_dataframe", "save"],
+    "aaitk.Trajectories": ["at", "to_dataframe", "save", "load"],
+    "aaitk.Origin": [],
+    "aaitk.RecordingSet": [],
+    "aaitk.Recording": ["samples", "trajectories", "labels"],
     "aaitk.read_ema": [],
     "aaitk.config.ema_layout.EmaLayout": [],
+    "aaitk.EmaReader": [],
+    "aaitk.convert": [],
+    "aaitk.clean": [],
+    "aaitk.check": [],
+    "aaitk.data.recording_set.Batch": [],
     "aaitk.measure": [],
     "aaitk.measures.study.Measures": [],
     "aaitk.score": [],
@@ -34,7 +42,13 @@ ENTRIES = {
     "aaitk.AaitkError": [],
     "aaitk.errors.SomeFailed": [],
 }
-MADE_BY_USERS = {"Trajectories", "EmaLayout", "Stream"}  # the classes whose constructors are shown
+MADE_BY_USERS = {
+    "Trajectories",
+    "RecordingSet",
+    "EmaReader",
+    "EmaLayout",
+    "Stream",
+}  # the classes whose constructors are shown
 TABLES = {"Args": "argument", "Attributes": "attribute"}
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises):\n((?:    .*\n?)+)", re.MULTILINE)
 
