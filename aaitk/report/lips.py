@@ -13,7 +13,7 @@ from aaitk.audio.speech import Audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.inference.lookup import READY_FOLDER
-from aaitk.inference.model import AVERAGE, Model, Request
+from aaitk.inference.model import AVERAGE, Request, TrainedModel
 from aaitk.report.sounds import Sounds
 
 HEARD_SECONDS = 180  # from the recording's start; later dips are judged without the sound
@@ -98,7 +98,7 @@ def _heard_lips(audio: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.nd
     audio = audio[: HEARD_SECONDS * SAMPLE_RATE].astype(np.float32)
     if len(audio) < FRAME_LENGTH or find_flaw(audio) == Flaw.NO_SPEECH:
         return np.full(len(times), np.nan), np.full(len(times), np.nan)
-    model = Model.load(READY_FOLDER / "mini.safetensors")
+    model = TrainedModel.load(READY_FOLDER / "mini.safetensors")
     values = model.mouth(AVERAGE).to_mm(model.run_network(Request(Audio.from_samples(audio)))["trajectories"])
     aperture, protrusion = (
         np.interp(times, frame_times(len(values)), values[:, model.channels.index(name)], np.nan, np.nan)

@@ -18,8 +18,9 @@ from typing import Any
 import numpy as np
 
 from aaitk.dsp.voice import Flaw
-from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.errors import AaitkError, option
+from aaitk.inference.interface import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.streaming import Stream
 from aaitk.report.anatomy import likely_head, likely_paths, paths_in
 from aaitk.report.midsagittal import Midsagittal
@@ -50,13 +51,14 @@ class LiveMouth:
 
     def __init__(self, model: Model, name: str, speaker: str | None, mouth: str | None, error_bars: bool) -> None:
         self._model, self._speaker, self._mouth, self._error_bars = model, speaker, mouth, error_bars
+        model = TrainedModel.of(model)
         whose = model.mouth_for(speaker, mouth)
         if not (paths := likely_paths(model.mouth(whose), model.channels)):
-            raise AaitkError(f"{name} gives no sensor's x and y, so there is no mouth to draw; leave out --page")
+            raise AaitkError(f"{name} gives no sensor's x and y, so no mouth is drawn; leave out {option('page')}")
         self._picture = Midsagittal.around(likely_head(paths), paths)
         self.description = {
             "mouth": self._picture.describe(),
-            "note": model_note(model, name, whose),
+            "note": model_note(model, whose),
             "names": {sensor: spelt_out(sensor) for sensor in paths},
             "mostSamples": MOST_BYTES // SAMPLE.itemsize,
         }
@@ -110,7 +112,7 @@ class LiveServer(socketserver.ThreadingTCPServer):
             super().__init__((LOOPBACK, port), _Handler)
         except (OSError, OverflowError) as error:
             cause = getattr(error, "strerror", error)
-            raise AaitkError(f"cannot serve on port {port}: {cause}; choose another --port, or leave it out") from error
+            raise AaitkError(f"cannot serve on port {port}: {cause}; choose another {option('port')}") from error
         self.mouth, self.secret, self.ticket = mouth, _new_key(), _new_key()
         self._guest_key, self._is_redeemed, self._lock = _new_key(), False, threading.Lock()
         self.hosts = [f"{host}:{self.server_address[1]}" for host in (LOOPBACK, "localhost")]

@@ -9,6 +9,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
+from aaitk.errors import option
 from aaitk.io.interval import clip
 from aaitk.report.anatomy import Head, Paths, fit_head, median, plausible
 from aaitk.report.head_drawing import IDLE
@@ -72,7 +73,7 @@ class Midsagittal:
     @property
     def caption(self) -> str:
         if not self.names.keys() & NAME_PLACES.keys():
-            return "No sensor has a name such as TT, so no head is drawn. Name them with aaitk convert --sensors."
+            return f"No sensor has a name such as TT, so no head is drawn. Name them with {option('sensors')}."
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
         velum = " The velum is lowered where the label is a nasal; it is not measured." * self.has_nasals

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from aaitk.dsp.indices import runs
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE, rebuilt_marks
 from aaitk.errors import AaitkError
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.anatomy import Head
 from aaitk.report.sounds import Sounds
@@ -81,10 +80,7 @@ class Scene:
             if values is not None and values.shape != shape:
                 raise ValueError(f"expected (frames, channels) = {shape}, not {values.shape}")
         if len(self.audio) > MAX_SECONDS * SAMPLE_RATE:
-            raise AaitkError(
-                f"{self.title} is longer than the {MAX_SECONDS // 60} minutes that a view can show; "
-                "choose a part with aaitk view --start and --end"
-            )
+            raise AaitkError(f"{self.title} is longer than the {MAX_SECONDS // 60} minutes of a view; choose a part")
         if len(self.audio) < FRAME_LENGTH or not np.isfinite(self.predicted).any():
             raise AaitkError(
                 f"{self.title} has no trajectories to show from {self.start:g} to {self.end:g} s; "
@@ -203,11 +199,10 @@ class Scene:
         return low - margin, high + margin
 
 
-def model_note(model: Model, name: str, mouth: str) -> str:
-    """Which model it is, and whose mouth. A page is shared, so it names no folder."""
-    whose = model.describe_mouth(mouth if mouth == AVERAGE else model.speaker_named(mouth))
-    note = f"Predicted from the audio by the model {Path(name).name if Path(name).is_file() else name}."
-    note += f" Millimetres are in {whose}."
+def model_note(model: TrainedModel, mouth: str) -> str:
+    """Which model it is, and whose mouth."""
+    note = f"Predicted from the audio by the model {model.origin.model}."
+    note += f" Millimetres are in {model.describe_mouth(mouth)}."
     note += " It shows what typically makes this sound." * model.card.unmeasured
     note += f" {model.card.borrowing}" * bool(model.card.borrowing)
     return note + " The model was trained on synthetic speech." * model.card.synthetic

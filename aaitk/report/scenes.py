@@ -1,40 +1,32 @@
-"""What `aaitk view` shows: recordings with the signals and the gestures that `aaitk measure` finds in them."""
+"""What `aaitk view` shows of a recording: the signals and the gestures that `aaitk measure` finds in it."""
 
 import logging
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from aaitk.audio.reading import Reader, duration
-from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
-from aaitk.data.labels import checked
-from aaitk.data.recording import MAX_OVERHANG_S
-from aaitk.dsp.clock import SAMPLE_RATE, frame_count
+from aaitk.data.recording import MAX_OVERHANG_S, Recording
+from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, with_constrictions
 from aaitk.ema.signals import signals_of
-from aaitk.ema.tract_variables import CONSTRICTIONS
-from aaitk.errors import AaitkError, about
-from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model, Request
-from aaitk.io.interval import Interval, LabelTier
-from aaitk.io.overwrite import was_written_by
-from aaitk.io.textgrid import read_every_tier, read_tier
-from aaitk.measures.positions import read_positions, without_rebuilt
+from aaitk.ema.tract_variables import CONSTRICTIONS, without_rebuilt
+from aaitk.errors import AaitkError, about, option
+from aaitk.inference.interface import Request
+from aaitk.inference.model import AVERAGE, TrainedModel
+from aaitk.io.interval import LabelTier
+from aaitk.measures.settings import Settings
 from aaitk.measures.signals import signal_named
-from aaitk.measures.study import ENVELOPE, Settings, gestures_in
-from aaitk.measures.tables import Columns
-from aaitk.measures.tiers import TokenTier
+from aaitk.measures.study import ENVELOPE, gestures_in
+from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.comparing import Shift
 from aaitk.report.lips import HEARD_SECONDS
-from aaitk.report.scene import MAX_SECONDS, SENSOR_COLOURS, Gesture, Scene, model_note
+from aaitk.report.scene import MAX_SECONDS, Gesture, Scene, model_note
 from aaitk.report.sounds import Sounds
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
@@ -42,198 +34,160 @@ logger = logging.getLogger(__name__)
 
 MAX_CHANNELS = 80
 MAX_FRAMES = 250 * MAX_SECONDS  # of a faster track, only so many are shown
-EITHER_SUFFIXES = (".csv", ".ssff", ".ark", ".sound")  # these do not say whether they hold predictions
-Kind = Literal["predicted", "measured", "unknown"]
 
 
-@dataclass(frozen=True)
-class Inverter:
-    """A model that is opened only when all else is known to be fit."""
-
-    name: str
-    speaker: str | None = None
-    device: str = "cpu"
-
-    @cached_property
-    def model(self) -> Model:
-        model = Model.load(find_model(self.name), self.device)
-        if model.card.system.needs_transcripts:
-            raise AaitkError(
-                f"{self.name} must be told what was said; run `aaitk invert`, and give its CSV file to `aaitk view`"
-            )
-        model.card.warn_of_limits()
-        return model
-
-    @property
-    def note(self) -> str:
-        return model_note(self.model, self.name, self.speaker or AVERAGE)
-
-
-@dataclass(frozen=True)
-class Recording:
-    """The files of one recording, and the stretch of it to show."""
-
-    audio: Path
-    trajectories: Path | Inverter
-    measured: Path | None = None
-    labels: Path | None = None
-    channel: int | None = None
-    start: float = 0.0
-    end: float = math.inf
-
-    def part(self, start: float, end: float, options: str = "--") -> "Recording":
-        """If it can be shown. `options` is how the names of those that chose it begin."""
-        seconds = duration(self.audio)
-        if not 0 <= start < end:
-            raise AaitkError(f"{options}start {start:g} must be at least 0 and before {options}end {end:g}")
-        if start >= seconds:
-            raise AaitkError(f"{self.audio} ends at {seconds:g} s; choose an earlier {options}start")
-        if min(end, seconds) - start > MAX_SECONDS:
-            limit = f"a view shows at most {MAX_SECONDS // 60} minutes"
-            raise AaitkError(f"{self.audio}: {limit}; choose a part with {options}start and {options}end")
-        return replace(self, start=start, end=end)
-
-
-def read_scene(recording: Recording, settings: Settings, signals: Sequence[str] = ()) -> Scene:
-    """All is found in the whole recording, so that a part shows the numbers of `aaitk invert` and `aaitk measure`."""
-    start, end = recording.start, min(recording.end, duration(recording.audio))
-    tiers, phones = _labels(recording, settings)
-    measured = without_rebuilt(_read(recording.measured, recording.audio)) if recording.measured else None
-    track, kind, note = _trajectories(recording)
-
+def read_scene(
+    recording: Recording,
+    model: TrainedModel | None,
+    speaker: str | None,
+    settings: Settings,
+    span: slice,
+    signals: Sequence[str] = (),
+    ema: Recording | None = None,
+    needs_labels: bool = True,
+) -> Scene:
+    """The seconds of `span`, with the numbers of `invert` and `measure`. `model` is for a recording with no others."""
+    tiers, tokens = _labels(recording, settings, needs_labels)
+    phones, remarks = sorted(phone for tier in tokens for phone in tier.intervals), list[str]()
+    if model and not recording.has_trajectories:
+        track, note = _predicted(recording, model, speaker)
+        checked = track
+    else:
+        track, checked = recording.trajectories(checked=False), _checked(recording, remarks)
+        note = _note(recording, track)
+    if len(track.channels) > MAX_CHANNELS:
+        raise AaitkError(f"{recording} has {len(track.channels)} channels; keep at most {MAX_CHANNELS}")
+    measured = without_rebuilt(_checked(ema, remarks)) if ema else None
     shift = Shift.between(measured, track) if measured else Shift()
-    palate, measured_palate = _palates(recording, settings, track, measured, shift)
-    columns, _ = _signals(track, palate, settings)
-    found = (
-        gestures_in([TokenTier("", "", phones)], with_constrictions(track, palate) if palate else track, settings)
-        if phones
-        else []
-    )
-    gestures = [Gesture(*each) for each in found]
+    palate, measured_palate = _palates(settings, speaker, checked, measured, shift)
 
-    shown = np.flatnonzero((start <= track.times) & (track.times <= end))
+    whole = _signals(track, palate, settings)
+    shown = np.flatnonzero((span.start <= track.times) & (track.times <= span.stop))
     shown = shown[:: 1 + len(shown) // MAX_FRAMES]
-    times, channels = track.times[shown], list(columns)
-    measurements = deviation = None
+    times, channels, measurements, deviation = track.times[shown], list(whole.channels), None, None
     if measured:
-        own = _signals(measured, measured_palate, settings)[0]
-        if not own.keys() & columns.keys():
-            raise AaitkError(f"{recording.measured} has none of the channels {', '.join(track.channels)}; name them so")
-        if measured.times[0] > track.times[-1] or measured.times[-1] < track.times[0]:
-            span = f"{measured.times[0]:g} to {measured.times[-1]:g} s"
-            raise AaitkError(f"{recording.measured} runs from {span}, outside the trajectories; shift its times")
-        moved = {name: np.interp(times, measured.times, own[name], np.nan, np.nan) + shift.of(name) for name in own}
-        measurements = _table(moved, channels, len(times))
+        own = _signals(measured, measured_palate, settings)
+        measurements = _under(channels, own, times) + [shift.of(name) for name in channels]
+        if set(channels).isdisjoint(own.channels) or own.start > track.times[-1] or own.times[-1] < track.start:
+            has = f"{', '.join(measured.channels)} from {measured.times[0]:g} to {measured.times[-1]:g} s"
+            raise AaitkError(f"{ema} has {has}, and nothing of what is shown; check its names and its times")
     if track.deviations is not None:
-        deviation = _table(dict(zip(track.channels, track.deviations[shown].T, strict=True)), channels, len(times))
+        deviation = _under(channels, replace(track, values=track.deviations), times)
+    if track.origin.kind == "predicted":
+        tokens = [with_overlaps(each, tiers) for each in tokens]
+    found = gestures_in(tokens, with_constrictions(checked, palate) if palate else checked, settings) if tokens else []
+    gestures = [Gesture(*each) for each in found if span.start < each.middle_s < span.stop]
 
-    reader = Reader(recording.audio, recording.channel, quiet=not isinstance(recording.trajectories, Path))
-    opening, audio = _excerpts(reader, slice(0, HEARD_SECONDS), slice(start, end))
+    opening, audio = _excerpts(recording.blocks(quiet=not recording.has_trajectories), slice(0, HEARD_SECONDS), span)
+    paths = paths_in({name: track[name] for name in track.channels})
     return Scene(
-        _name(recording.audio),
+        _name(recording.audio_source),
         audio,
         times,
         channels,
-        np.column_stack([values[shown] for values in columns.values()]),
+        whole.values[shown],
         measurements,
         deviation,
         phones,
         note,
-        start,
-        kind=kind,
-        remarks=shift.remarks("The measurements are", "the prediction") + _doubts(recording, measured),
+        span.start,
+        kind="unknown" if measured and track.origin.kind == "measured" else track.origin.kind,
+        remarks=shift.remarks("The measurements are", "the prediction") + remarks,
         tiers=tiers,
-        gestures=[each for each in gestures if each.times and start < each.times[3] < end],
-        missed=[each for each in gestures if not each.times and start < (each.middle or 0) < end],
+        alphabet=settings.alphabet,
+        gestures=[each for each in gestures if each.times],
+        missed=[each for each in gestures if not each.times],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
-        head=fit_head(paths_in(columns), track.times, opening, palate, Sounds.of(phones, settings.alphabet)),
-        alphabet=settings.alphabet,
+        head=fit_head(paths, track.times, opening, palate, Sounds.of(phones, settings.alphabet)),
     )
 
 
-def _doubts(recording: Recording, measured: Trajectories | None) -> list[str]:
-    """Shifted to the prediction, measurements in cm or with a reversed axis would pass for a poor prediction."""
-    if not measured:
-        return []
-    paths = paths_in({name: measured[name] for name in measured.channels})
-    has_sensors = any(np.isfinite(paths[sensor]).any() for sensor in paths.keys() & SENSOR_COLOURS.keys())
-    if not has_sensors or fit_head(paths, measured.times, np.empty(0)):
-        return []
-    doubt = "The measured sensors do not lie as in a mouth; check that they are in mm, with x forward and y up."
-    logger.warning("%s: %s", recording.measured, doubt)
-    return [doubt]
-
-
-def _labels(recording: Recording, settings: Settings) -> tuple[list[LabelTier], list[Interval]]:
-    """Every tier, and the one whose intervals have gestures, if it can be told."""
-    if not (path := recording.labels):
-        return [], []
-    tiers = read_every_tier(path)
+def _labels(recording: Recording, settings: Settings, are_needed: bool) -> tuple[list[LabelTier], list[TokenTier]]:
+    """Every tier, and those whose intervals have gestures. What the user did not ask for cannot refuse the view."""
+    tiers: list[LabelTier] = []
     try:
-        phones = read_tier(path, settings.tier)
+        tiers = recording.tiers(may_stop_early=True) if recording.has_labels else []
+        with about(recording.label_source and recording.label_source.file):
+            return tiers, token_tiers(tiers, settings.tiers) if tiers else []
     except AaitkError as error:
-        if settings.tier or settings.gestures or not tiers:
+        if settings.tier or settings.gestures or (are_needed and not tiers):
             raise
-        logger.info("No gestures are marked, since %s", error)
-        phones = []
-    longest = max((tier.labels for tier in tiers), key=lambda labels: labels[-1].end if labels else 0)
-    checked(path, phones or longest, frame_count(round(duration(recording.audio) * SAMPLE_RATE)), may_stop_early=True)
-    return tiers, phones
+        logger.warning("No %s are shown, since %s", "gestures" if tiers else "labels", error)
+        return tiers, []
 
 
-def _trajectories(recording: Recording) -> tuple[Trajectories, Kind, str]:
-    """With what they are, and a sentence on where they come from."""
-    if not isinstance(source := recording.trajectories, Path):
-        model, audio = source.model, Audio.from_file(recording.audio, recording.channel)
-        doubt = f"{_name(recording.audio)} {audio.flaw}. " if model.card.minds(audio.flaw) else ""
-        return model.invert_request(Request(audio, source.speaker)), "predicted", doubt + source.note
-    track, name = _read(source, recording.audio), _name(source)
-    if len(track.channels) > MAX_CHANNELS:
-        raise AaitkError(f"{source} has {len(track.channels)} channels; keep at most {MAX_CHANNELS}")
-    if track.mouth:
-        whose = "an average mouth, not the talker's own" if track.mouth == AVERAGE else f"the mouth of {track.mouth}"
-        return track, "predicted", f"Predictions from {name}, in {whose}."
-    if source.suffix.lower() not in EITHER_SUFFIXES or was_written_by("convert", source):
-        kind: Kind = "unknown" if recording.measured else "measured"  # only one of two can go by that name
-        return track, kind, f"Measurements from {name}, in the talker's own mouth."
-    if recording.measured or track.deviations is not None or was_written_by("invert", source):
-        return track, "predicted", f"Predictions from {name}, which does not say by which model, or in whose mouth."
-    return track, "unknown", f"Positions from {name}."
+def _predicted(recording: Recording, model: TrainedModel, speaker: str | None) -> tuple[Trajectories, str]:
+    """With a sentence on where they come from."""
+    if model.card.system.needs_transcripts:
+        raise AaitkError("this model must be told what was said; invert the audio first, and view the result")
+    audio = recording.audio()
+    track = model.invert_request(Request(audio, speaker))
+    doubt = f"{_name(recording.audio_source)} {audio.flaw}. " if model.card.minds(audio.flaw) else ""
+    return track, doubt + model_note(model, track.mouth)
 
 
-def _name(path: Path) -> str:
-    """Without its folder, since a page is shared, and without bytes that are no text."""
-    return path.name.encode(errors="replace").decode()
+def _note(recording: Recording, track: Trajectories) -> str:
+    name, origin = _name(recording.trajectory_file or recording.archive or "Python"), track.origin
+    if origin.kind == "measured":
+        return f"Measurements from {name}, in the talker's own mouth."
+    if origin.kind == "unknown":
+        return f"Positions from {name}, which does not say whether they were measured or predicted."
+    whose = {TYPICAL: "a typical mouth", AVERAGE: "an average mouth"}.get(track.mouth, f"the mouth of {track.mouth}")
+    borrowed = f" It never saw {', '.join(origin.borrowed)} measured." * bool(origin.borrowed)
+    return f"Predicted by the model {origin.model} ({name}), in {whose}.{borrowed}"
 
 
-def _read(path: Path, audio: Path) -> Trajectories:
-    track, seconds = read_positions(path, audio.stem), duration(audio)
-    if abs((end := track.times[-1]) - seconds) > MAX_OVERHANG_S:
-        logger.warning("%s ends at %.1f s and the audio at %.1f s; do they belong together?", path, end, seconds)
+def _checked(recording: Recording, remarks: list[str]) -> Trajectories:
+    """Whoever looks at EMA may be looking for its fault, so one that fails the check is shown, with a remark."""
+    raw, name = recording.trajectories(checked=False), _name(recording)
+    if abs(raw.times[-1] - (seconds := recording.seconds or 0)) > MAX_OVERHANG_S:
+        logger.warning("%s ends at %.1f s, the audio at %.1f; do they belong together?", name, raw.times[-1], seconds)
+    try:
+        track = recording.trajectories()
+    except AaitkError as error:
+        logger.warning("%s", error)
+        remarks.append(f"{name} fails the quality check; see that it is in mm, with x forward and y up.")
+        return raw
+    if np.isnan(track.values).sum() > np.isnan(raw.values).sum():
+        remarks.append(f"{name} has faulty stretches, in which no gestures are sought.")
     return track
 
 
-def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> tuple[Columns, Columns]:
-    """Those to show, of which only the speeds are filtered; and all filtered, as gestures are found in them."""
+def _name(file: object) -> str:
+    """Without its folder, since a page is shared, and without bytes that are no text."""
+    return Path(str(file)).name.encode(errors="replace").decode()
+
+
+def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> Trajectories:
+    """All that can be shown, with any differences that gestures follow. Only the speeds are filtered."""
     track = with_constrictions(track, palate) if palate else track
     smooth = signals_of(track, settings.lowpass)
-    return signals_of(track, 0) | {name: smooth[name] for name in smooth if name.endswith(SPEED_SUFFIX)}, smooth
+    columns = signals_of(track, 0) | {name: smooth[name] for name in smooth if name.endswith(SPEED_SUFFIX)}
+    for terms in (each.signal.split("-") for each in settings.given):
+        if len(terms) == 2:
+            one, other = (signal_named(term, columns, "for a gesture") for term in terms)
+            columns[f"{one}-{other}"] = columns[one] - columns[other]
+    return replace(track, values=np.column_stack(list(columns.values())), channels=tuple(columns), deviations=None)
+
+
+def _under(channels: Sequence[str], track: Trajectories, times: np.ndarray) -> np.ndarray:
+    """(times, channels), with NaN for those that the track lacks."""
+    own = dict(zip(track.channels, track.at(times).T, strict=True))
+    return np.column_stack([own.get(name, times * np.nan) for name in channels])
 
 
 def _palates(
-    recording: Recording, settings: Settings, track: Trajectories, measured: Trajectories | None, shift: Shift
+    settings: Settings, speaker: str | None, track: Trajectories, measured: Trajectories | None, shift: Shift
 ) -> tuple[Palate | None, Palate | None]:
     """Of the trajectories and of the measurements. A trace is in the measurements' mouth, if there are any."""
     if not settings.palate:
         return None, None
     if settings.palate == ENVELOPE:
-        with about(recording.audio):
-            return palate_from_tongue([track]), _envelope(measured)
-    path, source = Path(settings.palate), recording.trajectories
-    speaker = None if isinstance(source, Path) else source.speaker
-    if not (isinstance(source, Path) or speaker or measured):
-        raise AaitkError(f"{path} is not of the mouth that the model predicts; give --palate {ENVELOPE}")
+        return palate_from_tongue([track]), _envelope(measured)
+    path = Path(settings.palate)
+    if track.origin.kind == "predicted" and not (track.origin.speaker or measured):
+        raise AaitkError(f"{path} is not of the mouth that the model predicts; give {option('palate', ENVELOPE)}")
     trace = _stored_trace(path, speaker) if path.is_dir() else read_palate(path, [measured or track])
     return shift.palate(trace), trace
 
@@ -254,16 +208,12 @@ def _stored_trace(folder: Path, speaker: str | None) -> Palate:
     return trace
 
 
-def _table(columns: Columns, channels: Sequence[str], frames: int) -> np.ndarray:
-    return np.column_stack([columns.get(name, np.full(frames, np.nan)) for name in channels]).astype(np.float32)
-
-
-def _excerpts(reader: Reader, *seconds: slice) -> list[np.ndarray]:
+def _excerpts(blocks: Iterable[np.ndarray], *seconds: slice) -> list[np.ndarray]:
     """The 16 kHz samples of each stretch, without holding the rest of a long recording."""
     spans = [(round(each.start * SAMPLE_RATE), round(each.stop * SAMPLE_RATE)) for each in seconds]
     parts: list[list[np.ndarray]] = [[] for _ in spans]
     position = 0
-    for block in reader.blocks():
+    for block in blocks:
         for own, (first, stop) in zip(parts, spans, strict=True):
             own.append(block[max(first - position, 0) : max(stop - position, 0)].copy())
         position += len(block)

@@ -55,6 +55,15 @@ def test_an_ema_file_is_shown_as_measured_under_its_palate(real_data, tmp_path):
     assert "TTCD" in {gesture["signal"] for gesture in shown["tokens"] if gesture["times"]} <= set(shown["shown"])
 
 
+def test_numbered_sensors_are_named_as_for_clean_and_a_reference_is_not_plotted(real_data, tmp_path):
+    files = [str(real_data / f"ag501/0023.{suffix}") for suffix in ("wav", "pos")]
+    assert main(["view", *files, "--sensors=nose=3,TD=5,TB=6,TT=7,UL=8,LL=9", f"--out={tmp_path}/page.html"]) == 0
+    (shown,) = shown_in(tmp_path / "page.html")
+    assert (shown["kind"], shown["shown"]) == ("measured", ["LA", "TT_y", "TB_y", "TD_y"]) and shown["mouth"][
+        "outlines"
+    ]
+
+
 def shown_in(page):
     return json.loads(re.search('application/json">(.*)</script>', page.read_text("utf-8"))[1])["takes"]
 

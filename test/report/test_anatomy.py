@@ -13,11 +13,10 @@ import aaitk
 from aaitk.audio.reading import Reader
 from aaitk.corpora.stem_e2va import LAYOUT
 from aaitk.ema.palate import read_palate
-from aaitk.measures.study import Settings
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.midsagittal import Midsagittal, describe_mouth, sensor_paths
 from aaitk.report.mouth_plot import xy
-from aaitk.report.scenes import Inverter, Recording, read_scene
+from aaitk.report.viewing import view
 
 NO_AUDIO = np.empty(0)
 
@@ -134,8 +133,8 @@ def test_a_traced_palate_is_the_roof(real_data, ema, palate):
 
 
 def test_a_part_has_the_head_of_the_whole(demo_corpus):
-    whole = Recording(demo_corpus / "medium/medium_001.flac", Inverter("mini"))
-    first, second = (describe_mouth(read_scene(each, Settings())) for each in (whole, whole.part(0.5, 0.7)))
+    take = demo_corpus / "medium/medium_001.flac"
+    first, second = (describe_mouth(view(take, model="mini", **part)) for part in ({}, {"start": 0.5, "end": 0.7}))
     assert first["outlines"]
     assert [first[key] == second[key] for key in ("outlines", "view", "sensors", "moves")] == [True, True, True, False]
 
@@ -198,4 +197,4 @@ def test_names_of_sensors_in_one_place_do_not_overprint():
 
 def test_the_caption_tells_unnamed_sensors_from_misplaced_ones():
     unnamed, named = (Midsagittal.around(None, {name: np.array([0, 1 + 1j])}).caption for name in ("ch7", "TT"))
-    assert "--sensors" in unnamed and "do not lie as in a mouth" in named
+    assert "sensors=" in unnamed and "do not lie as in a mouth" in named
