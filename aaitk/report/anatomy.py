@@ -11,11 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
+from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.mouth import Mouth
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report.head_drawing import HANDLES, LOWER_FACE, LOWERING, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
-from aaitk.report.lips import lip_distance, shut_distance
+from aaitk.report.lips import HEARD_SECONDS, lip_distance, shut_distance
 from aaitk.report.sounds import UNLABELLED, Sounds, Spans, share_in
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
@@ -168,6 +169,7 @@ def fit_head(
         shut = shut_distance(times, distance, audio, sounds)
     head = _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
     if head:
+        sounds = sounds if sounds.vowels else Sounds.heard(audio[: HEARD_SECONDS * SAMPLE_RATE])
         head = _closing(head, "apex", paths, times, sounds.tip_shut, sounds)
         head = _closing(head, "TD", paths, times, sounds.dorsum_shut, sounds)
     return head

@@ -50,8 +50,8 @@ class LiveMouth:
     """One microphone at a time, of which it holds only what a `Stream` does."""
 
     def __init__(self, model: Model, name: str, speaker: str | None, mouth: str | None, error_bars: bool) -> None:
-        self._model, self._speaker, self._mouth, self._error_bars = model, speaker, mouth, error_bars
-        model = TrainedModel.of(model)
+        self._model = model = TrainedModel.of(model)
+        self._speaker, self._mouth, self._error_bars = speaker, mouth, error_bars
         whose = model.mouth_for(speaker, mouth)
         if not (paths := likely_paths(model.mouth(whose), model.channels)):
             raise AaitkError(f"{name} gives no sensor's x and y, so no mouth is drawn; leave out {option('page')}")

@@ -60,7 +60,7 @@ def _by_labels(scenes: Sequence[Scene], words: list[list[Interval]], phones: lis
     pairs, knots = _paired(*words), []
     for own, theirs in pairs:
         inner = _paired(*map(_within, phones, (own, theirs)))
-        edges = [(one[side], other[side]) for one, other in inner for side in (0, 1)]
+        edges = [edge for one, other in inner for edge in ((one.start, other.start), (one.end, other.end))]
         knots.append((own.start, theirs.start))
         knots += [(a, b) for a, b in edges if own.start < a < own.end and theirs.start < b < theirs.end]
         knots.append((own.end, theirs.end))

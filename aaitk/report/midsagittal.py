@@ -58,8 +58,8 @@ class Midsagittal:
         sounds = Sounds.of(clip(scene.phones or [], scene.start, scene.end), scene.alphabet)
         head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate, sounds)
         trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
-        marks = {"has_rebuilt": bool(scene.rebuilt_sensors), "has_nasals": bool(scene.sounds.nasals)}
-        return replace(cls.around(head, paths, more), trail_frames=trail_frames, **marks)
+        mouth = replace(cls.around(head, paths, more), trail_frames=trail_frames)
+        return replace(mouth, has_rebuilt=bool(scene.rebuilt_sensors), has_nasals=bool(scene.sounds.nasals))
 
     @property
     def letter(self) -> float:

@@ -88,7 +88,8 @@ class MovingMouth(MouthPlot):
         self.moving += self.trails.values()
         if (other := scene.other) and other.sensors:
             self.other_paths, self.other_head = sensor_paths(other, other.predicted), Midsagittal.of(other).head
-            self.other_poses = self.other_head and self.other_head.pose(self.other_paths, other.sounds, other.times)
+            head = self.other_head
+            self.other_poses = head.pose(self.other_paths, other.sounds, other.times) if head else None
             self.dashes = {name: self.line([], OTHER_COLOUR, 1.4, linestyle="--") for name in PART_SENSORS}
             self.dashes["tongue"].set_zorder(1.1)
             self.squares = self.line([], OTHER_COLOUR, 0, marker="s", markersize=5.5 * weight, mfc="white")

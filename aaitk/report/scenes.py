@@ -10,7 +10,7 @@ import numpy as np
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
 from aaitk.data.recording import MAX_OVERHANG_S, Recording
-from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, with_constrictions
 from aaitk.ema.signals import signals_of
@@ -18,12 +18,12 @@ from aaitk.ema.tract_variables import CONSTRICTIONS, without_rebuilt
 from aaitk.errors import AaitkError, about, option
 from aaitk.inference.interface import Request
 from aaitk.inference.model import AVERAGE, TrainedModel
-from aaitk.io.interval import LabelTier
+from aaitk.io.interval import Interval, LabelTier, clip
 from aaitk.measures.settings import Settings
 from aaitk.measures.signals import signal_named
 from aaitk.measures.study import ENVELOPE, gestures_in
 from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
-from aaitk.report.anatomy import fit_head, paths_in
+from aaitk.report.anatomy import Head, fit_head, paths_in
 from aaitk.report.comparing import Shift
 from aaitk.report.lips import HEARD_SECONDS
 from aaitk.report.scene import MAX_SECONDS, Gesture, Scene, model_note
@@ -34,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 MAX_CHANNELS = 80
 MAX_FRAMES = 250 * MAX_SECONDS  # of a faster track, only so many are shown
+MARGIN_S = 5  # beside what is shown, so that no filter or gesture in it meets an edge
+PIECES, PIECE_S = 8, 15  # of a long recording, to which the head is fitted
 
 
 def read_scene(
@@ -49,8 +51,10 @@ def read_scene(
     """The seconds of `span`, with the numbers of `invert` and `measure`. `model` is for a recording with no others."""
     tiers, tokens = _labels(recording, settings, needs_labels)
     phones, remarks = sorted(phone for tier in tokens for phone in tier.intervals), list[str]()
+    pieces, around = _sample(recording.seconds or 0), slice(max(span.start - MARGIN_S, 0), span.stop + MARGIN_S)
     if model and not recording.has_trajectories:
-        track, note = _predicted(recording, model, speaker)
+        # Only a palate from the tongue, and a shift to another mouth, depend on all of the recording.
+        track, note = _predicted(recording, model, speaker, () if settings.palate or ema else [*pieces, around])
         checked = track
     else:
         track, checked = recording.trajectories(checked=False), _checked(recording, remarks)
@@ -58,19 +62,27 @@ def read_scene(
     if len(track.channels) > MAX_CHANNELS:
         raise AaitkError(f"{recording} has {len(track.channels)} channels; keep at most {MAX_CHANNELS}")
     measured = without_rebuilt(_checked(ema, remarks)) if ema else None
+    if measured and (measured.start > track.times[-1] or measured.times[-1] < track.start):
+        raise AaitkError(
+            f"{ema} runs from {measured.start:g} to {measured.times[-1]:g} s; shift its times to the audio's"
+        )
     shift = Shift.between(measured, track) if measured else Shift()
     palate, measured_palate = _palates(settings, speaker, checked, measured, shift)
+    audio, *heard = _excerpts(recording.blocks(quiet=not recording.has_trajectories), span, *pieces)
+    head = _head(track, pieces, np.concatenate(heard), palate, phones, settings.alphabet)
 
+    track, checked = _cut(track, around), _cut(checked, around)
     whole = _signals(track, palate, settings)
     shown = np.flatnonzero((span.start <= track.times) & (track.times <= span.stop))
     shown = shown[:: 1 + len(shown) // MAX_FRAMES]
     times, channels, measurements, deviation = track.times[shown], list(whole.channels), None, None
     if measured:
-        own = _signals(measured, measured_palate, settings)
+        own = _signals(_cut(measured, around), measured_palate, settings)
+        if set(channels).isdisjoint(own.channels):
+            raise AaitkError(
+                f"{ema} has none of the channels {', '.join(track.channels)}; name them with {option('sensors')}"
+            )
         measurements = _under(channels, own, times) + [shift.of(name) for name in channels]
-        if set(channels).isdisjoint(own.channels) or own.start > track.times[-1] or own.times[-1] < track.start:
-            has = f"{', '.join(measured.channels)} from {measured.times[0]:g} to {measured.times[-1]:g} s"
-            raise AaitkError(f"{ema} has {has}, and nothing of what is shown; check its names and its times")
     if track.deviations is not None:
         deviation = _under(channels, replace(track, values=track.deviations), times)
     if track.origin.kind == "predicted":
@@ -78,8 +90,6 @@ def read_scene(
     found = gestures_in(tokens, with_constrictions(checked, palate) if palate else checked, settings) if tokens else []
     gestures = [Gesture(*each) for each in found if span.start < each.middle_s < span.stop]
 
-    opening, audio = _excerpts(recording.blocks(quiet=not recording.has_trajectories), slice(0, HEARD_SECONDS), span)
-    paths = paths_in({name: track[name] for name in track.channels})
     return Scene(
         _name(recording.audio_source),
         audio,
@@ -99,7 +109,7 @@ def read_scene(
         missed=[each for each in gestures if not each.times],
         signals=list(dict.fromkeys(signal_named(name, channels, "to show") for name in signals)),
         palate=palate,
-        head=fit_head(paths, track.times, opening, palate, Sounds.of(phones, settings.alphabet)),
+        head=head,
     )
 
 
@@ -117,12 +127,14 @@ def _labels(recording: Recording, settings: Settings, are_needed: bool) -> tuple
         return tiers, []
 
 
-def _predicted(recording: Recording, model: TrainedModel, speaker: str | None) -> tuple[Trajectories, str]:
+def _predicted(
+    recording: Recording, model: TrainedModel, speaker: str | None, parts: Sequence[slice]
+) -> tuple[Trajectories, str]:
     """With a sentence on where they come from."""
     if model.card.system.needs_transcripts:
         raise AaitkError("this model must be told what was said; invert the audio first, and view the result")
     audio = recording.audio()
-    track = model.invert_request(Request(audio, speaker))
+    track = model.invert_request(Request(audio, speaker, parts=parts))
     doubt = f"{_name(recording.audio_source)} {audio.flaw}. " if model.card.minds(audio.flaw) else ""
     return track, doubt + model_note(model, track.mouth)
 
@@ -157,6 +169,38 @@ def _checked(recording: Recording, remarks: list[str]) -> Trajectories:
 def _name(file: object) -> str:
     """Without its folder, since a page is shared, and without bytes that are no text."""
     return Path(str(file)).name.encode(errors="replace").decode()
+
+
+def _sample(seconds: float) -> list[slice]:
+    """All of a short recording, or pieces from the start of a long one to its end."""
+    if seconds <= HEARD_SECONDS:
+        return [slice(0, seconds)]
+    return [slice(start, start + PIECE_S) for start in np.linspace(0, seconds - PIECE_S, PIECES).astype(int)]
+
+
+def _head(
+    track: Trajectories,
+    pieces: Sequence[slice],
+    audio: np.ndarray,
+    palate: Palate | None,
+    phones: Sequence[Interval],
+    alphabet: str | None,
+) -> Head | None:
+    """Fitted to the pieces, joined end to end as their `audio` is."""
+    times, labels = np.empty(0), []
+    for piece in pieces:
+        at = len(times) / FRAME_RATE
+        labels += [Interval(at + start, at + end, label) for start, end, label in clip(phones, piece.start, piece.stop)]
+        times = np.append(times, piece.start + np.arange((piece.stop - piece.start) * FRAME_RATE) / FRAME_RATE)
+    paths = paths_in(dict(zip(track.channels, track.at(times).T, strict=True)))
+    return fit_head(paths, np.arange(len(times)) / FRAME_RATE, audio, palate, Sounds.of(labels, alphabet))
+
+
+def _cut(track: Trajectories, seconds: slice) -> Trajectories:
+    first, stop = np.searchsorted(track.times, (seconds.start, seconds.stop))
+    kept = slice(max(first - 1, 0), stop + 1)
+    deviations = None if track.deviations is None else track.deviations[kept]
+    return replace(track, values=track.values[kept], deviations=deviations, start=float(track.times[kept.start]))
 
 
 def _signals(track: Trajectories, palate: Palate | None, settings: Settings) -> Trajectories:

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from aaitk.align.phone_set import is_silence
+from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, frame_times
+from aaitk.dsp.indices import runs
+from aaitk.inference.phone_network import phone_posteriors
 from aaitk.io.interval import Interval
 from aaitk.measures.gestures import DORSUM, TIP, alphabet_of, bare_sound, gestures_by_place, lips_shut
 
 STOP, NASAL = re.compile(r"([tdʈɖkgɡq])(\1|cl)?"), re.compile(r"[mnŋɲɳɴɱNJF]{1,2}|ng|nx|e[mn]")
 HISS, VOWEL = re.compile(r"[szʃʒʂʐSZ]{1,2}|[sz]h"), re.compile(r"[aeiouvyAEIOUVY@{236789ɑɐɒæɔəɘɚɛɜɝɞɤɨɪɯʉʊʌʏøɵœɶ]")
+ARPABET = "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
+SHORTEST_S = 0.025  # of a phone that is heard
 GLIDE_S = 0.015  # to either side of a phone's edge, in which the drawing changes
 
 Spans = Sequence[tuple[float, float]]  # seconds
@@ -34,7 +40,7 @@ class Sounds(NamedTuple):
         bare = {label: bare_sound(label, alphabet) for label in labels}
         vowels = {label for label in labels - places.keys() if VOWEL.match(bare[label])}
         stops, hisses, nasals = ({c for c in places if kind.fullmatch(bare[c])} for kind in (STOP, HISS, NASAL))
-        released = [phone for phone, after in zip(phones, phones[1:], strict=False) if after.label in vowels]
+        released = [phone for phone, after in pairwise(phones) if after.label in vowels]
 
         def spans(wanted: set[str], among: Sequence[Interval] = phones) -> Spans:
             return [(start, end) for start, end, label in among if label in wanted]
@@ -44,6 +50,17 @@ class Sounds(NamedTuple):
             *(spans({label for label in stops if places[label] == place}, released) for place in (TIP, DORSUM)),
             *map(spans, (vowels, hisses, nasals)),
         )
+
+    @classmethod
+    def heard(cls, audio: np.ndarray) -> Self:
+        """From the likeliest phone in each frame of 16 kHz samples."""
+        if len(audio) < FRAME_LENGTH:
+            return cls()
+        classes = phone_posteriors(audio.astype(np.float32))
+        best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
+        edges = frame_times(len(best) + 1) - 0.5 / FRAME_RATE
+        spans = [(*edges[[*run]], name) for n, name in enumerate(ARPABET.split(), 1) for run in runs(best == n)]
+        return cls.of(sorted(Interval(*each) for each in spans if each[1] - each[0] > SHORTEST_S), "arpabet")
 
 
 UNLABELLED = Sounds()

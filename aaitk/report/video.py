@@ -25,7 +25,7 @@ WIDTH, HEIGHT, DPI = 1280, 720, 100
 FRAMES_A_SECOND = 50  # so that no closure falls between two
 AUDIO_RATE = 48000  # PowerPoint and QuickTime are surest of it
 PAGE_SECONDS = 3  # at most, in the plots at one time
-MOST_TIERS, MOST_SIGNALS = 3, 5
+MOST_TIERS, MOST_SIGNALS = 5, 5
 CURSOR = "#cf222e"
 PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.25, "top": 0.95, "hspace": 0.12}  # shares of the picture
 # The colours are converted as BT.709 and marked so, or players would differ in them.

@@ -94,7 +94,7 @@ def view(
     other_span = second and _span(second, compare_start, compare_end, "compare_")
 
     model_file = None if isinstance(model, Model) or not inverts else find_model(model or "general")
-    reads = [model_file, how.palate and Path(how.palate), *(file for each in sets for file in each.files())]
+    reads = [model_file, Path(how.palate or ENVELOPE), *(file for each in sets for file in each.files())]
     reads += [each.label_source.file for each in (first, second) if each and each.label_source]
     with sets[0].writing("view", lambda _: [as_path(out)], reads=reads, overwrite=overwrite) if out else nullcontext():
         given = TrainedModel.load(model_file, device) if model_file else model

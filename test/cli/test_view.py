@@ -99,6 +99,8 @@ def test_a_textgrid_in_place_of_trajectories_is_sent_to_its_option(take, tmp_pat
 def test_a_figure_of_an_excerpt(take, tmp_path):
     assert main(["view", *take, "--start=0.5", "--end=1", "--note=synthetic", f"--out={tmp_path}/a.svg"]) == 0
     assert ">synthetic · " in (tmp_path / "a.svg").read_text("utf-8")
+    assert main(["view", take[0], "--model=mini", "--no-model-note", "--end=0.5", f"--out={tmp_path}/a.svg"]) == 0
+    assert "Predicted" not in (tmp_path / "a.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import soundfile
 from matplotlib.path import Path
 from scenes import PLACES, crossings, moving_scene
 from scipy.signal import resample_poly
@@ -12,17 +13,20 @@ from scipy.signal import resample_poly
 import aaitk
 from aaitk.audio.reading import Reader
 from aaitk.corpora.stem_e2va import LAYOUT
-from aaitk.ema.palate import read_palate
+from aaitk.ema.palate import Palate, read_palate
+from aaitk.io.interval import Interval
+from aaitk.report import scenes
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.midsagittal import Midsagittal, describe_mouth, sensor_paths
 from aaitk.report.mouth_plot import xy
+from aaitk.report.sounds import Sounds
 from aaitk.report.viewing import view
 
 NO_AUDIO = np.empty(0)
 
 
-def shapes_at(head, paths, frame):
-    pose = head.pose({sensor: path[frame : frame + 1] for sensor, path in paths.items()})[0]
+def shapes_at(head, paths, frame, sounds=Sounds()):  # noqa: B008
+    pose = head.pose({s: path[frame : frame + 1] for s, path in paths.items()}, sounds, np.array([frame / 100]))[0]
     return {outline.name: outline.at(pose) for outline in head.outlines}
 
 
@@ -31,6 +35,10 @@ def lip_gap(head, paths, frame):
     shapes = shapes_at(head, paths, frame)
     upper, lower = shapes["upper lip"], shapes["lower lip"]
     return 0 if Path(xy(upper)).intersects_path(Path(xy(lower))) else np.abs(upper[:, None] - lower).min()
+
+
+def meet(shapes, one, other):
+    return Path(xy(shapes[one])).intersects_path(Path(xy(shapes[other])), filled=False)
 
 
 def paths_of(track):
@@ -132,9 +140,35 @@ def test_a_traced_palate_is_the_roof(real_data, ema, palate):
     assert crossings(upper_head) == 0
 
 
-def test_a_part_has_the_head_of_the_whole(demo_corpus):
+@pytest.mark.parametrize("labels", ["T AA K AA T AA N AA S", "t a kʰ a t̪ a n a ʃ", "d a1 g a1 d a1 n a1 sh"])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_the_tongue_touches_in_stops_but_not_in_one_that_the_data_miss(labels, is_traced):
+    """Each phone lasts 0.2 s. The tip hardly rises for the second t."""
+    times = np.arange(180) / 100
+    paths = {sensor: np.full(180, complex(*place)) for sensor, place in PLACES.items()}
+    for sensor, heights in {"TT": [5, -6, -6, -6, -5, -6, 5, -6, 5], "TD": [0, 0, 8, 0, 0, 0, 0, 0, 0]}.items():
+        paths[sensor] += 1j * np.interp(times, 0.1 + 0.2 * np.arange(9), heights)
+    sounds = Sounds.of([Interval(n / 5, (n + 1) / 5, label) for n, label in enumerate(labels.split())])
+    x = np.linspace(-5, -55, 26)
+    trace = Palate(np.c_[x, np.interp(-x, [5, 20, 35, 55], [3, 9, 13, 12])], "trace") if is_traced else None
+    head, unlabelled = (fit_head(paths, times, NO_AUDIO, trace, each) for each in (sounds, Sounds()))
+    drawn = [shapes_at(head, paths, frame, sounds) for frame in range(10, 180, 20)]
+    assert [meet(each, "tongue", "upper head") for each in drawn] == [1, 0, 1, 0, 0, 0, 1, 0, 0]
+    assert [meet(each, "skull", "upper head") for each in drawn] == [1, 1, 1, 1, 1, 1, 0, 1, 1]  # the velum
+    assert not is_traced or np.array_equal(head.roof, unlabelled.roof)
+
+
+def test_a_part_has_the_head_and_the_values_of_the_whole(demo_corpus, tmp_path, monkeypatch):
     take = demo_corpus / "medium/medium_001.flac"
-    first, second = (describe_mouth(view(take, model="mini", **part)) for part in ({}, {"start": 0.5, "end": 0.7}))
+    monkeypatch.setattr(scenes, "HEARD_SECONDS", 5)
+    monkeypatch.setattr(scenes, "PIECE_S", 1)
+    soundfile.write(tmp_path / "long.wav", audio := np.tile(soundfile.read(take)[0], 60), 16000)
+    whole, part = (view(tmp_path / "long.wav", model="mini", **part) for part in ({}, {"start": 65, "end": 67}))
+    assert len(audio) > 67 * 16000
+    np.testing.assert_allclose(
+        part.predicted, whole.predicted[np.isin(whole.times.round(4), part.times.round(4))], atol=0.01
+    )
+    first, second = map(describe_mouth, (whole, part))
     assert first["outlines"]
     assert [first[key] == second[key] for key in ("outlines", "view", "sensors", "moves")] == [True, True, True, False]
 

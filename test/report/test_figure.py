@@ -1,7 +1,10 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib import font_manager
+from pages import short_scene
 from scenes import mended_scene, moving_scene
 
 from aaitk.errors import AaitkError
@@ -35,6 +38,21 @@ def test_another_font_gives_what_the_usual_one_lacks(tmp_path, caplog, title, is
     """Of matplotlib's own fonts, STIX has the circled A and DejaVu Sans does not."""
     write_figure(moving_scene(channels=["LA"], predicted=np.ones((100, 1)), title=title), tmp_path / "figure.png")
     assert ("no font here" not in caplog.text) == is_drawn
+
+
+def test_a_font_that_was_installed_after_matplotlib_made_its_list_is_found(tmp_path, caplog, monkeypatch):
+    listed = font_manager.fontManager.ttflist
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", [each for each in listed if each.name == "DejaVu Sans"])
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [each.fname for each in listed if "STIX" in each.name])
+    write_figure(moving_scene(channels=["LA"], predicted=np.ones((100, 1)), title="\u24b6"), tmp_path / "figure.png")
+    assert "no font here" not in caplog.text
+
+
+def test_the_key_explains_every_mark():
+    scene = short_scene()
+    key = " ".join(text.get_text() for text in draw_figure(replace(scene, other=scene)).axes[1].get_legend().texts)
+    marks = ["tongue tip", "measured", "deviation", "onset", "peak speed", "extremum", "plateau", "boundary", "no room"]
+    assert [each for each in marks if each not in key] == []
 
 
 def test_an_empty_channel_gets_no_panel():

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -94,6 +95,34 @@ def test_landmarks_are_those_of_measure_in_any_part(take, tmp_path, options):
     assert scene.tiers[1] == ("tones", [(0.8, 0.8, "H*")], True)
 
 
+def test_an_interview_is_shown_with_no_options(take, tmp_path):
+    write_textgrid(tmp_path / "take.TextGrid", {"Anna": [Interval(0, 2, "the transcript")]})
+    anna, bob = [Interval(0.5, 0.7, "t̪"), Interval(0.7, 1, "ŋ")], [Interval(1.2, 1.5, "kʰ"), Interval(1.5, 1.7, "d")]
+    tiers = {"Anna - words": [Interval(0.5, 1, "tung")], "Anna - phones": anna, "Bob - phones": bob}
+    write_textgrid(tmp_path / "take.aligned.TextGrid", tiers | {"doubts": [Interval(1.5, 1.9, "does not fit: do")]})
+    scene = scene_of(take)
+    assert [tier.name for tier in scene.tiers] == [*tiers, "doubts"] and scene.sounds.nasals == [(0.7, 1)]
+    assert "kʰ" in {each.label for each in scene.gestures} and len(scene.phones) > 4
+    assert [each.problem for each in scene.missed if each.label == "d"] == ["the alignment is doubtful"]
+
+
+def test_labels_that_do_not_fit_refuse_a_view_only_if_they_were_asked_for(take, tmp_path, caplog):
+    write_textgrid(tmp_path / "take.TextGrid", {"phones": [Interval(0, 9, "a")]})
+    assert not scene_of(take).tiers and "No labels are shown" in caplog.text
+    with pytest.raises(AaitkError, match="take.TextGrid"):
+        scene_of(take, labels=tmp_path / "take.TextGrid")
+
+
+def test_two_recordings_of_one_name_are_told_apart(take, tmp_path):
+    for folder in ("anna", "teacher"):
+        (tmp_path / folder).mkdir()
+        shutil.copy(take["audio"], tmp_path / folder)
+    for other, titles in {"teacher": ("anna-take", "teacher-take"), "anna": ("take.wav (1)", "take.wav (2)")}.items():
+        second = {"compare": tmp_path / other / "take.wav", "compare_trajectories": take["trajectories"]}
+        scene = scene_of(take, audio=tmp_path / "anna/take.wav", **second)
+        assert (scene.title, scene.other.title) == titles
+
+
 def test_tiers_are_shown_though_none_holds_phones(take, tmp_path):
     write_textgrid(tmp_path / "a.TextGrid", {"words": [Interval(0, 2, "hi")], "notes": [Interval(0, 2, "loud")]})
     scene = scene_of(take, labels=tmp_path / "a.TextGrid")
@@ -105,7 +134,7 @@ def test_measurements_are_matched_by_name_and_time_and_keep_their_gaps(take, tmp
     values = np.outer(times, [-14, -1, 1])
     values[(times > 0.5) & (times < 0.6)] = np.nan
     write_csv(tmp_path / "ema.csv", times, values, ["TT_x", "TT_y", "UI_x"])
-    expected = np.where(((TIMES > 0.5) & (TIMES < 0.6)) | (TIMES > 1.504), np.nan, -TIMES)
+    expected = np.where(((TIMES > 0.5) & (TIMES < 0.6)) | (TIMES > 1.504), np.nan, -TIMES.clip(max=1.5))
     scene = scene_of(take, measured=tmp_path / "ema.csv")
     np.testing.assert_allclose(scene.column("TT_y", scene.measured), expected, atol=1e-4)
     assert "shifted" not in "".join(scene.remarks)
@@ -160,9 +189,9 @@ def test_a_long_recording_needs_a_part_which_keeps_its_times(take):
     np.testing.assert_allclose(scene.predicted[:, 0], scene.times, atol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "start"), [("UI_x", 0), ("TT_x", 100)])
-def test_measurements_of_other_channels_or_times_are_refused(take, name, start):
-    with pytest.raises(AaitkError, match=f"has {name} from {start} to .* nothing of what is shown"):
+@pytest.mark.parametrize(("name", "start", "message"), [("UI_x", 0, "none of the"), ("TT_x", 100, "runs from 100 to")])
+def test_measurements_of_other_channels_or_times_are_refused(take, name, start, message):
+    with pytest.raises(AaitkError, match=message):
         scene_of(take, measured=Trajectories(np.ones((200, 1)), (name,), 100, start=start))
 
 
