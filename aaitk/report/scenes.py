@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from aaitk.data.directory import DataDir
-from aaitk.data.ema import stored_palate
+from aaitk.data.ema import palate_of
 from aaitk.data.recording import MAX_OVERHANG_S, Recording
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.ema.mouth import TYPICAL
-from aaitk.ema.palate import Palate, palate_from_tongue, read_palate, with_constrictions
+from aaitk.ema.palate import ENVELOPE, Palate, palate_from_tongue, with_constrictions
 from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS, without_rebuilt
 from aaitk.errors import AaitkError, about, option
@@ -21,7 +21,7 @@ from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.io.interval import Interval, LabelTier, clip
 from aaitk.measures.settings import Settings
 from aaitk.measures.signals import signal_named
-from aaitk.measures.study import ENVELOPE, gestures_in
+from aaitk.measures.study import gestures_in
 from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
 from aaitk.report.anatomy import Head, fit_head, paths_in
 from aaitk.report.comparing import Shift
@@ -67,7 +67,7 @@ def read_scene(
             f"{ema} runs from {measured.start:g} to {measured.times[-1]:g} s; shift its times to the audio's"
         )
     shift = Shift.between(measured, track) if measured else Shift()
-    palate, measured_palate = _palates(settings, speaker, checked, measured, shift)
+    palate, measured_palate = _palates(settings, ema or recording, checked, measured)
     audio, *heard = _excerpts(recording.blocks(quiet=not recording.has_trajectories), span, *pieces)
     head = _head(track, pieces, np.concatenate(heard), palate, phones, settings.alphabet)
 
@@ -222,34 +222,20 @@ def _under(channels: Sequence[str], track: Trajectories, times: np.ndarray) -> n
 
 
 def _palates(
-    settings: Settings, speaker: str | None, track: Trajectories, measured: Trajectories | None, shift: Shift
+    settings: Settings, recording: Recording, track: Trajectories, measured: Trajectories | None
 ) -> tuple[Palate | None, Palate | None]:
     """Of the trajectories and of the measurements. A trace is in the measurements' mouth, if there are any."""
-    if not settings.palate:
+    if not (given := settings.palate):
         return None, None
-    if settings.palate == ENVELOPE:
-        return palate_from_tongue([track]), _envelope(measured)
-    path = Path(settings.palate)
+    if given == ENVELOPE:
+        with suppress(AaitkError):  # the measurements may have no tongue, or constrictions of their own
+            if measured and CONSTRICTIONS.keys().isdisjoint(measured.channels):
+                return palate_from_tongue([track]), palate_from_tongue([measured])
+        return palate_of(given, [recording], [track]), None
     if track.origin.kind == "predicted" and not (track.origin.speaker or measured):
-        raise AaitkError(f"{path} is not of the mouth that the model predicts; give {option('palate', ENVELOPE)}")
-    trace = _stored_trace(path, speaker) if path.is_dir() else read_palate(path, [measured or track])
-    return shift.palate(trace), trace
-
-
-def _envelope(track: Trajectories | None) -> Palate | None:
-    """Of the measurements. None for a file that has constrictions of its own."""
-    try:
-        return palate_from_tongue([track]) if track and CONSTRICTIONS.keys().isdisjoint(track.channels) else None
-    except AaitkError:  # there is no tongue, or it hardly moves
-        return None
-
-
-def _stored_trace(folder: Path, speaker: str | None) -> Palate:
-    data = DataDir.load(folder)
-    talkers = [speaker] if speaker else list(data.tables.get("spk2palate", {}))
-    if len(talkers) != 1 or not (trace := stored_palate(data, talkers[0])):
-        raise AaitkError(f"{folder} does not hold one palate of this talker; give the trace's own file")
-    return trace
+        raise AaitkError(f"{given} is not of the mouth that the model predicts; give {option('palate', ENVELOPE)}")
+    trace = palate_of(given, [recording], [measured or track], 1, settings.palate_sensor, track.origin.speaker)
+    return Shift.between(measured, track).palate(trace) if measured else trace, trace
 
 
 def _excerpts(blocks: Iterable[np.ndarray], *seconds: slice) -> list[np.ndarray]:

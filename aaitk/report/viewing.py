@@ -13,6 +13,7 @@ from aaitk.data.names import paired
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import FilePath, RecordingSet
 from aaitk.dsp.clock import SAMPLE_RATE
+from aaitk.ema.palate import ENVELOPE
 from aaitk.ema.reader import EmaReader
 from aaitk.errors import AaitkError, option
 from aaitk.inference.interface import Model
@@ -20,7 +21,6 @@ from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.folders import as_path
 from aaitk.measures.settings import Settings
-from aaitk.measures.study import ENVELOPE
 from aaitk.report.comparing import compared
 from aaitk.report.scene import MAX_SECONDS, Scene
 from aaitk.report.scenes import read_scene
