@@ -25,7 +25,3 @@ def run(args: argparse.Namespace) -> None:
     print(check(args.data_dir, args.out, overwrite=args.overwrite).summary())
     if args.out:
         print(f"Every finding, the masks and the pictures are in {args.out}")
-
-
-def check_directory(data_dir: Path, out: Path) -> None:
-    run(argparse.Namespace(data_dir=data_dir, out=out, overwrite=True))

@@ -64,6 +64,7 @@ def _corpus_and_folder(text: str) -> tuple[str, Path]:
 
 
 def check_quality(data_dir: Path, out: Path) -> None:
-    from aaitk.cli.check import check_directory  # not needed when nothing has changed
+    from aaitk.report.quality_plots import check  # not needed when nothing has changed
 
-    check_directory(data_dir, out)
+    print(check(data_dir, out, overwrite=True).summary())
+    print(f"Every finding, the masks and the pictures are in {out}")

@@ -12,6 +12,7 @@ import numpy as np
 
 from aaitk.config.ema_layout import BitePlate
 from aaitk.ema.anatomy import centre
+from aaitk.ema.signals import lowpass
 from aaitk.errors import AaitkError, option
 from aaitk.trajectories import Trajectories
 
@@ -66,7 +67,8 @@ def fit_head_frame(track: Trajectories, reference: tuple[str, ...], plate: BiteP
 def correct_head(track: Trajectories, frame: HeadFrame, source: Path) -> Trajectories:
     """`track` with the head held still. A sample is a gap where fewer than three sound references remain."""
     sensors = list(dict.fromkeys(channel.rpartition("_")[0] for channel in track.channels))
-    references = _smooth(_positions(track, frame.reference, source), track.rate)
+    signals = _positions(track, frame.reference, source).reshape(len(track.values), -1).T
+    references = lowpass(signals, track.rate, HEAD_CUTOFF_HZ).T.reshape(len(track.values), -1, 3).astype(float)
     points = np.concatenate([references, _positions(track, sensors, source)], axis=1)
     count = len(frame.reference)
     others = [count + place for place, sensor in enumerate(sensors) if sensor not in frame.reference]
@@ -128,21 +130,6 @@ def _align(points: np.ndarray, references: np.ndarray, target: np.ndarray) -> np
     left, _, right = np.linalg.svd((weights * (references - own_centre)).swapaxes(1, 2) @ (target - target_centre))
     left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]  # a rotation, never a mirror image
     return (points - own_centre) @ (left @ right) + target_centre
-
-
-def _smooth(positions: np.ndarray, rate: float) -> np.ndarray:
-    """Low-pass (samples, sensors, 3) positions, and keep their gaps."""
-    half = round(rate / HEAD_CUTOFF_HZ * 2)
-    kernel = np.sinc(min(1, 2 * HEAD_CUTOFF_HZ / rate) * np.arange(-half, half + 1)) * np.hanning(2 * half + 1)
-    smooth = positions.reshape(len(positions), -1).copy()
-    for signal in smooth.T:
-        known = np.flatnonzero(np.isfinite(signal))
-        if len(known) > 1:
-            bridged = np.interp(np.arange(known[0], known[-1] + 1), known, signal[known])
-            # Odd reflection continues a movement past the ends, where holding the last value would bend it.
-            padded = np.pad(bridged, half, mode="reflect", reflect_type="odd")
-            signal[known] = np.convolve(padded, kernel / kernel.sum(), mode="valid")[known - known[0]]
-    return smooth.reshape(positions.shape)
 
 
 def _occlusal_axes(still: Trajectories, plate: BitePlate, source: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -103,7 +103,8 @@ def clean(
     traces = {visit: file for visit, file in _palate_files(out, visits, files).items() if palate or stored[visit]}
     model_file = find_model(model or "general") if rebuild else None
     load = cache(partial(_load, model_file, device))
-    table, edited = out / (path.resolve().name + MASKS), as_path(masks) if masks else None
+    table = out / ((path.resolve().name if path.is_dir() else path.stem) + MASKS)
+    edited = as_path(masks) if masks else None
     chosen, used = read_masks(edited, [each.name for each in recordings]) if edited else [], list[Mask]()
     tables = [] if edited and edited.resolve() == table.resolve() else [table]
     shared = [(file, [path]) for file in (*traces.values(), *tables)]

@@ -197,6 +197,7 @@ def test_slips_get_one_line(run_main, words, cause):
     assert cause in run_main("clean", *words.split(), code=1)
 
 
+@pytest.mark.usefixtures("run_main")
 def test_from_python_an_edited_output_is_left_alone_and_origins_are_kept():
     visit("in", 2)
     replace(read_ema(SWEEPS[2]), origin=Origin("predicted", "mini")).save("in/guess.mat")

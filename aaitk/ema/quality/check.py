@@ -1,37 +1,22 @@
-"""One pass over each speaker's recordings: the faults within each utterance, and a summary of it for the rest."""
+"""The check of a speaker who is to be trained on: the coils, and how the audio and the labels fit the EMA."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
-from aaitk.dsp.indices import runs, spread
-from aaitk.ema.anatomy import TONGUE, sensor_paths
-from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind, QualityReport
-from aaitk.ema.quality.placement import BLOCK_S, PIECE_S, Placement, Whereabouts, part_centres
-from aaitk.ema.quality.timing import Changes, PhoneSums, changes, find_lags, find_misfits, find_overrun, phone_sums
+from aaitk.ema.quality.coils import check_coils
+from aaitk.ema.quality.findings import Finding, Kind, QualityReport
+from aaitk.ema.quality.placement import Placement
+from aaitk.ema.quality.timing import changes, find_lags, find_misfits, phone_sums
 from aaitk.features.mfcc import mfcc
 from aaitk.io.interval import Interval
-from aaitk.io.sweep import ARTICULATORS
 from aaitk.trajectories import Trajectories
 
 FULL_SCALE, CLIPPED_SAMPLES = 0.99, 8  # a recording scaled to its peak has fewer samples there
 LENGTH_TOLERANCE_S = 0.05
-
-EDGE_S = 0.03  # a device's first sample may come this long after the audio's
-SPIKE_MM, SPIKE_REACH_S = 3, 0.02  # from the median of the samples this near
-JUMP_MM_PER_S = 1500  # tongues reach about 600
-TURN_MM_PER_S = 400  # into and out of the turning point of a real movement, which stands out at a low rate
-FARTHEST_MM = 45  # from the sensor's median position
-PIXEL_MM = 0.3  # a point that never moves by less was tracked in whole pixels, and may repeat its value
-STUCK_S, UNSTUCK_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
-STILL_MM, STILL_SHARE = 0.5, 0.15  # standard deviation, and as a share of the liveliest other sensor's
-ENOUGH_HZ = 25  # to know a standard deviation
-MERGE_S = 0.3  # between two faults this close, the samples are not trusted either
-MARGIN_S = 0.02
+OVERRUN_S = 0.1
 
 
 class Recorded(NamedTuple):
@@ -41,153 +26,30 @@ class Recorded(NamedTuple):
     phones: Sequence[Interval] | None = None
 
 
-@dataclass
-class _Summaries:
-    """What is kept of one speaker's utterances, by utterance."""
-
-    whereabouts: dict[str, Whereabouts] = field(default_factory=dict)
-    changes: dict[str, Changes] = field(default_factory=dict)
-    phones: dict[str, dict[str, PhoneSums]] = field(default_factory=dict)
-
-
 def check_speaker(speaker: str, recordings: Iterable[Recorded], held_out: Collection[str] = ()) -> QualityReport:
-    kept = _Summaries()
-    findings = [finding for recording in recordings for finding in _check_utterance(recording, kept)]
-    placement = Placement(speaker, kept.whereabouts, held_out)
-    durations = {name: each.duration for name, each in kept.whereabouts.items()}
-    report = QualityReport([*findings, *placement.findings()], {speaker: durations}, {speaker: placement.centres})
+    """Only summaries of each recording are kept in memory. Those `held_out` have no say in what is usual."""
+    findings, places, movements, sounds = [], {}, {}, {}
+    for name, waveform, track, phones in recordings:
+        faults, places[name], positions = check_coils(name, track)
+        findings += [*faults, *_audio_faults(name, waveform, places[name].duration, phones or ())]
+        if len(waveform) >= FRAME_LENGTH:
+            spectra = mfcc(waveform)
+            spectra = spectra - spectra.mean(axis=0)
+            movements[name] = changes(spectra, positions, track.rate)
+            sounds[name] = phone_sums(spectra, phones or ())
+    report = Placement(speaker, places, held_out).report(findings)
     if not report.ruinous():  # in a wrong unit, movements say nothing of the lag
-        report.findings.extend(find_lags(speaker, kept.changes, held_out))
-    report.findings.extend(find_misfits(kept.phones))
+        report.findings.extend(find_lags(speaker, movements, held_out))
+    report.findings.extend(find_misfits(sounds))
     return report
 
 
-def _check_utterance(recording: Recorded, kept: _Summaries) -> Iterator[Finding]:
-    utterance, waveform, track, phones = recording
-    duration = len(track.values) / track.rate
-    faults, kept.whereabouts[utterance], positions = check_coils(utterance, track)
-    yield from faults
-
-    excess = len(waveform) / SAMPLE_RATE - duration
-    if abs(excess) > LENGTH_TOLERANCE_S:
-        longer = "audio than EMA" if excess > 0 else "EMA than audio"
-        yield Finding(Kind.LENGTH, utterance, f"{abs(excess) * 1000:.0f} ms more {longer}")
+def _audio_faults(name: str, waveform: np.ndarray, ema_s: float, phones: Sequence[Interval]) -> Iterator[Finding]:
+    audio_s = len(waveform) / SAMPLE_RATE
+    if abs(audio_s - ema_s) > LENGTH_TOLERANCE_S:
+        longer = "audio than EMA" if audio_s > ema_s else "EMA than audio"
+        yield Finding(Kind.LENGTH, name, f"{abs(audio_s - ema_s) * 1000:.0f} ms more {longer}")
     if (clipped := np.count_nonzero(np.abs(waveform) >= FULL_SCALE)) >= CLIPPED_SAMPLES:
-        yield Finding(Kind.CLIPPING, utterance, f"{clipped / SAMPLE_RATE * 1000:.1f} ms at full scale")
-    if phones:
-        yield from find_overrun(utterance, phones, len(waveform) / SAMPLE_RATE)
-    if len(waveform) >= FRAME_LENGTH:
-        spectra = mfcc(waveform)
-        spectra = spectra - spectra.mean(axis=0)
-        kept.changes[utterance] = changes(spectra, positions, track.rate)
-        if phones:
-            kept.phones[utterance] = phone_sums(spectra, phones)
-
-
-def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whereabouts, dict[str, np.ndarray]]:
-    """The faults that show in one recording, where its coils sit, and their (samples, 3) positions less the faults."""
-    sensors, paths = sensor_paths(track)
-    rate, duration = track.rate, len(track.values) / track.rate
-    missing = ~np.isfinite(paths).all(axis=1)
-    steps = _length(np.diff(paths))
-    filled = _filled_in(paths, steps, rate)
-    paths.swapaxes(1, 2)[missing | filled] = np.nan
-    pieces = part_centres(paths, rate, PIECE_S)
-    wild = _wild(paths, pieces, rate)
-    wild[:, 1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[:, 1:] & ~filled[:, :-1]
-
-    ranges = np.fmax.reduce(paths[:, :2], axis=2, initial=-np.inf) - np.fmin.reduce(
-        paths[:, :2], axis=2, initial=np.inf
-    )
-    dead = dict.fromkeys(compress(sensors, missing.all(axis=1)), "never measured")
-    if duration > STUCK_S:
-        dead = _still(sensors, paths, ranges, rate, track.origin.kind == "measured") | dead
-    faults = []
-    for row, sensor in enumerate(sensors):
-        if sensor in dead:
-            faults.append(Finding(Kind.DEAD, utterance, dead[sensor], sensor, () if missing[row].all() else THROUGHOUT))
-            paths[row], pieces[row] = np.nan, np.nan
-            continue
-        gaps = [(a / rate, b / rate) for a, b in runs(missing[row] | filled[row])]
-        if gaps := [(start, end) for start, end in gaps if end > EDGE_S and start < duration - EDGE_S]:
-            detail = f"{sum(end - start for start, end in gaps):.2f} s lost, first at {track.start + gaps[0][0]:.2f} s"
-            # Gaps that the device marked need no mask: the targets bridge the short ones and leave out the long ones.
-            faults.append(Finding(Kind.DROPOUT, utterance, detail, sensor, _stretches(filled[row], rate)))
-        if stretches := _stretches(wild[row], rate):
-            detail = f"moves as no articulator can, first at {track.start + wild[row].argmax() / rate:.2f} s"
-            faults.append(Finding(Kind.SPIKE, utterance, detail, sensor, stretches))
-        for start, end in stretches:  # what is faulty says nothing of where the coil sits, or of the lag
-            paths[row, :, round(start * rate) : round(end * rate)] = np.nan
-    blocks = part_centres(paths, rate, BLOCK_S, least_share=1)
-    on_gridline = ranges.min(axis=1) == 0  # or without an x or a y; either way, it has no place to be judged by
-    pieces[on_gridline], blocks[on_gridline] = np.nan, np.nan
-    by_sensor = [dict(zip(sensors, each.swapaxes(1, 2), strict=True)) for each in (pieces, blocks, paths)]
-    return faults, Whereabouts(duration, by_sensor[0], by_sensor[1], track.start), by_sensor[2]
-
-
-def find_glitches(utterance: str, track: Trajectories) -> list[Finding]:
-    faults = [fault for fault in check_coils(utterance, track)[0] if fault.unusable and fault.kind is not Kind.DEAD]
-    return [replace(f, unusable=tuple((a + track.start, b + track.start) for a, b in f.unusable)) for f in faults]
-
-
-def _still(
-    sensors: Sequence[str], paths: np.ndarray, ranges: np.ndarray, rate: float, is_device: bool
-) -> dict[str, str]:
-    """Sensor -> the sign that it is dead. `ranges` are (sensors, 2), of x and y.
-
-    A reference is meant to stand still, and lips and jaws may truly be very still. A table that is not known to be a
-    device's may also hold its points to gridlines, or take the upper lip for its origin.
-    """
-    fixed = compress(sensors, (ranges.min(axis=1) if is_device else ranges.max(axis=1)) == 0)
-    dead = {sensor: "never moves" for sensor in fixed if sensor in ARTICULATORS and (is_device or sensor != "UL")}
-    sparse = paths[:, :, :: max(1, int(rate / ENOUGH_HZ))]
-    counts = np.maximum(1, np.isfinite(sparse[:, :1]).sum(axis=2, keepdims=True))
-    offsets = np.nan_to_num(sparse - np.nansum(sparse, axis=2, keepdims=True) / counts)
-    spreads = dict(zip(sensors, np.sqrt((offsets**2 / counts).sum(axis=(1, 2))), strict=True))
-    limit = min(STILL_MM, STILL_SHARE * max(spreads.get(name, 0) for name in (*TONGUE, "LL")))
-    return {name: "lies still while the others move" for name in TONGUE if spreads.get(name, limit) < limit} | dead
-
-
-def _filled_in(paths: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:
-    """(sensors, samples) bool: where a device wrote zeros, or repeated its last value, in place of a gap."""
-    filled = np.zeros_like(paths[:, 0], bool)
-    for row in np.flatnonzero((steps == 0).any(axis=1)):
-        own = np.pad(steps[row], 1)
-        longest = STUCK_S * rate if own[own > 0].min(initial=np.inf) < PIXEL_MM else np.inf
-        for start, end in runs(steps[row] == 0):
-            is_abrupt = own[start] > UNSTUCK_MM or own[end + 1] > UNSTUCK_MM
-            if is_abrupt and (end - start >= longest or not paths[row, :, start].any()):
-                filled[row, start : end + 1] = True
-    return filled
-
-
-def _wild(paths: np.ndarray, pieces: np.ndarray, rate: float) -> np.ndarray:
-    """(sensors, samples) bool: far from the piece's centre, or from the running median where the path bends sharply."""
-    samples, reach = paths.shape[2], max(1, round(SPIKE_REACH_S * rate))
-    wild = _length(paths - pieces.take(spread(pieces.shape[2], samples), axis=2)) > FARTHEST_MM
-    if samples <= reach:
-        return wild
-    limit = max(SPIKE_MM, TURN_MM_PER_S / rate)
-    before, after = 2 * paths[..., :1] - paths[..., reach:0:-1], 2 * paths[..., -1:] - paths[..., -2 : -reach - 2 : -1]
-    padded = np.concatenate([before, paths, after], axis=2)
-    bends = _length(2 * paths - padded[..., : -2 * reach] - padded[..., 2 * reach :])
-    rows, suspects = np.divmod(np.flatnonzero(bends > limit), samples)
-    windows = padded[rows[:, None], :, suspects[:, None] + np.arange(2 * reach + 1)]  # (suspects, window, 3)
-    wild[rows, suspects] |= _length(windows[:, reach] - np.sort(windows, axis=1)[:, reach]) > limit
-    return wild
-
-
-def _stretches(bad: np.ndarray, rate: float) -> tuple[tuple[float, float], ...]:
-    """The bad samples as merged and slightly widened (start, end) seconds."""
-    stretches: list[tuple[float, float]] = []
-    for first, last in runs(bad):
-        start, end = max(0, first / rate - MARGIN_S), min(len(bad) / rate, last / rate + MARGIN_S)
-        if stretches and start - stretches[-1][1] < MERGE_S:
-            start = stretches.pop()[0]
-        stretches.append((start, end))
-    return tuple(stretches)
-
-
-def _length(vectors: np.ndarray) -> np.ndarray:
-    """Along axis 1."""
-    return np.sqrt(np.einsum("ij...,ij...->i...", vectors, vectors))
+        yield Finding(Kind.CLIPPING, name, f"{clipped / SAMPLE_RATE * 1000:.1f} ms at full scale")
+    if (overrun := max((phone.end for phone in phones), default=0) - audio_s) > OVERRUN_S:
+        yield Finding(Kind.LABELS, name, f"they end {overrun:.2f} s after the audio")

@@ -3,7 +3,7 @@
 import csv
 import logging
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aaitk.ema.anatomy import anatomy_doubts, centre
-from aaitk.ema.quality.check import check_coils
+from aaitk.ema.quality.coils import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
-from aaitk.ema.quality.placement import DISPLACED_MM, Placement, Whereabouts
+from aaitk.ema.quality.placement import DISPLACED_MM, Placement
 from aaitk.errors import AaitkError, option
 from aaitk.io.atomic import whole_file
 from aaitk.io.delimited import plain_name, read_delimited
@@ -81,13 +81,14 @@ def check_talker(
     if not places:
         return []
     visits = f"keep each visit in a folder of its own, or name the visits with {option('utt2spk')}"
-    report, placement = _placed(talker, places)
+    placement = Placement(talker, places, ())
+    report = placement.report()
     if may_be_several and _may_be_several(placement):
         doubt = f"{talker} may hold several talkers or visits, since its recordings have their sensors in other places"
         if must_be_one:
             raise AaitkError(f"{doubt}; {visits}")
         logger.warning("%s. Each recording is checked alone, which can miss a loose coil; %s", doubt, visits)
-        report = QualityReport.joined([_placed(name, {name: place})[0] for name, place in places.items()])
+        report = QualityReport.joined([Placement(name, {name: place}, ()).report() for name, place in places.items()])
     report.findings[:0] = faults
     if ruinous := report.ruinous():
         raise AaitkError(f"{ruinous[0].subject}: {ruinous[0].detail}")
@@ -95,8 +96,7 @@ def check_talker(
         raise AaitkError(
             f"{sway[0].subject}: {sway[0].detail}. Give {option('reference')} three sensors on the skull, or "
             f"{option('reference', 'none')} to let it count as articulation"
-            + f". If there are several talkers, {visits}"
-            * (may_be_several and len(places) > 1)
+            + f". If there are several talkers or visits, {visits}" * (len(places) > 1)
         )
     stretches = [each for each in report.stretches() if (each[1], each[2].label) not in decided]
     masks = [
@@ -145,12 +145,6 @@ def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:
         span = np.nan_to_num([start, end], nan=[-FOREVER_S, FOREVER_S]).tolist()
         masks.append(Mask(known[name], sensor, span[0], span[1], "the user's choice", choice.lower() == "no"))
     return masks
-
-
-def _placed(talker: str, places: Mapping[str, Whereabouts]) -> tuple[QualityReport, Placement]:
-    placement = Placement(talker, places, ())
-    durations = {name: each.duration for name, each in places.items()}
-    return QualityReport(list(placement.findings()), {talker: durations}, {talker: placement.centres}), placement
 
 
 def _may_be_several(placement: Placement) -> bool:

@@ -1,25 +1,15 @@
 """Faults that show across a speaker's utterances: coils that came loose or were glued on again, and a moving head."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.dsp.indices import at_most, runs, spread
-from aaitk.ema.anatomy import (
-    CLEARLY_NEARER_MM,
-    OUT_OF_PLACE_MM,
-    TONGUE,
-    WELL_PLACED_MM,
-    Centres,
-    anatomy_doubts,
-    articulators,
-    centre,
-    misplacement,
-    size_doubt,
-)
-from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind
+from aaitk.ema import anatomy
+from aaitk.ema.anatomy import Centres, anatomy_doubts, centre, misplacement
+from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind, QualityReport
 from aaitk.io.sweep import ARTICULATORS
 
 PIECE_S = 4  # an utterance of twice this length or more is cut up, since a coil may come off within it
@@ -32,25 +22,32 @@ MOST_NOISE_MM = 4  # from piece to piece; more is a coil that comes and goes
 CHANGES_QUARTILE = 0.45  # of the distance between two normal samples, in standard deviations
 MIN_SPREAD_MM = 0.7  # a sensor that hardly varies is not held to that standard
 DISPLACED_MM, DISPLACED_BLOCK_MM, DISPLACED_SPREADS = 8, 20, 6
-STEP_MM, STEP_SPREADS, STEP_WINDOW = 4, 4, 8  # the window is so many utterances on each side
+STEP_SHARE = 0.9  # of the pieces, which must lie on their own side of a step
+STEP_MM, STEP_PIECES = 4, 16  # a smaller step, or one among fewer pieces, may be a change of speech
+LARGE_STEP_MM = 10  # which is no such change
 ALONG = (0.4, 2.5)  # times as far as a coil, for another to have gone along with it
-LASTING_MM, LASTING_SHARE = (
-    10,
-    0.9,
-)  # a step that speech does not make; pieces on their own side of it
 LATE_SHARE = 0.15  # of a visit: a coil that lies elsewhere only in so short an end of it has come off
 HEAD_MM, HEAD_MIN_BLOCKS = 2.5, 16
 DIRECTIONS = (("back", "forward"), ("down", "up"), ("sideways", "sideways"))
 
 
-@dataclass(frozen=True)
-class Whereabouts:
+class Whereabouts(NamedTuple):
     """Each sensor's median positions in the equal parts of one utterance, in mm; NaN where it was not measured."""
 
     duration: float  # seconds
     pieces: dict[str, np.ndarray]  # (pieces, 3)
     blocks: dict[str, np.ndarray]  # (blocks, 3), from shorter parts
     start: float  # the first sample's time
+
+
+class Step(NamedTuple):
+    """A lasting change of one coil's place, with the utterances taken in the order of their names."""
+
+    later: np.ndarray  # (pieces,) bool
+    first: str  # the utterance
+    detail: str
+    size: float  # mm
+    others: float  # the most that another coil moves there, in mm
 
 
 def part_centres(paths: np.ndarray, rate: float, part_s: float, least_share: float = 0) -> np.ndarray:
@@ -82,35 +79,46 @@ class Placement:
         self.utterance_of_block = self.utterance_of_piece[self.piece_of_block]
         self.is_standard = np.array([name not in held_out for name in self.names])[self.utterance_of_piece]
         self.elsewhere: dict[str, set[str]] = {}  # utterance -> sensors far from their places, by whatever cause
-        self.stepped: dict[str, bool] = {}  # sensor with a lasting step -> whether another stepped too
+        self.stepped: dict[str, bool] = {}  # sensor with a large step -> whether another stepped too
         self.centres = {
             sensor: np.array([centre(own) if len(own) > 1 else own[0] for own in np.split(rows, firsts[1:])])
             for sensor, rows in self.pieces.items()
         }
 
-    def findings(self) -> Iterator[Finding]:
-        if not self.pieces.keys() & ARTICULATORS:  # points that were tracked in pictures do not come off
-            return
+    def report(self, faults: Sequence[Finding] = ()) -> QualityReport:
+        """With the `faults` that were found in single recordings."""
+        found = self._findings() if self.pieces.keys() & ARTICULATORS else ()  # points in pictures do not come off
+        durations = dict(zip(self.names, self.durations, strict=True))
+        return QualityReport([*faults, *found], {self.speaker: durations}, {self.speaker: self.centres})
+
+    def _findings(self) -> Iterator[Finding]:
         yield from self._other_units()
-        steps = {sensor: self._lasting_step(sensor) for sensor in self.pieces}
-        wrong = {sensor: self._wrong_side(sensor, later) for sensor, later in steps.items()}
+        steps = {sensor: step for sensor in self.pieces if (step := self._step(sensor))}
+        large = {sensor: step for sensor, step in steps.items() if step.size > LARGE_STEP_MM}
+        self.stepped = {sensor: step.others > max(DISPLACED_MM, ALONG[0] * step.size) for sensor, step in large.items()}
+        wrong = dict.fromkeys(self.pieces, np.zeros_like(self.is_standard))
+        wrong |= {sensor: self._wrong_side(sensor, step.later) for sensor, step in large.items()}
         homes = {sensor: self._home(sensor, wrong[sensor]) for sensor in self.pieces}
         usual = {sensor: centre(self.pieces[sensor][home]) for sensor, home in homes.items()}
         for doubt in anatomy_doubts(usual):
             yield Finding(Kind.GEOMETRY, self.speaker, doubt.detail, doubt.sensor, THROUGHOUT)
         for sensor, home in homes.items():
-            if sensor in self.stepped and not wrong[sensor].any():
-                yield from self._both_sides(sensor, steps[sensor])
+            if sensor in large and not wrong[sensor].any():
+                yield from self._both_sides(sensor, large[sensor])
             elif home.any():
-                displaced = list(self._displaced(sensor, home, wrong[sensor], usual))
-                yield from displaced
-                yield from self._steps(sensor, {finding.subject for finding in displaced})
+                yield from self._displaced(sensor, home, wrong[sensor], usual)
+                if sensor in steps:
+                    yield Finding(Kind.STEP, steps[sensor].first, f"moves {steps[sensor].detail}, from here on", sensor)
         yield from self._head_movement()
 
     def _other_units(self) -> Iterator[Finding]:
         """Utterances in a wrong unit, of a speaker who has others in the right one. They are then left out."""
         mouths = [{name: rows[place] for name, rows in self.centres.items()} for place in range(len(self.names))]
-        doubts = {place: size_doubt(mouth) for place, mouth in enumerate(mouths) if len(articulators(mouth)) > 1}
+        doubts = {
+            place: anatomy.size_doubt(mouth)
+            for place, mouth in enumerate(mouths)
+            if len(anatomy.articulators(mouth)) > 1
+        }
         if all(doubts.values()):
             return
         for place, doubt in doubts.items():
@@ -126,40 +134,38 @@ class Placement:
     def _mouth(self, chosen: np.ndarray) -> dict[str, np.ndarray]:
         return {name: centre(rows[chosen]) for name, rows in self.pieces.items()}
 
-    def _lasting_step(self, sensor: str) -> np.ndarray:
-        """(pieces,) bool: those after a large step that the coil took alone, and never took back; or none."""
+    def _step(self, sensor: str) -> Step | None:
+        """The clearest one, if the coil took it alone and never took it back."""
         standard, places = self._standard(sensor), np.arange(len(self.is_standard))
         rows = self.pieces[sensor][standard]
-        if len(rows) >= MIN_PIECES and 1 < (cut := _best_cut(rows)) < len(rows) - 1:
-            later = places >= places[standard][cut]
-            before, after = self._mouth(standard & ~later), self._mouth(standard & later)
-            steps = {name: (after[name] - before[name])[None] for name in before}
-            is_after = (rows - (before[sensor] + after[sensor]) / 2) @ steps[sensor][0] > 0
-            is_clear = np.mean(is_after == later[standard]) >= LASTING_SHARE
-            if is_clear and np.linalg.norm(steps[sensor]) > LASTING_MM and _is_alone(sensor, steps)[0]:
-                sizes = np.linalg.norm(list(steps.values()), axis=2)
-                self.stepped[sensor] = (sizes > max(DISPLACED_MM, ALONG[0] * np.linalg.norm(steps[sensor]))).sum() > 1
-                return later
-        return places < 0
+        if len(rows) < MIN_PIECES or not 1 < (cut := _best_cut(rows)) < len(rows) - 1:
+            return None
+        later = places >= places[standard][cut]
+        before, after = self._mouth(standard & ~later), self._mouth(standard & later)
+        moves = {name: (after[name] - before[name])[None] for name in before}
+        sizes = {name: float(np.nan_to_num(np.linalg.norm(move))) for name, move in moves.items()}
+        is_after = (rows - (before[sensor] + after[sensor]) / 2) @ moves[sensor][0] > 0
+        is_large = (size := sizes.pop(sensor)) > (STEP_MM if len(rows) >= STEP_PIECES else LARGE_STEP_MM)
+        if not (is_large and np.mean(is_after == later[standard]) >= STEP_SHARE and _is_alone(sensor, moves)[0]):
+            return None
+        first = self.names[self.utterance_of_piece[later.argmax()]]
+        return Step(later, first, _describe(moves[sensor][0]), size, max(sizes.values(), default=0))
 
     def _wrong_side(self, sensor: str, later: np.ndarray) -> np.ndarray:
         """(pieces,) bool: the side of a step on which the coil is out of its place; none, if that cannot be known."""
-        if not later.any():
-            return later
         standard, sides = self._standard(sensor), (~later, later)
         mouths = [self._mouth(standard & side) for side in sides]
         possible, away = [_is_possible(sensor, mouth) for mouth in mouths], [misplacement(sensor, m) for m in mouths]
         if possible[0] != possible[1]:
             return sides[possible[0]]
-        if max(away) > WELL_PLACED_MM and abs(away[0] - away[1]) > CLEARLY_NEARER_MM:
+        if max(away) > anatomy.WELL_PLACED_MM and abs(away[0] - away[1]) > anatomy.CLEARLY_NEARER_MM:
             return sides[away[1] > away[0]]
         return later & (later[standard].mean() <= LATE_SHARE)
 
-    def _both_sides(self, sensor: str, later: np.ndarray) -> Iterator[Finding]:
-        step = _describe(self._mouth(later)[sensor] - self._mouth(~later)[sensor])
-        for side, words in ((~later, "before"), (later, "after")):
-            detail = f"{words} a step of {step}, in {self.names[self.utterance_of_piece[later.argmax()]]}"
+    def _both_sides(self, sensor: str, step: Step) -> Iterator[Finding]:
+        for side, word in ((~step.later, "before"), (step.later, "after")):
             for place, stretches in self._stretches(sensor, side[self.piece_of_block]):
+                detail = f"{word} a step of {step.detail}, in {step.first}"
                 yield Finding(Kind.TWO_PLACES, self.names[place], detail, sensor, stretches)
 
     def _home(self, sensor: str, wrong: np.ndarray) -> np.ndarray:
@@ -211,26 +217,12 @@ class Placement:
             own = bad[self.utterance_of_block == place]
             yield place, tuple((a, b) for a, b in np.array(runs(own)) / len(own) * self.durations[place])
 
-    def _steps(self, sensor: str, displaced: Collection[str]) -> Iterator[Finding]:
-        """Lasting changes of position, with the utterances taken in the order of their names."""
-        measured = np.unique(self.utterance_of_piece[np.isfinite(self.pieces[sensor][:, 0])])
-        centres, names = self.centres[sensor][measured], [self.names[place] for place in measured]
-        steps = dict(_window_steps(centres))
-        # A coil that is off for good, or was until it was mended, makes a step however near the end that is.
-        changes = np.flatnonzero(np.diff([name in displaced for name in names])) + 1
-        if len(changes) == 1 and len(displaced) > 1:
-            first = int(changes[0])
-            steps = {place: step for place, step in steps.items() if abs(place - first) >= STEP_WINDOW}
-            steps[first] = centre(centres[first:][:STEP_WINDOW]) - centre(centres[:first][-STEP_WINDOW:])
-        for place, step in sorted(steps.items()):
-            yield Finding(Kind.STEP, names[place], f"moves {_describe(step)}, from here on", sensor)
-
     def _head_movement(self) -> Iterator[Finding]:
         """Movement that every pair of sensors shares. The jaw takes all but the upper lip up and down with it."""
         standard = self.is_standard[self.piece_of_block]
         blocks = {name: rows[standard] for name, rows in self.blocks.items() if name in ARTICULATORS}
         blocks = {name: rows for name, rows in blocks.items() if np.isfinite(rows[:, 0]).sum() >= HEAD_MIN_BLOCKS}
-        if not 0 < len(blocks.keys() & TONGUE) < len(blocks) and not {"UL", "LI"} <= blocks.keys():
+        if not 0 < len(blocks.keys() & anatomy.TONGUE) < len(blocks) and not {"UL", "LI"} <= blocks.keys():
             return
         offsets = [rows - np.nanmean(rows, axis=0) for rows in blocks.values()]
         products = [first * second for first, second in combinations(offsets, 2)]
@@ -276,24 +268,6 @@ def _places(positions: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
     return sorted(places, key=lambda place: (-place.sum(), place.argmax()))
 
 
-def _window_steps(centres: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Of (utterances, 3) positions: the first utterance after each step, and the (3,) step."""
-    if len(centres) < 2 * STEP_WINDOW:
-        return
-    windows = np.lib.stride_tricks.sliding_window_view(centres, STEP_WINDOW, axis=0)
-    medians, means = np.median(windows, axis=2), windows.mean(axis=2)
-    steps = medians[STEP_WINDOW:] - medians[:-STEP_WINDOW]
-    large = _is_far(steps, _spread(np.diff(centres, axis=0) / np.sqrt(2)), STEP_MM, STEP_SPREADS)
-    # The medians say whether there is a step; the means, which peak more sharply, say where.
-    sharpness = np.linalg.norm(means[STEP_WINDOW:] - means[:-STEP_WINDOW], axis=1)
-    for place in np.flatnonzero(large):
-        first = max(0, place - STEP_WINDOW + 1)
-        if first + sharpness[first : place + STEP_WINDOW].argmax() == place:
-            # The windows stop short of the ends, where the step may lie.
-            cut = _best_cut(centres[place : place + 2 * STEP_WINDOW]) if place in (0, len(steps) - 1) else STEP_WINDOW
-            yield int(place) + cut, steps[place]
-
-
 def _best_cut(centres: np.ndarray) -> int:
     """Where to cut (n, 3) positions so that each part lies closest to its own mean. A wild one counts as 20 mm off."""
     offsets, before = np.clip(centres - centre(centres), -20, 20), np.arange(1, len(centres))
@@ -310,7 +284,7 @@ def _is_alone(sensor: str, offsets: Mapping[str, np.ndarray]) -> np.ndarray:
     own, squares = offsets[sensor], (offsets[sensor] ** 2).sum(axis=1)
     along = [(other * own).sum(axis=1) for name, other in offsets.items() if name != sensor]
     companions = sum((ALONG[0] * squares < each) & (each < ALONG[1] * squares) for each in along)
-    return companions < np.where(squares > OUT_OF_PLACE_MM**2, max(1, len(along) / 2), 1)
+    return companions < np.where(squares > anatomy.OUT_OF_PLACE_MM**2, max(1, len(along) / 2), 1)
 
 
 def _spread(offsets: np.ndarray) -> np.ndarray:

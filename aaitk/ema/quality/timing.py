@@ -28,7 +28,6 @@ TOLERANCE_S, UTTERANCE_TOLERANCE_S = 0.04, 0.06
 UNUSABLE_S = 0.15  # a whole phone and more
 UTTERANCE_MIN_FRAMES, UTTERANCE_MIN_FIT, UTTERANCE_MAX_RATIO = 150, 0.5, 0.3
 
-OVERRUN_S = 0.1
 MIN_OTHER_FRAMES = 10  # of a phone elsewhere, to know how it sounds
 MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE = 100, 0.6
 MIN_CORRELATION = 0.15  # between the spectra heard and those that the labels lead one to expect
@@ -148,12 +147,6 @@ class PhoneSums:
     frames: int
     spectrum: np.ndarray  # (bands,)
     squares: float
-
-
-def find_overrun(utterance: str, phones: Sequence[Interval], duration: float) -> Iterator[Finding]:
-    overrun = max(phone.end for phone in phones) - duration
-    if overrun > OVERRUN_S:
-        yield Finding(Kind.LABELS, utterance, f"they end {overrun:.2f} s after the audio")
 
 
 def phone_sums(spectra: np.ndarray, phones: Sequence[Interval]) -> dict[str, PhoneSums]:

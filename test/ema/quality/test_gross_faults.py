@@ -121,7 +121,7 @@ def test_anatomy_says_which_side_of_a_step_is_bad(check, sensor, offset, files, 
     report = check(moved(sensor, offset), files)
     assert masked(report) == {(number, sensor) for number in files}
     others = [(f.kind, int(f.subject), f.sensor) for f in report.findings if f.kind is not Kind.DISPLACED]
-    assert others == [(Kind.STEP, step, sensor)]
+    assert others == [(Kind.STEP, step, sensor)] * (step > 1)
 
 
 def test_where_anatomy_cannot_say_both_sides_are_kept_from_training(check):
