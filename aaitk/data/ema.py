@@ -115,9 +115,7 @@ def palate_of(
         )
     elif (owner := _owner(path)) and not _is_theirs(path, owner, own[0], speaker or own[0].talker):
         raise AaitkError(f"{path} is named for another talker; if it is the palate of {talker}, put that in its name")
-    reader, speech = visit.reader, visit.first or own[0].trajectory_file
-    layout = (EmaReader() if reader.holds_head else reader).layout  # whose axes would be those of raw files
-    return read_palate(path, tracks, layout, sensor, lambda trace: reader.probe(trace, sensor, speech))
+    return read_palate(path, tracks, visit.reader, sensor, visit.first or own[0].trajectory_file)
 
 
 def _owner(trace: Path) -> str:

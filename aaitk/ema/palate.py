@@ -1,15 +1,15 @@
 """A talker's palate in the midsagittal plane, and how near the tongue comes to it, and where."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from aaitk.config.ema_layout import MILLIMETRES_PER, EmaLayout
+from aaitk.config.ema_layout import MILLIMETRES_PER
 from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
-from aaitk.ema.reading import AS_IN_FILE, as_recorded, read_sweep
+from aaitk.ema.reader import EmaReader
 from aaitk.ema.tract_variables import DEGREE, PLACE
 from aaitk.errors import AaitkError, option
 from aaitk.io.atomic import write_text
@@ -107,32 +107,32 @@ def palate_from_tongue(tracks: Iterable[Trajectories]) -> Palate:
 def read_palate(
     path: str | os.PathLike[str],
     tracks: Iterable[Trajectories],
-    layout: EmaLayout = AS_IN_FILE,
+    reader: EmaReader | None = None,
     sensor: str | None = None,
-    read: Callable[[Path], Trajectories] | None = None,
+    speech: Path | None = None,
 ) -> Palate:
     """A table of points, or a sweep in which a sensor is drawn along the palate.
 
     Args:
         path: the trace.
         tracks: some of the talker's speech. The palate must lie over its tongue, which also settles a table's axes.
-        layout: as for the talker's EMA files.
-        sensor: the one that was drawn. By default the sweep's only one, or TT.
-        read: reads a sweep in place of `layout`, as where the head must be held still.
+        reader: that of the talker's EMA files.
+        sensor: the name or the channel of the one that was drawn. By default the sweep's only one, or TT.
+        speech: the visit's first sweep, as for `EmaReader.probe`.
     """
-    path = as_path(path)
+    path, reader = as_path(path), reader or EmaReader()
     check_size(path)
     tongue, table = _tongue_positions(tracks), _read_points(path)
     if not len(tongue):
         raise AaitkError(f"there is no TT, TB or TD to set against {path}; name the tongue's sensors")
     if table is None:
-        sweep = read(path) if read else as_recorded(path, read_sweep(path, layout.columns), layout).track
-        outlines = [_outline(_drawn(path, sweep, sensor))]
+        outlines = [_outline(_drawn(path, reader.probe(path, sensor, speech), sensor))]
     else:
         # A palate is never taken to be upside down: a flat one would fit either way.
         usual = [(forward, up) for forward, up in ORIENTATIONS if up in ("y", "z")]
         usual = [axes for axes in usual if table.shape[1] == 3 or axes in (("x", "y"), ("-x", "y"))]
-        stated = [(layout.forward, layout.up)] if layout.forward and layout.up else []
+        # With head correction, the reader's axes are those of the raw files.
+        stated = [(reader.forward, reader.up)] if reader.forward and reader.up and not reader.holds_head else []
         outlines = _possible_outlines(table, stated, tongue) or _possible_outlines(table, usual, tongue)
     fitting = [Palate(points, str(path)) for points in outlines if _lies_over(points, tongue)]
     if len(fitting) > 1:

@@ -4,13 +4,15 @@ import csv
 import math
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import whole_file
 from aaitk.io.text import read_text
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -43,24 +45,31 @@ class Delimited:
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """(rows, len(columns)) float64; NaN where a cell is empty."""
-        values = array("d")
-        marks: set[str] = set()
+        with suppress(ValueError):
+            return self._plain_numbers(columns)
+        values, marks = array("d"), set[str]()
         for number, cells in self.rows():
-            picked = [cells[column] for column in columns]
-            joined = "".join(picked)
-            marks.update(mark for mark in ".," if mark in joined)
+            marks.update(mark for mark in ".," for column in columns if mark in cells[column])
             if len(marks) > 1:
                 raise AaitkError(
                     f"{self.path}, line {number}: numbers hold both points and commas; "
                     "save them with one decimal mark and no thousands separator"
                 )
-            try:
-                values.extend(list(map(float, picked)))
-            except ValueError:
-                values.extend([self._number(cell, number) for cell in picked])
+            values.extend(self._number(cells[column], number) for column in columns)
         if not values:
             raise AaitkError(f"{self.path} has a header but no rows; export it again")
         return np.frombuffer(values).reshape(-1, len(columns))
+
+    def _plain_numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """By numpy's far quicker parser, where the rows are all alike and have no words or decimal commas."""
+        mark = self.separator.strip(" ")  # none stands for any run of spaces
+        lines = [line for line in self.lines[self.first_row :] if line.strip(f"{mark} ")]
+        if {line.count(mark) + 1 if mark else len(line.split()) for line in lines} != {self.width}:
+            raise ValueError("uneven rows")
+        if mark:
+            empty, gap = mark * 2, f"{mark}nan{mark}"
+            lines = [f"{mark}{line}{mark}".replace(empty, gap).replace(empty, gap)[1:] for line in lines]
+        return np.loadtxt(lines, delimiter=mark or None, usecols=columns, comments=None, quotechar='"', ndmin=2)
 
     def text_columns(self) -> set[int]:
         """Those in which words outnumber numbers."""
@@ -114,6 +123,11 @@ def _starts_with_data(table: Delimited) -> bool:
     except (AaitkError, StopIteration):
         return False
     return any(cell.strip() and _parse(cell) is not None for cell in cells)
+
+
+def write_cells(path: Path, rows: Iterable[Sequence[str]], separator: str = ",") -> None:
+    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)
 
 
 def split_cells(line: str, separator: str) -> list[str]:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from aaitk.config.ema_layout import EmaLayout
 from aaitk.ema.palate import FROM_TONGUE, Palate, palate_from_tongue, read_palate, with_constrictions
+from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
 from aaitk.io.trajectory_files import write_csv
@@ -75,7 +75,7 @@ def test_a_matrix_that_fits_in_two_ways_needs_its_axes(tmp_path):
     savemat(tmp_path / "palate.mat", {"pal": np.column_stack([ARC[:, 0], ARC[:, 1] + 2, ARC[:, 1]])})
     with pytest.raises(AaitkError, match="more than one way"):
         read_palate(tmp_path / "palate.mat", [speech()])
-    assert_is_the_arc(read_palate(tmp_path / "palate.mat", [speech()], EmaLayout(forward="x", up="z")), 0.05)
+    assert_is_the_arc(read_palate(tmp_path / "palate.mat", [speech()], EmaReader(forward="x", up="z")), 0.05)
 
 
 def test_of_a_sweep_only_the_top_is_the_palate(tmp_path):

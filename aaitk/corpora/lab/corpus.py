@@ -9,7 +9,7 @@ from pathlib import Path
 from aaitk.align.phone_set import is_silence
 from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
-from aaitk.corpora.lab.positions import position_reader
+from aaitk.corpora.lab.positions import position_reader, visit_reader
 from aaitk.corpora.lab.recordings import calibration_files, find_recordings
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
@@ -18,7 +18,6 @@ from aaitk.data.recording import Recording
 from aaitk.data.validate import examples
 from aaitk.dsp.indices import at_most
 from aaitk.ema.palate import read_palate
-from aaitk.ema.reading import AS_IN_FILE
 from aaitk.errors import AaitkError
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
@@ -64,9 +63,8 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
         palate = None
         if visit.palate:
             speech = (read_positions(sweeps[place]) for place in at_most(len(sweeps), SWEEPS_UNDER_PALATE))
-            layout = AS_IN_FILE if visit.head_correction == "apply" else visit  # whose axes are those of raw files
-            trace = folder / visit.folder / visit.palate
-            palate = read_palate(trace, speech, layout, visit.palate_sensor, read_positions).points
+            reader, trace = visit_reader(visit, folder / visit.folder), folder / visit.folder / visit.palate
+            palate = read_palate(trace, speech, reader, visit.palate_sensor, sweeps[0]).points
         for (recording, parts), sweep in zip(plan.items(), sweeps, strict=True):
             phones = None
             if recording.has_labels and visit.phone_tier:

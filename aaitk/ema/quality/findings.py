@@ -1,6 +1,5 @@
 """What the quality check found."""
 
-import csv
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import counted
-from aaitk.io.atomic import whole_file
+from aaitk.io.delimited import write_cells
 from aaitk.io.interval import Interval
 from aaitk.io.trajectory_files import as_text
 
@@ -121,11 +120,9 @@ class QualityReport:
 
     def write_findings(self, path: Path) -> None:
         """Every finding, as CSV."""
-        with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["kind", "subject", "sensor", "detail", "masked_s"])
-            for kind in Kind:
-                for finding in self.of_kind(kind):
-                    masked = " ".join(f"{start:.3f}-{end:.3f}" for start, end in finding.unusable)
-                    masked = "all" if finding.unusable == THROUGHOUT else masked
-                    writer.writerow(map(as_text, [kind.value, finding.subject, finding.sensor, finding.detail, masked]))
+        rows = [["kind", "subject", "sensor", "detail", "masked_s"]]
+        for finding in (finding for kind in Kind for finding in self.of_kind(kind)):
+            spans = " ".join(f"{start:.3f}-{end:.3f}" for start, end in finding.unusable)
+            masked = "all" if finding.unusable == THROUGHOUT else spans
+            rows.append([finding.kind.value, finding.subject, finding.sensor, finding.detail, masked])
+        write_cells(path, ([*map(as_text, row)] for row in rows))

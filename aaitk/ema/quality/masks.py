@@ -1,6 +1,5 @@
 """The check that one talker's measured recordings get wherever they are cleaned, measured or scored."""
 
-import csv
 import logging
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -15,8 +14,7 @@ from aaitk.ema.quality.coils import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.ema.quality.placement import DISPLACED_MM, Placement
 from aaitk.errors import AaitkError, option
-from aaitk.io.atomic import whole_file
-from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.delimited import plain_name, read_delimited, write_cells
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS, check_size
 from aaitk.io.trajectory_files import as_text
@@ -93,11 +91,9 @@ def check_talker(
     if ruinous := report.ruinous():
         raise AaitkError(f"{ruinous[0].subject}: {ruinous[0].detail}")
     if (sway := report.of_kind(Kind.HEAD)) and not may_sway:
-        raise AaitkError(
-            f"{sway[0].subject}: {sway[0].detail}. Give {option('reference')} three sensors on the skull, or "
-            f"{option('reference', 'none')} to let it count as articulation"
-            + f". If there are several talkers or visits, {visits}" * (len(places) > 1)
-        )
+        remedy = f"Give {option('reference')} three sensors on the skull, or {option('reference', 'none')} to accept it"
+        other = f". If there are several talkers or visits, {visits}" * (len(places) > 1)
+        raise AaitkError(f"{sway[0].subject}: {sway[0].detail}. {remedy}{other}")
     stretches = [each for each in report.stretches() if (each[1], each[2].label) not in decided]
     masks = [
         Mask(name, sensor, places[name].start + start, places[name].start + end, f"{found.kind.value}: {found.detail}")
@@ -117,12 +113,11 @@ def check_talker(
 
 
 def write_masks(path: Path, masks: Iterable[Mask]) -> None:
-    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(COLUMNS)
-        for name, sensor, start, end, cause, is_undone in masks:
-            choice = "?" if cause.startswith(Kind.TWO_PLACES.value) else "yes"
-            writer.writerow([as_text(name), sensor, f"{start:.4f}", f"{end:.4f}", "no" if is_undone else choice, cause])
+    rows = [COLUMNS]
+    for name, sensor, start, end, cause, is_undone in masks:
+        choice = "no" if is_undone else "?" if cause.startswith(Kind.TWO_PLACES.value) else "yes"
+        rows.append((as_text(name), sensor, f"{start:.4f}", f"{end:.4f}", choice, cause))
+    write_cells(path, rows, "\t")
 
 
 def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:

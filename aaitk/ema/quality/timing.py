@@ -5,7 +5,7 @@ The lag of the EMA is the shift at which changes in the spectrum best explain th
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,7 @@ MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE = 100, 0.6
 MIN_CORRELATION = 0.15  # between the spectra heard and those that the labels lead one to expect
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     """How one utterance changes from frame to frame. Its audio and its EMA may differ in length."""
 
     sound: np.ndarray  # (frames, bands)
@@ -87,16 +86,16 @@ def find_lags(speaker: str, utterances: Mapping[str, Changes], held_out: Collect
 
 def speaker_lag(whitened: Collection[Changes]) -> tuple[int, float]:
     """The frames by which the EMA trails the audio, and how many times better that lag fits than most."""
-    explained = (_correlate([(one.sound, one.motion) for one in whitened], "fb,fc->fbc") ** 2).sum(axis=(1, 2))
+    explained = (_correlate(whitened, "fb,fc->fbc") ** 2).sum(axis=(1, 2))
     # What chance alone explains grows with how much of the two signals overlaps at each lag.
-    powers = [tuple((each**2).sum(axis=1, keepdims=True) for each in (one.sound, one.motion)) for one in whitened]
+    powers = [tuple((each**2).sum(axis=1, keepdims=True) for each in one) for one in whitened]
     overlap = _correlate(powers, "fc,fc->f")
     lags = np.flatnonzero(overlap >= MIN_OVERLAP * overlap.max())
     fit = explained[lags] / overlap[lags]
     return int(lags[fit.argmax()]) - REACH, float(fit.max() / np.median(fit))
 
 
-def _correlate(pairs: list[tuple[np.ndarray, ...]], product: str) -> np.ndarray:
+def _correlate(pairs: Collection[tuple[np.ndarray, ...]], product: str) -> np.ndarray:
     """(2 * REACH + 1, ...) sums of products of each pair of (frames, columns) signals, the second taken ever later.
 
     `product` tells einsum how to combine their columns.
@@ -140,42 +139,27 @@ def _finding(subject: str, lag: int, remedy: str = "") -> Finding:
     return Finding(Kind.LAG, subject, detail, unusable=THROUGHOUT if seconds >= UNUSABLE_S else ())
 
 
-@dataclass(frozen=True)
-class PhoneSums:
-    """Sums over the frames of one phone."""
-
-    frames: int
-    spectrum: np.ndarray  # (bands,)
-    squares: float
-
-
-def phone_sums(spectra: np.ndarray, phones: Sequence[Interval]) -> dict[str, PhoneSums]:
-    """From (frames, bands) log spectra with zero mean."""
-    parts = defaultdict(list)
+def phone_sums(spectra: np.ndarray, phones: Sequence[Interval]) -> dict[str, np.ndarray]:
+    """Of (frames, bands) log spectra with zero mean: each phone's frames, sum of squares, and sum in each band."""
+    terms = np.column_stack([np.ones(len(spectra)), (spectra**2).sum(axis=1), spectra])
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(terms.shape[1]))
     for start, end, label in phones:
         # Stress and tone digits hardly change the spectrum, and would thin out the examples.
-        parts[base_phone(label)].append(spectra[max(0, round(start * FRAME_RATE)) : round(end * FRAME_RATE)])
-    frames = {label: np.concatenate(pieces) for label, pieces in parts.items()}
-    return {label: PhoneSums(len(x), x.sum(axis=0), float((x**2).sum())) for label, x in frames.items()}
+        sums[base_phone(label)] += terms[max(0, round(start * FRAME_RATE)) : round(end * FRAME_RATE)].sum(axis=0)
+    return dict(sums)
 
 
-def find_misfits(sums: Mapping[str, Mapping[str, PhoneSums]]) -> Iterator[Finding]:
+def find_misfits(sums: Mapping[str, Mapping[str, np.ndarray]]) -> Iterator[Finding]:
     """Utterances whose phones sound nothing like the same phones in the speaker's other utterances."""
-    frames: dict[str, int] = defaultdict(int)
-    spectra: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1))
-    for phones in sums.values():
-        for label, own in phones.items():
-            frames[label] += own.frames
-            spectra[label] = spectra[label] + own.spectrum
-    for utterance, phones in sums.items():
-        known = [label for label, own in phones.items() if frames[label] - own.frames >= MIN_OTHER_FRAMES]
-        counts = np.array([phones[label].frames for label in known])
-        if counts.sum() < max(MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE * sum(own.frames for own in phones.values())):
-            continue
-        heard = np.array([phones[label].spectrum for label in known])
-        others = np.array([frames[label] for label in known]) - counts
-        expected = (np.array([spectra[label] for label in known]) - heard) / others[:, None]
-        expected -= np.average(expected, axis=0, weights=counts)
-        scale = np.sqrt(counts @ (expected**2).sum(axis=1) * sum(phones[label].squares for label in known))
-        if (expected * heard).sum() < MIN_CORRELATION * scale:
-            yield Finding(Kind.LABELS, utterance, "its phones sound unlike those of the speaker's other utterances")
+    labels = {label for phones in sums.values() for label in phones}
+    totals = {label: sum(phones[label] for phones in sums.values() if label in phones) for label in labels}
+    for utterance, phones in ((name, phones) for name, phones in sums.items() if phones):
+        own = np.array([*phones.values()])
+        others = np.array([totals[label] for label in phones]) - own
+        known = others[:, 0] >= MIN_OTHER_FRAMES
+        counts, squares, heard = own[known, 0], own[known, 1], own[known, 2:]
+        if counts.sum() >= max(MIN_JUDGED_FRAMES, MIN_JUDGED_SHARE * own[:, 0].sum()):
+            expected = others[known, 2:] / others[known, :1]
+            expected -= np.average(expected, axis=0, weights=counts)
+            if (expected * heard).sum() < MIN_CORRELATION * np.sqrt(counts @ (expected**2).sum(axis=1) * squares.sum()):
+                yield Finding(Kind.LABELS, utterance, "its phones sound unlike those of the speaker's other utterances")
