@@ -17,7 +17,7 @@ from aaitk.cli import add_channel, add_device, add_overwrite, add_speaker, add_u
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.measures.settings import Settings
-from aaitk.measures.writing import write_measures
+from aaitk.measures.study import measure
 
 
 def proportions(text: str) -> list[float]:
@@ -103,7 +103,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    names = ["inputs", "textgrids", "utt2spk", "model", "device", "speaker", "channel"]
+    names = ["out", "long", "landmarks", "figure", "overwrite", "utt2spk", "model", "device", "speaker", "channel"]
     options = {name: getattr(args, name) for name in [*names, *(each.name for each in fields(Settings))]}
-    outputs = args.out, args.long, args.landmarks, args.figure, args.overwrite
-    return write_measures(*outputs, ema=reader_from(args), **options).status
+    options |= {} if args.long or args.figure else {"points": 0}
+    return int(bool(measure(args.inputs, args.textgrids, ema=reader_from(args), **options).failed))

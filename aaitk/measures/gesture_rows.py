@@ -5,33 +5,30 @@ from collections.abc import Collection
 import numpy as np
 
 from aaitk.ema.movement import Factors
-from aaitk.ema.tract_variables import rebuilt_marks
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.corrections import Marks
 from aaitk.measures.gestures import Rules
-from aaitk.measures.landmarks import GAP, MOMENTS, SIZES, NoGesture
-from aaitk.measures.signals import channels_behind
+from aaitk.measures.landmarks import DELETED, GAP, MOMENTS, SIZES, NoGesture
+from aaitk.measures.settings import Settings
 from aaitk.measures.tables import Columns
 from aaitk.measures.tokens import Tokens
 
 OUTSIDE = "outside the trajectories"
 NO_RULE = "no gesture for this label"
-DELETED = "deleted by hand"
 RESTS_ON = ([0, 3], [3, 6], [1], [5])  # for each of the SIZES, its MOMENTS
 
 
 class GestureRows:
     """A token with no gesture has a row too. `tokens` is (rows,) the place of each row's token."""
 
-    def __init__(self, tokens: Tokens, rules: Rules, threshold: float, tangential: bool) -> None:
+    def __init__(self, tokens: Tokens, rules: Rules, settings: Settings) -> None:
         self._signals = signals = tokens.signals
         rows = [(place, each) for place, label in enumerate(tokens.labels) for each in rules.get(label, [None])]
         self.tokens = np.array([place for place, _ in rows], int)
-        names = {each: str(each or "") for each in {each for _, each in rows}}
-        self._gestures = np.array([names[each] for _, each in rows], object)
+        self._gestures = np.array([str(each or "") for _, each in rows], object)
         self.followed = np.array([signals.named(each.signal) if each else "" for _, each in rows], object)
-        wanted = [each for each in names if each and signals.named(each.signal)]
-        self._curves = {str(each): signals.curve(each, threshold, tangential) for each in wanted}
+        wanted = {each for own in rules.values() for each in own if signals.named(each.signal)}
+        self._curves = {str(each): signals.curve(each, settings.threshold, settings.speed) for each in wanted}
         self._found = np.full((len(rows), len(MOMENTS) + len(SIZES)), np.nan)
         self.problems, self._corrected = np.full(len(rows), "", object), np.zeros(len(rows), int)
         has_gap, seconds = tokens.have_gaps(), tokens.seconds.tolist()
@@ -44,7 +41,7 @@ class GestureRows:
                 self.problems[row] = f"no signal {gesture.signal}"
             else:
                 try:
-                    self._found[row] = self._curves[names[gesture]].landmarks(*seconds[place])
+                    self._found[row] = self._curves[self._gestures[row]].landmarks(*seconds[place])
                 except NoGesture as problem:
                     self.problems[row] = str(problem)
         times = self._found[:, : len(MOMENTS)]
@@ -65,7 +62,7 @@ class GestureRows:
         lacking = f"no {missing[0]} in the corrections" if missing else ""
         self.problems[row] = DELETED if len(missing) == len(MOMENTS) else lacking
 
-    def columns(self, factors: Factors | None, borrowed: Collection[str], may_be_corrected: bool) -> Columns:
+    def columns(self, factors: Factors | None, borrowed: Collection[str]) -> Columns:
         """`factors` are for a prediction, whose table then states them."""
         marks = dict(zip([*(f"{each}_s" for each in MOMENTS), *SIZES], self._found.T.copy(), strict=True))
         followed = np.where(np.isfinite(self._found).any(axis=1), self.followed, "")
@@ -73,8 +70,7 @@ class GestureRows:
         if any(name.endswith(REBUILT_SUFFIX) for name in self._signals.columns):
             remarks["gesture_rebuilt"] = self._rebuilt(followed)
         if borrowed:
-            behind = {each: {*terms, *sum(map(channels_behind, terms), ())} for each, terms in self._terms(followed)}
-            marked = [not behind[each].isdisjoint(borrowed) if each else np.nan for each in followed]
+            marked = [not self._signals.behind(each).isdisjoint(borrowed) if each else np.nan for each in followed]
             remarks["gesture_borrowed"] = np.array(marked, float)
         with np.errstate(divide="ignore", invalid="ignore"):
             return {
@@ -87,23 +83,18 @@ class GestureRows:
                 "stiffness_in_per_s": marks["peak_speed_in_mm_s"] / marks["displacement_in_mm"],
                 "stiffness_out_per_s": marks["peak_speed_out_mm_s"] / marks["displacement_out_mm"],
                 **remarks,
-                **({"corrected": self._corrected} if may_be_corrected else {}),
+                "corrected": self._corrected,
                 "problem": self.problems,
             }
-
-    def _terms(self, followed: np.ndarray) -> list[tuple[str, list[str]]]:
-        return [(name, self._signals.terms(name)) for name in set(followed)]
 
     def _rebuilt(self, followed: np.ndarray) -> np.ndarray:
         """(rows,) 1 where a sensor of the gesture's signal was rebuilt anywhere from its onset to its offset."""
         signals, rebuilt = self._signals, np.full(len(followed), np.nan)
-        marks = {name: set().union(*map(rebuilt_marks, terms)) for name, terms in self._terms(followed)}
         for row in np.flatnonzero(followed):
             places = (self._found[row, : len(MOMENTS)] - signals.first_s) * signals.rate
             span = slice(int(np.nanmin(places)), int(np.nanmax(places)) + 2)
-            rebuilt[row] = any(
-                signals.columns[each][span].any() for each in signals.columns.keys() & marks[followed[row]]
-            )
+            marks = {each.rpartition("_")[0] + REBUILT_SUFFIX for each in signals.behind(followed[row])}
+            rebuilt[row] = any(signals.columns[each][span].any() for each in marks if each in signals.columns)
         return rebuilt
 
 

@@ -14,7 +14,7 @@ SMALLEST_MM = 0.5  # sensors are not more exact than this
 LEAST_PEAK = {"in": 0.2, "out": 0.15}  # of the greatest tangential speed nearby, as in MVIEW
 LEAST_TURN = 0.7  # the cosine of the angle by which the path changes its direction
 STEEPEST_DIP = 0.25  # mm for each mm: a dental may move forward and a little down
-GAP, NO_EXTREMUM = "gap in the token", "no extremum near the token"
+GAP, NO_EXTREMUM, DELETED = "gap in the token", "no extremum near the token", "deleted by hand"
 MOMENTS = ("onset", "peak_in", "target", "extremum", "release", "peak_out", "offset")
 SIZES = ("displacement_in_mm", "displacement_out_mm", "peak_speed_in_mm_s", "peak_speed_out_mm_s")
 

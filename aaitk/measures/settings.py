@@ -4,10 +4,12 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from aaitk.ema.palate import ENVELOPE
 from aaitk.errors import AaitkError, option
-from aaitk.measures.coordination import Pattern
 from aaitk.measures.gestures import Gesture, Rules, against_palate, gestures_by_place, parse_gesture, parse_gestures
+from aaitk.measures.timing import Pattern
 from aaitk.trajectories import SPEED_SUFFIX
 
 FilePath = str | os.PathLike[str]
@@ -45,15 +47,15 @@ class Settings:
             raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 Hz or more, or 0 for no filter")
         if self.speed not in SPEEDS:
             raise AaitkError(f"there is no speed {self.speed!r}; choose {' or '.join(SPEEDS)}")
-        if self.every and (self.tier or self.gestures or self.patterns):
+        if (self.patterns or self.tier or self.gestures) and self.every:
             raise AaitkError(f"{option('every')} uses no labels; leave it out, or leave out tiers, gestures and lags")
-        _ = self.patterns
-        for signal, _extreme in self.given:
-            if signal.lower().endswith(SPEED_SUFFIX):
-                remedy = (
-                    f"name a position, as in {signal[: -len(SPEED_SUFFIX)]}_y:max, with {option('speed', SPEEDS[1])}"
-                )
-                raise AaitkError(f"{signal} is a speed, and a gesture is an extreme position; {remedy}")
+        if speeds := [each.signal for each in self.given if each.signal.lower().endswith(SPEED_SUFFIX)]:
+            remedy = f"name a position, as in TD_y:max, with {option('speed', 'tangential')}"
+            raise AaitkError(f"{speeds[0]} is a speed, and a gesture is an extreme position; {remedy}")
+
+    @property
+    def trace(self) -> Path | None:
+        return Path(self.palate) if self.palate and self.palate != ENVELOPE else None
 
     @property
     def tiers(self) -> Sequence[str]:

@@ -1,7 +1,6 @@
 """One recording's signals, and the curve that each gesture follows in them."""
 
 import math
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from aaitk.measures.landmarks import SMALLEST_MM, Curve, TangentialCurve
 from aaitk.trajectories import Trajectories
 
 SMALLEST_SHARE = 0.05  # of its range, for a signal that is not known to be in mm
-COORDINATE = re.compile(r"(.+)_[xyz]")
 
 
 class Signals:
@@ -26,7 +24,7 @@ class Signals:
 
     def __init__(self, track: Trajectories, cutoff_hz: float, gestures: Iterable[Gesture] = ()) -> None:
         track = _upsampled(track)
-        self.rate, self.first_s = track.rate, track.start
+        self.rate, self.first_s, self.length = track.rate, track.start, len(track.values)
         self.columns = {name: each for name, each in signals_of(track, cutoff_hz).items() if name not in PROSODY}
         self._terms = {name.casefold(): [name] for name in self.columns}
         for gesture in gestures:
@@ -35,20 +33,22 @@ class Signals:
                 self._terms[gesture.signal.casefold()] = terms
                 self.columns["-".join(terms)] = self.columns[terms[0]] - self.columns[terms[1]]
 
-    def terms(self, typed: str) -> list[str]:
-        """The signal that a user means, in whatever case; or the two of a difference; or none."""
-        return self._terms.get(typed.casefold(), [])
-
     def named(self, typed: str) -> str:
-        return "-".join(self.terms(typed))
+        """The signal that a user means, in whatever case; or "" if there is none."""
+        return "-".join(self._terms.get(typed.casefold(), []))
 
-    def curve(self, gesture: Gesture, threshold: float = 0.2, tangential: bool = False) -> Curve:
-        signal, terms = self.columns[self.named(gesture.signal)], self.terms(gesture.signal)
+    def behind(self, name: str) -> set[str]:
+        """A signal's terms, and the channels that they are made from."""
+        terms, inputs = self._terms[name.casefold()], {key: each.inputs for key, each in TRACT_VARIABLES.items()}
+        return {each for term in terms for each in (term, *(inputs | CONSTRICTIONS).get(term, ()))}
+
+    def curve(self, gesture: Gesture, threshold: float = 0.2, speed: str = "signal") -> Curve:
+        signal, terms = self.columns[self.named(gesture.signal)], self._terms[gesture.signal.casefold()]
         height, smallest = signal if gesture.extreme == "max" else -signal, SMALLEST_MM
-        if not all(COORDINATE.fullmatch(each) or each in (*CONSTRICTIONS, "LA", "LP") for each in terms):
+        if not all(each.endswith(("_x", "_y", "_z")) or each in (*CONSTRICTIONS, "LA", "LP") for each in terms):
             smallest = SMALLEST_SHARE * float(np.fmax.reduce(signal) - np.fmin.reduce(signal))
         curve = height, self.rate, self.first_s, threshold, smallest
-        if not tangential:
+        if speed == "signal":
             return Curve(*curve)
         planes = [each for each in map(self._plane, terms) if each is not None]
         if len(planes) < len(terms):  # as for LA, which has no one sensor
@@ -60,10 +60,6 @@ class Signals:
         axes = CONSTRICTIONS.get(name) or [name[:-1] + axis for axis in "xy" if name.endswith(("_x", "_y"))]
         is_known = axes and self.columns.keys() >= set(axes)
         return np.column_stack([self.columns[axis] for axis in axes]) if is_known else None
-
-
-def channels_behind(signal: str) -> tuple[str, ...]:
-    return TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
 
 
 def _upsampled(track: Trajectories) -> Trajectories:

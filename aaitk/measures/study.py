@@ -1,9 +1,9 @@
 """Measuring every token of many recordings."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,32 +11,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aaitk.align.phone_set import is_silence
 from aaitk.data.ema import palate_of
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Given, RecordingSet
-from aaitk.dsp.clock import FRAME_RATE, frame_times
-from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.mouth import TYPICAL
-from aaitk.ema.movement import CUTOFF_HZ
-from aaitk.ema.palate import ENVELOPE, Palate, check_constrictions, with_constrictions
+from aaitk.ema.palate import ENVELOPE, Palate
 from aaitk.ema.reader import EmaReader
-from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError, naming, option
+from aaitk.errors import AaitkError, about, counted, option
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
-from aaitk.io.interval import LabelTier
+from aaitk.io.atomic import is_stream
+from aaitk.io.extras import require_extra
+from aaitk.io.folders import as_path
 from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.measures.corrections import SUFFIX, Marks, read_corrections
+from aaitk.measures.corrections import SUFFIX, is_corrected, write_landmarks
+from aaitk.measures.figure import draw_tokens
 from aaitk.measures.gesture_rows import GestureRows
-from aaitk.measures.gestures import Rules, alphabet_of, gestures_by_place
-from aaitk.measures.methods import Methods
-from aaitk.measures.repetitions import cycles, rhythm
+from aaitk.measures.gestures import alphabet_of
+from aaitk.measures.methods import methods
 from aaitk.measures.settings import FilePath, Settings
 from aaitk.measures.signals import Signals, signal_named
-from aaitk.measures.tables import Columns, as_arrow, joined, length
-from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
+from aaitk.measures.tables import Columns, as_arrow, joined, length, write_table
+from aaitk.measures.take import Take
+from aaitk.measures.tiers import TokenTier, labels_of, token_tiers, with_overlaps
 from aaitk.measures.tokens import Tokens
 from aaitk.trajectories import Trajectories
 
@@ -45,7 +43,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
+Attempt = Callable[[Recording], AbstractContextManager[None]]  # the block in which one recording may fail
+TABLES = ("tokens", "long", "lags")
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,12 @@ class Measures:
         lags: a row for each match of a pattern.
         columns: those three by name, each as a dict of NumPy arrays.
         methods: the settings, as sentences for a paper.
+        failed: the name of each recording that was left out, with the cause.
     """
 
     columns: dict[str, Columns]
     methods: str
+    failed: dict[str, str]
 
     @cached_property
     def tokens(self) -> "pyarrow.Table":
@@ -83,6 +84,11 @@ def measure(
     inputs: Given,
     textgrids: FilePath | None = None,
     *,
+    out: FilePath | None = None,
+    long: FilePath | None = None,
+    landmarks: FilePath | None = None,
+    figure: FilePath | None = None,
+    overwrite: bool = False,
     utt2spk: FilePath | None = None,
     model: FilePath | None = None,
     device: str = "cpu",
@@ -96,6 +102,7 @@ def measure(
     Args:
         inputs: a path or a list of them: audio, EMA files, files from `invert`, folders, or a data directory.
         textgrids: a folder of TextGrids, or one recording's. By default each lies beside its recording.
+        out, long, landmarks, figure, overwrite: what to write, as for the command. By default nothing.
         utt2spk: a file with a table of each recording's name and talker.
         model: the name or file of a model to invert all audio. By default `general` inverts what has no trajectories.
         device: where that model runs: `cpu`, `cuda` or `mps`.
@@ -121,18 +128,40 @@ def measure(
         Measures, with the tables `tokens`, `long` and `lags`.
 
     Raises:
-        AaitkError, at the first recording that cannot be measured.
+        AaitkError, at the first recording that cannot be measured. With `out`, it is named and the rest go on.
     """
-    study = Study(inputs, textgrids, utt2spk, model, device, speaker, channel, ema, **settings)
-    return study.run(study.recordings, _stopping)
-
-
-@contextmanager
-def _stopping(recording: Recording) -> Iterator[None]:
-    try:
-        yield
-    except AaitkError as error:
-        raise naming(recording, error) from error
+    how = Settings(**settings)
+    files = _files(how, *(as_path(each) if each else None for each in (out, long, figure)))
+    recordings = RecordingSet(
+        inputs, labels=textgrids, talkers=utt2spk, talker=speaker, channel=channel, ema=ema, leave_out=[how.trace]
+    )
+    tracks = _Tracks(recordings, model, device, speaker)
+    grids = {each: Path(landmarks, each.name + SUFFIX) for each in recordings if landmarks}
+    # A TextGrid with corrections is never replaced, and the table always has them.
+    if corrections := {each: path for each, path in grids.items() if is_corrected(path)}:
+        logger.info("Keeping %s with your corrections in %s", counted(len(corrections), "TextGrid"), landmarks)
+    own = {each: [path] for each, path in grids.items() if each not in corrections}
+    corrections |= _corrections(recordings, how.corrections) if how.corrections else {}
+    reads = [*(each.label_source.file for each in recordings if each.label_source), how.trace, tracks.model_file]
+    with recordings.writing(
+        "measure", lambda each: own.get(each, []), shared=files.values(), reads=reads, overwrite=overwrite
+    ) as batch:
+        takes = _takes(batch.recordings, tracks, how, corrections, batch.attempt if out else about)
+        tables = _tables(takes.values(), how, bool(corrections))
+        if figure:
+            draw_tokens(files["figure"], tables["tokens"], tables["long"], how.zscore)
+        for name in files.keys() & TABLES:
+            write_table(files[name], tables[name])
+        for each in own.keys() & takes.keys() - batch.kept:
+            write_landmarks(grids[each], takes[each].tiers, takes[each].marks)
+    count, into = counted(length(tables["tokens"]), "token"), f", into {', '.join(map(str, files.values()))}"
+    logger.info("Measured %s in %d of %s%s", count, len(takes), counted(batch.total, "recording"), into * bool(files))
+    for problem, rows in Counter(tables["tokens"]["problem"]).most_common():
+        logger.info("%8d  %s", rows, problem or "with landmarks")
+    if "peak_speed_factor" in tables["tokens"]:
+        logger.info("Predicted sizes and speeds are rough: docs/measures.md says how far they can be trusted")
+    logger.info("For your methods section: %s", text := methods(how, takes.values(), tables["tokens"]))
+    return Measures(tables, text, batch.failed)
 
 
 class Found(NamedTuple):
@@ -145,11 +174,11 @@ class Found(NamedTuple):
 
 def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Settings) -> list[Found]:
     """What `measure` finds in one recording."""
-    signals, labels = Signals(track, settings.lowpass, settings.given), _labels_of(tiers)
+    signals, labels = Signals(track, settings.lowpass, settings.given), labels_of(tiers)
     for gesture in settings.given:
         signal_named(gesture.signal, signals.columns, "for a gesture")
     rules = settings.rules(labels, settings.alphabet or alphabet_of(labels))
-    rows = GestureRows(Tokens(tiers, signals), rules, settings.threshold, settings.speed == "tangential")
+    rows = GestureRows(Tokens(tiers, signals), rules, settings)
     found = rows.marks.labels, rows.followed, rows.marks.times.tolist(), rows.marks.seconds.mean(axis=1).tolist()
     return [
         Found(label, "" if problem else signal, [] if problem else times, middle, problem)
@@ -157,234 +186,136 @@ def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Setti
     ]
 
 
-class Study:
-    """The arguments are those of `measure`."""
+class _Tracks:
+    """Each recording's trajectories; or a prediction, if it has none, or if a model is given and no file of them."""
 
-    def __init__(
-        self,
-        inputs: Given,
-        textgrids: FilePath | None = None,
-        utt2spk: FilePath | None = None,
-        model: FilePath | None = None,
-        device: str = "cpu",
-        speaker: str | None = None,
-        channel: int | None = None,
-        ema: EmaReader | None = None,
-        **how: Any,
-    ) -> None:
-        self.settings = settings = Settings(**how)
-        self.recordings = RecordingSet(
-            inputs, labels=textgrids, talkers=utt2spk, talker=speaker, channel=channel, ema=ema, leave_out=[self._trace]
-        )
-        self._heard = {each for each in self.recordings if _is_heard(each, self.recordings.paths, bool(model))}
-        self._model, self._device, self._speaker = str(model or "general"), device, speaker
-        if model and (saved := [each for each in self.recordings if each.has_labels and each not in self._heard]):
+    def __init__(self, recordings: RecordingSet, model: FilePath | None, device: str, speaker: str | None) -> None:
+        self.speaker, named = speaker, set(recordings.paths)
+        given = {
+            each for each in recordings if each.trajectory_file in named and each.trajectory_file != each.audio_source
+        }
+        self.heard = {each for each in recordings if each.has_audio and (model or not each.has_trajectories)} - given
+        if model and (saved := [each for each in recordings if each.has_labels and each not in self.heard]):
             logger.warning("%s is not used for %s, or any other file of trajectories", model, saved[0])
-        edited = {each: Path(settings.corrections or "", each.name + SUFFIX) for each in self.recordings}
-        self.corrections = {each: path for each, path in edited.items() if settings.corrections and path.is_file()}
-        if settings.corrections and not self.corrections:
-            raise AaitkError(f"there are no corrections such as {edited[self.recordings[0]]}; give their folder")
-        self.landmarks: dict[Recording, tuple[list[TokenTier], Marks]] = {}
-        self._methods = Methods(settings)
-        self._tables: dict[str, list[Columns]] = {"tokens": [], "long": [], "lags": []}
-        self._moments: dict[str, dict[str, np.ndarray]] = {}  # by signal, then by talker and source
+        self.model_file = find_model(name := str(model or "general")) if self.heard else None
+        if self.model_file:
+            loaded = TrainedModel.load(self.model_file, device)
+            loaded.card.warn_of_limits()
+            self.speaker = speaker and loaded.speaker_named(speaker)
+            mouth = loaded.describe_mouth(self.speaker or AVERAGE)
+            logger.info("Measuring what %s predicts from the audio, in %s", name, mouth)
+            self._predictor = Predictor(loaded, self.heard, self.speaker)
 
-    def files(self) -> list[Path | None]:
-        """What is read, besides the recordings themselves."""
-        labels = [each.label_source.file for each in self.recordings if each.label_source]
-        return [*labels, self._trace, find_model(self._model) if self._heard else None]
-
-    def run(
-        self, recordings: Iterable[Recording], attempt: Callable[[Recording], AbstractContextManager[None]]
-    ) -> Measures:
-        """`attempt` is the block in which a recording may fail."""
-        settings, labelled = self.settings, dict[Recording, tuple[list[TokenTier], list[LabelTier]]]()
-        for each in recordings:
-            with attempt(each):
-                tiers = [] if settings.every else each.tiers()
-                labelled[each] = [] if settings.every else token_tiers(tiers, settings.tiers, each.talker), tiers
-        for each, (chosen, _) in labelled.items() if len(labelled) > 1 else ():
-            is_named = each.talker or (chosen and all(tier.talker for tier in chosen))
-            if (settings.zscore and not is_named) or (settings.palate == ENVELOPE and not each.talker):
-                asked = option("zscore", True) if settings.zscore else option("palate", ENVELOPE)
-                raise AaitkError(f"{asked} needs to know who spoke in {each}; list it in {option('utt2spk', 'FILE')}")
-        labels = _labels_of(tier for chosen, _ in labelled.values() for tier in chosen)
-        alphabet = alphabet_of(labels)
-        used = {each.lower() for each in settings.rules(labels, settings.alphabet or alphabet)}
-        if labels and (absent := [each for each in settings.given_rules if each.lower() not in used]):
-            logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
-        palates = self._palates(settings.palate, list(labelled)) if settings.palate else {}
-        for each, track in self._tracks(list(labelled)):
-            with attempt(each):
-                if isinstance(track, AaitkError):
-                    raise track
-                self._add(each, track, *labelled[each], alphabet, palates.get(each))
-        return self._measures()
-
-    @property
-    def _trace(self) -> Path | None:
-        return Path(palate) if (palate := self.settings.palate) and palate != ENVELOPE else None
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        model = Model.load(find_model(self._model), self._device)
-        model.card.warn_of_limits()
-        speaker = self._speaker and model.speaker_named(self._speaker)
-        logger.info(
-            "Measuring what %s predicts from the audio, in %s", self._model, model.describe_mouth(speaker or AVERAGE)
-        )
-        return Predictor(model, self._heard, speaker)
-
-    def _tracks(self, recordings: Sequence[Recording]) -> Iterator[tuple[Recording, Outcome]]:
-        heard = [each for each in recordings if each in self._heard]
+    def of(self, recordings: Collection[Recording]) -> Iterator[tuple[Recording, Outcome]]:
+        heard = [each for each in recordings if each in self.heard]
         predictions = self._predictor.outcomes(heard) if heard else iter(())
         for each in recordings:
             try:
-                track = next(predictions)[1] if each in self._heard else each.trajectories()
+                yield next(predictions) if each in self.heard else (each, each.trajectories())
             except AaitkError as error:
-                track = error
-            if self._trace and isinstance(track, Trajectories) and _is_of_another_mouth(track):
-                remedy = f"give {option('palate', ENVELOPE)}, or predict with a model and speaker of this talker"
-                raise AaitkError(f"{self._trace} is not of the mouth that the model predicts for {each}; {remedy}")
-            yield each, track
+                yield each, error
 
-    def _palates(self, given: FilePath, recordings: Sequence[Recording]) -> dict[Recording, Palate]:
+    def palates(
+        self, given: FilePath, recordings: Collection[Recording], sensor: str | None
+    ) -> dict[Recording, Palate]:
+        def tracks(own: list[Recording]) -> Iterator[Trajectories]:
+            for _, track in self.of(own):
+                if isinstance(track, Trajectories):
+                    is_own = track.origin.kind != "predicted" or TYPICAL != track.mouth == track.origin.speaker
+                    if given != ENVELOPE and not is_own:
+                        remedy = f"give {option('palate', ENVELOPE)}, or use a model and speaker of this talker"
+                        raise AaitkError(f"{given} is not of the mouth that the model predicts; {remedy}")
+                    yield track
+
         mouths, palates = defaultdict(list), dict[Recording, Palate]()
         for each in recordings:
-            mouths[each.talker or each.place.parent, each in self._heard, each.origin.model].append(each)
-        talkers = len({each.talker or each.place.parent for each in recordings})
+            mouths[each.talker or each.place.parent, each in self.heard, each.origin.model].append(each)
         for own in mouths.values():
-            tracks = (track for _, track in self._tracks(own) if isinstance(track, Trajectories))
-            speaker = self._speaker or own[0].origin.speaker
-            palates |= dict.fromkeys(own, palate_of(given, own, tracks, talkers, self.settings.palate_sensor, speaker))
+            speaker, talkers = self.speaker or own[0].origin.speaker, len({talker for talker, *_ in mouths})
+            palates |= dict.fromkeys(own, palate_of(given, own, tracks(own), talkers, sensor, speaker))
         return palates
 
-    def _add(
-        self,
-        recording: Recording,
-        track: Trajectories,
-        tiers: list[TokenTier],
-        all_tiers: list[LabelTier],
-        usual_alphabet: str,
-        palate: Palate | None,
-    ) -> None:
-        settings, origin = self.settings, track.origin
-        if len(track.values) < 3:
-            raise AaitkError("it is too short to measure; leave it out")
-        if not (labels := _labels_of(tiers) if tiers else set(settings.given_rules)):
-            raise AaitkError(f"its tier has no labels; label it, or choose another with {option('tier')}")
-        if tiers:
-            recording.check_span(
-                max((each.intervals for each in tiers if each.intervals), key=lambda each: each[-1].end), track
-            )
-        if origin.kind == "predicted":
-            tiers = [with_overlaps(each, all_tiers) for each in tiers]
-        alphabet = settings.alphabet or alphabet_of(labels, usual_alphabet)
-        rules = settings.rules(labels, alphabet)
-        signals = Signals(
-            self._against(palate, track, tiers, rules) if palate else track, settings.lowpass, settings.given
-        )
-        for gesture in settings.given if settings.every else ():
-            signal_named(gesture.signal, signals.columns, "for a gesture")
-            tiers.append(TokenTier(str(gesture), recording.talker, cycles(signals.curve(gesture), str(gesture))))
-        if not len((tokens := Tokens(tiers, signals)).labels):
-            raise AaitkError(f"it has no {' or '.join(rules)} gesture; leave it out")
-        rows = GestureRows(tokens, rules, settings.threshold, settings.speed == "tangential")
-        corrected = read_corrections(self.corrections[recording], rows.marks) if recording in self.corrections else {}
-        for row, times in corrected.items():
-            rows.correct(row, times)
 
-        # The factors were found for the speed of one signal, after the usual low-pass.
-        factors = origin.factors if settings.speed == "signal" and not 0 < settings.lowpass < CUTOFF_HZ else {}
-        source = {"file": recording.name.encode(errors="replace").decode(), "talker": "", "source": str(origin)}
-        table = _stamped(source | ({"palate": palate.source} if palate else {}), tokens.context, rows.tokens)
-        table |= rows.columns(factors if origin.kind == "predicted" else None, origin.borrowed, bool(self.corrections))
-        for pattern in settings.patterns:
-            self._tables["lags"].append(pattern.lags(table, gestures_by_place(labels, alphabet), alphabet == "arpabet"))
-        table |= rhythm(recording.name, table) if settings.every else {}
-        curves = tokens.curves(settings.points)
-        if voice := _voice(recording, track):
-            table |= {name: values[rows.tokens] for name, values in tokens.voice(voice).items()}
-            curves |= dict(zip(PROSODY, voice.at(curves["time_s"], PROSODY).T.astype(np.float32), strict=True))
-            self._methods.has_voice = True
-        speech = np.array([not is_silence(label) for label in tokens.labels], bool)
-        for name in signals.columns:
-            table |= {column: values[rows.tokens] for column, values in tokens.summary(name, settings.at).items()}
-            moments = self._moments.setdefault(name, defaultdict(lambda: np.zeros(3)))
-            for who in {each.talker for each in tiers} if settings.zscore else ():
-                moments[f"{who} {origin}"] += tokens.moments(name, speech & (tokens.context["talker"] == who))
-        self._tables["tokens"].append(table)
-        self._tables["long"].append(_stamped(source, curves, slice(None)))
-        self.landmarks[recording] = tiers, rows.marks
-        self._methods.add(track, signals.rate, alphabet, rules, palate, len(corrected), bool(factors))
-
-    def _against(self, palate: Palate, track: Trajectories, tiers: list[TokenTier], rules: Rules) -> Trajectories:
-        track = with_constrictions(track, palate)
-        lingual = {label for label, own in rules.items() if own[0].signal.endswith(DEGREE) and not self.settings.given}
-        count = sum(each.label in lingual for tier in tiers for each in tier.intervals)
-        if self._trace:
-            check_constrictions(track, palate, must_come_near=count >= FEWEST_CONSTRICTIONS)
-        return track
-
-    def _measures(self) -> Measures:
-        if not self._tables["tokens"]:
-            raise AaitkError("nothing could be measured")
-        for gesture in self.settings.given:
-            signal_named(gesture.signal, self._moments, "for a gesture")
-        tables = {name: joined(parts) for name, parts in self._tables.items()}
-        for pattern in self.settings.patterns:
-            if pattern.typed not in tables["lags"]["pattern"]:
-                logger.warning("No tokens match the pattern %r", pattern.typed)
-        if self.settings.zscore:
-            self._zscore(tables["tokens"])
-            self._zscore(tables["long"])
-        if "peak_speed_factor" in tables["tokens"]:
-            logger.info("Predicted sizes and speeds are rough: docs/measures.md says how far they can be trusted")
-        return Measures(tables, str(self._methods))
-
-    def _zscore(self, table: Columns) -> None:
-        talkers, rows = np.unique((table["talker"] + " " + table["source"]).astype(str), return_inverse=True)
-        levels = ["", "_mean", "_min", "_max", *(f"_at{100 * share:g}" for share in self.settings.at)]
-        for signal, moments in self._moments.items():
-            if signal.endswith(REBUILT_SUFFIX):
-                continue
-            count, total, squares = np.reshape([moments[talker] for talker in talkers], (-1, 3))[rows].T
-            with np.errstate(invalid="ignore", divide="ignore"):
-                mean = total / count
-                deviation = np.sqrt(squares / count - mean**2)
-            deviation[deviation < 1e-4] = np.nan
-            for ending, centre in [*((each, mean) for each in dict.fromkeys(levels)), ("_peak_speed", 0)]:
-                if (name := signal + ending) in table:
-                    table[name] = ((table[name] - centre) / deviation).astype(np.float32)
+def _files(settings: Settings, out: Path | None, long: Path | None, figure: Path | None) -> dict[str, Path]:
+    """The outputs of all recordings together, by what they hold."""
+    for table in filter(None, (out, long)):
+        if table.suffix.lower() == ".parquet":
+            require_extra("tables", f"writing {table}")
+        elif table.suffix.lower() != ".csv" and (not is_stream(table) or (table is out and settings.lags)):
+            raise AaitkError(f"{table} is no name for a table; end it in .csv or .parquet")
+    if figure and figure.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise AaitkError(f"{figure} is no name for a figure; end it in .png, .pdf or .svg")
+    if (long or figure) and not settings.points:
+        raise AaitkError("a token cannot have 0 points; give 2 or more")
+    lags = out.with_suffix(f".lags{out.suffix}") if out and settings.lags else None
+    return {name: path for name, path in zip((*TABLES, "figure"), (out, long, lags, figure), strict=True) if path}
 
 
-def _is_heard(recording: Recording, named: Sequence[Path], has_model: bool) -> bool:
-    """Whether its audio is to be inverted. A file of trajectories that is named is measured as it is."""
-    is_named = recording.trajectory_file in named and recording.trajectory_file != recording.audio_source
-    return recording.has_audio and (not recording.has_trajectories or (has_model and not is_named))
+def _corrections(recordings: Sequence[Recording], folder: FilePath) -> dict[Recording, Path]:
+    paths = {each: Path(folder, each.name + SUFFIX) for each in recordings}
+    if not (found := {each: path for each, path in paths.items() if path.is_file()}):
+        raise AaitkError(f"there are no corrections such as {paths[recordings[0]]}; give their folder")
+    return found
 
 
-def _voice(recording: Recording, track: Trajectories) -> Trajectories | None:
-    """Pitch and intensity: those that were saved with the trajectories, or else the audio's."""
-    if set(PROSODY) <= set(track.channels):
-        return track
-    try:
-        values = prosody(recording.blocks() if recording.has_audio else [])
-    except AaitkError as error:
-        logger.warning("%s has no pitch or intensity: %s", recording.name, error)
-        return None
-    return Trajectories(values, PROSODY, FRAME_RATE, start=frame_times(1).item()) if len(values) > 1 else None
+def _takes(
+    recordings: list[Recording], tracks: _Tracks, how: Settings, corrections: Mapping[Recording, Path], attempt: Attempt
+) -> dict[Recording, Take]:
+    tiers: dict[Recording, list[TokenTier]] = {each: [] for each in recordings if how.every}
+    for each in () if how.every else recordings:
+        with attempt(each):
+            chosen = token_tiers(every := each.tiers(), how.tiers, each.talker)
+            if not labels_of(chosen):
+                raise AaitkError(f"its tier has no labels; label it, or choose another with {option('tier')}")
+            is_predicted = each in tracks.heard or each.origin.kind == "predicted"
+            tiers[each] = [with_overlaps(tier, every) for tier in chosen] if is_predicted else chosen
+    for each in (each for each in tiers if not each.talker and len(tiers) > 1):
+        if how.palate == ENVELOPE or (how.zscore and not min((tier.talker for tier in tiers[each]), default="")):
+            asked = option("palate", ENVELOPE) if how.palate == ENVELOPE else option("zscore", True)
+            raise AaitkError(f"{asked} needs to know who spoke in {each}; list it in {option('utt2spk', 'FILE')}")
+    alphabet = alphabet_of(labels := labels_of(tier for own in tiers.values() for tier in own))
+    used = {label.lower() for label in how.rules(labels, how.alphabet or alphabet)}
+    if labels and (absent := [label for label in how.given_rules if label.lower() not in used]):
+        logger.warning("No token has the label %s, for which a gesture is given", ", ".join(absent))
+    palates, takes = tracks.palates(how.palate, tiers, how.palate_sensor) if how.palate else {}, {}
+    for each, track in tracks.of(tiers):
+        with attempt(each):
+            if isinstance(track, AaitkError):
+                raise track
+            takes[each] = Take(each, track, tiers[each], how, alphabet, palates.get(each), corrections.get(each))
+    if not takes:
+        raise AaitkError("nothing could be measured")
+    return takes
 
 
-def _is_of_another_mouth(track: Trajectories) -> bool:
-    return track.origin.kind == "predicted" and (track.mouth == TYPICAL or track.mouth != track.origin.speaker)
+def _tables(takes: Collection[Take], settings: Settings, has_corrections: bool) -> dict[str, Columns]:
+    signals = dict.fromkeys(name for take in takes for name in take.signals)
+    for gesture in settings.given:
+        signal_named(gesture.signal, signals, "for a gesture")
+    tables = {name: joined([take.tables.pop(name) for take in takes]) for name in TABLES}
+    for pattern in settings.patterns:
+        if pattern.typed not in tables["lags"]["pattern"]:
+            logger.warning("No tokens match the pattern %r", pattern.typed)
+    for table in () if has_corrections else tables.values():
+        table.pop("corrected", None)
+    for table in (tables["tokens"], tables["long"]) if settings.zscore else ():
+        _zscore(table, takes, [name for name in signals if not name.endswith(REBUILT_SUFFIX)], settings.at)
+    return tables
 
 
-def _labels_of(tiers: Iterable[TokenTier]) -> set[str]:
-    return {each.label for tier in tiers for each in tier.intervals} - {""}
-
-
-def _stamped(source: dict[str, str], table: Columns, rows: np.ndarray | slice) -> Columns:
-    """Those rows of the table, after a column for each fact of their recording."""
-    whole = {name: np.full(length(table), text, object) for name, text in source.items()} | table
-    return {name: values[rows] for name, values in whole.items()}
+def _zscore(table: Columns, takes: Collection[Take], signals: list[str], at: Sequence[float]) -> None:
+    """A talker's predictions and measurements lie in different mouths, so each source has its own mean."""
+    moments: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(3))
+    for take in takes:
+        for (talker, signal), own in take.moments.items():
+            moments[f"{talker} {take.origin}", signal] += own
+    mouths, rows = np.unique((table["talker"] + " " + table["source"]).astype(str), return_inverse=True)
+    for signal in signals:
+        count, total, squares = np.reshape([moments[each, signal] for each in mouths], (-1, 3))[rows].T
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = total / count
+            deviation = np.sqrt(squares / count - mean**2)
+        deviation[deviation < 1e-4] = np.nan
+        for ending in {"", "_mean", "_min", "_max", "_peak_speed", *(f"_at{100 * share:g}" for share in at)}:
+            if (name := signal + ending) in table:
+                table[name] = ((table[name] - mean * (ending != "_peak_speed")) / deviation).astype(np.float32)

@@ -1,7 +1,7 @@
 """Which tiers of a recording's labels hold the tokens, who spoke them, and where they cannot be trusted."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from aaitk.align.phone_set import is_silence
@@ -46,6 +46,10 @@ def token_tiers(tiers: Sequence[LabelTier], names: Sequence[str], talker: str = 
         who = own or (tier.name if are_talkers else talker)
         found.append(TokenTier(tier.name, who, tier.labels, others, doubtful))
     return found
+
+
+def labels_of(tiers: Iterable[TokenTier]) -> set[str]:
+    return {each.label for tier in tiers for each in tier.intervals} - {""}
 
 
 def with_overlaps(tier: TokenTier, tiers: Sequence[LabelTier]) -> TokenTier:

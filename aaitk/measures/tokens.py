@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from aaitk.align.phone_set import is_silence
 from aaitk.dsp.prosody import INTENSITY, PITCH
 from aaitk.ema.signals import velocity
 from aaitk.io.long_table import labels_at
@@ -26,7 +27,7 @@ class Tokens:
         self.doubts, self.labels = self.context.pop("problem"), self.context["label"]
         self.context["token"] = np.arange(1, len(self.labels) + 1)
         self.seconds = np.column_stack([self.context["start_s"], self.context["end_s"]])
-        self._last = len(next(iter(signals.columns.values()))) - 1
+        self._last = signals.length - 1
         samples = (self.seconds - self._first_s) * self._rate
         self._edges = samples.clip(0, self._last)  # (tokens, 2)
         self.outside = np.abs(samples - self._edges).max(axis=1, initial=0) > SLACK_S * self._rate
@@ -38,24 +39,26 @@ class Tokens:
 
     def voice(self, prosody: Trajectories) -> Columns:
         """The mean pitch of each token's voiced frames, and the intensity of its mean power."""
-        first, last = np.searchsorted(prosody.times, self.seconds).T
-        last = np.maximum(last, first + 1)  # for a token that lies between two frames
+        places = (self.seconds - prosody.start) * prosody.rate
+        edges, pitch = places.clip(0, len(prosody.values) - 1), prosody[PITCH]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            hertz = _mean(pitch, edges) / _mean(np.isfinite(pitch), edges)
+            decibels = 10 * np.log10(_mean(10 ** (prosody[INTENSITY] / 10), edges).clip(1))
+        is_heard = np.abs(places - edges).max(axis=1) <= SLACK_S * prosody.rate
+        return {
+            name: np.where(is_heard, each, np.nan).astype("f") for name, each in ((PITCH, hertz), (INTENSITY, decibels))
+        }
 
-        def mean(values: np.ndarray) -> np.ndarray:
-            sums = np.cumsum(np.pad([np.nan_to_num(values), np.isfinite(values)], ((0, 0), (1, 1))), axis=1)
-            total, count = sums[:, last] - sums[:, first]
-            return np.divide(total, count, out=np.full(len(first), np.nan), where=count > 0)
+    def summary(self, proportions: Sequence[float]) -> Columns:
+        """A signal's values are all NaN for a token that has a gap in it."""
+        return {key: each for name in self.signals.columns for key, each in self._summary(name, proportions).items()}
 
-        power = mean(10 ** (prosody[INTENSITY].astype(float) / 10)).clip(1)
-        return {PITCH: mean(prosody[PITCH].astype(float)).astype("f"), INTENSITY: 10 * np.log10(power).astype("f")}
-
-    def summary(self, name: str, proportions: Sequence[float]) -> Columns:
-        """Of one signal. Every value is NaN for a token that has a gap in it."""
+    def _summary(self, name: str, proportions: Sequence[float]) -> Columns:
         signal = self.signals.columns[name]
         lowest, highest = self._extremes(signal)
         points = self._at(signal, proportions).T
         columns = {f"at{100 * share:g}": values for share, values in zip(proportions, points, strict=True)}
-        columns |= {"mean": self._mean(signal), "min": lowest, "max": highest}
+        columns |= {"mean": _mean(signal, self._edges), "min": lowest, "max": highest}
         if not name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)):
             columns["peak_speed"] = self._extremes(np.abs(velocity(signal, self._rate)))[1]
         unknown = self.outside | np.isnan(lowest)
@@ -70,14 +73,17 @@ class Tokens:
             "time_s": (self.seconds[:, :1] + np.diff(self.seconds) * shares).ravel(),
         } | {name: self._at(each, shares).astype(np.float32).ravel() for name, each in self.signals.columns.items()}
 
-    def moments(self, name: str, chosen: np.ndarray) -> np.ndarray:
-        """(3,) the count, sum and sum of squares of a signal's samples within the chosen tokens."""
-        steps = np.zeros(self._last + 2, int)
-        for edge, step in zip(np.ceil(self._edges[chosen]).astype(int).T, (1, -1), strict=True):
-            np.add.at(steps, edge, step)
-        values = self.signals.columns[name][steps.cumsum()[:-1] > 0].astype(float)
-        values = values[~np.isnan(values)]
-        return np.array([len(values), values.sum(), values @ values])
+    def moments(self) -> dict[tuple[str, str], np.ndarray]:
+        """By talker and signal: the count, sum and sum of squares of the samples within speech."""
+        moments = {}
+        for talker in set(self.context["talker"]):
+            is_speech = np.zeros(self._last + 1, bool)
+            for label, whose, edges in zip(self.labels, self.context["talker"], np.ceil(self._edges), strict=True):
+                is_speech[slice(*edges.astype(int))] |= whose == talker and not is_silence(label)
+            for name, signal in self.signals.columns.items():
+                values = signal[is_speech & ~np.isnan(signal)].astype(float)
+                moments[talker, name] = np.array([len(values), values.sum(), values @ values])
+        return moments
 
     def _at(self, signal: np.ndarray, shares: Sequence[float] | np.ndarray) -> np.ndarray:
         """(tokens, shares)"""
@@ -97,13 +103,14 @@ class Tokens:
         )
         return lowest, highest
 
-    def _mean(self, signal: np.ndarray) -> np.ndarray:
-        filled = np.nan_to_num(signal).astype(float)
-        area = np.concatenate([[0], np.cumsum(filled[1:] + filled[:-1]) / 2])
-        whole, ends = self._edges.astype(int), _between(filled, self._edges)
-        areas = area[whole] + (self._edges - whole) * (filled[whole] + ends) / 2
-        length = np.diff(self._edges)[:, 0]
-        return np.divide(np.diff(areas)[:, 0], length, out=ends[:, 0], where=length > 1e-6)
+
+def _mean(signal: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Between each of the (tokens, 2) `edges`, in samples. NaN counts as 0."""
+    filled = np.nan_to_num(signal).astype(float)
+    area = np.concatenate([[0], np.cumsum(filled[1:] + filled[:-1]) / 2])
+    whole, ends, length = edges.astype(int), _between(filled, edges), np.diff(edges)[:, 0]
+    areas = area[whole] + (edges - whole) * (filled[whole] + ends) / 2
+    return np.divide(np.diff(areas)[:, 0], length, out=ends[:, 0], where=length > 1e-6)
 
 
 def _context(tier: TokenTier, is_one_of_several: bool) -> Columns:

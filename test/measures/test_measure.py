@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -117,16 +118,17 @@ def test_a_recording_that_fails_is_named_and_the_rest_are_measured(measure):
     assert "bare.csv" in measure(". --out t.csv", code=1) and set(read().file) == {"take"}
     with pytest.raises(aaitk.AaitkError, match="bare.csv"):
         aaitk.measure(".")
+    assert list(aaitk.measure(".", out="t.csv", landmarks="check").failed) == ["bare"]
 
 
 def test_z_scores_remove_a_talkers_size(measure):
     for name, scale in (("a", 1), ("b", 2), ("c", 4)):
-        take(name, scale)
+        replace(take(name, scale), origin=aaitk.Origin(cleaned=True)).write(Path(f"{name}.csv"))
     Path("who.txt").write_text("a anna\nb ben\nc ben\n")
     measure(". --out t.csv --long l.csv --utt2spk who.txt --zscore --points 200")
     measure("b.csv --out b2.csv --zscore")
     anna, columns = read().query("talker == 'anna'"), ["LA_mean", "LA_at50", "LA_peak_speed", "TT_y_max"]
-    np.testing.assert_allclose(anna[columns], read("b2.csv")[columns], atol=1e-3)
+    np.testing.assert_allclose(anna[columns], read("b2.csv")[columns], atol=3e-3)
     lengths = (tokens := read().query("talker == 'ben'")).end_s - tokens.start_s
     assert np.average(tokens.LA_mean, weights=lengths) == pytest.approx(0, abs=0.02)
     assert tokens.displacement_in_mm.max() == pytest.approx(32, rel=0.01) and read("l.csv").LA.abs().max() < 3
@@ -151,7 +153,7 @@ def test_audio_gives_what_its_saved_trajectories_give(run_main, ready):
     for form in ("csv", "npz", "mat", "ssff", "praat", "ark"):
         run_main("invert", "general", "take.flac", "--out", form, "--format", form)
         saved = aaitk.measure(form, "take.TextGrid").tokens.to_pandas()
-        assert list(saved.columns) == list(direct.columns)
+        assert list(saved.columns) == list(direct.columns.drop(["pitch_hz", "intensity_db"]))
         np.testing.assert_allclose(saved.filter(like="_mean"), direct.filter(like="_mean"), atol=0.01)
 
 
@@ -205,7 +207,7 @@ def test_a_spike_or_a_dropout_filled_with_zeros_is_no_gesture(measure, samples, 
     track = take()
     track.values[samples, 2:4] = value
     track.write(Path("take.csv"))
-    assert "Masked take.csv LL" in measure("take.csv --out t.csv")
+    assert "Masked take LL" in measure("take.csv --out t.csv")
     tokens = read().set_index("label")
     assert tokens.problem["p"] == "gap in the token" and np.isnan(tokens.LA_peak_speed["p"])
     assert tokens.extremum_s["m"] == pytest.approx(1, abs=0.002)

@@ -101,7 +101,7 @@ def test_a_coil_that_is_off_gives_no_measures(run):
         record(f"rec/t{number}", number, ema=True)
     table = pd.read_csv("rec/t3.csv")
     table.assign(TT_x=table.TT_x + 30, TT_y=table.TT_y - 20).to_csv("rec/t3.csv", index=False)
-    assert "t3.csv" in run("measure rec --out t.csv")
+    assert "Masked t3 TT" in run("measure rec --out t.csv")
     assert read().groupby("file").TT_y_mean.count().eq(0).tolist() == [False, False, True, False, False]
 
 

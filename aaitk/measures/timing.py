@@ -1,5 +1,6 @@
-"""How neighbouring gestures are timed: a row for each run of tokens that matches a pattern of labels."""
+"""How gestures are timed: the lags within a pattern of labels, and the rate of repetitions as in pa-pa-pa."""
 
+import logging
 import re
 from collections.abc import Collection
 from itertools import pairwise
@@ -8,10 +9,17 @@ import numpy as np
 
 from aaitk.align.phone_set import is_silence
 from aaitk.errors import AaitkError
+from aaitk.io.interval import Interval
 from aaitk.io.text import composed
-from aaitk.measures.landmarks import MOMENTS
+from aaitk.measures.landmarks import DELETED, MOMENTS, Curve
 from aaitk.measures.tables import Columns
+from aaitk.measures.tiers import DOUBTFUL
 
+logger = logging.getLogger(__name__)
+
+LEAST_SHARE = 0.25  # of the usual gesture's size
+LONGEST_S = 1.0  # from a gesture's extremum to either end of its token
+PAUSE = 3  # times the median period
 SLOT = re.compile(rf"(.+?)(?::({'|'.join(['start', 'end', *MOMENTS])}))?")
 
 
@@ -47,7 +55,7 @@ class Pattern:
         centre = np.where(in_cluster, target + release, 0).sum(axis=1) / (2 * in_cluster.sum(axis=1))
         anchor = np.where(in_cluster[:, -1], np.nan, times[:, -1])
 
-        is_needed = in_cluster | ~np.isin(landmarks, ["start", "end"])
+        is_needed = in_cluster | ~np.isin(landmarks, ["start", "end"]) | (table["problem"][rows] == DOUBTFUL)
         problems = np.where(is_needed & (table["problem"][rows] != ""), labels + ": " + table["problem"][rows], "")
         names = list(table)
         columns = {name: table[name][rows[:, 0]] for name in names[: names.index("start_s") + 1]}
@@ -80,6 +88,43 @@ class Pattern:
             fits = [each for each in fits if each in labels.split(",") or not is_silence(each)]
             rows = rows[np.isin(table["label"][rows[:, part]], fits)]
         return rows
+
+
+def cycles(curve: Curve, label: str) -> list[Interval]:
+    """A token for each maximum, from the minimum before it to the one after."""
+    from scipy.signal import find_peaks  # slow to import
+
+    if not len(known := np.flatnonzero(np.isfinite(curve.height))):
+        return []
+    height = np.interp(np.arange(len(curve.height)), known, curve.height[known])
+    # The first syllable may start with the mouth already shut, so it needs no movement in.
+    tops, found = find_peaks(np.append(height.min(), height), prominence=curve.smallest)
+    if not len(sizes := found["prominences"]):
+        return []
+    usual = np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf")  # so that many ripples count for little
+    tops, reach = (tops[sizes >= LEAST_SHARE * usual] - 1).tolist(), round(LONGEST_S * curve.rate)
+    tokens = []
+    for before, top, after in zip([0, *tops], tops, [*tops[1:], len(height)], strict=False):
+        first, last = max(before, top - reach), min(after, top + reach)
+        edges = first + height[first : top + 1].argmin(), top + height[top:last].argmin()
+        start, end = (curve.first_s + int(each) / curve.rate for each in edges)
+        tokens.append(Interval(start, end, label))
+    return tokens
+
+
+def rhythm(name: str, table: Columns) -> Columns:
+    """Of one recording's rows: the time to each gesture's next release; and the rate and variation of those times."""
+    period, rate, variation = np.full((3, len(table["label"])), np.nan)
+    for label in dict.fromkeys(table["label"]):
+        own = table["label"] == label
+        rows = np.flatnonzero(own & (table["problem"] != DELETED))
+        period[rows[:-1]] = np.diff(table["peak_out_s"][rows])
+        if len(periods := period[own & np.isfinite(period)]) > 1:
+            periods = periods[periods <= PAUSE * np.median(periods)]
+            rate[own], variation[own] = 1 / periods.mean(), periods.std(ddof=1) / periods.mean()
+            said = "%s: %d of %s, %.2f a second; the period varies by %.0f%%"
+            logger.info(said, name, len(rows), label, rate[rows[0]], 100 * variation[rows[0]])
+    return {"period_s": period, "rate_per_s": rate, "period_cv": variation}
 
 
 def _spaced(words: np.ndarray) -> np.ndarray:
