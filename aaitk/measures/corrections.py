@@ -34,6 +34,11 @@ class Marks(NamedTuple):
     seconds: np.ndarray  # (rows, 2) the token's start and end
     found: np.ndarray  # (rows, 7) seconds
     times: np.ndarray  # likewise, with the corrections
+    model: str  # that predicted the movements, or ""
+
+    @property
+    def last_tier(self) -> str:
+        return f"{AS_FOUND} {self.model}".strip()
 
 
 class _Point(NamedTuple):
@@ -56,14 +61,14 @@ class _Record(NamedTuple):
 def write_landmarks(path: Path, tiers: Sequence[TokenTier], marks: Marks) -> None:
     """The tokens' `tiers`, and a tier of points for each gesture."""
     points: dict[str, list[tuple[float, str]]] = {gesture: [] for gesture in sorted(set(marks.gestures) - {""})}
-    points[AS_FOUND] = []
+    points[marks.last_tier] = []
     for row in np.flatnonzero(marks.gestures):
         label, gesture, times = marks.labels[row], marks.gestures[row], marks.times[row].round(4).tolist()
         points[gesture] += [
             (time, f"{label} {name}") for time, name in zip(times, MOMENTS, strict=True) if time == time
         ]
         found = " ".join(f"{time:.4f}" for time in marks.found[row].round(4))
-        points[AS_FOUND].append((float(marks.seconds[row].mean()), f"{label} = {gesture} {found}"))
+        points[marks.last_tier].append((float(marks.seconds[row].mean()), f"{label} = {gesture} {found}"))
     write_textgrid(path, {each.name if len(tiers) > 1 else "tokens": each.intervals for each in tiers}, points)
 
 
@@ -77,7 +82,7 @@ def is_corrected(path: Path) -> bool:
 
 def read_corrections(path: Path, marks: Marks) -> dict[int, np.ndarray]:
     """Row -> its seven times as the file has them, for the rows that the user has changed."""
-    points, records = _read(path)
+    points, records = _read(path, marks.last_tier)
     if records is None:  # that tier is gone, so any difference from what is found now is a correction
         rows = zip(marks.gestures, marks.labels, marks.seconds.mean(axis=1), marks.found.round(4).tolist(), strict=True)
         tiers = {point.gesture for point in points}
@@ -126,10 +131,13 @@ def read_corrections(path: Path, marks: Marks) -> dict[int, np.ndarray]:
     return {row: after[row] for row in changed}
 
 
-def _read(path: Path) -> tuple[Counter[_Point], list[_Record] | None]:
+def _read(path: Path, last_tier: str = "") -> tuple[Counter[_Point], list[_Record] | None]:
     points, records = Counter[_Point](), None
     for name, marks, are_points in read_every_tier(path):
-        if name == AS_FOUND:
+        if name.startswith(AS_FOUND):
+            if last_tier not in ("", name):
+                whose = name.removeprefix(AS_FOUND).strip() or "EMA"
+                raise AaitkError(f"{path} has the landmarks of other movements, from {whose}; use another folder")
             records = [
                 _Record(gesture, label, middle, list(map(float, times.split())))
                 for middle, _, text in marks

@@ -1,7 +1,5 @@
 """A row for each gesture of each token in one recording: its landmarks, and all that follows from them."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from aaitk.ema.movement import Factors
@@ -46,7 +44,9 @@ class GestureRows:
                     self.problems[row] = str(problem)
         times = self._found[:, : len(MOMENTS)]
         labels, gestures = tokens.labels[self.tokens], np.where(self.followed != "", self._gestures, "")
-        self.marks = Marks(labels, gestures, tokens.seconds[self.tokens], times.copy(), times.copy())
+        self.marks = Marks(
+            labels, gestures, tokens.seconds[self.tokens], times.copy(), times.copy(), signals.origin.model
+        )
 
     def correct(self, row: int, times: np.ndarray) -> None:
         """`times` are the seven MOMENTS in seconds, with NaN for any that the user deleted."""
@@ -62,15 +62,18 @@ class GestureRows:
         lacking = f"no {missing[0]} in the corrections" if missing else ""
         self.problems[row] = DELETED if len(missing) == len(MOMENTS) else lacking
 
-    def columns(self, factors: Factors | None, borrowed: Collection[str]) -> Columns:
-        """`factors` are for a prediction, whose table then states them."""
+    def columns(self, factors: Factors) -> Columns:
+        """The table of a prediction states its `factors`."""
+        origin = self._signals.origin
         marks = dict(zip([*(f"{each}_s" for each in MOMENTS), *SIZES], self._found.T.copy(), strict=True))
         followed = np.where(np.isfinite(self._found).any(axis=1), self.followed, "")
-        remarks = {} if factors is None else _enlarged(marks, followed, factors)
+        remarks = _enlarged(marks, followed, factors) if origin.kind == "predicted" else {}
         if any(name.endswith(REBUILT_SUFFIX) for name in self._signals.columns):
             remarks["gesture_rebuilt"] = self._rebuilt(followed)
-        if borrowed:
-            marked = [not self._signals.behind(each).isdisjoint(borrowed) if each else np.nan for each in followed]
+        if origin.borrowed:
+            marked = [
+                not self._signals.behind(each).isdisjoint(origin.borrowed) if each else np.nan for each in followed
+            ]
             remarks["gesture_borrowed"] = np.array(marked, float)
         with np.errstate(divide="ignore", invalid="ignore"):
             return {

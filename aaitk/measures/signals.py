@@ -25,6 +25,7 @@ class Signals:
     def __init__(self, track: Trajectories, cutoff_hz: float, gestures: Iterable[Gesture] = ()) -> None:
         track = _upsampled(track)
         self.rate, self.first_s, self.length = track.rate, track.start, len(track.values)
+        self.origin = track.origin
         self.columns = {name: each for name, each in signals_of(track, cutoff_hz).items() if name not in PROSODY}
         self._terms = {name.casefold(): [name] for name in self.columns}
         for gesture in gestures:

@@ -71,7 +71,7 @@ class Take:
         )
         source = {"file": recording.name.encode(errors="replace").decode(), "talker": "", "source": str(self.origin)}
         table = _stamped(source | ({"palate": palate.source} if palate else {}), tokens.context, rows.tokens)
-        table |= rows.columns(self.factors if self.origin.kind == "predicted" else None, self.origin.borrowed)
+        table |= rows.columns(self.factors)
         consonants = gestures_by_place(labels, self.alphabet)
         lags = [pattern.lags(table, consonants, self.alphabet == "arpabet") for pattern in settings.patterns]
         table |= rhythm(recording.name, table) if settings.every else {}

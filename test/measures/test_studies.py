@@ -126,6 +126,8 @@ def test_corrections_are_read_back_and_never_lost(measure):
     measure("take.csv --out t.csv --corrections lm --threshold 0.4")  # other settings are no correction
     assert list(read().corrected) == [0, 1, 0, 1, 0, 1] and read().onset_s[0] > before.onset_s[0]
     assert read().onset_s[1] == 0.55
+    replace(aaitk.read_ema("take.csv"), origin=aaitk.Origin("predicted", "mini")).save("take.csv", overwrite=True)
+    assert "other movements" in measure("take.csv --out t.csv --landmarks lm", code=1)
 
 
 def test_points_that_cannot_be_used_are_named(measure):
