@@ -69,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
         asked = json.loads(self.body)
         name = f"{asked['organization']}/{asked['name']}"
         if name in self.server.repositories:
-            return self.answer(409, {"error": "You already created this model repo"})
+            return self.answer(
+                409, {"error": "You already created this model repo", "url": f"{self.server.address}/{name}"}
+            )
         self.server.repositories[name] = Repository(asked.get("visibility") == "private" or bool(asked.get("private")))
         return self.answer(200, {"url": f"{self.server.address}/{name}"})
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
 from aaitk.dsp.voice import Flaw
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, option
 from aaitk.io.derived import fingerprint
 
 if TYPE_CHECKING:
@@ -117,15 +117,10 @@ class ModelCard(Settings):
 
     def check_error_bars(self, flaw: Flaw | None, name: object) -> None:
         if self.minds(flaw):
-            raise AaitkError(f"{name} {flaw}, for which the error bars would be too narrow; leave out --error-bars")
+            raise AaitkError(f"{name} {flaw}, so the error bars would be too narrow; leave out {option('error_bars')}")
 
     def minds(self, flaw: Flaw | None) -> bool:
         return flaw is not None and not (flaw == Flaw.NARROW_BAND and self.narrow_band)
-
-    def check_use(self, name: object, seen: bool, error_bars: bool) -> None:
-        """Refuses error bars that the model lacks for this kind of talker."""
-        if error_bars and (reason := self._why_no_error_bars(seen)):
-            raise AaitkError(f"{name} has no error bars {reason}")
 
     def warn_of_limits(self) -> None:
         """Says what a user must know before trusting its output."""
@@ -134,14 +129,17 @@ class ModelCard(Settings):
         if self.borrowing:
             logger.warning("%s", self.borrowing)
 
-    def _why_no_error_bars(self, seen: bool) -> str | None:
-        """The cause and the remedy, to follow "has no error bars"; None if it has them for this kind of talker."""
+    def check_use(self, name: object, seen: bool, error_bars: bool) -> None:
+        """Refuses error bars that the model lacks for this kind of talker."""
+        if not error_bars or ("seen" if seen else "unseen") in self.deviation_scales:
+            return
+        remedy, speaker = f"leave out {option('error_bars')}", option("speaker")
         if not self.system.output.error_bars:
-            return "at all; leave out --error-bars, or train one with loss.error_bars set to true"
-        if not self.deviation_scales:
-            return "since it was adapted, which leaves no recordings to calibrate them on; leave out --error-bars"
-        if ("seen" if seen else "unseen") in self.deviation_scales:
-            return None
-        if seen:
-            return "for its training speakers, since validation had none of them; leave out --speaker or --error-bars"
-        return "for unknown talkers, since no speaker was left out to calibrate them; give --speaker, or ask for none"
+            why = f"at all; {remedy}, or train one with loss.error_bars set to true"
+        elif not self.deviation_scales:
+            why = f"since it was adapted, which leaves no recordings to calibrate them on; {remedy}"
+        elif seen:
+            why = f"for its training speakers, since validation had none of them; {remedy} or {speaker}"
+        else:
+            why = f"for unknown talkers, since no speaker was left out to calibrate them; give {speaker}, or {remedy}"
+        raise AaitkError(f"{name} has no error bars {why}")

@@ -24,7 +24,7 @@ from aaitk.inference.interface import Request
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.model_file import read_model
 from aaitk.inference.plug_ins import require_unchanged
-from aaitk.inference.runners import Arrays, CausalRunner, GraphRunner, Runner, TorchRunner
+from aaitk.inference.runners import Arrays, GraphRunner, Runner, TorchRunner, run_causal
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
 from aaitk.io.interval import Interval
@@ -250,14 +250,14 @@ class TrainedModel(interface.Model):
 
     @cached_property
     def runner(self) -> Runner:
+        require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
         if self.exported:
-            require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
             return GraphRunner(self.exported.graph)
         if self.int8 or (self.outline and self.device == "cpu"):
             return GraphRunner(networks.graph_to_run(self.card, self.weights, self.outline, self.int8))
         if self.device != "cpu" or self.needs_torch:
             return TorchRunner(self.card.system, self.trained_network(), self.device)
-        return CausalRunner(self.causal_graph, self.card.system.network.splice)
+        return GraphRunner(partial(run_causal, self.causal_graph, self.card.system.network.splice))
 
     @cached_property
     def causal_graph(self) -> Graph:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from aaitk.config.features import FeatureSettings
+from aaitk.config.plug_ins import find
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError, about
 from aaitk.features.front_end import FrontEnd
@@ -15,7 +16,7 @@ from aaitk.inference.card import ModelCard
 from aaitk.inference.exported import EXPORTED_SUFFIX, Exported
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.networks import why_no_graph
-from aaitk.inference.plug_ins import require_present
+from aaitk.inference.plug_ins import needed_by
 from aaitk.inference.runners import checked_device
 from aaitk.io.bundle import load_bundle, unnest
 from aaitk.io.derived import file_sha256
@@ -40,9 +41,9 @@ def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> dict
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its card"
         raise AaitkError(f"{path} is from another version of aaitk ({place} differs); use that one") from error
     device, outline = checked_device(device), bytes(arrays.get("outline", b""))
-    if to_run:
-        with about(path):
-            require_present(card.system, with_cores=not (exported or outline))
+    with about(path):
+        for kind, name in needed_by(card.system, with_cores=not (exported or outline)) if to_run else ():
+            find(kind, name)
     settings = FeatureSettings(**card.system.features.model_dump())
     parts = {
         "card": card,

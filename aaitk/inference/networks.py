@@ -101,7 +101,6 @@ def graph_to_run(card: ModelCard, weights: Weights, outline: bytes, int8: bool) 
         logger.info("Preparing this model for quick use; that is needed only once")
         return finished(with_weights(zlib.decompress(outline), whole[1]) if outline else _traced(*whole), int8, {})
 
-    require_unchanged(card.system, card.plug_ins, with_cores=False)
     cores = () if outline else (find(CORE, core).module_name for core in card.system.cores)
     settings = card.model_dump(mode="json"), zlib.crc32(outline), int8
     return kept_graph(make, settings, weights, ("aaitk.nn.export_weights", *cores), ("onnxruntime",))

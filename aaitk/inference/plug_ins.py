@@ -20,25 +20,15 @@ FRAMES, PROJECTIONS = 300, 8
 TOLERANCE = 1e-3  # of a response's size; processors differ by far less
 
 
-def needed_by(system: Design, with_cores: bool) -> list[tuple[Kind, str]]:
-    """An export holds its cores."""
-    return list(_probes(system, with_cores))
-
-
-def require_present(system: Design, with_cores: bool) -> None:
-    for kind, name in needed_by(system, with_cores):
-        find(kind, name)
-
-
 def responses_of(system: Design) -> dict[str, tuple[float, ...]]:
     """By role and name. One that answers at random cannot be known again, and is left out."""
-    probes = _probes(system, with_cores=True)
+    probes = needed_by(system, with_cores=True)
     twice = {f"{kind.role} {name}": (_response(probe), _response(probe)) for (kind, name), probe in probes.items()}
     return {key: first for key, (first, second) in twice.items() if _agree(first, second)}
 
 
 def require_unchanged(system: Design, responses: Mapping[str, Sequence[float]], with_cores: bool) -> None:
-    for (kind, name), probe in _probes(system, with_cores).items():
+    for (kind, name), probe in needed_by(system, with_cores).items():
         if (then := responses.get(f"{kind.role} {name}")) and not _agree(then, _response(probe)):
             raise AaitkError(
                 f"{find(kind, name).path} computes something else than when this model was trained; "
@@ -46,7 +36,8 @@ def require_unchanged(system: Design, responses: Mapping[str, Sequence[float]], 
             )
 
 
-def _probes(system: Design, with_cores: bool) -> dict[tuple[Kind, str], Callable[[], np.ndarray]]:
+def needed_by(system: Design, with_cores: bool) -> dict[tuple[Kind, str], Callable[[], np.ndarray]]:
+    """Each of the user's own parts, with its probe. A graph holds its cores."""
     probes: dict[tuple[Kind, str], Callable[[], np.ndarray]] = {}
     if system.features.type not in SHIPPED_FRONT_ENDS:
         probes[FRONT_END, system.features.type] = partial(_features, system.features)

@@ -1,7 +1,11 @@
-"""The ways to run a model's network on a batch of windows: by torch, or as a graph by ONNX Runtime."""
+"""The ways to run a model's network on a batch of windows: by torch, or as a graph by ONNX Runtime.
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+A runner's batch holds at most `batch_frames`, or else one window. It is best to run `workers` batches side by side, and
+to read `queued` more meanwhile. A batch that runs `alone` may take all the threads.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,18 +24,6 @@ RECURRENT_CORES = {"blstm", "lstm"}  # on a CPU, only these gain from batches
 MOST_SHARING = 4  # threads to one window of a graph; more would each have too little to do
 QUEUED_PER_WORKER = 4  # so that none waits while the caller reads or writes
 Arrays = Mapping[str, np.ndarray]  # one window's named inputs or outputs
-
-
-class Runner(Protocol):
-    batch_frames: int  # a batch holds at most so many, or else one window
-    workers: int  # so many batches are best run side by side, on a thread each
-    queued: int  # so many more are best read meanwhile
-
-    def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
-        """A batch that runs `alone` may take all the threads."""
-
-    def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
-        """(frames, dim): what the encoder makes of one window."""
 
 
 def checked_device(device: object) -> str:
@@ -97,6 +89,7 @@ class TorchRunner:
         return [_kept(dict(zip(outputs, own, strict=True))) for own in zip(*parts, strict=True)]
 
     def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
+        """(frames, dim): what the encoder makes of one window."""
         assert self.network.encoder
         return self.network.encoder.encode(inputs["features"])
 
@@ -106,28 +99,24 @@ class GraphRunner:
 
     batch_frames = 0
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.workers = graph, thread_limit()
+    def __init__(self, run: Callable[[Arrays, int], Arrays]) -> None:
+        """`run` takes a window and a number of threads."""
+        self._run, self.workers = run, thread_limit()
         self.queued = QUEUED_PER_WORKER * self.workers * (self.workers > 1)
 
     def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
         return [_kept(self._run(inputs, min(self.workers, MOST_SHARING) if alone else 1)) for inputs in batch]
 
-    def _run(self, inputs: Arrays, threads: int) -> Arrays:
-        return self.graph(inputs, threads)
-
     def encoded(self, inputs: Arrays, stride: int) -> np.ndarray:
         """The graph encodes only every `stride`-th frame, so those between take the mean of their neighbours."""
-        values, at = self.graph(inputs, self.workers)["encoded"], np.arange(len(inputs["features"])) / stride
+        values, at = self._run(inputs, self.workers)["encoded"], np.arange(len(inputs["features"])) / stride
         return (values[at.astype(int)] + values.take(np.ceil(at).astype(int), axis=0, mode="clip")) / 2
 
 
-class CausalRunner(GraphRunner):
-    def __init__(self, graph: Graph, offsets: Sequence[int]) -> None:
-        super().__init__(graph)
-        self._offsets = offsets
+def run_causal(graph: Graph, offsets: Sequence[int], inputs: Arrays, threads: int) -> Arrays:
+    splice = RunningSplice(offsets, inputs["features"].shape[1])
+    spliced = np.concatenate([splice.push(inputs["features"]), splice.finish()])
+    return RunningNetwork(graph, int(inputs["speakers"][0]), threads).push(spliced)
 
-    def _run(self, inputs: Arrays, threads: int) -> Arrays:
-        splice = RunningSplice(self._offsets, inputs["features"].shape[1])
-        spliced = np.concatenate([splice.push(inputs["features"]), splice.finish()])
-        return RunningNetwork(self.graph, int(inputs["speakers"][0]), threads).push(spliced)
+
+Runner = TorchRunner | GraphRunner

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, option
 
 ANSWER_SECONDS = 10
 
@@ -56,13 +56,13 @@ def upload(repository: str, files: Sequence[Path], private: bool, overwrite: boo
 
     api = HfApi()
     try:
-        if not _created(repository, private):
-            existing = api.model_info(repository)
-            if private and not existing.private:
-                raise AaitkError(f"{repository} exists and is public; make it private on the hub, or choose a new name")
-            taken = {each.rfilename for each in existing.siblings or []} & {path.name for path in files}
-            if taken and not overwrite:
-                raise AaitkError(f"{repository} already has {min(taken)}; choose a new name, or add --overwrite")
+        api.create_repo(repository, private=private, exist_ok=True)
+        existing = api.model_info(repository)
+        if private and not existing.private:
+            raise AaitkError(f"{repository} exists and is public; make it private on the hub, or choose a new name")
+        taken = {each.rfilename for each in existing.siblings or []} & {path.name for path in files}
+        if taken and not overwrite:
+            raise AaitkError(f"{repository} already has {min(taken)}; rename yours, or add {option('overwrite', True)}")
         additions = [CommitOperationAdd(path.name, path) for path in files]
         commit = api.create_commit(repository, additions, commit_message="Publish a model with aaitk")
     except AaitkError:
@@ -76,20 +76,6 @@ def upload(repository: str, files: Sequence[Path], private: bool, overwrite: boo
             cause, remedy = HubRefusal(" ".join(str(error).split())), "mend that, and try again"
         raise AaitkError(f"{repository}: nothing was published ({cause}); {remedy}") from error
     return f"{api.endpoint}/{repository}", commit.oid
-
-
-def _created(repository: str, private: bool) -> bool:
-    """False if it was there already."""
-    from huggingface_hub import HfApi, errors
-
-    try:
-        HfApi().create_repo(repository, private=private)
-    except errors.HfHubHTTPError as error:
-        status = error.response.status_code
-        if status == 409 or (status == 403 and HfApi().repo_exists(repository)):  # some tokens may write, not create
-            return False
-        raise
-    return True
 
 
 def _explained(error: Exception) -> AaitkError:

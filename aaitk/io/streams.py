@@ -1,5 +1,6 @@
 """Kaldi's extended file names (`path:offset`, `-`, `command |`, `| command`) and its specifiers (`ark,scp:A,B`)."""
 
+import os
 import re
 import shlex
 import signal
@@ -9,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from aaitk.errors import AaitkError, require_unix, unreadable
 from aaitk.io.atomic import whole_file
@@ -50,12 +51,7 @@ def named_files(location: str) -> list[Path]:
         words = shlex.split(name[:-1])
     except ValueError:  # quoting that only bash understands
         words = name[:-1].split()
-    files = []
-    for word in words:
-        with suppress(OSError):  # a word too long to be a file name
-            if Path(word).is_file():
-                files.append(Path(word))
-    return files
+    return [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113  Path's fails on a very long word
 
 
 def sources_behind(name: str) -> list[Path | str]:
@@ -79,7 +75,7 @@ def open_file(path: Path | str) -> IO[bytes]:
 def open_input(name: str) -> AbstractContextManager[IO[bytes]]:
     if name == "-":
         return nullcontext(sys.stdin.buffer)
-    return _command_output(name[:-1].strip()) if is_command(name) else open_file(name)
+    return _command(name[:-1].strip(), is_read=True) if is_command(name) else open_file(name)
 
 
 def open_output(name: str) -> AbstractContextManager[IO[bytes]]:
@@ -87,7 +83,7 @@ def open_output(name: str) -> AbstractContextManager[IO[bytes]]:
         return nullcontext(sys.stdout.buffer)
     if is_command(name):
         raise AaitkError(f"cannot write to {name!r}; to write to a command, put the | before it")
-    return _command_input(name[1:].strip()) if name.startswith("|") else create_file(Path(name))
+    return _command(name[1:].strip(), is_read=False) if name.startswith("|") else create_file(Path(name))
 
 
 @contextmanager
@@ -96,68 +92,38 @@ def create_file(path: Path) -> Iterator[IO[bytes]]:
         yield stream
 
 
-def _in_bash(command: str) -> list[str]:
+@contextmanager
+def _command(command: str, is_read: bool) -> Iterator[IO[bytes]]:
+    """Its standard output to read, or its standard input to write."""
     require_unix(f"the command `{command}`")
-    return ["bash", "-o", "pipefail", "-c", command]
-
-
-@contextmanager
-def _command_output(command: str) -> Iterator[IO[bytes]]:
-    with (
-        tempfile.TemporaryFile() as messages,
-        subprocess.Popen(_in_bash(command), stdout=subprocess.PIPE, stderr=messages) as process,
-    ):
-        assert process.stdout
-
-        def check() -> None:
-            # SIGPIPE only says that a later part of the pipeline, or our caller, had read all that it wanted.
-            if process.wait() not in (0, -signal.SIGPIPE, 128 + signal.SIGPIPE):
-                raise _failure(command, process.returncode, messages)
-
-        try:
-            yield process.stdout
-        except AaitkError:
-            if not process.stdout.read(1):  # the output ended early, and the command may know why
-                check()
-            process.kill()
-            raise
-        except BaseException:
-            process.kill()
-            raise
-        process.stdout.close()
-        check()
-
-
-@contextmanager
-def _command_input(command: str) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as messages:
-        process = subprocess.Popen(_in_bash(command), stdin=subprocess.PIPE, stderr=messages)
-        assert process.stdin
-        stopped_reading = False
+        ends: Any = {"stdout" if is_read else "stdin": subprocess.PIPE, "stderr": messages}
+        process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], **ends)
+        pipe, early = process.stdout or process.stdin, None
+        assert pipe
         try:
-            yield process.stdin
-            process.stdin.flush()
-        except BrokenPipeError:
-            stopped_reading = True
-        except BaseException:
-            process.kill()  # or it would take the end of its input for the end of the data
-            raise
+            yield pipe
+            pipe.close()
+        except BaseException as error:
+            if is_read and isinstance(error, AaitkError) and not pipe.read(1):
+                early = error  # the output ended too soon, and the command may know why
+            elif not is_read and isinstance(error, BrokenPipeError):
+                early = AaitkError(f"the command `{command}` ended before it had read everything")
+            else:
+                process.kill()  # or it would take the end of its input for the end of the data
+                raise
         finally:
             with suppress(BrokenPipeError):
-                process.stdin.close()
-            process.wait()
-        if process.returncode:
-            raise _failure(command, process.returncode, messages)
-        if stopped_reading:
-            raise AaitkError(f"the command `{command}` ended before it had read everything")
-
-
-def _failure(command: str, status: int, messages: IO[bytes]) -> AaitkError:
-    messages.seek(0)
-    lines = messages.read().decode(errors="replace").strip().splitlines() or ["it gave no message"]
-    # Kaldi's programs follow their ERROR line with a stack trace.
-    message = next((line for line in lines if line.startswith("ERROR")), lines[-1])
-    return AaitkError(f"the command `{command}` failed with status {status}: {message}")
+                pipe.close()
+            status = process.wait()
+        # SIGPIPE only says that a later part of the pipeline, or our caller, had read all that it wanted.
+        if status and not (is_read and status in (-signal.SIGPIPE, 128 + signal.SIGPIPE)):
+            messages.seek(0)
+            lines = messages.read().decode(errors="replace").strip().splitlines() or ["it gave no message"]
+            said = next((line for line in lines if line.startswith("ERROR")), lines[-1])  # Kaldi adds a stack trace
+            raise AaitkError(f"the command `{command}` failed with status {status}: {said}")
+        if early:
+            raise early
 
 
 class Source(NamedTuple):

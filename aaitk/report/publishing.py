@@ -1,19 +1,54 @@
-"""The README.md of a published model: the page that the Hugging Face hub shows for it."""
+"""Putting a model on the Hugging Face hub, with the page that the hub shows for it."""
 
+import logging
 import re
+import tempfile
 from pathlib import Path
 
 import yaml
 
 from aaitk.corpora.catalogue import credit_for
 from aaitk.ema.mouth import TYPICAL
+from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import why_not_causal
-from aaitk.inference.model import Model
+from aaitk.inference.lookup import HUB_FILE
+from aaitk.inference.model import TrainedModel
+from aaitk.io import hub
+from aaitk.io.atomic import write_text
+from aaitk.io.extras import require_extra
 from aaitk.report.model_summary import model_facts
 from aaitk.scoring.results import escape, table
 
+logger = logging.getLogger(__name__)
 
-def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> str:
+FILES = HUB_FILE, "README.md"
+
+
+def publish(path: Path, name: str, licence: str | None, preview: Path | None, private: bool, overwrite: bool) -> None:
+    """With `preview`, the files are only written to that folder."""
+    repository = name.removeprefix("hf://")
+    if repository.count("/") != 1 or not hub.is_repository_name(repository):
+        raise AaitkError(f"{name} is not a name on the hub; write OWNER/NAME, in letters, digits, - _ and .")
+    if (model := TrainedModel.load(path, to_run=False)).exported:
+        raise AaitkError(f"{path} is an export; publish the model.safetensors that it came from")
+    if model.needs_torch:
+        require_extra("train", "making a form that runs without torch")
+        try:
+            model = model.freed_of_torch()
+        except AaitkError as error:
+            logger.warning("Its users will need aaitk[train]: %s", error)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [(preview or Path(scratch)) / file for file in FILES]
+        model.save(files[0])  # not copied: a file of format 1 holds its training config, paths included
+        write_text(files[1], _card(model, path, repository, licence and licence.lower()))
+        if preview:
+            logger.info("Wrote %s and %s in %s. Nothing was uploaded", *FILES, preview)
+            return
+        page, commit = hub.upload(repository, files, private, overwrite)
+    logger.info("Published %s. Use it as hf://%s, or this very version as hf://%s@%s", page, *[repository] * 2, commit)
+
+
+def _card(model: TrainedModel, path: Path, repository: str, licence: str | None) -> str:
     """`path` only leads to the scores beside the model. No path is written."""
     card, address = model.card, f"hf://{repository}"
     metadata = {
@@ -49,7 +84,7 @@ def hub_card(model: Model, path: Path, repository: str, licence: str | None) -> 
     return "\n\n".join(sections) + "\n"
 
 
-def _terms(model: Model, licence: str | None) -> str:
+def _terms(model: TrainedModel, licence: str | None) -> str:
     terms = f"The publisher gives the licence as {escape(licence)}." if licence else "The publisher states no licence."
     terms += " The terms of the training data may also apply."
     corpora = dict.fromkeys(each.corpus for each in (*model.card.trained_on, *model.card.guided_by))
