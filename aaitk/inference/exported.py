@@ -27,9 +27,12 @@ class Exported:
         if is_intact is False:
             raise damaged
         try:
-            entry = json.loads(self.graph.session().get_modelmeta().custom_metadata_map[METADATA_KEY])
+            metadata = self.graph.session().get_modelmeta().custom_metadata_map
+            entry = None if "channels" in metadata else json.loads(metadata[METADATA_KEY])
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             raise damaged from error
+        if entry is None:
+            raise AaitkError(f"{path} is a standalone export, for other programs; give aaitk the model it came from")
         self.description = migrated(path, entry["description"], entry["format_version"], MIGRATIONS)
         if not is_intact and entry["format_version"] > 1:  # the first format had no checksum
             raise damaged

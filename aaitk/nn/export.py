@@ -66,7 +66,7 @@ def to_onnx(network: Inverter, input_dim: int, longest: int) -> onnx.ModelProto:
     for layer in [module for module in network.modules() if isinstance(module, Layer)]:
         layer.add_module("contract", _FrameByFrame(layer.contract))
     example = {"features": torch.zeros(EXAMPLE_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}
-    with _quietly(), torch.autocast("cpu", enabled=False):
+    with quietly(), torch.autocast("cpu", enabled=False):
         outputs = [name for name in network(example) if name not in ("classes", "bottleneck")] or ["classes"]
         positional = _Positional(network, outputs + ["encoded"] * bool(network.encoder)).eval()
         graph = _captured(positional, example)
@@ -75,7 +75,7 @@ def to_onnx(network: Inverter, input_dim: int, longest: int) -> onnx.ModelProto:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """The exporter gives advice on matters that the user cannot change."""
     torchs = logging.getLogger("torch.onnx")
     level = torchs.level
