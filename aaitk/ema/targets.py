@@ -20,6 +20,8 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
     wanted += [f"{sensor.upper()}_z" for sensor in settings.lateral]
     spelling = {name.upper(): name for name in present}
     channels = list(dict.fromkeys(spelling[name.upper()] for name in wanted if name.upper() in spelling))
+    if not channels and settings.sensors == TargetSettings().sensors:  # points with other names, as from ultrasound
+        channels = sorted(name for name in present if name.endswith(("_x", "_y")))
     if settings.tract_variables:
         for name, variable in TRACT_VARIABLES.items():
             if set(variable.inputs) <= set(channels) and (unit_of(name) == "mm" or has_origin):

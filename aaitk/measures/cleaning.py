@@ -136,6 +136,7 @@ def clean(
                 batch.failed |= {each.name: str(error) for each in visit.recordings if each.name not in batch.done}
         if tables and (used or table.exists()):
             write_masks(table, used)
+        if tables and used:
             undoing = f"write no in its row, and run again with {option('masks', str(table))}"
             logger.info("%s lists %s. To undo one, %s", table, counted(len(used), "mask"), undoing)
     if palate == ENVELOPE:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import frame_times
 from aaitk.ema.mouth import Mouth, completed, moments
-from aaitk.ema.targets import fit_to_frames, make_targets, without_stretches
+from aaitk.ema.targets import choose_channels, fit_to_frames, make_targets, without_stretches
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories
 
@@ -99,3 +99,9 @@ def test_what_a_speaker_lacks_is_placed_in_their_own_frame(seed):
 def test_a_speaker_with_nothing_usable_gets_the_average_mouth():
     mouths = [Mouth(np.array(mean), np.ones(2)) for mean in ([0.0, 10], [100, 120], [np.nan, np.nan])]
     np.testing.assert_allclose(completed(mouths, ["TT_x", "UL_x"])[2].mean, [50, 65], atol=1e-3)
+
+
+def test_points_without_ema_names_are_all_learnt_unless_others_were_asked_for():
+    present = {"velum_y", "velum_x", "velum_z", "root_x", "root_y"}
+    assert choose_channels(TargetSettings(), present, False) == ("root_x", "root_y", "velum_x", "velum_y")
+    assert choose_channels(TargetSettings(sensors=("tip",)), present, False) == ()

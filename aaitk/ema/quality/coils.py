@@ -19,6 +19,7 @@ TURN_MM_PER_S = 400  # into and out of the turning point of a real movement, whi
 FARTHEST_MM = 45  # from the sensor's median position
 PIXEL_MM = 0.3  # a point that never moves by less was tracked in whole pixels, and may repeat its value
 STUCK_S, UNSTUCK_MM = 0.1, 1  # a repeated value that ends in a step is the device's doing
+STARTING_MM_PER_S2 = 20_000  # of a real movement from rest, whose first step is large at a low rate
 STILL_MM, STILL_SHARE = 0.5, 0.15  # standard deviation, and as a share of the liveliest other sensor's
 ENOUGH_HZ = 25  # to know a standard deviation
 MERGE_S = 0.3  # between two faults this close, the samples are not trusted either
@@ -86,7 +87,7 @@ def _filled_in(paths: np.ndarray, steps: np.ndarray, rate: float) -> np.ndarray:
         own = np.pad(steps[row], 1)
         longest = STUCK_S * rate if own[own > 0].min(initial=np.inf) < PIXEL_MM else np.inf
         for start, end in runs(steps[row] == 0):
-            is_abrupt = own[start] > UNSTUCK_MM or own[end + 1] > UNSTUCK_MM
+            is_abrupt = (own[[start, end + 1]] > max(UNSTUCK_MM, STARTING_MM_PER_S2 / 2 / rate**2)).any()
             if is_abrupt and (end - start >= longest or not paths[row, :, start].any()):
                 filled[row, start : end + 1] = True
     return filled
