@@ -15,7 +15,7 @@ from aaitk.audio.recording import begins_like_a_recording
 from aaitk.data.directory import DataDir
 from aaitk.data.file_kinds import TABLE_SUFFIXES, holds_many, holds_positions, rank
 from aaitk.data.matrices import MatrixLayout
-from aaitk.data.names import KIND_FOLDER, paired
+from aaitk.data.names import KIND_FOLDER, name_apart, paired
 from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Labels, Recording
 from aaitk.data.validate import examples
 from aaitk.errors import AaitkError
@@ -168,16 +168,21 @@ def by_pattern(folder: Path, pattern: str) -> dict[str, Path]:
     return {match[1]: file for file in files if (match := fitting.fullmatch(composed(file.name)))}
 
 
-def label_holders(source: Path) -> dict[Recording, Labels]:
-    """Stand-ins for the recordings that a folder has labels of."""
-    groups, held = defaultdict(list), {}
+def label_holders(source: Path) -> dict[Recording, Labels | None]:
+    """Stand-ins for a folder's recordings. One with no labels is among them, so that it gets no other's."""
+    groups = defaultdict(list)
     for file in all_files(source):
-        groups[file.parent, _stem(file)].append(file)
-    for (folder, stem), files in groups.items():
-        holder = Recording(stem, folder / f"{stem}.TextGrid", beside=files)
-        if stem[0] != "." and holder.label_source:
-            held[holder] = holder.label_source._replace(audio=next(iter(_sounds(files)), None))
-    return held
+        if file.name[0] != ".":
+            groups[file.parent / f"{_stem(file)}.TextGrid"].append(file)
+    holders = [
+        Recording(at.stem, at, home=source, beside=own, audio_source=next(iter(_sounds(own)), None))
+        for at, own in groups.items()
+    ]
+    name_apart(holders := [each for each in holders if each.has_audio or each.has_labels])
+    return {
+        each: each.label_source and each.label_source._replace(audio=next(iter(each.audio_files), None))
+        for each in holders
+    }
 
 
 def _with_outputs(recordings: list[Recording]) -> list[Recording]:

@@ -8,7 +8,6 @@ from aaitk.align.phone_set import SILENCE, PhoneSet
 from aaitk.data.directory import DataDir
 from aaitk.data.finding import label_holders
 from aaitk.data.label_check import checked
-from aaitk.data.names import name_apart
 from aaitk.data.tables import table_files
 from aaitk.dsp.clock import FRAME_RATE, frame_count
 from aaitk.errors import AaitkError, counted, option
@@ -72,8 +71,9 @@ def _read(source: Path, kind: str, tier: str | None, frame_shift: float) -> tupl
     """With the files that were read. Those in a folder are named as recordings are."""
     if kind == "textgrid":
         holders = label_holders(source) if source.is_dir() else {}
-        name_apart(list(holders))
-        files = {each.name: own.file for each, own in holders.items()} if source.is_dir() else {source.stem: source}
+        files = (
+            {each.name: own.file for each, own in holders.items() if own} if source.is_dir() else {source.stem: source}
+        )
         return {
             key: read_tier(file, tier) if tier else in_seconds(read_tier(file), file) for key, file in files.items()
         }, list(files.values())

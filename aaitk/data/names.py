@@ -34,11 +34,18 @@ def _folders(recording: Recording) -> list[str]:
     return [name for name in parts if name != ".."]
 
 
+def _subfolders(recording: Recording) -> list[str]:
+    """Those between the folder that it was found in and its file, but for folders of one kind of file."""
+    file, home = recording.file, recording.home
+    below = file.parent.relative_to(home).parts if file and home and not recording.data else ()
+    return [name for name in below if not KIND_FOLDER.fullmatch(name)]
+
+
 def _longer_names(recording: Recording) -> list[str]:
-    """With its folder; with the nearest folder that may name a talker; and with two or three of those."""
-    owners = [name for name in _folders(recording) if not KIND_FOLDER.fullmatch(name)]
-    prefixes = _folders(recording)[:1], owners[:1], owners[:2], owners[:3]
-    return ["-".join([*reversed(each), recording.stem.replace("/", "-")]) for each in prefixes]
+    """With its folder; with the nearest folder that may name a talker; and with all its subfolders."""
+    nearest = [name for name in _folders(recording) if not KIND_FOLDER.fullmatch(name)][:1]
+    prefixes = _folders(recording)[:1], nearest, _subfolders(recording) or nearest
+    return ["-".join([*each, recording.stem.replace("/", "-")]) for each in prefixes]
 
 
 def name_apart(recordings: Sequence[Recording]) -> None:
@@ -67,7 +74,7 @@ def name_apart(recordings: Sequence[Recording]) -> None:
 def _spellings(recording: Recording) -> list[str]:
     """What it may be listed under, the most telling first. A recipe's key is `<speaker>-<stem>`."""
     owners = filter(None, [recording.talker, *_folders(recording)] if recording.file else [])
-    names = [*_longer_names(recording)[:1:-1], *(f"{owner}-{recording.stem}" for owner in owners), recording.stem]
+    names = [_longer_names(recording)[-1], *(f"{owner}-{recording.stem}" for owner in owners), recording.stem]
     return list(dict.fromkeys(map(_spelt, [*names, *([recording.file.stem] if recording.file else [])])))
 
 
@@ -75,6 +82,11 @@ def _without_speaker(recording: Recording) -> list[str]:
     name = _identity(recording.stem)
     bare = name.removeprefix(_identity(f"{recording.talker}-")) if recording.talker else name.partition("-")[2]
     return [bare] if bare not in ("", name) else []
+
+
+def _mirrored(recording: Recording) -> list[str]:
+    """The same for the files of one recording in two trees of the same shape."""
+    return [" / ".join([*_subfolders(recording), recording.stem])] if recording.file else []
 
 
 def _own_name(recording: Recording) -> list[str]:
@@ -90,29 +102,31 @@ class Pairing:
 def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
     """By a name that only one recording on each side has. At most one of the two may drop its speaker for that."""
     found, owners = Pairing(), _owners([*ours, *theirs])
-    our_owners, their_owners = ({name for each in side for name in owners[each]} for side in (ours, theirs))
+    known = [set[str]().union(*map(owners.__getitem__, side)) for side in (ours, theirs)]
     # A folder that a whole side lies in, such as that of the outputs, tells none of its recordings from another.
-    our_shared, their_shared = (
-        set.intersection(*map(owners.__getitem__, side)) if side else set() for side in (ours, theirs)
-    )
+    shared = [
+        names.intersection(*map(owners.__getitem__, side)) for names, side in zip(known, (ours, theirs), strict=True)
+    ]
+
+    def are_strangers(one: Recording, other: Recording) -> bool:
+        """Each has an owner that the other lacks, and one of these owns other recordings on the far side."""
+        own, others = owners[one] - owners[other], owners[other] - owners[one]
+        return bool((own & known[1] and others - shared[1]) or (others & known[0] and own - shared[0]))
+
     rounds = (_spellings, _spellings), (_spellings, _without_speaker), (_without_speaker, _spellings)
-    for our_names, their_names in (*rounds, (_own_name, _own_name)):
+    for our_names, their_names in ((_own_name, _own_name), (_mirrored, _mirrored), *rounds):
         if len(found.pairs) == min(len(ours), len(theirs)):
             break
         here, there = _index(ours, our_names), _index(theirs, their_names)
         taken = set(found.pairs.values())
-        for recording in (each for each in ours if each not in found.pairs):
-            for name in filter(there.__contains__, map(_identity, our_names(recording))):
+        for one in (each for each in ours if each not in found.pairs):
+            for name in filter(there.__contains__, map(_identity, our_names(one))):
                 other = there[name][0]
-                # An owner that one of the two lacks, though other recordings on its side have it.
-                own, others = owners[recording], owners[other]
-                are_strangers = ((own - others) & their_owners and others - their_shared) or (
-                    (others - own) & our_owners and own - our_shared
-                )
+                is_named_for_it = our_names is _own_name and one.stem != other.stem
                 if len(there[name]) > 1 or len(here[name]) > 1:
-                    found.ambiguous.add(recording)
-                elif other not in taken and not are_strangers:
-                    found.pairs[recording] = other
+                    found.ambiguous.add(one)
+                elif other not in taken and (is_named_for_it or not are_strangers(one, other)):
+                    found.pairs[one] = other
                     taken.add(other)
                     break
     found.ambiguous -= found.pairs.keys()

@@ -119,6 +119,7 @@ class RecordingSet(Sequence[Recording]):
         if not source.exists():
             raise AaitkError(f"there is no file or folder {source}; check the name")
         source = source / "phones.ctm" if (source / "phones.ctm").is_file() and is_data_directory(source) else source
+        held: Mapping[Recording, Labels | None]
         if source.suffix.lower() == ".ctm" or source.name == "ctm":
             talkers = DataDir.load(source.parent).utt2spk if source.with_name("spk2utt").is_file() else {}
             timed = {key: without_word_positions(own) for key, own in read_ctm(source).items()}

@@ -1,5 +1,6 @@
 """Which recordings a folder holds, what they are called, and which files belong together."""
 
+import random
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -173,3 +174,26 @@ def test_label_times_that_cannot_be_seconds_are_refused(run, name, unit):
     Path("a.lab").write_text("".join(f"{start} {end} {label}\n" for start, end, label in phones))
     Path("a.ctm").write_text("".join(f"a 1 {start} {end - start} {label}\n" for start, end, label in phones))
     assert "cannot be seconds" in run("labels", name, "out.ctm", code=1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_predictions_and_cleaned_copies_get_their_own_labels_or_none(seed):
+    rng = random.Random(seed)
+    folders = ["", "anna", "bob", "anna/day 1", "bob/day 1"]
+    for folder, stem in rng.sample([(folder, stem) for folder in folders for stem in ("01", "02", "anna-01")], 5):
+        sounds, sweeps = (Path(folder, kind, stem) for kind in rng.choice([("", ""), ("wav", "pos")]))
+        files = [f"rec/{sounds}.wav", f"rec/{sweeps}.pos", f"clean/{sweeps}.pos", f"rec/{sounds}.TextGrid"]
+        for file in map(Path, files[: rng.choice([3, 4, 4])]):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+    originals = RecordingSet("rec")
+    Path("out").mkdir()
+    for each in rng.sample(list(originals), 3):
+        Path("out", f"{each.name}.pos").touch()
+
+    def labels(recording):
+        return recording.label_source and recording.label_source.file
+
+    assert all(labels(each) == labels(originals[each.name]) for each in RecordingSet("out", labels="rec"))
+    cleaned = {each.file.relative_to("clean"): labels(each) for each in RecordingSet("clean", labels="rec")}
+    assert cleaned == {each.trajectory_file.relative_to("rec"): labels(each) for each in originals}

@@ -43,7 +43,7 @@ def test_it_explains_every_argument_and_no_other(maker):
         taken |= {field.name for field in dataclasses.fields(KEYWORDS[path])} if path in KEYWORDS else set()
         sections = dict(maker["SECTION"].findall(inspect.getdoc(thing)))
         listed = maker["items_of"](sections.get("Args") or sections.get("Attributes", ""))
-        assert {name for names in listed for name in names.split(", ")} - {"times", "units"} == taken, path
+        assert {name for names in listed for name in names.split(", ")} - ({"times", "units"} - taken) == taken, path
 
 
 def test_the_glossary_has_every_sensor_and_tract_variable(repository):
