@@ -81,9 +81,11 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(200, {})
 
     def info(self, name):
-        repository = self.server.repositories[name]
+        if not (repository := self.server.repositories.get(name)):
+            return self.answer(404, {}, X_Error_Code="RepoNotFound")
         siblings = [{"rfilename": file} for file in repository.files]
-        self.answer(200, {"id": name, "sha": repository.head, "private": repository.private, "siblings": siblings})
+        facts = {"id": name, "sha": repository.head, "private": repository.private, "siblings": siblings}
+        return self.answer(200, facts)
 
     def preupload(self, _name):
         paths = [file["path"] for file in json.loads(self.body)["files"]]

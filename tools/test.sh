@@ -19,8 +19,8 @@ ruff format --check
 mypy
 lint-imports
 if command -v shellcheck >/dev/null; then
-    find .ci/run egs tools utils -name venv -prune -o -name kaldi -prune -o -name downloads -prune -o \
-        -type f \( -name '*.sh' -o -name '*.pl' -o -name run \) -exec shellcheck {} +
+    find .ci/run egs tools utils -name venv -prune -o -name kaldi -prune -o -name web -prune -o \
+        -name downloads -prune -o -type f \( -name '*.sh' -o -name '*.pl' -o -name run \) -exec shellcheck {} +
 else
     echo "The shell scripts are not checked, as shellcheck is missing; your system's package manager has it." >&2
 fi
