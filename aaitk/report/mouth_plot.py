@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse, Patch, Polygon
 
+from aaitk.report.anatomy import Outline
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal, sensor_paths
 from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
@@ -29,12 +30,12 @@ class MouthPlot:
         self.paths, self.measured = (sensor_paths(scene, values) for values in (scene.predicted, scene.measured))
         left, bottom, right, top = self.mouth.view
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", autoscale_on=False)
-        self.shapes: dict[str, Polygon] = {}
+        self.shapes: dict[Outline, Polygon] = {}
         if head := self.mouth.head:
             for each in head.outlines:
                 shape = Polygon(xy(each.at(head.rest)), facecolor=each.fill, edgecolor=each.edge, joinstyle="round")
                 shape.set(linewidth=weight, zorder=1 if each.name == "tongue" else 1.2)
-                self.shapes[each.name] = shape
+                self.shapes[each] = shape
                 axes.add_artist(shape)
         self.rebuilt = {sensor: scene.is_rebuilt(f"{sensor}_x") for sensor in self.paths}
         self.colour_parts(self.paths)
@@ -46,10 +47,10 @@ class MouthPlot:
             name.set_bbox({"facecolor": "white", "edgecolor": colour(name.get_text()), "lw": weight, "pad": letter / 5})
 
     def colour_parts(self, known_sensors: Collection[str]) -> None:
-        for outline in self.mouth.head.outlines if self.mouth.head else []:
+        for outline in filter(lambda each: each.name in PART_SENSORS, self.shapes):
             fill, edge = IDLE if _is_idle(outline.name, known_sensors) else (outline.fill, outline.edge)
-            self.shapes[outline.name].set_facecolor(fill)
-            self.shapes[outline.name].set_edgecolor(edge)
+            self.shapes[outline].set_facecolor(fill)
+            self.shapes[outline].set_edgecolor(edge)
 
     def line(self, points: np.ndarray | list[complex], colour: str, width: float, **style: object) -> Line2D:
         line = Line2D(np.real(points), np.imag(points), color=colour, linewidth=width * self.weight)
@@ -84,6 +85,8 @@ class MovingMouth(MouthPlot):
         self.errors = self.errors if scene.deviation is not None else {}
         for error in self.errors.values():
             axes.add_artist(error)
+        # Nothing passes behind these, so they need not be drawn again.
+        self.shapes = {part: own for part, own in self.shapes.items() if not part.name.startswith(("skull", "vert"))}
         self.moving: list[Artist] = [*self.shapes.values(), *self.errors.values(), self.leaders, self.rings]
         self.moving += self.trails.values()
         if (other := scene.other) and other.sensors:
@@ -109,8 +112,8 @@ class MovingMouth(MouthPlot):
         """With no frame, the head rests and has no sensors."""
         at = {sensor: GAP if frame is None else path[frame] for sensor, path in self.paths.items()}
         if (head := self.mouth.head) and self.poses is not None:
-            for outline in head.outlines:
-                self.shapes[outline.name].set_xy(xy(outline.at(head.rest if frame is None else self.poses[frame])))
+            for outline, shape in self.shapes.items():
+                shape.set_xy(xy(outline.at(head.rest if frame is None else self.poses[frame])))
         self.colour_parts(_known(at))
         self.leaders.set_data(xy([end for sensor in at for end in (at[sensor], self.mouth.names[sensor], GAP)]).T)
         self.rings.set_data(xy([] if frame is None else [path[frame] for path in self.measured.values()]).T)

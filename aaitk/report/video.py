@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -29,7 +29,9 @@ MOST_TIERS, MOST_SIGNALS = 5, 5
 CURSOR = "#cf222e"
 PLOTS = {"left": 0.655, "right": 0.98, "bottom": 0.25, "top": 0.95, "hspace": 0.12}  # shares of the picture
 # The colours are converted as BT.709 and marked so, or players would differ in them.
-ENCODER = {"preset": "superfast", "crf": "21", "x264-params": "colorprim=bt709:transfer=bt709:colormatrix=bt709"}
+ENCODER = {"preset": "ultrafast", "crf": "23", "x264-params": "colorprim=bt709:transfer=bt709:colormatrix=bt709"}
+TO_VIDEO: dict = {"format": "yuv420p", "dst_colorspace": "ITU709", "dst_color_range": "MPEG"}
+TO_VIDEO["interpolation"] = "FAST_BILINEAR"  # only the colours are scaled, so no line is blurred by it
 
 
 def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
@@ -44,10 +46,7 @@ def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
         samples = (0.9 * scene.audio / max(np.abs(scene.audio).max(), 1e-3)).astype(np.float32)
         step, converter = SAMPLE_RATE // FRAMES_A_SECOND, VideoReformatter()
         for number, picture in enumerate(pictures(scene)):
-            frame = av.VideoFrame.from_numpy_buffer(picture, "rgba")
-            frame = converter.reformat(
-                frame, format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
-            )
+            frame = converter.reformat(av.VideoFrame.from_numpy_buffer(picture, "rgba"), **TO_VIDEO)
             chunk = av.AudioFrame.from_ndarray(samples[None, number * step : (number + 1) * step], "fltp", "mono")
             frame.pts, chunk.pts, chunk.sample_rate = number, number * step, SAMPLE_RATE
             file.mux([*video.encode(frame), *sound.encode(chunk)])

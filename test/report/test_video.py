@@ -73,5 +73,5 @@ def test_a_rebuilt_sensor_and_a_lip_without_its_sensor_are_grey():
     for frame in (70, 170, 20):
         mouth.show(frame)
         greys.append([name for name, trail in mouth.trails.items() if trail.get_color() == REBUILT_COLOUR])
-        greys[-1] += [name for name, shape in mouth.shapes.items() if to_hex(shape.get_facecolor()) == IDLE[0]]
+        greys[-1] += [part.name for part, shape in mouth.shapes.items() if to_hex(shape.get_facecolor()) == IDLE[0]]
     assert greys == [["TT"], ["lower lip"], []]
