@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from aaitk.measures.cleaning import clean as clean
     from aaitk.measures.study import measure as measure
     from aaitk.report.quality_plots import check as check
+    from aaitk.report.viewing import view as view
     from aaitk.scoring.scorer import score as score
     from aaitk.trajectories import Trajectories as Trajectories
 
@@ -45,6 +46,7 @@ _MODULES = {
     "measure": "measures.study",
     "read_ema": "ema.reading",
     "score": "scoring.scorer",
+    "view": "report.viewing",
 }
 __all__ = [*_MODULES, "__version__", "load"]
 

@@ -33,6 +33,7 @@ ENTRIES = {
     "aaitk.check": [],
     "aaitk.data.recording_set.Batch": [],
     "aaitk.measure": [],
+    "aaitk.view": [],
     "aaitk.measures.study.Measures": [],
     "aaitk.score": [],
     "aaitk.scoring.summary.Assessment": [],

@@ -38,6 +38,7 @@ MOST_SINKING, MOST_SHORT = 3.0, 4.0  # mm: of the roof toward the closures; of o
 MISS_COST, SLACK_S = 2.5, 0.02  # of an open stop, against a touch in a vowel; by which a label may be out of step
 CLEARANCE = 0.4  # mm between the roof and the tongue's highest reach
 FARTHEST = 35  # mm that a sensor moves from its median
+MARGIN = 1.5  # mm
 CHANNEL = 1.2  # mm between the apex and the roof in a hiss
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
 # Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
@@ -257,24 +258,28 @@ def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures:
     free = np.flatnonzero(share_in(sounds.hisses, times) == 0)
     frames = [free[slice(*np.searchsorted(times[free], (start - SLACK_S, end + SLACK_S)))] for start, end in closures]
     nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
-    opened = np.interp([(start + end) / 2 for start, end in sounds.vowels], times, points)
+    vowels = np.interp([(start + end) / 2 for start, end in sounds.vowels], times, points)
     tongue = np.concatenate([np.empty(0), *(plausible(level[sensor]) for sensor in TONGUE if sensor in level)])
     if len(nearest) and len(tongue) and not head.is_traced:
-        need = _contact(head.room(nearest), head.room(opened), MOST_CONTACT[handle] + MOST_SINKING)
+        need = _contact(head.room(nearest), head.room(vowels), MOST_CONTACT[handle] + MOST_SINKING)
         sinking = np.clip(need - USUAL_CONTACT[handle], 0, MOST_SINKING)
         around = np.exp(-(((head.roof.real - np.median(nearest.real)) / 12) ** 2))
         around *= np.clip(np.arange(len(around)) / 2, 0, 1)  # the gum stays on the teeth
         spare = PRESSING[handle] * around - _lift(head.roof, tongue, least=-np.inf)
         head = replace(head, roof=_domed(head.roof - 1j * np.minimum(around * sinking, spare).clip(0)))
-    contact = np.clip(head.room(opened).min(initial=np.inf) - CLEARANCE, 0, USUAL_CONTACT[handle])
-    if len(nearest):
-        contact = _contact(head.room(nearest), head.room(opened), MOST_CONTACT[handle])
+    shut, opened = head.room(nearest), head.room(vowels)
+    contact = _contact(shut, opened, MOST_CONTACT[handle])
+    # It reaches a little further where no vowel is in the way, since not every closure is among these.
+    spare = opened[opened > contact].min(initial=np.inf) - 2 * CLEARANCE
+    contact = np.clip(spare, contact, max(contact + MARGIN, USUAL_CONTACT[handle]))
     return replace(head, contact={**head.contact, handle: float(contact)})
 
 
 def _contact(shut: np.ndarray, opened: np.ndarray, most: float) -> float:
     """The mm below the roof that best part closures from vowels. A closure that falls far short stays open."""
-    limits = np.append(0, np.sort(shut[shut <= min(most, np.median(shut) + MOST_SHORT)]).clip(0))[:, None]
+    limits = np.append(0, np.sort(shut[shut <= min(most, np.median(shut if len(shut) else 0) + MOST_SHORT)]).clip(0))[
+        :, None
+    ]
     best = limits[np.argmax(MISS_COST * (shut <= limits).sum(axis=1) - (opened <= limits + CLEARANCE).sum(axis=1)), 0]
     return float(best + CLEARANCE / 4)
 

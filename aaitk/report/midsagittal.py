@@ -23,6 +23,7 @@ LETTERS_HIGH = 30  # how many lines of a name fit into the picture's width
 POSE_UNIT = 0.02  # mm, in the page's 16-bit poses
 # Where a name is best put, in mm from its sensor, with the head level.
 NAME_PLACES = {"UL": 14 + 1j, "LL": 15 - 4j, "LI": -5 - 15j, "TT": -8 - 15j, "TB": -3 - 27j, "TD": -2 - 18j}
+MIDDLE, FAR = np.array(-25 - 10j), 60  # mm: of the mouth; from there, of a sensor that is not shown in it
 ELSEWHERE = -8j
 # A part is grey when none of its sensors has a value. These are also the parts that a second recording shows.
 PART_SENSORS = {"tongue": TONGUE, "upper lip": ("UL",), "lower lip": ("LL",)}
@@ -57,6 +58,9 @@ class Midsagittal:
         more |= sensor_paths(scene.other, scene.other.predicted) if scene.other else {}
         sounds = Sounds.of(clip(scene.phones or [], scene.start, scene.end), scene.alphabet)
         head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate, sounds)
+        if head:  # a reference on the nose or an ear would leave little room for the mouth
+            far = {s for s in paths.keys() - NAME_PLACES if abs(median(paths[s]) - head.placed(MIDDLE)) > FAR}
+            paths, more = ({s: path for s, path in each.items() if s.split()[-1] not in far} for each in (paths, more))
         trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
         mouth = replace(cls.around(head, paths, more), trail_frames=trail_frames)
         return replace(mouth, has_rebuilt=bool(scene.rebuilt_sensors), has_nasals=bool(scene.sounds.nasals))

@@ -27,7 +27,8 @@ class MouthPlot:
 
     def __init__(self, axes: Axes, scene: Scene, weight: float, letter: float) -> None:
         self.axes, self.scene, self.weight, self.mouth = axes, scene, weight, Midsagittal.of(scene)
-        self.paths, self.measured = (sensor_paths(scene, values) for values in (scene.predicted, scene.measured))
+        self.paths = {s: path for s, path in sensor_paths(scene, scene.predicted).items() if s in self.mouth.names}
+        self.measured = sensor_paths(scene, scene.measured)
         left, bottom, right, top = self.mouth.view
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", autoscale_on=False)
         self.shapes: dict[Outline, Polygon] = {}

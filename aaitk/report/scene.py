@@ -93,7 +93,9 @@ class Scene:
 
     @cached_property
     def sounds(self) -> Sounds:
-        return Sounds.of(self.phones or [], self.alphabet)
+        """As labelled. With no phones, only hisses are taken from the sound."""
+        labelled = Sounds.of(self.phones or [], self.alphabet)
+        return labelled if labelled.vowels else labelled._replace(hisses=Sounds.heard(self.audio, self.start).hisses)
 
     @property
     def sensors(self) -> list[str]:

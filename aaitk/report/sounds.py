@@ -52,13 +52,13 @@ class Sounds(NamedTuple):
         )
 
     @classmethod
-    def heard(cls, audio: np.ndarray) -> Self:
-        """From the likeliest phone in each frame of 16 kHz samples."""
+    def heard(cls, audio: np.ndarray, start: float = 0.0) -> Self:
+        """From the likeliest phone in each frame of 16 kHz samples, the first of which is at `start` seconds."""
         if len(audio) < FRAME_LENGTH:
             return cls()
         classes = phone_posteriors(audio.astype(np.float32))
         best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
-        edges = frame_times(len(best) + 1) - 0.5 / FRAME_RATE
+        edges = start + frame_times(len(best) + 1) - 0.5 / FRAME_RATE
         spans = [(*edges[[*run]], name) for n, name in enumerate(ARPABET.split(), 1) for run in runs(best == n)]
         return cls.of(sorted(Interval(*each) for each in spans if each[1] - each[0] > SHORTEST_S), "arpabet")
 

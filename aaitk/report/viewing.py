@@ -57,6 +57,8 @@ def view(
 ) -> Scene:
     """Show the mouth with the sound, as `aaitk view` does. See docs/view.md.
 
+    It also takes the keywords of `measure` for gestures, such as `tier`, `gestures`, `lowpass` and `palate`.
+
     Args:
         audio: the recording's file.
         trajectories: a file from `invert`, an EMA file, or Trajectories. By default the audio is inverted.
@@ -72,7 +74,6 @@ def view(
         model_note: whether to say where the trajectories come from.
         compare, compare_trajectories, compare_labels, compare_start, compare_end: a second recording.
         overwrite: whether to replace a file that aaitk did not make from this recording.
-        settings: `tier`, `gestures`, `alphabet`, `speed`, `threshold`, `lowpass` and `palate`, as in `measure`.
 
     Returns:
         The Scene that is shown.

@@ -59,9 +59,8 @@ def test_numbered_sensors_are_named_as_for_clean_and_a_reference_is_not_plotted(
     files = [str(real_data / f"ag501/0023.{suffix}") for suffix in ("wav", "pos")]
     assert main(["view", *files, "--sensors=nose=3,TD=5,TB=6,TT=7,UL=8,LL=9", f"--out={tmp_path}/page.html"]) == 0
     (shown,) = shown_in(tmp_path / "page.html")
-    assert (shown["kind"], shown["shown"]) == ("measured", ["LA", "TT_y", "TB_y", "TD_y"]) and shown["mouth"][
-        "outlines"
-    ]
+    assert (shown["kind"], shown["shown"]) == ("measured", ["LA", "TT_y", "TB_y", "TD_y"])
+    assert shown["mouth"]["outlines"] and "nose" not in str(shown["mouth"]["sensors"])
 
 
 def shown_in(page):

@@ -43,11 +43,16 @@ class Pane {
     const { take } = this;
     const other = pair?.other(take);
     const channels = signals.map((name) => take.channels.get(name)).filter(Boolean);
+    const matching = () => {
+      const [from, to] = [this.viewport.from, this.viewport.to].map((time) => pair.counterpart(take, time));
+      return layout === "overlaid" ? { from, to } : panes.find((pane) => pane !== this).viewport;
+    };
+    const limits = (name) => [...take.range(name, this.viewport), ...(other?.range(name, matching()) ?? [])];
     const rows = channels.map((channel) => {
       const gestures = landmarks ? take.gestures.filter(({ signal }) => signal === channel.name) : [];
       const overlay =
         other && layout === "overlaid" ? { title: other.title, values: pair.overlay(take, channel.name) } : null;
-      return new SignalRow(take, channel, panes, gestures, overlay);
+      return new SignalRow(take, channel, limits, gestures, overlay);
     });
     const tiers = take.tiers.map((tier) => new TierRow(tier));
     this.plots.show([this.waveform, new SpectrogramRow(take, ceiling), ...tiers, ...rows, new RulerRow()]);

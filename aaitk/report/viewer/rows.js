@@ -178,9 +178,9 @@ class SignalRow {
   least = 42;
   share = 1;
 
-  /** `panes` share one scale. `overlay` has the other recording's `title`, and its `values` at this one's frames. */
-  constructor(take, channel, panes, gestures, overlay) {
-    Object.assign(this, { take, channel, panes, gestures, overlay });
+  /** `limits` gives what the scale must hold. `overlay` has the other take's `title`, and `values` at these frames. */
+  constructor(take, channel, limits, gestures, overlay) {
+    Object.assign(this, { take, channel, limits, gestures, overlay });
     const { predicted, deviation } = channel;
     const edge = (sign) => predicted.map((value, frame) => value + sign * deviation[frame]);
     this.band = predicted && deviation && [edge(-1), edge(1)];
@@ -189,7 +189,7 @@ class SignalRow {
   /** It holds what is in view, and does not blow up a flat stretch. */
   get range() {
     const { name, unit } = this.channel;
-    const limits = this.panes.flatMap(({ take, viewport }) => take.range(name, viewport)).filter(Number.isFinite);
+    const limits = this.limits(name).filter(Number.isFinite);
     const [low, high] = limits.length ? [Math.min(...limits), Math.max(...limits)] : [0, 0];
     const margin = Math.max(0.1 * (high - low), unit ? 1 : 0.01);
     return [low - margin, high + margin];
@@ -198,7 +198,7 @@ class SignalRow {
   draw(context, box, axis) {
     const { channel, take, range } = this;
     const [low, high] = range;
-    const y = (value) => box.top + 12 + ((box.height - 12) * (high - value)) / (high - low);
+    const y = (value) => box.top + 14 + ((box.height - 14) * (high - value)) / (high - low);
     const [first, stop] = take.framesAround(axis.from, axis.to);
     const outline = (lows, highs) =>
       extremes(lows, highs, first, stop, box.width).map(([at, least, most]) => [
