@@ -208,14 +208,16 @@ class TrainedModel(interface.Model):
     def _origin_of(self, request: Request) -> Origin:
         speaker = self.speaker_named(request.speaker) if isinstance(request.speaker, str) else ""
         file = next((each for each in request.sources[:1] if isinstance(each, Path) and each.is_file()), None)
+        system = self.card.system
         return replace(
             self.origin,
             speaker=speaker,
             audio=file.name if file else "",
             audio_hash=audio_hash(file) if file else "",
             audio_seconds=((request.audio.frames - 1) * FRAME_SHIFT + FRAME_LENGTH) / SAMPLE_RATE,
-            borrowed=tuple(self.card.system.borrowed),
+            borrowed=tuple(system.borrowed),
             factors=self.card.movement_factors.get("seen" if speaker else "unseen", {}),
+            unsmoothed_hz=0 if system.smoothing_hz or system.gvp else system.adaptation.cutoff_hz,
         )
 
     @property

@@ -33,6 +33,7 @@ class Origin:
         rebuilt: the sensors that `clean` estimated in places.
         cleaned: whether they have been through `clean`.
         factors: by channel, what corrects the model's displacements and peak speeds.
+        unsmoothed_hz: of a model that does not smooth its output, the cutoff of the movements that it learnt.
     """
 
     kind: Literal["measured", "predicted", "unknown"] = "unknown"
@@ -46,6 +47,7 @@ class Origin:
     rebuilt: tuple[str, ...] = ()
     cleaned: bool = False
     factors: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False, hash=False)
+    unsmoothed_hz: float = 0.0
 
     def __str__(self) -> str:
         return f"predicted by {self.model}" if self.model else self.kind

@@ -13,7 +13,7 @@ from aaitk.measures.timing import PAUSE
 
 
 def methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> str:
-    counts = Counter(_treatment(each, settings.lowpass) for each in takes)
+    counts = Counter(_treatment(each, settings) for each in takes)
     labels = defaultdict(list)
     for label, gesture in sorted(
         {(label, each) for take in takes for label, own in take.rules.items() for each in own}
@@ -39,8 +39,8 @@ def methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> str
     return " ".join(sentence for sentence, holds in sentences.items() if holds)
 
 
-def _treatment(take: Take, cutoff_hz: float) -> str:
-    origin = take.origin
+def _treatment(take: Take, settings: Settings) -> str:
+    origin, cutoff_hz = take.origin, settings.cutoff_hz(take.origin)
     text = "of unknown origin" if origin.kind == "unknown" else str(origin)
     text += (
         f" (build {origin.build})" * bool(origin.build) + f" at {take.own_rate:.4g} Hz" + ", cleaned" * origin.cleaned
@@ -52,5 +52,5 @@ def _treatment(take: Take, cutoff_hz: float) -> str:
         text += ", and not filtered" + f", as they hold nothing above {cutoff_hz:g} Hz" * bool(cutoff_hz)
     if origin.kind == "predicted":
         text += "; displacements and peak speeds were "
-        text += "multiplied by the model's factors" if take.factors else "not corrected"
+        text += "multiplied by the model's factors" if settings.factors(origin) else "not corrected"
     return text

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from aaitk.ema.movement import CUTOFF_HZ, Factors
 from aaitk.ema.palate import ENVELOPE
 from aaitk.errors import AaitkError, option
+from aaitk.io.origin import Origin
 from aaitk.measures.gestures import Gesture, Rules, against_palate, gestures_by_place, parse_gesture, parse_gestures
 from aaitk.measures.timing import Pattern
 from aaitk.trajectories import SPEED_SUFFIX
@@ -15,6 +17,7 @@ from aaitk.trajectories import SPEED_SUFFIX
 FilePath = str | os.PathLike[str]
 SPEEDS = ("signal", "tangential")
 MOST_POINTS = 1000
+JITTER_SHARE = 0.8  # of the cutoff that a model learnt; with it, `mini` is as fast as `general`
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,15 @@ class Settings:
     @property
     def given(self) -> list[Gesture]:
         return sorted({each for own in self.given_rules.values() for each in own})
+
+    def factors(self, origin: Origin) -> Factors:
+        """A model's were found for the speed of one signal, after the usual low-pass."""
+        return origin.factors if self.speed == "signal" and not 0 < self.lowpass < CUTOFF_HZ else {}
+
+    def cutoff_hz(self, origin: Origin) -> float:
+        """By default it is lower for a model whose jitter would pass for speed, unless its factors allow for that."""
+        is_rough = origin.unsmoothed_hz and self.lowpass == Settings.lowpass and not self.factors(origin)
+        return min(self.lowpass, JITTER_SHARE * origin.unsmoothed_hz) if is_rough else self.lowpass
 
     def rules(self, labels: Collection[str], alphabet: str) -> Rules:
         """As given, or else by each consonant's place."""

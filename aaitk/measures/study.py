@@ -174,7 +174,7 @@ class Found(NamedTuple):
 
 def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Settings) -> list[Found]:
     """What `measure` finds in one recording."""
-    signals, labels = Signals(track, settings.lowpass, settings.given), labels_of(tiers)
+    signals, labels = Signals(track, settings.cutoff_hz(track.origin), settings.given), labels_of(tiers)
     for gesture in settings.given:
         signal_named(gesture.signal, signals.columns, "for a gesture")
     rules = settings.rules(labels, settings.alphabet or alphabet_of(labels))

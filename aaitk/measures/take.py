@@ -9,7 +9,6 @@ import numpy as np
 from aaitk.data.recording import Recording
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.prosody import PROSODY, prosody
-from aaitk.ema.movement import CUTOFF_HZ
 from aaitk.ema.palate import Palate, check_constrictions, with_constrictions
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError
@@ -56,7 +55,7 @@ class Take:
             lingual = {label for label, own in self.rules.items() if own[0].signal.endswith(DEGREE)}
             count = sum(each.label in lingual for tier in tiers for each in tier.intervals)
             check_constrictions(track, palate, must_come_near=not settings.given and count >= FEWEST_CONSTRICTIONS)
-        signals = Signals(track, settings.lowpass, settings.given)
+        signals = Signals(track, settings.cutoff_hz(self.origin), settings.given)
         self.own_rate, self.rate = track.rate, signals.rate
         self.tiers = tiers or _repetitions(recording, signals, settings)
         tokens = Tokens(self.tiers, signals)
@@ -65,13 +64,9 @@ class Take:
         for row, times in (read_corrections(corrections, rows.marks) if corrections else {}).items():
             rows.correct(row, times)
 
-        # The factors were found for the speed of one signal, after the usual low-pass.
-        self.factors = (
-            self.origin.factors if settings.speed == "signal" and not 0 < settings.lowpass < CUTOFF_HZ else {}
-        )
         source = {"file": recording.name.encode(errors="replace").decode(), "talker": "", "source": str(self.origin)}
         table = _stamped(source | ({"palate": palate.source} if palate else {}), tokens.context, rows.tokens)
-        table |= rows.columns(self.factors)
+        table |= rows.columns(settings.factors(self.origin))
         consonants = gestures_by_place(labels, self.alphabet)
         lags = [pattern.lags(table, consonants, self.alphabet == "arpabet") for pattern in settings.patterns]
         table |= rhythm(recording.name, table) if settings.every else {}

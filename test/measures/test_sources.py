@@ -149,3 +149,15 @@ def test_a_table_of_recordings_that_have_gone_is_kept(run):
 def test_a_raw_sweep_is_measured_with_the_options_of_clean(real_data, run):
     run(f"measure {real_data}/ag501/0023.pos --sensors TD=5,TB=6,TT=7,UL=8,LL=9 --every LA:min --out t.csv")
     assert sources() == {23: "measured"} and np.isfinite(read().TT_y_mean).all()
+
+
+def test_the_jitter_of_a_model_that_cannot_smooth_is_no_speed(run):
+    times = np.arange(400) / 100
+    height = 5 * np.cos(2 * np.pi * 3 * times) + np.random.default_rng(0).normal(0, 0.5, 400)
+    origin = aaitk.load("mini").invert(CORPUS / "small" / "small_001.flac").origin
+    origin = replace(origin, audio_seconds=0.0)
+    aaitk.Trajectories(height[:, None].astype("f"), ("TT_y",), 100, origin=origin).save("a.csv")
+    assert "at 8 Hz" in run("measure a.csv --every TT_y:max --out t.csv")
+    assert read().peak_speed_in_mm_s.median() == pytest.approx(30 * np.pi, rel=0.06)
+    assert "at 30 Hz" in run("measure a.csv --every TT_y:max --lowpass 30 --out t.csv")
+    assert read().TT_y_peak_speed.median() > 1.2 * 30 * np.pi
