@@ -25,7 +25,8 @@ from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import Model
 from aaitk.inference.streaming import NAME, Frames, Stream
-from aaitk.io.trajectory_files import write_header, write_rows
+from aaitk.io.columns import csv_blocks
+from aaitk.io.trajectory_files import as_columns
 from aaitk.trajectories import column_names
 
 logger = logging.getLogger(__name__)
@@ -87,13 +88,13 @@ def _serve_page(model: Model, args: argparse.Namespace) -> None:
 
 
 def _write_rows(stream: Stream, audio: LiveAudio, error_bars: bool) -> None:
-    write_header(sys.stdout, column_names(stream.channels, error_bars))
-    sys.stdout.flush()
+    names = column_names(stream.channels, error_bars)
+    print(b"".join(csv_blocks(as_columns(np.empty(0), np.empty((0, len(names))), names))).decode(), end="", flush=True)
     rows = 0
     for frames in _frames(stream, audio):
         bars = [frames.deviations] if error_bars and frames.deviations is not None else []
-        write_rows(sys.stdout, frames.times, np.hstack([frames.values, *bars]))
-        sys.stdout.flush()
+        table = as_columns(frames.times, np.hstack([frames.values, *bars]), names)
+        print(b"".join(csv_blocks(table, header=False)).decode(), end="", flush=True)
         rows += len(frames)
     if not rows:
         raise AaitkError("standard input held less than one 25 ms frame of audio; check the command that feeds it")

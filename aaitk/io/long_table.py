@@ -1,133 +1,31 @@
 """One file for many recordings, with a row for each frame, as R's data frames want it."""
 
-import csv
-import io
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
+from aaitk.io.columns import Columns
 from aaitk.io.delimited import read_delimited
 from aaitk.io.extras import require_extra
 from aaitk.io.interval import Interval
 from aaitk.io.origin import record_file
-from aaitk.io.trajectory_files import ROWS_PER_BLOCK, TIME_COLUMN, as_text
+from aaitk.io.trajectory_files import TIME_COLUMN
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-ROWS_PER_GROUP = 100_000  # of a Parquet file
 FIRST_COLUMNS = ["file", "talker", TIME_COLUMN]
 Rows = tuple[np.ndarray, np.ndarray, tuple[str, ...]]  # (frames,) seconds, (frames, channels) values, and the channels
 
 
-class LongTable(ABC):
-    """The columns are `file`, `talker`, `time_s`, the channels, and a label from each tier."""
-
-    def __init__(self, file: IO[bytes], tiers: Sequence[str]) -> None:
-        self._file, self._tiers = file, tiers
-
-    def add(
-        self,
-        name: str,
-        talker: str,
-        times: np.ndarray,
-        channels: Sequence[str],
-        values: np.ndarray,
-        labels: Mapping[str, Sequence[Interval]],
-    ) -> None:
-        """(frames,) seconds and (frames, channels) values. A tier that `labels` lacks is left empty."""
-        header = [*FIRST_COLUMNS, *channels, *self._tiers]
-        by_tier = [labels_at(labels.get(tier, ()), times) for tier in self._tiers]
-        self._add_rows(header, (name.encode(errors="replace").decode(), talker), times, values, by_tier)
-
-    @abstractmethod
-    def _add_rows(
-        self, header: list[str], source: Sequence[str], times: np.ndarray, values: np.ndarray, labels: list[np.ndarray]
-    ) -> None: ...
-
-    def finish(self) -> None:  # noqa: B027
-        """Write what is still held."""
-
-
-class _CsvTable(LongTable):
-    """Text that a spreadsheet would run gets an apostrophe in front."""
-
-    _has_header = False
-
-    def _add_rows(
-        self, header: list[str], source: Sequence[str], times: np.ndarray, values: np.ndarray, labels: list[np.ndarray]
-    ) -> None:
-        if not self._has_header:
-            self._write([_cells(*header)])
-            self._has_header = True
-        start, numbers = _cells(*source), ",%.4f" * (1 + values.shape[1])
-        cell_of = {label: label and _cells(label) for tier in labels for label in set(tier)}
-        for first in range(0, len(times), ROWS_PER_BLOCK):
-            block = slice(first, first + ROWS_PER_BLOCK)
-            cells = (map(cell_of.__getitem__, tier[block]) for tier in labels)
-            rows = zip(np.column_stack([times[block], values[block]]).tolist(), *cells, strict=True)
-            self._write([",".join([start + numbers % tuple(row), *texts]) for row, *texts in rows])
-
-    def _write(self, lines: Sequence[str]) -> None:
-        self._file.write("\n".join([*lines, ""]).encode(errors="replace"))
-
-
-class _ParquetTable(LongTable):
-    """Each column has a type, so text needs no guard."""
-
-    def __init__(self, file: IO[bytes], tiers: Sequence[str]) -> None:
-        require_extra("tables", "a Parquet table")
-        super().__init__(file, tiers)
-        self._writer: pq.ParquetWriter | None = None
-        self._held: list[pa.Table] = []
-
-    def _add_rows(
-        self, header: list[str], source: Sequence[str], times: np.ndarray, values: np.ndarray, labels: list[np.ndarray]
-    ) -> None:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        columns = [pa.repeat(text, len(times)) for text in source]
-        columns += [times.round(4), *values.T, *(pa.array(tier, pa.string()) for tier in labels)]
-        self._held.append(pa.table(columns, names=header))
-        self._writer = self._writer or pq.ParquetWriter(self._file, self._held[0].schema)
-        if sum(map(len, self._held)) >= ROWS_PER_GROUP:
-            self._write_held(self._writer)
-
-    def finish(self) -> None:
-        if self._writer:
-            with self._writer:
-                self._write_held(self._writer)
-
-    def _write_held(self, writer: "pq.ParquetWriter") -> None:
-        import pyarrow as pa
-
-        held, self._held = self._held, []
-        if held:
-            writer.write_table(pa.concat_tables(held))
-
-
-@contextmanager
-def long_table(file: IO[bytes], name: Path, tiers: Sequence[str]) -> Iterator[LongTable]:
-    """Parquet if the file's `name` ends in .parquet, and otherwise CSV."""
-    table = (_ParquetTable if name.suffix.lower() == ".parquet" else _CsvTable)(file, tiers)
-    try:
-        yield table
-    finally:
-        table.finish()
-
-
-def _cells(*texts: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(as_text, texts))
-    return line.getvalue().removesuffix("\r\n")
+def long_rows(name: str, talker: str, frames: Columns, labels: Mapping[str, Sequence[Interval]]) -> Columns:
+    """The columns are `file`, `talker`, those of the `frames`, and a label from each tier."""
+    times = frames[TIME_COLUMN]
+    source = {"file": name.encode(errors="replace").decode(), "talker": talker}
+    rows = {column: np.full(len(times), text, object) for column, text in source.items()} | frames
+    labelled = {tier + "_tier" * (tier in rows): labels_at(own, times) for tier, own in labels.items()}
+    return rows | {TIME_COLUMN: times.round(4)} | labelled
 
 
 def labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:

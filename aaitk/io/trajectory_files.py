@@ -3,25 +3,23 @@
 A CSV file has one header row of `time_s` and the channels, then a row per sample, with gaps left empty.
 """
 
-import csv
 import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from aaitk.errors import AaitkError, option
-from aaitk.io.atomic import whole_file
+from aaitk.io.columns import Columns, csv_blocks
 from aaitk.io.delimited import plain_name, read_delimited
 from aaitk.io.streams import create_file
 from aaitk.io.sweep import check_size, coordinate_columns
 from aaitk.io.text import read_text
 
 TIME_COLUMN = "time_s"
-ROWS_PER_BLOCK = 4096
 CHANNELS = "channels.txt"  # lists the columns of a folder's archive and Sounds, for programs other than aaitk
 VARIABLES = ("values", "deviations", "times", "channels", "mouth")
 MAX_JITTER = 0.4  # samples
@@ -30,27 +28,14 @@ SOUND_MAGIC = b"ooBinaryFile\x07Sound 2"
 SOUND_AXIS = struct.Struct(">ddidd")  # from, to, count, step, first
 
 
-def as_text(cell: str) -> str:
-    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
-
-
-def write_header(file: TextIO, channels: Sequence[str]) -> None:
-    csv.writer(file, lineterminator="\n").writerow([TIME_COLUMN, *map(as_text, channels)])
-
-
-def write_rows(file: TextIO, times: np.ndarray, values: np.ndarray) -> None:
+def as_columns(times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> Columns:
     """(samples,) times in seconds and (samples, channels) values, NaN in gaps."""
-    row = "%.6f" + ",%.4f" * values.shape[1] + "\n"
-    for first in range(0, len(times), ROWS_PER_BLOCK):
-        block = np.column_stack([times[first : first + ROWS_PER_BLOCK], values[first : first + ROWS_PER_BLOCK]])
-        file.write((row * len(block) % tuple(block.ravel().tolist())).replace("nan", ""))
+    return {TIME_COLUMN: np.asarray(times, float), **dict(zip(channels, np.asarray(values, np.float32).T, strict=True))}
 
 
 def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> None:
-    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        write_header(file, channels)
-        write_rows(file, times, values)
+    with create_file(path) as file:
+        file.writelines(csv_blocks(as_columns(times, values, channels)))
 
 
 def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:

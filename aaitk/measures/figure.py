@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.measures.tables import Columns, length
+from aaitk.io.columns import Columns, length
 
 MOST_PANELS, MOST_CURVES = 36, 200
 

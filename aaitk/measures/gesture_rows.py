@@ -3,12 +3,12 @@
 import numpy as np
 
 from aaitk.ema.movement import Factors
+from aaitk.io.columns import Columns
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.corrections import Marks
 from aaitk.measures.gestures import Rules
 from aaitk.measures.landmarks import DELETED, GAP, MOMENTS, SIZES, NoGesture
 from aaitk.measures.settings import Settings
-from aaitk.measures.tables import Columns
 from aaitk.measures.tokens import Tokens
 
 OUTSIDE = "outside the trajectories"

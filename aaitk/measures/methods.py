@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 from aaitk.dsp.prosody import CEILING_HZ, FLOOR_HZ, PITCH
 from aaitk.errors import counted
+from aaitk.io.columns import Columns
 from aaitk.measures.settings import Settings
-from aaitk.measures.tables import Columns
 from aaitk.measures.take import Take
 from aaitk.measures.timing import PAUSE
 

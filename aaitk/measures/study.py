@@ -22,6 +22,7 @@ from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.atomic import is_stream
+from aaitk.io.columns import Columns, as_arrow, joined, length, write_table
 from aaitk.io.extras import require_extra
 from aaitk.io.folders import as_path
 from aaitk.io.sweep import REBUILT_SUFFIX
@@ -32,7 +33,6 @@ from aaitk.measures.gestures import alphabet_of
 from aaitk.measures.methods import methods
 from aaitk.measures.settings import FilePath, Settings
 from aaitk.measures.signals import Signals, signal_named
-from aaitk.measures.tables import Columns, as_arrow, joined, length, write_table
 from aaitk.measures.take import Take
 from aaitk.measures.tiers import TokenTier, labels_of, token_tiers, with_overlaps
 from aaitk.measures.tokens import Tokens

@@ -12,12 +12,12 @@ from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.palate import Palate, check_constrictions, with_constrictions
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError
+from aaitk.io.columns import Columns, joined, length
 from aaitk.measures.corrections import read_corrections
 from aaitk.measures.gesture_rows import GestureRows
 from aaitk.measures.gestures import alphabet_of, gestures_by_place
 from aaitk.measures.settings import Settings
 from aaitk.measures.signals import Signals, signal_named
-from aaitk.measures.tables import Columns, joined, length
 from aaitk.measures.tiers import TokenTier, labels_of
 from aaitk.measures.timing import cycles, rhythm
 from aaitk.measures.tokens import Tokens

@@ -9,10 +9,10 @@ import numpy as np
 
 from aaitk.align.phone_set import is_silence
 from aaitk.errors import AaitkError
+from aaitk.io.columns import Columns
 from aaitk.io.interval import Interval
 from aaitk.io.text import composed
 from aaitk.measures.landmarks import DELETED, MOMENTS, Curve
-from aaitk.measures.tables import Columns
 from aaitk.measures.tiers import DOUBTFUL
 
 logger = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import numpy as np
 from aaitk.align.phone_set import is_silence
 from aaitk.dsp.prosody import INTENSITY, PITCH
 from aaitk.ema.signals import velocity
+from aaitk.io.columns import Columns, joined
 from aaitk.io.long_table import labels_at
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.signals import Signals
-from aaitk.measures.tables import Columns, joined
 from aaitk.measures.tiers import TokenTier
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 

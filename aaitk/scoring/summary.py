@@ -15,8 +15,8 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
 from aaitk.io.atomic import write_text
+from aaitk.io.columns import as_text
 from aaitk.io.text import read_text
-from aaitk.io.trajectory_files import as_text
 from aaitk.scoring.abx import Abx
 from aaitk.scoring.metrics import ChannelScores
 

@@ -12,7 +12,7 @@ from tiny_models import CHANNELS, CORPUS, recordings, save_tiny_model, tiny_mode
 from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
-from aaitk.io import long_table
+from aaitk.io import columns
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
@@ -107,7 +107,7 @@ def test_the_alignments_tier_is_found_or_chosen(run, names, options):
 
 
 def test_parquet_has_the_same_rows_and_sampa_intact(run, monkeypatch):
-    monkeypatch.setattr(long_table, "ROWS_PER_GROUP", 300)
+    monkeypatch.setattr(columns, "ROWS_PER_GROUP", 300)
     place(TWO, "=two.flac")
     place(ONE, "three.flac")
     write_textgrid(Path("take.TextGrid"), {"phones": [Interval(0, 0.03, "@"), Interval(0.03, END, "=n")]})

@@ -18,10 +18,12 @@ import aaitk
 from aaitk import AaitkError, Trajectories
 from aaitk.__main__ import main
 from aaitk.io.ark import MatrixWriter
+from aaitk.io.columns import writing_table
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
-from aaitk.io.long_table import long_table
+from aaitk.io.long_table import long_rows
 from aaitk.io.textgrid import write_textgrid
+from aaitk.io.trajectory_files import as_columns
 
 CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
 PLACES = np.array([-14, -7, -30, 0, -49, -2, 10, 4, 9, -21, -2, -22])
@@ -87,9 +89,13 @@ def test_every_format_gives_the_closed_form(run, suffix):
 
 @pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
 def test_a_long_table(run, name):
-    with Path(name).open("wb") as file, long_table(file, Path(name), ["label"]) as table:
+    with writing_table(Path(name)) as add:
         for key, track in each(predicted).items():
-            table.add(key, "anna", track.times, *track.columns(), {"label": [Interval(0, 1, "p")]})
+            add(
+                long_rows(
+                    key, "anna", as_columns(track.times, track.values, CHANNELS), {"label": [Interval(0, 1, "p")]}
+                )
+            )
     result = aaitk.score(name, "ema")
     assert figures(result) == RIGHT and list(result.by_speaker) == ["anna"]
     save("both", each(predicted), ".ark")

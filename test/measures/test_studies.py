@@ -10,9 +10,9 @@ import soundfile
 from praatio import textgrid
 
 import aaitk
+from aaitk.io.columns import write_table
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
-from aaitk.measures.tables import write_table
 
 pytestmark = pytest.mark.usefixtures("run_main")  # for its empty folder
 
@@ -171,7 +171,7 @@ def test_a_table_comes_back_from_its_csv_file():
     np.testing.assert_allclose(table.x, numbers, atol=5.1e-7, rtol=1e-12)
     np.testing.assert_allclose(table.y, numbers, atol=5.1e-5, rtol=1e-6)
     assert list(table.t.fillna("")) == list(texts) and list(table.n) == list(range(len(numbers)))
-    assert Path("t.csv").read_text().splitlines()[-1] == '3005,10,"a",10'
+    assert Path("t.csv").read_text().splitlines()[-1] == "3005,10.000000,a,10.0000"
 
 
 def interview(**more):

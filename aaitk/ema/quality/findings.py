@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import counted
+from aaitk.io.columns import as_text
 from aaitk.io.delimited import write_cells
 from aaitk.io.interval import Interval
-from aaitk.io.trajectory_files import as_text
 
 EXAMPLES, MOST_NAMES = 3, 6  # of each kind, in the summary
 THROUGHOUT = ((0.0, math.inf),)  # as `unusable`: all of each of the subject's utterances

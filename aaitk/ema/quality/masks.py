@@ -14,10 +14,10 @@ from aaitk.ema.quality.coils import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.ema.quality.placement import DISPLACED_MM, Placement
 from aaitk.errors import AaitkError, option
+from aaitk.io.columns import as_text
 from aaitk.io.delimited import plain_name, read_delimited, write_cells
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS, check_size
-from aaitk.io.trajectory_files import as_text
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)

@@ -15,12 +15,12 @@ from aaitk.data.tables import format_table
 from aaitk.errors import AaitkError, counted, option
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
-from aaitk.io.long_table import long_table
+from aaitk.io.columns import writing_table
+from aaitk.io.long_table import long_rows
 from aaitk.io.origin import Record, read_records, recording_origin
 from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
-from aaitk.io.streams import create_file
 from aaitk.io.table import read_table
-from aaitk.io.trajectory_files import CHANNELS, as_key
+from aaitk.io.trajectory_files import CHANNELS, as_columns, as_key
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -207,12 +207,13 @@ class Table:
 
     def open(self, files: ExitStack) -> None:
         files.enter_context(recording_origin(self._path, self._records))
-        file = files.enter_context(create_file(self._path))
-        self._table = files.enter_context(long_table(file, self._path, list(self._tiers)))
+        self._add = files.enter_context(writing_table(self._path, nulls=False, time_places=4))
 
     def add(self, recording: Recording, trajectories: Trajectories) -> None:
-        tiers = self._tiers if recording.has_labels else {}
-        labels = {column: recording.labels(tier, may_stop_early=True) for column, tier in tiers.items()}
+        labels = {
+            column: recording.labels(tier, may_stop_early=True) if recording.has_labels else []
+            for column, tier in self._tiers.items()
+        }
         names, values = trajectories.columns(self._error_bars)
-        self._table.add(recording.name, recording.talker, trajectories.times, names, values, labels)
+        self._add(long_rows(recording.name, recording.talker, as_columns(trajectories.times, values, names), labels))
         self._records[recording.name] = trajectories.record(self._error_bars)
