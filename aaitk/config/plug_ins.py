@@ -95,7 +95,7 @@ class PlugIn:
         from aaitk.config.loading import validate  # it brings yaml, which most models start sooner without
 
         own = validate(dict(options), self.schema, f"the Options of {self.path}")
-        if "options" not in inspect.signature(function).parameters:
+        if "options" not in inspect.signature(getattr(function, "forward", function)).parameters:
             raise AaitkError(f"{self.path} has Options, so `{name}` is given them; add a last argument, `options`")
         return partial(function, options=own)
 

@@ -29,9 +29,15 @@ class Progress:
 
 
 def save_checkpoint(
-    path: Path, progress: Progress, network: Inverter, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+    path: Path,
+    progress: Progress,
+    network: Inverter,
+    loss: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    scaler: torch.amp.GradScaler,
 ) -> None:
     arrays = nest("network", network.weights()) | nest("best", progress.best_weights)
+    arrays |= nest("loss", {name: tensor.cpu().numpy() for name, tensor in loss.state_dict().items()})
     for number, state in optimiser.state_dict()["state"].items():
         arrays |= nest(f"optimiser.{number}", {name: tensor.cpu().numpy() for name, tensor in state.items()})
     counters = {"step": progress.step, "running_loss": progress.running_loss, "history": progress.history}
@@ -41,13 +47,14 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, network: Inverter, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
+    path: Path, network: Inverter, loss: torch.nn.Module, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler
 ) -> Progress:
     _, arrays = load_bundle(path, "checkpoint", REMEDY)
     state: dict[int, dict[str, Any]] = {}
     try:
         counters, scaler_state = json.loads(arrays["counters"].tobytes())
         network.load_weights(unnest("network", arrays))
+        loss.load_state_dict({name: torch.tensor(array) for name, array in unnest("loss", arrays).items()})
         for key, array in unnest("optimiser", arrays).items():
             number, name = key.split(".")
             state.setdefault(int(number), {})[name] = torch.tensor(array)

@@ -1,9 +1,11 @@
 """What a network is asked to learn. A task turns outputs and a batch into sums and counts."""
 
+import importlib
 from dataclasses import dataclass
+from types import ModuleType
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from aaitk.config.plug_ins import LOSS, find
@@ -28,6 +30,14 @@ class Term:
 @dataclass(frozen=True)
 class Task:
     settings: LossSettings
+
+    def learnt(self) -> nn.Module:
+        """The parameters and modules at the top of the loss's file. It is read again, so that they start anew."""
+        holder = nn.Module()
+        if self.settings.type not in LOSS.fixed and _learnt_in(module := find(LOSS, self.settings.type).module):
+            for name, value in _learnt_in(importlib.reload(module)).items():
+                setattr(holder, f"own_{name}", value)
+        return holder
 
     def __call__(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Term]:
         kind = self.settings.type
@@ -55,6 +65,10 @@ class Task:
         raise AaitkError(
             f"{plug_in.path}: `loss` must return two numbers: a sum, as a tensor, and what to divide it by"
         )
+
+
+def _learnt_in(module: ModuleType) -> dict[str, object]:
+    return {name: value for name, value in vars(module).items() if isinstance(value, nn.Parameter | nn.Module)}
 
 
 def _deviation(outputs: dict[str, Tensor], targets: Tensor) -> Term:

@@ -58,7 +58,10 @@ class Trainer:
         for parameter in network.parameters():
             if not parameter.numel():  # DistributedDataParallel would wait for its gradient
                 parameter.requires_grad_(False)
-        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.learnt_loss = task.learnt().to(worker.device)
+        self.parameters = [
+            each for each in (*network.parameters(), *self.learnt_loss.parameters()) if each.requires_grad
+        ]
         self.optimiser = torch.optim.Adam(
             self.parameters,
             weight_decay=settings.weight_decay,
@@ -73,7 +76,7 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(worker.device.type, enabled=lacks_bfloat16 or (on_gpu and is_recurrent))
         self.progress = Progress()
         if checkpoint and checkpoint.exists():
-            self.progress = load_checkpoint(checkpoint, network, self.optimiser, self.scaler)
+            self.progress = load_checkpoint(checkpoint, network, self.learnt_loss, self.optimiser, self.scaler)
             logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
         self.replica = DistributedDataParallel(network) if worker.size > 1 else network
         # Summed on the device: reading each step's loss would make a GPU wait.
@@ -117,6 +120,7 @@ class Trainer:
         batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
         loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
         self.network.train()
+        self.learnt_loss.train()
         reported_at = time.monotonic()
         with _ProgressBar(
             desc=f"epoch {epoch + 1}",
@@ -170,6 +174,9 @@ class Trainer:
         self.optimiser.zero_grad()
         # DistributedDataParallel averages gradients, but each process's loss is already its part of the whole.
         self.scaler.scale(loss * self.worker.size).backward()
+        for parameter in self.learnt_loss.parameters():
+            if parameter.grad is not None:
+                self.worker.summed(parameter.grad).div_(self.worker.size)
         if self.settings.clip_norm:
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm)
@@ -181,6 +188,7 @@ class Trainer:
     @torch.no_grad()
     def _validate(self, examples: Sequence[Example]) -> dict[str, float]:
         self.network.eval()
+        self.learnt_loss.eval()
         batches = ordered_batches(len(examples), self.settings.batch_size)
         loaded = load_batches(examples, [self.worker.share(each) for each in batches], self.worker.device)
         sums = []
@@ -213,7 +221,7 @@ class Trainer:
         self.progress.running_loss = self.running_loss.item()
         self._require_finite(self.progress.running_loss)
         if self.worker.leads:
-            save_checkpoint(self.checkpoint, self.progress, self.network, self.optimiser, self.scaler)
+            save_checkpoint(self.checkpoint, self.progress, self.network, self.learnt_loss, self.optimiser, self.scaler)
         self.saved_at = time.monotonic()
         if terminated:
             self.worker.any(True)  # no process leaves until the checkpoint is whole
