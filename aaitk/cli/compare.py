@@ -2,7 +2,8 @@
 
     aaitk compare exp/light exp/fast general.json --out comparison
 
-Runs that differ only in their seed or fold share a row. Each row has a paired test against the first row.
+Runs that differ only in their seed or fold share a row. Each row is tested against the first, allowing for
+other speakers, texts and seeds.
 """
 
 import argparse
@@ -37,6 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="test against ROW instead; with ROWS, a pattern like 'hier_*', only for those rows; repeatable",
     )
+    parser.add_argument(
+        "--pool",
+        metavar="ROWS",
+        action="append",
+        default=[],
+        help="take the rows that match a pattern, like 'sparc_*', for seeds of one system; repeatable",
+    )
     parser.add_argument("--out", metavar="DIR", type=Path, help="also write RESULTS.md and comparison.png here")
     parser.add_argument(
         "--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance, in the folder of --out"
@@ -52,7 +60,7 @@ def plan(args: argparse.Namespace) -> Plan:
 def run(args: argparse.Namespace) -> None:
     if args.trajectories and not args.out:
         raise AaitkError("--trajectories needs --out DIR to draw in")
-    comparison = Comparison(args.experiments, args.set, args.protocol)
+    comparison = Comparison(args.experiments, args.set, args.protocol, args.pool)
     experiments = {row.label: experiment for row in comparison.rows if (experiment := row.runs[0].experiment)}
     if args.trajectories and len(experiments) < len({row.label for row in comparison.rows}):
         raise AaitkError("--trajectories draws experiments, and a file of scores holds none; leave one of them out")

@@ -6,17 +6,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aaitk.audio.marks import MARKS_A_SPEAKER
 from aaitk.config.encoder import EncoderSettings
 from aaitk.config.system import System
 from aaitk.data.ema import stored_palate
+from aaitk.data.sets import spread
 from aaitk.dsp.voice import is_narrow_band
 from aaitk.ema.mouth import TYPICAL, Mouth, moments
 from aaitk.ema.movement import Shortfall
 from aaitk.ema.targets import without_stretches
-from aaitk.inference.card import Score, scored_against
+from aaitk.inference.card import Score, Source, scored_against
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import responses_of
 from aaitk.io.bundle import nest, unnest
+from aaitk.io.derived import fingerprint
+from aaitk.pipeline import stage_code
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.guide import guided
@@ -24,7 +28,7 @@ from aaitk.pipeline.new_talkers import with_bars_for_unknown_talkers
 from aaitk.pipeline.predictions import invert_set
 from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
 from aaitk.scoring.metrics import calibration, score_channels
-from aaitk.scoring.summary import summarise
+from aaitk.scoring.summary import describe_texts, summarise
 
 CALIBRATION_FRAMES = 1_000_000
 BANDWIDTH_UTTERANCES = 9
@@ -37,7 +41,7 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     parameters = sum(member.card.parameters for member in members)
     design = experiment.design(system)
     model = members[0].with_card(system=design, parameters=parameters, plug_ins=responses_of(design))
-    model = dataclasses.replace(model, weights=weights)
+    model = traceable(experiment, system, dataclasses.replace(model, weights=weights))
     if system.encoder and system.encoder.frozen:
         model = with_encoder(model, system.encoder)
     if not system.targets.measured:
@@ -45,6 +49,20 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     if system.guide:
         model = guided(experiment, model, system.guide)
     return with_bars_for_unknown_talkers(experiment, validated(experiment, model))
+
+
+def traceable(experiment: Experiment, system: System, model: Model) -> Model:
+    """With what lets `compare` pool its seeds, and lets a later recipe know its speakers under other names."""
+    train, marks = experiment.data(experiment.train_set), experiment.marks
+
+    def with_sounds(source: Source) -> Source:
+        own = (train.spk2utt.get(each, ()) for each in source.speakers if source.targets == "ema")
+        heard = [marks(train)[each] for utterances in own for each in spread(utterances, MARKS_A_SPEAKER)]
+        return source.model_copy(update={"sounds": source.sounds or tuple(heard)})
+
+    settings = system.model_dump(mode="json", exclude={"seed"})
+    training = fingerprint(settings, stage_code.training(system), experiment.training_data_key)
+    return model.with_card(seed=system.seed, training=training, trained_on=(*map(with_sounds, model.card.trained_on),))
 
 
 def at_full_size(experiment: Experiment, model: Model) -> Model:
@@ -92,7 +110,7 @@ def validated(experiment: Experiment, model: Model) -> Model:
                 ratios[kind].append(ratio[::stride])
     summary = summarise(scores, valid.data.utt2spk, channels, protocol.channels_in_mean(channels))
     speakers, texts = seen_in_training(valid)
-    conditions = f"{speakers} speakers, {texts} texts{scored_against(experiment.system.targets.source)}"
+    conditions = f"{speakers} speakers, {describe_texts(texts)}{scored_against(experiment.system.targets.source)}"
     sample = valid.data.utterances[:: max(1, len(valid.data.utterances) // BANDWIDTH_UTTERANCES)]
     return model.with_card(
         narrow_band=2 * sum(is_narrow_band(valid.data.audio(each)) for each in sample) > len(sample),

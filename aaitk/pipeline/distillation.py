@@ -12,16 +12,16 @@ from aaitk.config.lookup import find_config, load_system
 from aaitk.config.system import System
 from aaitk.corpora.preparation.ledger import Ledger
 from aaitk.data.directory import DataDir
+from aaitk.data.recording_set import RecordingSet
 from aaitk.errors import AaitkError, about
-from aaitk.inference.bulk.inputs import find_inputs
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
 from aaitk.io.derived import build_once, is_built
 from aaitk.io.streams import named_files
 from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
+from aaitk.pipeline.leaks import unseen_speakers
 from aaitk.pipeline.stages import Pipeline
-from aaitk.pipeline.start import unseen_speakers
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def with_pupils(
     teachers: dict[str, Path] = {}
     untrained: dict[str, Experiment] = {}
     for experiment in (distilling := [each for each in experiments if each.system.distil]):
-        experiment.require_unmet_by_start_and_guide()  # before the pupil takes the start's place
+        experiment.require_no_leak()  # before the pupil takes the start's place
         teacher = teacher_of(experiment.system, recipe)
         if isinstance(teacher, System):
             untrained[experiment.name] = _helper(experiment, "teacher", system=teacher)
@@ -151,12 +151,8 @@ def _files(data: DataDir, utterances: Iterable[str]) -> set[Path]:
 
 def _speech_in(folder: Path) -> DataDir:
     """Each recording is a talker of its own, unless a data directory says who speaks."""
-    if (folder / "utt2spk").is_file():
-        tables = DataDir.load(folder).tables
-        tables = {name: tables[name] for name in (*AUDIO_TABLES, "spk2corpus") if name in tables}
-    else:
-        inputs = find_inputs([folder.absolute()])
-        cut = next((each.segment_of for each in inputs if each.segment_of), None)
-        tables = (cut or DataDir.of_audio({each.key: str(each.source) for each in inputs}, None, folder)).tables
+    found = RecordingSet(folder.absolute(), "audio")
+    data = found[0].data or DataDir.of_audio({each.key: str(each.audio_source) for each in found}, None, folder)
+    tables = {name: data.tables[name] for name in (*AUDIO_TABLES, "spk2corpus") if name in data.tables}
     corpus = f"{'_'.join(folder.resolve().name.split())} und real unknown"
     return DataDir({"spk2corpus": dict.fromkeys(tables["utt2spk"].values(), corpus)} | tables, folder)

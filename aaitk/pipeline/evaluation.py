@@ -90,7 +90,7 @@ def _score_set(
             rmse, pcc = utterance_accuracy(own, columns)
             if np.isfinite(rmse):
                 by_utterance[utterance] = own
-                names = name, protocol.name, utterance, data.utt2spk[utterance], prompts.get(utterance, utterance)
+                names = name, protocol.name, utterance, data.utt2spk[utterance], prompts.get(utterance, "")
                 rows.append((UtteranceScore(*names, rmse, pcc), [*own.rmse, *own.pcc]))
         if not by_utterance:
             raise AaitkError(f"the set {name} has no EMA to score against; check it with `aaitk check`")

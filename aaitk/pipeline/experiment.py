@@ -1,10 +1,11 @@
 """One system on one split, and the content-keyed folders that its stages fill."""
 
 import json
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from aaitk.audio.marks import mark_of
 from aaitk.config.base import Settings
 from aaitk.config.design import Design, design_of
 from aaitk.config.loading import validate
@@ -13,12 +14,14 @@ from aaitk.data.directory import DataDir
 from aaitk.ema.targets import choose_channels
 from aaitk.errors import AaitkError
 from aaitk.inference.card import ModelCard
-from aaitk.io.derived import fingerprint
+from aaitk.io.derived import build_once, fingerprint
 from aaitk.io.source_code import VERSIONS
+from aaitk.io.table import read_table, write_table
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
-from aaitk.pipeline.start import Start, find_start, require_unmet
+from aaitk.pipeline.leaks import require_no_copies, require_unheard, require_unmet
+from aaitk.pipeline.start import Start, find_start
 from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
@@ -39,6 +42,16 @@ def _load_set(folder: Path) -> DataDir:
 @cache
 def _set_key(folder: Path, tables: tuple[str, ...] = ()) -> str:
     return _load_set(folder).fingerprint(*tables)
+
+
+@cache
+def _marks(data: DataDir, store: Path) -> dict[str, str]:
+    def write(part: DataDir, folder: Path) -> None:
+        write_table(folder / "utt2mark", {each: mark_of(part.audio(each)) for each in part.utterances})
+
+    parts = map(data.subset, data.spk2utt.values())
+    folders = (build_once(store / part.fingerprint(*AUDIO_TABLES), partial(write, part)) for part in parts)
+    return {key: mark for folder in folders for key, mark in read_table(folder / "utt2mark").items()}
 
 
 class Dump(NamedTuple):
@@ -124,13 +137,21 @@ class Experiment(Settings):
     def _start(self) -> Start | None:
         return find_start(str(self.pupil) if self.pupil else self.system.train.init, design_of(self.system))
 
+    def marks(self, data: DataDir) -> dict[str, str]:
+        """Of each utterance's sound. They are stored speaker by speaker, so that folds share them."""
+        return _marks(data, self.work_dir / "dump" / "marks")
+
     def require_unmet(self, name: str, card: ModelCard, remedy: str) -> None:
         """Refuses to learn from a model that knows EMA which this split holds out, if that EMA is to be scored."""
         if self.system.targets.measured:
-            scored = map(self.data, filter(self.has_set, self.scored_sets))
+            scored = list(map(self.data, filter(self.has_set, self.scored_sets)))
+            corpus = self.data("all") if self.has_set("all") else None
             require_unmet(name, card, self.data(self.train_set), scored, remedy)
+            require_unheard(name, card, self.data(self.train_set), scored, corpus, self.marks, remedy)
 
-    def require_unmet_by_start_and_guide(self) -> None:
+    def require_no_leak(self) -> None:
+        for name in filter(self.has_set, self.scored_sets) if self.system.targets.measured else ():
+            require_no_copies(self.data(self.train_set), self.data(name), self.marks)
         if start := self.start_of(self.system):
             self.require_unmet(start.name, start.model.card, "give train.init a model that has not")
         if self.guide:

@@ -28,7 +28,8 @@ def seen_in_training(dataset: Dataset) -> tuple[Seen, Seen]:
     """Whether the set's speakers were, and whether its texts were. A person's other visit counts as seen."""
     both = dataset.data, dataset.experiment.data(dataset.experiment.train_set)
     people = (set(map(data.person, data.spk2utt)) for data in both)
-    return how_seen(*people), how_seen(*(set(data.prompts().values()) for data in both))
+    texts = ({*(dict.fromkeys(data.utterances, "") | data.prompts()).values()} for data in both)
+    return how_seen(*people), how_seen(*texts)
 
 
 class ScoredSet:

@@ -35,7 +35,7 @@ class Pipeline:
             8: self.score,
         }
         for experiment in self.experiments:
-            experiment.require_unmet_by_start_and_guide()
+            experiment.require_no_leak()
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))

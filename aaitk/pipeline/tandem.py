@@ -15,7 +15,7 @@ from aaitk.inference.model import Model, Request
 from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.lazy import LazySequence
-from aaitk.pipeline.assembly import validated
+from aaitk.pipeline.assembly import traceable, validated
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
@@ -44,6 +44,7 @@ def fit_gvp(job: Job) -> None:
         phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
         gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
         tandem = model.with_card(system=experiment.design(system), phones=tuple(phone_set.phones))
+        tandem = traceable(experiment, system, tandem)
         dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
 
     fitted = build_once(experiment.network_folder(system), build) / MODEL_FILE

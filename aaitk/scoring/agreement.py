@@ -150,7 +150,7 @@ def channels_in_mean(recordings: Sequence[Sequence[str]], chosen: Sequence[str])
     return list(chosen) or usual or present
 
 
-def _text_of(recording: Recording) -> str:
+def text_of(recording: Recording) -> str:
     """What tells its prompt from others; "" if that is unknown."""
     if recording.data:
         return recording.data.tables.get("utt2prompt", {}).get(recording.stem) or recording.text or ""
@@ -242,7 +242,7 @@ class Agreements:
             scores[key] = own.scores if with_rmse else own.scores._replace(rmse=own.scores.rmse * np.nan)
             talkers[key] = recording.talker or UNKNOWN_TALKER
             rmse, pcc = utterance_accuracy(scores[key], range(len(self.in_mean)))
-            rows[key] = RecordingScore(rmse=rmse, pcc=pcc, talker=talkers[key], text=_text_of(recording))
+            rows[key] = RecordingScore(rmse=rmse, pcc=pcc, talker=talkers[key], text=text_of(recording))
         summary = summarise(scores, talkers, self.channels, self.in_mean)
         if not with_rmse and len(set(self.units())) > 1:
             summary = summary.model_copy(update=dict.fromkeys(("range_ratio", "peak_velocity_ratio"), np.nan))

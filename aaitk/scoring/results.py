@@ -9,14 +9,19 @@ from urllib.parse import quote
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import counted
 from aaitk.inference.card import ModelCard, scored_against
-from aaitk.scoring.summary import Accuracy, Assessment, Scores, SetScores
+from aaitk.scoring.summary import Accuracy, Assessment, Scores, SetScores, describe_texts
 from aaitk.trajectories import unit_of
+
+NAME_THE_TEXTS = (
+    "Some recordings do not say what was read, so a sentence may be both trained on and scored, which flatters. "
+    "To hold texts out, give `transcripts` or `prompt` in the corpus's YAML, or a data directory's `utt2prompt`."
+)
 
 
 def data_conditions(scores: SetScores) -> str:
     data = "SYNTHETIC data" if scores.synthetic else "real recordings"
     leak = f", {scores.trained_on} UTTERANCES ALSO TRAINED ON" if scores.trained_on else ""
-    return f"{data}, {scores.speakers} speakers, {scores.texts} texts{leak}{scored_against(scores.against)}"
+    return f"{data}, {scores.speakers} speakers, {describe_texts(scores.texts)}{leak}{scored_against(scores.against)}"
 
 
 def conditions(scores: SetScores, uses_transcripts: bool) -> str:
@@ -25,10 +30,9 @@ def conditions(scores: SetScores, uses_transcripts: bool) -> str:
 
 def headline(scores: Scores) -> str:
     """The strict scores, as a recipe prints them."""
-    return table(
-        ["set", "RMSE mm", "PCC", "conditions (strict protocol)"],
-        ([name, *_cells(own.strict), conditions(own, scores.uses_transcripts)] for name, own in scores.sets.items()),
-    )
+    rows = ([name, *_cells(own.strict), conditions(own, scores.uses_transcripts)] for name, own in scores.sets.items())
+    advice = f"\n\n{NAME_THE_TEXTS}" * any(own.texts == "unknown" for own in scores.sets.values())
+    return table(["set", "RMSE mm", "PCC", "conditions (strict protocol)"], rows) + advice
 
 
 def results_page(scores: Scores, card: ModelCard, kept_epoch: int, epochs: int, pictures: Sequence[Path]) -> str:

@@ -203,7 +203,7 @@ class Scorer:
             **figures,
             predicted=self.names[0],
             measured=self.names[1],
-            parameters=self.model.card.parameters if self.model else None,
+            **(self.model.card.model_dump(include={"parameters", "seed", "training"}) if self.model else {}),
             synthetic=any(
                 each.data and each.talker in each.data.spk2utt and each.data.corpus(each.talker).synthetic
                 for each in self.pairs

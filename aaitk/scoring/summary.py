@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from aaitk.io.atomic import write_text
 from aaitk.io.columns import as_text
@@ -29,7 +29,7 @@ class UtteranceScore(NamedTuple):
     protocol: str
     utterance: str
     speaker: str
-    text: str  # the prompt's id
+    text: str  # the prompt's id, or "" if that is unknown
     rmse: float  # mm
     pcc: float
 
@@ -119,7 +119,9 @@ class Assessment(Summary):
     why_no_rmse: str | None
     predicted: str
     measured: str
-    parameters: int | None  # of a model
+    parameters: int | None = None  # of a model
+    seed: int | None = None
+    training: str = ""  # a key that models share if they differ only in their seed
     synthetic: bool
     lowpass_hz: float
     abx: Abx | None = None
@@ -131,10 +133,24 @@ class Assessment(Summary):
     not_predicted: list[str]
     by_recording: dict[str, RecordingScore] = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _names_as_text(cls, given: object) -> object:
+        return _as_unicode(given)
+
     def __repr__(self) -> str:
         return f"<aaitk scores of {self.utterances} recordings: rmse={self.rmse:.3f}, pcc={self.pcc:.3f}>"
 
     __str__ = __repr__
+
+
+def _as_unicode(given: object) -> object:
+    """JSON cannot hold a file's name that is not valid UTF-8."""
+    if isinstance(given, dict | BaseModel):
+        return {_as_unicode(key): _as_unicode(value) for key, value in dict(given).items()}
+    if isinstance(given, list):
+        return list(map(_as_unicode, given))
+    return given.encode(errors="backslashreplace").decode() if isinstance(given, str) else given
 
 
 def unmeasured_summary(utterances: int, channels: Sequence[str]) -> Summary:
@@ -143,9 +159,14 @@ def unmeasured_summary(utterances: int, channels: Sequence[str]) -> Summary:
 
 
 def how_seen(tested: set[str], trained: set[str]) -> Seen:
-    if not tested or not trained:
-        return "unknown"
-    return "seen" if tested <= trained else "partly seen" if tested & trained else "unseen"
+    """An empty name stands for any that is unknown, and so may be on both sides."""
+    if shared := (tested & trained) - {""}:
+        return "seen" if tested == shared else "partly seen"
+    return "unknown" if "" in tested | trained else "unseen"
+
+
+def describe_texts(texts: Seen) -> str:
+    return "TEXTS THAT MAY BE TRAINED ON" if texts == "unknown" else f"{texts} texts"
 
 
 def mean_of_known(values: np.ndarray, axis: int | None = None) -> np.ndarray:

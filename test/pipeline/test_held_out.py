@@ -1,6 +1,7 @@
 """What is held out changes nothing that is learnt, and scores say what they rest on."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -146,4 +147,23 @@ def test_aaitk_score_gives_stage_8s_figures_and_compares_with_them(work, tmp_pat
         for name in ("utterances", "rmse", "pcc", "range_ratio", "peak_velocity_ratio"):
             assert again[name] == pytest.approx(strict[name], abs=1e-4)
     assert main(["compare", str(folder), str(out), "--out", str(tmp_path)]) == 0
-    assert "0.000 to " in capsys.readouterr().out.split("again.json")[-1]
+    assert "0.000 (" in capsys.readouterr().out.split("again.json")[-1]
+
+
+def test_a_copy_of_a_training_speaker_is_not_scored_as_unseen(work, tmp_path):
+    corpus = shutil.copytree(DEMO / "corpus", tmp_path / "corpus")
+    for path in corpus.glob("large/*"):
+        shutil.copy(path, corpus / "small" / path.name.replace("large", "small"))
+    prepare(work, corpus, "speaker")
+    assert re.search(r"small-small_001 in \S+test has the same sound as large-large_001", work.failure(2))
+
+
+def test_a_text_that_is_not_named_is_not_called_unseen(work):
+    for name in ("text", "utt2prompt"):
+        path = work.work_dir / "data" / "train" / name
+        path.write_text("".join(path.read_text().splitlines(keepends=True)[1:]))
+    assert scores(work, "a")["texts"] == "unknown"
+    page = (work.exp / "tiny_a" / "RESULTS.md").read_text()
+    assert "MAY BE TRAINED ON" in page and "`prompt`" in page and "unseen texts" not in page
+    card = Model.load(work.exp / "tiny_a" / "model.safetensors").card
+    assert "unseen" not in card.scores["valid"].conditions and card.seed == 0 and card.training

@@ -4,7 +4,7 @@ from scipy import stats
 
 from aaitk.ema.mouth import Mouth, moments
 from aaitk.scoring import protocols
-from aaitk.scoring.metrics import calibration, paired_difference, score_channels
+from aaitk.scoring.metrics import calibration, score_channels
 from aaitk.scoring.summary import how_seen, summarise
 
 AVERAGE = Mouth(np.zeros(1), np.ones(1))
@@ -62,23 +62,10 @@ def test_paper_follows_drift_over_sixty_utterances():
     assert protocol.channels_in_mean(["TT_x", "TTCL"]) == ["TT_x", "TTCL"]
 
 
-def test_how_seen():
-    assert [how_seen(set(tested), set("ab")) for tested in ("a", "ac", "c", "")] == [
-        "seen",
-        "partly seen",
-        "unseen",
-        "unknown",
-    ]
-
-
-def test_the_bootstrap_doubts_what_the_t_test_takes_from_one_speaker():
-    speakers, texts = np.repeat(list("ABCD"), 50), np.tile(np.arange(50).astype(str), 4)
-    noise = np.random.default_rng(0).normal(0, 0.1, 200)
-    of_one = noise + np.where(speakers == "A", 1.0, -0.05)
-    result = paired_difference(of_one, speakers, texts)
-    assert result.p_value == pytest.approx(stats.ttest_rel(of_one, np.zeros(200)).pvalue)
-    assert result.p_value < 1e-6 and result.interval[0] < 0 < result.interval[1] and result.has_few_clusters
-    assert paired_difference(noise + 0.2, speakers, texts).interval == pytest.approx((0.2, 0.2), abs=0.04)
+def test_nothing_is_called_unseen_that_may_not_be():
+    tested = {"a"}, {"a", "c"}, {"c"}, {"c", ""}
+    assert [how_seen(each, {"a", "b"}) for each in tested] == ["seen", "partly seen", "unseen", "unknown"]
+    assert how_seen({"c"}, {"a", ""}) == how_seen({""}, {""}) == "unknown"
 
 
 def test_calibration_finds_the_true_spread():

@@ -25,6 +25,7 @@ from aaitk.io.text import read_text
 
 logger = logging.getLogger(__name__)
 
+NAME_THE_TEXTS = r"give `transcripts`, or the part of a name that tells its text, as in prompt: '^(.+)_rep\d+$'"
 SHORTEST_SEGMENT = 0.05  # seconds
 SWEEPS_UNDER_PALATE = 10  # that a trace is checked against
 
@@ -104,7 +105,7 @@ def _plan(corpus: str, visit: Visit, folder: Path) -> dict[Recording, list[Part]
         logger.warning("%s: left out for want of audio: %s", folder, examples(silent))
     texts = _texts(visit, folder, recordings)
     if not (texts or visit.prompt or visit.segment_tier):
-        logger.warning("%s: with no `transcripts` or `prompt`, one text may be both trained and tested on", folder)
+        logger.warning("%s: one text may be both trained and tested on; in the YAML, %s", folder, NAME_THE_TEXTS)
     plan = {}
     for recording in recordings:
         if visit.segment_tier:
