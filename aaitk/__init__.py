@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from aaitk.io.origin import Origin as Origin
     from aaitk.measures.cleaning import clean as clean
     from aaitk.measures.study import measure as measure
+    from aaitk.pipeline.adaptation import adapt as adapt
     from aaitk.report.quality_plots import check as check
     from aaitk.report.viewing import view as view
     from aaitk.scoring.scorer import score as score
@@ -40,6 +41,7 @@ _MODULES = {
     "RecordingSet": "data.recording_set",
     "Stream": "inference.streaming",
     "Trajectories": "trajectories",
+    "adapt": "pipeline.adaptation",
     "check": "report.quality_plots",
     "clean": "measures.cleaning",
     "convert": "data.ema",

@@ -24,7 +24,7 @@ from aaitk.ema.reading import read_ema
 from aaitk.inference.card import Source
 from aaitk.inference.export import export_model
 from aaitk.audio.reading import read_audio
-from aaitk.training.adaptation import SETTINGS, adapt
+from aaitk.pipeline.tuning import Take, tuned
 
 
 def state():
@@ -41,11 +41,11 @@ def state():
 
 def adapted():
     source = Source(corpus="demo", language="en", synthetic=True, utterances=2)
-    return adapt(model, "anna", takes, source, settings=SETTINGS.model_copy(update={"max_epochs": 2})).weights
+    return tuned(model, "anna", takes, source).weights
 
 
 model, exported = tiny_model("ensemble"), tiny_model("dnn")
-takes = {path.stem: (read_audio(path), read_ema(path.with_suffix(".csv"))) for path in recordings("medium", 2)}
+takes = [Take(path.stem, read_audio(path), read_ema(path.with_suffix(".csv"))) for path in recordings("medium", 2)]
 logging.disable(logging.DEBUG)
 before = state()
 with ThreadPoolExecutor(2) as pool:

@@ -1,6 +1,6 @@
-"""For each finished leave-one-speaker-out fold, compare three ways to use one minute of the left-out speaker.
+"""Compare three ways to use one minute of a speaker's EMA, for each speaker of DATA whom MODEL does not know.
 
-The minute comes from that speaker's training texts, and the scores from their test texts.
+DATA is a recipe's data folder. The minute comes from the speaker's training texts, and the scores from other texts.
 """
 
 import argparse
@@ -9,70 +9,65 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import aaitk
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
-from aaitk.inference.model import AVERAGE, Model
-from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.inference.lookup import find_model
+from aaitk.inference.model import AVERAGE, TrainedModel
+from aaitk.pipeline.tuning import TUNING, Take, Tuner, members_of, tuned
 from aaitk.scoring.results import table
-from aaitk.training.adaptation import SETTINGS, Recordings, adapt
 from aaitk.training.process import tuned_for_training
 
 SECONDS = 60
-EPOCHS_FROM_NOTHING = 40
+LONGER = TUNING.model_copy(update={"max_epochs": 40, "patience": 40})
 
 
-def one_minute(data: DataDir) -> Recordings:
-    chosen, samples = {}, 0
-    for utterance in np.random.default_rng(0).permutation(data.utterances).tolist():
-        audio = data.audio(utterance)
-        samples += len(audio)
-        if samples > SECONDS * SAMPLE_RATE:
+def one_minute(data: DataDir) -> list[Take]:
+    chosen, samples = [], 0
+    for name in np.random.default_rng(0).permutation(data.utterances).tolist():
+        audio = data.audio(name)
+        if (samples := samples + len(audio)) > SECONDS * SAMPLE_RATE:
             break
-        chosen[utterance] = audio, without_stretches(data.ema(utterance), data.masked(utterance))
+        chosen.append(Take(name, audio, without_stretches(data.ema(name), data.masked(name)), data.prompts()[name]))
     return chosen
 
 
-def untrained(model: Model) -> Model:
-    """Only the pretrained encoder and the standardising of its output are kept."""
-    torch.manual_seed(0)
-    fresh = model.with_card(encoder=None).untrained_network().weights()
-    fresh = {name: array for name, array in fresh.items() if "standardised_input" not in name}
-    return dataclasses.replace(model, weights=model.weights | fresh)
+def alone(model: TrainedModel, speaker: str, minute: list[Take]) -> TrainedModel:
+    """The networks that adapting gives, from random weights. Any encoder is kept, with its output's statistics."""
+    members = [
+        (design, {k: v for k, v in weights.items() if "standardised_input" in k}, LONGER if how == TUNING else how)
+        for design, weights, how in members_of(model)
+    ]
+    return Tuner(model, speaker, False, None).trained(members, minute)
 
 
-def score(model: Model, speaker: str | None, test: DataDir) -> str:
-    result = aaitk.score(model, test, speaker=speaker, rmse="always")
-    return f"{result.rmse:.3f} / {result.pcc:.3f}"
-
-
-def evaluate(folder: Path) -> list[str]:
-    experiment, model = Experiment.load(folder), Model.load(folder / MODEL_FILE)
-    enrolment = experiment.data(f"{experiment.test_sets[0]}_enrol")
-    person, minute, source = experiment.fold, one_minute(enrolment), model.card.trained_on[0]
-    test = experiment.data(experiment.test_sets[0])
-    start = time.perf_counter()
-    adapted = adapt(model, person, minute, source)
-    seconds = time.perf_counter() - start
-    rescaled = dataclasses.replace(model, mouths={AVERAGE: adapted.mouths[person]})
-    longer = experiment.system.train.model_copy(
-        update={"max_epochs": EPOCHS_FROM_NOTHING, "patience": EPOCHS_FROM_NOTHING, "batch_size": SETTINGS.batch_size}
-    )
-    alone = adapt(untrained(model), person, minute, source, settings=longer)
-    cells = score(rescaled, None, test), score(alone, person, test), score(adapted, person, test)
-    return [person, *cells, f"{seconds:.0f}"]
+def evaluate(model: TrainedModel, speaker: str, train: DataDir, test: DataDir) -> list[str]:
+    minute, start = one_minute(train), time.process_time()
+    adapted = tuned(model, speaker, minute, model.card.trained_on[0])
+    seconds, held_out = time.process_time() - start, adapted.card.scores["after"]
+    rescaled = dataclasses.replace(model, mouths={AVERAGE: adapted.mouths[speaker]})
+    scores = [aaitk.score(rescaled, test, rmse="always")]
+    scores += [aaitk.score(each, test, speaker=speaker) for each in (alone(model, speaker, minute), adapted)]
+    return [speaker, *(f"{each.rmse:.3f} / {each.pcc:.3f}" for each in (*scores, held_out)), f"{seconds:.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folds", metavar="EXP", type=Path, nargs="+")
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("data", metavar="DATA", type=Path)
+    parser.add_argument("--set", default="test", help="to score on; choose settings on `valid`")
+    args = parser.parse_args()
+    model, sets = TrainedModel.load(find_model(args.model)), [DataDir.load(args.data / n) for n in ("train", args.set)]
     with tuned_for_training():
-        rows = [evaluate(folder) for folder in parser.parse_args().folds]
+        rows = [
+            evaluate(model, speaker, *(each.subset(each.spk2utt[speaker]) for each in sets))
+            for speaker in sets[0].spk2utt
+            if speaker not in model.speakers
+        ]
     print("RMSE mm / PCC\n")
-    print(table(["left out", "unadapted, rescaled", "trained on the minute", "adapted", "seconds to adapt"], rows))
+    print(table(["speaker", "only rescaled", "the minute alone", "adapted", "adapt's own score", "CPU seconds"], rows))
 
 
 if __name__ == "__main__":

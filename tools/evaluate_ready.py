@@ -9,6 +9,7 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
+from aaitk.training.adaptation import SETTINGS, adapt
 from evaluate_adaptation import EPOCHS_FROM_NOTHING, one_minute, untrained
 
 import aaitk
@@ -21,7 +22,6 @@ from aaitk.io.derived import file_sha256
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
 from aaitk.scoring.results import table
-from aaitk.training.adaptation import SETTINGS, adapt
 from aaitk.training.process import tuned_for_training
 
 

@@ -36,6 +36,7 @@ ENTRIES = {
     "aaitk.view": [],
     "aaitk.measures.study.Measures": [],
     "aaitk.score": [],
+    "aaitk.adapt": [],
     "aaitk.scoring.summary.Assessment": [],
     "aaitk.Stream": ["push", "finish"],
     "aaitk.inference.streaming.Frames": [],

@@ -2,9 +2,10 @@ import shutil
 
 import numpy as np
 import pytest
-from recipe_runs import InProcess, finished_demo
-from tiny_models import tiny_model
+from recipe_runs import InProcess
+from tiny_models import save_tiny_model, tiny_model
 
+import aaitk
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
@@ -12,6 +13,8 @@ from aaitk.ema.palate import palate_from_tongue, with_constrictions
 from aaitk.ema.reading import read_ema
 from aaitk.inference.model import Model
 from aaitk.io.trajectory_files import read_csv, write_csv
+from aaitk.pipeline.tuning import Tuner
+from aaitk.training.trainer import Trainer
 
 
 def adapt(*words):
@@ -43,6 +46,8 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
     rescaled = after.mouth("anna").to_mm(before.mouth("average").to_z(unadapted.values))[:, own.channels.index("TB_y")]
     assert np.abs(own["TB_y"] - truth).mean() < np.abs(rescaled - truth).mean() < 10
     assert np.isnan(own["LI_x"]).all()
+    scores, said = after.card.scores, capsys.readouterr().out
+    assert scores["after"].rmse < scores["before"].rmse and f"after   RMSE {scores['after'].rmse:.2f} mm" in said
 
     assert main(["export", str(base), str(tmp_path / "base.onnx")]) == 0
     assert adapt(tmp_path / "base.onnx", anna, "--out", tmp_path / "new") == 1
@@ -50,7 +55,7 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
 
     (anna / "large_001.csv").unlink()
     for words, message in [
-        ((anna, "--out", tmp_path / "new"), "has no large_001.csv beside it"),
+        ((anna, "--out", tmp_path / "new"), "has no large_001.csv or other EMA beside it"),
         ((train.path, "--out", tmp_path / "new"), "choose one with --speaker"),
         ((anna, "--out", tmp_path / "new.onnx"), "would not be an ONNX file"),
         ((train.path, "--speaker", "small", "--out", base), "is also an input"),
@@ -79,8 +84,8 @@ def speaker_folder(folder, demo_corpus, change):
         (lambda _, values: np.roll(values, 60, axis=0), "600 ms late"),
     ],
 )
-def test_ruined_ema_is_refused(tmp_path_factory, tmp_path, capsys, demo_corpus, change, message):
-    base = finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors"
+def test_ruined_ema_is_refused(tmp_path, capsys, demo_corpus, change, message):
+    base = save_tiny_model(tmp_path)
     assert adapt(base, speaker_folder(tmp_path / "anna", demo_corpus, change), "--out", tmp_path / "new") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "anna" in line and message in line and not (tmp_path / "new").exists()
@@ -98,16 +103,36 @@ def test_constrictions_are_learnt_from_a_palate(tmp_path, demo_corpus):
     assert predicted["TTCD"].mean() == pytest.approx(measured.mean(), abs=float(measured.std()))
 
 
-def test_a_lost_coil_is_left_out(tmp_path_factory, tmp_path, caplog, demo_corpus):
+def test_a_lost_coil_is_left_out(tmp_path, caplog, demo_corpus):
     def lose_the_tip(number, values):
         values[:, :2] += np.array([40, -50]) * (number > 2)
         return values
 
-    base = finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors"
+    base = save_tiny_model(tmp_path)
     anna = speaker_folder(tmp_path / "anna", demo_corpus, lose_the_tip)
     assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
     model = Model.load(tmp_path / "anna.safetensors")
     sound = np.concatenate([read_csv(path)[1][:, 1] for path in sorted(anna.glob("*.csv"))[:3]])
     assert model.mouth("anna").mean[model.card.channels.index("TT_y")] == pytest.approx(sound.mean(), abs=0.5)
-    assert "displaced coil: 5 utterances, masked" in caplog.text and "The model has no NOSE," in caplog.text
+    assert "displaced coil" in caplog.text and "NOSE, and adapting adds no" in caplog.text
     assert "train_loss" in caplog.text and "valid_loss" not in caplog.text
+
+
+def test_the_score_is_of_a_text_that_the_trial_has_not_learnt(tmp_path, demo_corpus, caplog, monkeypatch):
+    anna = speaker_folder(tmp_path / "anna", demo_corpus, lambda _, values: values)
+    for number, sound in enumerate(sorted(anna.glob("*.flac"))):
+        sound.with_suffix(".txt").write_text(f"sentence {number % 4}")
+    learnt, trained = [], Tuner.trained
+
+    def watched(tuner, members, takes):
+        learnt.append({each.name[-1] for each in takes})
+        return trained(tuner, members, takes)
+
+    monkeypatch.setattr(Tuner, "trained", watched)
+    monkeypatch.setattr(Trainer, "_train_epoch", lambda *_: 0.0)
+    model = aaitk.adapt(tiny_model("encoder"), anna, tmp_path / "anna.safetensors")
+    assert learnt == [set("124568"), set("12345678")]
+    assert model.card.scores["after"].conditions == "2 recordings held out in adapting; unseen texts"
+    assert [each.type for each in model.card.system.networks] == ["tcn", "blstm", "blstm"]
+    assert np.isfinite(model.invert(sound, speaker="anna")["TT_y"]).all()
+    assert caplog.text.count("does not say whether it was measured") == 1

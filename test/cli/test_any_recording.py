@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,7 +22,6 @@ from aaitk.io.ark import read_matrices
 from aaitk.io.interval import Interval
 from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import read_csv
-from aaitk.training.one_speaker import read_speaker
 
 ONE, TWO, OTHERS = speech(), speech("small_002"), not_speech()
 HISS = OTHERS["hiss"]
@@ -157,6 +157,12 @@ def stereo_corpus(first_channel):
     return spoken
 
 
+def heard_in_adapting(run_main, model, *options):
+    with mock.patch("aaitk.pipeline.tuning.tuned", side_effect=lambda model, *_: model) as tuned:
+        run_main("adapt", model, "corpus/A", "--out", "a.safetensors", *options)
+    return [take.waveform for take in tuned.call_args.args[2]]
+
+
 def assert_prepared(spoken):
     data = DataDir.load("data/all")
     for name, samples in spoken.items():
@@ -164,20 +170,19 @@ def assert_prepared(spoken):
 
 
 @pytest.mark.parametrize("other", ["hiss", "tone"])
-def test_training_and_adaptation_hear_the_channel_with_the_speech(run_main, other):
+def test_training_and_adaptation_hear_the_channel_with_the_speech(run_main, model, other):
     spoken = stereo_corpus(OTHERS[other])
     assert "A: in 6 recordings, using audio channel 2" in run_main("prepare", "corpus.yaml", "corpus", "data")
     assert_prepared(spoken)
     encode(Path("corpus/A/1.mp4"), TWO, "aac", 16000, picture=1)  # a video beside the wav is not another recording
-    pairs = read_speaker(Path("corpus/A"), None)[2]
-    for samples, (heard, _) in zip(spoken.values(), pairs.values(), strict=True):
+    for samples, heard in zip(spoken.values(), heard_in_adapting(run_main, model), strict=True):
         np.testing.assert_array_equal(heard, samples)
 
 
-def test_training_and_adaptation_name_a_recording_with_no_speech(run_main, caplog):
+def test_training_and_adaptation_name_a_recording_with_no_speech(run_main, model, caplog):
     save("corpus/A/3.wav", np.resize(HISS, len(stereo_corpus(HISS)["3"])))
     assert "No speech was found in A-3;" in run_main("prepare", "corpus.yaml", "corpus", "data")
-    read_speaker(Path("corpus/A"), None)
+    heard_in_adapting(run_main, model)
     assert "3.wav seems to hold no speech" in caplog.text
 
 
@@ -189,7 +194,7 @@ def test_training_and_adaptation_ask_which_of_two_talkers(run_main, model):
     assert_prepared(spoken)
     assert "--channel" in run_main("adapt", model, "corpus/A", "--out", "a.safetensors", code=1)
     assert "has no channel 3" in run_main("adapt", model, "corpus/A", "--channel", 3, "--out", "a.safetensors", code=1)
-    np.testing.assert_array_equal(read_speaker(Path("corpus/A"), None, 2)[2]["1.wav"][0], spoken["1"])
+    np.testing.assert_array_equal(heard_in_adapting(run_main, model, "--channel", 2)[0], spoken["1"])
 
 
 def test_recordings_with_no_speech_or_a_narrow_band_are_named_and_get_no_error_bars(run_main, model):

@@ -92,7 +92,7 @@ def run(inputs, tmp_path, monkeypatch, caplog, capsys):
         Path(path.name).symlink_to(path)
     caplog.set_level(logging.INFO, "aaitk")
     # What these two compute takes seconds, and is tested elsewhere.
-    monkeypatch.setattr("aaitk.training.adaptation.adapt", lambda model, *_, **__: model)
+    monkeypatch.setattr("aaitk.pipeline.tuning.tuned", lambda model, *_, **__: model)
     monkeypatch.setattr("aaitk.report.quality_plots._draw_speaker", lambda *_: None)
 
     def call(words, code=0):

@@ -13,13 +13,13 @@ import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.config.design import design_of
 from aaitk.config.features import FeatureSettings
-from aaitk.config.system import System, TrainSettings
+from aaitk.config.system import System
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd
 from aaitk.inference.model import Model
 from aaitk.inference.plug_ins import require_unchanged, responses_of
+from aaitk.pipeline.tuning import Take, tuned
 from aaitk.report.model_summary import summarise_model
-from aaitk.training.adaptation import adapt
 
 CORE, FRONT_END = "glu.py", "fbank.py"
 TAKE = recordings("small")[0]
@@ -105,8 +105,8 @@ def test_it_gives_gradients_and_adapts_without_its_loss(model_file):
     np.testing.assert_allclose(values[0].detach(), result.values, atol=1e-3)
     assert torch.autograd.grad(values.sum(), waveform)[0].abs().max() > 0
 
-    takes = {"take": (samples, aaitk.read_ema(TAKE.with_suffix(".csv")))}
-    adapted = adapt(model, "new", takes, model.card.trained_on[0], True, TrainSettings(max_epochs=1))
+    takes = [Take("take", samples, aaitk.read_ema(TAKE.with_suffix(".csv")))]
+    adapted = tuned(model, "new", takes, model.card.trained_on[0], True)
     assert not np.allclose(adapted.weights["members.0.lower.1.1.weight"], model.weights["members.0.lower.1.1.weight"])
     assert adapted.invert(TAKE).values.shape == result.values.shape
 

@@ -10,10 +10,9 @@ from tiny_encoders import save_tiny_encoder
 from tiny_models import recordings
 
 from aaitk.audio.reading import read_audio
-from aaitk.config.system import TrainSettings
 from aaitk.data.directory import DataDir
 from aaitk.inference.model import Model
-from aaitk.training.adaptation import adapt
+from aaitk.pipeline.tuning import Take, tuned
 from aaitk.training.trainer import Trainer
 
 QUICK = "features.vtln=false", "train.max_epochs=1", "network.width=8", "network.layers=1", "network.stride=2"
@@ -74,8 +73,8 @@ def test_the_examples_are_the_windows_that_invert_hears(recipe, lora_rank):
         assert len(example["targets"]) == len(example["features"]) == len(rows)
     assert np.isfinite(examples[0]["targets"][:50]).all() and np.isnan(examples[len(features) - 1]["targets"]).all()
 
-    arguments = model, "anna", {"long": (waveform, track)}, model.card.trained_on[0]
-    adapting = examples_of(lambda: adapt(*arguments, settings=TrainSettings(max_epochs=1)))
+    with mock.patch.object(Trainer, "_train_epoch", return_value=0.0):
+        adapting = examples_of(lambda: tuned(model, "anna", [Take("long", waveform, track)], model.card.trained_on[0]))
     for example, expected in zip(adapting[: len(features)], features, strict=True):
         np.testing.assert_allclose(example["features"][::stride], expected, atol=1e-5)
 

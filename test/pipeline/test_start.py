@@ -6,19 +6,22 @@ from functools import partial
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from recipe_runs import DEMO, TINY, InProcess
 from tiny_models import tiny_model
 
 from aaitk.__main__ import main
+from aaitk.audio.reading import read_audio
 from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.inference.model import Model
 from aaitk.pipeline.examples import TrainingData
+from aaitk.pipeline.leaks import require_unmet
 from aaitk.pipeline.plan import Request
-from aaitk.pipeline.start import find_start, require_unmet
+from aaitk.pipeline.start import find_start
 from aaitk.training.rehearsal import recalled
 from aaitk.training.start_weights import started
 
@@ -120,6 +123,18 @@ def test_a_model_that_has_learnt_a_held_out_recording_is_refused(work, tmp_path,
     adapted, test = tmp_path / "adapted.safetensors", work.work_dir / "data" / "test"
     assert main(["adapt", "mini", str(test), "--speaker", "small", "--out", str(adapted)]) == 0
     assert "has learnt from small-" in work.failure(2, "--conf=streaming", f"--set=train.init={adapted}")
+
+
+def test_a_model_that_was_adapted_to_a_test_speaker_under_another_name_is_refused(work, tmp_path):
+    for number in (3, 13):  # validation texts, which no set of this speaker's fold has
+        soundfile.write(
+            tmp_path / f"x{number}.wav", read_audio(DEMO / f"corpus/large/large_{number:03}.flac") / 2, 16000
+        )
+        shutil.copy(DEMO / f"corpus/large/large_{number:03}.csv", tmp_path / f"x{number}.csv")
+    assert main(["adapt", "mini", str(tmp_path), "--speaker=anna", "--out", str(tmp_path / "a.safetensors")]) == 0
+    assert main(["prepare", "demo", str(DEMO / "corpus"), str(work.work_dir / "data"), "--split", "loso"]) == 0
+    options = "--conf=streaming", f"--set=train.init={tmp_path / 'a.safetensors'}", "--split=loso"
+    assert "has learnt from the recording large-large_003" in work.failure(2, *options)
 
 
 @pytest.mark.parametrize(("known", "held_out"), [("f1", "usc_f1"), ("usc_f1", "f1")])
