@@ -144,9 +144,10 @@ class Placement:
         before, after = self._mouth(standard & ~later), self._mouth(standard & later)
         moves = {name: (after[name] - before[name])[None] for name in before}
         sizes = {name: float(np.nan_to_num(np.linalg.norm(move))) for name, move in moves.items()}
-        is_after = (rows - (before[sensor] + after[sensor]) / 2) @ moves[sensor][0] > 0
+        is_after = (self.pieces[sensor] - (before[sensor] + after[sensor]) / 2) @ moves[sensor][0] > 0
+        later |= is_after & (places > places[standard][cut - 1])  # pieces held out between the two sides
         is_large = (size := sizes.pop(sensor)) > (STEP_MM if len(rows) >= STEP_PIECES else LARGE_STEP_MM)
-        if not (is_large and np.mean(is_after == later[standard]) >= STEP_SHARE and _is_alone(sensor, moves)[0]):
+        if not (is_large and np.mean((is_after == later)[standard]) >= STEP_SHARE and _is_alone(sensor, moves)[0]):
             return None
         first = self.names[self.utterance_of_piece[later.argmax()]]
         return Step(later, first, _describe(moves[sensor][0]), size, max(sizes.values(), default=0))

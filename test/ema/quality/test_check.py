@@ -137,7 +137,7 @@ def test_the_known_faults_of_stem_e2va(real_data, tmp_path):
     loose = {f"JJWM-JJWMMS{text}" for text in range(10, 17)} & set(paths) | {"CXYF-CXYFNE07"}
     displaced = report.of_kind(Kind.DISPLACED)
     assert {(finding.subject, finding.sensor) for finding in displaced} == {(name, "TD") for name in loose}
-    assert len(report.of_kind(Kind.STEP)) <= 13 and not report.of_kind(Kind.HEAD)
+    assert not report.of_kind(Kind.STEP) and not report.of_kind(Kind.HEAD)
     assert [finding.subject for finding in report.of_kind(Kind.LAG)] == ["JJWM-JJWMIJ12"]
     assert set(report.masks()) == {finding.subject for finding in displaced}
     assert [(f.subject, f.detail) for f in report.of_kind(Kind.LENGTH)] == [
