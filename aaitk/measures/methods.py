@@ -22,7 +22,7 @@ def methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> str
     gestures = "; ".join(name if settings.every else f"{name} for {', '.join(own)}" for name, own in labels.items())
     speed = "the gesture's signal"
     if settings.speed == "tangential":
-        speed = "the sensor in the midsagittal plane, by the method of MVIEW's findgest"
+        speed = "the sensor in the midsagittal plane (or of a signal with no one sensor), as in MVIEW's findgest"
     corrected = int(sum(tokens.get("corrected", [])))
     sentences = {
         f"Trajectories were analysed with aaitk {version('aaitk')}.": True,
@@ -33,6 +33,7 @@ def methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> str
         f"Landmarks were set at {100 * settings.threshold:g}% of the peak speed of {speed}.": gestures,
         f"The landmarks of {counted(corrected, 'gesture')} were corrected by hand.": corrected,
         f"Periods ran between the peak speeds of movements out, without those over {PAUSE} medians.": settings.every,
+        "A cluster's c-centre was the mean of its consonants' plateau midpoints.": settings.lags,
         "Signals were z-scored by talker.": settings.zscore,
         f"Pitch was found by autocorrelation, from {FLOOR_HZ} to {CEILING_HZ} Hz.": PITCH in tokens,
     }
