@@ -51,7 +51,8 @@ def read_scene(
     """The seconds of `span`, with the numbers of `invert` and `measure`. `model` is for a recording with no others."""
     tiers, tokens = _labels(recording, settings, needs_labels)
     phones, remarks = sorted(phone for tier in tokens for phone in tier.intervals), list[str]()
-    pieces, around = _sample(recording.seconds or 0), slice(max(span.start - MARGIN_S, 0), span.stop + MARGIN_S)
+    pieces = _sample(recording.seconds or 0, [each.start for each in phones if each.label])
+    around = slice(max(span.start - MARGIN_S, 0), span.stop + MARGIN_S)
     if model and not recording.has_trajectories:
         # Only a palate from the tongue, and a shift to another mouth, depend on all of the recording.
         track, note = _predicted(recording, model, speaker, () if settings.palate or ema else [*pieces, around])
@@ -171,11 +172,12 @@ def _name(file: object) -> str:
     return Path(str(file)).name.encode(errors="replace").decode()
 
 
-def _sample(seconds: float) -> list[slice]:
-    """All of a short recording, or pieces from the start of a long one to its end."""
+def _sample(seconds: float, spoken: Sequence[float]) -> list[slice]:
+    """All of a short recording, or pieces spread over a long one, or over the times at which it is labelled."""
     if seconds <= HEARD_SECONDS:
         return [slice(0, seconds)]
-    return [slice(start, start + PIECE_S) for start in np.linspace(0, seconds - PIECE_S, PIECES).astype(int)]
+    starts = np.quantile(spoken or [0, seconds], np.linspace(0, 1, PIECES)).clip(max=seconds - PIECE_S)
+    return [slice(start, start + PIECE_S) for start in starts.astype(int).tolist()]
 
 
 def _head(

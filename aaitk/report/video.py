@@ -66,7 +66,7 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     cursor = Line2D([], [], color=CURSOR, linewidth=1.3, animated=True)
     figure.add_artist(cursor)
     phone = figure.text(0.5, 0.86, "", size=26, weight="bold", ha="center", animated=True)
-    phones = scene.phones or []
+    phones = [each for each in scene.phones or [] if each.label]  # one talker's pause lasts while another speaks
     pages = int(np.ceil((scene.end - scene.start) / PAGE_SECONDS))
     for page in np.array_split(np.arange(count), pages):
         first, last = scene.start + (page[0] + np.array([0, len(page)])) / FRAMES_A_SECOND
