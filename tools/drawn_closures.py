@@ -17,7 +17,6 @@ import numpy as np
 import soundfile
 
 import aaitk
-from aaitk.report.midsagittal import sensor_paths
 from aaitk.report.scene import Scene
 from aaitk.report.sounds import Sounds
 from aaitk.report.viewing import view
@@ -28,7 +27,7 @@ SLACK_S = 0.02  # around a consonant, for the aligner's error
 def gaps(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     """(frames,) mm between the drawn lips, and between the tongue's drawn outline and the roof."""
     assert (head := scene.head)
-    poses, tongue = head.pose(sensor_paths(scene, scene.predicted), scene.sounds, scene.times), head.outlines[0]
+    poses, tongue = head.pose(scene.paths(scene.predicted), scene.sounds, scene.times), head.outlines[0]
     points = head.level({"tongue": tongue.offsets + poses @ tongue.weights.T})["tongue"]
     room = np.where(points.real > head.roof[-1].real, head.room(points), np.inf)
     return ((poses[:, 0] - poses[:, 1]) / head.turn).imag, room.min(axis=1)

@@ -1,20 +1,32 @@
 """Making two tracks comparable: bringing them into one mouth, and matching their timing."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aaitk.dsp.clock import FRAME_RATE
+from aaitk.align.phone_set import base_phone, is_silence
+from aaitk.dsp.clock import FRAME_RATE, frame_times
+from aaitk.dsp.warping import equal_pairs, warping_path
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.palate import Palate
 from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS
-from aaitk.report.matching import match
-from aaitk.report.scene import Scene
+from aaitk.inference.phone_network import phone_posteriors
+from aaitk.io.interval import Interval
+from aaitk.io.text import composed
+from aaitk.report.scene import Match, Scene
 from aaitk.trajectories import Trajectories, unit_of
 
 # In one mouth, a signal's means in two tracks differ by less than this.
 SAME_SPEECH_MM, OTHER_SPEECH_MM = 5, 15
+WORD_TIER = re.compile(r"(.* - )?(words?|ort(-\w+)?)", re.IGNORECASE)
+LEAST_SHARED = 0.6  # of the labels, in two readings of one text
+MAX_HEARD_S = 60  # matching by sound takes memory by the square of the length
+LEAST_FRAMES, SMOOTHED_FRAMES = 10, 7
+MOST_SLOWER = 3.5  # times, of one reading of a text than another
+MOST_UNLIKE = 0.53  # the distance between matched frames, as a share of that between any two
 
 
 @dataclass(frozen=True)
@@ -66,3 +78,82 @@ def compared(scene: Scene, other: Scene, one_mouth: bool = False) -> Scene:
         other = replace(other, predicted=other.predicted + offsets, palate=shift.palate(other.palate), head=None)
     remarks = [*scene.remarks, *shift.remarks(f"{other.title} is", scene.title)]
     return replace(scene, other=other, match=match(scene, other), remarks=remarks)
+
+
+def match(first: Scene, second: Scene) -> Match:
+    """Which moment of one is which of the other: by their labels if both have them, or else by the phones heard."""
+    scenes = first, second
+    words, phones = [_spoken(each, _words(each)) for each in scenes], [_spoken(each, _phones(each)) for each in scenes]
+    if all(words):
+        return _by_labels(scenes, words, phones)
+    if all(phones) and (found := _by_labels(scenes, phones, [[], []])).doubt == "":
+        return found  # if not, the two may only be labelled in different alphabets
+    if max(each.end - each.start for each in scenes) > MAX_HEARD_S:
+        return Match(None, "sound", f"recordings of over {MAX_HEARD_S} s are matched only by their words' labels")
+    return _by_sound(scenes)
+
+
+def _words(scene: Scene) -> list[Interval]:
+    return sorted(word for tier in scene.tiers if WORD_TIER.fullmatch(tier.name) for word in tier.labels)
+
+
+def _phones(scene: Scene) -> list[Interval]:
+    return [phone._replace(label=base_phone(phone.label)) for phone in scene.phones or []]
+
+
+def _spoken(scene: Scene, labels: Sequence[Interval]) -> list[Interval]:
+    """Those within the scene, without pauses, letter case or punctuation."""
+    return [
+        Interval(start, end, re.sub(r"\W", "", composed(label).casefold()) or label)
+        for start, end, label in labels
+        if scene.start < (start + end) / 2 < scene.end and not is_silence(label)
+    ]
+
+
+def _paired(first: Sequence[Interval], second: Sequence[Interval]) -> list[tuple[Interval, Interval]]:
+    places = equal_pairs([each.label for each in first], [each.label for each in second])
+    return [(first[own], second[theirs]) for own, theirs in places]
+
+
+def _by_labels(scenes: Sequence[Scene], words: list[list[Interval]], phones: list[list[Interval]]) -> Match:
+    """The edges of each word that both have, and of each phone that both have in it."""
+    pairs, knots = _paired(*words), []
+    for own, theirs in pairs:
+        inner = _paired(*map(_within, phones, (own, theirs)))
+        edges = [edge for one, other in inner for edge in ((one.start, other.start), (one.end, other.end))]
+        knots.append((own.start, theirs.start))
+        knots += [(a, b) for a, b in edges if own.start < a < own.end and theirs.start < b < theirs.end]
+        knots.append((own.end, theirs.end))
+    counts = list(map(len, words))
+    doubt = f"they share only {len(pairs)} of their {counts[0]} and {counts[1]} words"
+    return Match(_bounded(scenes, knots), "labels", doubt * (2 * len(pairs) < LEAST_SHARED * sum(counts)))
+
+
+def _within(phones: Sequence[Interval], word: Interval) -> list[Interval]:
+    return [each for each in phones if word.start <= each.start < word.end]
+
+
+def _by_sound(scenes: Sequence[Scene]) -> Match:
+    """Dynamic time warping of the phones' probabilities, which no voice changes much. Pauses are left out of it."""
+    heard = [phone_posteriors(each.audio.astype(np.float32)) for each in scenes]
+    spoken = [np.flatnonzero(each[:, 0] < 0.5) for each in heard]
+    if min(map(len, spoken)) < LEAST_FRAMES:
+        return Match(None, "sound", "one of them seems to hold no speech")
+    first, second = (np.sqrt(each[frames]) for each, frames in zip(heard, spoken, strict=True))
+    distances = 1 - first @ second.T
+    own, theirs = warping_path(distances).T
+    # The path is a staircase, which would put steps into smooth curves.
+    matches = np.pad(np.bincount(own, theirs) / np.bincount(own), SMOOTHED_FRAMES // 2, "reflect", reflect_type="odd")
+    matches = np.convolve(matches, np.full(SMOOTHED_FRAMES, 1 / SMOOTHED_FRAMES), "valid")
+    times = [scene.start + frame_times(each[-1] + 1)[each] for scene, each in zip(scenes, spoken, strict=True)]
+    knots = _bounded(scenes, np.column_stack([times[0], np.interp(matches, np.arange(len(second)), times[1])]))
+    if max(distances.shape) > MOST_SLOWER * min(distances.shape):
+        return Match(knots, "sound", "they hold {:.1f} and {:.1f} s of speech".format(*np.divide(distances.shape, 100)))
+    is_unlike = distances[own, theirs].mean() > MOST_UNLIKE * distances.mean()
+    return Match(knots, "sound", "they do not sound like the same words" * bool(is_unlike))
+
+
+def _bounded(scenes: Sequence[Scene], knots: np.ndarray | list[tuple[float, float]]) -> np.ndarray:
+    """From both starts to both ends, and never backward, though two talkers' words may overlap."""
+    starts, ends = [each.start for each in scenes], [each.end for each in scenes]
+    return np.maximum.accumulate(np.array([starts, *knots, ends]).clip(starts, ends))

@@ -53,9 +53,9 @@ class Midsagittal:
     @classmethod
     def of(cls, scene: Scene) -> Self:
         """The scene must have a sensor."""
-        paths = sensor_paths(scene, scene.predicted)
-        more = {f"measured {sensor}": path for sensor, path in sensor_paths(scene, scene.measured).items()}
-        more |= sensor_paths(scene.other, scene.other.predicted) if scene.other else {}
+        paths = scene.paths(scene.predicted)
+        more = {f"measured {sensor}": path for sensor, path in scene.paths(scene.measured).items()}
+        more |= scene.other.paths(scene.other.predicted) if scene.other else {}
         sounds = Sounds.of(clip(scene.phones or [], scene.start, scene.end), scene.alphabet)
         head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate, sounds)
         if head:  # a reference on the nose or an ear would leave little room for the mouth
@@ -71,17 +71,14 @@ class Midsagittal:
         return (self.view[2] - self.view[0]) / LETTERS_HIGH
 
     @property
-    def what_is_data(self) -> str:
-        return "coloured " * self.has_rebuilt + "dots" + " and the palate" * bool(self.head and self.head.is_traced)
-
-    @property
     def caption(self) -> str:
         if not self.names.keys() & NAME_PLACES.keys():
             return f"No sensor has a name such as TT, so no head is drawn. Name them with {option('sensors')}."
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
+        data = "coloured " * self.has_rebuilt + "dots" + " and the palate" * self.head.is_traced
         velum = " The velum is lowered where the label is a nasal; it is not measured." * self.has_nasals
-        return f"Only the {self.what_is_data} are data. The rest is drawn to fit them.{velum}"
+        return f"Only the {data} are data. The rest is drawn to fit them.{velum}"
 
     def packed_moves(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> str:
         """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
@@ -110,17 +107,12 @@ class Midsagittal:
         }
 
 
-def sensor_paths(scene: Scene, values: np.ndarray | None) -> dict[str, np.ndarray]:
-    """Sensor -> (frames,) x + 1j * y, of `predicted`, `measured` or `deviation`."""
-    return {sensor: scene.path(sensor, values) @ (1, 1j) for sensor in scene.sensors}
-
-
 def describe_mouth(scene: Scene) -> dict[str, object] | None:
     """For the page; none if the scene has no sensor."""
     if not scene.sensors:
         return None
     mouth = Midsagittal.of(scene)
-    moves = mouth.packed_moves(sensor_paths(scene, scene.predicted), scene.sounds, scene.times)
+    moves = mouth.packed_moves(scene.paths(scene.predicted), scene.sounds, scene.times)
     return mouth.describe() | {"moves": moves}
 
 
@@ -131,20 +123,15 @@ def pairs(points: np.ndarray | complex) -> list:
 
 def _name_places(head: Head | None, paths: Paths, letter: float) -> dict[str, complex]:
     """Each name takes the free place nearest to its best one."""
-    steps = sorted((complex(2.2 * x, 1.3 * y) * letter for x, y in product(range(-6, 7), repeat=2)), key=abs)
+    steps = letter * np.array(sorted((complex(2.2 * x, 1.3 * y) for x, y in product(range(-6, 7), repeat=2)), key=abs))
     places: dict[str, complex] = {}
     for sensor, path in paths.items():
         best = median(path) + ELSEWHERE * letter / 4
         if head and sensor in NAME_PLACES:
             best = complex(head.placed(np.array(head.centres[sensor] + NAME_PLACES[sensor])))
-        free = (
-            best + step
-            for step in steps
-            if all(
-                abs((best + step - place).imag) > 1.25 * letter
-                or abs((best + step - place).real) > 0.4 * letter * (len(sensor) + len(name) + 1)
-                for name, place in places.items()
-            )
-        )
-        places[sensor] = next(free, best)
+        free = best + steps
+        for name, place in places.items():
+            apart = free - place
+            free = free[(abs(apart.imag) > 1.25 * letter) | (abs(apart.real) > 0.4 * letter * len(f"{sensor} {name}"))]
+        places[sensor] = complex(next(iter(free), best))
     return places

@@ -10,7 +10,7 @@ from matplotlib.patches import Ellipse, Patch, Polygon
 
 from aaitk.report.anatomy import Outline
 from aaitk.report.head_drawing import IDLE
-from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal, sensor_paths
+from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal
 from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
 
 INK, FAINT = "#24292f", "#5c6670"
@@ -27,8 +27,8 @@ class MouthPlot:
 
     def __init__(self, axes: Axes, scene: Scene, weight: float, letter: float) -> None:
         self.axes, self.scene, self.weight, self.mouth = axes, scene, weight, Midsagittal.of(scene)
-        self.paths = {s: path for s, path in sensor_paths(scene, scene.predicted).items() if s in self.mouth.names}
-        self.measured = sensor_paths(scene, scene.measured)
+        self.paths = {s: path for s, path in scene.paths(scene.predicted).items() if s in self.mouth.names}
+        self.measured = scene.paths(scene.measured)
         left, bottom, right, top = self.mouth.view
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", autoscale_on=False)
         self.shapes: dict[Outline, Polygon] = {}
@@ -60,7 +60,7 @@ class MouthPlot:
         return line
 
     def draw_whole_paths(self) -> None:
-        others = sensor_paths(other, other.predicted) if (other := self.scene.other) else {}
+        others = other.paths(other.predicted) if (other := self.scene.other) else {}
         for sensor, path in self.paths.items():
             self.line([complex(*np.nanmedian(xy(path), axis=0)), self.mouth.names[sensor]], FAINT, 0.5)
             self.line(self.measured[sensor], INK, 0.5, alpha=0.6)
@@ -77,7 +77,7 @@ class MovingMouth(MouthPlot):
     def __init__(self, axes: Axes, scene: Scene, weight: float, letter: float) -> None:
         super().__init__(axes, scene, weight, letter)
         self.poses = self.mouth.head.pose(self.paths, scene.sounds, scene.times) if self.mouth.head else None
-        self.deviations = sensor_paths(scene, scene.deviation)
+        self.deviations = scene.paths(scene.deviation)
         dot = {"marker": "o", "markersize": 7 * weight, "markeredgewidth": weight, "markevery": [-1]}
         self.leaders = self.line([], FAINT, 0.5)
         self.trails = {sensor: self.line([GAP], colour(sensor), 1.5, mec="white", **dot) for sensor in self.paths}
@@ -91,7 +91,7 @@ class MovingMouth(MouthPlot):
         self.moving: list[Artist] = [*self.shapes.values(), *self.errors.values(), self.leaders, self.rings]
         self.moving += self.trails.values()
         if (other := scene.other) and other.sensors:
-            self.other_paths, self.other_head = sensor_paths(other, other.predicted), Midsagittal.of(other).head
+            self.other_paths, self.other_head = other.paths(other.predicted), Midsagittal.of(other).head
             head = self.other_head
             self.other_poses = head.pose(self.other_paths, other.sounds, other.times) if head else None
             self.dashes = {name: self.line([], OTHER_COLOUR, 1.4, linestyle="--") for name in PART_SENSORS}

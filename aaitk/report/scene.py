@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE, rebuilt_mark
 from aaitk.errors import AaitkError
 from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval, LabelTier
-from aaitk.report.anatomy import Head
+from aaitk.report.anatomy import Head, paths_in
 from aaitk.report.sounds import Sounds
 from aaitk.trajectories import COSINES, unit_of
 
@@ -100,18 +101,14 @@ class Scene:
     @property
     def sensors(self) -> list[str]:
         """Those with a place in the midsagittal plane, front to back."""
-        found = [name.removesuffix("_x") for name in self.channel_order if name.endswith("_x")]
-        return [s for s in found if f"{s}_y" in self.channels and np.isfinite(self.path(s, self.predicted)).any()]
+        return list(self.paths(self.predicted))
 
     @property
     def channel_order(self) -> list[str]:
         """The channels that have any values: by sensor, front to back, and then the rest as given."""
         usual = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"]
-        shown = [
-            name
-            for name in self.channels
-            if any(np.isfinite(self.column(name, values)).any() for values in (self.predicted, self.measured))
-        ]
+        known = np.isfinite(self.predicted if self.measured is None else np.fmax(self.predicted, self.measured))
+        shown = list(compress(self.channels, known.any(axis=0)))
         return [name for name in usual if name in shown] + [name for name in shown if name not in usual]
 
     @property
@@ -174,29 +171,24 @@ class Scene:
     def overlay(self, channel: str) -> np.ndarray:
         """(frames,) the second recording's channel at the matching times; NaN where it has none."""
         if (other := self.other) is None or channel not in other.channels:
-            return np.full(len(self.times), np.nan)
-        times = self.counterparts(self.times)
-        return np.interp(times, other.times, other.column(channel, other.predicted), np.nan, np.nan)
+            return self.times * np.nan
+        theirs = other.column(channel, other.predicted)
+        return np.interp(self.counterparts(self.times), other.times, theirs, np.nan, np.nan)
 
     def column(self, channel: str, values: np.ndarray | None) -> np.ndarray:
         """(frames,) one channel of `predicted`, `measured` or `deviation`; NaN if that is absent."""
-        if values is None:
-            return np.full(len(self.times), np.nan)
-        return values[:, self.channels.index(channel)].astype(float)
+        return self.times * np.nan if values is None else values[:, self.channels.index(channel)].astype(float)
 
-    def path(self, sensor: str, values: np.ndarray | None) -> np.ndarray:
-        """(frames, 2) a sensor's x and y; both are NaN where either is."""
-        path = np.column_stack([self.column(f"{sensor}_{axis}", values) for axis in "xy"])
-        return np.where(np.isfinite(path).all(axis=1, keepdims=True), path, np.nan)
+    def paths(self, values: np.ndarray | None) -> dict[str, np.ndarray]:
+        """Sensor -> (frames,) x + 1j * y, of `predicted`, `measured` or `deviation`."""
+        paths = paths_in({name: self.column(name, values) for name in self.channel_order})
+        return {s: path for s, path in paths.items() if values is not self.predicted or np.isfinite(path).any()}
 
     def value_range(self, channel: str) -> tuple[float, float]:
         """Axis limits that hold all of a channel, and do not blow up a flat one."""
-        predicted = self.column(channel, self.predicted)
-        spread = np.nan_to_num(self.column(channel, self.deviation))
-        shown = np.concatenate([predicted - spread, predicted + spread, self.column(channel, self.measured)])
-        shown = np.concatenate([shown, self.overlay(channel)])
-        shown = shown[np.isfinite(shown)]
-        low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
+        own, spread, measured = (self.column(channel, each) for each in (self.predicted, self.deviation, self.measured))
+        shown = np.concatenate([own, own - spread, own + spread, measured, self.overlay(channel)])
+        low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 0)
         margin = max(0.1 * (high - low), 1.0 if unit(channel) else 0.01)
         return low - margin, high + margin
 

@@ -2,9 +2,10 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from aaitk.report.scene import MAX_SECONDS, Scene
 from aaitk.report.scenes import read_scene
 from aaitk.trajectories import Trajectories
 
+WRITERS = {".html": "page", ".htm": "page", ".mp4": "video"}
 Track = FilePath | Trajectories | None
 
 
@@ -115,7 +117,8 @@ def view(
         note = " · ".join(filter(None, [note, scene.note * model_note]))
         scene = replace(scene, title=scene.title if title is None else title, note=note)
         if out:
-            _writer(as_path(out))(scene, as_path(out))
+            kind = WRITERS.get(as_path(out).suffix.lower(), "figure")  # so that a page does not wait for matplotlib
+            getattr(import_module(f"aaitk.report.{kind}"), f"write_{kind}")(scene, as_path(out))
             logging.getLogger(__name__).info("wrote %s", out)
     return scene
 
@@ -156,18 +159,3 @@ def _span(recording: Recording, start: float, end: float, prefix: str = "") -> s
         limit = f"a view shows at most {MAX_SECONDS // 60} minutes"
         raise AaitkError(f"{recording.audio_source}: {limit}; choose a part with {first} and {last}")
     return slice(start, min(end, seconds))
-
-
-def _writer(path: Path) -> Callable[[Scene, Path], None]:
-    """A page does not wait for matplotlib."""
-    if path.suffix.lower() in (".html", ".htm"):
-        from aaitk.report.page import write_page
-
-        return write_page
-    if path.suffix.lower() == ".mp4":
-        from aaitk.report.video import write_video
-
-        return write_video
-    from aaitk.report.figure import write_figure
-
-    return write_figure

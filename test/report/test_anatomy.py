@@ -17,7 +17,7 @@ from aaitk.ema.palate import Palate, read_palate
 from aaitk.io.interval import Interval
 from aaitk.report import scenes
 from aaitk.report.anatomy import fit_head, paths_in
-from aaitk.report.midsagittal import Midsagittal, describe_mouth, sensor_paths
+from aaitk.report.midsagittal import Midsagittal, describe_mouth
 from aaitk.report.mouth_plot import xy
 from aaitk.report.sounds import Sounds
 from aaitk.report.viewing import view
@@ -47,7 +47,7 @@ def paths_of(track):
 
 def made(sensors=tuple(PLACES)):
     scene = moving_scene(sensors)
-    paths = sensor_paths(scene, scene.predicted)
+    paths = scene.paths(scene.predicted)
     return fit_head(paths, scene.times, NO_AUDIO), paths
 
 

@@ -13,7 +13,7 @@ from aaitk.__main__ import main
 from aaitk.corpora.stem_e2va import LAYOUT
 from aaitk.io.trajectory_files import write_csv
 from aaitk.report.head_drawing import IDLE, MUSCLE
-from aaitk.report.midsagittal import Midsagittal, sensor_paths
+from aaitk.report.midsagittal import Midsagittal
 from aaitk.report.page import write_page
 from aaitk.report.scene import REBUILT_COLOUR, SENSOR_COLOURS
 
@@ -284,7 +284,7 @@ def test_the_last_tick_is_whole_and_text_has_contrast(show):
 def test_the_browser_draws_the_same_outlines_as_the_figure(show):
     drawn, scene = show("short")("Object.values(pane.tract.shapes(50))"), short_scene()
     head = Midsagittal.of(scene).head
-    pose = head.pose(sensor_paths(scene, scene.predicted), scene.sounds, scene.times)[50]
+    pose = head.pose(scene.paths(scene.predicted), scene.sounds, scene.times)[50]
     expected = [outline.at(pose) for outline in head.outlines]
     np.testing.assert_allclose(np.concatenate(drawn) @ (1, 1j), np.concatenate(expected), atol=0.05)
 

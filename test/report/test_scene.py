@@ -12,7 +12,7 @@ def test_sensors_need_both_coordinates_and_come_front_to_back():
     predicted[:, -1] = np.nan
     scene = moving_scene(channels=channels, predicted=predicted)
     assert scene.sensors == ["UL", "TT", "V"]
-    assert scene.path("TT", scene.predicted)[0].tolist() == [3, 2]
+    assert scene.paths(scene.predicted)["TT"][0] == 3 + 2j
 
 
 def test_axis_holds_the_error_band_and_the_measurement():

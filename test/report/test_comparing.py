@@ -6,8 +6,7 @@ from scenes import moving_scene, worded
 
 from aaitk.audio.reading import read_audio
 from aaitk.dsp.warping import equal_pairs, warping_path
-from aaitk.report.comparing import compared
-from aaitk.report.matching import match
+from aaitk.report.comparing import compared, match
 
 
 def test_the_warping_path_is_the_cheapest():
