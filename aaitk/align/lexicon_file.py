@@ -31,17 +31,22 @@ class Entry(NamedTuple):
 
 
 def parse_entries(text: str) -> dict[str, list[str]]:
-    """Each folded word's likeliest pronunciation, or the first of equals. CMUdict's `(2)` is no part of a word."""
-    best: dict[str, Entry] = {}
+    """Each folded word's likeliest pronunciation, or the first of equals."""
+    return {word: ways[0] for word, ways in parse_pronunciations(text).items()}
+
+
+def parse_pronunciations(text: str) -> dict[str, list[list[str]]]:
+    """All of each folded word's, the likeliest first. CMUdict's `(2)` is no part of a word."""
+    found: dict[str, list[Entry]] = {}
     for entry in _without_heading(_entries(_rows(text))):
         if not entry.phones:
             raise AaitkError(f"line {entry.line} gives no phones for {entry.word[:40]!r}; write `word phone phone ...`")
         if NUMBER.fullmatch(spelt := " ".join(entry.phones)) and not spelt.isdigit():
             continue  # a probability with no phones after it; a transcript with the word will name it
-        word = fold(re.sub(r"(?<=.)\(\d+\)$", "", entry.word))
-        if word not in best or entry.probability > best[word].probability:
-            best[word] = entry
-    return {word: entry.phones for word, entry in best.items()}
+        found.setdefault(fold(re.sub(r"(?<=.)\(\d+\)$", "", entry.word)), []).append(entry)
+    return {
+        word: [each.phones for each in sorted(own, key=lambda each: -each.probability)] for word, own in found.items()
+    }
 
 
 def _rows(text: str) -> dict[int, Cells]:

@@ -13,30 +13,33 @@ TOKEN = re.compile(r"(?P<pinyin>(?:u:|[a-z\u0300-\u036f])++[0-5]?+(?!\d))|(?P<ch
 
 
 def pronounce(transcript: str) -> list[list[str]]:
-    """Each syllable's phones. Pinyin in brackets straight after a character, as in 弹(tan2), replaces its reading."""
-    from pypinyin import Style, lazy_pinyin  # its dictionaries take a while to load
-
-    text = unicodedata.normalize("NFKD", transcript).lower()
-    syllables: list[str] = []
-    characters_end = None
-    for match in TOKEN.finditer(text):
-        if match["characters"]:
-            syllables += lazy_pinyin(match[0], Style.TONE3, neutral_tone_with_five=True)
-            characters_end = match.end()
-        elif match.start() - 1 == characters_end and text[match.start() - 1] + text[match.end() :][:1] in ("()", "[]"):
-            syllables[-1] = match[0]
-        else:
-            syllables.append(match[0])
-    phones = [_split_syllable(syllable) for syllable in syllables]
-    unreadable = [
-        unicodedata.normalize("NFC", text) for text, found in zip(syllables, phones, strict=True) if not found
-    ]
-    if unreadable:
+    """Each syllable's phones."""
+    found = syllables(transcript)
+    if unreadable := [spelling for spelling, phones in found if not phones]:
         raise AaitkError(
             f"cannot read {', '.join(map(repr, list(dict.fromkeys(unreadable))[:10]))} as Mandarin; "
             "write numbers and foreign words in characters, or as pinyin syllables such as 'ni3 hao3'"
         )
-    return phones
+    return [phones for _, phones in found]
+
+
+def syllables(transcript: str) -> list[tuple[str, list[str]]]:
+    """Each one's spelling, and phones if it can be read. Pinyin in brackets, as in 弹(tan2), replaces a reading."""
+    from pypinyin import Style, lazy_pinyin  # its dictionaries take a while to load
+
+    text = unicodedata.normalize("NFKD", transcript).lower()
+    found: list[tuple[str, str]] = []
+    characters_end = None
+    for match in TOKEN.finditer(text):
+        if match["characters"]:
+            readings = lazy_pinyin(match[0], Style.TONE3, list, neutral_tone_with_five=True)
+            found += zip(match[0], readings, strict=True)
+            characters_end = match.end()
+        elif match.start() - 1 == characters_end and text[match.start() - 1] + text[match.end() :][:1] in ("()", "[]"):
+            found[-1] = found[-1][0], match[0]
+        else:
+            found.append((match[0], match[0]))
+    return [(unicodedata.normalize("NFC", spelling), _split_syllable(reading)) for spelling, reading in found]
 
 
 def _split_syllable(syllable: str) -> list[str]:

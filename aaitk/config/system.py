@@ -26,6 +26,9 @@ LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate a
 
 
 class AlignSettings(Settings):
+    method: Literal["hmm", "ready"] = Field(
+        default="hmm", description="train an HMM on the data, or use the network of `aaitk align`"
+    )
     lexicon: str = Field(
         default="auto",
         min_length=1,

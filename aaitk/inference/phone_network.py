@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from aaitk.align.sounds import CLASSES
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
 from aaitk.features.level import NOISE_POWER, find_speech, require_a_frame
 from aaitk.features.mfcc import mel
@@ -52,27 +53,26 @@ def spectrogram(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return log_mels(frames())
 
 
-def phone_scores(features: np.ndarray, start: int, end: int) -> np.ndarray:
-    """(end - start, 118) log probabilities for these frames of a `spectrogram`.
+def phone_scores(features: np.ndarray, network: Graph | None = None) -> np.ndarray:
+    """(frames, 118) float16 logits of a `spectrogram`, less each frame's highest.
 
     Class 0 is a pause, or any sound but speech. The others are the thirds of each of the 39 phones of ARPAbet.
     """
-    parts = []
-    for first in range(start, end, WINDOW_FRAMES):
-        last, before = min(first + WINDOW_FRAMES, end), min(first, MARGIN_FRAMES)
-        logits = _graph()({"features": features[first - before : last + MARGIN_FRAMES]}, thread_limit())["classes"]
-        logits = logits[before : before + last - first]
-        logits -= logits.max(axis=1, keepdims=True)
-        parts.append(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
-    return np.concatenate(parts)
+    scores = np.empty((len(features), CLASSES), np.float16)
+    for first in range(0, len(features), WINDOW_FRAMES):
+        before, own = min(first, MARGIN_FRAMES), scores[first : first + WINDOW_FRAMES]
+        window = features[first - before : first + WINDOW_FRAMES + MARGIN_FRAMES]
+        logits = (network or _ready())({"features": window}, thread_limit())["classes"][before:][: len(own)]
+        own[:] = logits - logits.max(axis=1, keepdims=True)
+    return scores
 
 
 def phone_posteriors(waveform: np.ndarray) -> np.ndarray:
     """(frames, 118) probabilities of the classes of `phone_scores`, from 16 kHz samples."""
-    features = spectrogram([waveform])
-    return np.exp(phone_scores(features, 0, len(features)))
+    chances = np.exp(phone_scores(spectrogram([waveform])), dtype=np.float32)
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 @cache
-def _graph() -> Graph:
+def _ready() -> Graph:
     return Graph(NETWORK_FILE.read_bytes())

@@ -4,18 +4,25 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
+from aaitk.align.languages import Language
 from aaitk.align.lexicon import LANGUAGES, Lexicon
 from aaitk.align.lexicon_file import parse_entries
+from aaitk.align.tiers import align_turns
 from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
+from aaitk.data.validate import examples
+from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
+from aaitk.inference.phone_network import phone_scores, spectrogram
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.text import read_text
+from aaitk.io.transcripts import Turn
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +46,8 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
         if _transcript(data, utt) and not (settings.prefer_corpus_labels and utt in labels)
     }
     aligned: dict[str, list[Interval]] = {}
+    if settings.method == "ready":
+        aligned, wanted = _by_ready_aligner(settings.lexicon, wanted), {}
     (folder / "aligner.safetensors").unlink(missing_ok=True)
     if any(_transcript(train, utt) for utt in train.utterances):
         try:
@@ -50,10 +59,10 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
         except AaitkError as error:
             if wanted or settings.lexicon != "auto":
                 raise
-            logger.warning("The corpus's labels will do, but the model will not take transcripts: %s", error)
+            logger.warning("These labels will do, but the model will not take transcripts: %s", error)
         else:
             aligner.save(folder / "aligner.safetensors")
-            aligned = job.align(aligner, [(data, utt) for utt, data in wanted.items()])
+            aligned |= job.align(aligner, [(data, utt) for utt, data in wanted.items()])
 
     labels |= aligned
     if not labels.keys() & set(train.utterances):
@@ -89,6 +98,23 @@ def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexi
             "set align.lexicon to mandarin, english or a file of `word phone phone ...` lines"
         )
     return Lexicon(LANGUAGES[languages.pop()])
+
+
+def _by_ready_aligner(choice: str, utterances: dict[str, DataDir]) -> dict[str, list[Interval]]:
+    """An utterance whose transcript mostly does not fit is left out."""
+    is_file = choice not in ("auto", *LANGUAGES.values())
+    aligned, languages, own = {}, cache(Language), read_text(Path(choice).expanduser()) if is_file else ""
+    for utt, data in utterances.items():
+        code = choice if choice in LANGUAGES.values() else data.corpus(data.utt2spk[utt]).language
+        language, samples = languages(None if code == "und" else code, own or data.lexicon), data.audio(utt)
+        features, turns = spectrogram([samples]), [Turn("", _transcript(data, utt))]
+        with suppress(AaitkError):  # it has no words
+            alignment = align_turns(turns, language, features, phone_scores(features), len(samples) / SAMPLE_RATE)
+            if alignment.fits():
+                aligned[utt] = [phone for phone in alignment.tiers["phones"] if phone.label]
+    if left_out := utterances.keys() - aligned.keys():
+        logger.warning("Cannot align %s: the transcripts do not fit the speech", examples(left_out))
+    return aligned
 
 
 def _transcript(data: DataDir, utt: str) -> str:

@@ -176,3 +176,11 @@ def test_lips_are_shut_during_b_and_m_in_real_speech(real_data, tmp_path):
         shut = gap < np.percentile(gap, 25)
         shares += [shut[round(100 * a) : round(100 * b)].mean() for a, b, label in intervals if label in ("b", "m")]
     assert len(shares) >= 223 and np.mean(shares) >= 0.7  # chance is 0.25
+
+
+def test_a_config_can_choose_the_ready_aligner(few, tmp_path):
+    unlabelled = changed(few, phones_ctm=None)
+    label_sets(AlignSettings(method="ready", passes=1), unlabelled, [unlabelled], tmp_path)
+    labels = read_ctm(tmp_path / "phones.ctm")
+    pairs = [pair for utt in few.utterances for pair in zip(labels[utt], speech(few.phones(utt)), strict=True)]
+    assert np.median([np.abs(np.subtract(found[:2], true[:2])) for found, true in pairs]) <= 0.015

@@ -4,7 +4,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from aaitk.align.lexicon import Lexicon, _cmudict
+from aaitk.align.lexicon import Lexicon, cmudict
 from aaitk.align.mandarin import _syllables
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
@@ -21,7 +21,7 @@ def spoken(phones, alphabet="ipa", each=0.12):
 
 
 def test_every_english_and_mandarin_phone_has_a_rule():
-    assert RULES.alphabet_of({phone for word in _cmudict().values() for phone in word.split()}) == "arpabet"
+    assert RULES.alphabet_of({phone for word in cmudict().values() for phone in word.split()}) == "arpabet"
     finals = {phone for syllable in _syllables().values() for phone in (*syllable[:-1], f"{syllable[-1]}3")}
     assert RULES.alphabet_of(finals) == "pinyin"
 

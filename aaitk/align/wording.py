@@ -1,0 +1,128 @@
+"""From what is typed to the words that may have been said: numbers, money, abbreviations and punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from unicode_rbnf import FormatPurpose, RbnfEngine
+
+from aaitk.align.lexicon import REMARK, TOKEN
+from aaitk.io.text import fold
+
+# Not \w, which leaves out the vowel signs of Indian scripts.
+LETTER = r"[^\s\d\0-@\[-`{-¿×÷\u2000-\u200b\u200e-\u2bff\u3000-\u303f\ufe00-\ufeff،؛؟۔।॥\U0001f000-\U0001faff]"
+PIECE = re.compile(
+    r"(?P<money>[$£€¥])?(?P<digits>\d+(?:[.,]\d+)*)(?P<ending>(?:st|nd|rd|th|'?s|_[mb]illion|_thousand)\b|[.%])?"
+    rf"|(?P<word>(?:[A-Za-z]\.){{2,}}|{LETTER}+(?:['-]{LETTER}+)*['-]?|[&%+=@°$£€])"
+)
+# A run of characters, with any pinyin among them or in brackets after one.
+MANDARIN = re.compile(rf"((?:(?:u:|[a-zA-Zü])+[0-5](?!\d)|{LETTER}|[(\[]{LETTER}+[0-5]?[)\]])+)")
+MONEY = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents"), "¥": ("yuan", "fen")}
+ENGLISH = {
+    "&": "and", "%": "percent", "+": "plus", "=": "equals", "@": "at", "°": "degrees", "$": "dollars", "£": "pounds",
+    "€": "euros", "dr": "doctor|drive", "st": "saint|street", "prof": "professor|prof", "vs": "versus|v.s.",
+    "mt": "mount", "rd": "road", "ave": "avenue|ave", "jr": "junior", "sr": "senior", "e.g.": "e.g.|for example",
+    "i.e.": "i.e.|that is", "km": "kilometers", "kg": "kilograms", "cm": "centimeters", "mm": "mm|millimeters",
+    "ft": "feet", "lb": "pounds", "lbs": "pounds", "approx": "approximately", "mph": "miles per hour|m.p.h.",
+}  # fmt: skip
+MOST_FORMS = 16
+MOST_DIGITS = 12  # a longer number is read digit by digit
+
+
+class Typed(NamedTuple):
+    text: str
+    forms: list[str]  # words in lower case, with spaces between them. A word that was cut off ends in a hyphen
+    is_optional: bool = False
+
+
+def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[Typed]:
+    """What is in round brackets may have been spoken. What is in other brackets is a remark."""
+    text = re.sub("[’‘`´]", "'", text).replace("‐", "-").replace("\xad", "")
+    text = re.sub(r"([$£€¥][\d.,]+) ([mb]illion|thousand)\b", r"\1_\2", unicodedata.normalize("NFKC", text))
+    for token in TOKEN.findall(re.sub("--+", " ", text)):
+        if is_known(bare := fold(token).strip('.,;:!?"“”')) and bare not in ENGLISH and not token.isupper():
+            yield Typed(bare, [bare])
+            continue
+        for place, part in enumerate(REMARK.split(token)):
+            if place % 2 == 0:
+                yield from _pieces(part, language, is_known)
+            elif part[0] == "(":
+                yield from (each._replace(is_optional=True) for each in read(part[1:-1], language, is_known))
+
+
+def _pieces(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[Typed]:
+    if language == "zh" and (found := MANDARIN.search(text)):
+        yield from _pieces(text[: found.start()], language, is_known)
+        yield Typed(found[0], [fold(found[0])])
+        yield from _pieces(text[found.end() :], language, is_known)
+        return
+    for piece in PIECE.finditer(text):
+        word = unicodedata.normalize("NFC", piece[0].lower())
+        word = word if is_known(word) else word.rstrip("'")
+        if piece["digits"]:
+            forms = _number_forms(piece["digits"], piece["money"], piece["ending"] or "", language)
+            yield Typed(piece[0], list(dict.fromkeys(forms))[:MOST_FORMS], is_optional=piece["digits"] == "00")
+        elif "-" in word[:-1] and not is_known(word):  # a compound, or a stammer such as th-th-think
+            parted = re.sub(r"(?i)\b(\w+)-(?=\1)|-(?=.)", lambda each: f"{each[0] * bool(each[1])} ", piece[0])
+            yield from _pieces(parted, language, is_known)
+        elif language == "en" and word in ENGLISH:
+            yield Typed(word, ENGLISH[word].split("|"))
+        else:
+            is_initials = language == "en" and re.fullmatch("[A-Z]{2,5}", piece[0])
+            yield Typed(word, [word, ".".join(word) + "."] if is_initials else [word])
+
+
+def _number_forms(digits: str, money: str | None, ending: str, language: str) -> list[str]:
+    values = [re.sub("[.,]", "", digits)] * bool(re.fullmatch(r"\d+|[1-9]\d{0,2}([.,]\d{3})+", digits))
+    if decimal := re.fullmatch(r"([\d.,]+)[.,](\d+)", digits):
+        values.append(f"{re.sub('[.,]', '', decimal[1])}.{decimal[2]}")
+    forms = [form for value in values for form in _spelt(value, language, FormatPurpose.CARDINAL)]
+    ordinals = _spelt(values[0], language, FormatPurpose.ORDINAL)
+    if ending in ("st", "nd", "rd", "th"):
+        return ordinals or [digits]
+    if digits.isdecimal() and len(digits) == 4:
+        forms += _spelt(digits, language, FormatPurpose.YEAR)
+    if digits.isdecimal() and len(digits) > 1:
+        forms += [" ".join((_spelt(digit, language, FormatPurpose.CARDINAL) or [digit])[0] for digit in digits)]
+    if language == "en":
+        return _english_forms(
+            forms + ordinals * (len(digits) < 3 and not money and ending != "%"), digits, money, ending
+        ) or [digits]
+    if language == "zh":
+        return [f"{'百分之' * (ending == '%')}{form}{'元' * bool(money)}" for form in forms]
+    unit = money or "%" * (ending == "%")
+    return [f"{form} {unit}" for form in forms[: MOST_FORMS // 2] + ordinals * (ending == ".") or [digits]]
+
+
+def _english_forms(forms: list[str], digits: str, money: str | None, ending: str) -> list[str]:
+    if re.fullmatch(r"[1-9]\d[1-9]|[1-9][1-9]0", digits):  # one twenty, one oh five
+        forms = [*forms, forms[0].replace(" hundred ", " oh " if digits[1] == "0" else " ")]
+    for pattern, other in ((r"(hundred|thousand) (?!.*(hundred|thousand))", r"\1 and "), ("zero", "oh")):
+        forms = [*forms, *(re.sub(pattern, other, form) for form in forms)]
+    forms += [re.sub("^one (?=hundred|thousand|.illion)", "a ", form) for form in forms]
+    if ending.endswith("s"):
+        return [re.sub("y$", "ie", form) + "s" for form in forms]
+    if not money:
+        return [f"{form} {'percent' * (ending == '%')}" for form in forms]
+    unit, cents = MONEY[money]
+    if price := re.fullmatch(r"(.+)\.(\d\d)", digits):
+        whole, part = _number_forms(price[1], money, "", "en")[0], _number_forms(str(int(price[2])), None, "", "en")[0]
+        said = [f"{whole} {part}", f"{whole} and {part} {cents}", f"{whole.rpartition(' ')[0]} {part}"]
+        return [whole] if price[2] == "00" else [*said, f"{part} {cents}"]
+    return [f"{form} {ending.strip('_.')} {unit}{s}" for form in forms for s in ("s", "")]
+
+
+def _spelt(value: str, language: str, purpose: FormatPurpose) -> list[str]:
+    """In each gender and case, by Unicode's rules. None where they have no words for it."""
+    with suppress(Exception):  # the library has no error class of its own, for a language or a rule that it lacks
+        if len(value) <= MOST_DIGITS:
+            result = _engine(language.partition("-")[0]).format_number(value if "." in value else int(value), purpose)
+            forms = dict.fromkeys([result.text, *result.text_by_ruleset.values()])
+            return [form.lower().replace("-", " ").replace(",", "") for form in forms if not re.search(r"\d", form)]
+    return []
+
+
+_engine = cache(RbnfEngine.for_language)
