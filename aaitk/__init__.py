@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aaitk.ema.reader import EmaReader as EmaReader
     from aaitk.ema.reading import read_ema as read_ema
     from aaitk.errors import AaitkError as AaitkError
+    from aaitk.inference.aligning import align_recordings as align_recordings
     from aaitk.inference.model import Model as Model
     from aaitk.inference.streaming import Stream as Stream
     from aaitk.io.origin import Origin as Origin
@@ -43,6 +44,7 @@ _MODULES = {
     "Trajectories": "trajectories",
     "adapt": "pipeline.adaptation",
     "check": "report.quality_plots",
+    "align_recordings": "inference.aligning",
     "clean": "measures.cleaning",
     "convert": "data.ema",
     "measure": "measures.study",

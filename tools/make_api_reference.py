@@ -32,6 +32,7 @@ ENTRIES = {
     "aaitk.clean": [],
     "aaitk.check": [],
     "aaitk.data.recording_set.Batch": [],
+    "aaitk.align_recordings": [],
     "aaitk.measure": [],
     "aaitk.view": [],
     "aaitk.measures.study.Measures": [],

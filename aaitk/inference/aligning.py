@@ -1,0 +1,136 @@
+"""`aaitk align`: from recordings and their transcripts to TextGrids."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from aaitk.align.languages import Language
+from aaitk.align.tiers import Alignment, align_turns
+from aaitk.data.recording import ALIGNED, Recording
+from aaitk.data.recording_set import Batch, FilePath, RecordingSet
+from aaitk.data.validate import examples
+from aaitk.errors import NAMED_FAILURES, AaitkError, about, counted, option
+from aaitk.inference.phone_network import phone_scores, spectrogram
+from aaitk.io.folders import as_path
+from aaitk.io.text import composed, read_text
+from aaitk.io.textgrid import DOUBT_TIER, phone_tiers, read_every_tier, write_textgrid
+from aaitk.io.transcripts import Turn, read_transcript, turns_in
+
+logger = logging.getLogger(__name__)
+
+FEWEST_PHONES = 20  # by which a whole tier can be judged
+
+
+def align_recordings(
+    audio: FilePath | Iterable[FilePath],
+    out: FilePath | None = None,
+    *,
+    language: str | None = None,
+    transcript: str | None = None,
+    transcripts: FilePath | None = None,
+    tier: str | Sequence[str] = (),
+    lexicon: FilePath | None = None,
+    stress: bool = False,
+    keep_doubtful: bool = False,
+    channel: int | None = None,
+    overwrite: bool = False,
+) -> Batch:
+    """Write a TextGrid of words and phones for each recording, as `aaitk align` does. See docs/transcripts.md.
+
+    Args:
+        audio: a file, a folder or a data directory; or a list of these.
+        out: the folder for the TextGrids. By default each goes beside its recording.
+        language: `en` (the default), `zh`, or any other language of espeak-ng, such as `de`.
+        transcript: the words of a single recording. By default each transcript lies beside its recording.
+        transcripts: a table of each recording's name and words.
+        tier: the tier or tiers that hold what was said, in a TextGrid or an ELAN file.
+        lexicon: a file of your own pronunciations, in the IPA or ARPAbet.
+        stress: whether English vowels keep their stress digits.
+        keep_doubtful: whether to write a TextGrid even if most of the transcript does not fit.
+        channel: the audio channel, from 1. By default the one with the speech.
+        overwrite: whether to replace TextGrids that were edited, or that aaitk did not write.
+
+    Returns:
+        A Batch, which names the recordings that are `done` and those that `failed`.
+    """
+    recordings = RecordingSet(audio, "audio", transcripts=transcripts, channel=channel)
+    folder = as_path(out) if out else None
+    if transcript is not None:
+        if len(recordings) > 1:
+            raise AaitkError(
+                f"{option('transcript')} is for one recording, and there are {len(recordings)}; "
+                f"give a table to {option('transcripts')}"
+            )
+        recordings[0].text = transcript
+    if folder and folder.suffix.lower() == ".textgrid":
+        raise AaitkError(f"{folder}: TextGrids are named after their recordings; give a folder for them")
+    lexicon = as_path(lexicon) if lexicon else None
+    entries = read_text(lexicon) if lexicon else ""
+    with about(lexicon) if lexicon else nullcontext():
+        speech = Language(language, entries, stress)
+    paths = {each: _textgrid_path(each, folder) for each in recordings}
+    files = {each: _transcript_file(each) for each in recordings if each.text is None and not transcripts}
+    reads = [lexicon, *files.values()]
+    with recordings.writing("align", lambda each: [paths[each]], reads=reads, overwrite=overwrite) as batch:
+        for each in batch.recordings:
+            with batch.attempt(each):
+                if transcripts and each.text is None:
+                    raise AaitkError(f"{transcripts} has nothing for {each.key}; add it under that name")
+                file, tiers = files.get(each), [tier] if isinstance(tier, str) else tier
+                turns = read_transcript(file, tiers) if file else turns_in(each.transcript())
+                write_textgrid(paths[each], _aligned(each, turns, speech, keep_doubtful).tiers)
+    for word, phones in speech.guesses.items():
+        logger.warning("Guessed `%s %s` from its spelling; if that is wrong, use %s", word, phones, option("lexicon"))
+    place = f"; the TextGrids are {f'in {folder}' if folder else 'beside the audio'}"
+    logger.info("Aligned %s%s", batch, place * bool(batch.done))
+    return batch
+
+
+def _lacks_phones(textgrid: Path) -> bool:
+    with suppress(AaitkError):  # whoever reads it will name the fault
+        return not phone_tiers(tier.name for tier in read_every_tier(textgrid))
+    return True
+
+
+def _transcript_file(recording: Recording) -> Path | None:
+    files = recording.transcript_files
+    return next((each for each in files if each.suffix.lower() != ".textgrid" or _lacks_phones(each)), None)
+
+
+def _textgrid_path(recording: Recording, folder: Path | None) -> Path:
+    """A TextGrid of the recording that has no phones is the user's own work, and the result goes beside it."""
+    if not folder and not (recording.file and composed(recording.file.stem) == composed(recording.stem)):
+        raise AaitkError(f"{recording} has no file of that name to put its TextGrid beside; add {option('out', 'DIR')}")
+    stem = folder / recording.name if folder else recording.place
+    plain, aligned = (stem.with_name(f"{stem.name}{ending}.TextGrid") for ending in ("", ALIGNED))
+    is_own = plain.exists() and any(map(plain.samefile, recording.transcript_files)) and _lacks_phones(plain)
+    return aligned if is_own or aligned.exists() else plain
+
+
+def _aligned(recording: Recording, turns: list[Turn], language: Language, keep_doubtful: bool) -> Alignment:
+    features = spectrogram(recording.blocks())
+    heard = features, phone_scores(features), recording.seconds or 0
+    alignment = align_turns(turns, language, *heard)
+    misfits = {
+        name for name, own in alignment.misfits.items() if len(own) >= FEWEST_PHONES and not alignment.fits(name)
+    }
+    if misfits and misfits != set(alignment.misfits) and turns[0].span and not keep_doubtful:  # translations, for one
+        logger.warning("%s: leaving out %s, most of which does not fit the speech", recording, examples(misfits))
+        alignment = align_turns([turn for turn in turns if turn.talker not in misfits], language, *heard)
+    unread = (
+        f"cannot pronounce {examples(alignment.unpronounced)}; check {option('language')} or use {option('lexicon')}"
+    )
+    if not alignment.fits() and not keep_doubtful:
+        raise AaitkError(
+            unread
+            if alignment.unpronounced
+            else f"most of the transcript does not fit the speech; check that it is this recording's, "
+            f"and {option('language')}; to see where it fails, add {option('keep_doubtful', True)}"
+        )
+    if alignment.unpronounced:
+        logger.warning("%s: %s", recording, unread)
+    if doubts := [each for each in alignment.tiers.get(DOUBT_TIER, []) if each.label]:
+        some = ", ".join(f"{start:.1f} to {end:.1f} s ({label[:40]})" for start, end, label in doubts[:NAMED_FAILURES])
+        logger.warning("%s: check %s on the tier `%s`: %s", recording, counted(len(doubts), "place"), DOUBT_TIER, some)
+    return alignment
