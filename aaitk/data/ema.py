@@ -118,6 +118,14 @@ def palate_of(
     return read_palate(path, tracks, visit.reader, sensor, visit.first or own[0].trajectory_file)
 
 
+def trace_files(given: FilePath | None) -> list[Path]:
+    """All that `palate_of` may read. They may lie among the recordings, and are none."""
+    if not given or given == ENVELOPE:
+        return []
+    near = [*(path := as_path(given)).glob("*.*"), *path.glob("*/*.*")]
+    return [path, *(file for file in near if re.search(PALATE_WORD, fold(file.stem)))]
+
+
 def _owner(trace: Path) -> str:
     """Of `S1.palate.dat`, `s1_pal.txt` or `palate S1.pos`, it is `s1`; of other names, nobody."""
     rest, count = re.subn(PALATE_WORD, "", fold(trace.stem))

@@ -9,7 +9,7 @@ from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count, frame_times
 from aaitk.dsp.filters import lowpass, sample_at
 from aaitk.ema.palate import Palate, with_constrictions
-from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
+from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES, sensors_of
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories, unit_of
 
@@ -32,10 +32,10 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
 
 
 def without_stretches(track: Trajectories, unusable: Sequence[Interval]) -> Trajectories:
-    """The track with a gap for each stretch of its own `times`, in the sensor that its label names."""
+    """The track with a gap for each stretch of its own `times`, in all that comes from the sensor that it names."""
     values = track.values.copy()
     for start, end, sensor in unusable:
-        columns = [name.rpartition("_")[0] == sensor for name in track.channels]
+        columns = [sensor in sensors_of(name) for name in track.channels]
         first, last = (round((time - track.start) * track.rate) for time in (start, end))
         values[max(0, first) : max(0, last + 1), columns] = np.nan
     return replace(track, values=values)

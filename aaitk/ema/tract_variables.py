@@ -37,10 +37,15 @@ def axis_of(channel: str) -> str:
     return TRACT_VARIABLES[channel].axis if channel in TRACT_VARIABLES else channel.rpartition("_")[2]
 
 
+def sensors_of(signal: str) -> set[str]:
+    """Those that it is made from."""
+    sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
+    return {source.rpartition("_")[0] for source in sources}
+
+
 def rebuilt_marks(signal: str) -> set[str]:
     """The channels, such as `TT_rebuilt`, that would say where a signal is only an estimate."""
-    sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
-    return {source.rpartition("_")[0] + REBUILT_SUFFIX for source in sources}
+    return {sensor + REBUILT_SUFFIX for sensor in sensors_of(signal)}
 
 
 def without_rebuilt(track: Trajectories) -> Trajectories:

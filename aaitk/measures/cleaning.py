@@ -5,14 +5,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aaitk.audio.speech import Audio
-from aaitk.data.ema import palate_of, places_in, stored_palate
+from aaitk.data.ema import palate_of, places_in, stored_palate, trace_files
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Batch, FilePath, RecordingSet
 from aaitk.data.validate import examples
@@ -78,7 +78,7 @@ def clean(
         audio, channel, model, device: for rebuilding: the audio's folder and channel, and what analyses it where.
         overwrite: whether to replace files that were edited, or that came from other input.
     """
-    path, out, trace = as_path(path), as_path(out), as_path(palate) if palate and palate != ENVELOPE else None
+    path, out, traced = as_path(path), as_path(out), trace_files(palate)
     if format not in SUFFIXES:
         raise AaitkError(f"{option('format')} is one of {', '.join(SUFFIXES)}, not {format!r}")
     if not (lowpass == 0 or 1 <= lowpass < math.inf):
@@ -89,11 +89,11 @@ def clean(
         given = f"{option('audio')}, {option('channel')} and {option('model')}"
         raise AaitkError(f"{given} are for {option('rebuild', True)}; add it, or leave them out")
     find = partial(RecordingSet, path, "trajectories", talkers=utt2spk, audio=audio, channel=channel, ema=ema)
-    recordings = find(leave_out=[out, trace])
+    recordings = find(leave_out=[out, *traced])
     if path.is_dir() and (earlier := [each.trajectory_file for each in recordings if each.origin.cleaned]):
         if len(earlier) == len(recordings):
             raise AaitkError(f"{path} holds no recordings that are not cleaned already; give the original files")
-        recordings = find(leave_out=[out, trace, *earlier])
+        recordings = find(leave_out=[out, *traced, *earlier])
     if ema and recordings[0].data:
         raise AaitkError(f"{path} is a data directory, which needs no {option(ema.given[0])}")
 
@@ -102,13 +102,12 @@ def clean(
     stored = {visit: (data := visit.recordings[0].data) and stored_palate(data, visit.name) for visit in visits}
     traces = {visit: file for visit, file in _palate_files(out, visits, files).items() if palate or stored[visit]}
     model_file = find_model(model or "general") if rebuild else None
-    load = cache(partial(_load, model_file, device))
     table = out / ((path.resolve().name if path.is_dir() else path.stem) + MASKS)
     edited = as_path(masks) if masks else None
     chosen, used = read_masks(edited, [each.name for each in recordings]) if edited else [], list[Mask]()
     tables = [] if edited and edited.resolve() == table.resolve() else [table]
     shared = [(file, [path]) for file in (*traces.values(), *tables)]
-    writing = partial(recordings.writing, shared=shared, reads=[trace, model_file, edited], overwrite=overwrite)
+    writing = partial(recordings.writing, shared=shared, reads=[*traced, model_file, edited], overwrite=overwrite)
     with writing("clean", lambda each: [files[each], *listings[each]]) as batch:
         for visit in visits:
             try:
@@ -117,7 +116,7 @@ def clean(
                 if palate:
                     roof = palate_of(palate, visit.recordings, tracks.values(), len(visits), palate_sensor)
                 has_gaps = any(np.isnan(track.values).any() for track in tracks.values())
-                sounds = _heard(tracks, load()) if rebuild and has_gaps else {}
+                sounds = _heard(tracks, model_file, device) if model_file and has_gaps else {}
                 takes = [Take(track, sounds.get(each)) for each, track in tracks.items()]
                 for each, track in zip(tracks, cleaned(visit.name, takes, rebuild, lowpass, roof), strict=True):
                     with batch.attempt(each):
@@ -186,14 +185,10 @@ def _sound(
     return {each: bridged(without_stretches(track, stretches[each.name]), max_gap) for each, track in tracks.items()}
 
 
-def _load(file: Path, device: str) -> "TrainedModel":
+def _heard(recordings: Iterable[Recording], file: Path, device: str) -> Tracks:
     from aaitk.inference.model import TrainedModel
 
-    return TrainedModel.load(file, device)
-
-
-def _heard(recordings: Iterable[Recording], model: "TrainedModel") -> Tracks:
-    sounds = {}
+    model, sounds = TrainedModel.load(file, device), {}
     for each in (each for each in recordings if each.has_audio):
         with about(each.name):
             sounds[each] = sound_of(model, each.samples())

@@ -246,8 +246,13 @@ def test_a_trace_is_tied_to_its_talker(run_main):
     run_main("clean", "in", "first", "--palate", "tongue")
     assert "another talker" in run_main("clean", "in/S10", "out", "--palate", "first/S1.palate.dat", code=1)
     assert "one palate" in run_main("clean", "in", "out", "--palate", "first/S1.palate.dat", code=1)
+    for talker in ("S1", "S10"):
+        shutil.copyfile(f"first/{talker}.palate.dat", f"in/{talker}/palate.txt")
+    assert "Cleaned 6 of 6" in run_main("clean", "in", "both", "--palate", "in")
     run_main("clean", "in/S1", "one", "--palate", "first/S1.palate.dat")
     Path("first/S10.palate.dat").unlink()
+    for talker in ("S1", "S10"):
+        Path(f"in/{talker}/palate.txt").unlink()
     assert "0 palates of the talker 'S10'" in run_main("clean", "in", "out", "--palate", "first", code=1)
     assert "TTCD" in columns(f"out/S1/{FIRST}.csv")
 

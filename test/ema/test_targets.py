@@ -105,3 +105,9 @@ def test_points_without_ema_names_are_all_learnt_unless_others_were_asked_for():
     present = {"velum_y", "velum_x", "velum_z", "root_x", "root_y"}
     assert choose_channels(TargetSettings(), present, False) == ("root_x", "root_y", "velum_x", "velum_y")
     assert choose_channels(TargetSettings(sensors=("tip",)), present, False) == ()
+
+
+def test_a_mask_reaches_the_signals_that_a_table_has_derived_from_the_sensor():
+    track = Trajectories(np.ones((5, 4), np.float32), ("UL_y", "LA", "TTCD", "LL_y"), 100, start=10)
+    gaps = np.isnan(without_stretches(track, [Interval(10.01, 10.02, "UL")]).values)
+    assert np.argwhere(gaps).tolist() == [[1, 0], [1, 1], [2, 0], [2, 1]]

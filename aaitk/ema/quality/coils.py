@@ -39,7 +39,7 @@ def check_coils(utterance: str, track: Trajectories) -> tuple[list[Finding], Whe
     wild[:, 1:] |= (steps > max(SPIKE_MM, JUMP_MM_PER_S / rate)) & ~filled[:, 1:] & ~filled[:, :-1]
 
     highest = np.fmax.reduce(paths[:, :2], axis=2, initial=-np.inf, keepdims=True)
-    is_fixed = ~(paths[:, :2] < highest).any(axis=2)  # (sensors, 2), of x and y
+    is_fixed = (paths[:, :2] < highest).sum(axis=2) == 0  # (sensors, 2), of x and y
     dead = dict.fromkeys(compress(sensors, missing.all(axis=1)), "never measured")
     if duration > STUCK_S:
         # A table that no device is known to have written may hold points to gridlines, or have UL as its origin.

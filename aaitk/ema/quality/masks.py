@@ -137,7 +137,7 @@ def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:
             raise AaitkError(f"{path}, line {line}: there is no recording {name!r}; correct the row, or delete it")
         if choice.lower() not in ("yes", "no") or start > end:
             raise AaitkError(f"{path}, line {line}: write yes or no under `mask`, and end_s after start_s")
-        span = np.nan_to_num([start, end], nan=[-FOREVER_S, FOREVER_S]).tolist()
+        span = np.fmax(start, -FOREVER_S), np.fmin(end, FOREVER_S)
         masks.append(Mask(known[name], sensor, span[0], span[1], "the user's choice", choice.lower() == "no"))
     return masks
 
