@@ -25,9 +25,10 @@ class Language:
     """With a lexicon in the IPA and no `code`, only the lexicon's words can be pronounced."""
 
     def __init__(self, code: str | None = None, lexicon: str = "", stress: bool = False) -> None:
-        self.lexicon, self.stress, entries = Lexicon(None, lexicon), stress, parse_pronunciations(lexicon)
-        self.entries = {word: ways for word, ways in entries.items() if not all(map(is_silence, ways[0]))}
-        labels = sorted({each for ways in entries.values() for way in ways for each in way if not is_silence(each)})
+        self.lexicon, self.stress, self.entries = Lexicon(None, lexicon), stress, parse_pronunciations(lexicon)
+        labels = sorted(
+            {each for ways in self.entries.values() for way in ways for each in way if not is_silence(each)}
+        )
         self.code = ALIASES.get(name := (code or "en").lower().replace("_", "-"), name)
         self.alphabet = BUILT_IN.get(self.code, "ipa")
         if any(not label.replace("ü", "").isascii() or not phone(label, self.alphabet).sounds for label in labels):
@@ -55,7 +56,7 @@ class Language:
 
     def _is_known(self, word: str) -> bool:
         is_english = self.alphabet == "arpabet" and not word.endswith("-") and not word[:1].isdigit()
-        return fold(word) in self.entries or (is_english and FILLERS.get(word, word) in cmudict())
+        return self.lexicon.has(word) or (is_english and FILLERS.get(word.lower(), word.lower()) in cmudict())
 
     def _of(self, typed: wording.Typed, after: str) -> list[Token]:
         readings: list[tuple[Word, ...]] = []
@@ -78,7 +79,8 @@ class Language:
         for reading in readings:
             if reading and all(word.phones for word in reading):
                 distinct.setdefault(tuple(each.sounds for word in reading for each in word.phones), reading)
-        return [Token(typed.text, tuple(distinct.values()), typed.is_optional)]
+        is_pause = all(map(is_silence, self.entries.get(typed.text, [["speech"]])[0]))
+        return [] if is_pause else [Token(typed.text, tuple(distinct.values()), typed.is_optional)]
 
     def _word(self, spelling: str, labels: Sequence[str]) -> Word:
         keeps_digits = self.stress or self.alphabet != "arpabet"

@@ -7,22 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
-from itertools import groupby
 from pathlib import Path
 
-from aaitk.align import mandarin
+from aaitk.align import mandarin, wording
 from aaitk.align.lexicon_file import parse_entries
 from aaitk.align.phone_set import base_phone
 from aaitk.errors import AaitkError
 from aaitk.io.text import fold, read_text
 
 LANGUAGES = {"zh": "mandarin", "en": "english"}
-BRACKETED = r"\[[^][]+\]|\{[^{}]+\}|<[^<>\s][^<>]*>|【[^【】]+】|\([^()]+\)"
-TOKEN = re.compile(rf"(?:{BRACKETED}|\S)+")
-# Brackets that hold pinyin and follow a Chinese character give its reading.
-REMARK = re.compile(rf"((?!(?<=[\u3400-\u9fff])[(\[][a-z:\u00e0-\u01f9]{{1,6}}[0-5]?[)\]])(?:{BRACKETED}))")
-NOISE = "spn"  # one spelling of silence
-SPOKEN_SYMBOLS = "&%‰@°§+=×÷"  # and currency signs
 ENGLISH_SYMBOLS = {"&": "and", "%": "percent"}
 
 SPELLINGS = (
@@ -52,12 +45,12 @@ class Lexicon:
 
     def pronounce(self, transcript: str) -> list[list[str]]:
         """Each word's phones. Punctuation and letter case are ignored; what cannot be read is named in the error."""
-        words = self.words(transcript)
+        words = list(self.words(transcript))
         unknown = [spelling for spelling, phones in words if not phones]
         if unknown:
             raise AaitkError(
                 f"the lexicon lacks {', '.join(map(repr, list(dict.fromkeys(unknown))[:10]))}; "
-                "check the spelling, write numbers and symbols as words, give timed phones instead, "
+                "check the spelling, write numbers, symbols and foreign words as they are spoken, give timed phones, "
                 "or train with a lexicon that has their lines of `word phone phone ...`"
             )
         return [phones for _, phones in words]
@@ -72,40 +65,23 @@ class Lexicon:
         own = [" ".join([word, *phones]) for word, phones in self.entries.items()]
         return Lexicon(self.language, "\n".join([*own, *lines])) if lines else self
 
-    def words(self, transcript: str) -> list[tuple[str, list[str]]]:
+    def words(self, transcript: str) -> Iterator[tuple[str, list[str]]]:
         """The spelling and phones of each word. An unknown word has no phones."""
-        return [word for token in TOKEN.findall(fold(transcript)) for word in self._read(token)]
-
-    def _read(self, token: str) -> Iterator[tuple[str, list[str]]]:
-        """The `words` in what stands between two spaces."""
-        if phones := self._look_up(token):
-            yield token, phones
-            return
-        for place, part in enumerate(REMARK.split(token)):
-            if place % 2 == 0:
-                yield from self._read_spoken(part)
-            elif part[0] == "(" and part not in self.entries:
+        code = "zh" if self.language == "mandarin" else ""  # English numbers and titles have several readings
+        for text, _, is_optional in wording.read(transcript, code, self.has):
+            if is_optional and text.isalpha():
                 raise AaitkError(
-                    f"{part[:40]!r} may be speech or a remark; remove the round brackets if it is spoken, "
+                    f"'({text})' may be speech or a remark; remove the round brackets if it is spoken, "
                     "and write square ones if it is not"
                 )
+            if code and not self.has(text):
+                yield from mandarin.syllables(text) or [(text, [])]
             else:
-                yield part, self.entries.get(part, [NOISE])
+                word = text if self.has(text) else text.rstrip("-")
+                yield from ((part, self._look_up(part)) for part in self.with_clitics_apart(word))
 
-    def _read_spoken(self, token: str) -> Iterator[tuple[str, list[str]]]:
-        bare = _without_punctuation(token)
-        if phones := self._look_up(token) or self._look_up(bare):
-            yield bare, phones
-        elif self.language == "mandarin":
-            for is_symbol, run in groupby(token, _is_spoken_symbol):
-                text = "".join(run)
-                readings = [self._look_up(text)] if is_symbol else mandarin.pronounce(text)
-                yield from ((text, phones) for phones in readings)
-        else:
-            pieces = self.with_clitics_apart(bare)
-            if not all(map(self._look_up, pieces)):
-                pieces = [word for piece in _pieces(token) for word in self.with_clitics_apart(piece)]
-            yield from ((piece, self._look_up(piece)) for piece in pieces)
+    def has(self, word: str) -> bool:
+        return all(map(self._look_up, self.with_clitics_apart(fold(word))))
 
     def with_clitics_apart(self, word: str) -> list[str]:
         """A word that the lexicon lacks is parted from any clitics that the user's entries have, such as l' or 's."""
@@ -124,7 +100,7 @@ class Lexicon:
         return [*before, word, *after]
 
     def _look_up(self, word: str) -> list[str]:
-        if word in self.entries or self.language != "english":
+        if (word := fold(word)) in self.entries or self.language != "english":
             return self.entries.get(word, [])
         return [
             base_phone(phone) for way in english_pronunciations(ENGLISH_SYMBOLS.get(word, word))[:1] for phone in way
@@ -134,26 +110,6 @@ class Lexicon:
 def _without_accents(word: str) -> str:
     """The dictionary spells café and naïve so."""
     return "".join(letter for letter in unicodedata.normalize("NFD", word) if not unicodedata.combining(letter))
-
-
-def _pieces(token: str) -> list[str]:
-    """Its runs of letters, their marks and digits, with any apostrophes inside them; and each symbol that is spoken."""
-
-    def spaced(symbol: str) -> str:
-        if symbol == "'" or unicodedata.category(symbol)[0] in "LMN":
-            return symbol
-        return f" {symbol} " if _is_spoken_symbol(symbol) else " "
-
-    return [piece for run in "".join(map(spaced, token)).split() if (piece := run.strip("'"))]
-
-
-def _is_spoken_symbol(symbol: str) -> bool:
-    return symbol in SPOKEN_SYMBOLS or unicodedata.category(symbol) == "Sc"
-
-
-def _without_punctuation(token: str) -> str:
-    marks = (symbol for symbol in token if unicodedata.category(symbol)[0] == "P" and not _is_spoken_symbol(symbol))
-    return token.strip("".join(marks))
 
 
 def english_pronunciations(word: str) -> list[list[str]]:

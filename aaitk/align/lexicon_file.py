@@ -8,7 +8,6 @@ from itertools import dropwhile, takewhile
 from statistics import median_low
 from typing import NamedTuple
 
-from aaitk.align.phone_set import is_silence
 from aaitk.errors import AaitkError
 from aaitk.io.delimited import split_cells
 from aaitk.io.text import fold
@@ -112,28 +111,17 @@ def _without_heading(entries: Sequence[Entry]) -> Sequence[Entry]:
     uses = Counter(phone.casefold() for entry in entries for phone in entry.phones)
     last = {fold(entry.word): entry.line for entry in entries}
 
-    def is_long(phone: str) -> bool:
-        return len(phone) >= HEADING_LETTERS and phone.isalpha() and not is_silence(phone)
-
-    def has_long_word(entry: Entry) -> bool:
-        strangers = [phone for phone in map(str.casefold, entry.phones) if uses[phone] == 1]
-        has_one = any(is_long(phone) and phone != entry.word.casefold() for phone in strangers)
-        return entry.word[0].isalpha() and has_one and 2 * len(strangers) > len(entry.phones)
-
-    def has_only_short_words(entry: Entry) -> bool:
-        return all(SHORT_WORD.fullmatch(phone) and uses[phone.casefold()] == 1 for phone in entry.phones)
-
-    # Where phones have long names, or are whole words or syllables, ordinary lines look like that.
-    long_phones = set(filter(is_long, {phone for entry in entries for phone in entry.phones}))
-    with_long = sum(entry.word[0].isalpha() and not long_phones.isdisjoint(entry.phones) for entry in entries)
-    long_tells = 2 * with_long < len(entries)
-    short_tells = 2 * sum(map(has_only_short_words, entries)) < len(entries)
+    def has_words(entry: Entry) -> bool:
+        words = [phone for phone in entry.phones if SHORT_WORD.fullmatch(phone) and uses[phone.casefold()] == 1]
+        return entry.word[0].isalpha() and 2 * len(words) > len(entry.phones)
 
     def is_heading(entry: Entry) -> bool:
-        # Short words, as in `word IPA`, are weaker evidence, so they count only where the row would hide an entry.
-        hides = last[fold(entry.word)] > entry.line
-        return (long_tells and has_long_word(entry)) or (short_tells and hides and has_only_short_words(entry))
+        # Short words, as in `word IPA`, are weak evidence, so they count only where the row would hide an entry.
+        has_long = any(len(each) >= HEADING_LETTERS and fold(each) != fold(entry.word) for each in entry.phones)
+        return has_words(entry) and (has_long or last[fold(entry.word)] > entry.line)
 
+    if 2 * sum(map(has_words, entries)) >= len(entries):  # its phones are whole words or syllables
+        return entries
     kept = list(dropwhile(is_heading, entries))
     for entry in entries[: len(entries) - len(kept)]:
         logger.info("Line %d of the lexicon (%s ...) is taken for a heading", entry.line, entry.word[:40])

@@ -4,23 +4,10 @@ import re
 import unicodedata
 from functools import cache
 
-from aaitk.errors import AaitkError
-
 TONE_MARKS = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0300": "4"}
 NEUTRAL_TONE = "5"
 # One pinyin syllable with a tone digit, or Latin letters; other letters, which should be characters; digits.
 TOKEN = re.compile(r"(?P<pinyin>(?:u:|[a-z\u0300-\u036f])++[0-5]?+(?!\d))|(?P<characters>[^\W\da-z_]+)|[a-z]*\d+")
-
-
-def pronounce(transcript: str) -> list[list[str]]:
-    """Each syllable's phones."""
-    found = syllables(transcript)
-    if unreadable := [spelling for spelling, phones in found if not phones]:
-        raise AaitkError(
-            f"cannot read {', '.join(map(repr, list(dict.fromkeys(unreadable))[:10]))} as Mandarin; "
-            "write numbers and foreign words in characters, or as pinyin syllables such as 'ni3 hao3'"
-        )
-    return [phones for _, phones in found]
 
 
 def syllables(transcript: str) -> list[tuple[str, list[str]]]:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
-from aaitk.align.lexicon import REMARK, TOKEN
-from aaitk.io.text import fold
-
+BRACKETED = r"\[[^][]+\]|\{[^{}]+\}|<[^<>\s][^<>]*>|【[^【】]+】|\([^()]+\)"
+TOKEN = re.compile(rf"(?:{BRACKETED}|\S)+")
+# Brackets that hold pinyin and follow a Chinese character give its reading.
+REMARK = re.compile(rf"((?!(?<=[\u3400-\u9fff])[(\[][a-z:\u00e0-\u01f9]{{1,6}}[0-5]?[)\]])(?:{BRACKETED}))")
 # Not \w, which leaves out the vowel signs of Indian scripts.
 LETTER = r"[^\s\d\0-@\[-`{-¿×÷\u2000-\u200b\u200e-\u2bff\u3000-\u303f\ufe00-\ufeff،؛؟۔।॥\U0001f000-\U0001faff]"
 PIECE = re.compile(
@@ -28,6 +29,7 @@ ENGLISH = {
     "i.e.": "i.e.|that is", "km": "kilometers", "kg": "kilograms", "cm": "centimeters", "mm": "mm|millimeters",
     "ft": "feet", "lb": "pounds", "lbs": "pounds", "approx": "approximately", "mph": "miles per hour|m.p.h.",
 }  # fmt: skip
+SENTENCE_MARKS = '.,;:!?"“”„«»'
 MOST_FORMS = 16
 MOST_DIGITS = 12  # a longer number is read digit by digit
 
@@ -43,12 +45,15 @@ def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[
     text = re.sub("[’‘`´]", "'", text).replace("‐", "-").replace("\xad", "")
     text = re.sub(r"([$£€¥][\d.,]+) ([mb]illion|thousand)\b", r"\1_\2", unicodedata.normalize("NFKC", text))
     for token in TOKEN.findall(re.sub("--+", " ", text)):
-        if is_known(bare := fold(token).strip('.,;:!?"“”')) and bare not in ENGLISH and not token.isupper():
-            yield Typed(bare, [bare])
+        bare = token.strip(SENTENCE_MARKS)
+        if whole := next(filter(is_known, (bare + "." * ("." in bare), token)), None):  # U.S. keeps its last point
+            yield _word(whole, language, is_known)
             continue
         for place, part in enumerate(REMARK.split(token)):
             if place % 2 == 0:
                 yield from _pieces(part, language, is_known)
+            elif is_known(part):
+                yield _word(part, language, is_known)
             elif part[0] == "(":
                 yield from (each._replace(is_optional=True) for each in read(part[1:-1], language, is_known))
 
@@ -56,23 +61,27 @@ def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[
 def _pieces(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[Typed]:
     if language == "zh" and (found := MANDARIN.search(text)):
         yield from _pieces(text[: found.start()], language, is_known)
-        yield Typed(found[0], [fold(found[0])])
+        yield _word(found[0], language, is_known)
         yield from _pieces(text[found.end() :], language, is_known)
         return
     for piece in PIECE.finditer(text):
-        word = unicodedata.normalize("NFC", piece[0].lower())
-        word = word if is_known(word) else word.rstrip("'")
+        word = piece[0] if is_known(piece[0]) else piece[0].rstrip("'")
         if piece["digits"]:
             forms = _number_forms(piece["digits"], piece["money"], piece["ending"] or "", language)
             yield Typed(piece[0], list(dict.fromkeys(forms))[:MOST_FORMS], is_optional=piece["digits"] == "00")
         elif "-" in word[:-1] and not is_known(word):  # a compound, or a stammer such as th-th-think
             parted = re.sub(r"(?i)\b(\w+)-(?=\1)|-(?=.)", lambda each: f"{each[0] * bool(each[1])} ", piece[0])
             yield from _pieces(parted, language, is_known)
-        elif language == "en" and word in ENGLISH:
-            yield Typed(word, ENGLISH[word].split("|"))
         else:
-            is_initials = language == "en" and re.fullmatch("[A-Z]{2,5}", piece[0])
-            yield Typed(word, [word, ".".join(word) + "."] if is_initials else [word])
+            yield _word(word, language, is_known)
+
+
+def _word(typed: str, language: str, is_known: Callable[[str], bool]) -> Typed:
+    word = typed.lower()
+    if language == "en" and (short := ENGLISH.get(word) or ENGLISH.get(word.rstrip("."))):
+        return Typed(word, short.split("|") + [word] * is_known(word))
+    is_initials = language == "en" and re.fullmatch("[A-Z]{2,5}", typed)
+    return Typed(word, [word, ".".join(word) + "."] if is_initials else [word])
 
 
 def _number_forms(digits: str, money: str | None, ending: str, language: str) -> list[str]:

@@ -35,18 +35,8 @@ def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) ->
 
     With no name: the phone tier, or the only one. Where that leaves doubt, the one that is among `hints`.
     """
-    return _in_order(path, _choose(path, _read_tiers(path), tier, hints))
-
-
-def read_with_other_tiers(path: Path, tier: str | None = None) -> tuple[list[Interval], dict[str, list[Interval]]]:
-    """As `read_tier`, with the other interval tiers by name. A name that is repeated gets the tier's number."""
-    tiers = _read_tiers(path)
-    chosen = _choose(path, tiers, tier, ())
-    others: dict[str, list[Interval]] = {}
-    for number, each in enumerate(tiers, 1):
-        if each is not chosen:
-            others[each[0] if each[0] and each[0] not in others else f"{each[0]}_{number}"] = _in_order(path, each)
-    return _in_order(path, chosen), others
+    tiers = [(name, intervals) for name, intervals, are_points in _read_every_tier(path) if not are_points]
+    return _in_order(path, _choose(path, tiers, tier, hints))
 
 
 def read_every_tier(path: Path) -> list[LabelTier]:
@@ -79,10 +69,6 @@ def _in_order(path: Path, tier: Tier) -> list[Interval]:
     name, intervals = tier
     with about(f"{path}, tier {name!r}"):
         return in_order(intervals)
-
-
-def _read_tiers(path: Path) -> list[Tier]:
-    return [(name, intervals) for name, intervals, are_points in _read_every_tier(path) if not are_points]
 
 
 def _read_every_tier(path: Path) -> list[LabelTier]:

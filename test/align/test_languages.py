@@ -49,7 +49,7 @@ def test_english_is_read_as_it_may_be_spoken(text, said):
     [
         ("read read", "R IY D R EH D"),
         ("th- th- s- w-", "TH DH S W"),
-        ("US US AJ U.K.", "AH S Y UW EH S EY JH EY Y UW K EY"),
+        ("US US AJ U.S. Q.X.", "AH S Y UW EH S EY JH EY Y UW EH S K Y UW EH K S"),
         ("erm sooo café", "AH M S OW K AE F EY"),
     ],
 )

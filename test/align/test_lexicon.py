@@ -46,10 +46,10 @@ def test_the_users_pinyin_wins_and_else_the_context(transcript, expected):
 
 
 @pytest.mark.parametrize(
-    ("transcript", "named"), [("有12个", "12"), ("我的iphone", "iphone"), ("ma7", "ma7"), ("好あ", "あ"), ("好 3", "3")]
+    ("transcript", "named"), [("有12个", "12"), ("我的iphone", "iphone"), ("ma7", "7"), ("好あ", "あ"), ("好 3", "3")]
 )
 def test_unreadable_mandarin_is_named(transcript, named):
-    with pytest.raises(AaitkError, match=f"cannot read '{named}'"):
+    with pytest.raises(AaitkError, match=f"lacks '{named}'"):
         Lexicon("mandarin").pronounce(transcript)
 
 
@@ -82,8 +82,8 @@ def test_a_hyphenated_word_is_not_cut_at_its_vowel_signs():
 
 @pytest.mark.parametrize("remark", [" [laughter] ", " {noise}, ", " <sil> ", " [door slams] ", "[noise]"])
 def test_a_remark_in_brackets_is_not_pronounced(remark):
-    assert spoken(Lexicon("english"), f"cat{remark}sat") == "K AE T | spn | S AE T"
-    assert spoken(Lexicon("mandarin"), f"长[zhang3] {remark}大【笑】") == "zh ang3 | spn | d a4 | spn"
+    assert spoken(Lexicon("english"), f"cat{remark}sat") == "K AE T | S AE T"
+    assert spoken(Lexicon("mandarin"), f"长[zhang3] {remark}大【笑】") == "zh ang3 | d a4"
 
 
 def test_round_brackets_are_not_guessed_at_unless_the_lexicon_has_them():
