@@ -16,7 +16,6 @@ PIECE_S = 4  # an utterance of twice this length or more is cut up, since a coil
 BLOCK_S = 0.5
 MEDIAN_HZ = 50  # enough to know a median
 MIN_PIECES = 5  # to know how much a sensor's position varies
-PLACING_MM = 6  # standard deviation of a sound coil's distance from its place in the usual mouth, on each axis
 MOST_SEEDS = 200  # positions that are tried as the middle of a group
 MOST_NOISE_MM = 4  # from piece to piece; more is a coil that comes and goes
 CHANGES_QUARTILE = 0.45  # of the distance between two normal samples, in standard deviations
@@ -170,21 +169,15 @@ class Placement:
                 yield Finding(Kind.TWO_PLACES, self.names[place], detail, sensor, stretches)
 
     def _home(self, sensor: str, wrong: np.ndarray) -> np.ndarray:
-        """(pieces,) bool: those in which the coil is where it belongs.
-
-        Anatomy chooses among the places that the coil has had. How common each is counts only between likely ones.
-        """
+        """(pieces,) bool: those in which the coil is in the commonest of its places that anatomy allows."""
         standard = self._standard(sensor) & ~wrong
-        places = _places(self.pieces[sensor], standard)
-        if len(places) < 2:
+        if len(places := _places(self.pieces[sensor], standard)) < 2:
             return standard
-        mouths = [self._mouth(place) for place in places]
-        possible = [_is_possible(sensor, mouth) for mouth in mouths]
-        if all(possible) and standard.sum() < MIN_PIECES:
+        possible = [place for place in places if _is_possible(sensor, self._mouth(place))]
+        if len(possible) == len(places) and standard.sum() < MIN_PIECES:
             return standard
-        misplacements = np.array([misplacement(sensor, mouth) for mouth in mouths])
-        log_odds = np.log([place.sum() for place in places]) - (misplacements / PLACING_MM) ** 2 / 2
-        return places[max(range(len(places)), key=lambda number: (possible[number], log_odds[number]))]
+        likely = [place for place in possible if misplacement(sensor, self._mouth(place)) <= anatomy.WELL_PLACED_MM]
+        return (likely or possible or places)[0]
 
     def _displaced(self, sensor: str, home: np.ndarray, wrong: np.ndarray, usual: Centres) -> Iterator[Finding]:
         """Where the coil lies far from home, in mm and for this speaker, and no other has gone along with it."""
