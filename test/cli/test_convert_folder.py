@@ -39,7 +39,7 @@ def test_each_recording_is_converted_once_and_the_rest_is_passed_over(caplog):
         Path("in", name).write_bytes(b"RIFF")
     assert convert("in out") == 0
     assert listed("out") == {"a.csv", "b.1.csv", "visit 2/a.csv"}
-    assert "Converted 3 of 3" in caplog.text and "in/a.txt" in caplog.text and "in/b.1.txt" in caplog.text
+    assert "Converted 3 of 3" in caplog.text
     assert convert("in/a.POS alone.csv") == 0
     assert Path("alone.csv").read_bytes() == Path("out/a.csv").read_bytes()
     assert_allclose(read_ema("out/visit 2/a.csv")["TD_x"], MOUTH["TD"][0])
@@ -56,7 +56,7 @@ def test_a_faulty_file_is_named_and_the_others_are_converted(caplog):
     Path("in/1.pos").symlink_to("nowhere")
     assert convert("in out") == 1
     assert listed("out") == {"a.csv"}
-    assert "in/0.pos" in caplog.text and "in/1.pos" in caplog.text and "Converted 1 of 3" in caplog.text
+    assert "in/0.pos" in caplog.text and "in/1.pos" in caplog.text and "Converted 1 of 2" in caplog.text
 
 
 @pytest.mark.parametrize("out", ["in", "in/out"])

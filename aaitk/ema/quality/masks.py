@@ -106,7 +106,8 @@ def check_talker(
         )
         error.masks = masks
         raise error
-    for finding in dict.fromkeys([*(each[0] for each in stretches), *sway, *report.of_kind(Kind.STEP)]):
+    masking = {id(found): found for found, _, _ in stretches}
+    for finding in (*masking.values(), *sway, *report.of_kind(Kind.STEP)):
         what = " ".join(filter(None, [finding.subject, finding.sensor, f"({finding.kind.value})"]))
         logger.warning("%s %s: %s", "Masked" if finding.unusable else "warning:", what, finding.detail)
     return masks
