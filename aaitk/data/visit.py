@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -31,7 +31,8 @@ class Visit:
 
     def read(self, recording: Recording) -> Trajectories:
         if recording.read:
-            return recording.read()
+            track = recording.read()
+            return replace(track, origin=recording.origin) if recording.data and not recording.archive else track
         assert recording.trajectory_file
         return self.reader.track(recording.trajectory_file, self.first)
 

@@ -169,6 +169,7 @@ def test_a_data_directory_keeps_its_masks_and_gives_matlab_and_praat_files(run_m
     assert "stands in for the palate" in run_main("clean", "data", "out", "--format", "mat", "--palate", "tongue")
     stored = loadmat(f"out/{keys[0]}.mat", squeeze_me=True)
     units, values = (dict(zip(stored["channels"], stored[key].T, strict=True)) for key in ("units", "values"))
+    assert read_ema(f"out/{keys[0]}.mat").origin == Origin("measured", cleaned=True)
     assert (units["TTCD"], units["TT_speed"]) == ("mm", "mm/s")
     assert np.flatnonzero(np.isnan(values["TTCD"])).tolist() == list(range(50, 101))
     again = with_constrictions(tracks[keys[0]], read_palate("out/small.palate.dat", tracks.values()))
