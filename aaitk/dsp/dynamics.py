@@ -18,7 +18,7 @@ def add_deltas(values: Any, xp: Any = np) -> Any:
 
     The end frames are held, once for both orders. `xp` is numpy, or torch for a tensor.
     """
-    frames = len(values)
+    frames = values.shape[0]
     margin = ORDERS * REACH
     current = xp.concatenate([values[:1]] * margin + [values] + [values[-1:]] * margin)
     streams = [values]

@@ -24,7 +24,7 @@ from aaitk.features.spectrum import FFT_SIZE, PREEMPHASIS, WHITE_NOISE_SPECTRUM,
 def levelled_with_speech(waveform: Tensor) -> tuple[Tensor, np.ndarray]:
     """As `level.levelled_with_speech`, for (samples,) float32."""
     speech, counted = level_frames(frame_powers(waveform.detach().numpy()))
-    gain = SPEECH_RMS * _frames(waveform).square().mean(1).double()[counted].mean().rsqrt() if len(counted) else 1.0
+    gain = SPEECH_RMS * frames_of(waveform).square().mean(1).double()[counted].mean().rsqrt() if len(counted) else 1.0
     return (waveform - waveform.mean()) * gain, speech
 
 
@@ -35,8 +35,8 @@ def features(front_end: FrontEnd, waveform: Tensor, talker: Talker | None) -> Te
     if settings.causal:
         return _running_features(waveform, talker)
     levelled, speech = levelled_with_speech(waveform)
-    statics = _statics(settings, levelled, talker.warp)
-    values = (add_deltas(statics, torch) if settings.deltas else statics).double()
+    values = statics(settings, levelled, talker.warp)
+    values = (add_deltas(values, torch) if settings.deltas else values).double()
     sums = torch.tensor(talker.stats[:, :-1])
     if own:  # the recording's speech is in these sums, so its gradient goes through them too
         added = torch.stack([values[speech].sum(0), values[speech].square().sum(0)])
@@ -45,9 +45,9 @@ def features(front_end: FrontEnd, waveform: Tensor, talker: Talker | None) -> Te
     return ((values - mean) * (mean_square - mean**2).clamp(min=VARIANCE_FLOOR).rsqrt()).float()
 
 
-def _statics(settings: FeatureSettings, levelled: Tensor, warp: float) -> Tensor:
+def statics(settings: FeatureSettings, levelled: Tensor, warp: float) -> Tensor:
     if settings.type == "mfcc":
-        return _cepstra(_frames(levelled), warp)
+        return cepstra(frames_of(levelled), warp)
     plug_in = find(FRONT_END, settings.type)
     if not plug_in.defines("compute_tensor"):
         raise AaitkError(f"{plug_in.path} gives no gradient; add `compute_tensor` to it, which is `compute` in torch")
@@ -55,21 +55,21 @@ def _statics(settings: FeatureSettings, levelled: Tensor, warp: float) -> Tensor
 
 
 def _running_features(waveform: Tensor, talker: Talker) -> Tensor:
-    frames, level = _frames(waveform.double()), RunningLevel(talker.power)
+    frames, level = frames_of(waveform.double()), RunningLevel(talker.power)
     powers = frames.square().mean(1)
     levels, speech = zip(*map(level.hear, powers.tolist(), powers.unbind()), strict=True)
     gains = SPEECH_RMS * torch.stack([torch.as_tensor(each, dtype=torch.float64) for each in levels]).rsqrt()
-    values = _cepstra((frames * gains[:, None]).float(), talker.warp)
+    values = cepstra((frames * gains[:, None]).float(), talker.warp)
     return RunningCmvn(torch.tensor(talker.stats)).standardise(values, speech, torch).float()
 
 
-def _frames(waveform: Tensor) -> Tensor:
+def frames_of(waveform: Tensor) -> Tensor:
     """(frames, 400), each less its mean."""
     frames = waveform.unfold(0, FRAME_LENGTH, FRAME_SHIFT)
     return frames - frames.mean(1, keepdim=True)
 
 
-def _cepstra(frames: Tensor, warp: float) -> Tensor:
+def cepstra(frames: Tensor, warp: float) -> Tensor:
     """As `mfcc.cepstra`, with the front end's noise floor: (frames, 400) to (frames, 13)."""
     emphasised = frames - PREEMPHASIS * torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
     parts = torch.fft.rfft(emphasised * torch.tensor(WINDOW), FFT_SIZE, norm="forward")
