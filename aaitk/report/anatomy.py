@@ -32,12 +32,13 @@ SQUASH = 0.8  # mm by which shut lips overlap
 SLIDE = (-3.5, 3.5)  # mm by which the lower of two shut lips may lie before the upper
 LEAST_SPACING = 5  # mm between the tongue's handles, so that its outline never doubles back
 # By handle, in mm: from how far below the roof the tongue is drawn touching it, where no closure tells; and at most.
-USUAL_CONTACT, MOST_CONTACT = {"apex": 2.5, "TD": 1.8}, {"apex": 7.0, "TD": 4.0}
+USUAL_CONTACT, MOST_CONTACT = {"apex": 2.5, "TD": 1.8}, {"apex": 6.0, "TD": 4.0}
 PRESSING = {"apex": 0.0, "TD": 2.0}  # mm by which a sensor may pass the roof there: the soft palate yields
 MOST_SINKING, MOST_SHORT = 3.0, 4.0  # mm: of the roof toward the closures; of one closure, beside the usual one
 MISS_COST, SLACK_S = 2.5, 0.02  # of an open stop, against a touch in a vowel; by which a label may be out of step
 CLEARANCE = 0.4  # mm between the roof and the tongue's highest reach
 FARTHEST = 35  # mm that a sensor moves from its median
+FLING, FLING_S = (-2.0, 3.0), 0.085  # mm by which the apex may overshoot; in how long a movement, to each side
 MARGIN = 1.5  # mm
 CHANNEL = 1.2  # mm between the apex and the roof in a hiss
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
@@ -88,8 +89,7 @@ class Head:
 
         With `sounds` at the paths' `times`, the velum sinks in a nasal, and the apex keeps its channel in a hiss.
         """
-        shares = [share_in(spans, times) for spans in (sounds.nasals, sounds.hisses)] if times is not None else []
-        return self.placed(self._pose(self.level(paths), *shares))
+        return self.placed(self._pose(self.level(paths), sounds, times))
 
     def room(self, points: np.ndarray) -> np.ndarray:
         """The mm from points within the head up to the roof."""
@@ -112,7 +112,7 @@ class Head:
         offsets = self.placed(table[:, 0] + 1j * table[:, 1]) - weights @ self.rest
         return Outline(shape.name, *shape.colours, offsets, weights)
 
-    def _pose(self, paths: Paths, nasal: np.ndarray | float = 0, hiss: np.ndarray | float = 0) -> np.ndarray:
+    def _pose(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> np.ndarray:
         at = _without_gaps(paths, self.centres)
         upper, lower = self._lips(at["UL"], at["LL"])
         jaw = at["LI"] + self.jaw_offset
@@ -125,6 +125,10 @@ class Head:
         is_leading = np.clip((lift - carried + 1) / 2.5, 0, 1)
         slope = np.clip(0.8 * np.angle(tip - blade) + 0.045 * lift * is_leading - 0.15, -0.8, 0.6)
         apex = tip + self.apex_length * np.exp(1j * slope)
+        nasal = hiss = np.zeros(1)
+        if times is not None:
+            nasal, hiss = share_in(sounds.nasals, times), share_in(sounds.hisses, times)
+            apex += 1j * np.clip(_peaks(apex.imag, times), *FLING)  # a quick tip goes further than its sensor
         # It stops at the teeth, unless the sensor itself passes them.
         apex = np.minimum(apex.real, np.maximum(jaw.real - 0.5, tip.real + 3)) + 1j * apex.imag
         # The tongue keeps its volume: as its body sinks, its root goes back.
@@ -254,7 +258,9 @@ def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head
 def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures: Spans, sounds: Sounds) -> Head:
     """With the roof and the handle's contact fitted, so that it touches in most closures and in few vowels."""
     level = head.level(paths)
-    points = replace(head, contact=dict.fromkeys(head.contact, 0))._pose(level)[:, list(HANDLES).index(handle)]
+    points = replace(head, contact=dict.fromkeys(head.contact, 0))._pose(level, times=times)[
+        :, list(HANDLES).index(handle)
+    ]
     free = np.flatnonzero(share_in(sounds.hisses, times) == 0)
     frames = [free[slice(*np.searchsorted(times[free], (start - SLACK_S, end + SLACK_S)))] for start, end in closures]
     nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
@@ -379,6 +385,13 @@ def _without_gaps(paths: Paths, centres: Mapping[str, complex]) -> dict[str, np.
             move = np.where(np.isfinite(move), move, share * moves[other])
         filled[sensor] = centres[sensor] + np.where(np.isfinite(move), move, 0)
     return filled
+
+
+def _peaks(values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(frames,) how far each value is above the mean of those around it."""
+    first, stop = np.searchsorted(times, [times - FLING_S, times + FLING_S])
+    sums = np.append(0, values.cumsum())
+    return values - (sums[stop] - sums[first]) / (stop - first)
 
 
 def _smooth(knots: list[Knot]) -> np.ndarray:
