@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from aaitk.align.phone_set import is_silence
+from aaitk.align.sounds import ARPABET
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, frame_times
 from aaitk.dsp.indices import runs
 from aaitk.inference.phone_network import phone_posteriors
@@ -16,7 +17,6 @@ from aaitk.measures.gestures import DORSUM, TIP, alphabet_of, bare_sound, gestur
 
 STOP, NASAL = re.compile(r"([tdʈɖkgɡq])(\1|cl)?"), re.compile(r"[mnŋɲɳɴɱNJF]{1,2}|ng|nx|e[mn]")
 HISS, VOWEL = re.compile(r"[szʃʒʂʐSZ]{1,2}|[sz]h"), re.compile(r"[aeiouvyAEIOUVY@{236789ɑɐɒæɔəɘɚɛɜɝɞɤɨɪɯʉʊʌʏøɵœɶ]")
-ARPABET = "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
 SHORTEST_S = 0.025  # of a phone that is heard
 GLIDE_S = 0.015  # to either side of a phone's edge, in which the drawing changes
 
@@ -59,7 +59,7 @@ class Sounds(NamedTuple):
         classes = phone_posteriors(audio.astype(np.float32))
         best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
         edges = start + frame_times(len(best) + 1) - 0.5 / FRAME_RATE
-        spans = [(*edges[[*run]], name) for n, name in enumerate(ARPABET.split(), 1) for run in runs(best == n)]
+        spans = [(*edges[[*run]], name) for n, name in enumerate(ARPABET, 1) for run in runs(best == n)]
         return cls.of(sorted(Interval(*each) for each in spans if each[1] - each[0] > SHORTEST_S), "arpabet")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
+from aaitk.data.ema import trace_files
 from aaitk.data.names import paired
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import FilePath, RecordingSet
@@ -97,7 +98,7 @@ def view(
     other_span = second and _span(second, compare_start, compare_end, "compare_")
 
     model_file = None if isinstance(model, Model) or not inverts else find_model(model or "general")
-    reads = [model_file, Path(how.palate or ENVELOPE), *(file for each in sets for file in each.files())]
+    reads = [model_file, *trace_files(how.palate), *(file for each in sets for file in each.files())]
     reads += [each.label_source.file for each in (first, second) if each and each.label_source]
     with sets[0].writing("view", lambda _: [as_path(out)], reads=reads, overwrite=overwrite) if out else nullcontext():
         given = TrainedModel.load(model_file, device) if model_file else model
