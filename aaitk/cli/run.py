@@ -13,7 +13,7 @@ Each task's number replaces JOB in the log's path and in the command, which bash
                      what to ask Slurm for; the local back end ignores them
   --num-nodes N      Slurm: run the command once on each of N nodes
   --overwrite        replace LOG even if it is not a launcher's log
-  --config FILE      Slurm: the option map (default: conf/slurm.conf, else $AAITK_SLURM_CONF, else built in)
+  --config FILE      Slurm: the option map (default: conf/slurm.conf, else $AAITK_SLURM_CONF, else the template's)
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """Task logs: writing Kaldi's `#` lines around a job's output, and reading any launcher's log back."""
 
-import codecs
 import os
 import re
 import signal
@@ -107,28 +106,11 @@ def describe_failure(failed: dict[int, Path], total: int) -> str:
     return f"{len(failed)} / {total} tasks failed ({numbers}); {first}"
 
 
-class LogFollower:
-    """Copies a growing log to standard error, without the lines that start with `#`."""
-
-    def __init__(self, log: Path) -> None:
-        self._log = log
-        self._offset = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._at_line_start = True
-        self._hidden = False
-
-    def show_news(self) -> None:
-        with self._log.open("rb") as file:
-            if file.seek(0, os.SEEK_END) < self._offset:  # a requeued task starts its log again
-                self._offset = 0
-            file.seek(self._offset)
-            news = file.read()
-        self._offset += len(news)
-        # Unfinished lines go out too: a progress bar is one long line of carriage returns.
-        for piece in re.findall(r"[^\n]*\n|[^\n]+", self._decoder.decode(news)):
-            if self._at_line_start:
-                self._hidden = piece.startswith("#")
-            if not self._hidden:
-                sys.stderr.write(piece)
-            self._at_line_start = piece.endswith("\n")
-        sys.stderr.flush()
+def show_news(log: Path, shown: int) -> int:
+    """Copies the whole lines after so many bytes to standard error, bar those that start with `#`. Gives their end."""
+    with log.open("rb") as file:
+        start = file.seek(shown if log.stat().st_size >= shown else 0)  # a requeued task starts its log again
+        news = file.read()
+    news = news[: news.rfind(b"\n") + 1]
+    print(re.sub(r"(?m)^#.*\n", "", news.decode(errors="replace")), end="", file=sys.stderr, flush=True)
+    return start + len(news)

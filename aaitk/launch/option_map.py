@@ -7,21 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from aaitk.config.installed import recipes_folder
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 from aaitk.launch.request import option_flag
 
-DEFAULT_MAP = """
-command sbatch --export=ALL --ntasks-per-node=1
-option mem=* --mem=$0
-option mem=0
-option time=* --time=$0
-option num_threads=* --cpus-per-task=$0
-option num_nodes=* --nodes=$0
-option partition=* --partition=$0
-option gpu=* --gres=gpu:$0
-option gpu=0
-"""
 OWN_OPTIONS = ("backend", "config", "max_jobs_run")
 
 
@@ -47,11 +37,10 @@ class OptionMap(NamedTuple):
 
 
 def find_option_map(config: str | None) -> OptionMap:
-    """The map in `config`, else in ./conf/slurm.conf, else in $AAITK_SLURM_CONF, else the default one."""
+    """The map in `config`, else in ./conf/slurm.conf, else in $AAITK_SLURM_CONF, else the template's."""
     here = Path("conf/slurm.conf")
     path = config or (str(here) if here.exists() else os.environ.get("AAITK_SLURM_CONF"))
-    if not path:
-        return parse_option_map(DEFAULT_MAP, "the default option map")
+    path = path or str(recipes_folder() / "TEMPLATE" / here)
     return parse_option_map(read_text(Path(path)), path)
 
 

@@ -1,9 +1,10 @@
-"""The Slurm back end: one `sbatch --wait` job array, whose tasks each record their own success."""
+"""The Slurm back end: one `sbatch --wait` job array. Each task runs this file on its node, and records its outcome."""
 
 import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,9 +12,10 @@ import time
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.launch.logs import clear_log
+from aaitk.launch.local import bash_argv, run_tasks
+from aaitk.launch.logs import clear_log, exit_code
 from aaitk.launch.option_map import find_option_map
-from aaitk.launch.process import Child, Guard, Stop, finished, scratch_folder
+from aaitk.launch.process import Child, Guard, Stop, deferred_stop, finished, scratch_folder
 from aaitk.launch.request import Request, with_defaults
 
 QUEUE_POLL_S = 0.5
@@ -42,7 +44,7 @@ def _array_options(request: Request, name: str, records: Path) -> list[str]:
     limit = f"%{request.count('max_jobs_run')}" if "max_jobs_run" in request.options else ""
     # Slurm's own remarks, on a time limit for instance, join the task's log.
     output = str(Path(str(Path.cwd()).replace("%", "%%"), request.fill(request.log.replace("%", "%%"), "%a")))
-    on_node = [sys.executable, "-m", "aaitk.launch.slurm_task", json.dumps(request), str(records)]
+    on_node = [sys.executable, "-m", __name__, json.dumps(request), str(records)]
     return [
         "--wait",
         "--parsable",
@@ -87,3 +89,29 @@ def _submit_and_wait(argv: list[str], name: str, records: Path, task_count: int,
             time.sleep(QUEUE_POLL_S)
     elif not complete and not any(line.partition(";")[0].isdecimal() for line in said):
         raise AaitkError(f"Slurm did not take the job; check the options and the option map: {'; '.join(said)}")
+
+
+def _on_every_node(command: str, nodes: int) -> str:
+    # Where torchrun's processes meet. The port follows the job's id, as jobs may share a node.
+    port = 20000 + int(os.environ["SLURM_JOB_ID"]) % 10000
+    meeting = [f"MASTER_ADDR={os.uname().nodename}", f"MASTER_PORT={port}"]
+    srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--kill-on-bad-exit=1"]
+    # Some versions of srun do not inherit the number of CPUs from sbatch.
+    srun += ["--export=ALL", f"--cpus-per-task={os.environ.get('SLURM_CPUS_PER_TASK', 1)}"]
+    return shlex.join([*meeting, *srun, *bash_argv(command)])
+
+
+def run_on_node(request: Request, records: Path) -> int:
+    task = request.task(int(os.environ["SLURM_ARRAY_TASK_ID"]))
+    if "num_nodes" in request.options:
+        task = task._replace(command=_on_every_node(task.command, request.count("num_nodes")))
+    place = f"Running on {os.uname().nodename} as Slurm job {os.environ['SLURM_ARRAY_JOB_ID']}_{task.number}"
+    with deferred_stop() as stop:
+        succeeded = run_tasks([task], request.count("num_threads"), 1, stop, [place])
+    if exit_code(task.log) != 128 + signal.SIGTERM:  # a pre-empted task has no outcome yet: Slurm may requeue it
+        (records / f"{task.number}.{'done' if succeeded else 'failed'}").touch()
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    sys.exit(run_on_node(Request(*json.loads(sys.argv[1])), Path(sys.argv[2])))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from aaitk.config.plug_ins import VARIABLE, named_paths
 from aaitk.errors import AaitkError
-from aaitk.launch.logs import CANNOT_WRITE, LogFollower, clear_log, describe_failure, exit_code, has_started
+from aaitk.launch.logs import CANNOT_WRITE, clear_log, describe_failure, exit_code, has_started, show_news
 from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_folder
 
 AAITK = (sys.executable, "-P", "-m", "aaitk")
@@ -59,9 +59,8 @@ def submit(
             launcher += [flag, str(count)]
     for path in logs.values():
         clear_log(path)
-    follower = LogFollower(*logs.values()) if follow and len(logs) == 1 else None
     with deferred_stop() as stop, _task_words(launcher[0], log, logs, argv, jobs is not None) as words:
-        code, said = _run(launcher + words, stop, follower)
+        code, said = _run(launcher + words, stop, logs[min(logs)] if follow and len(logs) == 1 else None)
     if code == 0:
         sys.stderr.write(said)
         return
@@ -130,16 +129,16 @@ def _literal(word: str) -> str:
     return word if word and escaped == word else f"$'{escaped}'"
 
 
-def _run(argv: Sequence[str], stop: Stop, follower: LogFollower | None) -> tuple[int, str]:
+def _run(argv: Sequence[str], stop: Stop, followed: Path | None) -> tuple[int, str]:
     """The launcher's exit code, and what it printed."""
     with tempfile.TemporaryFile() as output:
         launcher = Child(argv, output)
         try:
-            done = False
+            done, shown = False, 0
             while not done:
                 done = bool(finished([launcher], stop))
-                if follower:
-                    follower.show_news()
+                if followed:
+                    shown = show_news(followed, shown)
         finally:
             code = launcher.close()
         output.seek(0)

@@ -23,10 +23,8 @@ from aaitk.io.derived import fingerprint
 from aaitk.pipeline import stage_code
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
-from aaitk.pipeline.guide import guided
-from aaitk.pipeline.new_talkers import with_bars_for_unknown_talkers
-from aaitk.pipeline.predictions import invert_set
-from aaitk.pipeline.scored_set import seen_in_training, strict_protocol
+from aaitk.pipeline.predictions import invert_set, seen_in_training, strict_protocol
+from aaitk.pipeline.strangers import guided, with_bars_for_unknown_talkers
 from aaitk.scoring.metrics import calibration, score_channels
 from aaitk.scoring.summary import describe_texts, summarise
 

@@ -12,8 +12,7 @@ from aaitk.io.source_code import VERSIONS
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job
-from aaitk.pipeline.predictions import predictions_key
-from aaitk.pipeline.scored_set import ScoredSet, seen_in_training
+from aaitk.pipeline.predictions import ScoredSet, predictions_key, seen_in_training
 from aaitk.scoring import protocols
 from aaitk.scoring.metrics import score_channels
 from aaitk.scoring.results import results_page

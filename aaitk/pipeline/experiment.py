@@ -21,8 +21,8 @@ from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
 from aaitk.pipeline.leaks import require_no_copies, require_unheard, require_unmet
-from aaitk.pipeline.start import Start, find_start
 from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
+from aaitk.training.start import Start, find_start
 
 AUDIO_TABLES = ("wav.scp", "segments", "reco2audio_channel", "utt2spk")
 TARGET_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels", "utt2spk", "spk2corpus", "spk2palate", "utt2masked")

@@ -25,7 +25,7 @@ WORK = {
     "align": ("labels", "label_all_sets"),
     "classifier": ("networks", "train_classifier"),
     "train": ("networks", "train_inversion"),
-    "gvp": ("tandem", "fit_gvp"),
+    "gvp": ("networks", "fit_gvp"),
     "predict": ("predictions", "predict_sets"),
     "score": ("evaluation", "evaluate"),
 }

@@ -1,8 +1,9 @@
-"""Stages 4 and 5: training a network, after those that it builds on."""
+"""Stages 4 to 6: training a network, after those that it builds on; and a GVP-HMM on its bottleneck."""
 
 import contextlib
 import dataclasses
 import logging
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,21 +11,30 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from aaitk.align.phone_set import PhoneSet
+from aaitk.audio.speech import Audio
 from aaitk.config.system import MEMBER_SEEDS, System
+from aaitk.data.sets import spread
+from aaitk.dsp.clock import FRAME_RATE
 from aaitk.errors import about
-from aaitk.inference.model import Model
+from aaitk.gvp.model import GvpHmm
+from aaitk.inference.model import Model, Request
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import build_once, is_built, locked, mark_built
+from aaitk.io.interval import Interval
 from aaitk.io.room import require_room
-from aaitk.pipeline.assembly import assemble, with_encoder
+from aaitk.lazy import LazySequence
+from aaitk.pipeline.assembly import assemble, traceable, validated, with_encoder
+from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.experiment import MODEL_FILE
 from aaitk.pipeline.jobs import Job
+from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.process import threads_suited_to, tuned_for_training
 from aaitk.training.rehearsal import recalled
-from aaitk.training.start_weights import started
+from aaitk.training.start import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, join_workers
@@ -34,6 +44,7 @@ logger = logging.getLogger(__name__)
 SAMPLED_UTTERANCES = 100  # for the mean and scale of a layer's features
 # A checkpoint holds a weight, its best value and Adam's two averages. The next is written before the last is removed.
 DISK_BYTES_A_WEIGHT = 2 * 4 * 4
+MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 
 
 def train_classifier(job: Job) -> None:
@@ -129,3 +140,33 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
 def _inherited(classifier: Model | None, parent: Model | None) -> dict[str, np.ndarray]:
     below = nest("members.0.classifier", unnest("members.0", classifier.weights)) if classifier else {}
     return below | (parent.weights if parent else {})
+
+
+def fit_gvp(job: Job) -> None:
+    experiment, system = job.experiment, job.experiment.system
+    model = Model.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
+    train, labels = Dataset(experiment, experiment.train_set), load_labels(experiment)
+    utterances = transcribed(train.data.utterances, labels, train.name)
+    frames = sum(labels[utterance][-1].end for utterance in utterances) * FRAME_RATE
+    utterances = spread(utterances, math.ceil(len(utterances) * MOST_FRAMES / frames))
+
+    def read(utterance: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[Interval]]:
+        waveform, speaker, phones = train.data.audio(utterance), train.data.utt2spk[utterance], labels[utterance]
+        acoustic = model.front_end(waveform, model.talker(speaker))
+        z = model.mouths[speaker].to_z(train.targets(utterance, len(acoustic)))
+        bottleneck = model.run_network(Request(Audio.from_samples(waveform), speaker, phones=phones))["bottleneck"]
+        return acoustic, bottleneck, np.nan_to_num(z), np.isfinite(z), phones
+
+    def build(folder: Path) -> None:
+        assert system.gvp is not None
+        phone_set = PhoneSet.from_labels(labels[utterance] for utterance in utterances)
+        gvp = GvpHmm.fit(system.gvp, phone_set, LazySequence(utterances, read))
+        tandem = model.with_card(system=experiment.design(system), phones=tuple(phone_set.phones))
+        tandem = traceable(experiment, system, tandem)
+        dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
+
+    fitted = build_once(experiment.network_folder(system), build) / MODEL_FILE
+    build_once(
+        experiment.trained_folder(system),
+        lambda folder: validated(experiment, Model.load(fitted)).save(folder / MODEL_FILE),
+    )

@@ -9,7 +9,7 @@ from aaitk.inference.model import Model
 from aaitk.io.interval import Interval
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.labels import load_labels
-from aaitk.pipeline.scored_set import ScoredSet
+from aaitk.pipeline.predictions import ScoredSet
 from aaitk.report.page import write_page
 from aaitk.report.plots import draw_learning_curves, draw_trajectories
 from aaitk.report.scene import MAX_SECONDS, Scene

@@ -1,21 +1,27 @@
 """Stages 2 to 8. Each runs what is unfinished, first seeing to the features and labels that it needs."""
 
 import logging
+import shutil
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from aaitk.config.lookup import as_yaml
+from aaitk.config.system import System
 from aaitk.errors import AaitkError
-from aaitk.io.atomic import write_text
-from aaitk.io.derived import is_built, locked
-from aaitk.io.overwrite import BACKUP, keeping_edits
+from aaitk.io.atomic import whole_file, write_text
+from aaitk.io.derived import has_stamp, is_built, locked, stamped
+from aaitk.io.overwrite import BACKUP, discard, keeping_edits
 from aaitk.io.text import read_text
-from aaitk.pipeline import dump, dump_size, evaluation, final_model, predictions
+from aaitk.pipeline import dump, dump_size, evaluation, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job, Resources, run_jobs
+from aaitk.training.history import History, describe_epoch
 
 logger = logging.getLogger(__name__)
+
+RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.*", "*/deviations.*")
 
 
 @dataclass(frozen=True)
@@ -25,22 +31,14 @@ class Pipeline:
     log_folder: Path
 
     def run(self, stage: int) -> None:
-        steps = {
-            2: self.dump,
-            3: self.align,
-            4: self.classify,
-            5: self.train,
-            6: self.gvp,
-            7: self.predict,
-            8: self.score,
-        }
+        steps = self.dump, self.align, self.classify, self.train, self.gvp, self.predict, self.score
         for experiment in self.experiments:
             experiment.require_no_leak()
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))
             locks.enter_context(locked(self.log_folder))  # sweeps over other values of the same keys share it
-            steps[stage]()
+            steps[stage - 2]()
 
     def dump(self) -> None:
         if any(experiment.system.targets.source == "rules" for experiment in self.experiments):
@@ -76,18 +74,13 @@ class Pipeline:
         self._train_classifiers()
 
     def train(self) -> None:
-        def is_current(experiment: Experiment) -> bool:
-            return any(
-                final_model.holds(experiment, s) for s in (experiment.system, experiment.system.network_system())
-            )
-
         self._train_classifiers()
         self._build("train", self.experiments, lambda each: each.trained_folder(each.system.network_system()))
         for experiment in self.experiments:
-            if is_current(experiment):
+            if holds(experiment, experiment.system) or holds(experiment, experiment.system.network_system()):
                 logger.info("%s is up to date.", experiment.folder / MODEL_FILE)
             else:
-                final_model.put_in_place(experiment, experiment.system.network_system())
+                put_in_place(experiment, experiment.system.network_system())
 
     def gvp(self) -> None:
         tandem = [experiment for experiment in self.experiments if experiment.system.gvp]
@@ -97,20 +90,18 @@ class Pipeline:
         self.train()
         self._build("gvp", tandem, lambda experiment: experiment.trained_folder(experiment.system))
         for experiment in tandem:
-            if not final_model.holds(experiment, experiment.system):
-                final_model.put_in_place(experiment, experiment.system)
+            if not holds(experiment, experiment.system):
+                put_in_place(experiment, experiment.system)
 
     def predict(self) -> None:
-        outdated = [
-            experiment for experiment in self.experiments if not final_model.holds(experiment, experiment.system)
-        ]
-        for experiment in outdated:
-            if not final_model.holds_weights(experiment):
+        outdated = [each for each in self.experiments if not holds(each, each.system)]
+        for each in outdated:
+            if not has_stamp(each.folder / "config.yaml", each.training_key(each.system)):
                 raise AaitkError(
-                    f"{experiment.folder} has no model trained with these settings on this data by the present code; "
+                    f"{each.folder} has no model trained with these settings on this data by the present code; "
                     "run from --stage 5"
                 )
-        if outdated:  # these only assemble their models again
+        if outdated:  # their weights are right, so they are only assembled again
             (self.gvp if any(experiment.system.gvp for experiment in outdated) else self.train)()
         self.dump()
         self._label()
@@ -153,3 +144,36 @@ class Pipeline:
     def _backups(self) -> set[Path]:
         patterns = f"{BACKUP}/*/*", f"*/{BACKUP}/*/*"
         return {path for each in self.experiments for pattern in patterns for path in each.folder.glob(pattern)}
+
+
+def holds(experiment: Experiment, system: System) -> bool:
+    """Whether the experiment's model is `system`, trained on the present data."""
+    return has_stamp(experiment.folder / MODEL_FILE, experiment.trained_folder(system).name)
+
+
+def put_in_place(experiment: Experiment, system: System) -> None:
+    source, path = experiment.trained_folder(system), experiment.folder / MODEL_FILE
+    history = History.load(experiment.network_folder(system.member_systems()[0]))
+    if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
+        logger.info("The settings, the data or the code have changed, so %s is replaced", path)
+    with (
+        keeping_edits(),
+        stamped(path, source.name),
+        stamped(experiment.folder / "config.yaml", experiment.training_key(system)),
+    ):
+        with whole_file(path) as scratch:
+            shutil.copyfile(source / MODEL_FILE, scratch)
+            for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
+                discard(result)  # it describes the model before
+        write_text(experiment.folder / "config.yaml", as_yaml(system))
+        history.save(experiment.folder)
+        with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
+            log.seek(0)
+            if describe_epoch(history.best) not in log.read():  # trained by another experiment
+                log.writelines(f"{describe_epoch(epoch)}\n" for epoch in history.epochs)
+            log.write(f"{MODEL_FILE} is a copy of {source / MODEL_FILE}\n")
+    # Spent checkpoints are those of networks that were finished by another experiment, or just before a kill.
+    for checkpoint in experiment.folder.glob("checkpoint-*.safetensors"):
+        if is_built(source.with_name(checkpoint.stem.removeprefix("checkpoint-")) / "network"):
+            checkpoint.unlink()
+    logger.info("Wrote %s", path)

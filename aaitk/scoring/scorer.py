@@ -3,31 +3,37 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from aaitk.config.system import TargetSettings
+from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.data.matrices import MatrixLayout, channel_names
 from aaitk.data.names import paired
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import FilePath, Given, NoRecordings, RecordingSet
 from aaitk.data.validate import examples
+from aaitk.data.visit import join_visits
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.reader import EmaReader
+from aaitk.ema.reading import read_ema
 from aaitk.ema.tract_variables import without_rebuilt
 from aaitk.errors import AaitkError, counted, naming, option
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import Model
 from aaitk.inference.predictor import Outcome
+from aaitk.io.origin import MEASURED
 from aaitk.io.overwrite import spare
 from aaitk.scoring.agreement import Agreement, Agreements, Timing, channels_in_mean
 from aaitk.scoring.places import PlaceTokens
 from aaitk.scoring.predicting import Predictions, ways_to_spoil
-from aaitk.scoring.sides import tracks_in
 from aaitk.scoring.summary import Accuracy, Assessment, unmeasured_summary
 from aaitk.trajectories import Trajectories
 
@@ -347,3 +353,40 @@ def _name_the_unscored(result: Assessment, source: str) -> None:
         more = f" and {len(names) - NAMED} more, which the scores list" * (len(names) > NAMED)
         if names:
             logger.warning("%s %s: %s%s", heading, counted(len(names), "recording"), ", ".join(names[:NAMED]), more)
+
+
+def tracks_in(source: Given, **options: Any) -> RecordingSet | None:
+    """None, in a folder or a data directory of audio alone. `options` are those of a RecordingSet."""
+    try:
+        recordings = RecordingSet(source, "trajectories", **options)
+    except NoRecordings:
+        return None
+    by_corpus = Counter[str]()
+    for each in recordings:
+        each.fault = ""  # one whose talker is unknown can still be scored
+        file = each.trajectory_file
+        for corpus, pattern in _file_names() if file else ():
+            if file and (match := pattern.fullmatch(file.name)):
+                each.talker, each.name = each.talker or match[1], f"{match[1]}-{file.stem}"
+                if hasattr(corpus, "LAYOUT") and each.origin.kind == "unknown" and not recordings.reader:
+                    each.read = partial(_read, file, corpus)
+                by_corpus[corpus.CORPUS.name] += 1
+    for name, count in by_corpus.items():
+        logger.info("Taking %s for the corpus %s, by name", counted(count, "file"), name)
+    join_visits(recordings, recordings.reader)
+    return recordings
+
+
+def _read(file: Path, corpus: ModuleType) -> Trajectories:
+    return replace(read_ema(file, corpus.LAYOUT), origin=MEASURED)
+
+
+@cache
+def _file_names() -> list[tuple[ModuleType, re.Pattern[str]]]:
+    """Of the corpora whose files' own names begin with the speaker."""
+    names = []
+    for corpus in map(corpus_module, corpus_names()):
+        folders, _, name = getattr(corpus, "RECORDINGS", "").rpartition("/")
+        if "(" in name and not set(folders) & set("(["):
+            names.append((corpus, re.compile(name)))
+    return names

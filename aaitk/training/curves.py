@@ -1,15 +1,14 @@
 """Learning curves, as event files that TensorBoard reads while the training goes on."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
-from aaitk.errors import AaitkError
+from aaitk.io.atomic import writing
 
 
 class Curves:
@@ -17,7 +16,7 @@ class Curves:
 
     def __init__(self, folder: Path, steps_done: int) -> None:
         self.folder = folder
-        with self._explaining():
+        with writing(self.folder):
             folder.mkdir(parents=True, exist_ok=True)
             self.writer = EventsWriter(str(folder.absolute() / "events"))
         # TensorBoard then forgets what earlier runs wrote from this step on.
@@ -28,18 +27,11 @@ class Curves:
         self._write(Event(step=step, summary=Summary(value=values)))
 
     def close(self) -> None:
-        with self._explaining():
+        with writing(self.folder):
             self.writer.close()
 
     def _write(self, event: Event) -> None:
         event.wall_time = time.time()
-        with self._explaining():
+        with writing(self.folder):
             self.writer.write_event(event)
             self.writer.flush()
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise AaitkError(f"cannot write in {self.folder}: {error.strerror}") from error

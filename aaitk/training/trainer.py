@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
-from tqdm import tqdm
 
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError
@@ -29,11 +28,17 @@ logger = logging.getLogger(__name__)
 
 WARM_UP_SHARE = 0.15
 STEPS_A_POINT = 50  # of the curves of single batches
-REPORT_SECONDS = 60  # between the lines that stand in for a progress bar in a log
+REPORT_SECONDS = 60  # between the lines that a long epoch writes in the log
 
 
-class _ProgressBar(tqdm):
-    monitor_interval = 0  # tqdm's monitor is a thread that never ends
+@contextmanager
+def _explaining_full_memory(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+            raise  # MPS has no class of its own for it
+        raise AaitkError(f"{device} is out of memory; free some of it, or lower train.batch_size") from error
 
 
 class Trainer:
@@ -91,7 +96,7 @@ class Trainer:
         """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
         progress, settings, curves = self.progress, self.settings, None
         steps = -(-len(train) // settings.batch_size)  # of an epoch
-        with ExitStack() as stack:
+        with _explaining_full_memory(self.worker.device), ExitStack() as stack:
             if self.checkpoint:
                 stack.enter_context(self._noting_termination())
             if tensorboard and self.worker.leads:
@@ -122,27 +127,17 @@ class Trainer:
         self.network.train()
         self.learnt_loss.train()
         reported_at = time.monotonic()
-        with _ProgressBar(
-            desc=f"epoch {epoch + 1}",
-            total=len(batches),
-            initial=progress.step,
-            leave=False,
-            ncols=72,
-            mininterval=0.5,
-            disable=None if worker.leads else True,  # None: unless it goes to a terminal
-        ) as bar:
-            for batch in loaded:
-                rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
-                loss = self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
-                self.running_loss += loss
-                progress.step += 1
-                bar.update()
-                if curves and (step := epoch * len(batches) + progress.step) % STEPS_A_POINT == 0:
-                    curves.add(step, {"batch_loss": loss.item(), "learning_rate": rate})
-                if bar.disable and time.monotonic() - reported_at >= REPORT_SECONDS:
-                    logger.info("%d of the %d batches of epoch %d are done", progress.step, len(batches), epoch + 1)
-                    reported_at = time.monotonic()
-                self._checkpoint_if_due()
+        for batch in loaded:
+            rate = self._learning_rate((epoch + (progress.step + 0.5) / len(batches)) / self.settings.max_epochs)
+            loss = self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
+            self.running_loss += loss
+            progress.step += 1
+            if curves and (step := epoch * len(batches) + progress.step) % STEPS_A_POINT == 0:
+                curves.add(step, {"batch_loss": loss.item(), "learning_rate": rate})
+            if time.monotonic() - reported_at >= REPORT_SECONDS:
+                logger.info("%d of the %d batches of epoch %d are done", progress.step, len(batches), epoch + 1)
+                reported_at = time.monotonic()
+            self._checkpoint_if_due()
         self._require_finite(self.running_loss.item())
         return self.running_loss.item() / len(batches)
 

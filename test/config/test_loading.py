@@ -4,7 +4,7 @@ from aaitk.config.installed import recipes_folder
 from aaitk.config.loading import load_settings
 from aaitk.config.lookup import as_yaml, find_config, load_system
 from aaitk.errors import AaitkError
-from aaitk.pipeline.study import Study
+from aaitk.pipeline.plan import Study
 
 TEMPLATE = recipes_folder() / "TEMPLATE"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aaitk.launch.logs import LogFollower, describe_failure, end_log, exit_code
+from aaitk.launch.logs import describe_failure, end_log, exit_code, show_news
 
 ENDED = "# Ended (code 1) at noon, elapsed time 0 seconds\n"
 
@@ -32,12 +32,12 @@ def test_the_closing_lines_do_not_join_unfinished_output(tmp_path):
 
 def test_a_follower_shows_the_same_however_the_log_is_cut(tmp_path, capsys):
     log = tmp_path / "a.log"
-    follower = LogFollower(log)
+    shown = 0
     with log.open("wb", buffering=0) as file:
         for byte in "# prog\n#\n\r█ 1\r## 2\n舌 # 3\n# Ended\n".encode():
             file.write(bytes([byte]))
-            follower.show_news()
+            shown = show_news(log, shown)
     assert capsys.readouterr().err == "\r█ 1\r## 2\n舌 # 3\n"
     log.write_text("again\n")
-    follower.show_news()
+    show_news(log, shown)
     assert capsys.readouterr().err == "again\n"

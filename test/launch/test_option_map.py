@@ -1,7 +1,7 @@
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.launch.option_map import DEFAULT_MAP, find_option_map, parse_option_map
+from aaitk.launch.option_map import find_option_map, parse_option_map
 from aaitk.launch.request import parse_request, with_defaults
 
 LAB_MAP = """
@@ -51,11 +51,6 @@ def test_an_option_without_a_rule_is_refused():
 def test_a_broken_map_is_explained(text, message):
     with pytest.raises(AaitkError, match=message):
         translate("", text)
-
-
-def test_the_shipped_file_holds_the_built_in_map(repository):
-    path = str(repository / "egs" / "TEMPLATE" / "conf" / "slurm.conf")
-    assert find_option_map(path) == parse_option_map(DEFAULT_MAP, path)
 
 
 def test_the_nearest_map_wins_also_when_saved_on_windows(tmp_path, monkeypatch):

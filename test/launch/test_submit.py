@@ -135,16 +135,16 @@ def start_submitting(script, **popen_options):
     return subprocess.Popen([sys.executable, "-c", program], **popen_options)
 
 
-def test_a_followed_progress_bar_shows_while_the_job_runs():
-    script = r"printf '\r1/2' >&2; until [ -e seen ]; do sleep 0.05; done; printf '\r2/2'"
+def test_a_followed_log_shows_while_the_job_runs():
+    script = r"echo 1/2 >&2; until [ -e seen ]; do sleep 0.05; done; printf 2/2"
     with Path("screen").open("wb") as screen:
         process = start_submitting(script, stderr=screen)
     try:
-        eventually(lambda: Path("screen").read_bytes() == b"\r1/2")
+        eventually(lambda: Path("screen").read_bytes() == b"1/2\n")
     finally:
         Path("seen").touch()
     assert process.wait(30) == 0
-    assert Path("screen").read_bytes() == b"\r1/2\r2/2\n"
+    assert Path("screen").read_bytes() == b"1/2\n2/2\n"
 
 
 def test_sigterm_to_the_recipes_group_lets_the_job_checkpoint():

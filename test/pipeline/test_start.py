@@ -21,9 +21,8 @@ from aaitk.inference.model import Model
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.leaks import require_unmet
 from aaitk.pipeline.plan import Request
-from aaitk.pipeline.start import find_start
 from aaitk.training.rehearsal import recalled
-from aaitk.training.start_weights import started
+from aaitk.training.start import find_start, started
 
 
 @pytest.fixture

@@ -16,8 +16,7 @@ from aaitk.data.validate import validate
 from aaitk.dsp.clock import frame_times
 from aaitk.inference.model import Model
 from aaitk.io.ark import read_matrices
-from aaitk.pipeline.plan import Request
-from aaitk.pipeline.study import StudyPlan
+from aaitk.pipeline.plan import Request, StudyPlan
 
 TINY = Path(__file__).with_name("tiny.yaml")
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from aaitk.align.phone_set import is_silence
 from aaitk.audio.reading import duration
 from aaitk.config.lab import LabSettings, Visit
-from aaitk.corpora.lab.positions import position_reader, visit_reader
-from aaitk.corpora.lab.recordings import calibration_files, find_recordings
+from aaitk.corpora.lab.visit import calibration_files, find_recordings, position_reader, visit_reader
 from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo

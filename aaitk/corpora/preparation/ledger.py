@@ -80,16 +80,12 @@ class Ledger:
         return folder.is_dir() and bool(table_files(folder)) and _hash(folder) != self.sets.get(folder.name)
 
 
-def require_split(data_dir: Path, wanted: str) -> None:
-    """Later stages would otherwise pass off one split's scores as another's."""
-    made = Ledger.load(data_dir).split
-    if made and made != wanted and (made, wanted) != ("loso", "text"):  # the folds come beside the split by text
-        raise AaitkError(f"{data_dir} holds the split '{made}', not '{wanted}'; give --split {made}, or run stage 1")
-
-
-def require_assignments(data_dir: Path, wanted: Sequence[str]) -> None:
-    """An experiment would otherwise be named after settings of its corpus that were not used."""
-    if lacking := [each for each in wanted if each not in Ledger.load(data_dir).assignments]:
+def require_made_with(data_dir: Path, split: str, assignments: Sequence[str]) -> None:
+    """Later stages would otherwise pass off the scores of one split, or one setting of the corpus, as another's."""
+    made = (last := Ledger.load(data_dir)).split
+    if made and split not in ("", made) and (made, split) != ("loso", "text"):  # the folds come beside that split
+        raise AaitkError(f"{data_dir} holds the split '{made}', not '{split}'; give --split {made}, or run stage 1")
+    if lacking := [each for each in assignments if each not in last.assignments]:
         raise AaitkError(
             f"{data_dir} was not made with corpus.{lacking[0]}; run from stage 1, "
             'with a local/data.sh that gives `aaitk prepare` "${prepare_options[@]}"'

@@ -19,7 +19,6 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
-from aaitk import __version__
 from aaitk.data.recording import Recording
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, counted
@@ -29,6 +28,7 @@ from aaitk.io.atomic import is_special, write_text
 from aaitk.io.bundle import load_bundle, save_bundle
 from aaitk.io.derived import file_sha256, fingerprint, locked
 from aaitk.io.origin import Record
+from aaitk.io.source_code import VERSIONS
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -157,7 +157,7 @@ class Parts:
         """The model counts by its content, and the other files by what they say of each recording."""
         options = self._inversion.options
         settings = replace(options, audio=(), utt2spk=None, transcripts=None, alignment=None, textgrids=None)
-        return fingerprint(asdict(settings) | {"model": file_sha256(options.model)}, __version__)
+        return fingerprint(asdict(settings) | {"model": file_sha256(options.model)}, VERSIONS)
 
     def _voice_key(self, talker: str) -> str:
         return fingerprint(talker, [self._audio_key(each) for each in self._inversion.by_talker[talker] if talker])

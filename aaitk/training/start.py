@@ -1,16 +1,24 @@
-"""Starting a network from a trained model's weights, though its speakers, channels or phones are others."""
+"""The model that a system starts from (`train.init`), though its speakers, channels or phones are others."""
 
 import json
+import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.config.design import Design, NetworkDesign
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard
+from aaitk.inference.exported import EXPORTED_SUFFIX
+from aaitk.inference.lookup import START_WEIGHTS, find_model
+from aaitk.inference.model import Model
 from aaitk.io.bundle import nest, unnest
+from aaitk.io.derived import file_sha256
 
+AUTO = "auto"
 Weights = Mapping[str, np.ndarray]
 Labels = Sequence[Hashable]
 
@@ -18,6 +26,33 @@ Labels = Sequence[Hashable]
 FREE_KEYS = {"dropout", "dense_dropout", "input_dropout", "speaker_input", "offset_reach", "phone_input"}
 CORE_KEYS = {"tcn": {"convs_per_block", "causal"}, "blstm": {"cells"}, "lstm": {"cells", "projection"}, "dense": set()}
 OF_THE_CLASSIFIER = ("classifier.", "tandem_input.")  # a hierarchical system trains its own
+
+
+class Start(NamedTuple):
+    name: str
+    model: Model
+    key: str  # of its content
+
+
+def find_start(name: str | None, system: Design) -> Start | None:
+    """`auto` is whichever shipped model fits, if one does. A model that is named must fit."""
+    if name is None:
+        return None
+    if name.lower() == AUTO:
+        shipped = (_opened(each, find_model(each)) for each in START_WEIGHTS)
+        return next((each for each in shipped if not needed_changes(each.model.card.system, system)), None)
+    with about("train.init"):
+        start = _opened(name, find_model(name))
+    if changes := needed_changes(start.model.card.system, system):
+        options = " ".join(f"--set {shlex.quote(each)}" for each in changes)
+        raise AaitkError(f"train.init: {name} has another architecture; to start from it, give {options}")
+    return start
+
+
+def _opened(name: str, path: Path) -> Start:
+    if path.suffix.lower() == EXPORTED_SUFFIX:
+        raise AaitkError(f"{path} is an export, which cannot be trained; give the .safetensors that it came from")
+    return Start(name, Model.load(path), file_sha256(path))
 
 
 def input_changes(start: Design, system: Design) -> dict[str, object]:

@@ -1,0 +1,203 @@
+"""What a model gains for talkers whom it does not know: a guide, and error bars. Linear maps give both in seconds.
+
+Running the guiding model beside our own would cost a second encoder. So it labels the training speech once, and a map
+learns those labels from the features that our networks hear anyway.
+
+Training the networks again for each left-out speaker would take several times as long as the recipe. A map loses about
+as much as they do when a speaker is left out, so the error bars are widened by that.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import solve
+
+from aaitk.config.design import GuideDesign
+from aaitk.config.system import GuideSettings
+from aaitk.data.directory import DataDir
+from aaitk.dsp.indices import at_most
+from aaitk.ema.mouth import Mouth, completed, moments
+from aaitk.ema.targets import fit_to_frames, make_targets
+from aaitk.inference.model import AVERAGE, Model
+from aaitk.io.bundle import nest, unnest
+from aaitk.pipeline.dataset import Dataset
+from aaitk.pipeline.experiment import Experiment
+from aaitk.pipeline.predictions import invert_set
+from aaitk.scoring.metrics import calibration
+from aaitk.training.augmentation import Augmenter
+from aaitk.trajectories import Trajectories
+
+logger = logging.getLogger(__name__)
+
+RIDGE = 0.03  # of each input's variance
+MOST_UTTERANCES = 300  # of a set; a linear map gains nothing from more
+STEP = 2  # neighbouring frames say nearly the same
+CONTEXT = (-10, -5, 0, 5, 10)  # frames of MFCCs; an encoder's output has its context already
+ROWS_AT_ONCE = 4000
+
+Pair = tuple[np.ndarray, np.ndarray]  # (rows, inputs) and (rows, channels)
+MOST_COPIES = 3
+MOST_GROUPS = 5  # more people than this are left out several at a time
+
+
+def some_of(utterances: list[str], most: int = MOST_UTTERANCES) -> list[str]:
+    return [utterances[number] for number in at_most(len(utterances), most)]
+
+
+def paired(model: Model, dataset: Dataset, utterance: str, targets: np.ndarray) -> Iterator[Pair]:
+    """For each window, its inputs beside those rows of the utterance's (frames, channels) `targets`."""
+    system = model.card.system
+    step = STEP if system.network.stride == 1 else system.network.stride  # only those frames were stored
+    for window in dataset.windows(utterance, system):
+        inputs = dataset.features(utterance, window)
+        if system.encoder is None:
+            around = np.add.outer(np.arange(len(inputs)), CONTEXT).clip(0, len(inputs) - 1)
+            inputs = inputs[around].reshape(len(inputs), -1)
+        elif dataset.experiment.system.tunes_encoder and model.network.encoder:
+            inputs = model.network.encoder.encode(inputs)
+        yield inputs[::step], targets[window][::step]
+
+
+class LinearMap(NamedTuple):
+    weight: np.ndarray  # (channels, inputs)
+    bias: np.ndarray  # (channels,)
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs @ self.weight.T + self.bias
+
+
+class Sums:
+    """All that a ridge regression needs of its rows. Targets are z-scores, so a gap counts as the mean."""
+
+    def __init__(self, products: np.ndarray, channels: int) -> None:
+        self.products, self.channels = products, channels  # of the columns: 1, the targets, the inputs
+
+    @classmethod
+    def of(cls, pairs: Iterable[Pair]) -> Self:
+        products, waiting, channels = np.zeros(()), [], 0
+        for inputs, targets in pairs:
+            waiting.append(np.hstack([np.ones((len(inputs), 1), np.float32), np.nan_to_num(targets), inputs]))
+            channels = targets.shape[1]
+            if sum(map(len, waiting)) >= ROWS_AT_ONCE:
+                products, waiting = products + _squared(waiting), []
+        return cls(products + _squared(waiting) if waiting else products, channels)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.products + other.products, self.channels)
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(self.products - other.products, self.channels)
+
+    def fit(self) -> LinearMap:
+        count, split = self.products[0, 0], self.channels
+        mean = self.products[0, 1:] / count
+        covariance = self.products[1:, 1:] / count - np.outer(mean, mean)
+        variances = covariance.diagonal()[split:]
+        penalty = RIDGE * np.maximum(variances, 1e-3 * variances.mean() + 1e-12)  # an input may be constant
+        weight = solve(covariance[split:, split:] + np.diag(penalty), covariance[split:, :split], assume_a="pos").T
+        return LinearMap(weight.astype(np.float32), (mean[:split] - weight @ mean[split:]).astype(np.float32))
+
+
+def _squared(blocks: list[np.ndarray]) -> np.ndarray:
+    """About their own mean in float32, which is quick, and then moved back in float64, which loses nothing."""
+    rows = np.concatenate(blocks, dtype=np.float32)
+    mean = rows.mean(axis=0, dtype=np.float64)
+    rows -= mean.astype(np.float32)
+    return rows.T @ rows + len(rows) * np.outer(mean, mean)
+
+
+def guided(experiment: Experiment, model: Model, settings: GuideSettings) -> Model:
+    teacher, data, channels = experiment.guide, experiment.data(experiment.train_set), model.card.channels
+    assert teacher is not None
+    logger.info("Learning from the guide %s, for unknown talkers", teacher.name)
+    tracks = {utterance: teacher.track(data, utterance) for utterance in some_of(data.utterances)}
+
+    def labels(track: Trajectories) -> np.ndarray:
+        return make_targets(track, channels, experiment.system.targets)
+
+    # Like a speaker, the guide is z-scored in the mouth that it shows on this speech.
+    mouth = Mouth.from_moments(moments(labels(track)) for track in tracks.values())
+
+    def pairs() -> Iterator[Pair]:
+        for augmentation in (None, *experiment.system.augment)[:MOST_COPIES]:
+            copy = Dataset(experiment, experiment.train_set, augmentation)
+            for utterance, track in tracks.items():
+                millimetres = labels(Augmenter(copy.dump.augmentation, utterance).of_ema(track))
+                z = mouth.to_z(fit_to_frames(millimetres, copy.frames(utterance)))
+                yield from paired(model, copy, utterance, z)
+
+    fitted, is_borrowed = Sums.of(pairs()).fit(), np.isin(channels, experiment.borrowed_channels)
+    shares = np.stack([np.where(is_borrowed, 1, settings.weight * np.isfinite(mouth.mean)), is_borrowed])
+    weights = {"map.weight": fitted.weight, "map.bias": fitted.bias, "shares": shares.astype(np.float32)}
+    design = GuideDesign(name=teacher.name, weight=settings.weight, borrowed=experiment.borrowed_channels)
+    model = model.with_card(
+        system=model.card.system.model_copy(update={"guide": design}),
+        parameters=model.card.parameters + fitted.weight.size + fitted.bias.size,
+        guided_by=teacher.earlier_sources(),
+    )
+    mouths = {name: _with_borrowed(own, mouth, is_borrowed, channels) for name, own in model.mouths.items()}
+    return dataclasses.replace(model, weights=model.weights | nest("guide", weights), mouths=mouths)
+
+
+def _with_borrowed(own: Mouth, guides: Mouth, is_borrowed: np.ndarray, channels: tuple[str, ...]) -> Mouth:
+    """A borrowed sensor lies among the speaker's own as it does among the guide's."""
+    return completed([own, guides], channels)[0] if is_borrowed.any() else own
+
+
+def with_bars_for_unknown_talkers(experiment: Experiment, model: Model) -> Model:
+    """For a model that was validated on its own speakers alone. It needs two people, so that one can be left out."""
+    train = Dataset(experiment, experiment.train_set)
+    people = sorted(set(map(train.data.person, train.data.spk2utt)))
+    if set(model.card.deviation_scales) != {"seen"} or len(people) < 2:
+        return model
+    valid = Dataset(experiment, experiment.valid_set)
+    groups = [set(people[first::MOST_GROUPS]) for first in range(min(MOST_GROUPS, len(people)))]
+    errors, deviations = _errors_with_speakers_hidden(model, valid)
+    met = np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(errors).sum(axis=0), 1)
+    widening = np.sqrt(1 + _added_variance(model, train, valid, groups) / np.where(met > 0, met, 1))
+    scales = calibration(widening * errors / deviations)
+    return model.with_card(deviation_scales=model.card.deviation_scales | {"unseen": scales})
+
+
+def _errors_with_speakers_hidden(model: Model, valid: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The errors and the unscaled deviations, as (frames, channels) z-scores, when no one is named to the model."""
+    unscaled, average = model.with_card(deviation_scales={"unseen": (1.0,) * len(model.channels)}), model.mouth(AVERAGE)
+    errors, deviations = [], []
+    for utterance, predicted in invert_set(valid.experiment, unscaled, valid.name, all_unknown=True):
+        speaker = valid.data.utt2spk[utterance]
+        if predicted.deviations is not None and speaker in model.mouths:
+            measured = model.mouths[speaker].to_z(valid.targets(utterance, len(predicted.values)))
+            errors.append((average.to_z(predicted.values) - measured)[::STEP])
+            deviations.append(predicted.deviations[::STEP] / average.scale)
+    return np.concatenate(errors), np.concatenate(deviations)
+
+
+def _added_variance(model: Model, train: Dataset, valid: Dataset, groups: list[set[str]]) -> np.ndarray:
+    """(channels,) by how much a linear map's mean squared z-score error grows when it has not met the speaker."""
+
+    def pairs(dataset: Dataset, group: set[str]) -> Iterator[Pair]:
+        for utterance in some_of(_spoken_by(dataset.data, group, model), MOST_UTTERANCES // 2):
+            measured = dataset.targets(utterance, dataset.frames(utterance))
+            yield from paired(model, dataset, utterance, model.mouths[dataset.data.utt2spk[utterance]].to_z(measured))
+
+    sums = [Sums.of(pairs(train, group)) for group in groups]
+    everyone, guide = sum(sums[1:], sums[0]), unnest("guide", model.weights)
+    with_all, added, count = everyone.fit(), *np.zeros((2, len(model.channels)))
+    for group, own in zip(groups, sums, strict=True):
+        without = (everyone - own).fit()
+        for inputs, z in pairs(valid, group):
+            both = np.stack([without(inputs), with_all(inputs)])
+            if guide:
+                both += guide["shares"][0] * (inputs @ guide["map.weight"].T + guide["map.bias"] - both)
+            left_out, met = np.nansum((both - z) ** 2, axis=1)
+            added, count = added + left_out - met, count + np.isfinite(z).sum(axis=0)
+    return np.maximum(added / np.maximum(count, 1), 0)
+
+
+def _spoken_by(data: DataDir, people: set[str], model: Model) -> list[str]:
+    return [
+        each for each, speaker in data.utt2spk.items() if speaker in model.mouths and data.person(speaker) in people
+    ]
