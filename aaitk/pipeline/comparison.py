@@ -97,11 +97,11 @@ class Row:
     def figures(self, name: str) -> list[float]:
         return [getattr(run.summary, name) for run in self.runs]
 
-    def by_seed(self, name: str) -> list[float]:
-        """`rmse` or `pcc`, averaged over folds."""
+    def by_seed(self, name: str, channel: str = "") -> list[float]:
+        """`rmse` or `pcc`, averaged over folds. The mean over channels stands in for one that a fold lacks."""
         figures = defaultdict(list)
         for run in self.runs:
-            figures[run.seed].append(getattr(run.summary, name))
+            figures[run.seed].append(getattr(run.summary.by_channel.get(channel, run.summary), name))
         return [float(np.mean(each)) for each in figures.values()]
 
     def by_utterance(self, name: str) -> dict[Said, float]:
@@ -134,9 +134,11 @@ class Row:
         if baseline is self or len(shared) < 2 or self.channels != baseline.channels:
             return None
         _, speakers, texts = zip(*max(zip(*shared, strict=True), key=lambda side: all(map(all, side))), strict=True)
-        luck = seed_luck(name, self.by_seed(name), baseline.by_seed(name))
+        figures = (
+            np.transpose([row.by_seed(name, each) for each in sorted(self.channels)]) for row in (self, baseline)
+        )
         differences = np.array([own[ours] - other[theirs] for ours, theirs in shared])
-        return paired_difference(differences, speakers, texts, luck)
+        return paired_difference(differences, speakers, texts, seed_luck(name, *figures))
 
 
 class Comparison:

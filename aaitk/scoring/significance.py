@@ -7,9 +7,10 @@ import numpy as np
 
 RESAMPLES = 4000
 FEW_CLUSTERS = 10
-# What is assumed of a system's standard deviation over seeds, until its own runs outweigh that.
-USUAL_SEED_SHARE = {"rmse": 0.015, "pcc": 0.03}  # of the RMSE, and of 1 - PCC
-USUAL_SEED_RUNS = 3  # it counts as much as so many runs
+# A guess at a system's standard deviation over seeds, as a share of its error, holds until its own runs outweigh it.
+LEAST_SEED_SHARE = {"rmse": 0.015, "pcc": 0.03}
+OF_CHANNELS_SPREAD = 0.4  # seeds that move the mean much also move the channels apart; a better system moves them alike
+GUESS_RUNS = 3  # it counts as much as so many runs
 
 
 class PairedDifference(NamedTuple):
@@ -43,12 +44,14 @@ def paired_difference(
     return PairedDifference(float(differences.mean()), p_value, (low, high), len(sums), sums.shape[1] * all(texts))
 
 
-def seed_luck(name: str, *systems: Sequence[float]) -> np.ndarray:
-    """(RESAMPLES,) draws of what seeds add to the difference of two systems. Each has its `rmse` or `pcc` by seed."""
+def seed_luck(name: str, *systems: np.ndarray) -> np.ndarray:
+    """(RESAMPLES,) draws of what seeds add to the difference of two systems, each (seeds, channels) of a figure."""
+    errors = [each if name == "rmse" else 1 - each for each in systems]
+    log_ratios = np.subtract(*(np.log(each.mean(axis=0).clip(min=1e-6)) for each in errors))
+    share = max(LEAST_SEED_SHARE[name], OF_CHANNELS_SPREAD * log_ratios.std())
     rng, luck = np.random.default_rng(1), np.zeros(RESAMPLES)
-    for figures in map(np.array, systems):
-        usual = USUAL_SEED_SHARE[name] * (figures.mean() if name == "rmse" else 1 - figures.mean())
-        degrees = USUAL_SEED_RUNS + len(figures) - 1
-        variance = (USUAL_SEED_RUNS * usual**2 + len(figures) * figures.var()) / degrees
-        luck += np.sqrt(variance / len(figures)) * rng.standard_t(degrees, RESAMPLES)
+    for by_seed in (each.mean(axis=1) for each in errors):
+        degrees = GUESS_RUNS + len(by_seed) - 1
+        variance = (GUESS_RUNS * (share * by_seed.mean()) ** 2 + len(by_seed) * by_seed.var()) / degrees
+        luck += np.sqrt(variance / len(by_seed)) * rng.standard_t(degrees, RESAMPLES)
     return luck
