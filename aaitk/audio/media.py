@@ -1,17 +1,15 @@
 """Compressed audio and the sound of videos, decoded by FFmpeg and laid on the file's own time axis."""
 
-import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from typing import IO, Any
+from typing import Any
 from uuid import UUID
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from aaitk.audio.recording import RECORDING_MARKS, Decoder
+from aaitk.audio.recording import BLOCK_VALUES, RECORDING_MARKS, OpenFile
 from aaitk.errors import AaitkError
 
 # Only formats that hold their own sound: FFmpeg also knows playlists, which would open other files and hosts.
@@ -30,27 +28,26 @@ MAX_GAP_S = 600
 
 # Before version 19, PyAV refuses a file whose title is not in UTF-8, unless it is given this.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-_OGG_PAGE_BYTES = 65307  # at most
+_OGG_PAGE_BYTES = 65307  # at most (RFC 3533)
 _OGG_LAST_PAGE = 4  # a flag
 _ASF_FILE_PROPERTIES = UUID("8CABDCA1-A947-11CF-8EE4-00C00C205365").bytes_le
 
 
-class Media(Decoder):
+class Media:
     """Time 0 is where the sound or the picture begins, whichever is first. Gaps in the sound become silence."""
 
-    def __init__(self, stream: IO[bytes], name: str, notes: Iterable[str] = ()):
-        super().__init__(stream, name)
-        self.notes += notes
+    def __init__(self, file: OpenFile):
+        self._file, name = file, file.label
         with self._opened() as container:
             tracks = container.streams.audio
             if not tracks or not tracks[0].codec_context:
                 raise AaitkError(f"{name} has no sound track that can be decoded; give the recording of the sound")
             if len(tracks) > 1:
-                self.note(f"has {len(tracks)} sound tracks, of which the first is used; export another to use that")
+                file.note(f"has {len(tracks)} sound tracks, of which the first is used; export another to use that")
             self._format = container.format.name.partition(",")[0]
             first = next(self._frames(container), None)
             if first is None:
-                raise self.truncated("none of its sound can be decoded")
+                raise file.truncated("none of its sound can be decoded")
             self.rate, self._layout, self.channels = first.sample_rate, first.layout, first.layout.nb_channels
             self._origin = min([first.time or 0.0, *_picture_starts(container)])
             kind = tracks[0].codec_context.codec.canonical_name if self._format == "wav" else self._format
@@ -58,21 +55,16 @@ class Media(Decoder):
             indexed = max((entry.pos + entry.size for entry in tracks[0].index_entries[-1:]), default=0)
         if self._delay:
             milliseconds = 1000 * self._delay / self.rate
-            self.note(f"does not state its encoder's delay; the usual {milliseconds:.0f} ms are taken off its start")
-        size = stream.seek(0, io.SEEK_END)
-        if max(indexed, self._stated_size(size)) > size:
-            raise self.truncated("it ends in the middle of its data")
-
-    @cached_property
-    def length(self) -> int:  # type: ignore[override]
-        return sum(map(len, self._pieces()))
+            file.note(f"does not state its encoder's delay; the usual {milliseconds:.0f} ms are taken off its start")
+        if max(indexed, _stated_size(file, self._format)) > file.size:
+            raise file.truncated("it ends in the middle of its data")
 
     def blocks(self) -> Iterator[np.ndarray]:
         held, count = [], 0
         for piece in self._pieces():
             held.append(piece)
             count += len(piece)
-            if count >= self.block_length:
+            if count >= BLOCK_VALUES // self.channels:
                 yield np.concatenate(held)
                 held, count = [], 0
         if held:
@@ -80,21 +72,22 @@ class Media(Decoder):
 
     @contextmanager
     def _opened(self) -> Iterator[InputContainer]:
-        self._stream.seek(0)
         # FFmpeg gets the open file and no protocol, so it can open nothing by itself.
         options = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none"}
-        options["ignore_length"] = "1"  # of a wav, which `SoundFile` has compared with the file
+        options["ignore_length"] = "1"  # of a wav, which `lossless` has compared with the file
         try:
-            container = av.open(self.lenient_stream(), "r", container_options=options, **_ANY_TAGS)
+            container = av.open(self._file.at(0), "r", container_options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
-            if RECORDING_MARKS.match(self.lenient_stream().read(16)):
-                raise self.truncated("its header or its index cannot be read") from error
-            raise AaitkError(f"cannot read {self.name} as audio (its format is unknown); convert it to wav") from error
+            if RECORDING_MARKS.match(self._file.at(0).read(16)):
+                raise self._file.truncated("its header or its index cannot be read") from error
+            raise AaitkError(
+                f"cannot read {self._file.label} as audio (its format is unknown); convert it to wav"
+            ) from error
         with container:
             try:
                 yield container
             except av.FFmpegError as error:
-                raise self.truncated(str(error.strerror)) from error
+                raise self._file.truncated(str(error.strerror)) from error
 
     def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         """Those of the first sound track. Meanwhile `_packets` counts its packets, and `_end` is the time reached."""
@@ -108,7 +101,7 @@ class Media(Decoder):
             if packet.stream_index != track.index:
                 continue
             if packet.is_corrupt and self._format == "caf":  # its length is cut to fit, so this is the only sign
-                raise self.truncated("it ends in the middle of its data")
+                raise self._file.truncated("it ends in the middle of its data")
             self._packets += 1
             try:
                 yield from packet.decode()
@@ -124,18 +117,20 @@ class Media(Decoder):
                 if gap < -RESTART_S * self.rate:
                     origin += gap / self.rate
                 elif gap > MAX_GAP_S * self.rate:
-                    raise self.truncated(f"its sound stops for {gap / self.rate:.0f} s at {position / self.rate:.1f} s")
+                    raise self._file.truncated(
+                        f"its sound stops for {gap / self.rate:.0f} s at {position / self.rate:.1f} s"
+                    )
                 elif abs(gap) > JITTER_S * self.rate or not number:
-                    yield from self._silence(gap)
+                    yield np.zeros((max(gap, 0), self.channels), np.float32)
                     position, surplus = position + gap, surplus + max(-gap, 0)
                     filled += max(gap, 0) if number else 0
                 yield samples[surplus : self._unpadded(container, position, len(samples))]
                 position, surplus = position + len(samples), max(surplus - len(samples), 0)
             self._check_length(container)
         if self._undecoded:
-            self.note(f"has damage, or a join, in {self._undecoded} of its frames; that much is read as silence")
+            self._file.note(f"has damage, or a join, in {self._undecoded} of its frames; that much is read as silence")
         elif filled:
-            self.note(f"has gaps of {filled / self.rate:.2f} s in all in its sound, which are read as silence")
+            self._file.note(f"has gaps of {filled / self.rate:.2f} s in all in its sound, which are read as silence")
 
     def _converted(self, frames: Iterable[av.AudioFrame]) -> Iterator[tuple[float | None, np.ndarray]]:
         """Each frame's time and its (samples, channels), as the first frame has them: joined files may differ."""
@@ -160,33 +155,29 @@ class Media(Decoder):
         left = round((end - self._origin) * self.rate) - position
         return left if 0 < left < samples and self._packets >= track.frames else samples
 
-    def _silence(self, samples: int) -> Iterator[np.ndarray]:
-        for first in range(0, samples, self.rate):
-            yield np.zeros((min(self.rate, samples - first), self.channels), np.float32)
-
     def _check_length(self, container: InputContainer) -> None:
         track = container.streams.audio[0]
         # FFmpeg's estimate, for a file that states no length, goes by the bit rate and is given to the track.
         is_estimate = self._delay or (self._format in ("flv", "matroska") and track.duration)
         stated = (container.duration or 0) / av.time_base
         if not is_estimate and self._end < stated - STATED_LENGTHS.get(self._format, stated):
-            raise self.truncated(f"it holds {self._end:.2f} of its {stated:.2f} s")
+            raise self._file.truncated(f"it holds {self._end:.2f} of its {stated:.2f} s")
 
-    def _stated_size(self, size: int) -> int:
-        """Bytes, for the formats in which FFmpeg gives no sign that a file is cut; otherwise 0."""
-        head = self.lenient_stream().read(2**16)
-        if self._format == "avi" and head[4:8] != b"\xff" * 4:
-            return 8 + int.from_bytes(head[4:8], "little")
-        if self._format == "asf":
-            return int.from_bytes(head.partition(_ASF_FILE_PROPERTIES)[2][24:32], "little")
-        if self._format != "ogg":
-            return 0
-        self._stream.seek(max(size - _OGG_PAGE_BYTES, 0))
-        rest = self._stream.read().rpartition(b"OggS\0")[2]  # the last page, from its flags on (RFC 3533)
-        page = rest.ljust(22, b"\0")
-        if not page[0] & _OGG_LAST_PAGE:  # some messaging apps never write one
-            self.note("has no mark at its end, so it may be truncated; all that it holds is read")
-        return size - len(rest) + 22 + page[21] + sum(page[22 : 22 + page[21]])
+
+def _stated_size(file: OpenFile, kind: str) -> int:
+    """Bytes, for the formats in which FFmpeg gives no sign that a file is cut; otherwise 0."""
+    head = file.at(0).read(2**16)
+    if kind == "avi" and head[4:8] != b"\xff" * 4:
+        return 8 + int.from_bytes(head[4:8], "little")
+    if kind == "asf":
+        return int.from_bytes(head.partition(_ASF_FILE_PROPERTIES)[2][24:32], "little")
+    if kind != "ogg":
+        return 0
+    rest = file.at(file.size - _OGG_PAGE_BYTES).read().rpartition(b"OggS\0")[2]  # the last page, from its flags on
+    page = rest.ljust(22, b"\0")
+    if not page[0] & _OGG_LAST_PAGE:  # some messaging apps never write one
+        file.note("has no mark at its end, so it may be truncated; all that it holds is read")
+    return file.size - len(rest) + 22 + page[21] + sum(page[22 : 22 + page[21]])
 
 
 def _picture_starts(container: InputContainer) -> Iterator[float]:

@@ -2,24 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
-from aaitk.audio.recording import Decoder
 from aaitk.errors import AaitkError
 from aaitk.io.mview import read_mview
-
-
-class MviewAudio(Decoder):
-    def __init__(self, stream: IO[bytes], name: str):
-        super().__init__(stream, name)
-        samples, self.rate = audio_of(Path(name))
-        self._samples = samples.reshape(len(samples), -1)
-        self.length, self.channels = self._samples.shape
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        yield self._samples
 
 
 def audio_of(path: Path) -> tuple[np.ndarray, int]:

@@ -5,8 +5,8 @@ Channels are counted from 1. A path is only ever a file's name; a `WavEntry` alo
 
 import io
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aaitk.audio.channels import Choice, choose_channel
-from aaitk.audio.recording import Decoder, OtherFormat, SoundFile
+from aaitk.audio.recording import OpenFile, Sound, lossless
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.io.streams import is_command, open_file, open_input, parse_location
@@ -23,6 +23,7 @@ from aaitk.io.streams import is_command, open_file, open_input, parse_location
 logger = logging.getLogger(__name__)
 
 LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz
+IN_MEMORY = "the audio"  # in messages
 MAX_CHANNELS = 64  # of an array, which with more is likely to be (channels, samples)
 # Lossless, then compressed, then video: of two files with one stem, the earlier kind is the better.
 AUDIO_SUFFIXES = tuple(
@@ -59,16 +60,16 @@ class Reader:
     What the user should know of the recording is logged, once, unless the reader is `quiet`.
     """
 
-    def __init__(self, source: Source, channel: int | None = None, quiet: bool = False) -> None:
-        self._source, self._quiet = source, quiet
+    def __init__(self, source: Source | Sound, channel: int | None = None, quiet: bool = False) -> None:
+        self._source, self._quiet, self._name = source, quiet, IN_MEMORY if isinstance(source, Sound) else str(source)
         self._choice = None if channel is None else Choice(channel, "")
         self._content: bytes | None = None  # of what is not a file that can be read again
         self._said: set[str] = set()
 
     def blocks(self) -> Iterator[np.ndarray]:
         """(samples,) pieces at 16 kHz, so that memory does not grow with the recording."""
-        with self._opened() as recording:
-            yield from _resampled(self._one_channel(recording), recording.rate)
+        with self._opened(self._note) as sound:
+            yield from _resampled(self._one_channel(sound), sound.rate)
 
     def samples(self) -> np.ndarray:
         """(samples,) at 16 kHz."""
@@ -76,49 +77,53 @@ class Reader:
 
     def native(self) -> tuple[np.ndarray, int]:
         """(samples,) at the file's own rate, and that rate in Hz."""
-        with self._opened() as recording:
-            return _joined(self._one_channel(recording)), recording.rate
+        with self._opened(self._note) as sound:
+            return _joined(self._one_channel(sound)), int(sound.rate)
 
     def duration(self) -> float:
         """Seconds. The file is decoded only if its header cannot be relied on."""
-        with self._opened() as recording:
-            return recording.length / recording.rate
+        with self._opened() as sound:
+            return (sum(map(len, sound.blocks())) if sound.length is None else sound.length) / sound.rate
 
     def choice(self) -> Choice | None:
         """The channel that is read; None if there is only one."""
-        with self._opened() as recording:
-            choice = self._choose(recording)
-            return choice if recording.channels > 1 else None
+        with self._opened() as sound:
+            choice = self._choose(sound)
+            return choice if sound.channels > 1 else None
 
-    def _one_channel(self, recording: Decoder) -> Iterator[np.ndarray]:
-        choice = self._choose(recording)
-        if choice.reason:
-            recording.note(_describe(choice, recording.channels))
-        for block in recording.blocks():
-            self._say(recording.notes)  # now, since the caller may not read on to the end
-            yield _finite(block[:, choice.channel - 1], recording.name)
-        self._say(recording.notes)
+    def _one_channel(self, sound: Sound) -> Iterator[np.ndarray]:
+        channel, reason = self._choose(sound)
+        if reason:
+            self._note(f"has {sound.channels} channels; using channel {channel}, {reason}")
+        for block in sound.blocks():
+            if not np.isfinite(samples := np.ascontiguousarray(block[:, channel - 1])).all():
+                raise AaitkError(f"{self._name} has samples that are NaN or infinite; export it again, or make them 0")
+            yield samples
 
-    def _choose(self, recording: Decoder) -> Choice:
-        self._choice = _chosen(recording.blocks(), recording.rate, recording.channels, self._choice, recording.name)
-        return self._choice
+    def _choose(self, sound: Sound) -> Choice:
+        if not self._choice and sound.channels > 1:
+            self._choice = choose_channel(_resampled(sound.blocks(), sound.rate, sound.channels), self._name)
+        choice = self._choice or Choice(1, "")
+        if not 1 <= choice.channel <= sound.channels:
+            raise AaitkError(f"{self._name} has no channel {choice.channel}; it has {sound.channels}, counted from 1")
+        return choice
 
-    def _say(self, notes: Iterable[str]) -> None:
-        for note in notes:
-            if not self._quiet and note not in self._said:
-                self._said.add(note)
-                logger.warning("%s", note)
+    def _note(self, predicate: str) -> None:
+        if not self._quiet and predicate not in self._said:
+            self._said.add(predicate)
+            logger.warning("%s %s", self._name, predicate)
 
     @contextmanager
-    def _opened(self) -> Iterator[Decoder]:
-        name = str(self._source)
-        with self._stream() as stream:
-            recording = _decoder(stream, name)
-            _check_rate(recording.rate, name)
-            yield recording
+    def _opened(self, note: Callable[[str], object] = lambda _: None) -> Iterator[Sound]:
+        with ExitStack() as files:
+            if not isinstance(sound := self._source, Sound):
+                sound = _sound_in(OpenFile(files.enter_context(self._stream(sound)), self._name, note))
+            if not LOWEST_RATE <= sound.rate <= HIGHEST_RATE:
+                needed = f"speech at {LOWEST_RATE} to {HIGHEST_RATE} Hz is needed"
+                raise AaitkError(f"{self._name} has a rate of {sound.rate:g} Hz; {needed}")
+            yield sound
 
-    def _stream(self) -> IO[bytes]:
-        source = self._source
+    def _stream(self, source: Source) -> IO[bytes]:
         if self._content is None and isinstance(source, WavEntry) and not source.is_file:
             self._content = _entry_content(source.value)
         if self._content is None:
@@ -130,17 +135,17 @@ class Reader:
         return io.BytesIO(self._content)
 
 
-def _decoder(stream: IO[bytes], name: str) -> Decoder:
-    if name.lower().endswith(".mat"):
-        from aaitk.audio.mview import MviewAudio
+def _sound_in(file: OpenFile) -> Sound:
+    if file.label.lower().endswith(".mat"):
+        from aaitk.audio.mview import audio_of
 
-        return MviewAudio(stream, name)
-    try:
-        return SoundFile(stream, name)
-    except OtherFormat as other:
-        from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
+        return Sound.of(*audio_of(Path(file.label)))
+    if sound := lossless(file):
+        return sound
+    from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
 
-        return Media(stream, name, other.args)
+    media = Media(file)
+    return Sound(media.rate, media.channels, None, media.blocks)
 
 
 def read_audio(source: Source, channel: int | None = None) -> np.ndarray:
@@ -158,16 +163,10 @@ def duration(source: Source) -> float:
 
 def to_model_rate(samples: ArrayLike, rate: float, channel: int | None = None) -> np.ndarray:
     """(n,) or (n, channels) samples in memory to (samples,) at 16 kHz."""
-    name = "the audio"
-    _check_rate(rate, name)
     array = as_numbers(samples)
     if array.ndim not in (1, 2) or (array.ndim == 2 and not 0 < array.shape[1] <= MAX_CHANNELS):
-        raise AaitkError(f"{name} has shape {array.shape}; give (samples,) or (samples, channels)")
-    block = as_floats(array[:, None] if array.ndim == 1 else array, sample_bits(array))
-    choice = _chosen([block], rate, block.shape[1], None if channel is None else Choice(channel, ""), name)
-    if choice.reason:
-        logger.warning("%s %s", name, _describe(choice, block.shape[1]))
-    return _joined(_resampled([_finite(block[:, choice.channel - 1], name)], rate))
+        raise AaitkError(f"{IN_MEMORY} has shape {array.shape}; give (samples,) or (samples, channels)")
+    return Reader(Sound.of(as_floats(array, sample_bits(array)), rate), channel).samples()
 
 
 def as_numbers(samples: ArrayLike) -> np.ndarray:
@@ -228,29 +227,6 @@ def _entry_content(value: str) -> bytes:
             raise AaitkError(f"{value} is not the start of a recording; use the scp that was written with the archive")
         archive.seek(location.offset + skipped)
         return archive.read(min(size, room))
-
-
-def _chosen(blocks: Iterable[np.ndarray], rate: float, channels: int, given: Choice | None, name: str) -> Choice:
-    if given and not 1 <= given.channel <= channels:
-        raise AaitkError(f"{name} has no channel {given.channel}; it has {channels}, counted from 1")
-    if given or channels == 1:
-        return given or Choice(1, "")
-    return choose_channel(_resampled(blocks, rate, channels), name)
-
-
-def _describe(choice: Choice, channels: int) -> str:
-    return f"has {channels} channels; using channel {choice.channel}, {choice.reason}"
-
-
-def _finite(samples: np.ndarray, name: str) -> np.ndarray:
-    if not np.isfinite(samples).all():
-        raise AaitkError(f"{name} has samples that are NaN or infinite; export it again, or set them to zero")
-    return np.ascontiguousarray(samples)
-
-
-def _check_rate(rate: float, name: str) -> None:
-    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise AaitkError(f"{name} has a rate of {rate:g} Hz; speech at {LOWEST_RATE} to {HIGHEST_RATE} Hz is needed")
 
 
 def _resampled(blocks: Iterable[np.ndarray], rate: float, channels: int = 1) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from aaitk.audio import recording
+from aaitk.audio import media, recording
 from aaitk.audio.reading import Reader, WavEntry, duration, read_audio, read_blocks, to_model_rate
 from aaitk.errors import AaitkError
 from aaitk.io.table import read_table, write_table
@@ -61,7 +61,8 @@ def test_every_format_gives_the_same_sound_whole_and_in_blocks(tmp_path, monkeyp
     path = saved(tmp_path, chord(44100), 44100, kind, subtype)
     whole = read_audio(path)
     assert distance(whole, chord(16000)) < (0.02 if kind == "MP3" else 1e-4)
-    monkeypatch.setattr(recording, "BLOCK_VALUES", 5000)
+    for module in (media, recording):
+        monkeypatch.setattr(module, "BLOCK_VALUES", 5000)
     blocks = list(read_blocks(path))
     assert len(blocks) > 7
     np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-6)
