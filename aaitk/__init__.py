@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from aaitk.ema.reading import read_ema as read_ema
     from aaitk.errors import AaitkError as AaitkError
     from aaitk.inference.aligning import align_recordings as align_recordings
-    from aaitk.inference.model import Model as Model
+    from aaitk.inference.interface import Model as Model
     from aaitk.inference.streaming import Stream as Stream
     from aaitk.io.origin import Origin as Origin
     from aaitk.measures.cleaning import clean as clean
@@ -36,7 +36,7 @@ __version__ = "0.2.0"
 _MODULES = {
     "AaitkError": "errors",
     "EmaReader": "ema.reader",
-    "Model": "inference.model",
+    "Model": "inference.interface",
     "Origin": "io.origin",
     "Recording": "data.recording",
     "RecordingSet": "data.recording_set",
@@ -64,12 +64,13 @@ def load(path: str | os.PathLike[str], device: str = "cpu", *, int8: bool | None
         int8: whether to invert with 8-bit products, which is quicker and a little less exact. It is for the CPU, where
             it is the default for `general` alone.
     """
+    from aaitk.inference.interface import Model
     from aaitk.inference.lookup import find_model
-    from aaitk.inference.model import Model
+    from aaitk.inference.model import TrainedModel
 
-    model = Model.load(find_model(path), device, int8=int8)
+    model = TrainedModel.load(find_model(path), device, int8=int8)
     model.card.warn_of_limits()
-    return model
+    return Model(model)
 
 
 if not TYPE_CHECKING:  # a type checker would take any name at all for an attribute

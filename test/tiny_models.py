@@ -18,7 +18,7 @@ from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import FrontEnd
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.card import ModelCard, Source
-from aaitk.inference.model import Model, Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.io.table import read_table
 
 CORPUS = Path(__file__).resolve().parents[1] / "egs" / "demo" / "corpus"
@@ -106,7 +106,7 @@ def tiny_model(name="tcn"):
         deviation_scales={"seen": (1.0, 2.0, 1.0, 1.0)} if system.loss.error_bars else {},
     )
     mouths = {each: Mouth(np.full(4, 10.0 * n), np.full(4, 3.0 + n)) for n, each in enumerate(SPEAKERS)}
-    model = Model(card, front_end, mouths, {}, aligner)
+    model = TrainedModel(card, front_end, mouths, {}, aligner)
     torch.manual_seed(0)
     network = model.untrained_network()
     with torch.no_grad():

@@ -17,7 +17,7 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.inference.card import Source
 from aaitk.inference.lookup import READY, find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.derived import file_sha256
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
@@ -25,7 +25,7 @@ from aaitk.scoring.results import table
 from aaitk.training.process import tuned_for_training
 
 
-def accuracy(model: Model, name: str, recordings: Path, **settings: object) -> SetAccuracy:
+def accuracy(model: TrainedModel, name: str, recordings: Path, **settings: object) -> SetAccuracy:
     result, audio = aaitk.score(model, recordings, **settings), aaitk.RecordingSet(recordings, "audio")
     return SetAccuracy(
         name=name,
@@ -38,7 +38,7 @@ def accuracy(model: Model, name: str, recordings: Path, **settings: object) -> S
     )
 
 
-def adaptation(model: Model, train: DataDir, test: DataDir) -> str:
+def adaptation(model: TrainedModel, train: DataDir, test: DataDir) -> str:
     longer = SETTINGS.model_copy(update=dict.fromkeys(("max_epochs", "patience"), EPOCHS_FROM_NOTHING))
     rows = []
     for talker, utterances in train.spk2utt.items():
@@ -56,7 +56,7 @@ def adaptation(model: Model, train: DataDir, test: DataDir) -> str:
     return table(["talker", "unadapted, rescaled", "trained on the minute", "adapted"], rows)
 
 
-def lip_closures(model: Model, work: Path) -> list[str]:
+def lip_closures(model: TrainedModel, work: Path) -> list[str]:
     """In the test speakers' p, b and m: how many, their median least LA, and the share that is nearly shut."""
     data, labels = DataDir.load(work / "data" / "test"), read_ctm(work / "exp" / "align" / "phones.ctm")
     least, shut = [], []
@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--adaptation", action="store_true")
     parser.add_argument("--record", action="store_true", help="keep the accuracy in the package, for `aaitk info`")
     args = parser.parse_args()
-    models = {name: Model.load(find_model(name)) for name in args.models}
+    models = {name: TrainedModel.load(find_model(name)) for name in args.models}
     train, stem = DataDir.load(args.stem / "train"), DataDir.load(args.stem / args.set)
     found = {
         name: [accuracy(model, f"STEM-E2VA {args.set} texts", args.stem / args.set)] for name, model in models.items()

@@ -20,7 +20,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    """For every command that runs a network. It goes to `Model.load`, which checks it."""
+    """For every command that runs a network. It goes to `TrainedModel.load`, which checks it."""
     parser.add_argument("--device", default="cpu", metavar="cpu|cuda|mps", help="where the network runs (default: cpu)")
 
 

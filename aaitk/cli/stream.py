@@ -23,7 +23,7 @@ from aaitk.cli import add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.streaming import NAME, Frames, Stream
 from aaitk.io.columns import csv_blocks
 from aaitk.io.trajectory_files import as_columns
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         raise AaitkError("--port and --no-browser are about the live page; add --page")
     if args.page and args.rate is not None:
         raise AaitkError("--rate is about standard input, and the page knows its microphone's; leave it out")
-    model = Model.load(find_model(args.model))
+    model = TrainedModel.load(find_model(args.model))
     with about(args.model):
         stream = Stream(model, args.speaker, args.mouth, SAMPLE_RATE if args.rate is None else args.rate)
     model.card.check_use(args.model, seen=bool(args.speaker), error_bars=args.error_bars)
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
     _write_rows(stream, audio, args.error_bars)
 
 
-def _serve_page(model: Model, args: argparse.Namespace) -> None:
+def _serve_page(model: TrainedModel, args: argparse.Namespace) -> None:
     import webbrowser
 
     from aaitk.report.live import LiveMouth, LiveServer

@@ -275,6 +275,3 @@ class TrainedModel(interface.Model):
 
     def untrained_network(self) -> "Inverter":
         return networks.untrained(self.card)
-
-
-Model = TrainedModel  # its former name

@@ -10,7 +10,7 @@ from aaitk.audio.speech import Audio
 from aaitk.data.recording import Recording
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
-from aaitk.inference.model import Model, Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.trajectories import Trajectories
 
 Outcome = Trajectories | AaitkError
@@ -19,7 +19,7 @@ Outcome = Trajectories | AaitkError
 class Predictor:
     """The recordings are of a training `speaker`, or else of talkers whose voices are learnt from them."""
 
-    def __init__(self, model: Model, recordings: Iterable[Recording], speaker: str | None = None) -> None:
+    def __init__(self, model: TrainedModel, recordings: Iterable[Recording], speaker: str | None = None) -> None:
         self.model, self._speaker = model, speaker
         self.by_talker: dict[str, list[Recording]] = defaultdict(list)
         for each in sorted(recordings, key=lambda each: each.name):

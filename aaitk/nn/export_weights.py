@@ -59,7 +59,7 @@ def _quantise(graph: onnx.GraphProto) -> None:
     used = {name for node in nodes for name in node.input}
     kept = [weight for weight in weights.values() if weight.name in used]
     for field, content in (("node", nodes), ("initializer", kept), ("value_info", [])):
-        graph.ClearField(field)  # type: ignore[arg-type]
+        graph.ClearField(field)
         getattr(graph, field).extend(content)
 
 

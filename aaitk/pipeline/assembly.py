@@ -16,7 +16,7 @@ from aaitk.ema.mouth import TYPICAL, Mouth, moments
 from aaitk.ema.movement import Shortfall
 from aaitk.ema.targets import without_stretches
 from aaitk.inference.card import Score, Source, scored_against
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.plug_ins import responses_of
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import fingerprint
@@ -32,7 +32,7 @@ CALIBRATION_FRAMES = 1_000_000
 BANDWIDTH_UTTERANCES = 9
 
 
-def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -> Model:
+def assemble(experiment: Experiment, system: System, members: Sequence[TrainedModel]) -> TrainedModel:
     weights = dict(members[0].weights)
     for number, member in enumerate(members):
         weights |= nest(f"members.{number}", unnest("members.0", member.weights))
@@ -49,7 +49,7 @@ def assemble(experiment: Experiment, system: System, members: Sequence[Model]) -
     return with_bars_for_unknown_talkers(experiment, validated(experiment, model))
 
 
-def traceable(experiment: Experiment, system: System, model: Model) -> Model:
+def traceable(experiment: Experiment, system: System, model: TrainedModel) -> TrainedModel:
     """With what lets `compare` pool its seeds, and lets a later recipe know its speakers under other names."""
     train, marks = experiment.data(experiment.train_set), experiment.marks
 
@@ -63,7 +63,7 @@ def traceable(experiment: Experiment, system: System, model: Model) -> Model:
     return model.with_card(seed=system.seed, training=training, trained_on=(*map(with_sounds, model.card.trained_on),))
 
 
-def at_full_size(experiment: Experiment, model: Model) -> Model:
+def at_full_size(experiment: Experiment, model: TrainedModel) -> TrainedModel:
     """A network that is unsure stays near the mean. Its mouth is widened until validation speech moves as it should."""
     predicted = Mouth.from_moments(
         moments(each.values) for _, each in invert_set(experiment, model, experiment.valid_set)
@@ -74,7 +74,7 @@ def at_full_size(experiment: Experiment, model: Model) -> Model:
     return dataclasses.replace(model, mouths={TYPICAL: widened})
 
 
-def with_encoder(model: Model, settings: EncoderSettings) -> Model:
+def with_encoder(model: TrainedModel, settings: EncoderSettings) -> TrainedModel:
     """The model with its pretrained encoder described, and inside unless it is only to be named."""
     from aaitk.nn.encoders.encoder import Encoder  # torch takes seconds to import
 
@@ -85,7 +85,7 @@ def with_encoder(model: Model, settings: EncoderSettings) -> Model:
     return model if settings.by_reference else dataclasses.replace(model, weights=model.weights | weights)
 
 
-def validated(experiment: Experiment, model: Model) -> Model:
+def validated(experiment: Experiment, model: TrainedModel) -> TrainedModel:
     """The model with its validation score, and with error bars and movement factors for seen or unseen talkers."""
     valid, channels = Dataset(experiment, experiment.valid_set), model.card.channels
     protocol, scores, ratios = strict_protocol(valid, model), {}, defaultdict(list)

@@ -15,7 +15,7 @@ from aaitk.data.directory import DataDir
 from aaitk.data.recording_set import RecordingSet
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import READY, find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.derived import build_once, is_built
 from aaitk.io.streams import named_files
 from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
@@ -57,7 +57,7 @@ def with_pupils(
             untrained[experiment.name] = _helper(experiment, "teacher", system=teacher)
         elif teacher:
             remedy = "give distil.teacher a config, such as fast, which is then trained on this split"
-            experiment.require_unmet(str(teacher), Model.load(teacher).card, remedy)
+            experiment.require_unmet(str(teacher), TrainedModel.load(teacher).card, remedy)
             teachers[experiment.name] = teacher.resolve()
     if stage < min(TRAINING_STAGES) or not distilling:
         return list(experiments)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import file_sha256, fingerprint, has_stamp, stamped
 from aaitk.io.source_code import VERSIONS
@@ -35,7 +35,7 @@ def evaluate(job: Job) -> None:
     from aaitk.pipeline.pictures import draw_experiment  # matplotlib is slow to import
 
     experiment, folder = job.experiment, job.experiment.folder
-    model, history = Model.load(folder / MODEL_FILE), History.load(folder)
+    model, history = TrainedModel.load(folder / MODEL_FILE), History.load(folder)
     paper = _paper_protocol(experiment)
     rows: list[tuple[UtteranceScore, list[float]]] = []
     sets = {

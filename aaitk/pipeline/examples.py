@@ -12,7 +12,7 @@ from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import TYPICAL, completed
 from aaitk.errors import AaitkError, about, counted
 from aaitk.inference.card import ModelCard, Source
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.lazy import LazySequence
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.dump import load_front_end
@@ -42,7 +42,7 @@ class TrainingData:
             text = self.train.data.tables.get("text", {})
             self.units = Units([text[u] for u in transcribed(self.train.data.utterances, text, "train")], loss.units)
 
-    def untrained_model(self) -> Model:
+    def untrained_model(self) -> TrainedModel:
         """The model with all but its weights."""
         data, channels, measured = self.train.data, self.experiment.channels, self.train.mouths
         own = len(channels) - len(self.experiment.borrowed_channels)
@@ -68,7 +68,7 @@ class TrainingData:
         )
         mouths = dict(zip(measured, completed(list(measured.values()), channels), strict=True))
         aligner = load_aligner(self.experiment) if self.system.needs_transcripts else None
-        return Model(card, front_end, mouths, weights={}, aligner=aligner)
+        return TrainedModel(card, front_end, mouths, weights={}, aligner=aligner)
 
     def _sources(self) -> tuple[Source, ...]:
         """The training set's corpora, then those of any teacher, and of any model that training starts from."""

@@ -18,7 +18,7 @@ from aaitk.data.sets import spread
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.errors import about
 from aaitk.gvp.model import GvpHmm
-from aaitk.inference.model import Model, Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import build_once, is_built, locked, mark_built
 from aaitk.io.interval import Interval
@@ -75,12 +75,12 @@ def _training_process(job: Job) -> Iterator[Worker]:
         yield worker
 
 
-def _trained(job: Job, system: System, worker: Worker) -> Model:
+def _trained(job: Job, system: System, worker: Worker) -> TrainedModel:
     """The network of `system`, trained now unless this or another experiment has done it."""
     folder = job.experiment.network_folder(system)
     with locked(folder) if worker.leads else contextlib.nullcontext():
         if worker.any(worker.leads and is_built(folder)):
-            return Model.load(folder / MODEL_FILE)
+            return TrainedModel.load(folder / MODEL_FILE)
         checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.training_key(system)}.safetensors"
         for other in sorted({*checkpoint.parent.glob("checkpoint-*.safetensors")} - {checkpoint}):
             logger.info("%s is of other settings, data or code, so it is not resumed", other)
@@ -93,7 +93,7 @@ def _trained(job: Job, system: System, worker: Worker) -> Model:
     return model
 
 
-def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[Model, History]:
+def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[TrainedModel, History]:
     experiment = job.experiment
     classifier, parent = (
         _trained(job, each, worker) if each else None for each in (system.classifier_system(), system.parent_system())
@@ -137,14 +137,14 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     return dataclasses.replace(model.with_card(parameters=parameters), weights=network.weights()), history
 
 
-def _inherited(classifier: Model | None, parent: Model | None) -> dict[str, np.ndarray]:
+def _inherited(classifier: TrainedModel | None, parent: TrainedModel | None) -> dict[str, np.ndarray]:
     below = nest("members.0.classifier", unnest("members.0", classifier.weights)) if classifier else {}
     return below | (parent.weights if parent else {})
 
 
 def fit_gvp(job: Job) -> None:
     experiment, system = job.experiment, job.experiment.system
-    model = Model.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
+    model = TrainedModel.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
     train, labels = Dataset(experiment, experiment.train_set), load_labels(experiment)
     utterances = transcribed(train.data.utterances, labels, train.name)
     frames = sum(labels[utterance][-1].end for utterance in utterances) * FRAME_RATE
@@ -168,5 +168,5 @@ def fit_gvp(job: Job) -> None:
     fitted = build_once(experiment.network_folder(system), build) / MODEL_FILE
     build_once(
         experiment.trained_folder(system),
-        lambda folder: validated(experiment, Model.load(fitted)).save(folder / MODEL_FILE),
+        lambda folder: validated(experiment, TrainedModel.load(fitted)).save(folder / MODEL_FILE),
     )

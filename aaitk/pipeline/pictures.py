@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count, frame_times
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.labels import load_labels
@@ -17,7 +17,7 @@ from aaitk.scoring.summary import read_scores
 from aaitk.training.history import History
 
 
-def draw_experiment(experiment: Experiment, model: Model, history: History) -> list[Path]:
+def draw_experiment(experiment: Experiment, model: TrainedModel, history: History) -> list[Path]:
     """Learning curves, trajectories for each test set, and a page that animates an utterance of the first."""
     images, names = experiment.folder / "images", experiment.test_sets or [experiment.valid_set]
     pictures = [images / "learning_curves.png", *(images / f"trajectories_{name}.png" for name in names)]
@@ -30,7 +30,8 @@ def draw_experiment(experiment: Experiment, model: Model, history: History) -> l
 
 def draw_example(path: Path, experiments: dict[str, Experiment], set_name: str, channels: Sequence[str]) -> None:
     sets = {
-        label: ScoredSet(each, Model.load(each.folder / MODEL_FILE), set_name) for label, each in experiments.items()
+        label: ScoredSet(each, TrainedModel.load(each.folder / MODEL_FILE), set_name)
+        for label, each in experiments.items()
     }
     _draw(path, sets, channels)
 

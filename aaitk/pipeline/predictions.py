@@ -10,7 +10,7 @@ import numpy as np
 from aaitk.audio.speech import Audio
 from aaitk.ema.mouth import Mouth
 from aaitk.errors import AaitkError, naming
-from aaitk.inference.model import AVERAGE, Model, Request
+from aaitk.inference.model import AVERAGE, Request, TrainedModel
 from aaitk.io.ark import MatrixWriter, load_matrix
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint, has_stamp, stamped
@@ -42,7 +42,7 @@ def is_predicted(experiment: Experiment, set_name: str) -> bool:
 
 def predict_sets(job: Job) -> None:
     experiment = job.experiment
-    model = Model.load(experiment.folder / MODEL_FILE, job.resources.device)
+    model = TrainedModel.load(experiment.folder / MODEL_FILE, job.resources.device)
     if scales := model.card.deviation_scales:
         # Users get no bars for a kind of talker that validation lacked. Scoring shows how the other kind's would do.
         borrowed = dict.fromkeys(("seen", "unseen"), next(iter(scales.values()))) | scales
@@ -53,7 +53,7 @@ def predict_sets(job: Job) -> None:
                 _predict_set(experiment, model, name)
 
 
-def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
+def _predict_set(experiment: Experiment, model: TrainedModel, name: str) -> None:
     table = predictions_table(experiment, name)
     write_text(table.with_name("channels"), " ".join(model.card.channels) + "\n")
     records: dict[str, Record] = {}
@@ -70,7 +70,7 @@ def _predict_set(experiment: Experiment, model: Model, name: str) -> None:
 
 
 def invert_set(
-    experiment: Experiment, model: Model, name: str, all_unknown: bool = False
+    experiment: Experiment, model: TrainedModel, name: str, all_unknown: bool = False
 ) -> Iterator[tuple[str, Trajectories]]:
     """Training speakers are inverted as with `--speaker`, and others, or all, as with `--utt2spk`."""
     data = experiment.data(name)
@@ -91,7 +91,7 @@ def invert_set(
         yield utterance, predicted
 
 
-def strict_protocol(dataset: Dataset, model: Model) -> protocols.Protocol:
+def strict_protocol(dataset: Dataset, model: TrainedModel) -> protocols.Protocol:
     enrolment = dataset.experiment.enrolment_set(dataset.name)
     known = (Dataset(dataset.experiment, enrolment).mouths if enrolment else {}) | model.mouths
     if not dataset.experiment.system.targets.measured:
@@ -110,7 +110,7 @@ def seen_in_training(dataset: Dataset) -> tuple[Seen, Seen]:
 class ScoredSet:
     """One set's predictions beside its measurements."""
 
-    def __init__(self, experiment: Experiment, model: Model, name: str) -> None:
+    def __init__(self, experiment: Experiment, model: TrainedModel, name: str) -> None:
         self.model, self.dataset = model, Dataset(experiment, name)
         self.locations = read_table(predictions_table(experiment, name))
         self.strict = strict_protocol(self.dataset, model)

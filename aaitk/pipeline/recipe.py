@@ -12,7 +12,7 @@ from aaitk.config.system import System
 from aaitk.corpora.preparation.ledger import require_made_with
 from aaitk.corpora.preparation.prepare import QualityCheck, prepare_again_if_changed, require_current
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.lazy import usable_cores
@@ -70,7 +70,7 @@ def _fetch_encoders(systems: list[System], recipe: Path) -> None:
     systems += [teacher for teacher in teachers if isinstance(teacher, System)]
     models = {teacher for teacher in teachers if isinstance(teacher, Path)}
     models |= {find_model(system.guide.model) for system in systems if system.guide and system.targets.measured}
-    taught_through = (Model.load(path).card.system.encoder for path in models)
+    taught_through = (TrainedModel.load(path).card.system.encoder for path in models)
     encoders = [*(system.encoder for system in systems), *(own for own in taught_through if own and own.revision)]
     for name, revision in {(encoder.name, encoder.revision) for encoder in encoders if encoder}:
         print(f"The encoder {name} is in {fetch(name, revision)}")

@@ -21,7 +21,7 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.indices import at_most
 from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets
-from aaitk.inference.model import AVERAGE, Model
+from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
@@ -47,7 +47,7 @@ def some_of(utterances: list[str], most: int = MOST_UTTERANCES) -> list[str]:
     return [utterances[number] for number in at_most(len(utterances), most)]
 
 
-def paired(model: Model, dataset: Dataset, utterance: str, targets: np.ndarray) -> Iterator[Pair]:
+def paired(model: TrainedModel, dataset: Dataset, utterance: str, targets: np.ndarray) -> Iterator[Pair]:
     """For each window, its inputs beside those rows of the utterance's (frames, channels) `targets`."""
     system = model.card.system
     step = STEP if system.network.stride == 1 else system.network.stride  # only those frames were stored
@@ -109,7 +109,7 @@ def _squared(blocks: list[np.ndarray]) -> np.ndarray:
     return rows.T @ rows + len(rows) * np.outer(mean, mean)
 
 
-def guided(experiment: Experiment, model: Model, settings: GuideSettings) -> Model:
+def guided(experiment: Experiment, model: TrainedModel, settings: GuideSettings) -> TrainedModel:
     teacher, data, channels = experiment.guide, experiment.data(experiment.train_set), model.card.channels
     assert teacher is not None
     logger.info("Learning from the guide %s, for unknown talkers", teacher.name)
@@ -147,7 +147,7 @@ def _with_borrowed(own: Mouth, guides: Mouth, is_borrowed: np.ndarray, channels:
     return completed([own, guides], channels)[0] if is_borrowed.any() else own
 
 
-def with_bars_for_unknown_talkers(experiment: Experiment, model: Model) -> Model:
+def with_bars_for_unknown_talkers(experiment: Experiment, model: TrainedModel) -> TrainedModel:
     """For a model that was validated on its own speakers alone. It needs two people, so that one can be left out."""
     train = Dataset(experiment, experiment.train_set)
     people = sorted(set(map(train.data.person, train.data.spk2utt)))
@@ -162,7 +162,7 @@ def with_bars_for_unknown_talkers(experiment: Experiment, model: Model) -> Model
     return model.with_card(deviation_scales=model.card.deviation_scales | {"unseen": scales})
 
 
-def _errors_with_speakers_hidden(model: Model, valid: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _errors_with_speakers_hidden(model: TrainedModel, valid: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The errors and the unscaled deviations, as (frames, channels) z-scores, when no one is named to the model."""
     unscaled, average = model.with_card(deviation_scales={"unseen": (1.0,) * len(model.channels)}), model.mouth(AVERAGE)
     errors, deviations = [], []
@@ -175,7 +175,7 @@ def _errors_with_speakers_hidden(model: Model, valid: Dataset) -> tuple[np.ndarr
     return np.concatenate(errors), np.concatenate(deviations)
 
 
-def _added_variance(model: Model, train: Dataset, valid: Dataset, groups: list[set[str]]) -> np.ndarray:
+def _added_variance(model: TrainedModel, train: Dataset, valid: Dataset, groups: list[set[str]]) -> np.ndarray:
     """(channels,) by how much a linear map's mean squared z-score error grows when it has not met the speaker."""
 
     def pairs(dataset: Dataset, group: set[str]) -> Iterator[Pair]:
@@ -197,7 +197,7 @@ def _added_variance(model: Model, train: Dataset, valid: Dataset, groups: list[s
     return np.maximum(added / np.maximum(count, 1), 0)
 
 
-def _spoken_by(data: DataDir, people: set[str], model: Model) -> list[str]:
+def _spoken_by(data: DataDir, people: set[str], model: TrainedModel) -> list[str]:
     return [
         each for each, speaker in data.utt2spk.items() if speaker in model.mouths and data.person(speaker) in people
     ]

@@ -23,7 +23,7 @@ from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
     from aaitk.inference.card import ModelCard, Source
-    from aaitk.inference.model import Model
+    from aaitk.inference.model import TrainedModel
 
 
 class Measured:
@@ -111,10 +111,10 @@ class FromTeacher(Measured):
         return self._teacher.card
 
     @cached_property
-    def _teacher(self) -> "Model":
-        from aaitk.inference.model import Model
+    def _teacher(self) -> "TrainedModel":
+        from aaitk.inference.model import TrainedModel
 
-        model = Model.load(self.path, int8=False)  # or rounding would make the targets differ between machines
+        model = TrainedModel.load(self.path, int8=False)  # or rounding would make the targets differ between machines
         if model.card.system.needs_transcripts:
             raise AaitkError(f"{self.path} must be told what was said; choose a teacher that needs audio alone")
         return model

@@ -10,7 +10,7 @@ from aaitk.config.plug_ins import VARIABLE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError, counted
 from aaitk.inference.card import Score, Source
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.plug_ins import needed_by
 from aaitk.io.derived import file_sha256
 from aaitk.io.text import read_text
@@ -55,7 +55,7 @@ def accuracy_lines(model: Path) -> list[str]:
 
 
 def summarise_model(path: Path) -> str:
-    model = Model.load(path, to_run=False)
+    model = TrainedModel.load(path, to_run=False)
     form = "safetensors" if not model.exported else "ONNX, int8" if model.int8 else "ONNX"
     facts = {"file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"], **model_facts(model, path)}
     return "\n".join(
@@ -63,7 +63,7 @@ def summarise_model(path: Path) -> str:
     )
 
 
-def model_facts(model: Model, path: Path) -> dict[str, list[str]]:
+def model_facts(model: TrainedModel, path: Path) -> dict[str, list[str]]:
     """Lines by heading. A published card shows them too, so they name no path."""
     card, encoder = model.card, model.card.system.encoder
     bars = [

@@ -11,7 +11,7 @@ from aaitk.audio.speech import Audio
 from aaitk.data.recording import Recording
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.features.front_end import Talker
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.trajectories import Trajectories
 
@@ -25,7 +25,9 @@ Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 class Predictions(Predictor):
     """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`."""
 
-    def __init__(self, model: Model, recordings: Sequence[Recording], speaker: str | None, spoil: Spoil | None = None):
+    def __init__(
+        self, model: TrainedModel, recordings: Sequence[Recording], speaker: str | None, spoil: Spoil | None = None
+    ):
         super().__init__(model, recordings, speaker)
         self._numbers, self._spoil = {each: number for number, each in enumerate(recordings)}, spoil
 

@@ -26,8 +26,9 @@ from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
 from aaitk.ema.tract_variables import without_rebuilt
 from aaitk.errors import AaitkError, counted, naming, option
+from aaitk.inference.interface import Model
 from aaitk.inference.lookup import READY, find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.predictor import Outcome
 from aaitk.io.origin import MEASURED
 from aaitk.io.overwrite import spare
@@ -141,7 +142,7 @@ class Scorer:
         self.pairs = self._paired(sources, tracks) if tracks else {each: each for each in sources}
         self.tokens = self._tokens(tracks or sources)
 
-    def _audio(self, model: Model, source: Given | None, talkers: FilePath | None) -> RecordingSet:
+    def _audio(self, model: TrainedModel, source: Given | None, talkers: FilePath | None) -> RecordingSet:
         if not source:
             raise AaitkError(f"{self.names[0]} is a model; also name a data directory, or a folder of audio and EMA")
         if model.card.system.needs_transcripts:
@@ -318,10 +319,10 @@ def _describe(source: object) -> str:
     return "" if source is None else f"the given {type(source).__name__}"
 
 
-def _model_named(source: Given | Model, device: str) -> Model | None:
+def _model_named(source: Given | Model, device: str) -> TrainedModel | None:
     """None for trajectories. A folder is always those, since `invert general --out general` makes one."""
     if not isinstance(source, str | os.PathLike):
-        return source if isinstance(source, Model) else None
+        return TrainedModel.of(source) if isinstance(source, Model) else None
     name, path = os.fspath(source), Path(source)
     if path.is_dir():
         if name.lower() in READY:
@@ -337,7 +338,7 @@ def _model_named(source: Given | Model, device: str) -> Model | None:
     if not is_model:
         return None
     spare([file_name := find_model(source)])
-    model = Model.load(file_name, device)
+    model = TrainedModel.load(file_name, device)
     model.card.warn_of_limits()
     return model
 

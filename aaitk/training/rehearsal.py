@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.training.batches import Example, load_batches, ordered_batches
 
 UNKNOWN_TALKER = np.array([0])
@@ -17,7 +17,9 @@ BATCH_SIZE = 8
 
 
 @torch.no_grad()
-def recalled(start: Model, examples: Sequence[Example], channels: Sequence[str], device: torch.device) -> list[Example]:
+def recalled(
+    start: TrainedModel, examples: Sequence[Example], channels: Sequence[str], device: torch.device
+) -> list[Example]:
     """The streams to replace in each example. The targets are NaN in a channel that `start` lacks."""
     if start.card.system.needs_transcripts or start.card.system.output.kind != "trajectories":
         raise AaitkError("only a model that needs audio alone, and is no mdn, can be rehearsed; take rehearse out")

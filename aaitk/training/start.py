@@ -14,7 +14,7 @@ from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard
 from aaitk.inference.exported import EXPORTED_SUFFIX
 from aaitk.inference.lookup import START_WEIGHTS, find_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import file_sha256
 
@@ -30,7 +30,7 @@ OF_THE_CLASSIFIER = ("classifier.", "tandem_input.")  # a hierarchical system tr
 
 class Start(NamedTuple):
     name: str
-    model: Model
+    model: TrainedModel
     key: str  # of its content
 
 
@@ -52,7 +52,7 @@ def find_start(name: str | None, system: Design) -> Start | None:
 def _opened(name: str, path: Path) -> Start:
     if path.suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{path} is an export, which cannot be trained; give the .safetensors that it came from")
-    return Start(name, Model.load(path), file_sha256(path))
+    return Start(name, TrainedModel.load(path), file_sha256(path))
 
 
 def input_changes(start: Design, system: Design) -> dict[str, object]:

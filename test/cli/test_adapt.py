@@ -11,7 +11,7 @@ from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
 from aaitk.ema.palate import palate_from_tongue, with_constrictions
 from aaitk.ema.reading import read_ema
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.trajectory_files import read_csv, write_csv
 from aaitk.pipeline.tuning import Tuner
 from aaitk.training.trainer import Trainer
@@ -37,7 +37,7 @@ def test_a_new_speaker_gets_their_own_millimetres(tmp_path_factory, tmp_path, ca
     (anna / held_out).unlink()
 
     assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
-    before, after = Model.load(base), Model.load(tmp_path / "anna.safetensors")
+    before, after = TrainedModel.load(base), TrainedModel.load(tmp_path / "anna.safetensors")
     assert after.card.speakers == ("anna",) and not after.card.deviation_scales
     assert all(speed > 1 for _, speed in before.card.movement_factors["seen"].values())
     assert set(after.card.movement_factors) == {"seen"} and "LI_x" not in after.card.movement_factors["seen"]
@@ -98,7 +98,9 @@ def test_constrictions_are_learnt_from_a_palate(tmp_path, demo_corpus):
     palate = palate_from_tongue(tracks)
     np.savetxt(tmp_path / "palate.txt", palate.points)
     assert adapt(tmp_path / "base.safetensors", anna, "--palate", tmp_path / "palate.txt", "--out", tmp_path / "a") == 0
-    predicted = Model.load(tmp_path / "a" / "model.safetensors").invert(next(anna.glob("*.flac")), speaker="anna")
+    predicted = TrainedModel.load(tmp_path / "a" / "model.safetensors").invert(
+        next(anna.glob("*.flac")), speaker="anna"
+    )
     measured = np.concatenate([with_constrictions(track, palate)["TTCD"] for track in tracks])
     assert predicted["TTCD"].mean() == pytest.approx(measured.mean(), abs=float(measured.std()))
 
@@ -111,7 +113,7 @@ def test_a_lost_coil_is_left_out(tmp_path, caplog, demo_corpus):
     base = save_tiny_model(tmp_path)
     anna = speaker_folder(tmp_path / "anna", demo_corpus, lose_the_tip)
     assert adapt(base, anna, "--out", tmp_path / "anna.safetensors") == 0
-    model = Model.load(tmp_path / "anna.safetensors")
+    model = TrainedModel.load(tmp_path / "anna.safetensors")
     sound = np.concatenate([read_csv(path)[1][:, 1] for path in sorted(anna.glob("*.csv"))[:3]])
     assert model.mouth("anna").mean[model.card.channels.index("TT_y")] == pytest.approx(sound.mean(), abs=0.5)
     assert "displaced coil" in caplog.text and "NOSE, and adapting adds no" in caplog.text

@@ -6,7 +6,7 @@ from tiny_models import tiny_model
 
 from aaitk.__main__ import main
 from aaitk.inference.card import Score
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 
 
 def info(path, capsys):
@@ -34,7 +34,7 @@ def test_the_scores_beside_a_model_are_shown_only_if_they_are_its_own(tmp_path, 
     path = folder / "model.safetensors"
     rmse = json.loads((folder / "scores.json").read_text())["sets"]["test"]["strict"]["rmse"]
     assert f"test: RMSE {rmse:.2f} mm" in info(path, capsys)
-    model = Model.load(path)
+    model = TrainedModel.load(path)
     for change in (
         {"trained_on": model.card.trained_on * 2},
         {"system": model.card.system.model_copy(update={"smoothing_hz": 5})},

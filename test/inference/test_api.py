@@ -88,11 +88,19 @@ def test_short_and_silent_audio_give_finite_output(tmp_path, name):
         assert np.isfinite(values).all()
 
 
+def test_a_model_shows_only_what_users_need():
+    model = aaitk.load("mini")
+    shown = {name for name in dir(model) if name[0] != "_"}
+    methods = {"invert", "invert_many", "enrol", "to_module"}
+    assert shown == methods | {"card", "channels", "units", "speakers", "device", "int8"}
+    assert isinstance(model, aaitk.Model)
+
+
 def test_a_model_with_phone_input_takes_a_transcript_or_phones(tmp_path):
     model, take = aaitk.load(save_tiny_model(tmp_path, "phones")), recordings("small")[0]
     with pytest.raises(AaitkError, match="must be told what was said"):
         model.invert(take)
-    aligned = model.invert(take, phones=model.align(read_audio(take), transcript(take)))
+    aligned = model.invert(take, phones=tiny_model("phones").align(read_audio(take), transcript(take)))
     assert distance(model.invert(take, transcript=transcript(take)), aligned) == 0
     assert distance(model.invert(take, phones=read_ctm(CORPUS / "phones.ctm")[take.stem]), aligned) > 0
 

@@ -14,7 +14,7 @@ from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError, SomeFailed
 from aaitk.inference import runners
 from aaitk.inference.engine import SORTED_BATCHES
-from aaitk.inference.model import Request
+from aaitk.inference.model import Request, TrainedModel
 
 TAKES = recordings("medium", 4)
 
@@ -86,7 +86,7 @@ def test_an_absent_device_gets_one_line(tmp_path, monkeypatch, capsys, command, 
 def test_a_whole_batch_runs_on_the_chosen_device(tmp_path, monkeypatch, name):
     """`meta` stands in for a GPU. It holds no numbers, so the run ends where they are fetched."""
     monkeypatch.setattr("aaitk.inference.model_file.checked_device", str)
-    model, outputs = aaitk.load(save_tiny_model(tmp_path, name), device="meta"), []
+    model, outputs = TrainedModel.load(save_tiny_model(tmp_path, name), device="meta"), []
     model.runner.network.register_forward_hook(lambda _, given, output: outputs.append((given[1], output)))
     with pytest.raises(NotImplementedError, match="copy out of meta"):
         model.invert_many([np.ones(800), np.ones(1600)], 16000)

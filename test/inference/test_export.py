@@ -15,7 +15,7 @@ from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.inference.export import export_model
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.trajectory_files import read_csv
 
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))
@@ -37,7 +37,7 @@ def export_of(tmp_path_factory):
 # `ensemble` holds the layers of `tcn` and `blstm`, and `hierarchical` those of `rnn`.
 @pytest.mark.parametrize("name", sorted(SYSTEMS.keys() - {"phones", "gvp", "tcn", "blstm", "rnn"}))
 def test_an_exported_model_matches_torch_at_any_length(export_of, name):
-    model, exported = tiny_model(name), Model.load(export_of(name))
+    model, exported = tiny_model(name), TrainedModel.load(export_of(name))
     assert exported.card == model.card
     inputs = [each.name for each in onnx.load(export_of(name)).graph.input]
     assert inputs == ["features", "speakers"][: 1 + model.card.system.network.speaker_input]
@@ -57,13 +57,13 @@ def test_int8_stays_close(tmp_path, monkeypatch, name):
     path = tmp_path / "model.onnx"
     assert main(["export", str(save_tiny_model(tmp_path, name)), str(path), "--int8"]) == 0
     assert any(weight.data_type == onnx.TensorProto.INT8 for weight in onnx.load(path).graph.initializer)
-    exact, rounded = tiny_model(name).invert(SPEECH, 16000).values, Model.load(path).invert(SPEECH, 16000).values
+    exact, rounded = tiny_model(name).invert(SPEECH, 16000).values, TrainedModel.load(path).invert(SPEECH, 16000).values
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(exact.T, rounded.T, strict=True)) > 0.98
 
 
 def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr("aaitk.nn.export_weights.SMALLEST_QUANTISED", 16)
-    model = Model.load(finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors")
+    model = TrainedModel.load(finished_demo(tmp_path_factory).work_dir / "exp" / "tiny" / "model.safetensors")
     export_model(model, tmp_path / "model.onnx", int8=True)
 
     def correlations(model, take):
@@ -73,7 +73,7 @@ def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_fac
 
     exact, rounded = (
         np.mean([correlations(each, take) for take in recordings("medium", 10)])
-        for each in (model, Model.load(tmp_path / "model.onnx"))
+        for each in (model, TrainedModel.load(tmp_path / "model.onnx"))
     )
     assert 0 < abs(exact - rounded) < 0.005
 
@@ -105,7 +105,7 @@ def test_an_export_with_any_4_kb_zeroed_is_refused(tmp_path, export_of):
     for first in (*range(0, len(whole) - 4096, 4096), len(whole) - 4096):
         path.write_bytes(whole[:first] + bytes(4096) + whole[first + 4096 :])
         with pytest.raises(AaitkError, match="damaged"):
-            Model.load(path)
+            TrainedModel.load(path)
 
 
 class Recurrent(nn.Module):
@@ -127,7 +127,7 @@ def test_a_core_with_torchs_gru_and_lstm_is_exported(tmp_path, monkeypatch):
     model = tiny_model.__wrapped__("blstm")  # not the cached one
     export_model(model, tmp_path / "model.onnx")
     assert "GRU" in {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
-    found = Model.load(tmp_path / "model.onnx").invert(SPEECH, 16000).values
+    found = TrainedModel.load(tmp_path / "model.onnx").invert(SPEECH, 16000).values
     np.testing.assert_allclose(found, model.invert(SPEECH, 16000).values, atol=0.001)
 
 
@@ -153,13 +153,13 @@ def test_what_cannot_be_exported_or_loaded_is_explained(tmp_path, export_of):
     with pytest.raises(AaitkError, match=r"must end in \.onnx"):
         export_model(tiny_model(), tmp_path / "model.safetensors")
     with pytest.raises(AaitkError, match="no model file"):
-        Model.load(path)
+        TrainedModel.load(path)
     shutil.copy(export_of("dnn"), path)
     with pytest.raises(AaitkError, match="already exported"):
-        export_model(Model.load(path), tmp_path / "again.onnx")
+        export_model(TrainedModel.load(path), tmp_path / "again.onnx")
     foreign = onnx.load(path)
     foreign.ClearField("metadata_props")
     for content in (path.read_bytes()[:3000], foreign.SerializeToString()):
         path.write_bytes(content)
         with pytest.raises(AaitkError, match="damaged, or is not from"):
-            Model.load(path)
+            TrainedModel.load(path)

@@ -18,7 +18,7 @@ from aaitk.audio.reading import read_audio
 from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
 from aaitk.inference.graphs import thread_limit
-from aaitk.inference.model import Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.io import cache
 
 TAKES = recordings("medium", 4)
@@ -41,7 +41,7 @@ def test_general_takes_8_bits_by_default_and_then_needs_no_torch(ready, folder, 
     exact = aaitk.load("general", int8=False).invert(TAKES[0]).values
     assert not folder.exists()
     with torch.inference_mode(), torch.autocast("cpu"):
-        rounded = (model := aaitk.load("general")).invert(TAKES[0]).values
+        rounded = (model := TrainedModel.of(aaitk.load("general"))).invert(TAKES[0]).values
     assert 1e-3 < (rounded - exact).std() < 0.25 * exact.std(axis=0).mean()  # narrow random layers round badly
     for workers in (1, 3):
         model.runner.workers = model.runner.queued = workers
@@ -131,7 +131,7 @@ def test_threads_keep_within_the_users_limits(monkeypatch, variable, cores, expe
 
 
 def test_onnx_runtime_keeps_no_record_of_its_use_and_the_environment_is_unchanged(tmp_path):
-    script = "import os, aaitk; aaitk.load('mini').prepare(); aaitk.Stream(aaitk.load('mini')); print(*os.environ)"
+    script = "import os, aaitk; aaitk.Stream(aaitk.load('mini')); print(*os.environ)"
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
     done = subprocess.run([sys.executable, "-c", script], env=kept | {"HOME": str(tmp_path)}, capture_output=True)
     assert done.returncode == 0 and b"ORT_DISABLE" not in done.stdout and not list(tmp_path.iterdir())

@@ -18,7 +18,7 @@ from aaitk.audio.reading import read_audio
 from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import Model, Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.inference.runners import TorchRunner
 from aaitk.io.bundle import nest
 from aaitk.io.trajectory_files import read_csv
@@ -153,7 +153,7 @@ def test_a_named_encoder_is_downloaded_once_and_read_without_transformers(hub, b
 def test_an_export_holds_a_named_encoder_and_an_adapted_model_still_names_it(by_reference, tmp_path):
     path, whole = by_reference
     assert main(["export", str(path), str(tmp_path / "model.onnx")]) == 0
-    exported = Model.load(tmp_path / "model.onnx")
+    exported = TrainedModel.load(tmp_path / "model.onnx")
     assert exported.card.system.encoder.revision is None
     np.testing.assert_allclose(*(each.invert(read_audio(TAKE), 16000).values for each in (exported, whole)), atol=0.001)
     (tmp_path / "anna").mkdir()
@@ -161,9 +161,9 @@ def test_an_export_holds_a_named_encoder_and_an_adapted_model_still_names_it(by_
         for file in (take, take.with_suffix(".csv")):
             (tmp_path / "anna" / file.name).write_bytes(file.read_bytes())
     assert main(["adapt", str(path), str(tmp_path / "anna"), "--out", str(tmp_path / "anna.safetensors")]) == 0
-    adapted = Model.load(tmp_path / "anna.safetensors")
-    assert adapted.card.system.encoder == Model.load(path).card.system.encoder
-    assert adapted.weights.keys() == Model.load(path).weights.keys()
+    adapted = TrainedModel.load(tmp_path / "anna.safetensors")
+    assert adapted.card.system.encoder == TrainedModel.load(path).card.system.encoder
+    assert adapted.weights.keys() == TrainedModel.load(path).weights.keys()
 
 
 @pytest.mark.parametrize("switched_off", [False, True])

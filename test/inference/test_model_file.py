@@ -11,7 +11,7 @@ from aaitk.__main__ import main
 from aaitk.config.design import design_of
 from aaitk.config.system import System
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.bundle import load_bundle, save_bundle
 
 EXPECTED = np.load(HERE / "expected.npz")
@@ -29,12 +29,12 @@ def test_a_file_of_format_1_gives_the_numbers_that_it_gave(file):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_migrated_model_is_described_as_a_new_one_would_be(name, tmp_path):
-    old = Model.load(HERE / f"{name}.safetensors")
+    old = TrainedModel.load(HERE / f"{name}.safetensors")
     assert old.card.system == tiny_model(name).card.system
     old.save(tmp_path / "new.safetensors")
     assert header(HERE / f"{name}.safetensors")["format_version"] == 1
     assert header(tmp_path / "new.safetensors")["format_version"] == 3
-    assert Model.load(tmp_path / "new.safetensors").card == old.card
+    assert TrainedModel.load(tmp_path / "new.safetensors").card == old.card
 
 
 def test_a_checkpoint_of_format_1_resumes_as_it_did(tmp_path, caplog):
@@ -54,7 +54,7 @@ def test_an_encoders_folder_is_not_in_the_file(tmp_path):
     description, arrays = load_bundle(HERE / "encoder.safetensors", "model", "")
     description["card"]["system"]["encoder"]["name"] = str(folder)
     save_bundle(tmp_path / "old.safetensors", "model", description, arrays)
-    migrated = Model.load(tmp_path / "old.safetensors").card.system
+    migrated = TrainedModel.load(tmp_path / "old.safetensors").card.system
     assert design_of(system).encoder.name == migrated.encoder.name == "my whisper"
 
 
@@ -63,7 +63,7 @@ def test_a_description_that_is_not_of_its_format_is_refused(tmp_path):
     del description["card"]["system"]["loss"]
     save_bundle(tmp_path / "old.safetensors", "model", description, arrays)
     with pytest.raises(AaitkError, match="is damaged"):
-        Model.load(tmp_path / "old.safetensors")
+        TrainedModel.load(tmp_path / "old.safetensors")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from aaitk.config.features import FeatureSettings
 from aaitk.config.system import System
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.plug_ins import require_unchanged, responses_of
 from aaitk.pipeline.tuning import Take, tuned
 from aaitk.report.model_summary import summarise_model
@@ -99,7 +99,7 @@ def test_a_model_keeps_its_settings_when_the_defaults_change(install, model_file
 
 
 def test_it_gives_gradients_and_adapts_without_its_loss(model_file):
-    model, samples = aaitk.load(model_file), read_audio(TAKE)
+    model, samples = TrainedModel.load(model_file), read_audio(TAKE)
     result, waveform = model.invert(TAKE), torch.from_numpy(samples)[None].requires_grad_()
     values, _ = model.to_module()(waveform)
     np.testing.assert_allclose(values[0].detach(), result.values, atol=1e-3)
@@ -135,7 +135,7 @@ def test_a_model_file_cannot_have_other_code_run(own_files, system, tmp_path, mo
     with pytest.raises(AaitkError, match="is not installed|is no core"):
         aaitk.load(tmp_path / "m")
     with pytest.raises(AaitkError, match="is not installed|is no core"):
-        Model.load(tmp_path / "m", to_run=False).invert(TAKE)
+        TrainedModel.load(tmp_path / "m", to_run=False).invert(TAKE)
     assert not (tmp_path / "ran").exists()
 
 

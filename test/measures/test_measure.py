@@ -13,6 +13,7 @@ from tiny_models import CORPUS
 import aaitk
 from aaitk.audio.reading import read_audio
 from aaitk.ema.palate import palate_from_tongue, read_palate
+from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
@@ -161,7 +162,7 @@ def test_a_models_factors_correct_its_gestures_from_audio_and_from_files(run_mai
     shutil.copyfile(CORPUS / "small" / "small_001.flac", "take.flac")
     phones = next(each for key, each in read_ctm(CORPUS / "phones.ctm").items() if key.endswith("small_001"))
     write_textgrid(Path("take.TextGrid"), {"phones": phones})
-    model = aaitk.load("mini").with_card(movement_factors={"seen": {"TT_y": (1.25, 1.5)}})
+    model = TrainedModel.of(aaitk.load("mini")).with_card(movement_factors={"seen": {"TT_y": (1.25, 1.5)}})
     model.save(Path("m.safetensors"))
     options = "--textgrids take.TextGrid --out t.csv --overwrite"
     said = measure(f"take.flac --model m.safetensors {options}")

@@ -11,6 +11,7 @@ import soundfile
 from tiny_models import CORPUS
 
 import aaitk
+from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.io.textgrid import write_textgrid
@@ -123,7 +124,8 @@ def test_factors_and_borrowed_channels_follow_the_record(run):
     origin = aaitk.Origin("predicted", "theirs", borrowed=("UL_y",), factors={"TT_y": (1.25, 1.5)})
     Path("out").mkdir()
     replace(track, origin=origin).save("out/a.csv")
-    aaitk.load("mini").with_card(movement_factors={"unseen": {"TT_y": (3, 3)}}).save(Path("other.safetensors"))
+    mini = TrainedModel.of(aaitk.load("mini"))
+    mini.with_card(movement_factors={"unseen": {"TT_y": (3, 3)}}).save(Path("other.safetensors"))
     assert "is not used" in run("measure out --textgrids rec --model other.safetensors --out t.csv")
     found = read().dropna(subset="onset_s").groupby("gesture")[["peak_speed_factor", "gesture_borrowed"]].mean()
     assert found.loc[["LA:min", "TT_y:max"]].to_numpy().tolist() == [[1, 1], [1.5, 0]]

@@ -7,7 +7,7 @@ from recipe_runs import InProcess
 
 from aaitk.data.directory import DataDir
 from aaitk.ema.palate import palate_from_tongue, with_constrictions
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.table import write_table
 
 
@@ -24,7 +24,7 @@ def test_a_model_learns_constrictions_from_the_speakers_who_have_a_palate(tmp_pa
     work.stage(5, *options)
     work.stage(8, *options)
 
-    model = Model.load(work.exp / "tiny_cd" / "model.safetensors")
+    model = TrainedModel.load(work.exp / "tiny_cd" / "model.safetensors")
     assert model.channels[-6:] == ("TTCD", "TBCD", "TDCD", "TTCP", "TBCP", "TDCP")
     measured = np.vstack([with_constrictions(train.ema(each), palate).values[:, -6:] for each in utterances])
     learnt = model.mouth(speaker).mean[-6:].reshape(2, 3)

@@ -7,7 +7,7 @@ from recipe_runs import DEMO, TINY, InProcess
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 
 
 @pytest.fixture
@@ -34,7 +34,8 @@ def distil(speech, teacher=TINY):
 
 def sources(folder):
     return [
-        (each.corpus, each.targets, each.speakers) for each in Model.load(folder / "model.safetensors").card.trained_on
+        (each.corpus, each.targets, each.speakers)
+        for each in TrainedModel.load(folder / "model.safetensors").card.trained_on
     ]
 
 

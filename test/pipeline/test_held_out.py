@@ -10,7 +10,7 @@ from recipe_runs import DEMO, TINY, InProcess
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.table import write_table
 from aaitk.io.trajectory_files import read_csv, write_csv
 from aaitk.pipeline.dataset import Dataset
@@ -75,7 +75,7 @@ def test_a_coil_lost_in_validation_spoils_neither_its_score_nor_the_model(work, 
         shift_tongue_tip(corpus, valid[::2], millimetres)
         prepare(work, corpus)
         scores(work, name, "--set", "loss.error_bars=true")
-        models.append(Model.load(work.exp / f"tiny_{name}" / "model.safetensors"))
+        models.append(TrainedModel.load(work.exp / f"tiny_{name}" / "model.safetensors"))
     near, far = (model.card for model in models)
     assert near.deviation_scales == far.deviation_scales != {}
     assert far.scores["valid"].rmse == near.scores["valid"].rmse
@@ -91,7 +91,7 @@ def test_speakers_with_other_origins_and_sensors_average_to_a_mouth(work, tmp_pa
         write_csv(path, times, values[:, kept] + 100, [channels[column] for column in kept])
     prepare(work, corpus)
     work.stage(5, "--tag", "frames")
-    model = Model.load(work.exp / "tiny_frames" / "model.safetensors")
+    model = TrainedModel.load(work.exp / "tiny_frames" / "model.safetensors")
     for mouth in ("average", "medium"):
         mean = dict(zip(model.card.channels, model.mouth(mouth).mean, strict=True))
         assert mean["TT_x"] < mean["LI_x"] < mean["LL_x"] and abs(mean["LI_y"] - mean["LL_y"]) < 8
@@ -165,5 +165,5 @@ def test_a_text_that_is_not_named_is_not_called_unseen(work):
     assert scores(work, "a")["texts"] == "unknown"
     page = (work.exp / "tiny_a" / "RESULTS.md").read_text()
     assert "MAY BE TRAINED ON" in page and "`prompt`" in page and "unseen texts" not in page
-    card = Model.load(work.exp / "tiny_a" / "model.safetensors").card
+    card = TrainedModel.load(work.exp / "tiny_a" / "model.safetensors").card
     assert "unseen" not in card.scores["valid"].conditions and card.seed == 0 and card.training

@@ -11,7 +11,7 @@ from tiny_models import recordings
 
 from aaitk.audio.reading import read_audio
 from aaitk.data.directory import DataDir
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.tuning import Take, tuned
 from aaitk.training.trainer import Trainer
 
@@ -41,7 +41,7 @@ def train(recipe, *settings):
     encoder = f"encoder.name={recipe.work_dir / 'encoder'}", "encoder.layers=[1]"
     options = (f"--set={each}" for each in (*QUICK, *encoder, *settings))
     examples = examples_of(lambda: recipe.stage(5, "--tag=long", *options))
-    return examples, Model.load(next(recipe.exp.glob("*_long/model.safetensors")))
+    return examples, TrainedModel.load(next(recipe.exp.glob("*_long/model.safetensors")))
 
 
 def heard_by_invert(model, waveform):
@@ -89,7 +89,9 @@ def test_a_recipe_leaves_a_pinned_encoder_out_on_request(recipe, hub):
     recipe.stage(5, *options, "--tag=inside")
     with mock.patch.object(Trainer, "fit", side_effect=AssertionError("it is trained already")):
         recipe.stage(5, *options, "--tag=named", "--set=encoder.by_reference=true")
-    inside, named = (Model.load(next(recipe.exp.glob(f"*_{tag}/model.safetensors"))) for tag in ("inside", "named"))
+    inside, named = (
+        TrainedModel.load(next(recipe.exp.glob(f"*_{tag}/model.safetensors"))) for tag in ("inside", "named")
+    )
     assert named.weights.keys() == {name for name in inside.weights if "encoder." not in name} != inside.weights.keys()
     waveform = read_audio(recordings("medium")[0])
     np.testing.assert_array_equal(named.invert(waveform, 16000).values, inside.invert(waveform, 16000).values)

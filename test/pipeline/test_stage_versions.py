@@ -9,6 +9,7 @@ import numpy as np
 from recipe_runs import InProcess
 
 import aaitk
+from aaitk.inference.model import TrainedModel
 from aaitk.io.ark import load_matrix
 from aaitk.io.source_code import VERSIONS
 from aaitk.io.table import read_table
@@ -54,7 +55,7 @@ def outputs(plain, rules, gvp):
     copies = [Dataset(plain, "train", each) for each in (None, *plain.system.augment)]
     card, scores = aaitk.load(plain.folder / MODEL_FILE).card, json.loads((plain.folder / "scores.json").read_text())
     rows = 0.1 * np.random.default_rng(0).standard_normal((100, 160), np.float32)
-    encoder = aaitk.load(TESTS / "format_1" / "encoder.safetensors").trained_network().encoder
+    encoder = TrainedModel.load(TESTS / "format_1" / "encoder.safetensors").trained_network().encoder
     figures = "rmse", "pcc", "range_ratio", "peak_velocity_ratio"
 
     def predicted(experiment):

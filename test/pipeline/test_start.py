@@ -17,7 +17,7 @@ from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.leaks import require_unmet
 from aaitk.pipeline.plan import Request
@@ -101,11 +101,11 @@ def test_a_recipe_goes_on_from_a_model_whose_content_keys_the_work(work, tmp_pat
     assert first_loss(work.exp / "tiny_on") < first_loss(work.exp / "tiny_anew") - 0.02
     assert work.stage(5, *options) == []
 
-    model = Model.load(start)
+    model = TrainedModel.load(start)
     earlier = model.card.trained_on[0].model_copy(update={"corpus": "earlier"})
     model.with_card(trained_on=(earlier,)).save(start)
     assert work.stage(5, *options) == [("train", 1)]
-    card = Model.load(work.exp / "tiny_on" / "model.safetensors").card
+    card = TrainedModel.load(work.exp / "tiny_on" / "model.safetensors").card
     assert [source.corpus for source in card.trained_on] == ["demo", "earlier"]
     assert "--set network.width=16" in work.failure("check", *options, "--set=network.width=8")
 

@@ -12,7 +12,7 @@ from tiny_encoders import save_tiny_encoder
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.ark import read_matrices
 from aaitk.io.bundle import unnest
 from aaitk.io.kaldi_labels import read_ctm
@@ -36,7 +36,7 @@ def run(recipe, base, extra="", stages=range(2, 9)):
     for stage in stages:
         recipe.stage(stage, "--conf", conf)
     scores = json.loads((recipe.exp / base / "scores.json").read_text())
-    return Model.load(recipe.exp / base / "model.safetensors"), scores
+    return TrainedModel.load(recipe.exp / base / "model.safetensors"), scores
 
 
 def assert_invert_equals_stage_seven(recipe, name, *options):
@@ -74,7 +74,7 @@ def test_a_hierarchical_system_trains_its_parents_once_for_all(recipe):
     assert {path: path.stat().st_mtime_ns for path in recipe.exp.glob("trained/*/network/*.safetensors")} == networks
     later, earlier = (History.load(recipe.exp / name).epochs for name in ("hier_rnn_rnn", "rnn"))
     assert later[0]["train_loss"] < earlier[-2]["train_loss"]
-    classifier = next(each for each in map(Model.load, networks) if each.card.system.output.kind == "phones")
+    classifier = next(each for each in map(TrainedModel.load, networks) if each.card.system.output.kind == "phones")
     for name, array in unnest("members.0", classifier.weights).items():
         np.testing.assert_array_equal(child.weights[f"members.0.classifier.{name}"], array)
 

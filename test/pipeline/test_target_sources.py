@@ -10,7 +10,7 @@ from recipe_runs import DEMO, InProcess
 
 from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.table import read_table
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import Experiment
@@ -39,7 +39,9 @@ def trained(work, *options):
     work.stage(5, *options)
     work.stage(8, *options)
     folder = work.exp / f"tiny_{options[1]}"
-    return Model.load(folder / "model.safetensors"), json.loads((folder / "scores.json").read_text())["sets"]["test"]
+    return TrainedModel.load(folder / "model.safetensors"), json.loads((folder / "scores.json").read_text())["sets"][
+        "test"
+    ]
 
 
 def test_transcribed_speech_trains_a_model_which_can_teach_another(work, capsys):

@@ -14,7 +14,7 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import validate
 from aaitk.dsp.clock import frame_times
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.ark import read_matrices
 from aaitk.pipeline.plan import Request, StudyPlan
 
@@ -50,7 +50,7 @@ def speakers(work, name):
 
 
 def channels(work):
-    return Model.load(work / "exp" / "tiny" / "model.safetensors").card.channels
+    return TrainedModel.load(work / "exp" / "tiny" / "model.safetensors").card.channels
 
 
 def scored_sets(work):
@@ -100,7 +100,7 @@ def test_spire_ema_trains_fast_for_unknown_talkers_and_credits_the_corpus(run, c
     smaller.append("guide.model=mini")
     run("spire_ema", "--tag", "small", *(f"--set={each}" for each in smaller), conf=None)
     assert [speakers(work, name) for name in ("train", "valid", "test")] == [["spk1", "spk10"], ["spk2"], ["spk3"]]
-    card = Model.load(model := work / "exp" / "fast_small" / "model.safetensors").card
+    card = TrainedModel.load(model := work / "exp" / "fast_small" / "model.safetensors").card
     assert {"LI_x", "LI_y"} < set(card.channels) and "unseen" in card.deviation_scales
     assert main(["publish", str(model), "lab/spire", "--dry-run", str(tmp_path / "hub")]) == 0
     page = (tmp_path / "hub" / "README.md").read_text()

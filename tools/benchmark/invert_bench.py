@@ -7,12 +7,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from measure import AAITK, Comparison, Options, Unavailable, compare, measure_call, measure_command
 from recordings import SHORT_SECONDS, write_short_wav, write_wavs
 
 import aaitk
+
+if TYPE_CHECKING:
+    from aaitk.inference.model import TrainedModel
 from aaitk.audio.reading import read_audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
 
@@ -22,14 +26,14 @@ CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL",
 Work = Callable[[], object]
 
 
-def untrained(config: str, wavs: list[Path]) -> "aaitk.Model":
+def untrained(config: str, wavs: list[Path]) -> "TrainedModel":
     """A shipped config with random weights, since their values make no difference to the time."""
     from aaitk.config.design import design_of
     from aaitk.config.lookup import find_config, load_system
     from aaitk.ema.mouth import Mouth
     from aaitk.features.front_end import FrontEnd
     from aaitk.inference.card import ModelCard
-    from aaitk.inference.model import Model
+    from aaitk.inference.model import TrainedModel
 
     system = load_system(find_config(config, []), REPOSITORY / "egs" / "TEMPLATE")
     front_end = FrontEnd.fit(system.features, {"one": list(map(read_audio, wavs[:10]))})
@@ -42,7 +46,7 @@ def untrained(config: str, wavs: list[Path]) -> "aaitk.Model":
         input_dim=front_end.dim,
         trained_on=(),
     )
-    model = Model(card, front_end, {"one": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, {})
+    model = TrainedModel(card, front_end, {"one": Mouth(np.zeros(len(CHANNELS)), np.ones(len(CHANNELS)))}, {})
     return replace(model, weights=model.untrained_network().weights())
 
 

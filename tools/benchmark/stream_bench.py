@@ -19,7 +19,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.dsp.live_resampler import LiveResampler
 from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import RunningSplice
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 from aaitk.inference.streaming import Stream
 
 RECIPES = Path(__file__).resolve().parents[2] / "egs"
@@ -37,12 +37,12 @@ def speech(corpus: Path) -> np.ndarray:
     return np.resize(np.concatenate([read_audio(path) for path in sources[:30]]), SECONDS * SAMPLE_RATE)
 
 
-def with_aaitk(model: Model, rate: int) -> Push:
+def with_aaitk(model: TrainedModel, rate: int) -> Push:
     stream = Stream(model, rate=rate)
     return lambda chunk: stream.push(chunk).values
 
 
-def with_torch(model: Model, rate: int) -> Push:
+def with_torch(model: TrainedModel, rate: int) -> Push:
     """Each convolution keeps its past input, and weight norm is folded in beforehand."""
     import torch
     from torch.nn import functional
@@ -84,13 +84,13 @@ def with_torch(model: Model, rate: int) -> Push:
     return push
 
 
-def prepare(start: Callable[[Model, int], Push], folder: Path, rate: int) -> Callable[[], np.ndarray]:
-    push = start(Model.load(folder / "model.safetensors"), rate)
+def prepare(start: Callable[[TrainedModel, int], Push], folder: Path, rate: int) -> Callable[[], np.ndarray]:
+    push = start(TrainedModel.load(folder / "model.safetensors"), rate)
     chunks = np.load(folder / f"{rate}.npy").reshape(SECONDS * CHUNKS_PER_SECOND, -1)
     return lambda: np.concatenate([push(chunk) for chunk in chunks])
 
 
-def check_agreement(model: Model, waveform: np.ndarray) -> None:
+def check_agreement(model: TrainedModel, waveform: np.ndarray) -> None:
     chunks = np.split(waveform[: 2 * SAMPLE_RATE], 2 * CHUNKS_PER_SECOND)
     ours, plain = (np.concatenate(list(map(start(model, SAMPLE_RATE), chunks))) for start in (with_aaitk, with_torch))
     if not np.allclose(ours, plain, atol=TOLERANCE):

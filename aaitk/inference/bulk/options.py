@@ -12,7 +12,7 @@ from aaitk.data.recording import Labels, Recording
 from aaitk.data.recording_set import RecordingSet
 from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.errors import AaitkError, option
-from aaitk.inference.model import Model, Request
+from aaitk.inference.model import Request, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories
@@ -53,7 +53,7 @@ class Inversion(Predictor):
             raise AaitkError(f"{option('frame_rate')} is in frames a second; give {FRAME_RATES[0]} to {FRAME_RATES[1]}")
         on_cpu = options.device.strip().lower().startswith("cpu")
         int8 = options.int8 if on_cpu else bool(options.int8)  # the default follows the jobs' device
-        model = Model.load(options.model, options.device if runs_here else "cpu", int8=int8)
+        model = TrainedModel.load(options.model, options.device if runs_here else "cpu", int8=int8)
         self._needs_words = model.card.system.needs_transcripts
         self.recordings = RecordingSet(
             options.audio,

@@ -6,7 +6,7 @@ ready_model.py exp/general/model.safetensors ../../aaitk/ready/general.safetenso
 import sys
 from pathlib import Path
 
-from aaitk.inference.model import Model
+from aaitk.inference.model import TrainedModel
 
 trained, ready = map(Path, sys.argv[1:])
-Model.load(trained).freed_of_torch().save(ready)
+TrainedModel.load(trained).freed_of_torch().save(ready)
