@@ -1,9 +1,12 @@
 """One module per subcommand, and the options that several share."""
 
 import argparse
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+TYPES = {"FILE": Path, "DIR": Path, "PATH": Path, "N": int, "HZ": float, "MM": float, "SECONDS": float}
 
 
 class Plan(NamedTuple):
@@ -14,46 +17,61 @@ class Plan(NamedTuple):
     reads: Iterable[Path | str | None] = ()  # other inputs, such as a model, which may differ between runs
 
 
+def add(to: argparse._ActionsContainer, usage: str, help: str, default: object = None, **more: Any) -> argparse.Action:
+    """An argument, written as its help shows it: `--out DIR`, `--flag` or `AUDIO`, with `...` if it may be repeated.
+
+    The name of its value may imply a type. Choices may be typed in any letter case.
+    """
+    is_option, once = usage.startswith("-"), usage.removesuffix("...")
+    name, _, value = once.partition(" ") if is_option else (more.pop("dest", once.lower()), "", once)
+    if once != usage:
+        more |= {"action": "append"} if is_option else {"nargs": "+"}
+        help += "; repeatable" * is_option
+    if value or "choices" in more:
+        more = {"metavar": value or None, "type": str.lower if "choices" in more else TYPES.get(value)} | more
+    else:
+        more.setdefault("action", "store_true")
+    if default is not None:
+        more["default"] = default
+    if default and default != math.inf:
+        help += f" (default: {','.join(map(str, default)) if isinstance(default, tuple) else default})"
+    return to.add_argument(name, help=help, **more)
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     """For every command that takes a model. `aaitk.inference.lookup.find_model` gives its file."""
-    parser.add_argument("model", metavar="MODEL", help="general, mini, a model file, or hf://OWNER/NAME")
+    add(parser, "MODEL", "general, mini, a model file, or hf://OWNER/NAME")
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     """For every command that runs a network. It goes to `TrainedModel.load`, which checks it."""
-    parser.add_argument("--device", default="cpu", metavar="cpu|cuda|mps", help="where the network runs (default: cpu)")
+    add(parser, "--device cpu|cuda|mps", "where the network runs", "cpu")
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     """For every command that writes a file."""
-    parser.add_argument(
-        "--overwrite", action="store_true", help="also replace files that you edited, or that came from other input"
-    )
+    add(parser, "--overwrite", "also replace files that you edited, or that came from other input")
 
 
 def add_channel(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--channel", type=int, metavar="N", help="the audio channel, from 1 (default: the one with the speech)"
-    )
+    add(parser, "--channel N", "the audio channel, from 1 (default: the one with the speech)")
 
 
 def add_speaker(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--speaker", metavar="NAME", help="who spoke, if the model was trained on them; `aaitk info` lists the names"
-    )
+    add(parser, "--speaker NAME", "who spoke, if the model was trained on them; `aaitk info` lists the names")
 
 
 def add_utt2spk(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="a table of each recording's name and talker")
+    add(parser, "--utt2spk FILE", "a table of each recording's name and talker")
 
 
 def add_mouth(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--mouth",
-        metavar="NAME",
-        help="give positions in this training speaker's mouth (default: that of --speaker, or the average mouth)",
+    add(
+        parser,
+        "--mouth NAME",
+        "give positions in this training speaker's mouth (default: that of --speaker, or the average mouth)",
     )
 
 
 def add_error_bars(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--error-bars", action="store_true", help="add each channel's standard deviation, as TT_x_sd")
+    add(parser, "--error-bars", "add each channel's standard deviation, as TT_x_sd")

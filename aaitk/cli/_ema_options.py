@@ -3,9 +3,9 @@
 import argparse
 import re
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, get_args
 
+from aaitk.cli import add
 from aaitk.config.ema_layout import Axis, Unit
 from aaitk.ema.reader import BY_DEVICE, NO_REFERENCE, EmaReader
 from aaitk.errors import AaitkError, option
@@ -15,41 +15,30 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
     """With `compact`, the help shows only `--sensors`, and points to that of `convert` for the rest."""
     parser._negative_number_matcher = re.compile(r"-([xyz]|[\d.]+)$")  # `--forward -x` is a value, not an option
     more = "; the other options of `aaitk convert` for reading EMA work here too" * compact
-    parser.add_argument(
-        "--sensors",
-        metavar="TT=7,UL=8",
-        help=f"each sensor's channel: its number, from 1, or its name in the file (default: all channels){more}",
+    add(
+        parser,
+        "--sensors TT=7,UL=8",
+        f"each sensor's channel: its number, from 1, or its name in the file (default: all channels){more}",
     )
 
     layout = parser.add_argument_group("what the file holds, if it does not say so itself")
-    layout.add_argument("--rate", metavar="HZ", type=float, help="samples a second")
-    layout.add_argument("--unit", choices=get_args(Unit), help="the unit of the positions")
-    layout.add_argument("--forward", choices=get_args(Axis), help="the file's axis that points out of the mouth")
-    layout.add_argument("--up", choices=get_args(Axis), help="the file's axis that points up")
-    layout.add_argument(
-        "--columns", metavar="N", type=int, help="how many values each sensor has, in a matrix without a header"
-    )
+    add(layout, "--rate HZ", "samples a second")
+    add(layout, "--unit", "the unit of the positions", choices=get_args(Unit))
+    add(layout, "--forward", "the file's axis that points out of the mouth", choices=get_args(Axis))
+    add(layout, "--up", "the file's axis that points up", choices=get_args(Axis))
+    add(layout, "--columns N", "how many values each sensor has, in a matrix without a header")
 
     head = parser.add_argument_group("head correction, for raw recordings")
-    head.add_argument(
-        "--reference",
-        metavar="1,2,3",
-        help=f"three or more sensors on the skull, by channel or by name; or `{BY_DEVICE}`, if the device has removed "
+    add(
+        head,
+        "--reference 1,2,3",
+        f"three or more sensors on the skull, by channel or by name; or `{BY_DEVICE}`, if the device has removed "
         f"head movement; or `{NO_REFERENCE}`, to accept head movement",
     )
-    head.add_argument("--rest", metavar="FILE", type=Path, help="hold the head as in this sweep (default: the first)")
-    head.add_argument(
-        "--bite-plate", metavar="FILE", type=Path, help="a sweep with a bite plate, which sets the axes and the origin"
-    )
-    head.add_argument(
-        "--plate-sensors", metavar="front=10,left=11,right=12", help="the channels of the plate's sensors"
-    )
-    head.add_argument(
-        "--plate-offset",
-        metavar="MM",
-        type=float,
-        help="how far the plate's front sensor is in front of the incisors (default: 0)",
-    )
+    add(head, "--rest FILE", "hold the head as in this sweep (default: the first)")
+    add(head, "--bite-plate FILE", "a sweep with a bite plate, which sets the axes and the origin")
+    add(head, "--plate-sensors front=10,left=11,right=12", "the channels of the plate's sensors")
+    add(head, "--plate-offset MM", "how far the plate's front sensor is in front of the incisors (default: 0)")
     for action in (*layout._group_actions, *head._group_actions) if compact else ():
         action.help = argparse.SUPPRESS
 

@@ -3,52 +3,43 @@
 import argparse
 from dataclasses import fields
 
+from aaitk.cli import add
 from aaitk.ema.palate import ENVELOPE
 from aaitk.measures.gestures import PLACES
 from aaitk.measures.settings import SPEEDS, Settings
 
 
 def add_gesture_options(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--tier", action="append", metavar="NAME", help="a tier of tokens; repeatable (default: each talker's phones)"
-    )
-    parser.add_argument(
-        "--gesture",
+    add(parser, "--tier NAME...", "a tier of tokens (default: each talker's phones)")
+    add(
+        parser,
+        "--gesture p,b,m=LA:min...",
+        "for these labels, find this signal's min or max (default: by each consonant's place)",
+        [],
         dest="gestures",
-        action="append",
-        default=[],
-        metavar="p,b,m=LA:min",
-        help="for these labels, find this signal's min or max; repeatable (default: by each consonant's place)",
     )
-    parser.add_argument("--alphabet", type=str.lower, choices=PLACES, help="the labels' alphabet (default: detected)")
-    parser.add_argument(
+    add(parser, "--alphabet", "the labels' alphabet (default: detected)", choices=PLACES)
+    add(
+        parser,
         "--speed",
+        "set landmarks by the speed of the gesture's signal, or of its sensor in the plane",
+        Settings.speed,
         choices=SPEEDS,
-        default=Settings.speed,
-        help="set landmarks by the speed of the gesture's signal (the default), or of its sensor in the plane",
     )
-    parser.add_argument(
-        "--threshold",
+    add(
+        parser,
+        "--threshold SHARE",
+        "a movement starts and ends at this share of its peak speed",
+        Settings.threshold,
         type=float,
-        default=Settings.threshold,
-        metavar="SHARE",
-        help="a movement starts and ends at this share of its peak speed (default: %(default)s)",
     )
-    parser.add_argument(
-        "--lowpass",
-        type=float,
-        default=Settings.lowpass,
-        metavar="HZ",
-        help="the smoothing filter's cutoff; 0 for no filter (default: %(default)g)",
+    add(parser, "--lowpass HZ", "the smoothing filter's cutoff; 0 for no filter", Settings.lowpass)
+    add(
+        parser,
+        f"--palate FILE|DIR|{ENVELOPE}",
+        "add constrictions, from a trace, a folder of each talker's trace, or the tongue's highest reach",
     )
-    parser.add_argument(
-        "--palate",
-        metavar=f"FILE|DIR|{ENVELOPE}",
-        help="add constrictions, from a trace, a folder of each talker's trace, or the tongue's highest reach",
-    )
-    parser.add_argument(
-        "--palate-sensor", metavar="NAME|N", help="the sensor or channel that was drawn along the palate (default: TT)"
-    )
+    add(parser, "--palate-sensor NAME|N", "the sensor or channel that was drawn along the palate (default: TT)")
 
 
 def settings_from(args: argparse.Namespace) -> Settings:

@@ -8,32 +8,25 @@ The new model gives positions in that speaker's own mouth. It is scored before a
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_channel, add_device, add_model, add_overwrite
+from aaitk.cli import add, add_channel, add_device, add_model, add_overwrite
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.pipeline.adaptation import adapt, model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument(
-        "data",
-        metavar="DATA",
-        type=Path,
-        help="a data directory; or a folder of audio files, each with its EMA under the same name",
+    add(
+        parser, "DATA", "a data directory; or a folder of audio files, each with its EMA under the same name", type=Path
     )
-    parser.add_argument(
-        "--out", metavar="FILE", type=Path, required=True, help="the new model, such as anna.safetensors"
-    )
-    parser.add_argument(
-        "--speaker",
-        metavar="NAME",
-        help="which speaker of the data directory to use; for a folder, the name to give the speaker",
+    add(parser, "--out FILE", "the new model, such as anna.safetensors", required=True)
+    add(
+        parser,
+        "--speaker NAME",
+        "which speaker of the data directory to use; for a folder, the name to give the speaker",
     )
     add_channel(parser)
-    parser.add_argument(
-        "--palate", metavar="FILE", help="a trace of it, to learn constrictions from (default: the data directory's)"
-    )
-    parser.add_argument("--palate-sensor", metavar="NAME|N", help="the sensor that drew the trace (default: TT)")
+    add(parser, "--palate FILE", "a trace of it, to learn constrictions from (default: the data directory's)")
+    add(parser, "--palate-sensor NAME|N", "the sensor that drew the trace (default: TT)")
     add_reading_options(parser, compact=True)
     add_overwrite(parser)
     add_device(parser)

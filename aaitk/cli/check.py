@@ -9,15 +9,13 @@ unusable stretches, and a picture of each speaker's sensors. To make a data dire
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add, add_overwrite
 from aaitk.report.quality_plots import check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path, help="a data directory, such as a recipe's data/all")
-    parser.add_argument(
-        "--out", metavar="DIR", type=Path, help="the folder for summary.txt, findings.csv, utt2masked and the pictures"
-    )
+    add(parser, "DATA_DIR", "a data directory, such as a recipe's data/all", type=Path)
+    add(parser, "--out DIR", "the folder for summary.txt, findings.csv, utt2masked and the pictures")
     add_overwrite(parser)
 
 

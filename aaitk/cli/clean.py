@@ -10,59 +10,33 @@ In a folder of EMA files, each subfolder is one talker's visit. See docs/cleanin
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_channel, add_device, add_overwrite, add_utt2spk
+from aaitk.cli import add, add_channel, add_device, add_overwrite, add_utt2spk
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.ema.palate import ENVELOPE
 from aaitk.measures.cleaning import SUFFIXES, clean
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ema", metavar="EMA", type=Path, help="a folder of EMA files, one file, or a data directory")
-    parser.add_argument("out", metavar="OUT", type=Path, help="the folder for the cleaned files")
-    parser.add_argument(
-        "--format",
-        type=str.lower,
-        choices=SUFFIXES,
-        default="csv",
-        help="the format of the cleaned files (default: csv)",
-    )
+    add(parser, "EMA", "a folder of EMA files, one file, or a data directory", type=Path)
+    add(parser, "OUT", "the folder for the cleaned files", type=Path)
+    add(parser, "--format", "the format of the cleaned files", "csv", choices=SUFFIXES)
     add_utt2spk(parser)
-    parser.add_argument("--masks", type=Path, metavar="FILE", help="an earlier run's .masks.tsv, as you have edited it")
-    parser.add_argument(
-        "--lowpass",
-        type=float,
-        default=20,
-        metavar="HZ",
-        help="the smoothing filter's cutoff; 0 for no filter (default: 20)",
+    add(parser, "--masks FILE", "an earlier run's .masks.tsv, as you have edited it")
+    add(parser, "--lowpass HZ", "the smoothing filter's cutoff; 0 for no filter", 20)
+    add(parser, "--max-gap SECONDS", "fill gaps up to this long with a straight line", 0.08)
+    add(
+        parser,
+        f"--palate FILE|DIR|{ENVELOPE}",
+        "add constriction degree and place, from a trace, a folder of traces, or the tongue's highest reach",
     )
-    parser.add_argument(
-        "--max-gap",
-        type=float,
-        default=0.08,
-        metavar="SECONDS",
-        help="fill gaps up to this long with a straight line (default: 0.08)",
-    )
-    parser.add_argument(
-        "--palate",
-        metavar=f"FILE|DIR|{ENVELOPE}",
-        help="add constriction degree and place, from a trace, a folder of traces, or the tongue's highest reach",
-    )
-    parser.add_argument(
-        "--palate-sensor", metavar="NAME|N", help="the sensor or channel that was drawn along the palate (default: TT)"
-    )
+    add(parser, "--palate-sensor NAME|N", "the sensor or channel that was drawn along the palate (default: TT)")
     add_overwrite(parser)
     add_reading_options(parser)
     lost = parser.add_argument_group("lost coils")
-    lost.add_argument(
-        "--rebuild",
-        action="store_true",
-        help="estimate a lost coil from the other coils and the audio, and mark the estimate",
-    )
-    lost.add_argument("--audio", type=Path, metavar="DIR", help="where the audio is (default: beside each file)")
+    add(lost, "--rebuild", "estimate a lost coil from the other coils and the audio, and mark the estimate")
+    add(lost, "--audio DIR", "where the audio is (default: beside each file)")
     add_channel(lost)
-    lost.add_argument(
-        "--model", metavar="MODEL", help="the model whose features of the audio are used (default: general)"
-    )
+    add(lost, "--model MODEL", "the model whose features of the audio are used (default: general)")
     add_device(parser)
 
 

@@ -10,7 +10,7 @@ utterance. A plain file name in place of ark:cmvn.ark means one set of statistic
 import argparse
 from pathlib import Path
 
-from aaitk.cli import Plan, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite
 from aaitk.data.cmvn import apply_stats, compute_stats, is_keyed
 from aaitk.io.streams import files_behind, files_of, sources_behind, sources_of
 
@@ -18,15 +18,15 @@ from aaitk.io.streams import files_behind, files_of, sources_behind, sources_of
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     compute = actions.add_parser("compute", help="like compute-cmvn-stats", allow_abbrev=False)
-    compute.add_argument("--spk2utt", dest="table", type=_table, metavar="FILE", help="pool each speaker's utterances")
-    compute.add_argument("features", metavar="FEATURES_RSPECIFIER", help="the features, such as scp:feats.scp")
-    compute.add_argument("stats", metavar="STATS_WSPECIFIER_OR_FILE", help="the statistics, such as ark:cmvn.ark")
+    add(compute, "--spk2utt FILE", "pool each speaker's utterances", dest="table", type=_table)
+    add(compute, "FEATURES_RSPECIFIER", "the features, such as scp:feats.scp", dest="features")
+    add(compute, "STATS_WSPECIFIER_OR_FILE", "the statistics, such as ark:cmvn.ark", dest="stats")
     apply = actions.add_parser("apply", help="like apply-cmvn", allow_abbrev=False)
-    apply.add_argument("--utt2spk", dest="table", type=_table, metavar="FILE", help="look statistics up by speaker")
-    apply.add_argument("--norm-vars", action="store_true", help="also divide by the standard deviation")
-    apply.add_argument("stats", metavar="STATS_RSPECIFIER_OR_FILE", help="the statistics, such as ark:cmvn.ark")
-    apply.add_argument("features", metavar="FEATURES_RSPECIFIER", help="the features, such as scp:feats.scp")
-    apply.add_argument("output", metavar="FEATURES_WSPECIFIER", help="where to write, such as ark:normalised.ark")
+    add(apply, "--utt2spk FILE", "look statistics up by speaker", dest="table", type=_table)
+    add(apply, "--norm-vars", "also divide by the standard deviation")
+    add(apply, "STATS_RSPECIFIER_OR_FILE", "the statistics, such as ark:cmvn.ark", dest="stats")
+    add(apply, "FEATURES_RSPECIFIER", "the features, such as scp:feats.scp", dest="features")
+    add(apply, "FEATURES_WSPECIFIER", "where to write, such as ark:normalised.ark", dest="output")
     add_overwrite(compute)
     add_overwrite(apply)
 

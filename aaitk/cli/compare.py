@@ -9,46 +9,30 @@ other speakers, texts and seeds.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import Plan, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.pipeline.comparison import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "experiments",
-        metavar="EXP",
+    add(
+        parser,
+        "EXP...",
+        "experiment folders that stage 8 has scored, or JSON files from `aaitk score`",
+        dest="experiments",
         type=Path,
-        nargs="+",
-        help="experiment folders that stage 8 has scored, or JSON files from `aaitk score`",
     )
-    parser.add_argument(
-        "--set", metavar="NAME", help="the set to compare on, such as valid (default: the first test set)"
+    add(parser, "--set NAME", "the set to compare on, such as valid (default: the first test set)")
+    add(parser, "--protocol", "how the scores were taken; see docs/scoring.md", "strict", choices=["strict", "paper"])
+    add(
+        parser,
+        "--against [ROWS:]ROW...",
+        "test against ROW instead; with ROWS, a pattern like 'hier_*', only for those rows",
+        [],
     )
-    parser.add_argument(
-        "--protocol",
-        choices=["strict", "paper"],
-        default="strict",
-        help="how the scores were taken; see docs/scoring.md (default: strict)",
-    )
-    parser.add_argument(
-        "--against",
-        metavar="[ROWS:]ROW",
-        action="append",
-        default=[],
-        help="test against ROW instead; with ROWS, a pattern like 'hier_*', only for those rows; repeatable",
-    )
-    parser.add_argument(
-        "--pool",
-        metavar="ROWS",
-        action="append",
-        default=[],
-        help="take the rows that match a pattern, like 'sparc_*', for seeds of one system; repeatable",
-    )
-    parser.add_argument("--out", metavar="DIR", type=Path, help="also write RESULTS.md and comparison.png here")
-    parser.add_argument(
-        "--trajectories", metavar="TT_x,TT_y", help="also draw these channels of one utterance, in the folder of --out"
-    )
+    add(parser, "--pool ROWS...", "take the rows that match a pattern, like 'sparc_*', for seeds of one system", [])
+    add(parser, "--out DIR", "also write RESULTS.md and comparison.png here")
+    add(parser, "--trajectories TT_x,TT_y", "also draw these channels of one utterance, in the folder of --out")
     add_overwrite(parser)
 
 

@@ -11,20 +11,15 @@ rate and gaps. See docs/ema-files.md.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add, add_overwrite
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.data.ema import FORMATS, convert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ema_file", metavar="EMA", type=Path, help="a file, or a folder with its subfolders")
-    parser.add_argument("out", metavar="OUT", type=Path, help="a .csv or .ssff file; for a folder, a folder")
-    parser.add_argument(
-        "--format",
-        type=str.lower,
-        choices=FORMATS,
-        help="the format to write (default: as the name of OUT ends, or else csv)",
-    )
+    add(parser, "EMA", "a file, or a folder with its subfolders", dest="ema_file", type=Path)
+    add(parser, "OUT", "a .csv or .ssff file; for a folder, a folder", type=Path)
+    add(parser, "--format", "the format to write (default: as the name of OUT ends, or else csv)", choices=FORMATS)
     add_overwrite(parser)
     add_reading_options(parser)
 

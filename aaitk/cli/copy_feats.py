@@ -9,7 +9,7 @@ The arguments are written as for Kaldi's copy-feats.
 import argparse
 import logging
 
-from aaitk.cli import Plan, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.streams import files_of, sources_of
@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("rspecifier", help="ark:FILE or scp:FILE, where FILE may be - or 'COMMAND |'")
-    parser.add_argument("wspecifier", help="ark:FILE, ark,t:FILE or ark,scp:ARK,SCP; FILE may be - or '| COMMAND'")
+    add(parser, "RSPECIFIER", "ark:FILE or scp:FILE, where FILE may be - or 'COMMAND |'")
+    add(parser, "WSPECIFIER", "ark:FILE, ark,t:FILE or ark,scp:ARK,SCP; FILE may be - or '| COMMAND'")
     add_overwrite(parser)
 
 

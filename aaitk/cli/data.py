@@ -8,7 +8,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add, add_overwrite
 from aaitk.data.directory import DataDir, save_directories
 from aaitk.data.sets import choose, combine, listed, save_split
 from aaitk.data.tables import table_files
@@ -35,31 +35,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         return subparser
 
     check = action("validate", "check a directory, and say how to mend it", _validate)
-    check.add_argument("--no-wav", action="store_true", help="do not ask for wav.scp or the files it names")
-    check.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
+    add(check, "--no-wav", "do not ask for wav.scp or the files it names")
+    add(check, "DIR", "a data directory", dest="folder")
 
     mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup", _fix)
-    mend.add_argument("--overwrite", action="store_true", help="not needed: the old tables are always kept")
-    mend.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
+    add(mend, "--overwrite", "not needed: the old tables are always kept")
+    add(mend, "DIR", "a data directory", dest="folder")
 
     subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones", _subset)
     rules = subset.add_mutually_exclusive_group()
     for rule, meaning in RULES.items():
-        rules.add_argument(f"--{rule}", dest="rule", action="store_const", const=rule, help=meaning)
-    rules.add_argument("--utt-list", type=Path, metavar="FILE", help="the utterances in FILE; give no COUNT")
-    rules.add_argument("--spk-list", type=Path, metavar="FILE", help="the speakers in FILE; give no COUNT")
-    subset.add_argument("source", type=Path, metavar="SOURCE", help="the data directory to copy from")
-    subset.add_argument("count", type=int, nargs="?", metavar="COUNT", help="how many utterances")
-    subset.add_argument("destination", type=Path, metavar="DESTINATION", help="the new data directory")
+        add(rules, f"--{rule}", meaning, dest="rule", action="store_const", const=rule)
+    add(rules, "--utt-list FILE", "the utterances in FILE; give no COUNT")
+    add(rules, "--spk-list FILE", "the speakers in FILE; give no COUNT")
+    add(subset, "SOURCE", "the data directory to copy from", type=Path)
+    add(subset, "COUNT", "how many utterances", type=int, nargs="?")
+    add(subset, "DESTINATION", "the new data directory", type=Path)
 
     split = action("split", "write DIR/splitN/1 to N, keeping each speaker in one part", _split)
-    split.add_argument("--per-utt", action="store_true", help="make equal parts instead, in DIR/splitNutt")
-    split.add_argument("folder", type=Path, metavar="DIR", help="a data directory")
-    split.add_argument("parts", type=int, metavar="N", help="how many parts")
+    add(split, "--per-utt", "make equal parts instead, in DIR/splitNutt")
+    add(split, "DIR", "a data directory", dest="folder")
+    add(split, "N", "how many parts", dest="parts")
 
     join = action("combine", "join directories into one", _combine)
-    join.add_argument("destination", type=Path, metavar="DESTINATION", help="the new data directory")
-    join.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help="the data directories to join")
+    add(join, "DESTINATION", "the new data directory", type=Path)
+    add(join, "SOURCE...", "the data directories to join", dest="sources", type=Path)
     for writing in (subset, split, join):
         add_overwrite(writing)
 

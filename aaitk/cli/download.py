@@ -5,18 +5,17 @@ are used, and nothing is downloaded.
 """
 
 import argparse
-from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add, add_overwrite
 from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.preparation.download import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", choices=corpus_names(), help="the corpus")
-    parser.add_argument("folder", metavar="DIR", type=Path, help="the folder to put it in")
-    parser.add_argument("--mirror", metavar="URL", help="download from this copy of the publisher's site")
-    parser.add_argument("--accept-terms", action="store_true", help="agree to the corpus's terms without being asked")
+    add(parser, "DIR", "the folder to put it in", dest="folder")
+    add(parser, "--mirror URL", "download from this copy of the publisher's site")
+    add(parser, "--accept-terms", "agree to the corpus's terms without being asked")
     add_overwrite(parser)
 
 

@@ -10,7 +10,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from aaitk.cli import Plan, add_model, add_mouth, add_overwrite, add_speaker
+from aaitk.cli import Plan, add, add_model, add_mouth, add_overwrite, add_speaker
 from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
@@ -18,9 +18,9 @@ from aaitk.inference.model import TrainedModel
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("out", type=Path, metavar="OUT.onnx", help="the file to write")
-    parser.add_argument("--int8", action="store_true", help="8-bit weights: smaller and faster, slightly less exact")
-    parser.add_argument("--standalone", action="store_true", help="for any program that has ONNX Runtime")
+    add(parser, "OUT.onnx", "the file to write", dest="out", type=Path)
+    add(parser, "--int8", "8-bit weights: smaller and faster, slightly less exact")
+    add(parser, "--standalone", "for any program that has ONNX Runtime")
     add_speaker(parser)
     add_mouth(parser)
     add_overwrite(parser)

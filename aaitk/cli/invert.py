@@ -15,6 +15,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from aaitk.cli import (
+    add,
     add_channel,
     add_device,
     add_error_bars,
@@ -32,32 +33,26 @@ from aaitk.inference.lookup import find_model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument(
-        "audio",
-        type=Path,
-        nargs="+",
-        metavar="AUDIO",
-        help="a recording, a folder with its subfolders, a Kaldi data directory, or a wav.scp",
+    add(
+        parser, "AUDIO...", "a recording, a folder with its subfolders, a Kaldi data directory, or a wav.scp", type=Path
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="the folder to write in: take.wav gives DIR/take.csv")
-    parser.add_argument(
-        "--format", type=str.lower, choices=SUFFIXES, default="csv", help="the format to write (default: csv)"
-    )
+    add(parser, "--out DIR", "the folder to write in: take.wav gives DIR/take.csv")
+    add(parser, "--format", "the format to write", "csv", choices=SUFFIXES)
     add_overwrite(parser)
     add_device(parser)
-    parser.add_argument(
+    add(
+        parser,
         "--int8",
+        "8-bit products on the CPU: quicker, a little less exact (default: for general alone)",
         action=argparse.BooleanOptionalAction,
-        help="8-bit products on the CPU: quicker, a little less exact (default: for general alone)",
     )
     add_channel(parser)
     add_error_bars(parser)
-    parser.add_argument("--prosody", action="store_true", help="add the columns pitch_hz and intensity_db")
-    parser.add_argument(
-        "--frame-rate",
-        type=float,
-        metavar="HZ",
-        help="so many frames a second, to the audio's very ends, as lhotse counts them: 100 gives 1,500 for 15 s",
+    add(parser, "--prosody", "add the columns pitch_hz and intensity_db")
+    add(
+        parser,
+        "--frame-rate HZ",
+        "so many frames a second, to the audio's very ends, as lhotse counts them: 100 gives 1,500 for 15 s",
     )
     add_mouth(parser)
     who = parser.add_argument_group(
@@ -68,28 +63,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_argument_group(
         "what was said, for models that need it (default: a data directory's text)"
     ).add_mutually_exclusive_group()
-    what.add_argument("--transcript", metavar="TEXT", help="the words of a single recording")
-    what.add_argument("--transcripts", type=Path, metavar="FILE", help="a table of each recording's name and words")
-    what.add_argument("--alignment", type=Path, metavar="PATH", help="a CTM file, a TextGrid, or a folder of TextGrids")
+    add(what, "--transcript TEXT", "the words of a single recording")
+    add(what, "--transcripts FILE", "a table of each recording's name and words")
+    add(what, "--alignment PATH", "a CTM file, a TextGrid, or a folder of TextGrids")
     jobs = parser.add_argument_group("a large corpus")
-    jobs.add_argument("--nj", type=int, default=1, metavar="N", help="split the work into N jobs (default: 1)")
-    jobs.add_argument(
-        "--cmd", metavar="LAUNCHER", help="the command that starts the jobs, as in Kaldi (default: aaitk run)"
-    )
+    add(jobs, "--nj N", "split the work into N jobs", 1)
+    add(jobs, "--cmd LAUNCHER", "the command that starts the jobs, as in Kaldi (default: aaitk run)")
     table = parser.add_argument_group("one long table, for R")
-    table.add_argument(
-        "--table",
-        type=Path,
-        metavar="FILE",
-        help="a .csv or .parquet file with a row for each frame of every recording",
-    )
-    table.add_argument("--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside the audio)")
-    table.add_argument(
-        "--tier",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a tier whose labels go in the table, or that --alignment reads; repeatable (default: the phone tier)",
+    add(table, "--table FILE", "a .csv or .parquet file with a row for each frame of every recording")
+    add(table, "--textgrids DIR", "where the labels are (default: beside the audio)")
+    add(
+        table,
+        "--tier NAME...",
+        "a tier whose labels go in the table, or that --alignment reads (default: the phone tier)",
+        [],
     )
 
 

@@ -4,15 +4,16 @@ import argparse
 import os
 from pathlib import Path
 
+from aaitk.cli import add
 from aaitk.pipeline.jobs import WORK, do_job, read_job
 from aaitk.pipeline.torchrun import torchrun_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--torchrun", action="store_true", help="start the job's processes on this node")
+    add(parser, "--torchrun", "start the job's processes on this node")
     parser.add_argument("kind", choices=[*WORK, "invert"])
-    parser.add_argument("listing", type=Path, help="the list of jobs")
-    parser.add_argument("number", type=int, help="which of them, from 1")
+    add(parser, "LISTING", "the list of jobs", type=Path)
+    add(parser, "NUMBER", "which of them, from 1", type=int)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -11,35 +11,24 @@ A .lab, xlabel or MVIEW file is read as a TextGrid.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add_overwrite
+from aaitk.cli import add, add_overwrite
 from aaitk.data.labels import FORMATS, convert_labels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source", type=Path, metavar="SOURCE", help="a file of labels, a folder of TextGrids, or a data directory"
-    )
-    parser.add_argument(
-        "target", type=Path, metavar="TARGET", help="a file, a folder for TextGrids, or a data directory"
-    )
-    parser.add_argument(
+    add(parser, "SOURCE", "a file of labels, a folder of TextGrids, or a data directory", type=Path)
+    add(parser, "TARGET", "a file, a folder for TextGrids, or a data directory", type=Path)
+    add(
+        parser,
         "--from",
+        "the format of SOURCE, if its name does not show it; frames is Kaldi's label for each frame",
         dest="source_format",
         choices=FORMATS,
-        help="the format of SOURCE, if its name does not show it; frames is Kaldi's label for each frame",
     )
-    parser.add_argument(
-        "--to", dest="target_format", choices=FORMATS, help="the format of TARGET, if its name does not show it"
-    )
-    parser.add_argument("--tier", metavar="NAME", help="the TextGrids' tier (default: the phone tier, or the only one)")
-    parser.add_argument("--symbols", type=Path, metavar="FILE", help="Kaldi's phones.txt, when the labels are numbers")
-    parser.add_argument(
-        "--frame-shift",
-        type=float,
-        default=0.01,
-        metavar="SECONDS",
-        help="the time between frames, for --from frames (default: 0.01)",
-    )
+    add(parser, "--to", "the format of TARGET, if its name does not show it", dest="target_format", choices=FORMATS)
+    add(parser, "--tier NAME", "the TextGrids' tier (default: the phone tier, or the only one)")
+    add(parser, "--symbols FILE", "Kaldi's phones.txt, when the labels are numbers")
+    add(parser, "--frame-shift SECONDS", "the time between frames, for --from frames", 0.01)
     add_overwrite(parser)
 
 

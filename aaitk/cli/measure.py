@@ -13,7 +13,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from aaitk.cli import add_channel, add_device, add_overwrite, add_speaker, add_utt2spk
+from aaitk.cli import add, add_channel, add_device, add_overwrite, add_speaker, add_utt2spk
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.measures.settings import Settings
@@ -25,78 +25,41 @@ def proportions(text: str) -> list[float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs",
+    add(
+        parser,
+        "FILE_OR_DIR...",
+        "audio, EMA files, files from `aaitk invert`, folders of them, or a data directory",
+        dest="inputs",
         type=Path,
-        nargs="+",
-        metavar="FILE_OR_DIR",
-        help="audio, EMA files, files from `aaitk invert`, folders of them, or a data directory",
     )
-    parser.add_argument(
-        "--textgrids", type=Path, metavar="DIR", help="where the labels are (default: beside each recording)"
-    )
+    add(parser, "--textgrids DIR", "where the labels are (default: beside each recording)")
     add_utt2spk(parser)
     add_reading_options(parser, compact=True)
     out = parser.add_argument_group("outputs")
-    out.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file with a row for each token"
+    add(out, "--out FILE", "a .csv or .parquet file with a row for each token", required=True)
+    add(out, "--long FILE", "a .csv or .parquet file with each token's curves: a row for each point")
+    add(out, "--landmarks DIR", "a folder for TextGrids of the landmarks, to check in Praat")
+    add(
+        out,
+        "--lags 'k l *'...",
+        "write the lags, overlap and c-centre of each run of these labels beside --out, as NAME.lags.csv",
+        [],
     )
-    out.add_argument(
-        "--long",
-        type=Path,
-        metavar="FILE",
-        help="a .csv or .parquet file with each token's curves: a row for each point",
-    )
-    out.add_argument(
-        "--landmarks", type=Path, metavar="DIR", help="a folder for TextGrids of the landmarks, to check in Praat"
-    )
-    out.add_argument(
-        "--lags",
-        action="append",
-        default=[],
-        metavar="'k l *'",
-        help="write the lags, overlap and c-centre of each run of these labels beside --out, as NAME.lags.csv",
-    )
-    out.add_argument(
-        "--figure", type=Path, metavar="FILE", help="a .png, .pdf or .svg picture of each label's gestures"
-    )
+    add(out, "--figure FILE", "a .png, .pdf or .svg picture of each label's gestures")
     add_overwrite(parser)
     how = parser.add_argument_group("how to measure")
     add_gesture_options(how)
-    how.add_argument(
-        "--every",
-        action="append",
-        default=[],
-        metavar="LA:min",
-        help="use no labels: give a row for each such gesture, with their rate and regularity",
+    add(how, "--every LA:min...", "use no labels: give a row for each such gesture, with their rate and regularity", [])
+    add(
+        how,
+        "--corrections DIR",
+        "the TextGrids of --landmarks, as you have edited them (default: the folder of --landmarks)",
     )
-    how.add_argument(
-        "--corrections",
-        type=Path,
-        metavar="DIR",
-        help="the TextGrids of --landmarks, as you have edited them (default: the folder of --landmarks)",
-    )
-    how.add_argument(
-        "--at",
-        type=proportions,
-        default=Settings.at,
-        metavar="0.2,0.5,0.8",
-        help="give the signals at these proportions of each token (default: 0.5)",
-    )
-    how.add_argument(
-        "--points",
-        type=int,
-        default=Settings.points,
-        metavar="N",
-        help="how many points each token has in --long (default: %(default)s)",
-    )
-    how.add_argument("--zscore", action="store_true", help="give the signals as z-scores of each talker")
+    add(how, "--at 0.2,0.5,0.8", "give the signals at these proportions of each token", Settings.at, type=proportions)
+    add(how, "--points N", "how many points each token has in --long", Settings.points)
+    add(how, "--zscore", "give the signals as z-scores of each talker")
     audio = parser.add_argument_group("for predictions")
-    audio.add_argument(
-        "--model",
-        metavar="MODEL",
-        help="invert all audio with this model (default: general, where there are no trajectories)",
-    )
+    add(audio, "--model MODEL", "invert all audio with this model (default: general, where there are no trajectories)")
     add_speaker(audio)
     add_channel(audio)
     add_device(parser)

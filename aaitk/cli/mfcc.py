@@ -7,9 +7,8 @@ The numbers are those of `compute-mfcc-feats --window-type=hamming --dither=0`, 
 
 import argparse
 import logging
-from pathlib import Path
 
-from aaitk.cli import Plan, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite
 from aaitk.data.extraction import write_mfccs
 from aaitk.errors import counted
 from aaitk.io.streams import files_of, sources_of
@@ -18,22 +17,12 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", metavar="scp:WAV_SCP", help="lines of `key path` or `key command |`")
-    parser.add_argument("features", metavar="WSPECIFIER", help="such as ark:FILE, ark,t:- or ark,scp:ARK,SCP")
-    parser.add_argument("--deltas", action="store_true", help="append deltas and double deltas, for 39 columns")
-    parser.add_argument(
-        "--vtln-warp",
-        type=float,
-        default=1.0,
-        metavar="W",
-        help="the VTLN warp factor, below 1 for a short vocal tract (default: 1)",
-    )
-    parser.add_argument(
-        "--segments", type=Path, metavar="FILE", help="lines of `utterance recording start end [channel]`"
-    )
-    parser.add_argument(
-        "--num-threads", type=int, default=2, metavar="N", help="how many recordings to work on at a time (default: 2)"
-    )
+    add(parser, "scp:WAV_SCP", "lines of `key path` or `key command |`", dest="audio")
+    add(parser, "WSPECIFIER", "such as ark:FILE, ark,t:- or ark,scp:ARK,SCP", dest="features")
+    add(parser, "--deltas", "append deltas and double deltas, for 39 columns")
+    add(parser, "--vtln-warp W", "the VTLN warp factor, below 1 for a short vocal tract", 1.0, type=float)
+    add(parser, "--segments FILE", "lines of `utterance recording start end [channel]`")
+    add(parser, "--num-threads N", "how many recordings to work on at a time", 2)
     add_overwrite(parser)
 
 

@@ -9,9 +9,8 @@ The new run.sh works from any folder, with no environment activated. See docs/ow
 import argparse
 import logging
 import shlex
-from pathlib import Path
 
-from aaitk.cli import Plan, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite
 from aaitk.errors import AaitkError
 from aaitk.pipeline.new_recipe import copies, new_recipe, recipe_names
 
@@ -19,15 +18,16 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, help="the folder for the new recipe")
-    parser.add_argument(
+    add(parser, "DIR", "the folder for the new recipe", dest="folder")
+    add(
+        parser,
         "--from",
+        "the recipe to copy; lab is for your own recordings",
+        "lab",
         dest="original",
         choices=recipe_names(),
-        default="lab",
-        help="the recipe to copy (default: lab, for your own recordings)",
     )
-    parser.add_argument("--corpus-dir", metavar="DIR", type=Path, help="where the recordings are")
+    add(parser, "--corpus-dir DIR", "where the recordings are")
     add_overwrite(parser)
 
 

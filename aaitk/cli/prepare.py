@@ -6,42 +6,40 @@ Writes DATA_DIR/all and the split's sets: train, valid and test. With nothing ch
 import argparse
 from pathlib import Path
 
+from aaitk.cli import add
 from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.preparation.prepare import Split, prepare
 from aaitk.corpora.preparation.sources import open_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", metavar="CORPUS", help=f"{', '.join(corpus_names())}, or the YAML file of your own")
-    parser.add_argument("corpus_dir", metavar="CORPUS_DIR", type=Path, help="where the recordings are")
-    parser.add_argument("data_dir", metavar="DATA_DIR", type=Path, help="the folder to write the data directories in")
-    parser.add_argument(
+    add(parser, "CORPUS", f"{', '.join(corpus_names())}, or the YAML file of your own")
+    add(parser, "CORPUS_DIR", "where the recordings are", type=Path)
+    add(parser, "DATA_DIR", "the folder to write the data directories in", type=Path)
+    add(
+        parser,
         "--split",
+        "hold out texts or speakers; loso holds out texts, and also each person in turn",
+        "text",
         choices=["text", "speaker", "loso"],
-        default="text",
-        help="hold out texts or speakers; loso holds out texts, and also each person in turn (default: text)",
     )
     for role in ("valid", "test"):
-        parser.add_argument(
-            f"--{role}-speakers",
-            metavar="A,B",
+        add(
+            parser,
+            f"--{role}-speakers A,B",
+            f"the {role} set's speakers, for --split speaker; or `none`",
+            (),
             type=_names,
-            default=(),
-            help=f"the {role} set's speakers, for --split speaker; or `none`",
         )
-    parser.add_argument("--allow-absent", action="store_true", help="only warn if such a speaker is not in the corpus")
+    add(parser, "--allow-absent", "only warn if such a speaker is not in the corpus")
     for option, purpose in (
         ("--add", "also train on this corpus"),
         ("--unseen", "only test on this corpus, as test_CORPUS"),
     ):
-        parser.add_argument(
-            option, type=_corpus_and_folder, metavar="CORPUS=DIR", action="append", default=[], help=purpose
-        )
-    parser.add_argument(
-        "--transcripts", metavar="TSV", type=Path, help="for stem_e2va: other transcripts than the recipe's"
-    )
-    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting of CORPUS's reader")
-    parser.add_argument("--overwrite", action="store_true", help="not needed: your own tables are always kept")
+        add(parser, f"{option} CORPUS=DIR...", purpose, [], type=_corpus_and_folder)
+    add(parser, "--transcripts TSV", "for stem_e2va: other transcripts than the recipe's", type=Path)
+    add(parser, "--set KEY=VALUE...", "a setting of CORPUS's reader", [])
+    add(parser, "--overwrite", "not needed: your own tables are always kept")
 
 
 def run(args: argparse.Namespace) -> None:

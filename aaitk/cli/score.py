@@ -14,7 +14,7 @@ import argparse
 from dataclasses import fields, replace
 from pathlib import Path
 
-from aaitk.cli import Plan, add_channel, add_device, add_overwrite, add_utt2spk
+from aaitk.cli import Plan, add, add_channel, add_device, add_overwrite, add_utt2spk
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.io.atomic import is_stream, write_text
 from aaitk.measures.gestures import PLACES
@@ -23,61 +23,37 @@ from aaitk.scoring.scorer import RMSE_CHOICES, Scorer, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "predicted", metavar="PREDICTED", help="a file, folder or data directory of trajectories; or a MODEL"
-    )
-    parser.add_argument(
-        "measured",
-        metavar="MEASURED",
-        nargs="?",
-        help="a file, folder or data directory of EMA; for a MODEL, also of audio",
-    )
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write all the scores to this JSON file")
+    add(parser, "PREDICTED", "a file, folder or data directory of trajectories; or a MODEL")
+    add(parser, "MEASURED", "a file, folder or data directory of EMA; for a MODEL, also of audio", nargs="?")
+    add(parser, "--out FILE", "write all the scores to this JSON file")
     add_overwrite(parser)
     add_utt2spk(parser)
     add_reading_options(parser, compact=True)
     how = parser.add_argument_group("how to score")
-    how.add_argument(
+    add(
+        how,
         "--rmse",
+        "when to give RMSE; auto is when both sides are in the same mouth",
+        Settings.rmse,
         choices=RMSE_CHOICES,
-        default=Settings.rmse,
-        help="when to give RMSE (default: auto, when both sides are in the same mouth)",
     )
-    how.add_argument(
-        "--mean-of",
-        default=(),
-        metavar="TT_x,TT_y",
-        help="the channels to average over (default: x and y of the tongue, lips and jaw)",
-    )
-    how.add_argument(
-        "--lowpass",
-        type=float,
-        default=Settings.lowpass,
-        metavar="HZ",
-        help="the cutoff of the filter that smooths the EMA; 0 for no filter (default: 10)",
-    )
+    add(how, "--mean-of TT_x,TT_y", "the channels to average over (default: x and y of the tongue, lips and jaw)", ())
+    add(how, "--lowpass HZ", "the cutoff of the filter that smooths the EMA; 0 for no filter", Settings.lowpass)
     bare = parser.add_argument_group(
         "for .npy files and archives that another program wrote",
         "Also give --rate HZ, and --forward -x if the predictions' x points backward. Together with --up, "
         "--forward is an axis of the EMA.",
     )
-    bare.add_argument("--channels", metavar="TT_x,TT_y,...|sparc", help="a name for each column, or a file of them")
-    bare.add_argument("--start", type=float, metavar="SECONDS", help="the first frame's time (default: 0.0125)")
+    add(bare, "--channels TT_x,TT_y,...|sparc", "a name for each column, or a file of them")
+    add(bare, "--start SECONDS", "the first frame's time (default: 0.0125)")
     abx = parser.add_argument_group("ABX by place of articulation, which needs no EMA")
-    abx.add_argument("--labels", type=Path, metavar="PATH", help="a CTM file, TextGrids, or a data directory")
-    abx.add_argument("--tier", metavar="NAME", help="the TextGrids' tier (default: the phone tier)")
-    abx.add_argument("--alphabet", type=str.lower, choices=PLACES, help="the labels' alphabet (default: detected)")
+    add(abx, "--labels PATH", "a CTM file, TextGrids, or a data directory")
+    add(abx, "--tier NAME", "the TextGrids' tier (default: the phone tier)")
+    add(abx, "--alphabet", "the labels' alphabet (default: detected)", choices=PLACES)
     model = parser.add_argument_group("for a MODEL")
-    model.add_argument("--audio", type=Path, metavar="DIR", help="where the audio is (default: in MEASURED)")
-    model.add_argument(
-        "--speaker", metavar="NAME", help="who spoke in all the recordings, if the model was trained on them"
-    )
-    model.add_argument(
-        "--spoil",
-        type=Path,
-        metavar="DIR",
-        help="also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR",
-    )
+    add(model, "--audio DIR", "where the audio is (default: in MEASURED)")
+    add(model, "--speaker NAME", "who spoke in all the recordings, if the model was trained on them")
+    add(model, "--spoil DIR", "also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR")
     add_channel(model)
     add_device(parser)
 

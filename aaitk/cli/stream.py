@@ -19,7 +19,7 @@ from typing import cast
 import numpy as np
 
 from aaitk.audio.live import LiveAudio
-from aaitk.cli import add_error_bars, add_mouth, add_speaker
+from aaitk.cli import add, add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
@@ -33,19 +33,16 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    models = "a model file, or hf://OWNER/NAME (default: %(default)s)"
-    parser.add_argument("model", nargs="?", default="mini", metavar="MODEL", help=models)
-    parser.add_argument("--rate", type=int, metavar="HZ", help=f"the sample rate of raw input (default: {SAMPLE_RATE})")
+    add(parser, "MODEL", "a model file, or hf://OWNER/NAME", "mini", nargs="?")
+    add(parser, "--rate HZ", f"the sample rate of raw input (default: {SAMPLE_RATE})", type=int)
     add_speaker(parser)
     add_mouth(parser)
     add_error_bars(parser)
-    parser.add_argument("--device", choices=["cpu"], help="a stream always runs on the CPU")
+    add(parser, "--device", "a stream always runs on the CPU", choices=["cpu"])
     page = parser.add_argument_group("the live page")
-    page.add_argument("--page", action="store_true", help="open the page in a browser, which supplies the microphone")
-    page.add_argument(
-        "--port", type=int, metavar="N", help="serve it on this port, to this computer only (default: any free port)"
-    )
-    page.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    add(page, "--page", "open the page in a browser, which supplies the microphone")
+    add(page, "--port N", "serve it on this port, to this computer only (default: any free port)")
+    add(page, "--no-browser", "only print the page's address")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -82,13 +82,6 @@ def channel_sources(channel: int | None) -> list[str]:
     return [] if channel is None else [f"channel {channel}"]
 
 
-def was_written_by(command: str, path: Path) -> bool:
-    """Whether the file is as that command left it."""
-    place = path.resolve()
-    versions = Record(place.parent).versions(place.name)
-    return bool(versions) and _mark(f"aaitk {command}", place.parent) in versions.get(_hash(place), ())
-
-
 def spare(inputs: Iterable[Source | None]) -> None:
     """Refuses to go on if an input that has only now come to light, as in an scp, is an output of the running block."""
     if isinstance(guard := placement.get(), Guard):
