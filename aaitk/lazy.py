@@ -3,8 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
+from threading import Thread
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -26,14 +28,23 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def end_with_parent() -> None:
+    """For a worker process, which would otherwise wait for ever once its parent is killed."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()  # type: ignore[func-returns-value]
+
+
 def started_ahead(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Iterator[Future[Result]]:
     """Each item's work in order, with so many more under way. `Executor.map` would take in all the items at once."""
     pending: deque[Future[Result]] = deque()
     with pool:
         for item in items:
-            pending.append(pool.submit(copy_context().run, work, item))
+            task = partial(copy_context().run, work) if isinstance(pool, ThreadPoolExecutor) else work
+            pending.append(pool.submit(task, item))
             if len(pending) > ahead:
                 yield pending.popleft()
         yield from pending

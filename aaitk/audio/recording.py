@@ -55,6 +55,7 @@ class OpenFile:
     def __init__(self, stream: Any, name: str, note: Callable[[str], object]) -> None:
         self.read, self.readinto, self.tell, self._seek = stream.read, stream.readinto, stream.tell, stream.seek
         self.label, self.note, self.size = name, note, self.seek(0, io.SEEK_END)  # libraries would open a `name`
+        self.is_on_disk = not isinstance(stream, io.BytesIO)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         with suppress(OSError, OverflowError, ValueError):
@@ -100,38 +101,41 @@ def lossless(file: OpenFile) -> Sound | None:
     if head.startswith((b"OggS", b"ID3", b"\xff")) or (is_wav and _outruns_its_header(file)):
         return None
     try:
-        info = soundfile.info(file.at(0))
+        # By name it is twice as quick, and lets other threads run. Other endings would make it guess at a format.
+        is_named = file.is_on_disk and file.label.isascii() and file.label.endswith(".wav")
+        sound = soundfile.SoundFile(file.label if is_named else file.at(0))
     except soundfile.LibsndfileError as error:
         if head.startswith(b"NIST") and b"shorten" in head:
             raise AaitkError(f"{file.label} is compressed with shorten; unpack it with sph2pipe") from error
         return None
-    if "MPEG" in info.subtype or info.frames == 2**63 - 1:  # a FLAC made in a pipe states no length
+    if "MPEG" in sound.subtype or sound.frames == 2**63 - 1:  # a FLAC made in a pipe states no length
         return None
-    count = re.search(rb"sample_count -i (\d+)", head) if info.format == "NIST" else None
-    if count and int(count[1]) > info.frames:
-        raise file.truncated(f"it holds {info.frames} of its {int(count[1])} samples")
-    sizes = re.search(r"(?:SSND|data|Data Size|Riff size|riff) +: (\d+) \(should be (\d+)\)", info.extra_info)
+    count = re.search(rb"sample_count -i (\d+)", head) if sound.format == "NIST" else None
+    if count and int(count[1]) > sound.frames:
+        raise file.truncated(f"it holds {sound.frames} of its {int(count[1])} samples")
+    sizes = re.search(r"(?:SSND|data|Data Size|Riff size|riff) +: (\d+) \(should be (\d+)\)", sound.extra_info)
     if sizes and not is_wav and int(sizes[1]) > int(sizes[2]) and not is_placeholder(int(sizes[1])):
         raise file.truncated(f"it holds {sizes[2]} of its {sizes[1]} bytes")
-    return Sound(info.samplerate, info.channels, info.frames, partial(_decoded, file, info))
+    return Sound(sound.samplerate, sound.channels, sound.frames, partial(_decoded, file, sound))
 
 
-def _decoded(file: OpenFile, info: Any) -> Iterator[np.ndarray]:
+def _decoded(file: OpenFile, sound: Any) -> Iterator[np.ndarray]:
     import soundfile
 
     count = 0
-    dtype, scale = ("int16", 2.0**-15) if info.subtype == "PCM_16" else ("float32", 1)  # twice as quick
+    dtype, scale = ("int16", 2.0**-15) if sound.subtype == "PCM_16" else ("float32", 1)  # twice as quick
     try:
-        with soundfile.SoundFile(file.at(0)) as sound:
-            while len(block := sound.read(BLOCK_VALUES // info.channels, dtype, always_2d=True)):
-                count += len(block)
-                yield block * np.float32(scale)
+        if sound.channels > 1:  # only these are read twice, and some codecs of one channel cannot seek
+            sound.seek(0)
+        while count < sound.frames and len(block := sound.read(BLOCK_VALUES // sound.channels, dtype, always_2d=True)):
+            count += len(block)
+            yield block * np.float32(scale)
     except soundfile.LibsndfileError as error:
         raise file.truncated(error.error_string.rstrip(".")) from error
-    if count < info.frames:
-        raise file.truncated(f"it holds {count} of its {info.frames} samples")
+    if count < sound.frames:
+        raise file.truncated(f"it holds {count} of its {sound.frames} samples")
     # libsndfile has read a little past a FLAC's end, where another may begin.
-    if info.format == "FLAC" and _FLAC_START.search(file.at(max(file.tell() - 2**16, 64)).read(2**17)):
+    if sound.format == "FLAC" and _FLAC_START.search(file.at(max(file.tell() - 2**16, 64)).read(2**17)):
         raise AaitkError(f"{file.label} {JOINED}")
 
 

@@ -1,8 +1,9 @@
 """Plain MFCCs for every entry of a `wav.scp` or `segments` table."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,11 @@ from aaitk.io.ark import MatrixWriter
 from aaitk.io.overwrite import spare
 from aaitk.io.streams import named_files, parse_rspecifier
 from aaitk.io.table import read_table
-from aaitk.lazy import started_ahead
+from aaitk.lazy import end_with_parent, started_ahead
 
 logger = logging.getLogger(__name__)
 
-Audio = tuple[str, Iterable[np.ndarray]]  # a key, and 16 kHz blocks that may be read lazily and in any thread
+KEYS_A_TASK = 16
 
 
 def write_mfccs(
@@ -41,30 +42,33 @@ def write_mfccs(
     if not data.utterances:
         raise AaitkError(f"{segments or source.name} is empty; check the step that made it")
     with MatrixWriter(wspecifier) as writer:
-        for key, features in extract(listed_audio(data), warp, deltas, threads):
-            writer.write(key, features)
+        for key, statics in _extracted(data, warp, threads):
+            if not len(statics):
+                logger.warning("%s is shorter than one 25 ms frame, so its matrix is empty", key)
+            writer.write(key, add_deltas(statics) if deltas else statics)
     return len(data.utterances)
 
 
-def listed_audio(data: DataDir) -> Iterator[Audio]:
-    """In the order of `segments`, or without it of `wav.scp`."""
+def _extracted(data: DataDir, warp: float, workers: int) -> Iterator[tuple[str, np.ndarray]]:
+    """(frames, 13) for each key, in the order of `segments`, or without it of `wav.scp`."""
+    keys = list(data.utt2spk)
+    shares = [keys[first : first + KEYS_A_TASK] for first in range(0, len(keys), KEYS_A_TASK)]
+    parts, work = ((data.subset(share), share) for share in shares), partial(_of_part, warp)
+    if min(workers, len(shares)) == 1 or "segments" in data.tables:  # segments share their decoded recording
+        return chain.from_iterable(map(work, parts))
+    from concurrent.futures import ProcessPoolExecutor  # threads would spend their time waiting for the GIL
 
-    def blocks(key: str) -> Iterator[np.ndarray]:
-        source, channel = WavEntry(data.tables["wav.scp"][key]), data.audio_channel(key)
-        with about(key):
-            yield from read_blocks(source, channel)
-
-    return ((key, [data.audio(key)] if "segments" in data.tables else blocks(key)) for key in data.utt2spk)
+    tasks = started_ahead(ProcessPoolExecutor(workers, initializer=end_with_parent), work, parts, 2 * workers)
+    return chain.from_iterable(task.result() for task in tasks)
 
 
-def extract(audio: Iterable[Audio], warp: float, deltas: bool, threads: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Each key with its (frames, 13 or 39) features, in order."""
+def _of_part(warp: float, part: tuple[DataDir, list[str]]) -> list[tuple[str, np.ndarray]]:
+    return [(key, mfcc_of_blocks(_blocks(part[0], key), warp)) for key in part[1]]
 
-    def compute(recording: Audio) -> tuple[str, np.ndarray]:
-        key, blocks = recording
-        statics = mfcc_of_blocks(blocks, warp)
-        if not len(statics):
-            logger.warning("%s is shorter than one 25 ms frame, so its matrix is empty", key)
-        return key, add_deltas(statics) if deltas else statics
 
-    return (future.result() for future in started_ahead(ThreadPoolExecutor(threads), compute, audio, 2 * threads))
+def _blocks(data: DataDir, key: str) -> Iterator[np.ndarray]:
+    if "segments" in data.tables:
+        yield data.audio(key)
+        return
+    with about(key):
+        yield from read_blocks(WavEntry(data.tables["wav.scp"][key]), data.audio_channel(key))
