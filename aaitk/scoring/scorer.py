@@ -370,7 +370,7 @@ def tracks_in(source: Given, **options: Any) -> RecordingSet | None:
             if file and (match := pattern.fullmatch(file.name)):
                 each.talker, each.name = each.talker or match[1], f"{match[1]}-{file.stem}"
                 if hasattr(corpus, "LAYOUT") and each.origin.kind == "unknown" and not recordings.reader:
-                    each.read = partial(_read, file, corpus)
+                    each.read = partial(_read_as, file, corpus)
                 by_corpus[corpus.CORPUS.name] += 1
     for name, count in by_corpus.items():
         logger.info("Taking %s for the corpus %s, by name", counted(count, "file"), name)
@@ -378,7 +378,7 @@ def tracks_in(source: Given, **options: Any) -> RecordingSet | None:
     return recordings
 
 
-def _read(file: Path, corpus: ModuleType) -> Trajectories:
+def _read_as(file: Path, corpus: ModuleType) -> Trajectories:
     return replace(read_ema(file, corpus.LAYOUT), origin=MEASURED)
 
 
