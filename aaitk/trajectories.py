@@ -74,17 +74,16 @@ class Trajectories:
     def from_columns(cls, values: np.ndarray, record: Record) -> "Trajectories":
         """The reverse of `columns` and `record`."""
         channels = tuple(name for name in record.columns if not name.endswith(DEVIATION_SUFFIX))
-        columns, gap = dict(zip(record.columns, values.T, strict=True)), np.full(len(values), np.nan)
-        values, bars = (
-            np.column_stack([columns.get(name + ending, gap) for name in channels]).astype(np.float32, copy=False)
-            if any(name + ending in columns for name in channels)
-            else None
-            for ending in ("", DEVIATION_SUFFIX)
-        )
-        if values is None:
+        if not channels:
             raise AaitkError("it holds no positions; name its columns like TT_x and TT_y")
-        given = {"start": record.start, "origin": record.origin, "mouth": record.mouth, "deviations": bars}
-        return cls(values, channels, record.rate, **given)
+        columns, gap = dict(zip(record.columns, values.T, strict=True)), np.full(len(values), np.nan)
+
+        def stacked(ending: str) -> np.ndarray:
+            return np.column_stack([columns.get(name + ending, gap) for name in channels]).astype(np.float32)
+
+        bars = stacked(DEVIATION_SUFFIX) if any(name + DEVIATION_SUFFIX in columns for name in channels) else None
+        track = cls(stacked(""), channels, record.rate, start=record.start, origin=record.origin, mouth=record.mouth)
+        return replace(track, deviations=bars)
 
     @property
     def times(self) -> np.ndarray:

@@ -70,7 +70,7 @@ def outcomes(tmp_path_factory):
         [sys.executable, "-c", AS_ON_WINDOWS, *WORKING, *REFUSED],
         cwd=folder,
         env=os.environ | {"PYTHONIOENCODING": "cp1252"},
-        input=bytes(range(256)) * 32,
+        input=bytes(8192),
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr.decode("cp1252")

@@ -104,7 +104,7 @@ class Media:
                 raise self._file.truncated("it ends in the middle of its data")
             self._packets += 1
             try:
-                yield from packet.decode()
+                yield from track.decode(packet)
             except av.FFmpegError:
                 self._undecoded += 1
 

@@ -1,11 +1,13 @@
 """One module per subcommand, and the options that several share."""
 
 import argparse
+import inspect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+Result = TypeVar("Result")
 TYPES = {"FILE": Path, "DIR": Path, "PATH": Path, "N": int, "HZ": float, "MM": float, "SECONDS": float}
 
 
@@ -36,6 +38,12 @@ def add(to: argparse._ActionsContainer, usage: str, help: str, default: object =
     if default and default != math.inf:
         help += f" (default: {','.join(map(str, default)) if isinstance(default, tuple) else default})"
     return to.add_argument(name, help=help, **more)
+
+
+def call(function: Callable[..., Result], args: argparse.Namespace, **given: object) -> Result:
+    """Each of its parameters that is not `given` takes the command's argument of the same name."""
+    names = inspect.signature(function).parameters
+    return function(**{name: value for name, value in vars(args).items() if name in names} | given)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

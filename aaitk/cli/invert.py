@@ -11,7 +11,6 @@ In a wav.scp, an entry that ends in | is run as a command. `segments` and `reco2
 """
 
 import argparse
-from dataclasses import fields
 from pathlib import Path
 
 from aaitk.cli import (
@@ -24,6 +23,7 @@ from aaitk.cli import (
     add_overwrite,
     add_speaker,
     add_utt2spk,
+    call,
 )
 from aaitk.inference.bulk.invert import Destination, invert_to_files
 from aaitk.inference.bulk.options import Options
@@ -81,7 +81,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    given = vars(args) | {"model": find_model(args.model), "tier": None}
-    options = Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
-    to = Destination(args.out, args.format, args.table, args.tier, args.overwrite)
-    return invert_to_files(options, to, args.nj, args.cmd).status
+    options = call(Options, args, model=find_model(args.model), tier=None)
+    return invert_to_files(options, call(Destination, args, tiers=args.tier), args.nj, args.cmd).status

@@ -11,7 +11,7 @@ A .lab, xlabel or MVIEW file is read as a TextGrid.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add, add_overwrite
+from aaitk.cli import add, add_overwrite, call
 from aaitk.data.labels import FORMATS, convert_labels
 
 
@@ -33,5 +33,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    formats = args.source_format, args.target_format
-    convert_labels(args.source, args.target, *formats, args.tier, args.symbols, args.frame_shift, args.overwrite)
+    call(convert_labels, args)

@@ -124,7 +124,7 @@ class Guard:
                 raise AaitkError(f"cannot write in {given}: {cause}; write somewhere else")
         distinct = {id(sources): sources for sources in self._sources.values()}
         self.spare(itertools.chain(reads, *distinct.values()))
-        refused = {}
+        refused: dict[Path, str] = {}
         for place, (path, state) in self._found.items():
             objection, content = (None, None) if self._overwrite and not self._adding else self._judge(place)
             while self._adding and _state(place) != state:  # another job was adding to it just then

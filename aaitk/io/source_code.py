@@ -64,7 +64,7 @@ def _file_of(name: str) -> Path | None:
     if _is_ours(top):
         root = str(PACKAGE)
     elif spec := importlib.util.find_spec(top):
-        root = next(iter(spec.submodule_search_locations or [spec.origin]), None) or ""
+        root = next(iter(spec.submodule_search_locations or ()), spec.origin or "")
     else:
         return None
     place = Path(root.removesuffix(".py"), *below)
