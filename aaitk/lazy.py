@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -43,8 +42,8 @@ def started_ahead(
     pending: deque[Future[Result]] = deque()
     with pool:
         for item in items:
-            task = partial(copy_context().run, work) if isinstance(pool, ThreadPoolExecutor) else work
-            pending.append(pool.submit(task, item))
+            task: Any = (copy_context().run, work) if isinstance(pool, ThreadPoolExecutor) else (work,)
+            pending.append(pool.submit(*task, item))
             if len(pending) > ahead:
                 yield pending.popleft()
         yield from pending

@@ -42,10 +42,16 @@ def _subfolders(recording: Recording) -> list[str]:
 
 
 def _longer_names(recording: Recording) -> list[str]:
-    """With its folder; with the nearest folder that may name a talker; and with all its subfolders."""
+    """With the nearest folder that may name a talker; with all its subfolders; and with its own folder."""
     nearest = [name for name in _folders(recording) if not KIND_FOLDER.fullmatch(name)][:1]
-    prefixes = _folders(recording)[:1], nearest, _subfolders(recording) or nearest
+    prefixes = nearest, _subfolders(recording) or nearest, _folders(recording)[:1]
     return ["-".join([*each, recording.stem.replace("/", "-")]) for each in prefixes]
+
+
+def _choices(recording: Recording, is_one_tree: bool) -> list[str]:
+    """The folder that all its namesakes lie under is no part of a name, so a copy of that folder has the same names."""
+    stem, longer = recording.stem.replace("/", "-"), _longer_names(recording)
+    return [stem, *(stem if is_one_tree and not _subfolders(recording) else name for name in longer)]
 
 
 def name_apart(recordings: Sequence[Recording]) -> None:
@@ -59,7 +65,8 @@ def name_apart(recordings: Sequence[Recording]) -> None:
         groups[each.is_output, not each.has_audio, _identity(each.stem)].append(each)
     taken: set[str] = set()
     for _, group in sorted(groups.items(), key=lambda item: (*item[0][:2], len(item[1]) > 1)):
-        choices = list(zip(*([each.stem.replace("/", "-"), *_longer_names(each)] for each in group), strict=True))
+        is_one_tree = len({each.home for each in group}) == 1 and any(map(_subfolders, group))
+        choices = list(zip(*(_choices(each, is_one_tree) for each in group), strict=True))
         is_free = len(group) == 1 and _identity(group[0].stem) not in taken
         names = choices[0] if is_free else max(choices[1:], key=lambda names: len({*map(_identity, names)}))
         numbers = Counter[str]()
@@ -74,7 +81,7 @@ def name_apart(recordings: Sequence[Recording]) -> None:
 def _spellings(recording: Recording) -> list[str]:
     """What it may be listed under, the most telling first. A recipe's key is `<speaker>-<stem>`."""
     owners = filter(None, [recording.talker, *_folders(recording)] if recording.file else [])
-    names = [_longer_names(recording)[-1], *(f"{owner}-{recording.stem}" for owner in owners), recording.stem]
+    names = [_longer_names(recording)[1], *(f"{owner}-{recording.stem}" for owner in owners), recording.stem]
     return list(dict.fromkeys(map(_spelt, [*names, *([recording.file.stem] if recording.file else [])])))
 
 

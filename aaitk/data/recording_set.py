@@ -166,8 +166,9 @@ class RecordingSet(Sequence[Recording]):
         """
         shared = list(shared)
         chosen, own = channel_sources(self.channel), {each: list(outputs(each)) for each in self}
-        every = [*(each.place for each in self), *chosen]
+        every: Sequence[Source] = [*(each.place for each in self), *chosen]
         together = [(each, every) if isinstance(each, Path) else each for each in shared if each]
+        apart: list[tuple[Path, Sequence[Source]]]
         apart = [(path, [each.source, *channel_sources(each.channel)]) for each in self for path in own[each]]
         may_keep = {path for path, _ in apart} if len(self) > 1 else ()
         with guarded(
