@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,13 +64,18 @@ class Delimited:
     def _plain_numbers(self, columns: Sequence[int]) -> np.ndarray:
         """By numpy's far quicker parser, where the rows are all alike and have no words or decimal commas."""
         mark = self.separator.strip(" ")  # none stands for any run of spaces
-        lines = [line for line in self.lines[self.first_row :] if line.strip(f"{mark} ")]
+        blank = f"{mark} "
+        lines = [line for line in self.lines[self.first_row :] if line.strip(blank)]
+        parse = partial(np.loadtxt, delimiter=mark or None, comments=None, quotechar='"', ndmin=2)
+        with suppress(ValueError):  # most tables have no gaps and no text
+            if lines and (whole := parse(lines)).shape[1] == self.width:
+                return whole[:, columns]
         if {line.count(mark) + 1 if mark else len(line.split()) for line in lines} != {self.width}:
             raise ValueError("uneven rows")
         if mark:
             empty, gap = mark * 2, f"{mark}nan{mark}"
             lines = [f"{mark}{line}{mark}".replace(empty, gap).replace(empty, gap)[1:] for line in lines]
-        return np.loadtxt(lines, delimiter=mark or None, usecols=columns, comments=None, quotechar='"', ndmin=2)
+        return parse(lines, usecols=columns)
 
     def text_columns(self) -> set[int]:
         """Those in which words outnumber numbers."""

@@ -142,7 +142,7 @@ def test_a_recipes_own_tables_name_the_files_of_its_corpus(run):
     for name in ("S1/wav/0001", "S2/0001", "S3/0001", "S1/wav/0002"):
         place(ONE, f"in/{name}.flac")
     said = run("invert PHONES in take.flac --utt2spk data/utt2spk --transcripts data/text --table t.parquet", code=1)
-    assert column("t.parquet", "talker") == {"wav-0001": "S1", "S2-0001": "S2", "take": "S2"}
+    assert column("t.parquet", "talker") == {"S1-0001": "S1", "S2-0001": "S2", "take": "S2"}
     assert "in/S3/0001.flac: data/utt2spk gives it no talker" in said
     assert "in/S1/wav/0002.flac: data/utt2spk gives it no talker" in said
 
