@@ -153,7 +153,7 @@ class Model:
     def enrol(
         self, recordings: Iterable[PathOrSamples], rate: float | None = None, *, channel: int | None = None
     ) -> Talker:
-        """Learn an unknown talker's voice from several recordings, as `--utt2spk` does. No EMA is needed.
+        """Learn an unknown talker's voice from several recordings. No EMA is needed.
 
         Args:
             recordings: that talker's files, arrays or tensors.

@@ -32,9 +32,9 @@ class Frames:
             They are NaN once the audio has a `flaw`.
     """
 
-    times: np.ndarray  # (frames,) seconds from the stream's start
-    values: np.ndarray  # (frames, channels) float32
-    deviations: np.ndarray | None  # (frames, channels), where the model has error bars for this talker; or NaN
+    times: np.ndarray
+    values: np.ndarray
+    deviations: np.ndarray | None
 
     def __len__(self) -> int:
         return len(self.times)

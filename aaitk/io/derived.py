@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aaitk.errors import AaitkError, require_unix
+from aaitk.errors import AaitkError, option, require_unix
 from aaitk.io.atomic import SCRATCH_PATTERN, write_text
 
 logger = logging.getLogger(__name__)
@@ -35,13 +35,17 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / ".lock").open("a")
     except OSError as error:
-        raise AaitkError(f"cannot write in {folder}: {error.strerror}; choose another with --work-dir") from error
+        raise AaitkError(
+            f"cannot write in {folder}: {error.strerror}; choose another with {option('work_dir')}"
+        ) from error
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if not wait:
-                raise AaitkError(f"another run is using {folder}; wait for it, or give this one a --tag") from None
+                raise AaitkError(
+                    f"another run is using {folder}; wait for it, or give this one a {option('tag')}"
+                ) from None
             logger.info("Waiting for another run to finish %s", folder)
             fcntl.flock(lock, fcntl.LOCK_EX)
         # The lock file is empty unless its last holder was cut short.

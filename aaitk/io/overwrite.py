@@ -17,7 +17,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, option
 from aaitk.io.atomic import is_special, is_stream, placement, placing
 from aaitk.io.provenance import Record
 
@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 # A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
 # that is added to, each entry has a source of its own, which is paired with its key.
 Source = Path | str | tuple[str, Path | str]
-REMEDY = "write somewhere else, or add --overwrite (in Python, overwrite=True)"
 BACKUP = ".backup"
 _State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
 _UNKNOWN_INPUT = "may have been made from another input"
@@ -68,6 +67,10 @@ def guarded(
     finally:
         if not adding and (replaced := guard.replaced()):
             logger.info("Replaced %s", _some(replaced))
+
+
+def refusal(cause: str) -> AaitkError:
+    return AaitkError(f"{cause}; write somewhere else, or add {option('overwrite', True)}")
 
 
 def samples_source(samples: "ArrayLike") -> str:
@@ -137,7 +140,7 @@ class Guard:
         if refused:
             path, objection = next(iter(refused.items()))
             others = f" ({counted(len(refused) - 1, 'more file')} would be lost too)" * (len(refused) > 1)
-            raise AaitkError(f"{path} {objection}{others}; {REMEDY}")
+            raise refusal(f"{path} {objection}{others}")
 
     def spare(self, inputs: Iterable[Source | None]) -> None:
         outputs = {_identity(place): path for place, (path, _) in self._found.items()}
@@ -180,7 +183,7 @@ class Guard:
             objection, present = self._judge(place)
             if objection and present != content:
                 meanwhile = "" if place in self._found else " appeared while this command ran. It"
-                raise AaitkError(f"{path}{meanwhile} {objection}; {REMEDY}")
+                raise refusal(f"{path}{meanwhile} {objection}")
         return _joined(self._inherited.get(place, set()), self._marks(place)), present
 
     def _judge(self, place: Path) -> tuple[str | None, str | None]:

@@ -59,7 +59,7 @@ class Record:
         except sqlite3.Error as error:
             if error.sqlite_errorname in _NO_ROOM:
                 raise NoRoom(f"cannot write in {self._path.parent}: the disk is full; {MAKE_ROOM}") from error
-            raise AaitkError(f"{self._path} cannot be used ({error}); delete it, and add --overwrite") from error
+            raise AaitkError(f"{self._path} cannot be used ({error}); delete it") from error
         finally:
             self._held = None
 
@@ -78,7 +78,7 @@ class Record:
                     return _connect(self._ways[0])
             del self._ways[0]
             if len(self._ways) == 1:
-                logger.warning("Cannot use %s (%s), so a second run will need --overwrite", self._path, error)
+                logger.warning("Cannot use %s (%s), so a second run cannot replace its files", self._path, error)
             return self._open()
 
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from aaitk.errors import AaitkError, about, counted
+from aaitk.errors import AaitkError, about, counted, option
 from aaitk.io.atomic import write_text
 from aaitk.io.interval import Interval, LabelTier, in_order
 from aaitk.io.label_formats import Tier, has_rows, mview_tiers, row_tier
@@ -56,11 +56,7 @@ def _choose(path: Path, tiers: list[Tier], tier: str | None, hints: Sequence[str
     if len(found) != 1:
         wanted = "of phones" if tier is None else f"named {tier!r}"
         names = ", ".join(repr(name) for name, _ in tiers) or "none"
-        remedy = (
-            "choose one with --tier, or name exactly one 'phones'"
-            if tier is None
-            else "choose a name that one tier has"
-        )
+        remedy = "choose a name that one tier has" if tier else f"choose one with {option('tier')}, or name it 'phones'"
         raise AaitkError(f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); {remedy}")
     return found[0]
 

@@ -49,7 +49,7 @@ def test_a_second_run_replaces_its_own_file_and_says_so(caplog):
 
 def test_anything_else_needs_overwrite():
     make("first", ONE, TWO)
-    assert_refused_at_once("another input.*--overwrite", ONE)
+    assert_refused_at_once("another input.*overwrite=True", ONE)
     assert_refused_at_once("another command", ONE, TWO, command="other")
     times = OUT.stat()
     OUT.write_text("fixed")
@@ -114,7 +114,7 @@ def test_a_file_system_without_locks_or_a_record_that_cannot_be_opened_stops_not
     OUT.with_name(RECORD).mkdir()
     make("third", ONE, overwrite=True)
     assert OUT.read_text() == "third"
-    assert "a second run will need --overwrite" in caplog.text
+    assert "a second run cannot replace its files" in caplog.text
 
 
 def test_a_run_that_dies_just_before_the_rename_can_be_run_again(monkeypatch):

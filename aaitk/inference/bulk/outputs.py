@@ -18,7 +18,7 @@ from aaitk.io.atomic import write_text, writing
 from aaitk.io.columns import writing_table
 from aaitk.io.long_table import long_rows
 from aaitk.io.origin import Record, read_records, recording_origin
-from aaitk.io.overwrite import REMEDY, Guard, Overtaken, Source, guarded
+from aaitk.io.overwrite import Guard, Overtaken, Source, guarded, refusal
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_files import CHANNELS, as_columns, as_key
 from aaitk.trajectories import Trajectories
@@ -107,11 +107,11 @@ class Archive:
         held = {key for key, _ in self._entries()} if guard.is_own(self._ark) else set()
         clashes = [key for key in held & new if not self._is_from_same_input(guard, self._inputs[key])]
         if clashes and not self._overwrite:
-            raise AaitkError(f"{self._ark} holds a {min(clashes)} that was made from another input; {REMEDY}")
+            raise refusal(f"{self._ark} holds a {min(clashes)} that was made from another input")
         if not names_other_channels(self._folder, self._names):
             return held - new
         if (held - self._inputs.keys() or any(self._folder.glob("*.Sound"))) and not self._overwrite:
-            raise AaitkError(f"{self._folder} holds other recordings, with other channels; {REMEDY}")
+            raise refusal(f"{self._folder} holds other recordings, with other channels")
         return set()
 
     def _is_from_same_input(self, guard: Guard, entry: Recording) -> bool:
@@ -171,7 +171,7 @@ class Folder:
         self.listing = (folder / CHANNELS, [CHANNELS]) if form == "praat" else None
         is_changed = form == "praat" and not overwrite and names_other_channels(folder, names)
         if is_changed and {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - {self.files_of(x)[0] for x in inputs}:
-            raise AaitkError(f"{folder} holds other recordings, with other channels; {REMEDY}")
+            raise refusal(f"{folder} holds other recordings, with other channels")
 
     def files_of(self, recording: Recording) -> list[Path]:
         return [self._folder / (recording.name + SUFFIXES[self._form])]
