@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.errors import AaitkError, about
 from aaitk.io import trajectory_files as files
+from aaitk.io.delimited import plain_name
 from aaitk.io.folders import as_path
 from aaitk.io.origin import UNKNOWN, Origin, Record, read_records, record_file, recording_origin
 from aaitk.io.overwrite import Source, guarded, samples_source
@@ -217,6 +218,8 @@ def read_saved(path: Path) -> Trajectories | None:
         times = header.start + np.arange(len(values)) / header.rate
     elif suffix in (".csv", ".tsv", ".txt") or records:
         times, values, names = files.read_csv(path)
+        saved = {plain_name(name): name for name in record.columns}  # R and spreadsheets may respell a header
+        names = tuple(name if name in record.columns else saved.get(plain_name(name), name) for name in names)
     else:
         return None
     return from_rows(path, times, values, replace(record, columns=names))

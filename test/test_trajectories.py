@@ -133,3 +133,13 @@ def test_values_at_other_times_are_interpolated_but_not_across_gaps_or_past_the_
     expected = [[np.nan] * 2, [0, 0], [1, np.nan], [5, np.nan], [6, 1], [np.nan] * 2]
     np.testing.assert_allclose(track.at([0.8, 1, 1.05, 1.175, 1.25, 1.4]), expected)
     assert track.at(np.ones((4, 5)), ["b"]).shape == (4, 5, 1)
+
+
+def test_a_respelt_header_keeps_its_channels_and_a_damaged_record_names_the_cause(tmp_path):
+    path, record = tmp_path / "a.csv", tmp_path / "a.csv.origin.json"
+    Trajectories(np.ones((3, 2)), ("TT_x", "LA"), 100).save(path)
+    path.write_text(path.read_text().replace("TT_x,LA", "tt x,la"))
+    assert Trajectories.load(path).channels == ("TT_x", "LA")
+    record.write_text(record.read_text().replace("100.0", "NaN"))
+    with pytest.raises(AaitkError, match="rate: Input should be a finite number"):
+        Trajectories.load(path)

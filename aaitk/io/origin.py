@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from aaitk.errors import AaitkError
 from aaitk.io.atomic import is_stream, whole_file
@@ -88,12 +88,14 @@ def read_records(path: Path) -> dict[str, Record]:
         entries = {name: {**own, "origin": own} for name, own in content.get(MANY, {"": content}).items()}
         return _reader().validate_python(entries)
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise AaitkError(f"{file} is damaged; delete it, or make {path.name} again") from error
+        first = error.errors()[0] if isinstance(error, ValidationError) else None
+        cause = f"{first['loc'][-1]}: {first['msg']}" if first else error
+        raise AaitkError(f"{file} is damaged ({cause}); undo any edit, or make {path.name} again") from error
 
 
 @cache
 def _reader() -> TypeAdapter[dict[str, Record]]:
-    return TypeAdapter(dict[str, Record])
+    return TypeAdapter(dict[str, Record], config={"allow_inf_nan": False})
 
 
 @contextmanager
