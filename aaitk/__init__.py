@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from aaitk.scoring.scorer import score as score
     from aaitk.trajectories import Trajectories as Trajectories
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each is imported on first use, so that importing aaitk costs nothing.
 _MODULES = {

@@ -1,22 +1,22 @@
-"""Write docs/api.md from the docstrings: python tools/make_api_reference.py"""
+"""Write the reference in docs/api.md from the docstrings: python tools/make_api_reference.py"""
 
 import inspect
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
-INTRODUCTION = """# API reference
-
-<!-- Made from the docstrings by tools/make_api_reference.py. Edit those, not this page. -->
-
-[Python](python.md) is a short guide to these names, and `help()` shows the same text. A shape is written as
-(frames, channels). Positions are millimetres, with x forward, y up and z lateral. `aaitk.__version__` is the version.
-"""
+MARK = "<!-- tools/make_api_reference.py makes the rest from the docstrings. Edit those. -->"
+# Their keywords are options of the command, which its help and its page explain.
+COMMANDS = [
+    f"aaitk.{name}" for name in ("align_recordings", "view", "measure", "convert", "clean", "check", "score", "adapt")
+]
 # Each name with the methods that are for users.
 ENTRIES = {
     "aaitk.load": [],
@@ -28,16 +28,9 @@ ENTRIES = {
     "aaitk.read_ema": [],
     "aaitk.config.ema_layout.EmaLayout": [],
     "aaitk.EmaReader": [],
-    "aaitk.convert": [],
-    "aaitk.clean": [],
-    "aaitk.check": [],
+    **{name: [] for name in COMMANDS},
     "aaitk.data.recording_set.Batch": [],
-    "aaitk.align_recordings": [],
-    "aaitk.measure": [],
-    "aaitk.view": [],
     "aaitk.measures.study.Measures": [],
-    "aaitk.score": [],
-    "aaitk.adapt": [],
     "aaitk.scoring.summary.Assessment": [],
     "aaitk.Stream": ["push", "finish"],
     "aaitk.inference.streaming.Frames": [],
@@ -45,14 +38,7 @@ ENTRIES = {
     "aaitk.AaitkError": [],
     "aaitk.errors.SomeFailed": [],
 }
-MADE_BY_USERS = {
-    "Trajectories",
-    "RecordingSet",
-    "EmaReader",
-    "EmaLayout",
-    "Stream",
-}  # the classes whose constructors are shown
-TABLES = {"Args": "argument", "Attributes": "attribute"}
+MADE_BY_USERS = {"Trajectories", "RecordingSet", "EmaReader", "EmaLayout", "Stream"}  # their constructors are shown
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises):\n((?:    .*\n?)+)", re.MULTILINE)
 
 
@@ -62,42 +48,50 @@ def items_of(section: str) -> dict[str, str]:
     return {name: " ".join(text.split()) for name, text in items}
 
 
-def as_markdown(section: re.Match[str]) -> str:
+def as_markdown(section: re.Match[str], only: Container[str] | None) -> str:
     title, body = section.groups()
-    if title not in TABLES:
+    if title in ("Returns", "Raises"):
         return f"**{title}:** {' '.join(body.split())}\n"
-    rows = [f"| `{names.replace(', ', '`, `')}` | {text} |" for names, text in items_of(body).items()]
-    return "\n".join([f"| {TABLES[title]} | meaning |", "| --- | --- |", *rows]) + "\n"
+    items = [(names.split(", "), text) for names, text in items_of(body).items()]
+    rows = [f"- `{'`, `'.join(names)}`: {text}\n" for names, text in items if only is None or names[0] in only]
+    return "It has:\n\n" * (title == "Attributes" and "Args:" in section.string) + "".join(rows)
 
 
 def call_of(name: str, function: Any) -> str:
-    """Without the types, which the tables give in words."""
+    """Without the types, which the lists give in words."""
     signature = inspect.signature(function)
     plain = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
     call = f"{name}{signature.replace(parameters=plain, return_annotation=signature.empty)}"
     for each in plain:
-        if isinstance(each.default, BaseModel):
+        if isinstance(each.default, BaseModel) or is_dataclass(each.default):
             call = call.replace(repr(each.default), f"{type(each.default).__name__}()")
     return call
+
+
+def positional(function: Any) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
 
 def entries() -> Iterator[tuple[str, str, Any, bool]]:
     """Each one's heading, full name and object, and whether users call it."""
     for path, methods in ENTRIES.items():
         thing, name = pkgutil.resolve_name(path), path.rpartition(".")[2]
-        yield f"## {name}", path, thing, inspect.isfunction(thing) or name in MADE_BY_USERS
+        yield f"### {name}", path, thing, inspect.isfunction(thing) or name in MADE_BY_USERS
         for method in methods:
-            yield f"### {name}.{method}", f"{name}.{method}", getattr(thing, method), True
+            yield "", f"{name}.{method}", getattr(thing, method), True
 
 
 def reference() -> str:
-    contents = " · ".join(f"[{name}](#{name.lower()})" for name in (path.rpartition(".")[2] for path in ENTRIES))
-    parts = [INTRODUCTION, contents]
+    """The whole page, with the guide above the mark as it is."""
+    contents = ", ".join(f"[{name}](#{name.lower()})" for name in (path.rpartition(".")[2] for path in ENTRIES))
+    parts = [PAGE.read_text("utf-8").partition(MARK)[0], MARK, contents]
     for heading, path, thing, is_called in entries():
-        text = SECTION.sub(as_markdown, inspect.getdoc(thing) or "")
+        only = positional(thing) if path in COMMANDS else None
+        text = SECTION.sub(partial(as_markdown, only=only), inspect.getdoc(thing) or "")
         text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", text)
-        parts += [heading, f"```python\n{call_of(path, thing) if is_called else path}\n```", text]
-    return "\n\n".join(part.strip() for part in parts) + "\n"
+        parts += [heading, f"**`{call_of(path, thing) if is_called else path}`**", text]
+    return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
 if __name__ == "__main__":

@@ -82,7 +82,8 @@ def test_the_python_guide_runs(repository, demo_corpus, ready):
     shutil.copy(take.with_suffix(".csv"), "ema/take.csv")
     write_textgrid(Path("take.TextGrid"), {"phones": [Interval(0.26, 0.33, "P"), Interval(1.85, 2.0, "EY")]})
     names = {"samples": samples}
-    for code in re.findall(r"(?s)```python\n(.*?)```", (repository / "docs" / "python.md").read_text("utf-8"))[:-1]:
+    for code in re.findall(r"(?s)```python\n(.*?)```", (repository / "docs" / "api.md").read_text("utf-8"))[:-1]:
         exec(code, names)
     assert [isinstance(each, aaitk.Trajectories) for each in names["results"]] == [True, True, False]
+    assert names["last"].times[-1] == pytest.approx(names["result"].times[-1])
     assert list(names["tokens"].gesture.dropna()) == ["LA:min"] and -1 < names["scores"].pcc < 1

@@ -132,7 +132,7 @@ def test_other_models_are_refused(name):
 
 
 def test_the_manuals_example_learns(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     (code,) = (each for each in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "backward()" in each)
     monkeypatch.chdir(tmp_path)
     save_tiny_model(tmp_path).rename("general")

@@ -33,7 +33,7 @@ def standalone(tmp_path_factory):
 
 
 def example(repository, language):
-    return re.search(rf"```{language}\n(.*?)```", (repository / "docs" / "exporting.md").read_text(), re.DOTALL)[1]
+    return re.search(rf"```{language}\n(.*?)```", (repository / "docs" / "sharing.md").read_text(), re.DOTALL)[1]
 
 
 @pytest.mark.parametrize("name", ["mini", "general"])
