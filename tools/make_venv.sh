@@ -37,7 +37,7 @@ install_cpu_torch() {
     pin=$(grep '^torch==' constraints.txt)
     # It may be installed already, or in a folder that pip is set to look in.
     pip install --quiet --no-deps --no-index "$pin" 2>/dev/null && return
-    echo "Installing torch's CPU build. To train on another machine's GPU, see docs/installing.md."
+    echo "Installing torch's CPU build. To train on another machine's GPU, see docs/recipes.md."
     pip install --no-deps --index-url "$index" --timeout 8 --retries 1 "$pin+cpu" ||
         echo "The CPU build cannot be had from $index, so PyPI's is used. It works as well, but takes several GB."
 }

@@ -3,7 +3,7 @@
     aaitk new-recipe mylab --corpus-dir recordings/     then edit mylab/corpus.yaml, and run mylab/run.sh
     aaitk new-recipe --from demo mydemo                 a copy of one of aaitk's recipes
 
-The new run.sh works from any folder, with no environment activated. See docs/own-data.md.
+The new run.sh works from any folder, with no environment activated. See docs/corpora.md.
 """
 
 import argparse

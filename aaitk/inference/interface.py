@@ -35,7 +35,7 @@ class Model:
     Attributes:
         channels, units: a name and a unit for each column of its results.
         speakers: the names of those it was trained on.
-        card: all that it says of itself, such as its settings and scores. See docs/model-file.md.
+        card: all that it says of itself, such as its settings and scores. See docs/sharing.md.
         device: where its network runs.
         int8: whether it inverts with 8-bit products.
     """

@@ -44,7 +44,7 @@ class Stream:
     """One recording, inverted on the CPU as it arrives. Give each chunk to `push`, and then call `finish`.
 
     Args:
-        model: a causal model from `aaitk.load`, such as `mini`. See docs/streaming.md.
+        model: a causal model from `aaitk.load`, such as `mini`. See docs/using-a-model.md.
         speaker: one of the model's `speakers`. By default the talker is unknown.
         mouth: whose millimetres to give, as for `Model.invert`.
         rate: the audio's sample rate in Hz: a multiple of 25, from 4000 to 384000.

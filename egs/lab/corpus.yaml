@@ -1,5 +1,5 @@
 # Your recordings. Edit the first four settings, then run ./run.sh --stop-stage 1 and read the quality check.
-# docs/own-data.md explains every key.
+# docs/corpora.md explains every key.
 
 # Each speaker's folder, inside the corpus folder; "." is the corpus folder itself.
 speakers:

@@ -1,4 +1,4 @@
-"""Every command keeps the rule of docs/files.md."""
+"""Every command keeps the rule of docs/recordings.md."""
 
 import logging
 import resource

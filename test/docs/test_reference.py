@@ -85,5 +85,5 @@ def test_the_python_guide_runs(repository, demo_corpus, ready):
     for code in re.findall(r"(?s)```python\n(.*?)```", (repository / "docs" / "api.md").read_text("utf-8"))[:-1]:
         exec(code, names)
     assert [isinstance(each, aaitk.Trajectories) for each in names["results"]] == [True, True, False]
-    assert names["last"].times[-1] == pytest.approx(names["result"].times[-1])
+    assert max([*names["frames"].times, *names["last"].times]) == pytest.approx(names["result"].times[-1])
     assert list(names["tokens"].gesture.dropna()) == ["LA:min"] and -1 < names["scores"].pcc < 1

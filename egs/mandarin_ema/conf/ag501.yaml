@@ -1,5 +1,5 @@
 # An AG501 corpus with the 13 channels of Xie et al. (2016). Copy this into the corpus's folder as corpus.yaml,
-# and give your own folders and channels. docs/own-data.md explains every key.
+# and give your own folders and channels. docs/corpora.md explains every key.
 name: ag501
 language: zh
 speakers:
