@@ -94,7 +94,7 @@ def ieee_ema(folder, speakers=("F01", "F02", "M01", "M04"), sentences=(1, 2, 6))
     names = {"TR": "TD", "TB": "TB", "TT": "TT", "UL": "UL", "LL": "LL", "ML": "LL", "JAW": "LI", "JAWL": "LI"}
     for speaker in speakers:
         for number, rate in [*((number, "N") for number in sentences), (1, "F")]:
-            said = clip(number)
+            said = clip(number, "small" if speaker == "F02" else "medium")
             signals = {
                 name: np.pad(said.left_up(sensor, 100, said.duration + 0.015), ((0, 0), (0, 3)))
                 for name, sensor in names.items()

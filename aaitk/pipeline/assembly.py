@@ -60,7 +60,8 @@ def traceable(experiment: Experiment, system: System, model: TrainedModel) -> Tr
 
     settings = system.model_dump(mode="json", exclude={"seed"})
     training = fingerprint(settings, stage_code.training(system), experiment.training_data_key)
-    return model.with_card(seed=system.seed, training=training, trained_on=(*map(with_sounds, model.card.trained_on),))
+    sources = tuple(dict.fromkeys(map(with_sounds, model.card.trained_on)))  # a start may have met the same
+    return model.with_card(seed=system.seed, training=training, trained_on=sources)
 
 
 def at_full_size(experiment: Experiment, model: TrainedModel) -> TrainedModel:

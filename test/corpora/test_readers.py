@@ -44,9 +44,9 @@ def test_ieee_ema_takes_normal_speech_by_sensor_name(tmp_path):
         ("B01_S06_R01_N", "test"),
     ]
     utterance = found["F02-F02_B01_S02_R01_N"]
-    assert_positions(utterance, clip(2))
+    assert_positions(utterance, clip(2, "small"))
     assert utterance.ema.values[:, utterance.ema.channels.index("TT_z")] == pytest.approx(-2)
-    assert [phone.label for phone in utterance.phones] == [phone.label for phone in clip(2).phones]
+    assert [phone.label for phone in utterance.phones] == [phone.label for phone in clip(2, "small").phones]
 
 
 def test_the_real_ieee_utterance_shuts_its_lips_in_a_bilabial(real_data):

@@ -33,7 +33,7 @@ def test_stage_2_takes_the_room_that_it_asks_for(work, monkeypatch, settings, sp
     leave_free(monkeypatch, 100_000)
     line = work.failure(2, *options)
     said = re.search(r"stage 2 needs ([\d.]+) MB in .*dump, where 0.1 MB is free; make room", line)
-    assert [path.name[:9] for path in work.work_dir.glob("dump/*")] == ["front_end"] * (3 if split else 1)
+    assert not list(work.work_dir.glob("dump/*features*"))
     leave_free(monkeypatch, 10**9)
     work.stage(2, *options)
     written = sum(path.stat().st_size for path in work.work_dir.glob("dump/**/*") if path.is_file())

@@ -53,8 +53,8 @@ def heard_by_invert(model, waveform):
         outputs.append(output.numpy())
 
     model.runner.batch_frames = 0  # so that the windows come one by one, in order
-    model.runner.network.encoder.register_forward_hook(note)
-    model.invert(waveform, 16000)
+    with model.runner.network.encoder.register_forward_hook(note):
+        model.invert(waveform, 16000)
     return inputs, outputs
 
 

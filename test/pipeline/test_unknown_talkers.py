@@ -94,9 +94,7 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
 
     write_textgrid(labels := tmp_path / "take.TextGrid", {"phones": data.phones(data.utterances[0])})
     for source in (take, next(tmp_path.glob("out/*.csv"))):
-        caplog.clear()
-        aaitk.measure(source, textgrids=labels, model=str(exported))
-        assert "LI_x, LI_y were never measured" in caplog.text
+        assert "gesture_borrowed" in aaitk.measure(source, textgrids=labels, model=str(exported)).columns["tokens"]
 
     adapted = tmp_path / "adapted.safetensors"
     assert main(["adapt", str(path), str(data.path), "--speaker", model.speakers[0], "--out", str(adapted)]) == 0

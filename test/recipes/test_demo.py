@@ -120,13 +120,18 @@ def test_an_empty_set_is_called_empty(work):
     assert "data/test is empty" in work.failure(2, "--nj", 10)
 
 
-def test_a_truncated_wav_stops_the_recipe_and_only_its_task_is_run_again(work):
+def test_a_truncated_wav_is_named_before_any_job(work):
     audio = own_copy_of_audio(work, "test")
+    audio.write_bytes(audio.read_bytes()[: audio.stat().st_size // 2])
+    assert work.stage(2, code=1) == [] and f"{audio} is truncated" in work.error
+
+
+def test_a_failed_task_stops_the_recipe_and_only_it_is_run_again(work):
     work.stage(2, "--test-sets", "valid")
-    whole = audio.read_bytes()
-    audio.write_bytes(whole[: len(whole) // 2])
-    options = *QUICK, "--work-dir", work.work_dir, "--stage", 2
-    said = run_sh(*options, code=1)
-    assert "task 1 failed" in said.splitlines()[-1] and str(audio) in said.splitlines()[-1]
+    data = DataDir.load(work.work_dir / "data" / "test")
+    data.tables["ema.scp"][data.utterances[0]] = f"{work.work_dir}/lost.ark:9"
+    data.save(data.path, overwrite=True)
+    said = run_sh(*QUICK, "--work-dir", work.work_dir, "--stage", 2, code=1)
+    assert "task 1 failed" in said.splitlines()[-1] and "lost.ark" in said.splitlines()[-1]
     assert "Stage 3" not in said
     assert work.stage(5, code=1) == [("dump", 1)]

@@ -22,7 +22,8 @@ def calls(tmp_path):
     def run(*options, **environment):
         (tmp_path / "aaitk.calls").write_text("")
         run_sh(*options, cwd=tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin", **environment})
-        return [shlex.split(line) for line in (tmp_path / "aaitk.calls").read_text().splitlines()]
+        made = map(shlex.split, (tmp_path / "aaitk.calls").read_text().splitlines())
+        return [call for call in made if "--help" not in call]  # by which path.sh sees that aaitk can train
 
     return run
 

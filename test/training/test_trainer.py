@@ -147,7 +147,7 @@ def test_on_a_gpu_the_loss_is_scaled_wherever_float16_is_used(monkeypatch, core,
     trainer, _, _ = toy({"network": {"type": core}}, None)
     assert scaler.call_args.kwargs == {"enabled": False}
     for name in ("torch.autocast", "torch.tensor", "torch.nn.Module.to"):
-        monkeypatch.setattr(name, mock.Mock())
+        monkeypatch.setattr(name, mock.MagicMock())
     trainer_module.Trainer(trainer.network, trainer.task, trainer.settings, 0, Worker(torch.device("cuda")))
     assert scaler.call_args.kwargs == {"enabled": scaled}
 
