@@ -26,6 +26,8 @@ VERSIONS = {
 }
 
 PACKAGE = Path(__file__).resolve().parents[1]
+STRING = r"""(?P<quote>"{3}|'{3}|["'])(?:\\[\s\S]|[^\\])*?(?P=quote)"""
+REMARK = re.compile(rf"({STRING})|\s*#.*|\s*(?=\n)")  # a comment or a blank line, unless it lies in a string
 IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:from +([\w.]+) +)?import\b *(\([^)]*|(?:.*\\\n)*[^\n;]*)", re.MULTILINE)
 QUOTED_MODULE = re.compile(r"""import_module\(\s*["']([\w.]+)["']""")
 QUOTED_NAME = re.compile(r"""["'}]([^"'{}\n]*\w)/?(?=["'{])""")
@@ -35,7 +37,7 @@ QUOTED_NAME = re.compile(r"""["'}]([^"'{}\n]*\w)/?(?=["'{])""")
 def code_key(*modules: str) -> str:
     """Of the modules' files, the data files that they name, and what they import from their own folder or the user's.
 
-    The files are read as text, since importing them would bring in torch.
+    The files are read as text, since importing them would bring in torch. Comments do not count.
     """
     own = tuple(f"{name.rpartition('.')[0] if _is_ours(name) else name.partition('.')[0]}." for name in modules)
     files: dict[str, list[str]] = {}
@@ -46,7 +48,7 @@ def code_key(*modules: str) -> str:
         if name in files or (_is_ours(name) and not is_own) or not (path := _file_of(name)):
             continue
         if is_own or {"site-packages", "dist-packages"}.isdisjoint(path.parts):
-            text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+            text = REMARK.sub(r"\1", path.read_text(encoding="utf-8-sig", errors="surrogateescape")).strip()
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             files[name] = [text, *map(file_sha256, sorted(set(_data_files(text, path, package))))]
             waiting += [*accumulate(name.split("."), "{}.{}".format), *_imports(text, package)]
@@ -64,7 +66,7 @@ def _file_of(name: str) -> Path | None:
     if _is_ours(top):
         root = str(PACKAGE)
     elif spec := importlib.util.find_spec(top):
-        root = next(iter(spec.submodule_search_locations or ()), spec.origin or "")
+        root = str(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
     else:
         return None
     place = Path(root.removesuffix(".py"), *below)
@@ -78,7 +80,7 @@ def _imports(text: str, package: str) -> Iterator[str]:
         if dots := len(source) - len(source.lstrip(".")):
             source = ".".join(filter(None, [package.rsplit(".", dots - 1)[0], source[dots:]]))
         yield source
-        for name in re.findall(r"\w+(?:\.\w+)*", re.sub(r"#.*|\bas\s+\w+", "", listed)):
+        for name in re.findall(r"\w+(?:\.\w+)*", re.sub(r"\bas\s+\w+", "", listed)):
             yield f"{source}.{name}" if source else name
 
 

@@ -32,7 +32,7 @@ UNUSED = ["other.py", "mine/types/another.py", "mine/types/plug_in.py.bak", "min
 
 @pytest.fixture
 def edit(tmp_path, monkeypatch):
-    def append(name, text="# edited\n"):
+    def append(name, text="edited = True\n"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         with (tmp_path / name).open("a", encoding="utf-8") as file:
             file.write(text)
@@ -61,6 +61,23 @@ def test_a_lone_file_is_keyed_with_the_subfolders_that_it_names(edit, name, is_u
     before = code_key("lone")
     edit(name)
     assert (code_key("lone") != before) == is_used
+
+
+@pytest.mark.parametrize(
+    ("edited", "counts"),
+    [
+        ("# it's new\ndef f():  # a \"remark\n\n    # more\n    return '#a', 1  # 2\n\n", False),
+        ("def f():\n    return '#b', 1\n", True),
+        ("def f():\n    return '#a', 2\n", True),
+        ("def f():\n    # return '#a', 1\n    pass\n", True),
+    ],
+)
+def test_comments_and_blank_lines_do_not_count(edit, tmp_path, edited, counts):
+    edit("lone.py", "def f():\n    return '#a', 1\n")
+    before = code_key("lone")
+    (tmp_path / "lone.py").unlink()
+    edit("lone.py", edited)
+    assert (code_key("lone") != before) == counts
 
 
 def test_the_key_of_a_network_imports_no_torch():

@@ -59,10 +59,12 @@ def changed(before, after):
     return " ".join(name for name in before if before[name] != after[name])
 
 
-def test_an_edit_counts_only_in_a_plug_in_that_is_used(work, edit_code):
+def test_a_comment_never_counts_and_an_edit_only_in_a_plug_in_that_is_used(work, edit_code):
     found, before = {}, keys(work)
     for file in AFTER_AN_EDIT:
         edit_code(file, "# a comment\n")
+        assert keys(work) == before
+        edit_code(file)
         found[file] = changed(before, before := keys(work))
     assert found == AFTER_AN_EDIT
 
