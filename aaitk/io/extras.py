@@ -10,7 +10,6 @@ EXTRAS = {
     "kaldi": ("kaldiio",),
     "tables": ("pyarrow",),
     "train": ("torch", "kaldiio", "onnxscript", "requests", "sentencepiece", "tensorboardX"),
-    "encoders": ("torch", "transformers"),
 }
 
 

@@ -1,170 +1,173 @@
-"""Restates a published model in this package's terms. All but Whisper are read through transformers."""
+"""Restates a published model, as transformers saves it, in this package's terms. The usual files need no torch."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+import ml_dtypes  # noqa: F401  it gives numpy bfloat16
 import numpy as np
+import safetensors
 
+from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.errors import AaitkError
-from aaitk.io.extras import require_extra
 from aaitk.nn.encoders import source
-from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, WaveStemShape
-from aaitk.nn.encoders.whisper import describe_whisper, whisper_weights
+from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, MelStemShape, WaveStemShape
 
 Weights = dict[str, np.ndarray]
-_MODEL_CLASSES = {
-    "wav2vec2": "Wav2Vec2Model",
-    "hubert": "HubertModel",
-    "wavlm": "WavLMModel",
-}
+Config = Mapping[str, Any]
+
+FAMILIES = ("whisper", "wav2vec2", "hubert", "wavlm")
 # Options of transformers that no widely used model changes, and the one value that each may have here.
-_FIXED_OPTIONS = {
+FIXED_OPTIONS = {
     "activation_function": "gelu",
     "hidden_act": "gelu",
     "feat_extract_activation": "gelu",
     "adapter_attn_dim": None,
     "conv_pos_batch_norm": False,
 }
-
-
-def read_checkpoint(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, dict[str, Any]]:
-    """As tensors."""
-    import torch
-
-    architecture, weights = read_published(name, depth, revision)
-    return architecture, {key: torch.from_numpy(values) for key, values in weights.items()}
+# The modules of a layer: our name, Whisper's, and that of the other families.
+LAYER = (
+    ("attention.query", "self_attn.q_proj", "attention.q_proj"),
+    ("attention.key", "self_attn.k_proj", "attention.k_proj"),
+    ("attention.value", "self_attn.v_proj", "attention.v_proj"),
+    ("attention.out", "self_attn.out_proj", "attention.out_proj"),
+    ("attention_norm", "self_attn_layer_norm", "layer_norm"),
+    ("expand", "fc1", "feed_forward.intermediate_dense"),
+    ("contract", "fc2", "feed_forward.output_dense"),
+    ("dense_norm", "final_layer_norm", "final_layer_norm"),
+)
+KNEE_HZ, KNEE_MELS, MELS_PER_LOG = 1000, 15, 27 / np.log(6.4)  # Slaney's scale: linear, then logarithmic
 
 
 def read_published(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, Weights]:
     """The architecture, and the weights down to layer `depth` under the names of Encoder's state dict."""
     folder = source.locate(name, revision)
+    config = source.read_config(folder)
+    if (family := config.get("model_type")) not in FAMILIES:
+        raise AaitkError(f"{name}: this is a {family} model; choose a Whisper, wav2vec2, HuBERT or WavLM one")
+    for option, value in FIXED_OPTIONS.items():
+        if config.get(option, value) != value:
+            raise AaitkError(f"{name}: {option} = {config[option]} is not supported; choose another encoder")
     try:
-        options = source.read_config(folder)
-        _require_supported(name, options)
-        if options["model_type"] == "whisper":
-            return describe_whisper(options), whisper_weights(folder, options, depth)
-        require_extra("encoders", name)
-        import transformers
-
-        from aaitk.nn.randomness import OwnRandomness
-
-        with _quiet(transformers), OwnRandomness():
-            return _read_wave_model(transformers, name, folder, options, depth)
-    except AaitkError:
-        raise
-    except Exception as error:  # each of transformers, safetensors and torch has its own errors for a bad file
-        cause = str(error).partition("\n")[0]
+        return (_whisper if family == "whisper" else _wave_model)(config, depth, _Published(folder))
+    except Exception as error:  # each of safetensors, torch and pydantic has its own errors for a bad file
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise AaitkError(f"{folder}: cannot read this encoder ({cause}); delete it and download it again") from error
 
 
-@contextmanager
-def _quiet(transformers: ModuleType) -> Iterator[None]:
-    """Leaving layers out is intended, so the table of unused weights would only alarm."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+class _Published:
+    """A folder's tensors, read on demand. A model that was saved with a head has one more word before their names."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.readers = folder, {}
+        for path in source.weight_files(folder):
+            if path.suffix == ".safetensors":
+                file = safetensors.safe_open(path, "numpy")
+                self.readers |= dict.fromkeys(file.offset_keys(), file.get_tensor)
+            else:
+                import torch
+
+                stored = torch.load(path, "cpu", weights_only=True)
+                self.readers |= dict.fromkeys(stored, lambda name, stored=stored: stored[name].float().numpy())
+
+    def tensor(self, *names: str) -> np.ndarray:
+        """By any of its names."""
+        for stored, read in self.readers.items():
+            if stored in names or stored.partition(".")[2] in names:
+                return read(stored).astype(np.float32)
+        raise KeyError(names[0])
+
+    def module(self, own: str, published: str, has_bias: bool = True) -> Weights:
+        """A convolution's (out, in, kernel) becomes a matrix over spliced frames. An absent bias becomes zeros."""
+        weight = self.tensor(f"{published}.weight")
+        weight = weight.mT.reshape(len(weight), -1) if weight.ndim == 3 else weight
+        bias = self.tensor(f"{published}.bias") if has_bias else np.zeros(len(weight), np.float32)
+        return {f"{own}.weight": weight, f"{own}.bias": bias}
 
 
-def _require_supported(name: str, options: dict[str, Any]) -> None:
-    family = options.get("model_type")
-    if family not in ("whisper", *_MODEL_CLASSES):
-        raise AaitkError(f"{name}: this is a {family} model; choose a Whisper, wav2vec2, HuBERT or WavLM one")
-    for option, value in _FIXED_OPTIONS.items():
-        if options.get(option, value) != value:
-            raise AaitkError(f"{name}: {option} = {options[option]} is not supported; choose another encoder")
-
-
-def _read_wave_model(
-    transformers: ModuleType, name: str, folder: Path, options: dict[str, Any], depth: int
-) -> tuple[Architecture, Weights]:
-    model_class = getattr(transformers, _MODEL_CLASSES[options["model_type"]])
-    # Only the family's own keys: others, such as `attn_implementation`, make transformers fetch code and run it.
-    own_keys = model_class.config_class().to_dict().keys() - transformers.PreTrainedConfig().to_dict().keys()
-    config = model_class.config_class(**{key: options[key] for key in own_keys & options.keys()})
-    architecture = _describe_wave_model(config, folder)
-    config.num_hidden_layers = min(depth, architecture.layers)
-    model, report = model_class.from_pretrained(
-        folder, config=config, dtype="float32", local_files_only=True, weights_only=True, output_loading_info=True
+def _whisper(config: Config, depth: int, published: _Published) -> tuple[Architecture, Weights]:
+    shape = Architecture(
+        stem=MelStemShape(mel_bands=config["num_mel_bins"], positions=config["max_source_positions"]),
+        width=config["d_model"],
+        heads=config["encoder_attention_heads"],
+        inner_width=config["encoder_ffn_dim"],
+        layers=config["encoder_layers"],
+        pre_norm=True,
+        norm_epsilon=1e-5,
     )
-    if missing := sorted(key for key in report["missing_keys"] if key.startswith(("encoder.", "feature_"))):
-        raise AaitkError(f"{name}: the weights lack {missing[0]}; delete the encoder and download it again")
-    return architecture, _wave_model_weights(model)
+    weights = {
+        "stem.positions": published.tensor("encoder.embed_positions.weight"),
+        "stem.log_mel.filters": _mel_filters(config["num_mel_bins"]).astype(np.float32),
+        **published.module("stem.convolutions.0", "encoder.conv1"),
+        **published.module("stem.convolutions.1", "encoder.conv2"),
+        **published.module("final_norm", "encoder.layer_norm"),
+    }
+    for layer in range(min(depth, shape.layers)):
+        for own, name, _ in LAYER:
+            weights |= published.module(f"layers.{layer}.{own}", f"encoder.layers.{layer}.{name}", "key" not in own)
+    return shape, weights
 
 
-def _describe_wave_model(config: Any, folder: Path) -> Architecture:
-    path = folder / source.PREPROCESSOR
-    preprocessor = json.loads(path.read_bytes()) if path.exists() else {}
+def _mel_filters(bands: int) -> np.ndarray:
+    """(bins, bands) triangles of equal area, up to 8 kHz."""
+    mels = np.linspace(0, KNEE_MELS + MELS_PER_LOG * np.log(SAMPLE_RATE / 2 / KNEE_HZ), bands + 2)
+    edges = KNEE_HZ * np.where(mels < KNEE_MELS, mels / KNEE_MELS, np.exp((mels - KNEE_MELS) / MELS_PER_LOG))
+    bins = np.fft.rfftfreq(FRAME_LENGTH, 1 / SAMPLE_RATE)
+    triangles = [np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(bands)]
+    return np.stack(triangles, axis=1) * 2 / (edges[2:] - edges[:-2])
+
+
+def _wave_model(config: Config, depth: int, published: _Published) -> tuple[Architecture, Weights]:
+    """wav2vec2, HuBERT or WavLM."""
+    preprocessor, is_wavlm = published.folder / source.PREPROCESSOR, config["model_type"] == "wavlm"
     stem = WaveStemShape(
-        standardise=preprocessor.get("do_normalize", True),
-        convolutions=tuple(zip(config.conv_dim, config.conv_kernel, config.conv_stride, strict=True)),
-        norm_each_frame=config.feat_extract_norm == "layer",
-        projection_norm=config.model_type != "hubert" or config.feat_proj_layer_norm,
-        position_kernel=config.num_conv_pos_embeddings,
-        position_groups=config.num_conv_pos_embedding_groups,
+        standardise=not preprocessor.exists() or json.loads(preprocessor.read_bytes()).get("do_normalize", True),
+        convolutions=tuple(zip(config["conv_dim"], config["conv_kernel"], config["conv_stride"], strict=True)),
+        norm_each_frame=config["feat_extract_norm"] == "layer",
+        projection_norm=config["model_type"] != "hubert" or config.get("feat_proj_layer_norm", True),
+        position_kernel=config["num_conv_pos_embeddings"],
+        position_groups=config["num_conv_pos_embedding_groups"],
     )
-    is_wavlm = config.model_type == "wavlm"
-    return Architecture(
+    buckets = DistanceBuckets(count=config.get("num_buckets", 320), max_distance=config.get("max_bucket_distance", 800))
+    shape = Architecture(
         stem=stem,
-        width=config.hidden_size,
-        heads=config.num_attention_heads,
-        inner_width=config.intermediate_size,
-        layers=config.num_hidden_layers,
-        pre_norm=config.do_stable_layer_norm,
-        norm_epsilon=config.layer_norm_eps,
-        buckets=DistanceBuckets(count=config.num_buckets, max_distance=config.max_bucket_distance)
-        if is_wavlm
-        else None,
+        width=config["hidden_size"],
+        heads=config["num_attention_heads"],
+        inner_width=config["intermediate_size"],
+        layers=config["num_hidden_layers"],
+        pre_norm=config["do_stable_layer_norm"],
+        norm_epsilon=config["layer_norm_eps"],
+        buckets=buckets if is_wavlm else None,
     )
+    weights = _wave_stem(stem, published, config["conv_bias"])
+    weights |= published.module("final_norm" if shape.pre_norm else "stem.norm", "encoder.layer_norm")
+    for number in range(min(depth, shape.layers)):
+        layer, theirs = f"layers.{number}", f"encoder.layers.{number}"
+        for own, _, name in LAYER:
+            weights |= published.module(f"{layer}.{own}", f"{theirs}.{name}")
+        if is_wavlm:
+            weights |= published.module(f"{layer}.attention.gate.linear", f"{theirs}.attention.gru_rel_pos_linear")
+            weights[f"{layer}.attention.gate.scale"] = published.tensor(f"{theirs}.attention.gru_rel_pos_const").ravel()
+            weights["distance_bias.weight"] = published.tensor("encoder.layers.0.attention.rel_attn_embed.weight")
+    return shape, weights
 
 
-def _wave_model_weights(model: Any) -> Weights:
-    encoder = model.encoder
-    positions = encoder.pos_conv_embed.conv
-    weights = {"stem.positions.weight": positions.weight, "stem.positions.bias": positions.bias}
-    parts = {
-        "stem.projection_norm": getattr(model.feature_projection, "layer_norm", None),
-        "stem.projection": model.feature_projection.projection,
-        "final_norm" if model.config.do_stable_layer_norm else "stem.norm": encoder.layer_norm,
+def _wave_stem(shape: WaveStemShape, published: _Published, has_bias: bool) -> Weights:
+    positions = "encoder.pos_conv_embed.conv"  # under weight norm, whose two parts torch has renamed
+    lengths = published.tensor(f"{positions}.weight_g", f"{positions}.parametrizations.weight.original0")
+    directions = published.tensor(f"{positions}.weight_v", f"{positions}.parametrizations.weight.original1")
+    norms = np.linalg.norm(directions.astype(np.float64), axis=(0, 1))
+    weights = {
+        "stem.positions.weight": (lengths * directions / norms).astype(np.float32),
+        "stem.positions.bias": published.tensor(f"{positions}.bias"),
+        **published.module("stem.projection", "feature_projection.projection"),
     }
-    for index, block in enumerate(model.feature_extractor.conv_layers):
-        parts |= {f"stem.convolutions.{index}": block.conv, f"stem.norms.{index}": getattr(block, "layer_norm", None)}
-    for index, layer in enumerate(encoder.layers):
-        attention = layer.attention
-        parts |= _layer_parts(index, layer)
-        if model.config.model_type == "wavlm":
-            parts[f"layers.{index}.attention.gate.linear"] = attention.gru_rel_pos_linear
-            weights[f"layers.{index}.attention.gate.scale"] = attention.gru_rel_pos_const.flatten()
-            weights["distance_bias.weight"] = encoder.layers[0].attention.rel_attn_embed.weight
-    return {name: tensor.detach().numpy() for name, tensor in (weights | _weights_of(parts)).items()}
-
-
-def _layer_parts(index: int, layer: Any) -> dict[str, Any]:
-    attention, dense = layer.attention, layer.feed_forward
-    parts = {
-        "attention.query": attention.q_proj,
-        "attention.key": attention.k_proj,
-        "attention.value": attention.v_proj,
-        "attention.out": attention.out_proj,
-        "attention_norm": layer.layer_norm,
-        "expand": dense.intermediate_dense,
-        "contract": dense.output_dense,
-        "dense_norm": layer.final_layer_norm,
-    }
-    return {f"layers.{index}.{name}": part for name, part in parts.items()}
-
-
-def _weights_of(parts: dict[str, Any]) -> dict[str, Any]:
-    """A convolution's (out, in, kernel) becomes a matrix over spliced frames. An absent bias becomes zeros."""
-    weights = {}
-    for name, part in parts.items():
-        if part is not None:
-            weights[f"{name}.weight"] = part.weight.mT.flatten(1) if part.weight.ndim == 3 else part.weight
-            weights[f"{name}.bias"] = part.weight.new_zeros(len(part.weight)) if part.bias is None else part.bias
+    if shape.projection_norm:
+        weights |= published.module("stem.projection_norm", "feature_projection.layer_norm")
+    for number in range(len(shape.convolutions)):
+        block = f"feature_extractor.conv_layers.{number}"
+        weights |= published.module(f"stem.convolutions.{number}", f"{block}.conv", has_bias)
+        if shape.norm_each_frame or not number:
+            weights |= published.module(f"stem.norms.{number}", f"{block}.layer_norm")
     return weights

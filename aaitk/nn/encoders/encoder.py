@@ -14,7 +14,7 @@ from aaitk.config.encoder import EncoderSettings
 from aaitk.dsp.clock import FRAME_SHIFT
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders.architecture import Architecture, MelStemShape
-from aaitk.nn.encoders.checkpoint import read_checkpoint
+from aaitk.nn.encoders.checkpoint import read_published
 from aaitk.nn.encoders.stems import MelStem, WaveStem
 from aaitk.nn.encoders.transformer import DistanceBias, Layer
 from aaitk.nn.layout import Layout
@@ -52,11 +52,11 @@ class Encoder(nn.Module):
     @classmethod
     def pretrained(cls, settings: EncoderSettings | EncoderDesign) -> Self:
         """With the published weights, from a folder or from what `source.fetch` downloaded."""
-        architecture, weights = read_checkpoint(settings.name, settings.depth, settings.revision)
+        architecture, weights = read_published(settings.name, settings.depth, settings.revision)
         encoder = cls(settings, architecture.model_dump())
-        state = encoder.state_dict()
+        state = {name: torch.from_numpy(weights[name]) for name in encoder.state_dict() if "lora_" not in name}
         try:
-            encoder.load_state_dict({name: own if "lora_" in name else weights[name] for name, own in state.items()})
+            encoder.load_state_dict(state, strict=False)
         except RuntimeError as error:
             raise AaitkError(f"{settings.name}: its weights do not fit its config.json; download it again") from error
         return encoder

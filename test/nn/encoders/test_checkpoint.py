@@ -35,12 +35,14 @@ def test_whisper_is_read_in_bfloat16_and_from_torchs_own_file(tmp_path):
     assert torch.equal(load_encoder(tmp_path)(noise_rows(9)), expected)
 
 
-@pytest.mark.parametrize("choice", [{"attn_implementation": "theirs"}, {"quantization_config": {"theirs": True}}])
-def test_a_config_cannot_choose_code_for_transformers_to_load(tmp_path, choice):
-    save_tiny_encoder(tmp_path, "hubert")
-    expected, config = load_encoder(tmp_path)(noise_rows(40)), tmp_path / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | choice))
-    torch.testing.assert_close(load_encoder(tmp_path)(noise_rows(40)), expected)
+def test_weight_norm_is_read_under_its_older_names(tmp_path, model):
+    expected, older = load_encoder(tmp_path)(noise_rows(9)), {}
+    for name, tensor in model.state_dict().items():
+        name = name.replace("parametrizations.weight.original0", "weight_g")
+        older[name.replace("parametrizations.weight.original1", "weight_v")] = tensor
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(older, tmp_path / "pytorch_model.bin")
+    assert older.keys() != model.state_dict().keys() and torch.equal(load_encoder(tmp_path)(noise_rows(9)), expected)
 
 
 def test_a_torch_file_runs_no_code(tmp_path, model):
@@ -61,8 +63,8 @@ def test_a_torch_file_runs_no_code(tmp_path, model):
         ({"model_type": "bert"}, "this is a bert model"),
         ({"hidden_act": "relu"}, "hidden_act = relu is not supported"),
         ({"num_hidden_layers": 2}, "no layer 3; choose from 1 to 2"),
-        ({"conv_bias": True}, "the weights lack"),
-        ({"intermediate_size": 8}, "cannot read"),
+        ({"conv_bias": True}, "it lacks .*conv.bias"),
+        ({"intermediate_size": 8}, "do not fit its config"),
     ],
 )
 def test_an_unusable_model_is_refused(tmp_path, model, change, message):
@@ -79,7 +81,6 @@ def test_a_truncated_file_gives_one_line(tmp_path, model, file):
         load_encoder(tmp_path)
 
 
-def test_the_missing_extra_is_named(tmp_path, model, monkeypatch):
+def test_no_family_needs_transformers(tmp_path, model, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(AaitkError, match=r"pip install .aaitk\[encoders]"):
-        load_encoder(tmp_path)
+    assert load_encoder(tmp_path)(noise_rows(9)).isfinite().all()
