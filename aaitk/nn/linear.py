@@ -20,13 +20,9 @@ def takes_cpu_kernels(x: Tensor) -> bool:
     )
 
 
-def has_onednn() -> bool:
-    """torch for Apple Silicon has none."""
-    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
-
-
 def _takes_onednn(x: Tensor) -> bool:
-    return takes_cpu_kernels(x) and has_onednn()
+    """torch for Apple Silicon has none."""
+    return takes_cpu_kernels(x) and torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
@@ -70,7 +66,7 @@ def pad_rows(x: Tensor) -> Tensor:
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias, in float32 on a CPU. The weight is contiguous, or the transpose of a contiguous matrix."""
-    if PREFERS_ONEDNN and not torch.is_grad_enabled() and has_onednn() and _onednn_works():  # it records no gradient
+    if PREFERS_ONEDNN and not torch.is_grad_enabled() and _takes_onednn(x) and _onednn_works():  # it has no gradient
         return _by_onednn(x, weight, bias)
     return nn.functional.linear(x, weight, bias)
 

@@ -36,28 +36,13 @@ class RowMap:
     """A sparse matrix that multiplies (rows, width) tensors from the left."""
 
     def __init__(self, matrix: scipy.sparse.sparray) -> None:
-        self.matrix = rows = matrix.tocsr()
+        rows = matrix.tocsr()
         self.columns, self.offsets, self.weights = map(torch.from_numpy, (rows.indices, rows.indptr[:-1], rows.data))
 
     def __call__(self, x: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            return _Mapped.apply(x, self)
         return torch.nn.functional.embedding_bag(
             self.columns, x.detach().contiguous(), self.offsets, mode="sum", per_sample_weights=self.weights
         )
-
-
-class _Mapped(torch.autograd.Function):
-    """Only for a gradient of a gradient, which `embedding_bag` lacks."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, row_map: RowMap) -> Tensor:
-        ctx.row_map = row_map
-        return row_map(x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return RowMap(ctx.row_map.matrix.T)(grad), None
 
 
 def _frames_to_points(transform: np.ndarray, frame_at: np.ndarray, frames: int) -> scipy.sparse.csr_array:
@@ -102,14 +87,13 @@ class _ConvReluDropout(torch.autograd.Function):
         if dropout:
             y.mul_(torch.rand(y.shape).ge_(dropout))
         ctx.tiling = tiling
-        ctx.save_for_backward(x, at_points, kernels, y)
+        ctx.save_for_backward(at_points, kernels, y)
         return y
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
-        x, at_points, kernels, y = ctx.saved_tensors
-        if torch.is_grad_enabled():  # a gradient of this gradient is wanted, and `forward` recorded no graph
-            at_points = ctx.tiling.from_input(x)
+        at_points, kernels, y = ctx.saved_tensors
         # y is zero wherever the ReLU or the dropout stopped a value, so no mask is kept.
         grads = ctx.tiling.from_output(torch.ops.aten.threshold_backward(grad, y, 0)).chunk(POINTS)
         grad_x = ctx.tiling.to_input(torch.cat(list(map(product, grads, kernels.mT))))

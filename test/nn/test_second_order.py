@@ -1,4 +1,4 @@
-"""A gradient of a gradient is right, also through the package's own CPU code."""
+"""Where `to_module` can ask for it, a gradient of a gradient is right, also through the package's own CPU code."""
 
 import copy
 
@@ -14,7 +14,6 @@ from aaitk.nn.layout import Layout
 
 LAYERS = {
     "tcn": lambda: TcnStack(8, 2).eval(),
-    "tcn in training": lambda: TcnStack(8, 2, dropout=0.0),
     "dense": lambda: DenseStack(8, [8]),
     "frozen dense": lambda: DenseStack(8, [8]).requires_grad_(False),
     "blstm": lambda: Blstm(8, 6, 1),

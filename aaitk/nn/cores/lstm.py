@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from aaitk.config.design import NetworkDesign
-from aaitk.nn.export_recurrent import in_onnx_order
+from aaitk.nn.export_recurrent import onnx_layer
 from aaitk.nn.layout import Layout
-from aaitk.nn.linear import has_onednn, round_up, takes_cpu_kernels
-from aaitk.nn.recurrence import lstm_layer
+from aaitk.nn.linear import round_up
 
 
 def build(settings: NetworkDesign, in_dim: int, layers: int) -> tuple[nn.Module, int]:
@@ -43,10 +42,6 @@ def one_way(weights: Sequence[Tensor], x: Tensor, layout: Layout | None, reverse
     if layout is None:
         y = _on_a_grid(weights, (x.flip(0) if reverse else x)[:, None]).squeeze(1)
         return y.flip(0) if reverse else y
-    if takes_cpu_kernels(x) and not has_onednn():
-        rows = layout.time_major_rows(reverse)
-        y = lstm_layer(weights, x.index_select(0, rows), layout.utterances_per_step())
-        return y.index_select(0, rows.argsort())
     # The padding comes last, so it cannot reach the output.
     steps, places = round_up(max(layout.lengths)), layout.padded_rows(reverse)
     grid = x.new_zeros(steps * len(layout.lengths), x.shape[1]).index_copy(0, places, x)
@@ -55,13 +50,9 @@ def one_way(weights: Sequence[Tensor], x: Tensor, layout: Layout | None, reverse
 
 def _on_a_grid(weights: Sequence[Tensor], x: Tensor) -> Tensor:
     """(steps, utterances, in_dim) to (steps, utterances, cells)."""
-    cells = weights[1].shape[1]
     if isinstance(x.shape[0], torch.SymInt) and torch.onnx.is_in_onnx_export():
-        # torch's own LSTM would be unrolled to the example's length
-        w_input, w_hidden, *biases = (in_onnx_order(each, "LSTM") for each in weights)
-        inputs, shape = (x, w_input, w_hidden, torch.cat(biases, dim=1)), (x.shape[0], 1, x.shape[1], cells)
-        return torch.onnx.ops.symbolic("LSTM", inputs, {"hidden_size": cells}, dtype=x.dtype, shape=shape).squeeze(1)
-    state = x.new_zeros(1, x.shape[1], cells)
+        return onnx_layer("LSTM", weights, x)[0].squeeze(1)
+    state = x.new_zeros(1, x.shape[1], weights[1].shape[1])
     return torch.lstm(x, (state, state), list(weights), True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
 
 

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packed_batches import assert_batch_matches, assert_close, changed_rows
 
-from aaitk.nn.cores import lstm
 from aaitk.nn.cores.blstm import Blstm
 from aaitk.nn.cores.lstm import ProjectedLstm, as_packed_sequence
 
@@ -41,15 +40,6 @@ def test_any_lengths_match_torch_alone(build, dtype, lengths):
     torch.manual_seed(0)
     stack = build().to(dtype)
     assert_batch_matches(stack, torch_lstm(stack), lengths, 6, dtype)
-
-
-@both_stacks
-@pytest.mark.parametrize("lengths", [[1], [1, 1], [5], [3, 60, 1, 17, 17, 2]], ids=str)
-def test_the_route_without_onednn_matches_torch_alone(build, lengths, monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
-    monkeypatch.delattr(lstm, "_on_a_grid")
-    stack = build()
-    assert_batch_matches(stack, torch_lstm(stack), lengths, 6)
 
 
 @both_stacks
