@@ -87,7 +87,7 @@ def check(wheel: Path, pins: list[str], folder: Path, train: bool) -> None:
         for command in commands:
             words = shlex.split(command.replace(".wav", suffix), comments=True)
             done = subprocess.run(words, cwd=folder / suffix[1:], env=variables, capture_output=True, text=True)
-            if done.returncode:
+            if done.returncode or "Warning: " in done.stderr:  # a library's warning would reach users
                 sys.exit(f"With the {folder.name} libraries, `{shlex.join(words)}` failed:\n{done.stderr}")
 
     uv("venv", "--python", sys.executable, venv)

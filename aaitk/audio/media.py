@@ -74,7 +74,8 @@ class Media:
     def _opened(self) -> Iterator[InputContainer]:
         # FFmpeg gets the open file and no protocol, so it can open nothing by itself.
         options = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none"}
-        options["ignore_length"] = "1"  # of a wav, which `lossless` has compared with the file
+        if self._file.at(0).read(4) == b"RIFF" and self._file.at(8).read(4) == b"WAVE":
+            options["ignore_length"] = "1"  # which `lossless` has compared with the file
         try:
             container = av.open(self._file.at(0), "r", container_options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
