@@ -11,10 +11,10 @@ See docs/scoring.md.
 """
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
-from aaitk.cli import Plan, add, add_channel, add_device, add_overwrite, add_utt2spk
+from aaitk.cli import Plan, add, add_channel, add_device, add_overwrite, add_utt2spk, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.io.atomic import is_stream, write_text
 from aaitk.measures.gestures import PLACES
@@ -30,13 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_utt2spk(parser)
     add_reading_options(parser, compact=True)
     how = parser.add_argument_group("how to score")
-    add(
-        how,
-        "--rmse",
-        "when to give RMSE; auto is when both sides are in the same mouth",
-        Settings.rmse,
-        choices=RMSE_CHOICES,
-    )
+    add(how, "--rmse", "when to give it; auto is when both sides are in the same mouth", "auto", choices=RMSE_CHOICES)
     add(how, "--mean-of TT_x,TT_y", "the channels to average over (default: x and y of the tongue, lips and jaw)", ())
     add(how, "--lowpass HZ", "the cutoff of the filter that smooths the EMA; 0 for no filter", Settings.lowpass)
     bare = parser.add_argument_group(
@@ -59,18 +53,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def plan(args: argparse.Namespace) -> Plan:
-    named = filter(None, (args.predicted, args.measured))
-    return Plan(
-        [args.out], [Path(each) if Path(each).exists() else each for each in named], [args.utt2spk, args.labels]
-    )
+    sources = [Path(each) if Path(each).exists() else each for each in (args.predicted, args.measured) if each]
+    return Plan([args.out], sources, [args.utt2spk, args.labels])
 
 
 def run(args: argparse.Namespace) -> int:
     # Two options may be about either side.
     ema = reader_from(argparse.Namespace(**vars(args) | {"rate": None, "forward": args.up and args.forward}))
     ema = replace(ema, rate=args.rate) if ema and not args.channels else ema
-    given = vars(args) | {"ema": ema, "forward": None if args.up else args.forward}
-    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    settings = call(Settings, args, ema=ema, forward=None if args.up else args.forward)
     result = Scorer(args.predicted, args.measured, settings).run()
     if args.out:
         write_text(args.out, result.model_dump_json(indent=2) + "\n")

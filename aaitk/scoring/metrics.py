@@ -16,6 +16,8 @@ class ChannelScores(NamedTuple):
     measured_sd: np.ndarray
     predicted_peak_step: np.ndarray  # mm a frame
     measured_peak_step: np.ndarray
+    predicted_mean: np.ndarray  # mm
+    measured_mean: np.ndarray
 
 
 def score_channels(predicted: np.ndarray, measured: np.ndarray) -> ChannelScores:
@@ -34,6 +36,7 @@ def score_channels(predicted: np.ndarray, measured: np.ndarray) -> ChannelScores
             centred[0] @ centred[1] / norms if norms > 1e-12 else 0.0,
             *pair.std(axis=1),
             *steps.max(axis=1, initial=0.0),
+            *pair.mean(axis=1),
         )
     return ChannelScores(*scores)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from aaitk.errors import AaitkError, option
 from aaitk.io.interval import Interval
 from aaitk.measures.gestures import BODY, DORSUM, LIPS, TIP, alphabet_of, gestures_by_place
 from aaitk.scoring.abx import Abx, abx
+from aaitk.scoring.summary import printable
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class PlaceTokens:
                 recording.label_source = own
                 self._labels[recording] = recording.labels(tier, may_stop_early=True)
             except AaitkError as error:
-                self.unlabelled[str(recording)] = str(error)
+                self.unlabelled[printable(recording)] = printable(error)
         if len({each.talker for each in self._labels}) < 2:
             first = "".join(f" ({name}: {cause})" for name, cause in list(self.unlabelled.items())[:1])
             raise AaitkError(f"ABX needs labelled recordings of two or more known talkers{first}")
@@ -43,46 +44,41 @@ class PlaceTokens:
         alphabet = alphabet or alphabet_of(names)
         self._places = {label: PLACE_NAMES[each] for label, each in gestures_by_place(names, alphabet).items()}
         logger.info("Read the labels as %s, in which %d are consonants with a place", alphabet, len(self._places))
-        # For each recording: its talker, its tokens' places, and by channel their (tracks, tokens, points) and moments.
-        self._held: list[tuple[str, list[str], dict[str, tuple[np.ndarray, np.ndarray]]]] = []
+        self._cells: list[tuple[str, str]] = []  # each token's place and talker
+        self._points: list[dict[str, np.ndarray]] = []  # for each recording, by channel: (points, tokens, tracks)
+        self._moments: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)  # by talker and channel
 
-    def add(self, recording: Recording, tracks: Sequence[Trajectories], channels: Sequence[str]) -> None:
+    def add(self, recording: Recording, tracks: Sequence[Trajectories], channels: Iterable[str]) -> None:
         if not (labels := self._labels.get(recording)):
             return
         try:
             recording.check_span(labels, max(tracks, key=lambda track: track.times[-1]))
         except AaitkError as error:
-            self.unlabelled[str(recording)] = str(error)
+            self.unlabelled[printable(recording)] = printable(error)
             return
         tokens = [interval for interval in labels if interval.label in self._places]
-        times = np.reshape([start + POINTS * (stop - start) for start, stop, _ in tokens], (-1, len(POINTS)))
-        by_channel = {
-            name: (
-                np.stack([track.at(times, [name])[..., 0] for track in tracks]),
-                np.hstack([moments(track[name][:, None]) for track in tracks]),
-            )
-            for name in channels
-        }
-        self._held.append((recording.talker, [self._places[each.label] for each in tokens], by_channel))
+        times = np.reshape([start + POINTS * (stop - start) for start, stop, _ in tokens], (-1, len(POINTS))).T
+        self._cells += [(self._places[each.label], recording.talker) for each in tokens]
+        self._points.append({name: np.dstack([track.at(times, [name]) for track in tracks]) for name in channels})
+        for name in self._points[-1]:
+            self._moments[recording.talker, name].append(np.hstack([moments(track[name][:, None]) for track in tracks]))
 
     def scores(self, channels: Sequence[str]) -> list[Abx]:
         """One for each track, on those of the channels that all recordings have, as z-scores of each talker."""
-        channels = [name for name in channels if all(name in own for _, _, own in self._held)]
-        sums = defaultdict(list)
-        for talker, _, own in self._held:
-            for name in channels:
-                sums[talker, name].append(own[name][1])
-        mouths = {key: Mouth.from_moments(each) for key, each in sums.items()}
+        channels = [name for name in channels if all(name in own for own in self._points)]
         results: list[Abx | None] = [None]
-        if channels and self._held:
-            z = [
-                np.vstack([mouths[talker, name].to_z(own[name][0].T) for name in channels])
-                for talker, _, own in self._held
-            ]
-            tracks = np.hstack(z).T  # (tracks, tokens, channels x points)
+        if channels and self._cells:
+            cells, points = (
+                np.array(self._cells),
+                {name: np.hstack([x[name] for x in self._points]) for name in channels},
+            )
+            for (talker, name), sums in self._moments.items():
+                if name in points:
+                    own = np.s_[:, cells[:, 1] == talker]
+                    points[name][own] = Mouth.from_moments(sums).to_z(points[name][own])
+            tracks = np.vstack(list(points.values())).T  # (tracks, tokens, channels x points)
             whole = np.isfinite(tracks).all(axis=(0, 2))
-            cells = np.array([(place, talker) for talker, own, _ in self._held for place in own]).reshape(-1, 2)[whole]
-            results = [abx(track[whole], *cells.T.tolist()) for track in tracks]
+            results = [abx(track[whole], *cells[whole].T.tolist()) for track in tracks]
         if None in results:
             raise AaitkError("ABX needs two talkers' consonants at two places; check the labels' tier and alphabet")
         return list(filter(None, results))

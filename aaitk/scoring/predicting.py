@@ -1,19 +1,26 @@
 """A model's predictions for audio as it was recorded, or spoilt in the ways that users' recordings are."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import soxr
 
+from aaitk.audio.marks import copies, mark_of
 from aaitk.audio.reading import to_model_rate
 from aaitk.audio.speech import Audio
 from aaitk.data.recording import Recording
+from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
+from aaitk.errors import AaitkError
 from aaitk.features.front_end import Talker
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.trajectories import Trajectories
+
+logger = logging.getLogger(__name__)
 
 MARGIN_S = 3
 MARGINS = f"{MARGIN_S} s of noise at -70 dBFS before and after"
@@ -25,9 +32,7 @@ Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 class Predictions(Predictor):
     """As in stage 7: training speakers are inverted as with `--speaker`, and other talkers as with `--utt2spk`."""
 
-    def __init__(
-        self, model: TrainedModel, recordings: Sequence[Recording], speaker: str | None, spoil: Spoil | None = None
-    ):
+    def __init__(self, model: TrainedModel, recordings: Sequence[Recording], speaker: str | None, spoil: Spoil | None):
         super().__init__(model, recordings, speaker)
         self._numbers, self._spoil = {each: number for number, each in enumerate(recordings)}, spoil
 
@@ -48,6 +53,16 @@ class Predictions(Predictor):
         return talker if talker in self.model.speakers and not self._speaker else super().voice(talker)
 
 
+def warn_of_learnt(model: TrainedModel, recordings: Iterable[Recording]) -> None:
+    """A model keeps the marks of only some of its recordings, so there may be more than are found."""
+    heard, marks = [mark for source in model.card.lineage for mark in source.sounds], {}
+    for each in recordings if heard else ():
+        with suppress(AaitkError):
+            marks[str(each)] = mark_of(each.audio(quiet=True).sample)
+    if learnt := copies(marks, heard):
+        logger.warning("The model was TRAINED ON %s, and maybe on others; score only new recordings", examples(learnt))
+
+
 def ways_to_spoil(other_speech: Sequence[Recording]) -> dict[str, Spoil]:
     def babble(samples: int, rng: np.random.Generator) -> np.ndarray:
         voices = (other_speech[each].samples() for each in rng.integers(len(other_speech), size=BABBLE_VOICES))
@@ -60,7 +75,7 @@ def ways_to_spoil(other_speech: Sequence[Recording]) -> dict[str, Spoil]:
         "six-voice babble at 20 dB SNR": lambda audio, rng: _mixed(audio, babble(len(audio), rng), 20),
         "six-voice babble at 10 dB SNR": lambda audio, rng: _mixed(audio, babble(len(audio), rng), 10),
         "reverberation, T60 0.4 s, as strong as the direct sound": _reverberant,
-        "a sample rate of 8 kHz": lambda audio, _: _resampled(audio, 8000),
+        "a sample rate of 8 kHz": _at_8_khz,
     }
 
 
@@ -87,5 +102,5 @@ def _reverberant(audio: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return fftconvolve(audio, response)[: len(audio)]
 
 
-def _resampled(audio: np.ndarray, rate: int) -> np.ndarray:
-    return np.resize(to_model_rate(soxr.resample(audio, SAMPLE_RATE, rate), rate), len(audio))
+def _at_8_khz(audio: np.ndarray, _: np.random.Generator) -> np.ndarray:
+    return np.resize(to_model_rate(soxr.resample(audio, SAMPLE_RATE, 8000), 8000), len(audio))

@@ -3,21 +3,21 @@
 import logging
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from aaitk.config.ema_layout import EmaLayout
 from aaitk.config.system import TargetSettings
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.data.matrices import MatrixLayout, channel_names
 from aaitk.data.names import paired
-from aaitk.data.recording import Recording
+from aaitk.data.recording import Labels, Recording
 from aaitk.data.recording_set import FilePath, Given, NoRecordings, RecordingSet
 from aaitk.data.validate import examples
 from aaitk.data.visit import join_visits
@@ -29,20 +29,26 @@ from aaitk.errors import AaitkError, counted, naming, option
 from aaitk.inference.interface import Model
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import TrainedModel
-from aaitk.inference.predictor import Outcome
 from aaitk.io.origin import MEASURED
 from aaitk.io.overwrite import spare
-from aaitk.scoring.agreement import Agreement, Agreements, Timing, channels_in_mean
+from aaitk.scoring.agreement import (
+    CLOCK_RECORDINGS,
+    Agreement,
+    Agreements,
+    better_clock,
+    channels_in_mean,
+    known_channels,
+)
 from aaitk.scoring.places import PlaceTokens
-from aaitk.scoring.predicting import Predictions, ways_to_spoil
-from aaitk.scoring.summary import Accuracy, Assessment, unmeasured_summary
+from aaitk.scoring.predicting import Predictions, Spoil, warn_of_learnt, ways_to_spoil
+from aaitk.scoring.summary import Accuracy, Assessment, printable
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
 RMSE_CHOICES = ("auto", "always", "never")
+WHY_NO_RMSE = {"always": None, "never": "it was not asked for"}
 HIGHEST_CUTOFF = FRAME_RATE / 2 - 1  # Hz
-NAMED = 5  # recordings in one message
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.lowpass and not 1 <= self.lowpass <= HIGHEST_CUTOFF:
-            raise AaitkError(
-                f"cannot low-pass at {self.lowpass:g} Hz; give 1 to {HIGHEST_CUTOFF:g}, or 0 for no filter"
-            )
+            raise AaitkError(f"cannot low-pass at {self.lowpass:g} Hz; give 1 to {HIGHEST_CUTOFF:g}, or 0 for none")
         if self.rmse not in RMSE_CHOICES:
             raise AaitkError(f"rmse cannot be {self.rmse!r}; choose among {', '.join(RMSE_CHOICES)}")
         if self.forward not in (None, "x", "-x"):
@@ -112,229 +116,190 @@ def score(predicted: Given | Model, measured: Given | None = None, **settings: A
 class Scorer:
     def __init__(self, predicted: Given | Model, measured: Given | None, settings: Settings) -> None:
         self.settings, self.model = settings, _model_named(predicted, settings.device)
-        self.names = _describe(predicted), _describe(measured)
+        self.predicted, self.measured = _describe(predicted), _describe(measured)
+        self.mean_of = channel_names(" ".join(np.ravel(settings.mean_of)), option("mean_of"))
         self.left_out: dict[str, str] = {}  # each with the cause
-        chosen = settings.mean_of if isinstance(settings.mean_of, str) else ",".join(settings.mean_of)
-        self.mean_of = channel_names(chosen, option("mean_of"))
-        layout = MatrixLayout.of(settings.channels, settings.rate, settings.start)
-        tracks = (
-            None
-            if measured is None
-            else tracks_in(measured, matrices=layout, talkers=settings.utt2spk, ema=settings.ema)
-        )
-        talkers = None if tracks else settings.utt2spk
+        read = partial(_tracks_in, matrices=MatrixLayout.of(settings.channels, settings.rate, settings.start))
+        self.ema = None if measured is None else read(measured, talkers=settings.utt2spk, ema=settings.ema)
+        talkers = None if self.ema else settings.utt2spk
         if self.model:
-            sources: RecordingSet | None = self._audio(self.model, settings.audio or measured, talkers)
+            self.sources = self._audio(self.model, settings.audio or measured, talkers)
         elif given := [name for name in ("audio", "speaker", "spoil") if getattr(settings, name)]:
-            raise AaitkError(f"{option(given[0])} is for a model, which {self.names[0]} is not")
-        elif measured is not None and not tracks:
-            raise AaitkError(f"{self.names[1]} holds no EMA; name its files' folder, or a data directory with ema.scp")
+            raise AaitkError(f"{option(given[0])} is for a model, which {self.predicted} is not")
+        elif measured is not None and not self.ema:
+            raise AaitkError(f"{self.measured} holds no EMA; name its files' folder, or a data directory with ema.scp")
+        elif sources := read(cast(Given, predicted), talkers=talkers):
+            self.sources = sources
         else:
-            sources = tracks_in(predicted, matrices=layout, talkers=talkers)  # type: ignore[arg-type]
-        if not sources:
-            raise AaitkError(f"{self.names[0]} holds no trajectories; to score audio, name a model first")
-        if guess := next((each for each in tracks or () if each.origin.kind == "predicted"), None):
-            logger.warning("%s is scored against as EMA, but was %s; name the predictions first", guess, guess.origin)
-        self.has_ema = bool(tracks)
-        self.unmeasured: list[str] = []
-        self.unpredicted: list[str] = []
+            raise AaitkError(f"{self.predicted} holds no trajectories; to score audio, name a model first")
+        if settings.spoil and not self.ema:
+            raise AaitkError(f"{option('spoil')} needs EMA, and {self.measured} holds none")
         # Each recording that will be scored, with the source of its prediction.
-        self.pairs = self._paired(sources, tracks) if tracks else {each: each for each in sources}
-        self.tokens = self._tokens(tracks or sources)
+        self.pairs = self._paired(self.ema) if self.ema else {each: each for each in self.sources}
 
     def _audio(self, model: TrainedModel, source: Given | None, talkers: FilePath | None) -> RecordingSet:
         if not source:
-            raise AaitkError(f"{self.names[0]} is a model; also name a data directory, or a folder of audio and EMA")
+            raise AaitkError(f"{self.predicted} is a model; also name a data directory, or a folder of audio and EMA")
         if model.card.system.needs_transcripts:
-            raise AaitkError(f"{self.names[0]} must be told what was said; run `aaitk invert`, and score its folder")
-        if self.settings.speaker:
-            model.speaker_named(self.settings.speaker)
+            raise AaitkError(f"{self.predicted} must be told what was said; run `aaitk invert`, and score its folder")
+        model.voice(self.settings.speaker)  # a wrong name is told once
         try:
             return RecordingSet(source, "audio", talkers=talkers, channel=self.settings.channel)
         except NoRecordings as error:
-            remedy = f"say where it is with {option('audio', 'DIR')}"
-            raise AaitkError(f"{_describe(source)} holds no audio for the model; {remedy}") from error
+            raise AaitkError(f"{_describe(source)} holds no audio; give {option('audio', 'DIR')}") from error
 
-    def _paired(self, sources: Sequence[Recording], tracks: Sequence[Recording]) -> dict[Recording, Recording]:
-        found = paired(sources, tracks)
-        for source in filter(found.ambiguous.__contains__, sources):
-            self.left_out[str(source)] = (
-                "its name fits more than one recording; put each talker's in a folder of its own"
-            )
-        matched = {*found.pairs, *found.ambiguous, *found.pairs.values()}
-        self.unmeasured, self.unpredicted = ([str(x) for x in side if x not in matched] for side in (sources, tracks))
+    def _paired(self, ema: RecordingSet) -> dict[Recording, Recording]:
+        if guess := next((each for each in ema if each.origin.kind == "predicted"), None):
+            logger.warning("%s is scored against as EMA, but was %s; name the predictions first", guess, guess.origin)
+        found = paired(self.sources, ema)
+        for each in filter(found.ambiguous.__contains__, self.sources):
+            self.left_out[printable(each)] = "its name fits more than one recording; give each talker a folder"
         if not found.pairs and not self.left_out:
             raise AaitkError(
-                f"no name in {self.names[0]} (such as {sources[0].name}) is that of a recording in {self.names[1]} "
-                f"(such as {tracks[0].name}); name each prediction as its EMA is named"
+                f"no name in {self.predicted} (such as {self.sources[0].name}) is that of a recording in "
+                f"{self.measured} (such as {ema[0].name}); name each prediction as its EMA is named"
             )
         for source, track in found.pairs.items():
             source.talker = track.talker = track.talker or source.talker
         return {track: source for source, track in found.pairs.items()}
 
-    def _tokens(self, recordings: RecordingSet) -> PlaceTokens | None:
-        """With no EMA to score against, the labels may lie among the recordings."""
-        settings = self.settings
-        if settings.spoil and not self.has_ema:
-            raise AaitkError(f"{option('spoil')} needs EMA, and {self.names[1]} holds none")
-        if self.has_ema and not settings.labels:
-            return None
-        found = recordings.labels_in(Path(settings.labels)) if settings.labels else {}
-        labels = {each: found.get(each, each.label_source) for each in self.pairs}
-        if not any(labels.values()):
-            if settings.labels:
-                raise AaitkError(
-                    f"{settings.labels} holds no labels of these; give a CTM file, or a folder of TextGrids"
-                )
-            raise AaitkError(f"there is nothing to score against; name the EMA too, or for ABX give {option('labels')}")
-        spare(each.file for each in labels.values() if each)
-        return PlaceTokens(labels, settings.tier, settings.alphabet)
-
     def run(self) -> Assessment:
-        sources, settings = list(self.pairs.values()), self.settings
-        if self.model and (seen := {settings.speaker or each.talker for each in sources} & {*self.model.speakers}):
-            logger.info("The model knows %s from training; score only what it has not learnt from", examples(seen))
-        other_speech = RecordingSet(settings.spoil, "audio") if settings.spoil else []
-        outcomes = Predictions(self.model, sources, settings.speaker) if self.model else map(_read, sources)
-        figures = self._against_ema(outcomes) if self.has_ema else self._alone(outcomes)
-        if self.tokens:
-            figures |= zip(("abx", "measured_abx"), self.tokens.scores(figures["channels_in_mean"]), strict=False)
-            figures["not_in_abx"] = self.tokens.unlabelled
-        if self.model and other_speech:
-            figures["spoilt"] = {}
-            for condition, spoil in ways_to_spoil(other_speech).items():
-                spoilt = Predictions(self.model, sources, settings.speaker, spoil)
-                summary, _ = self._agreements(spoilt).summary(figures["why_no_rmse"] is None)
-                figures["spoilt"][condition] = Accuracy(rmse=summary.rmse, pcc=summary.pcc)
+        settings, tokens = self.settings, None
+        if settings.labels or not self.ema:  # then the labels may lie among the recordings
+            tokens = PlaceTokens(self._labels(), settings.tier, settings.alphabet)
+        spoils = ways_to_spoil(RecordingSet(settings.spoil, "audio")) if settings.spoil else {}
+        figures = self._against_ema(tokens) if self.ema or not tokens else self._alone(tokens)
+        if tokens:
+            figures |= zip(("abx", "measured_abx"), tokens.scores(figures["channels_in_mean"]), strict=False)
+            figures["not_in_abx"] = tokens.unlabelled
+        if self.model:
+            warn_of_learnt(self.model, self.pairs.values() if self.ema else ())
+            figures |= self.model.card.model_dump(include={"parameters", "seed", "training"})
+        why, used = figures["why_no_rmse"], {*self.pairs, *self.pairs.values()}
         result = Assessment(
             **figures,
-            predicted=self.names[0],
-            measured=self.names[1],
-            **(self.model.card.model_dump(include={"parameters", "seed", "training"}) if self.model else {}),
+            predicted=self.predicted,
+            measured=self.measured,
             synthetic=any(
-                each.data and each.talker in each.data.spk2utt and each.data.corpus(each.talker).synthetic
-                for each in self.pairs
+                data.corpus(x.talker).synthetic for x in used if (data := x.data) and x.talker in data.spk2utt
             ),
             lowpass_hz=settings.lowpass,
+            spoilt={name: Accuracy(**self._agreements(spoil)[0].figures(why)) for name, spoil in spoils.items()},
             left_out=self.left_out,
-            not_measured=self.unmeasured,
-            not_predicted=self.unpredicted,
+            not_measured=[printable(x) for x in self.sources if x not in used and printable(x) not in self.left_out],
+            not_predicted=[printable(each) for each in self.ema or () if each not in used],
         )
         _name_the_unscored(result, "audio" if self.model else "prediction")
         return result
 
-    def _against_ema(self, outcomes: Iterable[Outcome]) -> dict[str, Any]:
-        timing = Timing()
-        found = self._agreements(outcomes, self.tokens, timing)
+    def _labels(self) -> dict[Recording, Labels | None]:
+        given = self.settings.labels
+        found = (self.ema or self.sources).labels_in(Path(given)) if given else {}
+        labels = {each: found.get(each, each.label_source) for each in self.pairs}
+        if given and not any(labels.values()):
+            raise AaitkError(f"{given} holds no labels of these; give a CTM file, or a folder of TextGrids")
+        if not any(labels.values()):
+            raise AaitkError(f"there is nothing to score against; name the EMA too, or for ABX give {option('labels')}")
+        spare(each.file for each in labels.values() if each)
+        return labels
+
+    def _against_ema(self, tokens: PlaceTokens | None) -> dict[str, Any]:
+        found, first_few = self._agreements(None, tokens)
         unscored, strange = found.maybe_misnamed()
         if unscored and strange and not (self.mean_of or self.model):
             raise AaitkError(
-                f"{self.names[0]} has {', '.join(strange)}, but not the EMA's {', '.join(unscored)}; "
+                f"{self.predicted} has {', '.join(strange)}, but not the EMA's {', '.join(unscored)}; "
                 f"name the same channels alike, or choose those to score with {option('mean_of')}"
             )
-        if clock := timing.better_clock():
+        if clock := better_clock(first_few):
             remedy = "check that audio and EMA start together" if self.model else "check their rate and start"
             logger.warning("The predictions are scored as they are, but fit the EMA far better %s; %s", clock, remedy)
-        if found.is_reversed("y"):
-            logger.warning("Every y channel of %s goes against the EMA; y must point up on both sides", self.names[0])
-        if not (self.model or self.settings.forward) and found.is_reversed("x"):
+        if found.is_reversed("y", "x"):
+            logger.warning("Every y channel of %s goes against the EMA; y must point up on both sides", self.predicted)
+        if not (self.model or self.settings.forward) and found.is_reversed("x", "y"):
             raise AaitkError(
-                f"every x channel of {self.names[0]} goes against the EMA, so its x seems to point backward; "
+                f"every x channel of {self.predicted} goes against the EMA, so its x seems to point backward; "
                 f"give {option('forward', '-x')} to turn it, or {option('forward', 'x')} to score it as it is"
             )
-        why = {"always": None, "never": "it was not asked for"}.get(self.settings.rmse, found.why_no_rmse())
-        summary, rows = found.summary(why is None)
-        return dict(summary) | {"why_no_rmse": why, "by_recording": rows}
+        return found.figures(WHY_NO_RMSE.get(self.settings.rmse, found.why_no_rmse()))
 
     def _agreements(
-        self, outcomes: Iterable[Outcome], tokens: PlaceTokens | None = None, timing: Timing | None = None
-    ) -> Agreements:
-        targets, found = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}
-        for recording, predicted in self._usable(outcomes):
-            try:
-                measured = without_rebuilt(recording.trajectories())
-                found[recording] = Agreement.of(predicted, measured, targets)
-            except (AaitkError, OSError) as error:
-                self._leave_out(recording, error)
-                continue
-            if timing:
-                timing.add(predicted, measured)
-            if tokens:
-                shared = [name for name in found[recording].channels if name in measured.channels]
-                tokens.add(recording, [predicted, measured], shared)
+        self, spoil: Spoil | None, tokens: PlaceTokens | None = None
+    ) -> tuple[Agreements, list[tuple[Trajectories, Trajectories]]]:
+        """With the first few predictions and their EMA."""
+        targets, found, first_few = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}, []
+        for each, predicted in self._predictions(spoil):
+            with self._leaving_out(each):
+                measured = without_rebuilt(each.trajectories())
+                found[each] = Agreement(predicted, measured, targets)
+                if len(found) <= CLOCK_RECORDINGS:
+                    first_few.append((predicted, measured))
+                if tokens:
+                    tokens.add(each, [predicted, measured], found[each].scores.keys() & measured.channels)
         self._require(found)
         agreements = Agreements(found, self.mean_of)
-        for recording, cause in agreements.lacking.items():
-            self._leave_out(recording, AaitkError(cause))
-        self._require(found.keys() - agreements.lacking.keys())
-        return agreements
+        self.left_out |= {printable(self.pairs[each]): cause for each, cause in agreements.lacking.items()}
+        self._require(agreements.kept)
+        return agreements, first_few
 
-    def _alone(self, outcomes: Iterable[Outcome]) -> dict[str, Any]:
-        assert self.tokens
+    def _alone(self, tokens: PlaceTokens) -> dict[str, Any]:
         channels = []
-        for recording, track in self._usable(outcomes):
-            if known := [name for name in track.channels if np.isfinite(track[name]).any()]:
-                self.tokens.add(recording, [track], known)
-                channels.append(known)
-            else:
-                self._leave_out(recording, AaitkError("it has no values; leave it out"))
+        for each, track in self._predictions():
+            channels.append(known_channels(track))
+            tokens.add(each, [track], channels[-1])
         self._require(channels)
         in_mean = channels_in_mean(channels, self.mean_of)
-        return dict(unmeasured_summary(len(channels), in_mean)) | {"why_no_rmse": "there is no EMA"}
+        return {"utterances": len(channels), "channels_in_mean": in_mean, "why_no_rmse": "there is no EMA"}
 
-    def _usable(self, outcomes: Iterable[Outcome]) -> Iterator[tuple[Recording, Trajectories]]:
-        for recording, outcome in zip(self.pairs, outcomes, strict=True):
-            if isinstance(outcome, AaitkError):
-                self._leave_out(recording, outcome)
-            elif self.settings.forward == "-x":
-                signs = [-1 if name.endswith("_x") or name == "LP" else 1 for name in outcome.channels]
-                yield recording, replace(outcome, values=outcome.values * signs)
-            else:
-                yield recording, outcome
+    def _predictions(self, spoil: Spoil | None = None) -> Iterator[tuple[Recording, Trajectories]]:
+        sources = list(self.pairs.values())
+        inverted = iter(Predictions(self.model, sources, self.settings.speaker, spoil)) if self.model else None
+        for each, source in self.pairs.items():
+            with self._leaving_out(each):
+                track = next(inverted) if inverted else source.trajectories(checked=False)
+                if isinstance(track, AaitkError):
+                    raise track
+                if not known_channels(track):
+                    raise AaitkError("it has no values; leave it out")
+                if self.settings.forward == "-x":
+                    signs = [-1 if name.endswith("_x") or name == "LP" else 1 for name in track.channels]
+                    track = replace(track, values=track.values * signs)
+                yield each, track
 
-    def _leave_out(self, recording: Recording, error: Exception) -> None:
-        self.left_out[str(self.pairs[recording])] = str(error)
+    @contextmanager
+    def _leaving_out(self, recording: Recording) -> Iterator[None]:
+        try:
+            yield
+        except (AaitkError, OSError) as error:
+            self.left_out[printable(self.pairs[recording])] = printable(error)
 
-    def _require(self, scored: Iterable[object]) -> None:
-        if not scored:
-            name, cause = next(iter(self.left_out.items()))
-            count = len(self.left_out)
-            raise AaitkError(f"none of {count} recordings can be scored. " * (count > 1) + _line(name, cause))
-
-
-def _line(name: str, cause: str) -> str:
-    return str(naming(name, AaitkError(cause)))
-
-
-def _read(recording: Recording) -> Outcome:
-    try:
-        return recording.trajectories(checked=False)
-    except (AaitkError, OSError) as error:
-        return AaitkError(str(error))
+    def _require(self, scored: Sized) -> None:
+        for name, cause in () if scored else self.left_out.items():
+            several = f"none of {len(self.left_out)} recordings can be scored. " * (len(self.left_out) > 1)
+            raise AaitkError(f"{several}{naming(name, AaitkError(cause))}")
 
 
 def _describe(source: object) -> str:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source).encode(errors="replace").decode()
-    return "" if source is None else f"the given {type(source).__name__}"
+    return (
+        printable(source or "")
+        if isinstance(source, str | os.PathLike | None)
+        else f"the given {type(source).__name__}"
+    )
 
 
 def _model_named(source: Given | Model, device: str) -> TrainedModel | None:
     """None for trajectories. A folder is always those, since `invert general --out general` makes one."""
     if not isinstance(source, str | os.PathLike):
         return TrainedModel.of(source) if isinstance(source, Model) else None
-    name, path = os.fspath(source), Path(source)
-    if path.is_dir():
-        if name.lower() in READY:
-            logger.warning("Scoring the folder ./%s; rename it if you mean the ready model of that name", name)
-        if (path / "experiment.json").is_file():
-            raise AaitkError(f"{path} is an experiment; give its model.safetensors, or one set's folder in it")
-        return None
+    name, path = os.fspath(source).lower(), Path(source)
+    if (path / "experiment.json").is_file():
+        raise AaitkError(f"{path} is an experiment; give its model.safetensors, or one set's folder in it")
+    if path.is_dir() and name in READY:
+        logger.warning("Scoring the folder ./%s; rename it if you mean the ready model of that name", path)
+    is_model = not path.exists() and (name in READY or name.startswith("hf:"))
     if path.is_file():
         with path.open("rb") as file:
-            is_model = path.suffix.lower() in (".safetensors", ".onnx") or file.read(10)[7:] == b'\0{"'
-    else:
-        is_model = name.lower() in READY or bool(re.match("hf:", name, re.IGNORECASE))
+            is_model = name.endswith((".safetensors", ".onnx")) or file.read(10)[7:] == b'\0{"'
     if not is_model:
         return None
     spare([file_name := find_model(source)])
@@ -345,49 +310,37 @@ def _model_named(source: Given | Model, device: str) -> TrainedModel | None:
 
 def _name_the_unscored(result: Assessment, source: str) -> None:
     for name, cause in result.left_out.items():
-        logger.error("Left out %s", _line(name, cause))
-    without_abx: dict[str, list[str]] = {}
+        logger.error("Left out %s", naming(name, AaitkError(cause)))
+    unscored = {"There is no EMA for": result.not_measured, f"There is no {source} for": result.not_predicted}
     for name, cause in result.not_in_abx.items():
-        without_abx.setdefault(f"ABX leaves out, since {cause},", []).append(name)
-    unmatched = {"There is no EMA for": result.not_measured, f"There is no {source} for": result.not_predicted}
-    for heading, names in (unmatched | without_abx).items():
-        more = f" and {len(names) - NAMED} more, which the scores list" * (len(names) > NAMED)
+        unscored.setdefault(f"ABX leaves out, since {cause},", []).append(name)
+    for heading, names in unscored.items():
         if names:
-            logger.warning("%s %s: %s%s", heading, counted(len(names), "recording"), ", ".join(names[:NAMED]), more)
+            logger.warning("%s %s: %s", heading, counted(len(names), "recording"), examples(names))
 
 
-def tracks_in(source: Given, **options: Any) -> RecordingSet | None:
-    """None, in a folder or a data directory of audio alone. `options` are those of a RecordingSet."""
+def _tracks_in(source: Given, **options: Any) -> RecordingSet | None:
+    """None, where there is audio alone. A known corpus's files tell by their names who spoke and how to read them."""
     try:
         recordings = RecordingSet(source, "trajectories", **options)
     except NoRecordings:
         return None
-    by_corpus = Counter[str]()
     for each in recordings:
         each.fault = ""  # one whose talker is unknown can still be scored
-        file = each.trajectory_file
-        for corpus, pattern in _file_names() if file else ():
-            if file and (match := pattern.fullmatch(file.name)):
-                each.talker, each.name = each.talker or match[1], f"{match[1]}-{file.stem}"
-                if hasattr(corpus, "LAYOUT") and each.origin.kind == "unknown" and not recordings.reader:
-                    each.read = partial(_read_as, file, corpus)
-                by_corpus[corpus.CORPUS.name] += 1
-    for name, count in by_corpus.items():
-        logger.info("Taking %s for the corpus %s, by name", counted(count, "file"), name)
+    files = {each: each.trajectory_file for each in recordings if each.trajectory_file}
+    for corpus in map(corpus_module, corpus_names() if files else ()):
+        folders, _, pattern = getattr(corpus, "RECORDINGS", "").rpartition("/")
+        if "(" not in pattern or set(folders) & set("(["):  # its files' names do not begin with the speaker
+            continue
+        if matches := {each: match for each, file in files.items() if (match := re.fullmatch(pattern, file.name))}:
+            logger.info("Taking %s for the corpus %s, by name", counted(len(matches), "file"), corpus.CORPUS.name)
+        for each, match in matches.items():
+            each.talker, each.name = each.talker or match[1], f"{match[1]}-{files[each].stem}"
+            if hasattr(corpus, "LAYOUT") and each.origin.kind == "unknown" and not recordings.reader:
+                each.read = partial(_read, files[each], corpus.LAYOUT)
     join_visits(recordings, recordings.reader)
     return recordings
 
 
-def _read_as(file: Path, corpus: ModuleType) -> Trajectories:
-    return replace(read_ema(file, corpus.LAYOUT), origin=MEASURED)
-
-
-@cache
-def _file_names() -> list[tuple[ModuleType, re.Pattern[str]]]:
-    """Of the corpora whose files' own names begin with the speaker."""
-    names = []
-    for corpus in map(corpus_module, corpus_names()):
-        folders, _, name = getattr(corpus, "RECORDINGS", "").rpartition("/")
-        if "(" in name and not set(folders) & set("(["):
-            names.append((corpus, re.compile(name)))
-    return names
+def _read(file: Path, layout: EmaLayout) -> Trajectories:
+    return replace(read_ema(file, layout), origin=MEASURED)

@@ -6,13 +6,12 @@ That of an experiment is `Scores`, and that of `aaitk score` is an `Assessment`.
 import csv
 import io
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BaseModel, BeforeValidator
 
 from aaitk.io.atomic import write_text
 from aaitk.io.columns import as_text
@@ -58,18 +57,18 @@ def read_scores(path: Path) -> list[UtteranceScore]:
 
 
 class Accuracy(BaseModel):
-    rmse: Figure  # mm
-    pcc: Figure
+    rmse: Figure = np.nan  # mm
+    pcc: Figure = np.nan
 
 
 class Summary(Accuracy):
     utterances: int
-    rmse_sd: Figure  # over utterances and channels
-    range_ratio: Figure  # the median of the predicted standard deviation over the measured one
-    peak_velocity_ratio: Figure
+    rmse_sd: Figure = np.nan  # over utterances and channels
+    range_ratio: Figure = np.nan  # the median of the predicted standard deviation over the measured one
+    peak_velocity_ratio: Figure = np.nan
     channels_in_mean: list[str]
-    by_channel: dict[str, Accuracy]
-    by_speaker: dict[str, Accuracy]
+    by_channel: dict[str, Accuracy] = {}
+    by_speaker: dict[str, Accuracy] = {}
 
 
 class SetScores(BaseModel):
@@ -116,7 +115,7 @@ class Assessment(Summary):
         abx: with labels, it has the ABX `error`, from 0 to 1. Otherwise it is None.
     """
 
-    why_no_rmse: str | None
+    why_no_rmse: str | None = None
     predicted: str
     measured: str
     parameters: int | None = None  # of a model
@@ -127,35 +126,21 @@ class Assessment(Summary):
     abx: Abx | None = None
     measured_abx: Abx | None = None
     spoilt: dict[str, Accuracy] = {}
-    left_out: dict[str, str]  # each recording with the cause
+    left_out: dict[str, str] = {}  # each recording with the cause
     not_in_abx: dict[str, str] = {}
-    not_measured: list[str]
-    not_predicted: list[str]
+    not_measured: list[str] = []
+    not_predicted: list[str] = []
     by_recording: dict[str, RecordingScore] = {}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _names_as_text(cls, given: object) -> object:
-        return _as_unicode(given)
-
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return f"<aaitk scores of {self.utterances} recordings: rmse={self.rmse:.3f}, pcc={self.pcc:.3f}>"
 
-    __str__ = __repr__
+    __repr__ = __str__
 
 
-def _as_unicode(given: object) -> object:
+def printable(name: object) -> str:
     """JSON cannot hold a file's name that is not valid UTF-8."""
-    if isinstance(given, dict | BaseModel):
-        return {_as_unicode(key): _as_unicode(value) for key, value in dict(given).items()}
-    if isinstance(given, list):
-        return list(map(_as_unicode, given))
-    return given.encode(errors="backslashreplace").decode() if isinstance(given, str) else given
-
-
-def unmeasured_summary(utterances: int, channels: Sequence[str]) -> Summary:
-    figures = dict.fromkeys(("rmse", "pcc", "rmse_sd", "range_ratio", "peak_velocity_ratio"), np.nan)
-    return Summary(**figures, utterances=utterances, channels_in_mean=list(channels), by_channel={}, by_speaker={})
+    return str(name).encode(errors="backslashreplace").decode()
 
 
 def how_seen(tested: set[str], trained: set[str]) -> Seen:
@@ -177,33 +162,23 @@ def mean_of_known(values: np.ndarray, axis: int | None = None) -> np.ndarray:
 def summarise(
     scores: Mapping[str, ChannelScores], utt2spk: Mapping[str, str], channels: Sequence[str], in_mean: Sequence[str]
 ) -> Summary:
-    every = ChannelScores(*np.stack([np.stack(each) for each in scores.values()], axis=1))  # (utterances, channels)
-    counted = ChannelScores(*np.stack(every)[:, :, [channels.index(name) for name in in_mean]])
+    every = ChannelScores(*np.stack(list(scores.values()), axis=1))  # each is (utterances, channels)
+    counted = ChannelScores(*np.array(every)[..., list(map(channels.index, in_mean))])
 
-    def accuracy(rmse: np.ndarray, pcc: np.ndarray) -> dict[str, float]:
-        return {name: float(mean_of_known(mean_of_known(each, 1))) for name, each in (("rmse", rmse), ("pcc", pcc))}
+    def accuracy(own: ChannelScores, part: slice | tuple[slice, list[int]] | np.ndarray) -> Accuracy:
+        rmse, pcc = (float(mean_of_known(mean_of_known(each[part], 1))) for each in own[:2])
+        return Accuracy(rmse=rmse, pcc=pcc)
 
-    def ratio(predicted: np.ndarray, measured: np.ndarray) -> float:
-        return float(np.nansum(predicted) / max(np.nansum(measured), 1e-12))
-
-    moving = counted.measured_sd > 0
+    speakers, moving = np.array([utt2spk[each] for each in scores]), counted.measured_sd > 0
     ranges = counted.predicted_sd[moving] / counted.measured_sd[moving]
-    rows = defaultdict(list)
-    for row, utterance in enumerate(scores):
-        rows[utt2spk[utterance]].append(row)
+    measured = np.flatnonzero(np.isfinite(every.pcc).any(axis=0)).tolist()
     return Summary(
-        **accuracy(counted.rmse, counted.pcc),
+        **dict(accuracy(counted, np.s_[:])),
         utterances=len(scores),
-        rmse_sd=float(np.sqrt(mean_of_known((counted.rmse - mean_of_known(counted.rmse)) ** 2))),
-        range_ratio=float(np.median(ranges)) if len(ranges) else np.nan,
-        peak_velocity_ratio=ratio(counted.predicted_peak_step, counted.measured_peak_step),
+        rmse_sd=np.sqrt(mean_of_known((counted.rmse - mean_of_known(counted.rmse)) ** 2)),
+        range_ratio=np.median(ranges) if len(ranges) else np.nan,
+        peak_velocity_ratio=np.nansum(counted.predicted_peak_step) / max(np.nansum(counted.measured_peak_step), 1e-12),
         channels_in_mean=list(in_mean),
-        by_channel={
-            name: Accuracy(**accuracy(every.rmse[:, [column]], every.pcc[:, [column]]))
-            for column, name in enumerate(channels)
-            if np.isfinite(every.pcc[:, column]).any()
-        },
-        by_speaker={
-            speaker: Accuracy(**accuracy(counted.rmse[own], counted.pcc[own])) for speaker, own in rows.items()
-        },
+        by_channel={channels[column]: accuracy(every, np.s_[:, [column]]) for column in measured},
+        by_speaker={name: accuracy(counted, speakers == name) for name in dict.fromkeys(speakers.tolist())},
     )

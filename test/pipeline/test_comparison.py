@@ -9,7 +9,7 @@ import pytest
 from aaitk.errors import AaitkError
 from aaitk.pipeline.comparison import Comparison
 from aaitk.scoring.significance import paired_difference
-from aaitk.scoring.summary import Assessment, RecordingScore, unmeasured_summary
+from aaitk.scoring.summary import Assessment, RecordingScore
 
 TAKES = list(itertools.product(("anna", "ben", "cy"), ("one", "two"), range(7)))
 
@@ -27,11 +27,15 @@ def scored(tmp_path, monkeypatch):
             )
             for (talker, said, take), error in zip(TAKES, noise - noise.mean(), strict=True)
         }
-        figures = dict(unmeasured_summary(len(rows), ["TT_x"])) | {"rmse": rmse, "pcc": 0.7, "by_recording": rows}
-        rest = {"why_no_rmse": None, "synthetic": True, "lowpass_hz": 10, "left_out": {}, "not_measured": []}
-        scores = Assessment(
-            **figures, **rest, not_predicted=[], predicted="", measured="", seed=seed, training=training
-        )
+        figures = {
+            "rmse": rmse,
+            "pcc": 0.7,
+            "utterances": len(rows),
+            "channels_in_mean": ["TT_x"],
+            "by_recording": rows,
+        }
+        how = {"synthetic": True, "lowpass_hz": 10, "predicted": "", "measured": ""}
+        scores = Assessment(**figures, **how, seed=seed, training=training)
         (tmp_path / name).write_text(scores.model_dump_json())
         return tmp_path.joinpath(name).relative_to(tmp_path)
 
