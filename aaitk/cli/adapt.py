@@ -8,22 +8,16 @@ The new model gives positions in that speaker's own mouth. It is scored before a
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_device, add_model, add_overwrite
+from aaitk.cli import add, add_channel, add_device, add_model, add_overwrite, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.pipeline.adaptation import adapt, model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    add(
-        parser, "DATA", "a data directory; or a folder of audio files, each with its EMA under the same name", type=Path
-    )
+    add(parser, "DATA", "a data directory, or a folder of audio files with their EMA", dest="recordings", type=Path)
     add(parser, "--out FILE", "the new model, such as anna.safetensors", required=True)
-    add(
-        parser,
-        "--speaker NAME",
-        "which speaker of the data directory to use; for a folder, the name to give the speaker",
-    )
+    add(parser, "--speaker NAME", "which speaker of the data directory to use; for a folder, the name to give them")
     add_channel(parser)
     add(parser, "--palate FILE", "a trace of it, to learn constrictions from (default: the data directory's)")
     add(parser, "--palate-sensor NAME|N", "the sensor that drew the trace (default: TT)")
@@ -35,10 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from aaitk.training.process import tuned_for_training  # torch takes seconds to import
 
-    settings = {name: getattr(args, name) for name in ("speaker", "channel", "palate", "palate_sensor", "device")}
     out = model_file(args.out)
     with tuned_for_training():
-        model = adapt(args.model, args.data, out, ema=reader_from(args), overwrite=args.overwrite, **settings)
+        model = call(adapt, args, ema=reader_from(args))
     for name, score in model.card.scores.items():
         print(f"{name:<6}  RMSE {score.rmse:.2f} mm  PCC {score.pcc:.3f}  ({score.conditions})")
     print(f"Wrote {out}. Use it with: aaitk invert {out} AUDIO --speaker {model.speakers[0]} --out DIR")

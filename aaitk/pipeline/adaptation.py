@@ -4,10 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from aaitk.audio.marks import MARKS_A_SPEAKER, mark_of
-from aaitk.data.ema import palate_of, stored_palate
+from aaitk.data.ema import palate_of, stored_palate, trace_files
 from aaitk.data.entries import CorpusInfo
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import FilePath, Given, RecordingSet
@@ -15,7 +13,6 @@ from aaitk.data.sets import spread
 from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.voice import Flaw, find_flaw
-from aaitk.ema.palate import Palate
 from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import start_at_zero
@@ -69,15 +66,25 @@ def adapt(
 
     if (out := model_file(Path(out))).suffix.lower() == EXPORTED_SUFFIX:
         raise AaitkError(f"{out} would not be an ONNX file; end it in .safetensors, then run aaitk export")
-    found = RecordingSet(recordings, channel=channel, ema=ema, leave_out=[palate])
-    speaker, own = _one_speakers(found, speaker)
     start = model if isinstance(model, interface.Model) else find_model(model)
-    sources = [*(each.place for each in own), *channel_sources(channel)]
-    reads = [Path(palate) if palate else None, start if isinstance(start, Path) else None]
+    trained = TrainedModel.load(start, device) if isinstance(start, Path) else TrainedModel.of(start)
+    found = RecordingSet(recordings, channel=channel, ema=ema, leave_out=trace_files(palate))
+    speaker, own = _one_speakers(found, speaker)
+    sources = (*(each.place for each in own), *channel_sources(channel))
+    reads = [*trace_files(palate), start if isinstance(start, Path) else None]
     with found.writing("adapt", shared=[(out, sources)], reads=reads, overwrite=overwrite):
-        trained = TrainedModel.load(start, device) if isinstance(start, Path) else TrainedModel.of(start)
         takes = [Take(*each[:3], text_of(recording)) for recording, each in zip(own, _checked(own), strict=True)]
-        source, corpus, trace = _described(speaker, own[0], [each.waveform for each in takes])
+        data = own[0].data if own[0].data and speaker in own[0].data.spk2utt else None
+        corpus = data.corpus(speaker) if data else CorpusInfo(_folder_name(own[0]), "und", False, False)
+        source = Source(
+            corpus=corpus.name,
+            language=corpus.language,
+            synthetic=corpus.synthetic,
+            utterances=len(takes),
+            speakers=(speaker,),
+            sounds=tuple(mark_of(each.waveform) for each in spread(takes, MARKS_A_SPEAKER)),
+        )
+        source, trace = (source.with_ema_of(data, [speaker]), stored_palate(data, speaker)) if data else (source, None)
         if palate:
             trace = palate_of(palate, own, (each.track for each in takes), sensor=palate_sensor)
         tuned(trained, speaker, takes, source, corpus.origin_at_incisors, trace).save(out)
@@ -86,25 +93,6 @@ def adapt(
 
 def model_file(out: Path) -> Path:
     return out / "model.safetensors" if out.is_dir() or not out.suffix else out
-
-
-def _described(
-    speaker: str, first: Recording, waveforms: Sequence[np.ndarray]
-) -> tuple[Source, CorpusInfo, Palate | None]:
-    """For the model's card; and what a data directory knows of the speaker."""
-    data = first.data if first.data and speaker in first.data.spk2utt else None
-    corpus = data.corpus(speaker) if data else CorpusInfo(_folder_name(first), "und", False, False)
-    source = Source(
-        corpus=corpus.name,
-        language=corpus.language,
-        synthetic=corpus.synthetic,
-        utterances=len(waveforms),
-        speakers=(speaker,),
-        sounds=tuple(spread(list(map(mark_of, waveforms)), MARKS_A_SPEAKER)),
-    )
-    if data:
-        return source.with_ema_of(data, [speaker]), corpus, stored_palate(data, speaker)
-    return source, corpus, None
 
 
 def _folder_name(recording: Recording) -> str:

@@ -4,10 +4,10 @@ Runs that differ only in seed or fold share a row.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,98 +19,85 @@ from aaitk.io.text import read_text
 from aaitk.pipeline.experiment import Experiment
 from aaitk.scoring.results import data_conditions, escape, table
 from aaitk.scoring.significance import FEW_CLUSTERS, PairedDifference, paired_difference, seed_luck
-from aaitk.scoring.summary import Assessment, Scores, Summary, UtteranceScore, read_scores
+from aaitk.scoring.summary import Assessment, RecordingScore, Scores, Summary, UtteranceScore, read_scores
 
+Key = TypeVar("Key")
 Said = tuple[str, str, str]  # utterance, speaker and text; "" for a text that is unknown
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     label: str
     row: tuple[object, ...]  # what runs of one row share
     seed: object
     summary: Summary
-    utterances: list[UtteranceScore]
+    utterances: Mapping[Said, RecordingScore | UtteranceScore]
     conditions: str
     parameters: int | None
     input: str = ""
     experiment: Experiment | None = None
     set_name: str = ""
 
-    @classmethod
-    def load(cls, path: Path, set_name: str | None, protocol: str) -> "Run":
-        folder = path.parent if path.is_file() and path.name == "scores.json" else path
-        if path.suffix.lower() in (".safetensors", ".onnx"):
-            raise AaitkError(f"{path} is a model; give its experiment's folder, or a JSON file from `aaitk score`")
-        if (folder / "experiment.json").is_file() or not (path.is_file() or (path / "scores.json").is_file()):
-            return cls._of_experiment(folder.resolve(), set_name, protocol)
-        if protocol != "strict":
-            raise AaitkError(f"{path} has no scores under the protocol {protocol}; compare it under strict")
-        return cls._of_file(path if path.is_file() else path / "scores.json")
 
-    @classmethod
-    def _of_experiment(cls, folder: Path, set_name: str | None, protocol: str) -> "Run":
-        experiment = Experiment.load(folder)
-        scores = Scores.model_validate_json(read_text(folder / "scores.json"))
-        name = set_name or (experiment.test_sets or [experiment.valid_set])[0]
-        if set_name and experiment.fold:
-            name = f"loso_{experiment.fold}_{set_name}"
-        if name not in scores.sets:
-            raise AaitkError(f"{folder} was not scored on {name}; it has {', '.join(scores.sets)}")
-        data = str(experiment.work_dir) if experiment.fold else f"{scores.training_data} {name}"
-        return cls(
-            experiment.label,
-            (experiment.system.model_dump_json(exclude={"seed"}), data),
-            experiment.system.seed,
-            getattr(scores.sets[name], protocol),
-            [row for row in read_scores(folder / "utterance_scores.csv") if row[:2] == (name, protocol)],
-            f"{'mean over folds' if experiment.fold else f'set {name}'}: {data_conditions(scores.sets[name])}",
-            scores.parameters,
-            "with transcript" if scores.uses_transcripts else "audio",
-            experiment,
-            name,
-        )
-
-    @classmethod
-    def _of_file(cls, path: Path) -> "Run":
-        try:
-            scores = Assessment.model_validate_json(read_text(path))
-        except ValueError as error:
-            raise AaitkError(f"{path} is not as `aaitk score` writes it; score the predictions again") from error
-        if not scores.by_recording:
-            raise AaitkError(f"{path} has no scores against EMA; give `aaitk score` the measurements too")
-        rows = [
-            UtteranceScore("", "strict", name, own.talker, own.text, own.rmse, own.pcc)
-            for name, own in scores.by_recording.items()
-        ]
-        conditions = f"scored against {Path(scores.measured).name}" + ", SYNTHETIC data" * scores.synthetic
-        how = conditions, scores.lowpass_hz, scores.why_no_rmse, *scores.channels_in_mean, *scores.by_recording
-        row = scores.training or path.resolve(), *how
-        return cls(path.as_posix(), row, scores.seed, scores, rows, conditions, scores.parameters)
+def _run(path: Path, set_name: str | None, protocol: str) -> Run:
+    if path.suffix.lower() in (".safetensors", ".onnx"):
+        raise AaitkError(f"{path} is a model; give its experiment's folder, or a JSON file from `aaitk score`")
+    file = path if path.is_file() else path / "scores.json"
+    if not file.is_file() or (file.name == "scores.json" and file.with_name("experiment.json").is_file()):
+        return _run_of_experiment(file.parent.resolve(), set_name, protocol)
+    if protocol != "strict":
+        raise AaitkError(f"{path} has no scores under the protocol {protocol}; compare it under strict")
+    try:
+        scores = Assessment.model_validate_json(read_text(file))
+    except ValueError as error:
+        raise AaitkError(f"{file} is not as `aaitk score` writes it; score the predictions again") from error
+    if not scores.by_recording:
+        raise AaitkError(f"{file} has no scores against EMA; give `aaitk score` the measurements too")
+    said = {_said(name, own.talker, own.text): own for name, own in scores.by_recording.items()}
+    conditions = f"scored against {Path(scores.measured).name}" + ", SYNTHETIC data" * scores.synthetic
+    how = conditions, scores.lowpass_hz, scores.why_no_rmse, *scores.channels_in_mean, *said
+    return Run(
+        file.as_posix(), (scores.training or file, *how), scores.seed, scores, said, conditions, scores.parameters
+    )
 
 
-@dataclass
-class Row:
+def _run_of_experiment(folder: Path, set_name: str | None, protocol: str) -> Run:
+    experiment = Experiment.load(folder)
+    scores, fold = Scores.model_validate_json(read_text(folder / "scores.json")), experiment.fold
+    name = f"loso_{fold}_" * bool(fold) + set_name if set_name else (*experiment.test_sets, experiment.valid_set)[0]
+    if name not in scores.sets:
+        raise AaitkError(f"{folder} was not scored on {name}; it has {', '.join(scores.sets)}")
+    data = experiment.work_dir if fold else (scores.training_data, name)
+    rows = (row for row in read_scores(folder / "utterance_scores.csv") if row[:2] == (name, protocol))
+    return Run(
+        experiment.label,
+        (experiment.system.model_dump_json(exclude={"seed"}), data),
+        experiment.system.seed,
+        getattr(scores.sets[name], protocol),
+        {_said(*row[2:5]): row for row in rows},
+        f"{'mean over folds' if fold else f'set {name}'}: {data_conditions(scores.sets[name])}",
+        scores.parameters,
+        "with transcript" if scores.uses_transcripts else "audio",
+        experiment,
+        name,
+    )
+
+
+def _said(utterance: str, speaker: str, text: str) -> Said:
+    return utterance, speaker, text * (text != utterance)  # 0.2.0 stored the name in place of an unknown text
+
+
+class Row(NamedTuple):
     label: str
-    runs: list[Run] = field(default_factory=list)
-
-    def figures(self, name: str) -> list[float]:
-        return [getattr(run.summary, name) for run in self.runs]
+    runs: list[Run]
 
     def by_seed(self, name: str, channel: str = "") -> list[float]:
         """`rmse` or `pcc`, averaged over folds. The mean over channels stands in for one that a fold lacks."""
-        figures = defaultdict(list)
-        for run in self.runs:
-            figures[run.seed].append(getattr(run.summary.by_channel.get(channel, run.summary), name))
-        return [float(np.mean(each)) for each in figures.values()]
+        figures = ((run.seed, getattr(run.summary.by_channel.get(channel, run.summary), name)) for run in self.runs)
+        return list(_means(figures).values())
 
-    def by_utterance(self, name: str) -> dict[Said, float]:
+    def by_utterance(self, name: str = "pcc") -> dict[Said, float]:
         """Averaged over seeds."""
-        figures = defaultdict(list)
-        for row in (row for run in self.runs for row in run.utterances):
-            text = row.text * (row.text != row.utterance)  # 0.2.0 stored the name in place of an unknown text
-            figures[row.utterance, row.speaker, text].append(getattr(row, name))
-        return {key: float(np.mean(each)) for key, each in figures.items()}
+        return _means((said, getattr(own, name)) for run in self.runs for said, own in run.utterances.items())
 
     def cell(self, name: str) -> str:
         """With the standard deviation over seeds, where there are several."""
@@ -119,26 +106,30 @@ class Row:
         return f"{np.mean(means):.3f}" + (f" ± {np.std(means, ddof=1):.3f}" if len(means) > 1 else "")
 
     @property
-    def channels(self) -> frozenset[str]:
-        return frozenset(self.runs[0].summary.channels_in_mean)
+    def channels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.runs[0].summary.channels_in_mean))
 
     def shared_with(self, other: "Row") -> list[tuple[Said, Said]]:
         """A file's name may lack the speaker, with which a recipe's key begins."""
-        here, there = (
-            {Recording(key[0], talker=key[1]): key for key in row.by_utterance("pcc")} for row in (self, other)
-        )
+        here, there = ({Recording(x[0], talker=x[1]): x for x in row.by_utterance()} for row in (self, other))
         return [(here[ours], there[theirs]) for ours, theirs in paired(list(here), list(there)).pairs.items()]
 
     def minus(self, baseline: "Row", name: str) -> PairedDifference | None:
         own, other, shared = self.by_utterance(name), baseline.by_utterance(name), self.shared_with(baseline)
         if baseline is self or len(shared) < 2 or self.channels != baseline.channels:
             return None
-        _, speakers, texts = zip(*max(zip(*shared, strict=True), key=lambda side: all(map(all, side))), strict=True)
-        figures = (
-            np.transpose([row.by_seed(name, each) for each in sorted(self.channels)]) for row in (self, baseline)
-        )
+        best_known = max(zip(*shared, strict=True), key=lambda side: all(map(all, side)))
+        _, speakers, texts = zip(*best_known, strict=True)
+        figures = (np.transpose([row.by_seed(name, each) for each in self.channels]) for row in (self, baseline))
         differences = np.array([own[ours] - other[theirs] for ours, theirs in shared])
         return paired_difference(differences, speakers, texts, seed_luck(name, *figures))
+
+
+def _means(figures: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+    by_key = defaultdict(list)
+    for key, figure in figures:
+        by_key[key].append(figure)
+    return {key: sum(own) / len(own) for key, own in by_key.items()}
 
 
 class Comparison:
@@ -146,67 +137,62 @@ class Comparison:
         self, paths: Sequence[Path], set_name: str | None = None, protocol: str = "strict", pools: Sequence[str] = ()
     ) -> None:
         """`pools` are patterns. The runs whose labels match one are taken for seeds of one system."""
-        self.protocol = protocol
         rows: dict[tuple[object, ...], Row] = {}
         for path in {path.resolve(): path for path in paths}.values():
-            run = Run.load(path, set_name, protocol)
+            run = _run(path, set_name, protocol)
             if pool := next((each for each in pools if fnmatchcase(run.label, each)), None):
-                run = replace(run, label=pool, row=(pool,), seed=(run.label, run.seed))
+                run = run._replace(label=pool, row=(pool,), seed=(run.label, run.seed))
             elif not run.experiment and run.row in rows and run.seed in {each.seed for each in rows[run.row].runs}:
-                run = replace(run, row=(path,))  # one model, scored in two ways
-            rows.setdefault(run.row, Row(run.label)).runs.append(run)
-        self.rows = list(rows.values())
-        self.runs = [run for row in self.rows for run in row.runs]
-        if unused := [pool for pool in pools if (pool,) not in rows]:
-            raise AaitkError(f"no row matches {unused[0]}; the rows are {', '.join(row.label for row in self.rows)}")
+                run = run._replace(row=(path,))  # one model, scored in two ways
+            rows.setdefault(run.row, Row(run.label, [])).runs.append(run)
+        self.rows, self.runs = list(rows.values()), [run for row in rows.values() for run in row.runs]
+        self.caption = "; ".join([f"Protocol {protocol}", *dict.fromkeys(run.conditions for run in self.runs)])
+        for pool in pools:
+            self._row(pool)
+
+    def _row(self, label: str) -> Row:
+        if not (found := [row for row in self.rows if row.label == label]):
+            raise AaitkError(f"no row matches {label}; the rows are {', '.join(row.label for row in self.rows)}")
+        return found[0]
 
     def markdown(self, baselines: Mapping[str, str], extras: Mapping[str, Mapping[str, str]] | None = None) -> str:
-        """`baselines` maps patterns of row labels to the row they are tested against; by default it is the first.
-
-        `extras` are further columns, each with its cells by row label.
-        """
-        tested = "rmse" if all(row.cell("rmse") for row in self.rows) else "pcc"
-        pairs = [(row, self._baseline(row, baselines)) for row in self.rows]
-        differences = [row.minus(baseline, tested) for row, baseline in pairs]
-        columns = self._columns()
-        if any(differences):
-            tests = (_test_cells(pair[1].label, each) for pair, each in zip(pairs, differences, strict=True))
-            names = "against", f"{tested.upper()} difference (95% interval)", "p"
-            columns |= dict(zip(names, map(list, zip(*tests, strict=True)), strict=True))
-        columns |= {name: [cells.get(row.label, "") for row in self.rows] for name, cells in (extras or {}).items()}
-        sections = [escape(self.caption) + ".", table(list(columns), zip(*columns.values(), strict=True))]
-        sections += [self._note(list(filter(None, differences)))] if any(differences) else []
-        for (row, baseline), difference in zip(pairs, differences, strict=True):
-            if not difference and not row.shared_with(baseline):
-                labels = escape(f"{row.label} and {baseline.label}")
-                sections.append(f"{labels} share no recording, so their figures do not compare.")
-        if "channels in the mean" in columns:
-            sections.append("Means over different channels are not tested; choose them with `aaitk score --mean-of`.")
-        if figures := [
-            [run.experiment.name, run.experiment.fold, f"{run.summary.rmse:.3f}", f"{run.summary.pcc:.3f}"]
-            for run in self.runs
-            if run.experiment and run.experiment.fold
-        ]:
+        """`baselines` maps patterns of labels to the row they are tested against. `extras` are columns, by label."""
+        tested, differences, notes, lines = "rmse" if all(row.cell("rmse") for row in self.rows) else "pcc", [], [], []
+        for row in self.rows:
+            lines.append(line := self._cells(row))
+            against = [self._row(label) for pattern, label in baselines.items() if fnmatchcase(row.label, pattern)]
+            if difference := row.minus(baseline := (*against, self.rows[0])[0], tested):
+                differences.append(difference)
+                mean, p_value, (low, high), *_ = difference
+                line["against"] = baseline.label
+                line[f"{tested.upper()} difference (95% interval)"] = f"{mean:+.3f} ({low:+.3f} to {high:+.3f})"
+                line["p"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+            elif not row.shared_with(baseline):
+                notes.append(escape(f"{row.label} and {baseline.label} share no recording, so they do not compare."))
+        if "channels in the mean" in lines[0]:
+            notes.append("Means over different channels are not tested; choose them with `aaitk score --mean-of`.")
+        header, extras = list(max(lines, key=len)), extras or {}
+        cells = (
+            [*(line.get(name, "") for name in header), *(own.get(row.label, "") for own in extras.values())]
+            for row, line in zip(self.rows, lines, strict=True)
+        )
+        sections = [escape(self.caption) + ".", table([*header, *extras], cells), *self._caveats(differences), *notes]
+        if folds := [(run.experiment, run.summary) for run in self.runs if run.experiment and run.experiment.fold]:
+            figures = ([each.name, each.fold, f"{own.rmse:.3f}", f"{own.pcc:.3f}"] for each, own in folds)
             sections.append(table(["fold", "left out", "RMSE mm", "PCC"], figures))
         return "\n\n".join(sections) + "\n"
 
-    def _columns(self) -> dict[str, list[str]]:
-        columns = {
-            "system": [row.label for row in self.rows],
-            "parameters": [f"{count / 1e6:.2f} M" if (count := row.runs[0].parameters) else "" for row in self.rows],
-            "seeds": [str(len(row.by_seed("pcc"))) for row in self.rows],
-            "input": [row.runs[0].input for row in self.rows],
-            "RMSE mm": [row.cell("rmse") for row in self.rows],
-            "PCC": [row.cell("pcc") for row in self.rows],
-        }
-        counts = [str(len(row.by_utterance("pcc"))) for row in self.rows]
-        if len(set(counts)) > 1:  # a system that needs transcripts passes over utterances with none
-            columns["utterances scored"] = counts
-        if len({row.channels for row in self.rows}) > 1:
-            columns["channels in the mean"] = [str(len(row.channels)) for row in self.rows]
-        return columns
+    def _cells(self, row: Row) -> dict[str, object]:
+        count, seeds = row.runs[0].parameters, len(row.by_seed("pcc"))
+        cells = {"system": row.label, "parameters": f"{count / 1e6:.2f} M" if count else "", "seeds": seeds}
+        cells |= {"input": row.runs[0].input, "RMSE mm": row.cell("rmse"), "PCC": row.cell("pcc")}
+        if len({len(each.by_utterance()) for each in self.rows}) > 1:  # as where some have no transcript
+            cells["utterances scored"] = len(row.by_utterance())
+        if len({each.channels for each in self.rows}) > 1:
+            cells["channels in the mean"] = len(row.channels)
+        return cells
 
-    def _note(self, differences: Sequence[PairedDifference]) -> str:
+    def _caveats(self, differences: Sequence[PairedDifference]) -> list[str]:
         note = "The interval and p allow for other speakers, texts and seeds."
         if any(len(row.by_seed("pcc")) == 1 for row in self.rows):
             note += " A system with one seed is taken to vary as most do; more seeds can show a smaller difference."
@@ -214,36 +200,16 @@ class Comparison:
             note += " The texts are unknown, so there may be just two; to narrow the interval, score with transcripts."
         elif few := next((each for each in differences if min(each.speakers, each.texts) < FEW_CLUSTERS), None):
             note += f" With only {counted(few.speakers, 'speaker')} and {counted(few.texts, 'text')}, both are rough."
-        return note
-
-    @property
-    def caption(self) -> str:
-        described = dict.fromkeys(run.conditions for run in self.runs)
-        return f"Protocol {self.protocol}; {'; '.join(described)}"
+        return [note] if differences else []
 
     def draw(self, path: Path) -> None:
         from aaitk.report.plots import draw_comparison  # matplotlib is slow to import
 
-        rmse, pcc = ([row.figures(name) for row in self.rows] for name in ("rmse", "pcc"))
+        rmse, pcc = (
+            [[getattr(run.summary, name) for run in row.runs] for row in self.rows] for name in ("rmse", "pcc")
+        )
         draw_comparison(path, [row.label for row in self.rows], rmse, pcc, self.caption)
 
     def save(self, folder: Path, markdown: str) -> None:
         self.draw(folder / "comparison.png")
         write_text(folder / "RESULTS.md", f"# {escape(folder.name)}\n\n{markdown}\n![comparison](comparison.png)\n")
-
-    def _baseline(self, row: Row, baselines: Mapping[str, str]) -> Row:
-        label = next((name for pattern, name in baselines.items() if fnmatchcase(row.label, pattern)), None)
-        for candidate in self.rows:
-            if label in (None, candidate.label):
-                return candidate
-        raise AaitkError(
-            f"there is no row {label} to test against; the rows are {', '.join(r.label for r in self.rows)}"
-        )
-
-
-def _test_cells(baseline: str, difference: PairedDifference | None) -> tuple[str, str, str]:
-    if difference is None:
-        return "", "", ""
-    low, high = difference.interval
-    p_value = "<0.001" if difference.p_value < 0.001 else f"{difference.p_value:.3f}"
-    return baseline, f"{difference.mean:+.3f} ({low:+.3f} to {high:+.3f})", p_value

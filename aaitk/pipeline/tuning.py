@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import fingerprint
 from aaitk.nn.randomness import OwnRandomness
 from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.summary import Summary, describe_texts, how_seen, summarise
+from aaitk.scoring.summary import describe_texts, how_seen, summarise
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.tasks import Task
@@ -77,16 +78,21 @@ def tuned(
     trial = tuner.trained(members[::2], learnt)
     texts = how_seen(*({each.text for each in own} for own in (held_out, learnt)))
     conditions = f"{counted(len(held_out), 'recording')} held out in adapting; {describe_texts(texts)}"
-    scores = {}
+    scores, shortfall, mouth = {}, Shortfall(model.channels), trial.mouth(speaker)
     for name, each in (("before", model), ("after", trial)):
-        found = tuner.accuracy(each, trial.mouth(speaker), held_out)
+        by_take = {}
+        for take in held_out:
+            request = Request(Audio.from_samples(take.waveform), speaker if each is trial else None, AVERAGE)
+            predicted = mouth.to_mm(each.mouth(AVERAGE).to_z(each.invert_request(request).values))
+            by_take[take.name] = score_channels(predicted, fit_to_frames(tuner.targets(take.track), len(predicted)))
+            if each is trial:
+                shortfall.add(predicted, take.track, palate)
+        sensors = [name for name in model.channels if name not in DERIVED] or model.channels
+        found = summarise(by_take, dict.fromkeys(by_take, speaker), model.channels, sensors)
         if np.isfinite(found.rmse):  # the held-out EMA may all be masked
             scores[name] = Score(rmse=found.rmse, pcc=found.pcc, conditions=conditions)
     logger.info("Training on all of them")
-    final, shortfall = tuner.trained(members, takes), Shortfall(model.channels)
-    for take in takes:  # it has learnt these, so the factors are on the small side; they still help on other texts
-        shortfall.add(final.invert(take.waveform, SAMPLE_RATE, speaker=speaker).values, take.track, palate)
-    return final.with_card(
+    return tuner.trained(members, takes).with_card(
         trained_on=(*model.card.lineage, source),
         training=model.card.training and fingerprint(model.card.training, source.sounds),
         scores=scores,
@@ -116,11 +122,8 @@ def _split(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
     by_text = len({each.text for each in takes}) > 1
     groups = [(by_text and each.text) or each.name for each in takes]
     distinct = list(dict.fromkeys(groups))
-    chosen = set(spread(distinct, max(1, len(distinct) // HELD_OUT)))
-    learnt, held_out = (
-        [each for each, group in zip(takes, groups, strict=True) if (group in chosen) == side] for side in (False, True)
-    )
-    return learnt, held_out
+    is_held_out = np.isin(groups, spread(distinct, max(1, len(distinct) // HELD_OUT)))
+    return list(compress(takes, ~is_held_out)), list(compress(takes, is_held_out))
 
 
 class Tuner:
@@ -165,16 +168,6 @@ class Tuner:
             weights |= nest(f"members.{number}", _fitted(model, member, examples, MEMBER_SEEDS * number))
         parameters = start.card.parameters + _size(weights) - _size(start.weights)
         return dataclasses.replace(model.with_card(parameters=parameters), weights=weights)
-
-    def accuracy(self, model: TrainedModel, mouth: Mouth, takes: Sequence[Take]) -> Summary:
-        """With its trajectories shifted and scaled into `mouth`."""
-        scores, speaker = {}, self.speaker if model is not self.model else None
-        for take in takes:
-            predicted = model.invert_request(Request(Audio.from_samples(take.waveform), speaker, AVERAGE)).values
-            measured = fit_to_frames(self.targets(take.track), len(predicted))
-            scores[take.name] = score_channels(mouth.to_mm(model.mouth(AVERAGE).to_z(predicted)), measured)
-        sensors = [name for name in model.channels if name not in DERIVED]
-        return summarise(scores, dict.fromkeys(scores, self.speaker), model.channels, sensors or model.channels)
 
     def _examples(self, model: TrainedModel, take: Take, augmentation: Augmentation) -> list[Example]:
         system, augmenter = model.card.system, Augmenter(augmentation, take.name)

@@ -163,7 +163,7 @@ def test_an_export_holds_a_named_encoder_and_an_adapted_model_still_names_it(by_
     assert main(["adapt", str(path), str(tmp_path / "anna"), "--out", str(tmp_path / "anna.safetensors")]) == 0
     adapted = TrainedModel.load(tmp_path / "anna.safetensors")
     assert adapted.card.system.encoder == TrainedModel.load(path).card.system.encoder
-    assert adapted.weights.keys() == TrainedModel.load(path).weights.keys()
+    assert not any(name.startswith("encoder.") for name in adapted.weights)
 
 
 @pytest.mark.parametrize("switched_off", [False, True])
