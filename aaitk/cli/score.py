@@ -18,7 +18,7 @@ from aaitk.cli import Plan, add, add_channel, add_device, add_overwrite, add_utt
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.io.atomic import is_stream, write_text
 from aaitk.measures.gestures import PLACES
-from aaitk.scoring.results import assessment_text
+from aaitk.scoring.results import assessment_lines
 from aaitk.scoring.scorer import RMSE_CHOICES, Scorer, Settings
 
 
@@ -66,5 +66,5 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         write_text(args.out, result.model_dump_json(indent=2) + "\n")
     if not (args.out and is_stream(args.out)):
-        print(assessment_text(result))
+        print(*assessment_lines(result), sep="\n")
     return int(bool(result.left_out))

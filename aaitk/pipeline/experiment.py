@@ -2,6 +2,7 @@
 
 import json
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from aaitk.io.table import read_table, write_table
 from aaitk.io.text import read_text
 from aaitk.nn.encoders.source import identity, longest_input
 from aaitk.pipeline import stage_code
-from aaitk.pipeline.leaks import require_no_copies, require_unheard, require_unmet
+from aaitk.pipeline.leaks import heard_leaks, named_leaks, require_no_copies
 from aaitk.pipeline.target_sources import FromTeacher, Measured, target_source
 from aaitk.training.start import Start, find_start
 
@@ -143,11 +144,13 @@ class Experiment(Settings):
 
     def require_unmet(self, name: str, card: ModelCard, remedy: str) -> None:
         """Refuses to learn from a model that knows EMA which this split holds out, if that EMA is to be scored."""
-        if self.system.targets.measured:
-            scored = list(map(self.data, filter(self.has_set, self.scored_sets)))
-            corpus = self.data("all") if self.has_set("all") else None
-            require_unmet(name, card, self.data(self.train_set), scored, remedy)
-            require_unheard(name, card, self.data(self.train_set), scored, corpus, self.marks, remedy)
+        for each in filter(self.has_set, self.scored_sets) if self.system.targets.measured else ():
+            sets, corpus = (
+                (self.data(self.train_set), self.data(each)),
+                self.data("all" if self.has_set("all") else each),
+            )
+            for leak in chain(named_leaks(card, *sets), heard_leaks(card, *sets, corpus, self.marks)):
+                raise AaitkError(f"{name} has learnt from {leak}; {remedy}")
 
     def require_no_leak(self) -> None:
         for name in filter(self.has_set, self.scored_sets) if self.system.targets.measured else ():

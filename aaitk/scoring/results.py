@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -53,71 +53,54 @@ def results_page(scores: Scores, card: ModelCard, kept_epoch: int, epochs: int, 
     return "\n\n".join(sections) + "\n"
 
 
-def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> list[str]:
+def _set_sections(name: str, scores: SetScores, uses_transcripts: bool) -> Iterator[str]:
     strict, paper = scores.strict, scores.paper
-    sections = [
-        f"## {escape(name)}",
+    yield f"## {escape(name)}"
+    yield (
         f"Conditions: {conditions(scores, uses_transcripts)}. Silence at the ends is "
         f"{'scored under `strict` and trimmed under `paper`' if scores.silence_scored else 'trimmed'}. "
         f"{scores.masked_values:,} values have no measurement and are left out. "
-        "`paper` flatters; use it only beside published tables. Ratios below 1 show over-smoothing.",
-        table(
-            ["protocol", "utterances", "RMSE mm", "PCC", "SD of RMSE", "range ratio", "peak velocity ratio"],
-            (
-                [protocol, own.utterances, *_cells(own)]
-                + [f"{figure:.2f}" for figure in (own.rmse_sd, own.range_ratio, own.peak_velocity_ratio)]
-                for protocol, own in (("strict", strict), ("paper", paper))
-            ),
-        ),
-    ]
+        "`paper` flatters; use it only beside published tables. Ratios below 1 show over-smoothing."
+    )
+    rows = (
+        [protocol, x.utterances, *_cells(x), *map("{:.2f}".format, (x.rmse_sd, x.range_ratio, x.peak_velocity_ratio))]
+        for protocol, x in (("strict", strict), ("paper", paper))
+    )
+    yield table(["protocol", "utterances", "RMSE mm", "PCC", "SD of RMSE", "range ratio", "peak velocity ratio"], rows)
     if scores.coverage is not None:
-        sections.append(f"The 90% intervals, calibrated on the validation set, cover {scores.coverage:.1%} of values.")
-    sensors = {key: own for key, own in strict.by_channel.items() if key not in DERIVED}
-    variables = {key: own for key, own in strict.by_channel.items() if key in DERIVED}
-    for heading, by_strict, by_paper in (
-        ("speaker", strict.by_speaker, paper.by_speaker),
-        ("channel", sensors, paper.by_channel),
-        ("tract variable", variables, paper.by_channel),
-    ):
-        rows = [
-            [key + " (no unit)" * (unit_of(key) != "mm"), *_cells(own), *_cells(by_paper.get(key))]
-            for key, own in by_strict.items()
-        ]
-        if rows:
-            sections.append(table([heading, "strict RMSE mm", "strict PCC", "paper RMSE mm", "paper PCC"], rows))
-    return sections
+        yield f"The 90% intervals, calibrated on the validation set, cover {scores.coverage:.1%} of values."
+    by_heading = {"speaker": [[key, *_cells(x, paper.by_speaker.get(key))] for key, x in strict.by_speaker.items()]}
+    for key, own in strict.by_channel.items():
+        row = [key + " (no unit)" * (unit_of(key) != "mm"), *_cells(own, paper.by_channel.get(key))]
+        by_heading.setdefault("tract variable" if key in DERIVED else "channel", []).append(row)
+    for heading, listed in by_heading.items():
+        yield table([heading, "strict RMSE mm", "strict PCC", "paper RMSE mm", "paper PCC"], listed)
 
 
-def assessment_text(result: Assessment) -> str:
-    sections = []
-    if result.by_channel:
-        talkers = result.by_speaker if len(result.by_speaker) > 1 else {}
-        spoilt = {"as recorded": result, **result.spoilt} if result.spoilt else {}
-        first = int(result.why_no_rmse is not None)
-        for heading, own in (("channel", result.by_channel), ("talker", talkers), ("audio", spoilt)):
-            rows = [[name, *_cells(each)[first:]] for name, each in own.items()]
-            sections += [table([heading, *["RMSE mm", "PCC"][first:]], rows)] if rows else []
-    if result.abx:
-        sides = {"ABX error": result.abx} | ({"of the EMA": result.measured_abx} if result.measured_abx else {})
-        figures = [{**each.by_contrast, "mean": each.error} for each in sides.values()]
-        contrasts = ([name, *(f"{each[name]:.1%}" for each in figures)] for name in figures[0])
-        sections.append(table(["places", *sides], contrasts))
-    lines = [
-        f"{counted(result.utterances, 'recording')}{' of SYNTHETIC data' * result.synthetic}"
-        f"{f', with {len(result.left_out)} more LEFT OUT' * bool(result.left_out)}; "
-        f"the mean is over {' '.join(result.channels_in_mean)}"
-    ]
+def assessment_lines(result: Assessment) -> Iterator[str]:
+    talkers, first = result.by_speaker if len(result.by_speaker) > 1 else {}, int(bool(result.why_no_rmse))
+    spoilt = {"as recorded": result, **result.spoilt} if result.spoilt else {}
+    for heading, own in (("channel", result.by_channel), ("talker", talkers), ("audio", spoilt)):
+        if rows := [[name, *_cells(each)[first:]] for name, each in own.items()]:
+            yield table([heading, *["RMSE mm", "PCC"][first:]], rows) + "\n"
+    sides = {"ABX error": result.abx, "of the EMA": result.measured_abx}
+    if errors := {name: each.by_contrast | {"mean": each.error} for name, each in sides.items() if each}:
+        contrasts = ([name, *(f"{each[name]:.1%}" for each in errors.values())] for name in errors["ABX error"])
+        yield table(["places", *errors], contrasts) + "\n"
+    how_many = counted(result.utterances, "recording") + " of SYNTHETIC data" * result.synthetic
+    how_many += f", with {len(result.left_out)} more LEFT OUT" * bool(result.left_out)
+    yield f"{how_many}; the mean is over {' '.join(result.channels_in_mean)}"
+    if result.by_channel and result.why_no_rmse:
+        yield f"There is no RMSE, since {result.why_no_rmse}"
     if result.by_channel:
         parts = {"RMSE {:.3f} mm": result.rmse, "PCC {:.3f}": result.pcc, "range ratio {:.2f}": result.range_ratio}
-        lines += [f"There is no RMSE, since {result.why_no_rmse}"] if result.why_no_rmse else []
-        lines.append("  ".join(form.format(value) for form, value in parts.items() if not math.isnan(value)))
+        yield "  ".join(form.format(value) for form, value in parts.items() if not math.isnan(value))
     if abx := result.abx:
-        lines.append(f"ABX error {abx.error:.1%} on {abx.tokens} tokens of {abx.talkers} talkers; chance is 50%")
-    return "\n\n".join([*sections, "\n".join(lines)])
+        yield f"ABX error {abx.error:.1%} on {abx.tokens} tokens of {abx.talkers} talkers; chance is 50%"
 
 
-def _cells(accuracy: Accuracy | None) -> list[str]:
-    return [f"{accuracy.rmse:.3f}", f"{accuracy.pcc:.3f}"] if accuracy else ["", ""]
+def _cells(*accuracies: Accuracy | None) -> list[str]:
+    return [f"{getattr(each, name):.3f}" if each else "" for each in accuracies for name in ("rmse", "pcc")]
 
 
 def escape(text: object) -> str:

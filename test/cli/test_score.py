@@ -17,6 +17,8 @@ from tiny_models import CORPUS, save_tiny_model, tiny_model
 import aaitk
 from aaitk import AaitkError, Trajectories
 from aaitk.__main__ import main
+from aaitk.audio.marks import mark_of
+from aaitk.audio.reading import read_audio
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.columns import writing_table
 from aaitk.io.interval import Interval
@@ -331,6 +333,15 @@ def test_a_model_scores_as_its_files_do(run_main, lab):
         direct, stepwise = (aaitk.score(source, measured, rmse="always") for source in (lab, f"{measured}-out"))
         assert direct.utterances == 3 and figures(direct) == pytest.approx(figures(stepwise), abs=1e-3)
     assert "--audio DIR" in run_main("score", lab, "lab-out", code=1)
+
+
+def test_a_recording_that_the_model_has_learnt_is_named_under_any_name(lab, caplog):
+    model, first = tiny_model("tcn"), min(Path("lab").glob("*.flac"))
+    source = model.card.trained_on[0].model_copy(update={"sounds": (mark_of(read_audio(first)),)})
+    for suffix in (".flac", ".csv"):
+        first.with_suffix(suffix).rename(f"lab/new{suffix}")
+    aaitk.score(model.with_card(trained_on=(source,)), "lab")
+    assert "TRAINED ON lab/new.flac, and maybe" in caplog.text
 
 
 def test_spoilt_audio_stays_in_step_with_the_ema(lab):

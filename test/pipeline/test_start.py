@@ -19,7 +19,7 @@ from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.examples import TrainingData
-from aaitk.pipeline.leaks import require_unmet
+from aaitk.pipeline.leaks import named_leaks
 from aaitk.pipeline.plan import Request
 from aaitk.training.rehearsal import recalled
 from aaitk.training.start import find_start, started
@@ -144,9 +144,8 @@ def test_a_speaker_is_the_same_with_the_corpus_before_the_name(known, held_out):
     card = tiny_model("mdn").card
     source = card.trained_on[0].model_copy(update={"corpus": "usc", "speakers": (known,)})
     card = card.model_copy(update={"trained_on": (source,)})
-    require_unmet("model", card, data(held_out), [data("m1")], "")
-    with pytest.raises(AaitkError, match=f"has learnt from {held_out}"):
-        require_unmet("model", card, data("m1"), [data(held_out)], "")
+    assert not list(named_leaks(card, data(held_out), data("m1")))
+    assert next(named_leaks(card, data("m1"), data(held_out))).startswith(f"{held_out}, whom")
 
 
 @pytest.mark.parametrize(("conf", "name"), [("light", "light_start"), ("streaming", "mini")])
