@@ -41,8 +41,10 @@ def short_scene():
             LabelTier("phones", PHONES),
             LabelTier("tones", [Interval(12.5, 12.5, "H*")], True),
         ],
-        gestures=[Gesture("t", "TT_y", [10.45, 10.5, 10.55, 10.6, 10.65, 10.7, 10.75], 10.62)],
-        missed=[Gesture("T", "", [], 10.9, "no closing movement")],
+        gestures=[
+            Gesture("t", "TT_y", [10.45, 10.5, 10.55, 10.6, 10.65, 10.7, 10.75], 10.62),
+            Gesture("T", "", [], 10.9, "no closing movement"),
+        ],
         signals=["LA", "TT_y"],
     )
 

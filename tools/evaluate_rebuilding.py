@@ -12,8 +12,8 @@ import numpy as np
 
 from aaitk.audio.reading import read_audio
 from aaitk.corpora import stem_e2va
+from aaitk.ema.cleaning import Cues, Rebuilder, Take
 from aaitk.ema.quality.masks import by_recording, check_talker
-from aaitk.ema.quality.rebuilding import Cues, Rebuilder, Take
 from aaitk.ema.targets import without_stretches
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel

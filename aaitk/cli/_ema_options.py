@@ -15,11 +15,7 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
     """With `compact`, the help shows only `--sensors`, and points to that of `convert` for the rest."""
     parser._negative_number_matcher = re.compile(r"-([xyz]|[\d.]+)$")  # `--forward -x` is a value, not an option
     more = "; the other options of `aaitk convert` for reading EMA work here too" * compact
-    add(
-        parser,
-        "--sensors TT=7,UL=8",
-        f"each sensor's channel: its number, from 1, or its name in the file (default: all channels){more}",
-    )
+    add(parser, "--sensors TT=7,UL=8", f"each sensor's number, from 1, or its name in the file (default: all){more}")
 
     layout = parser.add_argument_group("what the file holds, if it does not say so itself")
     add(layout, "--rate HZ", "samples a second")
@@ -29,12 +25,8 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
     add(layout, "--columns N", "how many values each sensor has, in a matrix without a header")
 
     head = parser.add_argument_group("head correction, for raw recordings")
-    add(
-        head,
-        "--reference 1,2,3",
-        f"three or more sensors on the skull, by channel or by name; or `{BY_DEVICE}`, if the device has removed "
-        f"head movement; or `{NO_REFERENCE}`, to accept head movement",
-    )
+    others = f"`{BY_DEVICE}`, if the device has removed head movement; or `{NO_REFERENCE}`, to accept it"
+    add(head, "--reference 1,2,3", f"three or more sensors on the skull, by channel or by name; or {others}")
     add(head, "--rest FILE", "hold the head as in this sweep (default: the first)")
     add(head, "--bite-plate FILE", "a sweep with a bite plate, which sets the axes and the origin")
     add(head, "--plate-sensors front=10,left=11,right=12", "the channels of the plate's sensors")

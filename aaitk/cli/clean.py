@@ -10,9 +10,9 @@ In a folder of EMA files, each subfolder is one talker's visit. See docs/cleanin
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_device, add_overwrite, add_utt2spk
+from aaitk.cli import add, add_channel, add_device, add_overwrite, add_utt2spk, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
-from aaitk.ema.palate import ENVELOPE
+from aaitk.cli._gesture_options import add_palate_options
 from aaitk.measures.cleaning import SUFFIXES, clean
 
 
@@ -24,12 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--masks FILE", "an earlier run's .masks.tsv, as you have edited it")
     add(parser, "--lowpass HZ", "the smoothing filter's cutoff; 0 for no filter", 20)
     add(parser, "--max-gap SECONDS", "fill gaps up to this long with a straight line", 0.08)
-    add(
-        parser,
-        f"--palate FILE|DIR|{ENVELOPE}",
-        "add constriction degree and place, from a trace, a folder of traces, or the tongue's highest reach",
-    )
-    add(parser, "--palate-sensor NAME|N", "the sensor or channel that was drawn along the palate (default: TT)")
+    add_palate_options(parser)
     add_overwrite(parser)
     add_reading_options(parser)
     lost = parser.add_argument_group("lost coils")
@@ -41,5 +36,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {name: getattr(args, name) for name in clean.__kwdefaults__ or () if name != "ema"}
-    return clean(args.ema, args.out, ema=reader_from(args), **options).status
+    return call(clean, args, path=args.ema, ema=reader_from(args)).status

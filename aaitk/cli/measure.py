@@ -10,10 +10,10 @@ but their sizes and speeds are rough, even where the model corrects them: docs/m
 """
 
 import argparse
-from dataclasses import fields
+from dataclasses import asdict
 from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_device, add_overwrite, add_speaker, add_utt2spk
+from aaitk.cli import add, add_channel, add_device, add_overwrite, add_speaker, add_utt2spk, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.cli._gesture_options import add_gesture_options
 from aaitk.measures.settings import Settings
@@ -25,13 +25,7 @@ def proportions(text: str) -> list[float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add(
-        parser,
-        "FILE_OR_DIR...",
-        "audio, EMA files, files from `aaitk invert`, folders of them, or a data directory",
-        dest="inputs",
-        type=Path,
-    )
+    add(parser, "FILE_OR_DIR...", "audio, EMA, files from `aaitk invert`, or folders of them", dest="inputs", type=Path)
     add(parser, "--textgrids DIR", "where the labels are (default: beside each recording)")
     add_utt2spk(parser)
     add_reading_options(parser, compact=True)
@@ -39,22 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(out, "--out FILE", "a .csv or .parquet file with a row for each token", required=True)
     add(out, "--long FILE", "a .csv or .parquet file with each token's curves: a row for each point")
     add(out, "--landmarks DIR", "a folder for TextGrids of the landmarks, to check in Praat")
-    add(
-        out,
-        "--lags 'k l *'...",
-        "write the lags, overlap and c-centre of each run of these labels beside --out, as NAME.lags.csv",
-        [],
-    )
+    add(out, "--lags 'k l *'...", "write each such run's lags, overlap and c-centre beside --out, as NAME.lags.csv", [])
     add(out, "--figure FILE", "a .png, .pdf or .svg picture of each label's gestures")
     add_overwrite(parser)
     how = parser.add_argument_group("how to measure")
     add_gesture_options(how)
     add(how, "--every LA:min...", "use no labels: give a row for each such gesture, with their rate and regularity", [])
-    add(
-        how,
-        "--corrections DIR",
-        "the TextGrids of --landmarks, as you have edited them (default: the folder of --landmarks)",
-    )
+    add(how, "--corrections DIR", "the TextGrids of --landmarks, as you have edited them (default: that folder)")
     add(how, "--at 0.2,0.5,0.8", "give the signals at these proportions of each token", Settings.at, type=proportions)
     add(how, "--points N", "how many points each token has in --long", Settings.points)
     add(how, "--zscore", "give the signals as z-scores of each talker")
@@ -66,7 +51,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    names = ["out", "long", "landmarks", "figure", "overwrite", "utt2spk", "model", "device", "speaker", "channel"]
-    options = {name: getattr(args, name) for name in [*names, *(each.name for each in fields(Settings))]}
-    options |= {} if args.long or args.figure else {"points": 0}
-    return int(bool(measure(args.inputs, args.textgrids, ema=reader_from(args), **options).failed))
+    settings = asdict(call(Settings, args, points=args.points if args.long or args.figure else 0))
+    return int(bool(call(measure, args, ema=reader_from(args), **settings).failed))

@@ -161,8 +161,6 @@ def _strays(known: Centres) -> list[Doubt]:
                 explanations.append((max(misplacement(name, rest) for name in rest), away))
         if explanations:
             _, away = min(explanations, key=lambda explanation: explanation[0])
-            return [
-                Doubt(f"{name} lies {far:.0f} mm from its place in a mouth: check its channel and its coil", name)
-                for name, far in away.items()
-            ]
+            cause = "mm from its place in a mouth: check its channel and its coil"
+            return [Doubt(f"{name} lies {far:.0f} {cause}", name) for name, far in away.items()]
     return []

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.config.ema_layout import MILLIMETRES_PER
 from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
+from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.tract_variables import DEGREE, PLACE
 from aaitk.errors import AaitkError, option
@@ -22,10 +24,7 @@ from aaitk.trajectories import Trajectories
 ENVELOPE = "tongue"  # as a user's palate: there is no trace
 PALATE_ENDING = ".palate.dat"  # after the talker's name
 FROM_TONGUE = "the upper envelope of the tongue's positions"
-MISFIT = (
-    "does not lie over the tongue as a palate does; "
-    "give a trace of the same talker and visit, with the same head correction and origin"
-)
+MISFIT = "does not lie over the tongue; give a trace of the same talker and visit, with the same origin and axes"
 
 STEP_MM = 2  # between the points of an outline that is made from a cloud
 LENGTHS_MM = (15, 140)  # under tenfold, so that only one unit fits
@@ -36,7 +35,6 @@ FARTHEST_MM = 7  # the tongue's nearest approach; a sensor stays a few mm off ev
 FARTHEST_IN_ONE_MM = 10  # likewise in a single recording, which may have only open consonants
 DEEPEST_MM = 5  # how far a twentieth of the tongue's positions may pass through
 LEAST_RISE_MM = 4  # from the front end to the top
-SAMPLES_PER_BLOCK = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +51,13 @@ class Palate:
 
         Both are in mm. Above the palate the distance is negative, so a closure that overshoots stays one minimum.
         """
-        corners = self.points.astype(np.float32)
-        (left, low), (run, rise) = corners[:-1].T[:, :, None], np.diff(corners, axis=0).T[:, :, None]
-        lengths = np.hypot(run, rise)[:, 0]
-        before = np.cumsum(lengths) - lengths
-        distance, place = np.empty((2, len(x)), np.float32)
-        for first in range(0, len(x), SAMPLES_PER_BLOCK):
-            block = slice(first, first + SAMPLES_PER_BLOCK)
-            dx, dy = x[block].astype(np.float32) - left, y[block].astype(np.float32) - low  # (segments, samples)
-            share = np.clip((dx * run + dy * rise) / (run**2 + rise**2), 0, 1)
-            squares = (dx - share * run) ** 2 + (dy - share * rise) ** 2
-            best = squares.argmin(axis=0), np.arange(squares.shape[1])
-            distance[block], place[block] = np.sqrt(squares[best]), before[best[0]] + share[best] * lengths[best[0]]
+        points, distance, place, before = (x + 1j * y).astype(np.complex64), np.full(len(x), np.inf), x * np.nan, 0.0
+        for start, end in pairwise((self.points @ (1, 1j)).tolist()):
+            length = abs(end - start)
+            turned = (points - start) * (length / (end - start))  # so that this piece runs from 0 along the real axis
+            away = np.abs(turned - (along := turned.real.clip(0, length)))
+            place, distance = np.where(away < distance, before + along, place), np.minimum(away, distance, dtype="f")
+            before += length
         roof = np.interp(x, self.points[::-1, 0], self.points[::-1, 1], left=np.inf, right=np.inf)
         return np.where(y > roof, -distance, distance), place
 
@@ -122,7 +115,7 @@ def read_palate(
     """
     path, reader = as_path(path), reader or EmaReader()
     check_size(path)
-    tongue, table = _tongue_positions(tracks), _read_points(path)
+    tongue, table = _tongue_positions(tracks, path), _read_points(path)
     if not len(tongue):
         raise AaitkError(f"there is no TT, TB or TD to set against {path}; name the tongue's sensors")
     if table is None:
@@ -134,15 +127,14 @@ def read_palate(
         # With head correction, the reader's axes are those of the raw files.
         stated = [(reader.forward, reader.up)] if reader.forward and reader.up and not reader.holds_head else []
         outlines = _possible_outlines(table, stated, tongue) or _possible_outlines(table, usual, tongue)
-    fitting = [Palate(points, str(path)) for points in outlines if _lies_over(points, tongue)]
-    if len(fitting) > 1:
-        fitting = [each for each in fitting if each.points[:, 1].max() - each.points[0, 1] > LEAST_RISE_MM] or fitting
+    fitting = [points for points in outlines if _lies_over(points, tongue)]
+    fitting = [points for points in fitting if points[:, 1].max() - points[0, 1] > LEAST_RISE_MM] or fitting
     if not fitting:
         raise AaitkError(f"{path} {MISFIT}, and speech that has sounds such as t, s or k")
     if len(fitting) > 1:
         axes = f"{option('forward')} and {option('up')}"
         raise AaitkError(f"{path} fits the tongue in more than one way; give {axes}, or save only x and y")
-    return fitting[0]
+    return Palate(fitting[0], str(path))
 
 
 def _read_points(path: Path) -> np.ndarray | None:
@@ -167,12 +159,10 @@ def _axis_named(name: str) -> str:
     return match["axis"] if match and plain_name(name) != "index" else ""
 
 
-def _possible_outlines(
-    table: np.ndarray, orientations: Iterable[tuple[str, str]], tongue: np.ndarray
-) -> list[np.ndarray]:
-    """The table in each of the (forward, up), and in the unit that gives it a palate's length, if that fits."""
+def _possible_outlines(table: np.ndarray, ways: Iterable[tuple[str, str]], tongue: np.ndarray) -> list[np.ndarray]:
+    """The table in each of the (forward, up) `ways`, and in the unit that gives it a palate's length, if that fits."""
     table = np.pad(table[np.isfinite(table).all(axis=1)], ((0, 0), (0, 3 - table.shape[1])))
-    turned = [table @ rotation_to(*axes)[:2].T for axes in orientations if len(table)]
+    turned = [table @ rotation_to(*axes)[:2].T for axes in ways if len(table)]
     scaled = [points * unit for points in turned for unit in MILLIMETRES_PER.values()]
     outlines = [_outline(points) for points in scaled if LENGTHS_MM[0] <= np.ptp(points[:, 0]) <= LENGTHS_MM[1]]
     return [points for points in outlines if _lies_over(points, tongue)]
@@ -224,10 +214,13 @@ def _tongue_sensors(track: Trajectories) -> list[str]:
     return [sensor for sensor in TONGUE if {f"{sensor}_x", f"{sensor}_y"} <= set(track.channels)]
 
 
-def _tongue_positions(tracks: Iterable[Trajectories]) -> np.ndarray:
-    """(n, 2) measured positions of all tongue sensors: an even sample, if there are many."""
+def _tongue_positions(tracks: Iterable[Trajectories], trace: Path | None = None) -> np.ndarray:
+    """(n, 2) positions of all tongue sensors: an even sample, if there are many. A `trace` needs the talker's own."""
     cloud, stride = np.empty((0, 2), np.float32), 1
     for track in tracks:
+        if trace and track.origin.kind == "predicted" and not TYPICAL != track.mouth == track.origin.speaker:
+            remedy = f"give {option('palate', ENVELOPE)}, or use a model and speaker of this talker"
+            raise AaitkError(f"{trace} is not of the mouth that the model predicts; {remedy}")
         for sensor in _tongue_sensors(track):
             points = np.column_stack([track[f"{sensor}_x"][::stride], track[f"{sensor}_y"][::stride]])
             cloud = np.vstack([cloud, points[np.isfinite(points).all(axis=1)]])

@@ -1,20 +1,20 @@
 """How a lab's EMA files are to be read: which sensors, in what unit and axes, and how the head is held still."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.config.ema_layout import BitePlate, EmaLayout
 from aaitk.config.loading import validate
-from aaitk.ema.head_correction import HeadFrame, correct_head, fit_head_frame, turn_to_plate, without_sensors
+from aaitk.ema.head_correction import correct_head, fit_head_frame, occlusal_axes, turn_to_plate, without_sensors
 from aaitk.ema.reading import Reading, as_recorded, as_saved, read_sweep
 from aaitk.ema.tract_variables import DERIVED
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, about, option
 from aaitk.io.emu import sensor_files
 from aaitk.io.folders import as_path
 from aaitk.io.sweep import coordinate_columns
@@ -100,13 +100,10 @@ class EmaReader:
         if not self.holds_head:
             return reading
         pose = as_path(self.bite_plate or self.rest or first or path)
-        held, plate = _pose(self, pose, pose.exists() and pose.stat().st_mtime_ns, **reading.axes), self._plate()
-        if isinstance(held, HeadFrame):
-            track = without_sensors(correct_head(reading.track, held, path), unnamed)
-        else:
-            assert plate
-            track = turn_to_plate(reading.track, held, plate, pose)
-        done = "turned to the bite plate's axes" if plate else "corrected for head motion"
+        hold = _holding(self, pose, pose.exists() and pose.stat().st_mtime_ns, **reading.axes)
+        with about(path):
+            track = without_sensors(hold(reading.track), unnamed)
+        done = "turned to the bite plate's axes" if self.bite_plate else "corrected for head motion"
         return replace(reading, track=track, description=f"{reading.description}; then {done}")
 
     def track(self, path: str | os.PathLike[str], first: Path | None = None) -> Trajectories:
@@ -122,7 +119,8 @@ class EmaReader:
             return signals_alone
         track = without_sensors(reading.track, self.references)
         # What was derived from the positions no longer fits them, if they are not read as they stand.
-        signals = {name: own for name, own in reading.signals.items() if not (self and _is_derived(name))}
+        stale = {name for name in reading.signals if name in DERIVED or name.endswith((SPEED_SUFFIX, DEVIATION_SUFFIX))}
+        signals = {name: own for name, own in reading.signals.items() if not (self and name in stale)}
         values = np.column_stack([track.values, *signals.values()]) if signals else track.values
         return Trajectories.from_columns(values, replace(track.record(), columns=(*track.channels, *signals)))
 
@@ -157,16 +155,19 @@ class EmaReader:
 
 
 @lru_cache(maxsize=4)
-def _pose(reader: EmaReader, path: Path, modified: int, forward: str, up: str) -> HeadFrame | Trajectories:
-    """Where the references belong or, if the device has done without them, the plate's corners.
+def _holding(reader: EmaReader, path: Path, modified: int, **axes: str) -> Callable[[Trajectories], Trajectories]:
+    """What brings a sweep into the pose of the one at `path`.
 
     The reader's own sensors are not read, since the plate may use the channels that the tongue has in other sweeps.
     """
     references, plate = reader.references, reader._plate()
     sensors = references | ({f"plate_{corner}": at for corner, at in plate.corners.items()} if plate else {})
-    layout = reader.layout.model_copy(update={"sensors": sensors, "forward": forward, "up": up})
+    layout = reader.layout.model_copy(update={"sensors": sensors, **axes})
     track = as_recorded(path, read_sweep(path, layout.columns), layout).track
-    return fit_head_frame(track, tuple(references), plate, path) if references else track
+    with about(path):
+        if plate and not references:
+            return partial(turn_to_plate, axes=occlusal_axes(track, plate))
+        return partial(correct_head, frame=fit_head_frame(track, list(references), plate))
 
 
 def _without_points(path: Path) -> Trajectories | None:
@@ -176,10 +177,6 @@ def _without_points(path: Path) -> Trajectories | None:
         if all(columns.count(-1) > 1 for columns in coordinate_columns(path, table.channels).values()):
             return table
     return None
-
-
-def _is_derived(name: str) -> bool:
-    return name in DERIVED or name.endswith((SPEED_SUFFIX, DEVIATION_SUFFIX))
 
 
 def files_read_for(named: Sequence[Path | None]) -> list[Path]:

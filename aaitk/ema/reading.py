@@ -69,36 +69,37 @@ def as_saved(path: Path) -> Trajectories | None:
 
 def to_track(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Trajectories:
     """As `read_ema`, for a sweep already read from `path`."""
-    reading = as_recorded(path, sweep, layout)
-    return start_at_zero(path, reading.track)
+    return start_at_zero(path, as_recorded(path, sweep, layout).track)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def as_recorded(path: Path, sweep: Sweep, layout: EmaLayout = AS_IN_FILE) -> Reading:
-    with np.errstate(over="ignore", invalid="ignore"):
-        sensors = _select(path, sweep, layout)
-        shown = _axes_by_anatomy(sensors, sweep, layout) if sweep.axes_may_differ else None
-        sweep = _complete(path, replace(sweep, forward=shown[0], up=shown[1]) if shown else sweep, layout)
-        assert sweep.unit and sweep.forward and sweep.up
-        columns = _orient(path, sensors, sweep.forward, sweep.up)
-        matrix = (np.column_stack(list(columns.values())) * MILLIMETRES_PER[sweep.unit]).astype(np.float32)
+    """The user's word goes before the format's custom; what neither gives is an error."""
+    sensors = _select(path, sweep, layout)
+    shown = _axes_by_anatomy(sensors, sweep, layout) if sweep.axes_may_differ else None
+    forward, up = shown or (layout.forward or sweep.forward or "", layout.up or sweep.up or "")
+    start, rate, unit, others = 0.0, sweep.rate or layout.rate, layout.unit or sweep.unit or "", sweep.signals
+    known = {"rate": sweep.times is not None or rate, "unit": unit, "forward": forward, "up": up}
+    if missing := ", ".join(option(name) for name, value in known.items() if not value):
+        remedy = f"give {missing} (in a recipe, the YAML keys of the same names)"
+        raise AaitkError(f"{path} ({sweep.format}) does not say how to read it; {remedy}")
+    if forward[-1] == up[-1]:
+        raise AaitkError(f"{path}: forward ({forward}) and up ({up}) are the same axis; give both")
+    columns = _orient(path, sensors, forward, up)
+    matrix = (np.column_stack(list(columns.values())) * MILLIMETRES_PER[unit]).astype(np.float32)
     matrix[np.isinf(matrix)] = np.nan
-
-    start, rate, others = 0.0, sweep.rate or layout.rate, sweep.signals
     if sweep.times is not None:
         matrix, start, rate = regular_grid(path, sweep.times, matrix)
         others = {name: regular_grid(path, sweep.times, own[:, None])[0][:, 0] for name, own in others.items()}
     if rate is None or not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise AaitkError(
-            f"{path} gives a rate of {rate:g} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}; "
-            "check its header, and that its times are seconds (or name the column time_ms)"
-        )
+        remedy = "check its header, and that its times are seconds (or name the column time_ms)"
+        raise AaitkError(f"{path} gives a rate of {rate:g} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}; {remedy}")
     if layout.rate and abs(layout.rate / rate - 1) > RATE_TOLERANCE:
         raise AaitkError(f"{path} is sampled at {rate:g} Hz, not {layout.rate:g}; leave the rate out")
-    description = f"{sweep.format}, {rate:g} Hz, in {sweep.unit}, with {sweep.forward} forward and {sweep.up} up"
+    description = f"{sweep.format}, {rate:g} Hz, in {unit}, with {forward} forward and {up} up"
     description += ", as the places of the sensors show" if shown else ""
-    axes = {"forward": sweep.forward, "up": sweep.up}
     track = Trajectories(matrix, tuple(columns), rate, start=start, origin=sweep.origin)
-    return Reading(track, description, axes, others)
+    return Reading(track, description, {"forward": forward, "up": up}, others)
 
 
 def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLayout) -> tuple[str, str] | None:
@@ -115,27 +116,6 @@ def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLa
     fitting = mouth_axes(centres, [(f, u) for f, u in allowed if u == up or u[-1] != str(up)[-1]])
     fitting = [(f, u) for f, u in fitting if u == up] or fitting
     return fitting[0] if len(fitting) == 1 else None
-
-
-def _complete(path: Path, sweep: Sweep, layout: EmaLayout) -> Sweep:
-    """The user's word goes before the format's convention; what neither gives is an error."""
-    sweep = replace(
-        sweep, unit=layout.unit or sweep.unit, forward=layout.forward or sweep.forward, up=layout.up or sweep.up
-    )
-    known = {
-        "rate": sweep.times is not None or sweep.rate is not None or layout.rate,
-        "unit": sweep.unit,
-        "forward": sweep.forward,
-        "up": sweep.up,
-    }
-    if missing := [option(name) for name, value in known.items() if not value]:
-        raise AaitkError(
-            f"{path} ({sweep.format}) does not say how to read it; "
-            f"give {', '.join(missing)} (in a recipe, the YAML keys of the same names)"
-        )
-    if str(sweep.forward)[-1] == str(sweep.up)[-1]:
-        raise AaitkError(f"{path}: forward ({sweep.forward}) and up ({sweep.up}) are the same axis; give both")
-    return sweep
 
 
 def _select(path: Path, sweep: Sweep, layout: EmaLayout) -> dict[str, np.ndarray]:
@@ -191,6 +171,7 @@ def _orient(path: Path, sensors: dict[str, np.ndarray], forward: str, up: str) -
     return channels
 
 
+@np.errstate(over="ignore", invalid="ignore")  # damaged floats may be huge, or signalling NaNs
 def read_sweep(path: Path, columns: int | None = None) -> Sweep:
     """The file's own numbers. Its first bytes tell the format; only AG500 files, which have none, go by suffix."""
     check_size(path)
@@ -200,20 +181,14 @@ def read_sweep(path: Path, columns: int | None = None) -> Sweep:
         return Sweep("aaitk's file", sensors, times=saved.times, unit="mm", forward="x", up="y", origin=saved.origin)
     with path.open("rb") as file:
         start = file.read(16)
-    with np.errstate(over="ignore", invalid="ignore"):  # damaged floats may be huge, or signalling NaNs
-        if start.startswith(AG501_MAGIC):
-            return read_ag501(path)
-        if start.startswith(EST_MAGIC):
-            return read_est_track(path)
-        if start.startswith(SSFF_MAGIC):
-            return read_ssff_sweep(path)
-        if start.startswith(MATLAB_MAGIC) or path.suffix.lower() == ".mat":
-            return read_mat_sweep(path, columns)
-        if start.startswith((b"RIFF", b"fLaC", b"NIST_1A")):
-            raise AaitkError(f"{path} is audio, not EMA; give the file of sensor positions")
-        if path.suffix.lower() == ".pos":
-            return read_ag500(path)
-        return read_ema_table(path, columns)
+    for magic, read in ((AG501_MAGIC, read_ag501), (EST_MAGIC, read_est_track), (SSFF_MAGIC, read_ssff_sweep)):
+        if start.startswith(magic):
+            return read(path)
+    if start.startswith(MATLAB_MAGIC) or path.suffix.lower() == ".mat":
+        return read_mat_sweep(path, columns)
+    if start.startswith((b"RIFF", b"fLaC", b"NIST_1A")):
+        raise AaitkError(f"{path} is audio, not EMA; give the file of sensor positions")
+    return read_ag500(path) if path.suffix.lower() == ".pos" else read_ema_table(path, columns)
 
 
 def start_at_zero(path: Path, track: Trajectories) -> Trajectories:

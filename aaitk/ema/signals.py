@@ -2,25 +2,20 @@
 
 import numpy as np
 
-from aaitk.ema.tract_variables import TRACT_VARIABLES
+from aaitk.ema.tract_variables import tract_variables
 from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.trajectories import SPEED_SUFFIX, Trajectories, unit_of
+from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
-ORDER = 4
 VALUES_PER_BLOCK = 1 << 20  # that are filtered at once
 
 
 def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
     """Name -> (samples,) float32 in mm, or mm/s for a `_speed`, at the track's own rate. Gaps stay NaN."""
-    signals: dict[str, np.ndarray] = {}
-    step = max(1, VALUES_PER_BLOCK // len(track.values))
-    for block in (slice(first, first + step) for first in range(0, len(track.channels), step)):
-        smooth = lowpass(track.values.T[block], track.rate, cutoff_hz)
-        signals |= dict(zip(track.channels[block], smooth, strict=True))
+    blocks = np.array_split(track.values.T, min(1 + track.values.size // VALUES_PER_BLOCK, len(track.channels)))
+    smooth = [signal for block in blocks for signal in lowpass(block, track.rate, cutoff_hz)]
+    signals = dict(zip(track.channels, smooth, strict=True))
     signals |= {name: track[name] for name in track.channels if name.endswith(REBUILT_SUFFIX)}  # marks stay 0 or 1
-    for name, variable in TRACT_VARIABLES.items():
-        if name not in signals and unit_of(name) == "mm" and set(variable.inputs) <= signals.keys():
-            signals[name] = variable.formula(*(signals[source] for source in variable.inputs))
+    signals |= {name: own for name, own in tract_variables(signals).items() if name not in signals}
     for sensor in (name[:-2] for name in track.channels if name.endswith("_x") and f"{name[:-1]}y" in signals):
         # Predictions have no z, and measurements must be comparable with them.
         signals[sensor + SPEED_SUFFIX] = np.hypot(*(velocity(signals[f"{sensor}_{axis}"], track.rate) for axis in "xy"))
@@ -31,13 +26,20 @@ def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
     return np.gradient(signal) * rate if len(signal) > 1 else np.full_like(signal, np.nan)
 
 
-def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float, order: int = ORDER) -> np.ndarray:
+def bridged(signal: np.ndarray, longest: float = np.inf) -> np.ndarray:
+    """(samples,) with a straight line across each gap of up to `longest` samples."""
+    if (known := np.isfinite(signal)).all() or not known.any():
+        return signal
+    gaps, line = np.cumsum(known), np.interp(np.arange(len(signal)), np.flatnonzero(known), signal[known])
+    return np.where(known | (np.bincount(gaps, ~known)[gaps] <= longest), line, np.nan).astype(signal.dtype)
+
+
+def lowpass(signals: np.ndarray, rate: float, cutoff_hz: float, order: int = 4) -> np.ndarray:
     """(..., samples) through a Butterworth filter, run both ways so that nothing is delayed. 0 Hz means no filter."""
     known, values = np.isfinite(signals), signals.astype(np.float64, order="C")
     if 0 < cutoff_hz < rate / 2:
-        for signal, own in zip(np.atleast_2d(values), np.atleast_2d(known), strict=True):
-            if own.any() and not own.all():  # bridged only for the filter's sake
-                signal[~own] = np.interp(np.flatnonzero(~own), np.flatnonzero(own), signal[own])
+        for signal in values.reshape(-1, values.shape[-1]):
+            signal[:] = bridged(signal)  # only for the filter's sake
         values = _butterworth(values, cutoff_hz / rate, order)
     return np.where(known, values, np.nan).astype(np.float32, order="C")
 

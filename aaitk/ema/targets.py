@@ -9,9 +9,10 @@ from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count, frame_times
 from aaitk.dsp.filters import lowpass, sample_at
 from aaitk.ema.palate import Palate, with_constrictions
-from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES, sensors_of
+from aaitk.ema.signals import bridged
+from aaitk.ema.tract_variables import CONSTRICTIONS, INPUTS, sensors_of, tract_variables
 from aaitk.io.interval import Interval
-from aaitk.trajectories import Trajectories, unit_of
+from aaitk.trajectories import Trajectories
 
 
 def choose_channels(settings: TargetSettings, present: Collection[str], has_origin: bool) -> tuple[str, ...]:
@@ -23,9 +24,7 @@ def choose_channels(settings: TargetSettings, present: Collection[str], has_orig
     if not channels and settings.sensors == TargetSettings().sensors:  # points with other names, as from ultrasound
         channels = sorted(name for name in present if name.endswith(("_x", "_y")))
     if settings.tract_variables:
-        for name, variable in TRACT_VARIABLES.items():
-            if set(variable.inputs) <= set(channels) and (unit_of(name) == "mm" or has_origin):
-                channels.append(name)
+        channels += tract_variables(dict.fromkeys(channels, np.ones(1)), has_origin)
     if settings.constrictions:
         channels += [name for name, inputs in CONSTRICTIONS.items() if set(inputs) <= set(channels)]
     return tuple(channels)
@@ -50,40 +49,18 @@ def make_targets(
 ) -> np.ndarray:
     """(frames, channels) float32 mm, NaN where there is nothing to learn from or to score."""
     times = frame_times(frame_count(round(len(track.values) / track.rate * SAMPLE_RATE)))
-    targets = np.full((len(times), len(channels)), np.nan)
-    if not len(times):
-        return targets.astype(np.float32)
-    inputs = [source for name in channels if name in TRACT_VARIABLES for source in TRACT_VARIABLES[name].inputs]
-    inputs += [source for name in channels for source in CONSTRICTIONS.get(name, ())]
-    measured = [name for name in track.channels if name in channels or name in inputs]
-    values = track.values[:, [track.channels.index(name) for name in measured]].astype(np.float64)
-    masked = np.zeros(values.shape, dtype=bool)
-    for column in range(len(measured)):
-        masked[:, column] = bridge_gaps(values[:, column], settings.max_gap_s * track.rate)
-    smooth = lowpass(sample_at(values, track.rate, times), settings.cutoff_hz)
-    smooth[masked[np.minimum(np.rint(times * track.rate).astype(int), len(masked) - 1)]] = np.nan
-
-    framed = Trajectories(smooth, tuple(measured), FRAME_RATE)
-    if palate and measured:
-        framed = with_constrictions(framed, palate)
-    by_name = dict(zip(framed.channels, framed.values.T, strict=True))
-    for name, variable in TRACT_VARIABLES.items():
-        if set(variable.inputs) <= set(measured) and (unit_of(name) == "mm" or origin_at_incisors):
-            by_name[name] = variable.formula(*(by_name[source] for source in variable.inputs))
-    for column, name in enumerate(channels):
-        targets[:, column] = by_name.get(name, np.nan)
-    return targets.astype(np.float32)
-
-
-def bridge_gaps(signal: np.ndarray, longest: float) -> np.ndarray:
-    """Fill every gap of `signal` in place, so that it can be filtered. Marks those of over `longest` samples."""
-    missing = ~np.isfinite(signal)
-    if missing.all():
-        signal[:] = 0
-        return missing
-    signal[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), signal[~missing])
-    gap_number = np.cumsum(~missing)
-    return missing & (np.bincount(gap_number, weights=missing)[gap_number] > longest)
+    inputs = {source for name in channels for source in (name, *INPUTS.get(name, ()))}
+    if not (len(times) and (names := tuple(name for name in track.channels if name in inputs))):
+        return np.full((len(times), len(channels)), np.nan, np.float32)
+    signals, samples = [track[name].astype(float) for name in names], np.rint(times * track.rate).astype(int)
+    whole = np.nan_to_num(np.column_stack([bridged(each) for each in signals]))
+    kept = [bridged(each, settings.max_gap_s * track.rate).take(samples, mode="clip") for each in signals]
+    smooth = lowpass(sample_at(whole, track.rate, times), settings.cutoff_hz)
+    framed = Trajectories(np.where(np.isfinite(kept).T, smooth, np.nan), names, FRAME_RATE)
+    framed = with_constrictions(framed, palate) if palate else framed
+    columns = dict(zip(framed.channels, framed.values.T, strict=True))
+    columns |= tract_variables(columns, origin_at_incisors)
+    return np.column_stack([columns.get(name, times * np.nan) for name in channels]).astype(np.float32)
 
 
 def fit_to_frames(targets: np.ndarray, frames: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Tract variables: functions of the sensor positions, taken before any centring."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from aaitk.ema.anatomy import TONGUE
 from aaitk.io.sweep import REBUILT_SUFFIX
-from aaitk.trajectories import Trajectories
+from aaitk.trajectories import COSINES, Trajectories
 
 
 class TractVariable(NamedTuple):
@@ -17,19 +17,22 @@ class TractVariable(NamedTuple):
     axis: str = ""  # of a variable that is a position, and so moves with the origin
 
 
-def _cosine(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.cos(np.arctan2(y, x))
-
-
 TRACT_VARIABLES = {
-    "TTCL": TractVariable(("TT_x", "TT_y"), _cosine),
-    "TBCL": TractVariable(("TB_x", "TB_y"), _cosine),
+    "TTCL": TractVariable(("TT_x", "TT_y"), lambda x, y: np.cos(np.arctan2(y, x))),
+    "TBCL": TractVariable(("TB_x", "TB_y"), lambda x, y: np.cos(np.arctan2(y, x))),
     "LA": TractVariable(("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly)),
     "LP": TractVariable(("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2, "x"),
 }
 DEGREE, PLACE = "CD", "CP"  # of a constriction, which needs a palate too
 CONSTRICTIONS = {sensor + kind: (f"{sensor}_x", f"{sensor}_y") for kind in (DEGREE, PLACE) for sensor in TONGUE}
-DERIVED = (*TRACT_VARIABLES, *CONSTRICTIONS)  # the channels that are no sensor's own
+INPUTS = {name: each.inputs for name, each in TRACT_VARIABLES.items()} | CONSTRICTIONS
+DERIVED = tuple(INPUTS)  # the channels that are no sensor's own
+
+
+def tract_variables(columns: Mapping[str, np.ndarray], origin_at_incisors: bool = False) -> dict[str, np.ndarray]:
+    """Those that the columns give."""
+    known = {name: each for name, each in TRACT_VARIABLES.items() if origin_at_incisors or name not in COSINES}
+    return {name: f(*map(columns.get, inputs)) for name, (inputs, f, _) in known.items() if set(inputs) <= set(columns)}
 
 
 def axis_of(channel: str) -> str:
@@ -39,8 +42,7 @@ def axis_of(channel: str) -> str:
 
 def sensors_of(signal: str) -> set[str]:
     """Those that it is made from."""
-    sources = TRACT_VARIABLES[signal].inputs if signal in TRACT_VARIABLES else CONSTRICTIONS.get(signal, (signal,))
-    return {source.rpartition("_")[0] for source in sources}
+    return {source.rpartition("_")[0] for source in INPUTS.get(signal, (signal,))}
 
 
 def rebuilt_marks(signal: str) -> set[str]:

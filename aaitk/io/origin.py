@@ -31,7 +31,7 @@ class Origin:
         audio, audio_hash, audio_seconds: the name of the file that the model heard, a hash of it, and its length.
         borrowed: the channels that the model never saw measured, and took from another model.
         rebuilt: the sensors that `clean` estimated in places.
-        cleaned: whether they have been through `clean`.
+        cleaned, filtered_hz: whether they have been through `clean`, and the cutoff of its filter.
         factors: by channel, what corrects the model's displacements and peak speeds.
         unsmoothed_hz: of a model that does not smooth its output, the cutoff of the movements that it learnt.
     """
@@ -46,6 +46,7 @@ class Origin:
     borrowed: tuple[str, ...] = ()
     rebuilt: tuple[str, ...] = ()
     cleaned: bool = False
+    filtered_hz: float = 0.0
     factors: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False, hash=False)
     unsmoothed_hz: float = 0.0
 

@@ -5,9 +5,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,20 +18,18 @@ from aaitk.data.recording_set import Batch, FilePath, RecordingSet
 from aaitk.data.validate import examples
 from aaitk.data.visit import Visit
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
-from aaitk.ema.cleaning import bridged, cleaned
+from aaitk.ema.cleaning import Take, cleaned
 from aaitk.ema.palate import ENVELOPE, FROM_TONGUE, PALATE_ENDING
 from aaitk.ema.quality.masks import Mask, MustChoose, by_recording, read_masks, write_masks
-from aaitk.ema.quality.rebuilding import Take
 from aaitk.ema.reader import EmaReader
+from aaitk.ema.signals import bridged
 from aaitk.ema.targets import without_stretches
 from aaitk.errors import AaitkError, about, counted, naming, option
 from aaitk.inference.lookup import find_model
+from aaitk.inference.model import TrainedModel
 from aaitk.io.atomic import NoRoom, write_text
 from aaitk.io.folders import as_path
 from aaitk.trajectories import Trajectories
-
-if TYPE_CHECKING:
-    from aaitk.inference.model import TrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -182,12 +180,13 @@ def _sound(
             raise AaitkError(f"{name} has no sensor {sensor!r}; correct that row of the table of masks")
     used += (found := visit.check(tracks.items(), must_be_one, {mask[:2] for mask in masks}))
     stretches = by_recording(masks + found)
-    return {each: bridged(without_stretches(track, stretches[each.name]), max_gap) for each, track in tracks.items()}
+    for each, track in tracks.items():
+        values = without_stretches(track, stretches[each.name]).values
+        tracks[each] = replace(track, values=np.apply_along_axis(bridged, 0, values, max_gap * track.rate))
+    return tracks
 
 
 def _heard(recordings: Iterable[Recording], file: Path, device: str) -> Tracks:
-    from aaitk.inference.model import TrainedModel
-
     model, sounds = TrainedModel.load(file, device), {}
     for each in (each for each in recordings if each.has_audio):
         with about(each.name):
@@ -197,7 +196,7 @@ def _heard(recordings: Iterable[Recording], file: Path, device: str) -> Tracks:
     return sounds
 
 
-def sound_of(model: "TrainedModel", waveform: np.ndarray) -> Trajectories:
+def sound_of(model: TrainedModel, waveform: np.ndarray) -> Trajectories:
     """The mean of the layers of the model's encoder or, if it has none, its predictions. Both are blurred in time."""
     from scipy.ndimage import gaussian_filter1d
 

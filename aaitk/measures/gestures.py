@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from aaitk.align.phone_set import is_silence
 from aaitk.ema.tract_variables import DEGREE
 from aaitk.errors import AaitkError
 from aaitk.io.text import composed
@@ -22,6 +21,7 @@ class Gesture(NamedTuple):
 
 Rules = dict[str, tuple[Gesture, ...]]  # by label
 LIPS, TIP, BODY, DORSUM = Gesture("LA", "min"), Gesture("TT_y", "max"), Gesture("TB_y", "max"), Gesture("TD_y", "max")
+TO_PALATE = {LIPS: LIPS} | {each: Gesture(each.signal[:2] + DEGREE, "min") for each in (TIP, BODY, DORSUM)}
 _IPA = {
     LIPS: "p b m ɱ ɸ β f v ʋ w ʍ ʙ ɓ ʘ ⱱ ɥ pf",
     TIP: "t d n s z l ɫ ɬ ɮ r ɾ ɹ θ ð ʃ ʒ ts dz tʃ dʒ ʦ ʣ ʧ ʤ ʈ ɖ ɳ ʂ ʐ ɭ ɽ ɻ ɺ ɗ ᶑ ǀ ǁ ǃ ʈʂ tʂ ɖʐ dʐ",
@@ -29,13 +29,9 @@ _IPA = {
     DORSUM: "k g ɡ ŋ x ɣ ɰ q ɢ ɴ χ ʁ ʀ ʟ ɧ ɠ ʛ",
 }
 _SAMPA = {LIPS: "B F P W", TIP: "T D S Z tS dZ K 4 5", BODY: "C J L", DORSUM: "N G X R"}
+_ARPABET = {LIPS: "p b m em f v w", TIP: "t d n en nx dx s z l el r th dh sh zh ch jh", BODY: "y", DORSUM: "k g ng"}
 PLACES = {
-    "arpabet": {
-        LIPS: "p b m em f v w",
-        TIP: "t d n en nx dx s z l el r th dh sh zh ch jh",
-        BODY: "y",
-        DORSUM: "k g ng",
-    },
+    "arpabet": _ARPABET,
     "pinyin": {LIPS: "b p m f w", TIP: "d t n l z c s zh ch sh r", BODY: "j q x y", DORSUM: "g k h ng"},
     "ipa": _IPA,
     "sampa": {place: f"{_IPA[place]} {more}" for place, more in _SAMPA.items()},
@@ -44,7 +40,6 @@ _ONLY_IN = {
     "arpabet": re.compile(r"(?i:aa|ae|ah|aw|ax|ay|eh|ey|ih|iy|ow|oy|uh|uw|dh|hh|jh)[012]?|(AO|ER)[012]?|[CSTZ]H|NG"),
     "pinyin": re.compile(r"[aeiouvü]{1,3}(n|ng|r)?[1-5]|[iuv]?[aeio]ng|[iuv][ae]n|iao|iou|uei"),
 }
-_SHUT = re.compile(r"([pbm])\1?|[pb]cl|ph|pf|em|ʙ")
 _MARKS = ("Mn", "Lm", "Sk")  # diacritics, length and stress
 
 
@@ -91,7 +86,7 @@ def gestures_by_place(labels: Iterable[str], alphabet: str) -> dict[str, Gesture
 def _place(sound: str, alphabet: str) -> Gesture | None:
     if alphabet not in PLACES:
         raise AaitkError(f"there is no alphabet {alphabet!r}; choose among {', '.join(PLACES)}")
-    known = {_bare(each): place for place, sounds in PLACES[alphabet].items() for each in sounds.split()}
+    known = {bare_sound(each, "ipa"): place for place, sounds in PLACES[alphabet].items() for each in sounds.split()}
     if sound in known or alphabet != "ipa" or sound in ("sp", "spn", "nsn"):
         return known.get(sound)
     # A geminate, an affricate or a prenasalised stop has the place of its last part. The larynx has none.
@@ -99,29 +94,9 @@ def _place(sound: str, alphabet: str) -> Gesture | None:
     return known[parts[-1]] if 0 < len(parts) <= 3 and known.keys() >= set(parts) else None
 
 
-def lips_shut(labels: Collection[str], alphabet: str) -> dict[str, bool]:
-    """Label -> whether the lips meet, for the labels that tell. A pause or a word does not."""
-    sounds = {label: bare_sound(label.strip(), alphabet) for label in labels if not is_silence(label)}
-    shut = {label: True for label, sound in sounds.items() if _SHUT.fullmatch(sound)}
-    if len(gestures_by_place(labels, alphabet)) < 2:  # so these are not phones
-        return shut
-    return {label: False for label, sound in sounds.items() if set(sound).isdisjoint("pbm")} | shut
-
-
-def against_palate(gesture: Gesture) -> Gesture:
-    """A raising of the tongue becomes its approach to the palate."""
-    return gesture if gesture == LIPS else Gesture(gesture.signal.removesuffix("_y") + DEGREE, "min")
-
-
 def bare_sound(label: str, alphabet: str) -> str:
-    return _bare(label) if alphabet in ("ipa", "sampa") else label.lower()
-
-
-def _bare(label: str) -> str:
-    """Without the marks of the IPA or SAMPA. The cedilla of ç is no mark."""
-    letters = (each for each in unicodedata.normalize("NFD", label) if each == "\u0327" or not _is_mark(each))
+    """In lower case, or without the marks of the IPA or SAMPA. The cedilla of ç is no mark."""
+    if alphabet not in ("ipa", "sampa"):
+        return label.lower()
+    letters = [c for c in unicodedata.normalize("NFD", label) if c == "\u0327" or unicodedata.category(c) not in _MARKS]
     return re.sub(r"_\w|[:=']", "", "".join(letters))
-
-
-def _is_mark(character: str) -> bool:
-    return unicodedata.category(character) in _MARKS

@@ -1,7 +1,7 @@
 """The seven landmarks of a gesture, from the speed of its signal or of its sensor. docs/measures.md defines them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,20 +17,11 @@ STEEPEST_DIP = 0.25  # mm for each mm: a dental may move forward and a little do
 GAP, NO_EXTREMUM, DELETED = "gap in the token", "no extremum near the token", "deleted by hand"
 MOMENTS = ("onset", "peak_in", "target", "extremum", "release", "peak_out", "offset")
 SIZES = ("displacement_in_mm", "displacement_out_mm", "peak_speed_in_mm_s", "peak_speed_out_mm_s")
+Movement = tuple[list[float], float, float]  # its landmarks' samples from the extremum; top speed; height at its rest
 
 
 class NoGesture(Exception):
     """Its text goes in the `problem` column."""
-
-
-class _Movement(NamedTuple):
-    """In samples from the extremum, whether it runs forward or backward in time."""
-
-    inner: float  # target or release
-    peak: float
-    outer: float  # onset or offset
-    speed: float  # mm a sample
-    far: float  # mm: the height at which it comes to rest
 
 
 class Curve:
@@ -73,15 +64,14 @@ class Curve:
         window = self.height[reach]
         top = _highest(window, begins, ends, NEAR_S * self.rate)
         ripple, values = RIPPLE * float(np.fmax.reduce(window) - np.fmin.reduce(window)), window.tolist()
-        closing = _movement(values[top + 1 :: -1], ripple, self.smallest, self._threshold, "in")
-        opening = _movement(values[top - 1 :], ripple, self.smallest, self._threshold, "out")
-        target, release = top - closing.inner, top + opening.inner
+        before, speed_in, start = _movement(values[top + 1 :: -1], ripple, self.smallest, self._threshold, "in")
+        after, speed_out, end = _movement(values[top - 1 :], ripple, self.smallest, self._threshold, "out")
+        target, release = top - before[0], top + after[0]
         first = math.ceil(target)
         highest = first + int(window[first : int(release) + 1].argmax())
         extremum = min(max(highest + _vertex(*values[highest - 1 : highest + 2]), target), release)
-        places = [top - closing.outer, top - closing.peak, target, extremum, release, top + opening.peak]
-        sizes = [values[highest] - closing.far, values[highest] - opening.far]
-        return [*places, top + opening.outer], [*sizes, closing.speed * self.rate, opening.speed * self.rate]
+        places = [*(top - each for each in before[::-1]), extremum, *(top + each for each in after)]
+        return places, [values[highest] - start, values[highest] - end, speed_in * self.rate, speed_out * self.rate]
 
 
 class TangentialCurve(Curve):
@@ -122,14 +112,10 @@ class TangentialCurve(Curve):
 
     def _edges(self, speeds: np.ndarray, first: int, peak: int, last: int, way: str) -> tuple[float, float]:
         """The first and the last crossing of the threshold, between two minima of speed."""
-        edges = []
-        for rest, step in ((first, 1), (last, -1)):
-            level = speeds[rest] + self._threshold * (speeds[peak] - speeds[rest])
-            if speeds[peak] <= level:
-                raise NoGesture(f"no movement {way}")
-            place = rest + step * int((speeds[rest::step] > level).argmax())
-            edges.append(place - step * float((speeds[place] - level) / (speeds[place] - speeds[place - step])))
-        return edges[0], edges[1]
+        rising, falling = speeds[[first, last]] + self._threshold * (speeds[peak] - speeds[[first, last]])
+        if speeds[peak] <= max(rising, falling):
+            raise NoGesture(f"no movement {way}")
+        return _crossing(slowness := (-speeds).tolist(), first, 1, -rising), _crossing(slowness, last, -1, -falling)
 
 
 def _rest(speeds: np.ndarray, dips: np.ndarray, fastest: float, way: str) -> int:
@@ -153,8 +139,8 @@ def _highest(window: np.ndarray, begins: float, ends: float, near: float) -> int
     return max(tops, key=lambda top: (-max(begins - top, top - ends, 0), window[top]))
 
 
-def _movement(path: list[float], ripple: float, smallest: float, threshold: float, way: str) -> _Movement:
-    """The fall along `path`, whose second value is the extremum."""
+def _movement(path: list[float], ripple: float, smallest: float, threshold: float, way: str) -> Movement:
+    """The fall along `path`, whose second value is the extremum. It may run forward or backward in time."""
     speeds, lowest, cut = [], path[1], f"the movement {way} is cut off"
     for before, here, after in zip(path, path[1:], path[2:], strict=False):
         if after != after:
@@ -185,11 +171,11 @@ def _movement(path: list[float], ripple: float, smallest: float, threshold: floa
     far = min(path[rest : rest + 2])
     if path[1] - far < smallest:
         raise NoGesture(f"no movement {way}")
-    return _Movement(inner, peak + _vertex(*speeds[peak - 1 : peak + 2]), outer, speeds[peak], far)
+    return [inner, peak + _vertex(*speeds[peak - 1 : peak + 2]), outer], speeds[peak], far
 
 
 def _crossing(speeds: list[float], peak: int, step: int, level: float) -> float:
-    """Where the speed first falls through `level`, going from its peak."""
+    """Where the values first fall through `level`, going from their peak."""
     place = peak
     while speeds[place] > level:
         if place == 0:  # a sharp extremum, which lies between two samples

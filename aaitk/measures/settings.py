@@ -4,13 +4,11 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from aaitk.ema.movement import CUTOFF_HZ, Factors
-from aaitk.ema.palate import ENVELOPE
 from aaitk.errors import AaitkError, option
 from aaitk.io.origin import Origin
-from aaitk.measures.gestures import Gesture, Rules, against_palate, gestures_by_place, parse_gesture, parse_gestures
+from aaitk.measures.gestures import TO_PALATE, Gesture, Rules, gestures_by_place, parse_gesture, parse_gestures
 from aaitk.measures.timing import Pattern
 from aaitk.trajectories import SPEED_SUFFIX
 
@@ -33,7 +31,7 @@ class Settings:
     threshold: float = 0.2
     at: Sequence[float] = (0.5,)
     points: int = 11  # 0 for no long table
-    lowpass: float = 20.0
+    lowpass: float | None = None
     zscore: bool = False
     palate: FilePath | None = None
     palate_sensor: str | None = None
@@ -57,10 +55,6 @@ class Settings:
             raise AaitkError(f"{speeds[0]} is a speed, and a gesture is an extreme position; {remedy}")
 
     @property
-    def trace(self) -> Path | None:
-        return Path(self.palate) if self.palate and self.palate != ENVELOPE else None
-
-    @property
     def tiers(self) -> Sequence[str]:
         return _several(self.tier or ())
 
@@ -80,18 +74,25 @@ class Settings:
 
     def factors(self, origin: Origin) -> Factors:
         """A model's were found for the speed of one signal, after the usual low-pass."""
-        return origin.factors if self.speed == "signal" and not 0 < self.lowpass < CUTOFF_HZ else {}
+        return (
+            origin.factors
+            if self.speed == "signal" and not 0 < (self.lowpass or origin.filtered_hz) < CUTOFF_HZ
+            else {}
+        )
 
     def cutoff_hz(self, origin: Origin) -> float:
-        """By default it is lower for a model whose jitter would pass for speed, unless its factors allow for that."""
-        is_rough = origin.unsmoothed_hz and self.lowpass == Settings.lowpass and not self.factors(origin)
-        return min(self.lowpass, JITTER_SHARE * origin.unsmoothed_hz) if is_rough else self.lowpass
+        """By default nothing is filtered twice, but a model's jitter must not pass for speed."""
+        if self.lowpass is not None:
+            return self.lowpass
+        if origin.unsmoothed_hz and not self.factors(origin):
+            return min(CUTOFF_HZ, JITTER_SHARE * origin.unsmoothed_hz)
+        return 0 if origin.filtered_hz else CUTOFF_HZ
 
     def rules(self, labels: Collection[str], alphabet: str) -> Rules:
         """As given, or else by each consonant's place."""
         if not (given := self.given_rules):
             places = gestures_by_place(labels, alphabet)
-            return {label: (against_palate(each) if self.palate else each,) for label, each in places.items()}
+            return {label: (TO_PALATE[each] if self.palate else each,) for label, each in places.items()}
         caseless = {label.lower(): own for label, own in given.items() if alphabet == "arpabet"}
         return {label: own for label in labels if (own := given.get(label) or caseless.get(label.lower()))}
 

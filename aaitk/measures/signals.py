@@ -9,58 +9,62 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.prosody import PROSODY
 from aaitk.ema.signals import signals_of
-from aaitk.ema.tract_variables import CONSTRICTIONS, TRACT_VARIABLES
+from aaitk.ema.tract_variables import CONSTRICTIONS, INPUTS
 from aaitk.errors import AaitkError, option
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture
 from aaitk.measures.landmarks import SMALLEST_MM, Curve, TangentialCurve
+from aaitk.measures.settings import Settings
 from aaitk.trajectories import Trajectories
 
 SMALLEST_SHARE = 0.05  # of its range, for a signal that is not known to be in mm
 
 
 class Signals:
-    """`columns` are (samples,) each, at `rate` Hz from `first_s`. They include any differences that `gestures` name."""
+    """`columns` are (samples,) each, at `rate` Hz from `first_s`. They include any differences that gestures name."""
 
-    def __init__(self, track: Trajectories, cutoff_hz: float, gestures: Iterable[Gesture] = ()) -> None:
-        track = _upsampled(track)
+    def __init__(self, track: Trajectories, settings: Settings) -> None:
+        self.origin, self.own_rate, self.cutoff_hz = track.origin, track.rate, settings.cutoff_hz(track.origin)
+        track, self.settings = _upsampled(track), settings
         self.rate, self.first_s, self.length = track.rate, track.start, len(track.values)
-        self.origin = track.origin
-        self.columns = {name: each for name, each in signals_of(track, cutoff_hz).items() if name not in PROSODY}
-        self._terms = {name.casefold(): [name] for name in self.columns}
-        for gesture in gestures:
-            terms = [self.named(each) for each in gesture.signal.split("-")]
-            if len(terms) == 2 and all(terms):
-                self._terms[gesture.signal.casefold()] = terms
-                self.columns["-".join(terms)] = self.columns[terms[0]] - self.columns[terms[1]]
+        self.columns = {name: each for name, each in signals_of(track, self.cutoff_hz).items() if name not in PROSODY}
+        self._terms = {name: [name] for name in self.columns} | add_differences(self.columns, settings.given)
+        self._spellings = {name.casefold(): name for name in self.columns}
 
     def named(self, typed: str) -> str:
         """The signal that a user means, in whatever case; or "" if there is none."""
-        return "-".join(self._terms.get(typed.casefold(), []))
+        return self._spellings.get(typed.casefold(), "")
 
     def behind(self, name: str) -> set[str]:
         """A signal's terms, and the channels that they are made from."""
-        terms, inputs = self._terms[name.casefold()], {key: each.inputs for key, each in TRACT_VARIABLES.items()}
-        return {each for term in terms for each in (term, *(inputs | CONSTRICTIONS).get(term, ()))}
+        return {each for term in self._terms[name] for each in (term, *INPUTS.get(term, ()))}
 
-    def curve(self, gesture: Gesture, threshold: float = 0.2, speed: str = "signal") -> Curve:
-        signal, terms = self.columns[self.named(gesture.signal)], self._terms[gesture.signal.casefold()]
+    def curve(self, gesture: Gesture) -> Curve:
+        name = signal_named(gesture.signal, self.columns)
+        signal, terms = self.columns[name], self._terms[name]
         height, smallest = signal if gesture.extreme == "max" else -signal, SMALLEST_MM
         if not all(each.endswith(("_x", "_y", "_z")) or each in (*CONSTRICTIONS, "LA", "LP") for each in terms):
             smallest = SMALLEST_SHARE * float(np.fmax.reduce(signal) - np.fmin.reduce(signal))
-        curve = height, self.rate, self.first_s, threshold, smallest
-        if speed == "signal":
+        curve = height, self.rate, self.first_s, self.settings.threshold, smallest
+        if self.settings.speed == "signal":
             return Curve(*curve)
-        planes = [each for each in map(self._plane, terms) if each is not None]
-        if len(planes) < len(terms):  # as for LA, which has no one sensor
-            return TangentialCurve(signal[:, None], *curve)
-        return TangentialCurve(np.subtract.reduce(planes), *curve)
+        planes = [each for each in map(self._plane, terms) if each is not None]  # LA has no one sensor
+        return TangentialCurve(np.subtract.reduce(planes) if len(planes) == len(terms) else signal[:, None], *curve)
 
     def _plane(self, name: str) -> np.ndarray | None:
         """(samples, 2) x and y of the signal's sensor."""
         axes = CONSTRICTIONS.get(name) or [name[:-1] + axis for axis in "xy" if name.endswith(("_x", "_y"))]
         is_known = axes and self.columns.keys() >= set(axes)
         return np.column_stack([self.columns[axis] for axis in axes]) if is_known else None
+
+
+def add_differences(columns: dict[str, np.ndarray], gestures: Iterable[Gesture]) -> dict[str, list[str]]:
+    """Adds those that the gestures name, such as `TT_y-LI_y`, and gives the terms of each."""
+    spellings = {name.casefold(): name for name in columns}
+    terms = ([spellings.get(term, "") for term in each.signal.casefold().split("-")] for each in gestures)
+    differences = {"-".join(each): each for each in terms if len(each) == 2 and all(each)}
+    columns |= {name: columns[first] - columns[second] for name, (first, second) in differences.items()}
+    return differences
 
 
 def _upsampled(track: Trajectories) -> Trajectories:
@@ -78,7 +82,7 @@ def _upsampled(track: Trajectories) -> Trajectories:
     return replace(track, values=values, rate=track.rate * factor, deviations=None)
 
 
-def signal_named(typed: str, names: Collection[str], purpose: str) -> str:
+def signal_named(typed: str, names: Collection[str], purpose: str = "for a gesture") -> str:
     """The signal that a user means, in whatever case."""
     spellings = {name.casefold(): name for name in names}
     if typed.casefold() not in spellings:

@@ -2,19 +2,21 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aaitk.data.ema import palate_of
+from aaitk.data.ema import palate_of, trace_files
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Given, RecordingSet
-from aaitk.ema.mouth import TYPICAL
+from aaitk.dsp.prosody import CEILING_HZ, FLOOR_HZ, PITCH
+from aaitk.ema.mouth import MIN_SCALE, Mouth
 from aaitk.ema.palate import ENVELOPE, Palate
 from aaitk.ema.reader import EmaReader
 from aaitk.errors import AaitkError, about, counted, option
@@ -25,17 +27,13 @@ from aaitk.io.atomic import is_stream
 from aaitk.io.columns import Columns, as_arrow, joined, length, write_table
 from aaitk.io.extras import require_extra
 from aaitk.io.folders import as_path
-from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.corrections import SUFFIX, is_corrected, write_landmarks
-from aaitk.measures.figure import draw_tokens
-from aaitk.measures.gesture_rows import GestureRows
 from aaitk.measures.gestures import alphabet_of
-from aaitk.measures.methods import methods
 from aaitk.measures.settings import FilePath, Settings
-from aaitk.measures.signals import Signals, signal_named
+from aaitk.measures.signals import signal_named
 from aaitk.measures.take import Take
 from aaitk.measures.tiers import TokenTier, labels_of, token_tiers, with_overlaps
-from aaitk.measures.tokens import Tokens
+from aaitk.measures.timing import PAUSE
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
@@ -118,7 +116,7 @@ def measure(
         threshold: the share of its peak speed at which a movement starts and ends. By default 0.2.
         at: the proportions of each token at which the signals are given. By default `[0.5]`.
         points: how many points each token has in the long table. By default 11.
-        lowpass: the smoothing filter's cutoff in Hz, or 0 for no filter. By default 20.
+        lowpass: the smoothing filter's cutoff in Hz, or 0 for none. By default 20, unless `clean` has filtered.
         zscore: whether to give the signals as z-scores of each talker. By default False.
         palate: adds constrictions, from a trace, a folder of each talker's trace, or `"tongue"`.
         palate_sensor: the sensor or channel that was drawn along the palate. By default `TT`.
@@ -130,10 +128,10 @@ def measure(
     Raises:
         AaitkError, at the first recording that cannot be measured. With `out`, it is named and the rest go on.
     """
-    how = Settings(**settings)
+    how, traces = Settings(**settings), trace_files(settings.get("palate"))
     files = _files(how, *(as_path(each) if each else None for each in (out, long, figure)))
     recordings = RecordingSet(
-        inputs, labels=textgrids, talkers=utt2spk, talker=speaker, channel=channel, ema=ema, leave_out=[how.trace]
+        inputs, labels=textgrids, talkers=utt2spk, talker=speaker, channel=channel, ema=ema, leave_out=traces
     )
     tracks = _Tracks(recordings, model, device, speaker)
     grids = {each: Path(landmarks, each.name + SUFFIX) for each in recordings if landmarks}
@@ -141,14 +139,20 @@ def measure(
     if corrections := {each: path for each, path in grids.items() if is_corrected(path)}:
         logger.info("Keeping %s with your corrections in %s", counted(len(corrections), "TextGrid"), landmarks)
     own = {each: [path] for each, path in grids.items() if each not in corrections}
-    corrections |= _corrections(recordings, how.corrections) if how.corrections else {}
-    reads = [*(each.label_source.file for each in recordings if each.label_source), how.trace, tracks.model_file]
+    if how.corrections:
+        edited = {each: Path(how.corrections, each.name + SUFFIX) for each in recordings}
+        if not any(map(Path.is_file, edited.values())):
+            raise AaitkError(f"there are no corrections such as {edited[recordings[0]]}; give their folder")
+        corrections |= {each: path for each, path in edited.items() if path.is_file()}
+    reads = [*(each.label_source.file for each in recordings if each.label_source), *traces, tracks.model_file]
     with recordings.writing(
         "measure", lambda each: own.get(each, []), shared=files.values(), reads=reads, overwrite=overwrite
     ) as batch:
         takes = _takes(batch.recordings, tracks, how, corrections, batch.attempt if out else about)
         tables = _tables(takes.values(), how, bool(corrections))
         if figure:
+            from aaitk.measures.figure import draw_tokens  # matplotlib is slow to import
+
             draw_tokens(files["figure"], tables["tokens"], tables["long"], how.zscore)
         for name in files.keys() & TABLES:
             write_table(files[name], tables[name])
@@ -160,40 +164,16 @@ def measure(
         logger.info("%8d  %s", rows, problem or "with landmarks")
     if "peak_speed_factor" in tables["tokens"]:
         logger.info("Predicted sizes and speeds are rough: docs/measures.md says how far they can be trusted")
-    logger.info("For your methods section: %s", text := methods(how, takes.values(), tables["tokens"]))
+    logger.info("For your methods section: %s", text := _methods(how, takes.values(), tables["tokens"]))
     return Measures(tables, text, batch.failed)
-
-
-class Found(NamedTuple):
-    label: str
-    signal: str
-    times: list[float]  # the seven landmarks in seconds, or none
-    middle_s: float  # of its token
-    problem: str
-
-
-def gestures_in(tiers: Sequence[TokenTier], track: Trajectories, settings: Settings) -> list[Found]:
-    """What `measure` finds in one recording."""
-    signals, labels = Signals(track, settings.cutoff_hz(track.origin), settings.given), labels_of(tiers)
-    for gesture in settings.given:
-        signal_named(gesture.signal, signals.columns, "for a gesture")
-    rules = settings.rules(labels, settings.alphabet or alphabet_of(labels))
-    rows = GestureRows(Tokens(tiers, signals), rules, settings)
-    found = rows.marks.labels, rows.followed, rows.marks.times.tolist(), rows.marks.seconds.mean(axis=1).tolist()
-    return [
-        Found(label, "" if problem else signal, [] if problem else times, middle, problem)
-        for label, signal, times, middle, problem in zip(*found, rows.problems, strict=True)
-    ]
 
 
 class _Tracks:
     """Each recording's trajectories; or a prediction, if it has none, or if a model is given and no file of them."""
 
     def __init__(self, recordings: RecordingSet, model: FilePath | None, device: str, speaker: str | None) -> None:
-        self.speaker, named = speaker, set(recordings.paths)
-        given = {
-            each for each in recordings if each.trajectory_file in named and each.trajectory_file != each.audio_source
-        }
+        self.speaker, named = speaker, set(recordings.paths) - {each.audio_source for each in recordings}
+        given = {each for each in recordings if each.trajectory_file in named}
         self.heard = {each for each in recordings if each.has_audio and (model or not each.has_trajectories)} - given
         if model and (saved := [each for each in recordings if each.has_labels and each not in self.heard]):
             logger.warning("%s is not used for %s, or any other file of trajectories", model, saved[0])
@@ -215,24 +195,14 @@ class _Tracks:
             except AaitkError as error:
                 yield each, error
 
-    def palates(
-        self, given: FilePath, recordings: Collection[Recording], sensor: str | None
-    ) -> dict[Recording, Palate]:
-        def tracks(own: list[Recording]) -> Iterator[Trajectories]:
-            for _, track in self.of(own):
-                if isinstance(track, Trajectories):
-                    is_own = track.origin.kind != "predicted" or TYPICAL != track.mouth == track.origin.speaker
-                    if given != ENVELOPE and not is_own:
-                        remedy = f"give {option('palate', ENVELOPE)}, or use a model and speaker of this talker"
-                        raise AaitkError(f"{given} is not of the mouth that the model predicts; {remedy}")
-                    yield track
-
+    def palates(self, given: FilePath, recordings: Iterable[Recording], sensor: str | None) -> dict[Recording, Palate]:
         mouths, palates = defaultdict(list), dict[Recording, Palate]()
         for each in recordings:
             mouths[each.talker or each.place.parent, each in self.heard, each.origin.model].append(each)
         for own in mouths.values():
             speaker, talkers = self.speaker or own[0].origin.speaker, len({talker for talker, *_ in mouths})
-            palates |= dict.fromkeys(own, palate_of(given, own, tracks(own), talkers, sensor, speaker))
+            tracks = (track for _, track in self.of(own) if isinstance(track, Trajectories))
+            palates |= dict.fromkeys(own, palate_of(given, own, tracks, talkers, sensor, speaker))
         return palates
 
 
@@ -251,19 +221,13 @@ def _files(settings: Settings, out: Path | None, long: Path | None, figure: Path
     return {name: path for name, path in zip((*TABLES, "figure"), (out, long, lags, figure), strict=True) if path}
 
 
-def _corrections(recordings: Sequence[Recording], folder: FilePath) -> dict[Recording, Path]:
-    paths = {each: Path(folder, each.name + SUFFIX) for each in recordings}
-    if not (found := {each: path for each, path in paths.items() if path.is_file()}):
-        raise AaitkError(f"there are no corrections such as {paths[recordings[0]]}; give their folder")
-    return found
-
-
 def _takes(
     recordings: list[Recording], tracks: _Tracks, how: Settings, corrections: Mapping[Recording, Path], attempt: Attempt
 ) -> dict[Recording, Take]:
     tiers: dict[Recording, list[TokenTier]] = {each: [] for each in recordings if how.every}
+    is_labelled = any(each.has_labels for each in recordings)  # if none is, that is said once
     for each in () if how.every else recordings:
-        with attempt(each):
+        with attempt(each) if is_labelled else nullcontext():
             chosen = token_tiers(every := each.tiers(), how.tiers, each.talker)
             if not labels_of(chosen):
                 raise AaitkError(f"its tier has no labels; label it, or choose another with {option('tier')}")
@@ -291,7 +255,7 @@ def _takes(
 def _tables(takes: Collection[Take], settings: Settings, has_corrections: bool) -> dict[str, Columns]:
     signals = dict.fromkeys(name for take in takes for name in take.signals)
     for gesture in settings.given:
-        signal_named(gesture.signal, signals, "for a gesture")
+        signal_named(gesture.signal, signals)
     tables = {name: joined([take.tables.pop(name) for take in takes]) for name in TABLES}
     for pattern in settings.patterns:
         if pattern.typed not in tables["lags"]["pattern"]:
@@ -299,23 +263,47 @@ def _tables(takes: Collection[Take], settings: Settings, has_corrections: bool) 
     for table in () if has_corrections else tables.values():
         table.pop("corrected", None)
     for table in (tables["tokens"], tables["long"]) if settings.zscore else ():
-        _zscore(table, takes, [name for name in signals if not name.endswith(REBUILT_SUFFIX)], settings.at)
+        _zscore(table, takes, settings.at)
     return tables
 
 
-def _zscore(table: Columns, takes: Collection[Take], signals: list[str], at: Sequence[float]) -> None:
+def _zscore(table: Columns, takes: Collection[Take], at: Sequence[float]) -> None:
     """A talker's predictions and measurements lie in different mouths, so each source has its own mean."""
-    moments: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(3))
+    moments: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for take in takes:
         for (talker, signal), own in take.moments.items():
-            moments[f"{talker} {take.origin}", signal] += own
-    mouths, rows = np.unique((table["talker"] + " " + table["source"]).astype(str), return_inverse=True)
-    for signal in signals:
-        count, total, squares = np.reshape([moments[each, signal] for each in mouths], (-1, 3))[rows].T
-        with np.errstate(invalid="ignore", divide="ignore"):
-            mean = total / count
-            deviation = np.sqrt(squares / count - mean**2)
-        deviation[deviation < 1e-4] = np.nan
-        for ending in {"", "_mean", "_min", "_max", "_peak_speed", *(f"_at{100 * share:g}" for share in at)}:
-            if (name := signal + ending) in table:
-                table[name] = ((table[name] - mean * (ending != "_peak_speed")) / deviation).astype(np.float32)
+            moments[talker, str(take.origin)][signal].append(own)
+    endings = {"", "_mean", "_min", "_max", "_peak_speed", *(f"_at{100 * share:g}" for share in at)}
+    for (talker, source), signals in moments.items():
+        rows = (table["talker"] == talker) & (table["source"] == source)
+        for signal, mouth in zip(signals, map(Mouth.from_moments, signals.values()), strict=True):
+            for name in table.keys() & {signal + ending for ending in endings}:
+                centred = table[name][rows] - mouth.mean * (name != f"{signal}_peak_speed")
+                table[name][rows] = centred / mouth.scale if mouth.scale > MIN_SCALE else np.nan
+
+
+def _methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> str:
+    """What the run did, in sentences for a paper."""
+    counts, labels = Counter(each.treatment for each in takes), defaultdict(list)
+    rules = {(label, each) for take in takes for label, own in take.rules.items() for each in own}
+    for label, gesture in sorted(rules):
+        labels[f"the {gesture.extreme}imum of {gesture.signal}"].append(label)
+    gestures = "; ".join(name if settings.every else f"{name} for {', '.join(own)}" for name, own in labels.items())
+    speed = "the gesture's signal"
+    if settings.speed == "tangential":
+        speed = "the sensor in the midsagittal plane (or of a signal with no one sensor), as in MVIEW's findgest"
+    corrected = int(sum(tokens.get("corrected", [])))
+    sentences = {
+        f"Trajectories were analysed with aaitk {version('aaitk')}.": True,
+        **{f"Those of {counted(count, 'recording')} were {treatment}.": True for treatment, count in counts.items()},
+        f"Constrictions were measured to {', '.join(sorted(set(tokens.get('palate', []))))}.": settings.palate,
+        f"Labels were read as {' or '.join(sorted({each.alphabet for each in takes}))}.": not settings.given,
+        f"Gestures were {gestures}.": gestures,
+        f"Landmarks were set at {100 * settings.threshold:g}% of the peak speed of {speed}.": gestures,
+        f"The landmarks of {counted(corrected, 'gesture')} were corrected by hand.": corrected,
+        f"Periods ran between the peak speeds of movements out, without those over {PAUSE} medians.": settings.every,
+        "A cluster's c-centre was the mean of its consonants' plateau midpoints.": settings.lags,
+        "Signals were z-scored by talker.": settings.zscore,
+        f"Pitch was found by autocorrelation, from {FLOOR_HZ} to {CEILING_HZ} Hz.": PITCH in tokens,
+    }
+    return " ".join(sentence for sentence, holds in sentences.items() if holds)

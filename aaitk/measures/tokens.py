@@ -7,6 +7,7 @@ import numpy as np
 
 from aaitk.align.phone_set import is_silence
 from aaitk.dsp.prosody import INTENSITY, PITCH
+from aaitk.ema.mouth import moments
 from aaitk.ema.signals import velocity
 from aaitk.io.columns import Columns, joined
 from aaitk.io.long_table import labels_at
@@ -45,24 +46,20 @@ class Tokens:
             hertz = _mean(pitch, edges) / _mean(np.isfinite(pitch), edges)
             decibels = 10 * np.log10(_mean(10 ** (prosody[INTENSITY] / 10), edges).clip(1))
         is_heard = np.abs(places - edges).max(axis=1) <= SLACK_S * prosody.rate
-        return {
-            name: np.where(is_heard, each, np.nan).astype("f") for name, each in ((PITCH, hertz), (INTENSITY, decibels))
-        }
+        return dict(zip((PITCH, INTENSITY), np.where(is_heard, [hertz, decibels], np.nan).astype("f"), strict=True))
 
     def summary(self, proportions: Sequence[float]) -> Columns:
         """A signal's values are all NaN for a token that has a gap in it."""
-        return {key: each for name in self.signals.columns for key, each in self._summary(name, proportions).items()}
-
-    def _summary(self, name: str, proportions: Sequence[float]) -> Columns:
-        signal = self.signals.columns[name]
-        lowest, highest = self._extremes(signal)
-        points = self._at(signal, proportions).T
-        columns = {f"at{100 * share:g}": values for share, values in zip(proportions, points, strict=True)}
-        columns |= {"mean": _mean(signal, self._edges), "min": lowest, "max": highest}
-        if not name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)):
-            columns["peak_speed"] = self._extremes(np.abs(velocity(signal, self._rate)))[1]
-        unknown = self.outside | np.isnan(lowest)
-        return {f"{name}_{key}": np.where(unknown, np.nan, each).astype(np.float32) for key, each in columns.items()}
+        table = Columns()
+        for name, signal in self.signals.columns.items():
+            points, (lowest, highest) = self._at(signal, proportions).T, self._extremes(signal)
+            columns = {f"at{100 * share:g}": values for share, values in zip(proportions, points, strict=True)}
+            columns |= {"mean": _mean(signal, self._edges), "min": lowest, "max": highest}
+            if not name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)):
+                columns["peak_speed"] = self._extremes(np.abs(velocity(signal, self._rate)))[1]
+            unknown = self.outside | np.isnan(lowest)
+            table |= {f"{name}_{key}": np.where(unknown, np.nan, each).astype("f") for key, each in columns.items()}
+        return table
 
     def curves(self, points: int) -> Columns:
         """A row for each of so many points, from each token's start to its end."""
@@ -75,15 +72,14 @@ class Tokens:
 
     def moments(self) -> dict[tuple[str, str], np.ndarray]:
         """By talker and signal: the count, sum and sum of squares of the samples within speech."""
-        moments = {}
+        found: dict[tuple[str, str], np.ndarray] = {}
+        signals = {name: own for name, own in self.signals.columns.items() if not name.endswith(REBUILT_SUFFIX)}
         for talker in set(self.context["talker"]):
             is_speech = np.zeros(self._last + 1, bool)
             for label, whose, edges in zip(self.labels, self.context["talker"], np.ceil(self._edges), strict=True):
                 is_speech[slice(*edges.astype(int))] |= whose == talker and not is_silence(label)
-            for name, signal in self.signals.columns.items():
-                values = signal[is_speech & ~np.isnan(signal)].astype(float)
-                moments[talker, name] = np.array([len(values), values.sum(), values @ values])
-        return moments
+            found |= {(talker, name): moments(signal[is_speech]) for name, signal in signals.items()}
+        return found
 
     def _at(self, signal: np.ndarray, shares: Sequence[float] | np.ndarray) -> np.ndarray:
         """(tokens, shares)"""

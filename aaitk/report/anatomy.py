@@ -5,18 +5,16 @@ fixed place plus a weighted sum of them. So the page, the figure and the video d
 Points are complex: x + 1j * y, in mm.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.anatomy import TONGUE
-from aaitk.ema.mouth import Mouth
 from aaitk.ema.palate import FROM_TONGUE, Palate
-from aaitk.report.head_drawing import HANDLES, LOWER_FACE, LOWERING, ROOF, UPPER_FACE, WALL, Knot, Shape, shapes
-from aaitk.report.lips import HEARD_SECONDS, lip_distance, shut_distance
+from aaitk.report.head_drawing import HANDLES, LOWER_FACE, LOWERING, ROOF, UPPER_FACE, WALL, Knot, shapes
 from aaitk.report.sounds import UNLABELLED, Sounds, Spans, share_in
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
@@ -44,7 +42,13 @@ CHANNEL = 1.2  # mm between the apex and the roof in a hiss
 STRAY_SHARE = 0.0005  # of the tongue's positions, which may be glitches above the roof
 # Sensors tilted or displaced more than this from the drawing are not in a mouth that faces right.
 MAX_TILT, MAX_MISFIT = np.radians(60), 22
-LIKELY_REACH = 1.9
+DRAWN_BACK, PARTING = (1.5, 3.5), 3.0  # mm: the upper lip's retraction over which the lips part, as in f; by how much
+NEAR_S, SIDE_S = 0.05, 0.12  # by which a phone and a dip may be out of step; beside a dip, in which the lips open
+CLOSURE_DEPTH = 2.9  # standard deviations below the median
+SHUT_ODDS, OPEN_ODDS, HEARD_WEIGHT = 6, -5, 0.3  # log odds of a closure in such phones; their weight without labels
+LIKELY, LIP_MISS_COST = 0.6, 16  # the least chance of some closure; of open lips in one, against a touch in a dip
+LIP_PRESSING, MOST_PRESSING = 0.6, 3.5  # as a share of the distance's standard deviation; in mm
+LEAST_GAP, WIDE_GAP = 1.5, 10  # mm between lips that never meet
 STEPS = 6  # points of an outline between two knots
 
 
@@ -98,19 +102,16 @@ class Head:
     @cached_property
     def rest(self) -> np.ndarray:
         """(handles,) the pose with every sensor at its median."""
-        return self.placed(self._pose({"UL": np.array([np.nan])})[0])
+        return self.pose({"UL": np.array([np.nan])})[0]
 
     @cached_property
     def outlines(self) -> list[Outline]:
         """Filled shapes, in painting order."""
-        rest = dict(zip(HANDLES, (self.rest - self.origin) / self.turn, strict=True))
-        return [self._outline(shape) for shape in shapes(rest, self.roof, self.wall, _lip_sensors(self.shut))]
-
-    def _outline(self, shape: Shape) -> Outline:
-        table = np.vstack([_smooth(stroke) for stroke in shape.strokes])
-        weights = table[:, 2:]
-        offsets = self.placed(table[:, 0] + 1j * table[:, 1]) - weights @ self.rest
-        return Outline(shape.name, *shape.colours, offsets, weights)
+        rest, outlines = dict(zip(HANDLES, (self.rest - self.origin) / self.turn, strict=True)), []
+        for name, colours, strokes in shapes(rest, self.roof, self.wall, _lip_sensors(self.shut)):
+            places, weights = np.hsplit(np.vstack([_smooth(stroke) for stroke in strokes]), [2])
+            outlines.append(Outline(name, *colours, self.placed(places @ (1, 1j)) - weights @ self.rest, weights))
+        return outlines
 
     def _pose(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> np.ndarray:
         at = _without_gaps(paths, self.centres)
@@ -149,7 +150,7 @@ class Head:
         to_upper, to_lower = _lip_sensors(self.shut)
         upper, lower = upper_sensor - to_upper, lower_sensor - to_lower
         retraction = ((self.centres["UL"] - upper_sensor) * self.turn).real
-        gap = lip_distance(upper_sensor, lower_sensor, retraction) - self.shut
+        gap = _lip_distance(upper_sensor, lower_sensor, retraction) - self.shut
         gap = np.where(gap > 0, gap, np.maximum(3 * gap, -SQUASH))
         excess = gap - (upper - lower).imag
         slack = 0.5 * np.maximum(gap, 0)
@@ -159,51 +160,23 @@ class Head:
         return upper - UPPER_SHARE * shift, lower + (1 - UPPER_SHARE) * shift
 
 
-def fit_head(
-    paths: Paths, times: np.ndarray, audio: np.ndarray, palate: Palate | None = None, sounds: Sounds = UNLABELLED
-) -> Head | None:
+def fit_head(paths: Paths, times: np.ndarray, sounds: Sounds = UNLABELLED, palate: Palate | None = None) -> Head | None:
     """The head around a whole recording's sensors; None if they do not lie as in a mouth that faces right.
 
-    `times` are the paths' (frames,) seconds from the start of the 16 kHz `audio`. That and the labelled `sounds`
-    help to tell when the lips meet, and when the tongue touches the roof.
+    `times` are the paths' (frames,) seconds. The `sounds` help to tell when the lips meet and the tongue touches.
     """
-    shut = None
-    if {"UL", "LL"} <= paths.keys() and np.isfinite(paths["UL"] + paths["LL"]).any():
-        forward = np.where(np.isfinite(paths["UL"]), paths["UL"].real, np.nan)
-        distance = lip_distance(paths["UL"], paths["LL"], np.nanmedian(forward) - forward)
-        shut = shut_distance(times, distance, audio, sounds)
-    head = _fitted(paths, shut, palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None)
-    if head:
-        sounds = sounds if sounds.vowels else Sounds.heard(audio[: HEARD_SECONDS * SAMPLE_RATE])
+    trace = palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None
+    if head := head_around(paths, _shut_distance(paths, times, sounds), trace):
         head = _closing(head, "apex", paths, times, sounds.tip_shut, sounds)
         head = _closing(head, "TD", paths, times, sounds.dorsum_shut, sounds)
     return head
 
 
-def likely_paths(mouth: Mouth, channels: Sequence[str]) -> dict[str, np.ndarray]:
-    """Where a model's mouth says that each sensor will go: round an ellipse of LIKELY_REACH standard deviations."""
-    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-    reach = {"x": LIKELY_REACH * np.cos(turns), "y": LIKELY_REACH * np.sin(turns)}
-    columns = {
-        name: mean + scale * reach[name[-1]]
-        for name, mean, scale in zip(channels, mouth.mean, mouth.scale, strict=True)
-        if name.endswith(("_x", "_y")) and np.isfinite(mean)
-    }
-    return paths_in(columns)
-
-
-def likely_head(paths: Paths) -> Head | None:
-    """Around `likely_paths`, before there is any recording. Lips meet at one standard deviation below their mean."""
-    if not {"UL", "LL"} <= paths.keys():
-        return _fitted(paths, None, None)
-    deviations = [np.ptp(paths[lip].imag) / (2 * LIKELY_REACH) for lip in ("UL", "LL")]
-    return _fitted(paths, float(abs((paths["UL"] - paths["LL"]).mean()) - np.hypot(*deviations)), None)
-
-
 def paths_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Of the sensors that have both an `_x` and a `_y` column."""
+    """Of the sensors that have values in both an `_x` and a `_y` column."""
     sensors = [name[:-2] for name in columns if name.endswith("_x") and f"{name[:-2]}_y" in columns]
-    return {sensor: columns[f"{sensor}_x"].astype(float) + 1j * columns[f"{sensor}_y"] for sensor in sensors}
+    paths = {sensor: columns[f"{sensor}_x"].astype(float) + 1j * columns[f"{sensor}_y"] for sensor in sensors}
+    return {sensor: path for sensor, path in paths.items() if np.isfinite(path).any()}
 
 
 def median(path: np.ndarray) -> complex:
@@ -219,15 +192,16 @@ def plausible(path: np.ndarray) -> np.ndarray:
     return known[away <= max(FARTHEST, away.min())]
 
 
-def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head | None:
+def head_around(paths: Paths, shut: float | None, palate: np.ndarray | None = None) -> Head | None:
     """`shut` is known if both lips have a sensor. `palate` is the (points,) of a trace, from front to back."""
-    paths = {s: plausible(paths[s]) for s in SENSORS if s in paths and np.isfinite(paths[s]).any()}
+    paths = {s: plausible(paths[s]) for s in SENSORS if s in paths}
     if not paths:
         return None
     medians = {sensor: median(path) for sensor, path in paths.items()}
     usual = _usual_places(USUAL_SHUT if shut is None else shut, medians if shut is not None else {})
     drawn, found = np.array([usual[sensor] for sensor in medians]), np.array(list(medians.values()))
-    turn = _tilt(drawn, found) if 0 < len(paths.keys() & TONGUE) < len(paths) else 1 + 0j
+    tilt = np.angle(np.vdot(drawn - drawn.mean(), found - found.mean()))  # corpora differ in what is level
+    turn = complex(np.exp(1j * tilt * (0 < len(paths.keys() & TONGUE) < len(paths))))
     shifts = dict(zip(medians, found / turn - drawn, strict=True))
     common = np.mean(list(shifts.values()))
     if abs(np.angle(turn)) > MAX_TILT or max(abs(shift - common) for shift in shifts.values()) > MAX_MISFIT:
@@ -258,9 +232,8 @@ def _fitted(paths: Paths, shut: float | None, palate: np.ndarray | None) -> Head
 def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures: Spans, sounds: Sounds) -> Head:
     """With the roof and the handle's contact fitted, so that it touches in most closures and in few vowels."""
     level = head.level(paths)
-    points = replace(head, contact=dict.fromkeys(head.contact, 0))._pose(level, times=times)[
-        :, list(HANDLES).index(handle)
-    ]
+    untouching = replace(head, contact=dict.fromkeys(head.contact, 0))
+    points = untouching._pose(level, times=times)[:, list(HANDLES).index(handle)]
     free = np.flatnonzero(share_in(sounds.hisses, times) == 0)
     frames = [free[slice(*np.searchsorted(times[free], (start - SLACK_S, end + SLACK_S)))] for start, end in closures]
     nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
@@ -283,11 +256,45 @@ def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures:
 
 def _contact(shut: np.ndarray, opened: np.ndarray, most: float) -> float:
     """The mm below the roof that best part closures from vowels. A closure that falls far short stays open."""
-    limits = np.append(0, np.sort(shut[shut <= min(most, np.median(shut if len(shut) else 0) + MOST_SHORT)]).clip(0))[
-        :, None
-    ]
+    most = min(most, np.median(shut if len(shut) else 0) + MOST_SHORT)
+    limits = np.append(0, np.sort(shut[shut <= most]).clip(0))[:, None]
     best = limits[np.argmax(MISS_COST * (shut <= limits).sum(axis=1) - (opened <= limits + CLEARANCE).sum(axis=1)), 0]
     return float(best + CLEARANCE / 4)
+
+
+def _lip_distance(upper: np.ndarray, lower: np.ndarray, retraction: np.ndarray) -> np.ndarray:
+    return np.abs(upper - lower) + np.interp(retraction, DRAWN_BACK, (0, PARTING))
+
+
+def _shut_distance(paths: Paths, times: np.ndarray, sounds: Sounds) -> float | None:
+    """The mm between the lips' sensors when the lips meet: from 12 to 35, by where they were glued.
+
+    The least distance will not do: lips press on after they meet, and in "ta ta" they never do. So each dip is given
+    its odds of being a closure, and one distance is chosen that parts the likely closures from the rest.
+    """
+    upper, lower = (paths.get(lip, times * np.nan) for lip in ("UL", "LL"))
+    if not len(likely := plausible(upper - lower)):
+        return None
+    known = np.isin(upper - lower, likely)
+    apart, times = _lip_distance(upper, lower, (median(upper) - upper).real)[known], times[known]
+    step = np.median(np.diff(times)) if len(times) > 1 else 1
+    near, side = (max(1, round(seconds / step)) for seconds in (NEAR_S, SIDE_S))
+    dips = sliding_window_view(np.pad(apart, near, constant_values=np.inf), 2 * near + 1).argmin(axis=1) == near
+    # A closure is deep, and the lips open far and fast beside it. A phone may be misplaced, and cannot make one.
+    beside = sliding_window_view(np.pad(apart, side, "edge"), side + 1).max(axis=1)
+    lesser, greater = np.sort([beside[:-side], beside[side:]], axis=0) - apart
+    odds = 3 * ((np.median(apart) - apart) / max(apart.std(), 1) - CLOSURE_DEPTH) + 0.15 * lesser + 0.2 * greater
+    is_shut, is_open = share_in(sounds.lips_shut, times, NEAR_S) > 0, share_in(sounds.lips_open, times)
+    odds += np.where(is_shut, SHUT_ODDS, OPEN_ODDS * is_open) * (1 if sounds.are_labelled else HEARD_WEIGHT)
+    depths, chances = np.sort(apart[dips]), (1 + np.tanh(odds[dips][apart[dips].argsort()] / 2)) / 2
+    if chances.max() < LIKELY:
+        vowel, wide, rounded = (share_in(s, times) for s in (sounds.vowels, sounds.wide_vowels, sounds.round_vowels))
+        by_vowels = (vowel * apart - WIDE_GAP * (vowel + wide - rounded) / 2).sum() / vowel.sum() if any(vowel) else 99
+        return float(min(np.quantile(apart, 0.01) - LEAST_GAP, by_vowels))
+    count = 1 + np.cumsum(LIP_MISS_COST * chances - (1 - chances)).argmax()
+    last, beyond = depths[count - 1], depths[count:].min(initial=np.inf)
+    contact = np.average(depths[:count], weights=chances[:count]) + min(LIP_PRESSING * apart.std(), MOST_PRESSING)
+    return float(max(min(contact, beyond - CLEARANCE), min(last + CLEARANCE, (last + beyond) / 2)))
 
 
 def _lip_sensors(shut: float) -> tuple[complex, complex]:
@@ -310,17 +317,10 @@ def _usual_places(shut: float, medians: Mapping[str, complex]) -> dict[str, comp
     }
 
 
-def _tilt(drawn: np.ndarray, found: np.ndarray) -> complex:
-    """The turn that best lays the drawn points over the found ones. Corpora differ in what is level."""
-    return complex(np.exp(1j * np.angle(np.vdot(drawn - drawn.mean(), found - found.mean()))))
-
-
 def _incisors(shifts: Mapping[str, complex], tip: np.ndarray | None, trace: np.ndarray | None) -> complex:
     """Where the upper teeth end: by the lips if they have sensors, and ahead of the tongue and the palate."""
-    front = next(
-        group for names in (("UL", "LL"), ("LI",), TONGUE) if (group := [shifts[s] for s in names if s in shifts])
-    )
-    origin = complex(np.mean(front))
+    groups = ([shifts[s] for s in names if s in shifts] for names in (("UL", "LL"), ("LI",), TONGUE))
+    origin = complex(np.mean(next(filter(None, groups))))
     ahead = [] if tip is None else [np.quantile(tip.real, 0.95) + 4]
     ahead += [] if trace is None else [trace.real.max() + 3]
     sinking = 0 if trace is None else np.clip(origin.imag + ROOF[0].imag - trace[0].imag, 0, 5)
@@ -407,9 +407,7 @@ def _smooth(knots: list[Knot]) -> np.ndarray:
     along = np.cumsum([0, *np.sqrt(np.abs(np.diff(places)) + 0.1)])
     slopes, spans = np.gradient(table, along, axis=0), np.diff(along)[:, None]
     # Each piece is a cubic Bezier curve; scipy.interpolate would take longer to import than a page to write.
-    controls = np.stack(
-        [table[:-1], table[:-1] + spans * slopes[:-1] / 3, table[1:] - spans * slopes[1:] / 3, table[1:]]
-    )
+    controls = [table[:-1], table[:-1] + spans * slopes[:-1] / 3, table[1:] - spans * slopes[1:] / 3, table[1:]]
     t = np.arange(STEPS) / STEPS
     blend = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
     return np.vstack([*np.einsum("cs,cpk->psk", blend, controls), table[-1]])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,35 +29,27 @@ MOST_SLOWER = 3.5  # times, of one reading of a text than another
 MOST_UNLIKE = 0.53  # the distance between matched frames, as a share of that between any two
 
 
-@dataclass(frozen=True)
-class Shift:
-    """What is added to each signal of a track, to bring it into another mouth. Sizes and speeds stay as they are."""
-
-    mm: dict[str, float] = field(default_factory=dict)
+class Shift(dict[str, float]):
+    """The mm that are added to each signal of a track, to bring it into another mouth. Sizes and speeds stay."""
 
     @classmethod
     def between(cls, track: Trajectories, reference: Trajectories, tolerance_mm: float = SAME_SPEECH_MM) -> "Shift":
-        """It gives each signal the reference's mean. It is none if the two lie in one mouth."""
+        """It gives each signal the reference's mean. It is empty if the two lie in one mouth."""
         own, theirs = _means(track), _means(reference)
         mm = {name: theirs[name] - own[name] for name in own if name in theirs}
         return cls(mm if any(abs(each) > tolerance_mm for each in mm.values()) else {})
 
-    def of(self, signal: str) -> float:
-        return self.mm.get(signal, 0.0)
+    def of(self, signals: Sequence[str]) -> np.ndarray:
+        return np.array([self.get(name, 0) for name in signals], np.float32)
 
     def palate(self, palate: Palate | None) -> Palate | None:
         """Moved with the tongue."""
-        moves = [(self.of(f"{sensor}_x"), self.of(f"{sensor}_y")) for sensor in TONGUE if f"{sensor}_y" in self.mm]
+        moves = [self.of([f"{sensor}_x", f"{sensor}_y"]) for sensor in TONGUE if f"{sensor}_y" in self]
         return replace(palate, points=palate.points + np.mean(moves, axis=0)) if palate and moves else palate
 
     def remarks(self, subject: str, reference: str) -> list[str]:
-        if not self.mm:
-            return []
-        most = max(map(abs, self.mm.values()))
-        return [
-            f"{subject} shifted by up to {most:.0f} mm, so that each signal has the same mean as in {reference}: "
-            "compare movements, not positions."
-        ]
+        shifted = f"{subject} shifted by up to {max(map(abs, self.values()), default=0):.0f} mm"
+        return [f"{shifted}, to the means of {reference}: compare movements, not positions."] * bool(self)
 
 
 def _means(track: Trajectories) -> dict[str, float]:
@@ -73,9 +65,9 @@ def compared(scene: Scene, other: Scene, one_mouth: bool = False) -> Scene:
     """`scene` with a second recording, which is brought into its mouth unless the two are known to share one."""
     tracks = [Trajectories(each.predicted, tuple(each.channels), FRAME_RATE) for each in (other, scene)]
     shift = Shift() if one_mouth else Shift.between(tracks[0], tracks[1], OTHER_SPEECH_MM)
-    offsets = np.array([shift.of(name) for name in other.channels], np.float32)
-    if shift.mm:
-        other = replace(other, predicted=other.predicted + offsets, palate=shift.palate(other.palate), head=None)
+    if shift:
+        moved = other.predicted + shift.of(other.channels)
+        other = replace(other, predicted=moved, palate=shift.palate(other.palate), head=None)
     remarks = [*scene.remarks, *shift.remarks(f"{other.title} is", scene.title)]
     return replace(scene, other=other, match=match(scene, other), remarks=remarks)
 
@@ -83,7 +75,8 @@ def compared(scene: Scene, other: Scene, one_mouth: bool = False) -> Scene:
 def match(first: Scene, second: Scene) -> Match:
     """Which moment of one is which of the other: by their labels if both have them, or else by the phones heard."""
     scenes = first, second
-    words, phones = [_spoken(each, _words(each)) for each in scenes], [_spoken(each, _phones(each)) for each in scenes]
+    words = [_spoken(s, [w for t in s.tiers if WORD_TIER.fullmatch(t.name) for w in t.labels]) for s in scenes]
+    phones = [_spoken(s, [Interval(a, b, base_phone(label)) for a, b, label in s.phones or []]) for s in scenes]
     if all(words):
         return _by_labels(scenes, words, phones)
     if all(phones) and (found := _by_labels(scenes, phones, [[], []])).doubt == "":
@@ -93,19 +86,11 @@ def match(first: Scene, second: Scene) -> Match:
     return _by_sound(scenes)
 
 
-def _words(scene: Scene) -> list[Interval]:
-    return sorted(word for tier in scene.tiers if WORD_TIER.fullmatch(tier.name) for word in tier.labels)
-
-
-def _phones(scene: Scene) -> list[Interval]:
-    return [phone._replace(label=base_phone(phone.label)) for phone in scene.phones or []]
-
-
 def _spoken(scene: Scene, labels: Sequence[Interval]) -> list[Interval]:
     """Those within the scene, without pauses, letter case or punctuation."""
     return [
         Interval(start, end, re.sub(r"\W", "", composed(label).casefold()) or label)
-        for start, end, label in labels
+        for start, end, label in sorted(labels)
         if scene.start < (start + end) / 2 < scene.end and not is_silence(label)
     ]
 
@@ -119,7 +104,8 @@ def _by_labels(scenes: Sequence[Scene], words: list[list[Interval]], phones: lis
     """The edges of each word that both have, and of each phone that both have in it."""
     pairs, knots = _paired(*words), []
     for own, theirs in pairs:
-        inner = _paired(*map(_within, phones, (own, theirs)))
+        within = zip(phones, (own, theirs), strict=True)
+        inner = _paired(*([each for each in said if word.start <= each.start < word.end] for said, word in within))
         edges = [edge for one, other in inner for edge in ((one.start, other.start), (one.end, other.end))]
         knots.append((own.start, theirs.start))
         knots += [(a, b) for a, b in edges if own.start < a < own.end and theirs.start < b < theirs.end]
@@ -127,10 +113,6 @@ def _by_labels(scenes: Sequence[Scene], words: list[list[Interval]], phones: lis
     counts = list(map(len, words))
     doubt = f"they share only {len(pairs)} of their {counts[0]} and {counts[1]} words"
     return Match(_bounded(scenes, knots), "labels", doubt * (2 * len(pairs) < LEAST_SHARED * sum(counts)))
-
-
-def _within(phones: Sequence[Interval], word: Interval) -> list[Interval]:
-    return [each for each in phones if word.start <= each.start < word.end]
 
 
 def _by_sound(scenes: Sequence[Scene]) -> Match:

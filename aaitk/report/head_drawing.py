@@ -35,19 +35,13 @@ class Knot(NamedTuple):
     shares: Mapping[str, float] = {}  # of each handle's movement
 
 
-class Shape(NamedTuple):
-    name: str
-    colours: tuple[str, str]  # fill and edge
-    strokes: list[list[Knot]]  # each is smooth; they meet in corners
+Shape = tuple[str, tuple[str, str], list[list[Knot]]]  # its name, fill and edge, and smooth strokes between corners
 
 
-def shapes(
-    rest: Mapping[str, complex], roof: np.ndarray, wall: float, lip_sensors: tuple[complex, complex]
-) -> list[Shape]:
+def shapes(rest: Mapping[str, complex], roof: np.ndarray, wall: float, lips: tuple[complex, complex]) -> list[Shape]:
     """In painting order, for handles that `rest` there, a (points,) `roof` from front to back, and the `wall`'s x.
 
-    `lip_sensors` lie so far from the lips' handles. The tongue is painted first, so it flattens against what it
-    touches.
+    The sensors of the `lips` lie so far from their handles. The tongue comes first, so it flattens where it touches.
     """
     rise = max(0.0, float(roof.imag.max()) + 7 - NOSE_FLOOR)
 
@@ -90,7 +84,7 @@ def shapes(
         *on("upper", -5.8 + 7.5j, share=0.35),
         *on("upper", -5.4 + 2.8j, share=0.8),
         *on("upper", -3.2 + 0.3j, 0),
-        *skin("upper", UPPER_FACE, lip_sensors[0]),
+        *skin("upper", UPPER_FACE, lips[0]),
     ]
     nose = rest["upper"] + np.array([13.5 + 24.5j, 18 + 27.5j, 19 + 33j, 15 + 42j, 7 + 56j, 3 + 68j, 6 + 84j])
     nostril = rest["upper"] + 8 + 22.4j
@@ -132,8 +126,9 @@ def shapes(
         *on("lower", -6.2 - 9j, share=0.5, jaw=0.5),
         *on("lower", -5.6 - 3j, share=0.85, jaw=0.15),
         *on("lower", -3.2 - 0.3j, 0),
-        *skin("lower", LOWER_FACE, lip_sensors[1], "jaw"),
+        *skin("lower", LOWER_FACE, lips[1], "jaw"),
     ]
+    epiglottis = on("root", -1.5 - 25j, -5.5 - 16j, -7 - 10j, -5.6 - 8.6j, -3.4 - 13.5j, 0.6 - 19j, share=0.4)
     neck = min(rest["root"].real + 24, rest["lower"].real - 42)
     lower_head = [
         [
@@ -145,12 +140,7 @@ def shapes(
             *rigid(neck - 70j, neck - 95j),
         ],
         rigid(neck - 1j * FAR, wall + 12 - 1j * FAR),
-        [
-            *rigid(wall + 14 - 90j, wall + 14 - 66j),
-            *on(
-                "root", -1.5 - 25j, -5.5 - 16j, -7 - 10j, -5.6 - 8.6j, -3.4 - 13.5j, 0.6 - 19j, share=0.4
-            ),  # epiglottis
-        ],
+        [*rigid(wall + 14 - 90j, wall + 14 - 66j), *epiglottis],
         [
             *on("root", 0.6 - 19j, 10 - 20j, share=0.4),
             Knot((rest["root"] + rest["jaw"]) / 2 - 24j, {"root": 0.2, "jaw": 0.6}),
@@ -164,15 +154,15 @@ def shapes(
     tooth = np.array([-4 + 16j, -5 + 14j, -5.2 + 9j, -4.7 + 5j, -2.4 + 2.6j, -0.5, 0.7 + 1j, 0.9 + 5j, -0.6 + 10j])
     tooth = np.append(tooth, [-2.4 + 14.6j, tooth[0]])
     return [
-        Shape("tongue", MUSCLE, [tongue]),
-        Shape("lower head", SKIN, lower_head),
-        Shape("upper head", SKIN, upper_head),
-        Shape("skull", SKIN, skull),
-        Shape("hard palate", BONE, hard_palate),
-        *(Shape(f"vertebra {number}", BONE, [stroke]) for number, stroke in enumerate(spine, 1)),
-        Shape("mandible", BONE, [mandible]),
-        Shape("lower lip", LIP, [lower_red]),
-        Shape("upper lip", LIP, [upper_red]),
-        Shape("lower incisor", ENAMEL, [on("jaw", *(0.95 * tooth.real - 1.15j * tooth.imag))]),
-        Shape("upper incisor", ENAMEL, [rigid(*tooth)]),
+        ("tongue", MUSCLE, [tongue]),
+        ("lower head", SKIN, lower_head),
+        ("upper head", SKIN, upper_head),
+        ("skull", SKIN, skull),
+        ("hard palate", BONE, hard_palate),
+        *((f"vertebra {number}", BONE, [stroke]) for number, stroke in enumerate(spine, 1)),
+        ("mandible", BONE, [mandible]),
+        ("lower lip", LIP, [lower_red]),
+        ("upper lip", LIP, [upper_red]),
+        ("lower incisor", ENAMEL, [on("jaw", *(0.95 * tooth.real - 1.15j * tooth.imag))]),
+        ("upper incisor", ENAMEL, [rigid(*tooth)]),
     ]

@@ -22,7 +22,7 @@ from aaitk.errors import AaitkError, option
 from aaitk.inference.interface import Model
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.streaming import Stream
-from aaitk.report.anatomy import likely_head, likely_paths, paths_in
+from aaitk.report.anatomy import head_around, paths_in
 from aaitk.report.midsagittal import Midsagittal
 from aaitk.report.scene import model_note, spelt_out
 
@@ -30,6 +30,7 @@ LOOPBACK = "127.0.0.1"
 MOST_BYTES = 1 << 18  # in a request: over a second of float32 at 48 kHz
 MOST_CONNECTIONS, IDLE_SECONDS = 16, 10
 SMOOTHED_FRAMES = 3  # a causal model jitters
+REACH = 1.9  # standard deviations from its mean, to which a sensor is expected to go
 SAMPLE = np.dtype("<f4")
 SCRIPT = "text/javascript"
 ASSETS = {"": ("live.html", "text/html"), "live.css": ("live.css", "text/css")}
@@ -53,9 +54,16 @@ class LiveMouth:
         self._model = model = TrainedModel.of(model)
         self._speaker, self._mouth, self._error_bars = speaker, mouth, error_bars
         whose = model.mouth_for(speaker, mouth)
-        if not (paths := likely_paths(model.mouth(whose), model.channels)):
+        # There is no recording to fit the head to, so each sensor goes round an ellipse of its likely reach.
+        usual, turns = model.mouth(whose), REACH * np.exp(2j * np.pi * np.arange(64) / 64)
+        ring = usual.to_mm(np.column_stack([turns.real if name[-1] == "x" else turns.imag for name in model.channels]))
+        if not (paths := paths_in(dict(zip(model.channels, ring.T, strict=True)))):
             raise AaitkError(f"{name} gives no sensor's x and y, so no mouth is drawn; leave out {option('page')}")
-        self._picture = Midsagittal.around(likely_head(paths), paths)
+        shut = None
+        if {"UL", "LL"} <= paths.keys():  # the lips meet at one standard deviation below their mean distance
+            spread = np.hypot(np.ptp(paths["UL"].imag), np.ptp(paths["LL"].imag)) / (2 * REACH)
+            shut = float(abs((paths["UL"] - paths["LL"]).mean()) - spread)
+        self._picture = Midsagittal(head_around(paths, shut), paths)
         self.description = {
             "mouth": self._picture.describe(),
             "note": model_note(model, whose),
@@ -89,10 +97,8 @@ class LiveMouth:
         columns = dict(zip(stream.channels, smooth.T, strict=True))
         answer = {
             "frames": len(smooth),
-            "predicted": {
-                name: np.where(np.isfinite(v), v.round(2), np.array(None)).tolist() for name, v in columns.items()
-            },
-            "moves": self._picture.packed_moves(paths_in(columns)),
+            "predicted": {name: own.round(2).tolist() for name, own in columns.items() if np.isfinite(own).all()},
+            "moves": self._picture.packed(self._picture.poses(paths_in(columns))),
             "narrowBand": stream.flaw == Flaw.NARROW_BAND,
         }
         if self._error_bars and frames.deviations is not None:
@@ -113,8 +119,8 @@ class LiveServer(socketserver.ThreadingTCPServer):
         except (OSError, OverflowError) as error:
             cause = getattr(error, "strerror", error)
             raise AaitkError(f"cannot serve on port {port}: {cause}; choose another {option('port')}") from error
-        self.mouth, self.secret, self.ticket = mouth, _new_key(), _new_key()
-        self._guest_key, self._is_redeemed, self._lock = _new_key(), False, threading.Lock()
+        self.mouth, self.secret, self.ticket = mouth, secrets.token_urlsafe(), secrets.token_urlsafe()
+        self.guest_key, self._is_redeemed, self._lock = secrets.token_urlsafe(), False, threading.Lock()
         self.hosts = [f"{host}:{self.server_address[1]}" for host in (LOOPBACK, "localhost")]
         self.address, self.invitation = (f"http://{self.hosts[0]}/{key}/" for key in (self.secret, self.ticket))
         self._room = threading.BoundedSemaphore(MOST_CONNECTIONS)
@@ -122,11 +128,8 @@ class LiveServer(socketserver.ThreadingTCPServer):
     def redeem(self) -> str | None:
         """The invitation's first user gets a key. A second ends that key, since the first may have been a stranger."""
         with self._lock:
-            is_first, self._is_redeemed, self._guest_key = not self._is_redeemed, True, _new_key()
-            return self._guest_key if is_first else None
-
-    def admits(self, key: str) -> bool:
-        return _matches(key, self.secret) or _matches(key, self._guest_key)
+            is_first, self._is_redeemed, self.guest_key = not self._is_redeemed, True, secrets.token_urlsafe()
+            return self.guest_key if is_first else None
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._room.acquire(blocking=False)
@@ -161,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
         key, slash, name = self.path.removeprefix("/").partition("/")
         if not is_post and _matches(key, server.ticket) and (guest_key := server.redeem()):
             self._send(b"", "text/plain", HTTPStatus.SEE_OTHER, Location=f"/{guest_key}/")
-        elif not (server.admits(key) and slash):
+        elif not (slash and (_matches(key, server.secret) or _matches(key, server.guest_key))):
             raise Refusal(HTTPStatus.FORBIDDEN, "open the whole address that `aaitk stream --page` printed")
         elif is_post:
             self._send(json.dumps(self._act(name)).encode(), "application/json")
@@ -194,10 +197,6 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: object) -> None:
         """There are fifty requests a second, and each holds the secret."""
-
-
-def _new_key() -> str:
-    return secrets.token_urlsafe(24)
 
 
 def _matches(given: str, secret: str) -> bool:

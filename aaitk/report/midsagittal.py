@@ -1,16 +1,16 @@
 """What the picture of the mouth shows, on the page, in the figure and in the video: a head, sensors and their names."""
 
 import base64
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from itertools import product
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.anatomy import TONGUE
 from aaitk.errors import option
-from aaitk.io.interval import clip
 from aaitk.report.anatomy import Head, Paths, fit_head, median, plausible
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
@@ -29,76 +29,68 @@ ELSEWHERE = -8j
 PART_SENSORS = {"tongue": TONGUE, "upper lip": ("UL",), "lower lip": ("LL",)}
 
 
-@dataclass(frozen=True, eq=False)
 class Midsagittal:
-    head: Head | None  # none if the sensors do not lie as in a mouth
-    view: tuple[float, float, float, float]  # left, bottom, right and top, in mm
-    names: dict[str, complex]  # where each sensor's name stands. It keeps still, and a line leads to the sensor.
-    trail_frames: int = round(TRAIL_SECONDS * FRAME_RATE)
-    has_rebuilt: bool = False
-    has_nasals: bool = False
+    """There is no `head` if the sensors do not lie as in a mouth. `more` are other paths to keep in view."""
 
-    @classmethod
-    def around(cls, head: Head | None, paths: Paths, more: Paths | None = None) -> Self:
-        """`paths` has at least one sensor; `more` are other points to keep in view."""
-        points = np.concatenate([plausible(path) for path in (*paths.values(), *(more or {}).values())])
+    def __init__(self, head: Head | None, paths: Paths, more: Sequence[np.ndarray] = ()) -> None:
+        def is_near(path: np.ndarray) -> bool:  # a reference on the nose or an ear would leave the mouth little room
+            return not head or bool(abs(median(path) - head.placed(MIDDLE)) < FAR)
+
+        self.head, self.paths = head, {s: path for s, path in paths.items() if s in NAME_PLACES or is_near(path)}
+        points = np.concatenate([plausible(path) for path in (*self.paths.values(), *filter(is_near, more))])
         corners = np.concatenate([points - MARGIN * (1 + 1j), points + MARGIN * (1 + 1j)])
         if head:
             outer = [33 + 38j, -30 + 1j * (max(head.roof.imag.max(), 15) + 26), head.wall - 7 + 15j]
             outer += [head.centres[lip] + NAME_PLACES[lip] + MARGIN for lip in ("UL", "LL")]
             corners = np.append(corners, head.placed(np.array([*outer, head.wall - 5 - 45j, -5 - 62j, 30 - 25j])))
-        view = (corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max())
-        return cls(head, view, _name_places(head, paths, (view[2] - view[0]) / LETTERS_HIGH))
+        self.view = corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max()  # mm
+        self.letter = np.ptp(corners.real) / LETTERS_HIGH  # mm
+        self.names = _name_places(head, self.paths, self.letter)  # they keep still, and lines lead to the sensors
+        self.trail_frames = round(TRAIL_SECONDS * FRAME_RATE)
 
     @classmethod
     def of(cls, scene: Scene) -> Self:
         """The scene must have a sensor."""
-        paths = scene.paths(scene.predicted)
-        more = {f"measured {sensor}": path for sensor, path in scene.paths(scene.measured).items()}
-        more |= scene.other.paths(scene.other.predicted) if scene.other else {}
-        sounds = Sounds.of(clip(scene.phones or [], scene.start, scene.end), scene.alphabet)
-        head = scene.head or fit_head(paths, scene.times - scene.start, scene.audio, scene.palate, sounds)
-        if head:  # a reference on the nose or an ear would leave little room for the mouth
-            far = {s for s in paths.keys() - NAME_PLACES if abs(median(paths[s]) - head.placed(MIDDLE)) > FAR}
-            paths, more = ({s: path for s, path in each.items() if s.split()[-1] not in far} for each in (paths, more))
-        trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
-        mouth = replace(cls.around(head, paths, more), trail_frames=trail_frames)
-        return replace(mouth, has_rebuilt=bool(scene.rebuilt_sensors), has_nasals=bool(scene.sounds.nasals))
+        paths, others = scene.paths(scene.predicted), scene.other.paths(scene.other.predicted) if scene.other else {}
+        head = scene.head or fit_head(paths, scene.times, scene.sounds, scene.palate)
+        mouth = cls(head, paths, [*scene.paths(scene.measured).values(), *others.values()])
+        mouth.trail_frames = int(np.searchsorted(scene.times, scene.times[0] + TRAIL_SECONDS))
+        return mouth
 
-    @property
-    def letter(self) -> float:
-        """The size of a name's letters, in mm."""
-        return (self.view[2] - self.view[0]) / LETTERS_HIGH
-
-    @property
-    def caption(self) -> str:
+    def caption(self, scene: Scene | None = None, is_moving: bool = True) -> str:
         if not self.names.keys() & NAME_PLACES.keys():
             return f"No sensor has a name such as TT, so no head is drawn. Name them with {option('sensors')}."
         if not self.head:
             return "The sensors do not lie as in a mouth that faces right, so no head is drawn."
-        data = "coloured " * self.has_rebuilt + "dots" + " and the palate" * self.head.is_traced
-        velum = " The velum is lowered where the label is a nasal; it is not measured." * self.has_nasals
-        return f"Only the {data} are data. The rest is drawn to fit them.{velum}"
+        data = "coloured " * bool(scene and scene.rebuilt_sensors) + ("dots" if is_moving else "paths")
+        caption = f"Only the {data}{' and the palate' * self.head.is_traced} are data. The rest is drawn to fit them."
+        has_nasals = is_moving and scene and scene.sounds.nasals
+        return caption + " The velum is lowered where the label is a nasal; it is not measured." * bool(has_nasals)
 
-    def packed_moves(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> str:
+    def poses(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> np.ndarray:
+        return self.head.pose(paths, sounds, times) if self.head else np.empty(0)
+
+    def packed(self, poses: np.ndarray) -> str:
         """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
-        moves = self.head.pose(paths, sounds, times) - self.head.rest if self.head else np.empty(0)
-        steps = np.rint(np.stack([moves.real, moves.imag], axis=-1) / POSE_UNIT).clip(-32767, 32767)
+        steps = np.rint(xy(poses - (self.head.rest if self.head else 0)) / POSE_UNIT).clip(-32767, 32767)
         return base64.b64encode(steps.astype("<i2").tobytes()).decode()
 
-    def describe(self) -> dict[str, object]:
-        """As tract.js reads it, but for `packed_moves`."""
+    def describe(self, scene: Scene | None = None) -> dict[str, object]:
+        """As tract.js reads it. Without a scene, the moves are sent later."""
         return {
             "view": self.view,
-            "caption": self.caption,
+            "caption": self.caption(scene),
+            "moves": scene and self.packed(self.poses(self.paths, scene.sounds, scene.times)),
             "letter": self.letter,
-            "sensors": [{"name": name, "colour": colour(name), "label": pairs(at)} for name, at in self.names.items()],
+            "sensors": [
+                {"name": name, "colour": colour(name), "label": xy(at).tolist()} for name, at in self.names.items()
+            ],
             "partSensors": PART_SENSORS,
             "outlines": [
-                {**vars(outline), "offsets": pairs(outline.offsets), "weights": outline.weights.round(4).tolist()}
+                {**vars(outline), "offsets": xy(outline.offsets).tolist(), "weights": outline.weights.round(4).tolist()}
                 for outline in (self.head.outlines if self.head else [])
             ],
-            "rest": pairs(self.head.rest) if self.head else [],
+            "rest": xy(self.head.rest).tolist() if self.head else [],
             "moveUnit": POSE_UNIT,
             "idle": IDLE,
             "otherColour": OTHER_COLOUR,
@@ -107,18 +99,9 @@ class Midsagittal:
         }
 
 
-def describe_mouth(scene: Scene) -> dict[str, object] | None:
-    """For the page; none if the scene has no sensor."""
-    if not scene.sensors:
-        return None
-    mouth = Midsagittal.of(scene)
-    moves = mouth.packed_moves(scene.paths(scene.predicted), scene.sounds, scene.times)
-    return mouth.describe() | {"moves": moves}
-
-
-def pairs(points: np.ndarray | complex) -> list:
-    """[x, y] in place of each point."""
-    return np.stack([np.real(points), np.imag(points)], axis=-1).astype(float).round(3).tolist()
+def xy(points: ArrayLike) -> np.ndarray:
+    """With a last axis for x and y, in place of each complex point."""
+    return np.stack([np.asarray(points).real, np.asarray(points).imag], axis=-1).astype(float).round(3)
 
 
 def _name_places(head: Head | None, paths: Paths, letter: float) -> dict[str, complex]:

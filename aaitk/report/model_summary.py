@@ -1,25 +1,27 @@
 """What `aaitk info` says about a model, with how well the ready ones followed real EMA in tools/evaluate_ready.py."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from aaitk.config.design import Design, GuideDesign, NetworkDesign
+from aaitk.config.design import Design, NetworkDesign
 from aaitk.config.plug_ins import VARIABLE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.errors import AaitkError, counted
-from aaitk.inference.card import Score, Source
+from aaitk.inference.card import Score
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.plug_ins import needed_by
 from aaitk.io.derived import file_sha256
 from aaitk.io.text import read_text
 from aaitk.scoring.results import conditions
 from aaitk.scoring.summary import Scores
+from aaitk.trajectories import unit_of
 
 RECORD = Path(__file__).resolve().parents[1] / "ready" / "accuracy.json"
-CHANNELS_IN_A_LINE = 6
-
+IN_A_LINE = 6  # channels
+TALKERS = {"seen": "training speakers", "unseen": "unknown talkers"}
+NO_SPEAKERS = "none; millimetres are in a typical mouth"
 UNMEASURED = [
     "the articulation that typically makes this sound, learnt from rules of phonetics that a",
     "language model wrote, and from no measurement. It cannot reveal what the sound does not carry.",
@@ -44,69 +46,48 @@ def accuracy_of(model: Path) -> list[SetAccuracy]:
     return BY_MODEL.validate_json(RECORD.read_bytes()).get(file_sha256(model), [])
 
 
-def accuracy_lines(model: Path) -> list[str]:
-    lines = []
-    for each in accuracy_of(model):
-        size = f"{counted(each.recordings, 'recording')} of {counted(each.talkers, 'new talker')}, {each.seconds:.0f} s"
-        cells = [f"{channel} {pcc:.2f}" for channel, pcc in each.pcc_by_channel.items()]
-        rows = (cells[first : first + CHANNELS_IN_A_LINE] for first in range(0, len(cells), CHANNELS_IN_A_LINE))
-        lines += [f"{each.name} ({size}): PCC {each.pcc:.3f}", *("  " + "  ".join(row) for row in rows)]
-    return lines
-
-
 def summarise_model(path: Path) -> str:
     model = TrainedModel.load(path, to_run=False)
     form = "safetensors" if not model.exported else "ONNX, int8" if model.int8 else "ONNX"
     facts = {"file": [f"{path} ({form}, {path.stat().st_size / 1e6:.1f} MB)"], **model_facts(model, path)}
-    return "\n".join(
-        f"{'' if number else name:<15}{line}" for name, lines in facts.items() for number, line in enumerate(lines)
-    )
+    return "\n".join(f"{name:<15}" + f"\n{'':<15}".join(lines) for name, lines in facts.items())
 
 
 def model_facts(model: TrainedModel, path: Path) -> dict[str, list[str]]:
     """Lines by heading. A published card shows them too, so they name no path."""
-    card, encoder = model.card, model.card.system.encoder
-    bars = [
-        who
-        for kind, who in (("seen", "training speakers"), ("unseen", "unknown talkers"))
-        if kind in card.deviation_scales
-    ]
-    by_unit = {
-        unit: [name for name, own in zip(card.channels, card.units, strict=True) if own == unit] for unit in card.units
-    }
-    is_typical, against_ema = card.speakers == (TYPICAL,), accuracy_lines(path)
-    scores = card.scores | scores_beside(path)
-    return {
-        "system": [f"{_describe_system(card.system)}; {card.parameters:,} parameters"],
-        "needs": [
-            "audio, and a transcript or an alignment" if card.system.needs_transcripts else "audio alone",
-            *(
-                [f"{encoder.name}@{encoder.revision[:7]}, downloaded on first use"]
-                if encoder and encoder.revision
-                else []
-            ),
-            *(
-                f"the {kind.role} '{name}', which is not part of aaitk: install it, or name {name}.py in {VARIABLE}"
-                for kind, name in needed_by(card.system, with_cores=not (model.exported or model.outline))
-            ),
-            *["torch, from aaitk[train]"] * model.needs_torch,
-        ],
-        "trained on": [
-            *map(str, card.trained_on),
-            *["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic,
-        ],
-        **({"shows": UNMEASURED} if card.unmeasured else {}),
-        **({"guide": _describe_guide(card.system.guide, card.guided_by)} if card.system.guide else {}),
-        "speakers": ["none; millimetres are in a typical mouth" if is_typical else ", ".join(card.speakers)],
-        "channels": [f"{' '.join(names)} ({'no unit' if unit == '1' else unit})" for unit, names in by_unit.items()],
-        "error bars": [f"for {' and '.join(bars)}" if bars else "none"],
-        "strict scores": [
-            f"{name}: RMSE {score.rmse:.2f} mm, PCC {score.pcc:.3f}" + f" ({score.conditions})" * bool(score.conditions)
-            for name, score in scores.items()
-        ]
-        or ["none recorded; stage 8 of a recipe measures them"],
-        **({"against EMA": against_ema} if against_ema else {}),
-    }
+    card, encoder, guide, facts = model.card, model.card.system.encoder, model.card.system.guide, defaultdict(list)
+    facts["system"] = [f"{_describe_system(card.system)}; {card.parameters:,} parameters"]
+    facts["needs"] = ["audio, and a transcript or an alignment" if card.system.needs_transcripts else "audio alone"]
+    if encoder and encoder.revision:
+        facts["needs"] += [f"{encoder.name}@{encoder.revision[:7]}, downloaded on first use"]
+    for kind, name in needed_by(card.system, with_cores=not (model.exported or model.outline)):
+        remedy = f"install it, or name {name}.py in {VARIABLE}"
+        facts["needs"] += [f"the {kind.role} '{name}', which is not part of aaitk: {remedy}"]
+    facts["needs"] += ["torch, from aaitk[train]"] * model.needs_torch
+    facts["trained on"] = [*map(str, card.trained_on)]
+    facts["trained on"] += ["SYNTHETIC speech: do not trust it with real voices"] * card.synthetic
+    facts["shows"] = UNMEASURED * card.unmeasured
+    if guide:
+        facts["guide"] = [f"{guide.name} gives {guide.weight:.0%} of an unknown talker's trajectories"]
+        facts["guide"] += [f"from {each}" for each in card.guided_by]
+    if guide and guide.borrowed:
+        facts["guide"] += [f"{' '.join(guide.borrowed)} are the guide's alone, and were NEVER MEASURED"]
+    facts["speakers"] = [", ".join(card.speakers) if card.speakers != (TYPICAL,) else NO_SPEAKERS]
+    for unit in dict.fromkeys(card.units):
+        names = " ".join(name for name in card.channels if unit_of(name) == unit)
+        facts["channels"] += [f"{names} ({'no unit' if unit == '1' else unit})"]
+    bars = " and ".join(who for kind, who in TALKERS.items() if kind in card.deviation_scales)
+    facts["error bars"] = [f"for {bars}" if bars else "none"]
+    for name, score in (card.scores | scores_beside(path)).items():
+        line = f"{name}: RMSE {score.rmse:.2f} mm, PCC {score.pcc:.3f}"
+        facts["strict scores"] += [f"{line} ({score.conditions})" if score.conditions else line]
+    facts.setdefault("strict scores", ["none recorded; stage 8 of a recipe measures them"])
+    for each in accuracy_of(path):
+        size = f"{counted(each.recordings, 'recording')} of {counted(each.talkers, 'new talker')}, {each.seconds:.0f} s"
+        cells = [f"  {channel} {pcc:.2f}" for channel, pcc in each.pcc_by_channel.items()]
+        facts["against EMA"] += [f"{each.name} ({size}): PCC {each.pcc:.3f}"]
+        facts["against EMA"] += ["".join(cells[first : first + IN_A_LINE]) for first in range(0, len(cells), IN_A_LINE)]
+    return {heading: lines for heading, lines in facts.items() if lines}
 
 
 def scores_beside(path: Path) -> dict[str, Score]:
@@ -121,14 +102,6 @@ def scores_beside(path: Path) -> dict[str, Score]:
         name: Score(rmse=own.strict.rmse, pcc=own.strict.pcc, conditions=conditions(own, scored.uses_transcripts))
         for name, own in scored.sets.items()
     }
-
-
-def _describe_guide(guide: GuideDesign, sources: tuple[Source, ...]) -> list[str]:
-    lines = [
-        f"{guide.name} gives {guide.weight:.0%} of an unknown talker's trajectories",
-        *(f"from {each}" for each in sources),
-    ]
-    return lines + [f"{' '.join(guide.borrowed)} are the guide's alone, and were NEVER MEASURED"] * bool(guide.borrowed)
 
 
 def _describe_system(system: Design) -> str:

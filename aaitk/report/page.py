@@ -14,19 +14,8 @@ import soundfile
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.io.atomic import write_text
 from aaitk.io.overwrite import guarded, samples_source
-from aaitk.report.midsagittal import describe_mouth
-from aaitk.report.scene import (
-    ASPECTS,
-    LANDMARKS,
-    LIP_SIGNALS,
-    REBUILT_COLOUR,
-    Match,
-    Scene,
-    colour,
-    parts,
-    spelt_out,
-    unit,
-)
+from aaitk.report.midsagittal import Midsagittal
+from aaitk.report.scene import ASPECTS, LANDMARKS, LIP_SIGNALS, REBUILT_COLOUR, Scene, colour, parts, spelt_out, unit
 
 # They share one scope, and the last opens the page.
 SCRIPTS = "take pair canvas viewport spectrogram rows plots pointer player readout tract pane snapshot viewer controls"
@@ -38,24 +27,19 @@ def write_page(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
     def asset(name: str) -> str:
         return (files("aaitk.report") / "viewer" / name).read_text(encoding="utf-8")
 
+    knots, by, doubt = scene.match or (None, "sound", "")
+    match = {"knots": None if knots is None else knots.T.tolist(), "by": by, "isDoubted": bool(doubt)}
+    takes = [_describe_take(each) for each in (scene, scene.other) if each]
     # The user's text enters the page only as JSON, which without "<" cannot end its element.
-    data = json.dumps(describe(scene), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    data = json.dumps({"takes": takes, "match": match}, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     script = "\n".join(asset(f"{name}.js") for name in SCRIPTS.split())
     page = Template(asset("page.html")).substitute(style=asset("page.css"), scene=data, script=script)
     with guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite):
         write_text(path, page)
 
 
-def describe(scene: Scene) -> dict[str, object]:
-    """The scene as the page's scripts read it."""
-    knots, by, doubt = scene.match or Match(None, "sound")
-    return {
-        "takes": [_describe_take(each) for each in (scene, scene.other) if each],
-        "match": {"knots": None if knots is None else knots.T.tolist(), "by": by, "isDoubted": bool(doubt)},
-    }
-
-
 def _describe_take(scene: Scene) -> dict[str, object]:
+    """As take.js reads it."""
     phones = set(scene.phones or ())
     return {
         "title": scene.title,
@@ -81,11 +65,9 @@ def _describe_take(scene: Scene) -> dict[str, object]:
             for name, labels, are_points in scene.all_tiers
         ],
         "landmarks": LANDMARKS,
-        "tokens": [
-            each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in (*scene.gestures, *scene.missed)
-        ],
+        "tokens": [each._asdict() | {"times": np.round(each.times, 4).tolist()} for each in scene.gestures],
         "sensors": {name: spelt_out(name) for name in scene.sensors},
-        "mouth": describe_mouth(scene),
+        "mouth": Midsagittal.of(scene).describe(scene) if scene.sensors else None,
     }
 
 

@@ -62,10 +62,8 @@ def _card(model: TrainedModel, path: Path, repository: str, licence: str | None)
     commands = [f"aaitk invert {address} take.wav{told} --out out"]
     commands += [] if told else [f"aaitk view take.wav --model {address} --out take.html"]
     commands += [] if why_not_causal(card.system) else [f"aaitk stream {address} < audio.raw"]
-    rows = [
-        [name, (" " if name == "shows" else "; ").join(map(str.strip, lines))]
-        for name, lines in model_facts(model, path).items()
-    ]
+    facts = model_facts(model, path).items()
+    rows = [[name, (" " if name == "shows" else "; ").join(map(str.strip, lines))] for name, lines in facts]
     whose = "a typical mouth" if card.speakers == (TYPICAL,) else "the training speakers"
     sections = [
         f"---\n{yaml.safe_dump({key: value for key, value in metadata.items() if value})}---",

@@ -1,15 +1,14 @@
 """The quality check's report, with pictures of where each speaker's sensors go and how they drift."""
 
-from __future__ import annotations
-
-import os
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import check_corpus
+from aaitk.data.recording_set import FilePath
 from aaitk.data.tables import table_files
 from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
@@ -22,20 +21,14 @@ from aaitk.io.picture import picture
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.table import write_table
 
-if TYPE_CHECKING:  # matplotlib is slow to import
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 CLOUD_UTTERANCES, CLOUD_POINTS = 40, 4000  # a sensor's cloud is an even sample of this size
 NAMED_UTTERANCES = 8
 AXES = (("forward", "#0072b2"), ("up", "#009e73"), ("lateral", "#e69f00"))
-FAULT_COLOUR = "#d62728"
+SHOWN_KINDS = Kind.STEP, Kind.DISPLACED, Kind.TWO_PLACES
 
 
-def check(
-    data_dir: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, overwrite: bool = False
-) -> QualityReport:
-    """Look for bad EMA, audio and labels in a data directory, as `aaitk check` does. See docs/quality.md.
+def check(data_dir: FilePath, out: FilePath | None = None, *, overwrite: bool = False) -> QualityReport:
+    """Look for bad EMA, audio and labels in a data directory, as `aaitk check` does. See docs/cleaning.md.
 
     Args:
         data_dir: such as a recipe's data/all. Nothing in it is changed.
@@ -46,10 +39,8 @@ def check(
         A report with a list of `findings`, and their `summary()`.
     """
     if (data_dir := as_path(data_dir)).exists() and not (data_dir / "ema.scp").is_file():
-        raise AaitkError(
-            f"{data_dir} has no ema.scp, so it is no data directory of EMA; make one with `aaitk new-recipe`, "
-            "or give EMA files to `aaitk clean`, which checks them too"
-        )
+        remedy = "make one with `aaitk new-recipe`, or give EMA files to `aaitk clean`, which checks them too"
+        raise AaitkError(f"{data_dir} has no ema.scp, so it is no data directory of EMA; {remedy}")
     data = DataDir.load(data_dir)
     if not out:
         return check_corpus(data)
@@ -77,35 +68,28 @@ def _draw_speaker(figure: Figure, data: DataDir, report: QualityReport, speaker:
     figure.set_layout_engine(None)  # fixed margins draw in half the time
     grid = figure.add_gridspec(1, 2, width_ratios=(2, 3), left=0.06, right=0.985, top=0.9, bottom=0.15, wspace=0.17)
     figure.suptitle(f"{speaker}: {counted(len(utterances), 'utterance')}")
-    clouds = _sample_clouds(data, utterances, sensors)
+    chosen, clouds = at_most(len(utterances), CLOUD_UTTERANCES), dict.fromkeys(sensors, np.empty((0, 3)))
+    for paths in (sensor_positions(data.ema(utterances[place])) for place in chosen):
+        for sensor, path in ((sensor, paths[sensor]) for sensor in sensors if sensor in paths):
+            clouds[sensor] = np.vstack([clouds[sensor], path[at_most(len(path), CLOUD_POINTS // len(chosen))]])
     views = 2 if any(np.nan_to_num(cloud[:, 2]).any() for cloud in clouds.values()) else 1  # midsagittal data has one
-    panels = grid[0].subgridspec(views, 1, hspace=0.35, height_ratios=(3, 2)[:views]).subplots(squeeze=False)[:, 0]
-    for axis, axes in enumerate(panels, 1):
-        _draw_clouds(axes, clouds, axis)
+    panels = grid[0].subgridspec(views, 1, hspace=0.35, height_ratios=(3, 2)[:views])
+    for view in range(views):
+        _draw_clouds(figure.add_subplot(panels[view]), clouds, view + 1)
 
     rows = grid[1].subgridspec(len(sensors), 1, hspace=0.12).subplots(squeeze=False)[:, 0]
     for axes, sensor in zip(rows, sensors, strict=True):
-        displaced = {finding.subject for finding in report.of_kind(Kind.DISPLACED) if finding.sensor == sensor}
-        sound = np.array([name not in displaced for name in utterances])
-        usual = centre(centres[sensor][sound] if sound.any() else centres[sensor])
-        _draw_drift(axes, report, utterances, sensor, (centres[sensor] - usual)[:, : views + 1])
+        kinds = {(each.subject, each.kind) for each in report.findings if each.sensor == sensor}
+        steps, *astray = (np.array([(name, kind) in kinds for name in utterances]) for kind in SHOWN_KINDS)
+        usual = centre(centres[sensor] if astray[0].all() else centres[sensor][~astray[0]])
+        _draw_drift(axes, (centres[sensor] - usual)[:, : views + 1], steps, np.any(astray, axis=0))
+        axes.set_ylabel(sensor, weight="bold")
     rows[0].set_title("Median position in each utterance, less the usual one (mm)", loc="left", fontsize=10)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False, fontsize=9)
     named = at_most(len(utterances), NAMED_UTTERANCES)
     names = [utterances[place].removeprefix(f"{speaker}-")[-16:] for place in named]
     rows[-1].set_xticks(named, names, rotation=30, ha="right", fontsize=8)
     rows[-1].set_xlabel("utterances by name; red: displaced, dashed: a lasting step")
-
-
-def _sample_clouds(data: DataDir, utterances: list[str], sensors: list[str]) -> dict[str, np.ndarray]:
-    """Sensor -> (points, 3) mm."""
-    chosen = at_most(len(utterances), CLOUD_UTTERANCES)
-    parts = {sensor: [np.empty((0, 3))] for sensor in sensors}
-    for place in chosen:
-        for sensor, path in sensor_positions(data.ema(utterances[place])).items():
-            if sensor in parts:
-                parts[sensor].append(path[at_most(len(path), CLOUD_POINTS // len(chosen))])
-    return {sensor: np.concatenate(pieces) for sensor, pieces in parts.items()}
 
 
 def _draw_clouds(axes: Axes, clouds: dict[str, np.ndarray], axis: int) -> None:
@@ -120,17 +104,12 @@ def _draw_clouds(axes: Axes, clouds: dict[str, np.ndarray], axis: int) -> None:
     axes.yaxis.set_inverted(axis == 2)  # z points to the speaker's right
 
 
-def _draw_drift(axes: Axes, report: QualityReport, utterances: list[str], sensor: str, offsets: np.ndarray) -> None:
+def _draw_drift(axes: Axes, offsets: np.ndarray, steps: np.ndarray, astray: np.ndarray) -> None:
+    """Of (utterances, axes) mm, and (utterances,) whether each has such a finding."""
     for offset, (name, colour) in zip(offsets.T, AXES, strict=False):
         axes.plot(offset, ".-", color=colour, label=name, linewidth=0.7, markersize=3)
-    places = {utterance: place for place, utterance in enumerate(utterances)}
-    for finding in report.findings:
-        if finding.sensor == sensor and (place := places.get(finding.subject)) is not None:
-            if finding.kind in (Kind.DISPLACED, Kind.TWO_PLACES):
-                axes.axvspan(place - 0.5, place + 0.5, color=FAULT_COLOUR, alpha=0.25, linewidth=0)
-            elif finding.kind is Kind.STEP:
-                axes.axvline(place - 0.5, color="black", linestyle="--", linewidth=1)
     reach = max(8, 1.15 * np.abs(offsets[np.isfinite(offsets)]).max(initial=0))
-    axes.set(xlim=(-1, len(utterances)), ylim=(-reach, reach), xticks=[])
+    axes.bar(np.flatnonzero(astray), 2 * reach, 1, -reach, color="#d62728", alpha=0.25)
+    axes.vlines(np.flatnonzero(steps) - 0.5, -reach, reach, "black", "--", linewidth=1)
+    axes.set(xlim=(-1, len(offsets)), ylim=(-reach, reach), xticks=[])
     axes.locator_params(axis="y", nbins=4)
-    axes.set_ylabel(sensor, weight="bold")

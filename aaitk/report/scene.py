@@ -36,9 +36,9 @@ LANDMARKS = ("onset", "peak speed in", "target", "extremum", "release", "peak sp
 
 class Gesture(NamedTuple):
     label: str  # of its token
-    signal: str
-    times: Sequence[float]  # seconds, one for each of LANDMARKS; none if there is a problem
-    middle: float | None = None  # of its token, in seconds
+    signal: str  # none if there is a problem
+    times: Sequence[float]  # likewise; or else seconds, one for each of LANDMARKS
+    middle: float = 0.0  # of its token, in seconds
     problem: str = ""
 
 
@@ -68,7 +68,6 @@ class Scene:
     tiers: Sequence[LabelTier] = ()  # all that the labels have; without them, `phones` is shown
     alphabet: str | None = None  # of `phones`; by default it is detected
     gestures: Sequence[Gesture] = ()
-    missed: Sequence[Gesture] = ()  # the tokens that have no landmarks
     signals: Sequence[str] = ()  # the channels to plot
     palate: Palate | None = None
     head: Head | None = None  # fitted to the whole recording; by default, to this scene
@@ -94,16 +93,15 @@ class Scene:
 
     @cached_property
     def sounds(self) -> Sounds:
-        """As labelled. With no phones, only hisses are taken from the sound."""
-        labelled = Sounds.of(self.phones or [], self.alphabet)
-        return labelled if labelled.vowels else labelled._replace(hisses=Sounds.heard(self.audio, self.start).hisses)
+        phones = [each for each in self.phones or [] if self.start < each.end and each.start < self.end]
+        return Sounds.of(phones, self.alphabet).or_heard(self.audio, self.start)
 
-    @property
+    @cached_property
     def sensors(self) -> list[str]:
         """Those with a place in the midsagittal plane, front to back."""
         return list(self.paths(self.predicted))
 
-    @property
+    @cached_property
     def channel_order(self) -> list[str]:
         """The channels that have any values: by sensor, front to back, and then the rest as given."""
         usual = [f"{sensor}_{axis}" for sensor in SENSOR_COLOURS for axis in "xyz"]
@@ -120,15 +118,13 @@ class Scene:
         heights = [name for name in known if name.endswith("_y")]
         heights = [name for name in heights if parts(name)[0] in SENSOR_COLOURS] or heights  # not a reference's
         usual = ["LA", *(name for name in heights if name not in ("UL_y", "LL_y"))] if "LA" in known else heights
-        return list(dict.fromkeys([*usual, *(gesture.signal for gesture in self.gestures)])) or known
+        return list(dict.fromkeys([*usual, *(each.signal for each in self.gestures if each.signal)])) or known
 
     @property
     def palate_remark(self) -> str:
         """For wherever a constriction is shown."""
-        if not self.palate:
-            return ""
-        is_traced = self.palate.source != FROM_TONGUE
-        return f"Constrictions are measured to {'the traced palate' if is_traced else FROM_TONGUE}."
+        roof = FROM_TONGUE if self.palate and self.palate.source == FROM_TONGUE else "the traced palate"
+        return f"Constrictions are measured to {roof}." * bool(self.palate)
 
     @property
     def all_remarks(self) -> list[str]:
@@ -181,16 +177,7 @@ class Scene:
 
     def paths(self, values: np.ndarray | None) -> dict[str, np.ndarray]:
         """Sensor -> (frames,) x + 1j * y, of `predicted`, `measured` or `deviation`."""
-        paths = paths_in({name: self.column(name, values) for name in self.channel_order})
-        return {s: path for s, path in paths.items() if values is not self.predicted or np.isfinite(path).any()}
-
-    def value_range(self, channel: str) -> tuple[float, float]:
-        """Axis limits that hold all of a channel, and do not blow up a flat one."""
-        own, spread, measured = (self.column(channel, each) for each in (self.predicted, self.deviation, self.measured))
-        shown = np.concatenate([own, own - spread, own + spread, measured, self.overlay(channel)])
-        low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 0)
-        margin = max(0.1 * (high - low), 1.0 if unit(channel) else 0.01)
-        return low - margin, high + margin
+        return paths_in({name: self.column(name, values) for name in self.channel_order})
 
 
 def model_note(model: TrainedModel, mouth: str) -> str:

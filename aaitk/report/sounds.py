@@ -13,10 +13,11 @@ from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, frame_times
 from aaitk.dsp.indices import runs
 from aaitk.inference.phone_network import phone_posteriors
 from aaitk.io.interval import Interval
-from aaitk.measures.gestures import DORSUM, TIP, alphabet_of, bare_sound, gestures_by_place, lips_shut
+from aaitk.measures.gestures import DORSUM, LIPS, TIP, alphabet_of, bare_sound, gestures_by_place
 
-STOP, NASAL = re.compile(r"([tdʈɖkgɡq])(\1|cl)?"), re.compile(r"[mnŋɲɳɴɱNJF]{1,2}|ng|nx|e[mn]")
-HISS, VOWEL = re.compile(r"[szʃʒʂʐSZ]{1,2}|[sz]h"), re.compile(r"[aeiouvyAEIOUVY@{236789ɑɐɒæɔəɘɚɛɜɝɞɤɨɪɯʉʊʌʏøɵœɶ]")
+STOP, NASAL = r"([pbmtdʈɖkgɡq])(\1|cl)?|p[fh]|em", r"[mnŋɲɳɴɱNJF]{1,2}|ng|nx|e[mn]"
+HISS, VOWEL = r"[szʃʒʂʐSZ]{1,2}|[sz]h", r"[aeiouvyAEIOUVY@{236789ɑɐɒæɔəɘɚɛɜɝɞɤɨɪɯʉʊʌʏøɵœɶ].{0,4}"
+WIDE, ROUND = r"[aA{6ɑɐæʌɛE].*|eh.*", r"[ouOU28ɔʉʊʏøɵ].*|y.?"
 SHORTEST_S = 0.025  # of a phone that is heard
 GLIDE_S = 0.015  # to either side of a phone's edge, in which the drawing changes
 
@@ -29,47 +30,50 @@ class Sounds(NamedTuple):
     tip_shut: Spans = ()  # stops before a vowel, since others are often not made
     dorsum_shut: Spans = ()
     vowels: Spans = ()
+    wide_vowels: Spans = ()
+    round_vowels: Spans = ()
     hisses: Spans = ()
     nasals: Spans = ()
+    are_labelled: bool = True
 
     @classmethod
     def of(cls, phones: Sequence[Interval], alphabet: str | None = None) -> Self:
         labels = {phone.label for phone in phones if not is_silence(phone.label)}
         alphabet = alphabet or alphabet_of(labels)
-        places, lips = gestures_by_place(labels, alphabet), lips_shut(labels, alphabet)
-        bare = {label: bare_sound(label, alphabet) for label in labels}
-        vowels = {label for label in labels - places.keys() if VOWEL.match(bare[label])}
-        stops, hisses, nasals = ({c for c in places if kind.fullmatch(bare[c])} for kind in (STOP, HISS, NASAL))
-        released = [phone for phone, after in pairwise(phones) if after.label in vowels]
+        places = gestures_by_place(labels, alphabet)
+
+        def like(kind: str, among: set[str]) -> set[str]:
+            return {label for label in among if re.fullmatch(kind, bare_sound(label, alphabet))}
 
         def spans(wanted: set[str], among: Sequence[Interval] = phones) -> Spans:
             return [(start, end) for start, end, label in among if label in wanted]
 
-        return cls(
-            *(spans({label for label in lips if lips[label] == is_shut}) for is_shut in (True, False)),
-            *(spans({label for label in stops if places[label] == place}, released) for place in (TIP, DORSUM)),
-            *map(spans, (vowels, hisses, nasals)),
-        )
+        consonants, vowels = set(places), like(VOWEL, labels - set(places))
+        lips, tip, dorsum = ({c for c in like(STOP, consonants) if places[c] == own} for own in (LIPS, TIP, DORSUM))
+        released = [phone for phone, after in pairwise(phones) if after.label in vowels]
+        closures = spans(lips), spans((consonants | vowels) - lips), spans(tip, released), spans(dorsum, released)
+        others = vowels, like(WIDE, vowels), like(ROUND, vowels), like(HISS, consonants), like(NASAL, consonants)
+        return cls._make([*closures, *map(spans, others), True])
 
-    @classmethod
-    def heard(cls, audio: np.ndarray, start: float = 0.0) -> Self:
-        """From the likeliest phone in each frame of 16 kHz samples, the first of which is at `start` seconds."""
-        if len(audio) < FRAME_LENGTH:
-            return cls()
+    def or_heard(self, audio: np.ndarray, start: float = 0.0) -> Self:
+        """Unless vowels are labelled, from the likeliest phone in each frame of 16 kHz audio that begins at `start`."""
+        if self.vowels or len(audio) < FRAME_LENGTH:
+            return self
         classes = phone_posteriors(audio.astype(np.float32))
         best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
         edges = start + frame_times(len(best) + 1) - 0.5 / FRAME_RATE
-        spans = [(*edges[[*run]], name) for n, name in enumerate(ARPABET, 1) for run in runs(best == n)]
-        return cls.of(sorted(Interval(*each) for each in spans if each[1] - each[0] > SHORTEST_S), "arpabet")
+        phones = [Interval(edges[a], edges[b], name) for n, name in enumerate(ARPABET, 1) for a, b in runs(best == n)]
+        heard = self.of(sorted(each for each in phones if each.end - each.start > SHORTEST_S), "arpabet")
+        return heard._replace(lips_shut=[*self.lips_shut, *heard.lips_shut], nasals=self.nasals, are_labelled=False)
 
 
 UNLABELLED = Sounds()
 
 
-def share_in(spans: Spans, times: np.ndarray) -> np.ndarray:
+def share_in(spans: Spans, times: np.ndarray, glide_s: float = GLIDE_S) -> np.ndarray:
     """(frames,) 1 at times within the spans and 0 outside, with a glide at each edge."""
     shares = np.zeros(len(times))
     for start, end in spans:
-        near = slice(*np.searchsorted(times, (start - GLIDE_S, end + GLIDE_S)))
-        shares[near] += 0.5 + np.minimum(times[near] - start, end - times[near]) / (2 * GLIDE_S)
+        near = slice(*np.searchsorted(times, (start - glide_s, end + glide_s)))
+        shares[near] += 0.5 + np.minimum(times[near] - start, end - times[near]) / (2 * glide_s)
     return shares.clip(0, 1)

@@ -10,16 +10,14 @@ from av.video.reformatter import VideoReformatter
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
-from aaitk.io.atomic import whole_file
 from aaitk.io.interval import clip_ordered
-from aaitk.io.overwrite import guarded, samples_source
-from aaitk.report.figure import caption, legend_entries, styled
-from aaitk.report.mouth_plot import FAINT, MovingMouth
-from aaitk.report.scene import SENSOR_NAMES, Scene, spelt_out
-from aaitk.report.timeline_plot import draw_timeline, shortened
+from aaitk.report.figure import caption, draw_timeline, drawing, entry, legend_entries, shortened
+from aaitk.report.head_drawing import IDLE
+from aaitk.report.midsagittal import OTHER_COLOUR
+from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
+from aaitk.report.scene import SENSOR_NAMES, Scene, colour, spelt_out
 
 WIDTH, HEIGHT, DPI = 1280, 720, 100
 FRAMES_A_SECOND = 50  # so that no closure falls between two
@@ -36,9 +34,7 @@ TO_VIDEO["interpolation"] = "FAST_BILINEAR"  # only the colours are scaled, so n
 
 def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
     with (
-        guarded("view", [path], [samples_source(scene.audio)], overwrite=overwrite),
-        styled(scene, path, {"font.size": 9}),
-        whole_file(path) as scratch,
+        drawing(scene, path, 9, overwrite) as scratch,
         av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as file,
     ):
         video = file.add_stream("libx264", FRAMES_A_SECOND, ENCODER, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
@@ -58,13 +54,12 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
     count = -(-len(scene.audio) * FRAMES_A_SECOND // SAMPLE_RATE)
     times = np.minimum(scene.start + (np.arange(count) + 0.5) / FRAMES_A_SECOND, scene.end)
     frames = _frames_at(scene, times)
-    other_frames = _frames_at(scene.other, scene.counterparts(times)) if scene.other else [None] * count
+    other_frames = _frames_at(scene.other, scene.counterparts(times)) if scene.other else [-1] * count
 
     figure = Figure((WIDTH / DPI, HEIGHT / DPI), DPI)
-    canvas = FigureCanvasAgg(figure)
-    mouth = _draw_still_parts(figure, scene)
-    cursor = Line2D([], [], color=CURSOR, linewidth=1.3, animated=True)
-    figure.add_artist(cursor)
+    figure.subplots_adjust(**PLOTS)
+    canvas, mouth = FigureCanvasAgg(figure), _draw_still_parts(figure, scene)
+    figure.add_artist(cursor := Line2D([], [], color=CURSOR, linewidth=1.3, animated=True))
     phone = figure.text(0.5, 0.86, "", size=26, weight="bold", ha="center", animated=True)
     phones = [each for each in scene.phones or [] if each.label]  # one talker's pause lasts while another speaks
     pages = int(np.ceil((scene.end - scene.start) / PAGE_SECONDS))
@@ -73,12 +68,12 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
         last = max(last, first + FRAME_LENGTH / SAMPLE_RATE)
         tiers, signals = scene.all_tiers[:MOST_TIERS], scene.signals or scene.shown_signals[:MOST_SIGNALS]
         inches = (PLOTS["right"] - PLOTS["left"]) * WIDTH / DPI
-        plots = draw_timeline(figure, scene, (first, last), tiers, signals, inches, **PLOTS)
+        plots = draw_timeline(figure, scene, (first, last), tiers, signals, inches)
         canvas.draw()
         background = canvas.copy_from_bbox(figure.bbox)
         # Text is slow to draw, so the names are kept as pixels.
-        boxes = [name.get_bbox_patch() for name in mouth.names] if mouth else []
-        names = [canvas.copy_from_bbox(Bbox.padded(box.get_window_extent(), 1)) for box in boxes if box]
+        boxes = [name.get_bbox_patch() for name in figure.axes[0].texts] if mouth else []
+        names = [canvas.copy_from_bbox(box.get_window_extent().padded(1)) for box in boxes if box]
         for number in page:
             canvas.restore_region(background)
             across = np.interp(times[number], (first, last), (PLOTS["left"], PLOTS["right"]))
@@ -86,8 +81,8 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
             now = clip_ordered(phones, times[number], times[number] + 0.002)
             phone.set_text(shortened(now[0].label, 6) if now else "")
             if mouth:
-                mouth.show(frames[number], other_frames[number])
-            for artist in [cursor, phone, *(mouth.moving if mouth else [])]:
+                mouth.marks = list(mouth.moment(frames[number], other_frames[number]))
+            for artist in filter(None, [cursor, phone, mouth]):
                 figure.draw_artist(artist)
             for name in names:
                 canvas.restore_region(name)
@@ -96,25 +91,30 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
             axes.remove()
 
 
-def _frames_at(scene: Scene, times: np.ndarray) -> list[int | None]:
-    """The nearest to each time; none where the trajectories do not reach."""
+def _frames_at(scene: Scene, times: np.ndarray) -> list[int]:
+    """The nearest to each time; -1 where the trajectories do not reach."""
     nearest = np.rint(np.interp(times, scene.times, np.arange(len(scene.times)))).astype(int)
     is_near = np.abs(scene.times[nearest] - times) <= np.diff(scene.times[:2]).max(initial=1 / FRAMES_A_SECOND)
-    return [int(frame) if near else None for frame, near in zip(nearest, is_near, strict=True)]
+    return np.where(is_near, nearest, -1).tolist()
 
 
-def _draw_still_parts(figure: Figure, scene: Scene) -> MovingMouth | None:
+def _draw_still_parts(figure: Figure, scene: Scene) -> MouthPlot | None:
     figure.text(0.015, 0.975, shortened(scene.title, 55), size=15, weight="bold", va="top")
-    key, mouth = [Line2D([], [], color=CURSOR, marker="|", linestyle="", label="now"), *legend_entries(scene)], None
+    key, mouth = [entry("now", CURSOR, marker="|", ls=""), *legend_entries(scene)], None
     sentences = [caption(scene)]
     if scene.sensors:
         axes = figure.add_axes((0.015, 0.19, 0.45, 0.73))
         axes.set_axis_off()
-        mouth = MovingMouth(axes, scene, weight=1.3, letter=10)
-        for artist in mouth.moving:
-            artist.set_animated(True)
-        key += mouth.legend_entries()
-        sentences += [mouth.mouth.caption, *(f"{s}: {spelt_out(s)}." for s in scene.sensors if s in SENSOR_NAMES)]
+        mouth = MouthPlot(axes, scene, weight=1.3, letter=10)
+        mouth.set_animated(True)
+        key += [entry("sensor, with its last 120 ms", colour("TT"), marker="o")]
+        key += [entry("measured sensor", INK, marker="o", mfc="none", ls="")] * (scene.measured is not None)
+        key += [entry("other's sensor", OTHER_COLOUR, marker="s", mfc="white", ls="")] * bool(scene.other)
+        key += [entry("lip or tongue with no data", IDLE[0], lw=6)]
+        sentences += [
+            mouth.mouth.caption(scene),
+            *(f"{s}: {spelt_out(s)}." for s in scene.sensors if s in SENSOR_NAMES),
+        ]
     figure.legend(handles=key, loc="upper left", bbox_to_anchor=(0.01, 0.185), ncols=6, frameon=False, fontsize=8)
     words = " ".join(sentences).strip()
     size = min(8, 8 * (780 / max(len(words), 1)) ** 0.5)  # so that none of it is left out

@@ -169,7 +169,7 @@ def test_a_data_directory_keeps_its_masks_and_gives_matlab_and_praat_files(run_m
     assert "stands in for the palate" in run_main("clean", "data", "out", "--format", "mat", "--palate", "tongue")
     stored = loadmat(f"out/{keys[0]}.mat", squeeze_me=True)
     units, values = (dict(zip(stored["channels"], stored[key].T, strict=True)) for key in ("units", "values"))
-    assert read_ema(f"out/{keys[0]}.mat").origin == Origin("measured", cleaned=True)
+    assert read_ema(f"out/{keys[0]}.mat").origin == Origin("measured", cleaned=True, filtered_hz=20)
     assert (units["TTCD"], units["TT_speed"]) == ("mm", "mm/s")
     assert np.flatnonzero(np.isnan(values["TTCD"])).tolist() == list(range(50, 101))
     again = with_constrictions(tracks[keys[0]], read_palate("out/small.palate.dat", tracks.values()))
@@ -208,9 +208,22 @@ def test_from_python_an_edited_output_is_left_alone_and_origins_are_kept():
     assert (batch.done, list(batch.failed)) == (["guess", SECOND], [FIRST])
     assert Path(f"out/{FIRST}.csv").read_text() == "corrected"
     origins = [read_ema(f"out/{name}.csv").origin for name in batch.done]
-    assert origins == [Origin("predicted", "mini", cleaned=True), Origin("unknown", cleaned=True)]
+    assert origins == [Origin(*each, cleaned=True, filtered_hz=5) for each in (["predicted", "mini"], [])]
     with pytest.raises(AaitkError, match="max_gap= is in seconds"):
         clean("in", "out", max_gap=80)
+
+
+def test_what_was_filtered_is_not_filtered_again_unless_that_is_asked_for(run_main):
+    visit("in", 1)
+    run_main("clean", "in", "out", "--lowpass", 6)
+    run_main("clean", "in", "raw", "--lowpass", 0)
+    speeds = []
+    for words in ("out", "raw --lowpass 6", "out --lowpass 6"):
+        said = run_main("measure", *words.split(), "--every", "LA:min", "--out", "t.csv", "--overwrite")
+        speeds.append([float(row["LL_y_peak_speed"]) for row in csv.DictReader(Path("t.csv").read_text().splitlines())])
+        assert "low-passed at 6" in said
+    assert speeds[0] == pytest.approx(speeds[1], abs=0.05) and max(speeds[2]) < 0.98 * max(speeds[0])
+    assert "low-passed at 20 Hz" in run_main("measure", "raw", "--every", "LA:min", "--out", "u.csv")
 
 
 def test_a_mask_can_be_seen_undone_and_added(run_main):

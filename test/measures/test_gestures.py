@@ -1,7 +1,7 @@
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.measures.gestures import alphabet_of, gestures_by_place, lips_shut, parse_gestures
+from aaitk.measures.gestures import alphabet_of, gestures_by_place, parse_gestures
 
 
 @pytest.mark.parametrize(
@@ -21,20 +21,6 @@ def test_consonants_get_the_gesture_of_their_place(alphabet, labels, signals):
     assert alphabet_of(labels.split()) == alphabet
     found = gestures_by_place(labels.split(), alphabet)
     assert [found[label].signal if label in found else "-" for label in labels.split()] == signals.split()
-
-
-@pytest.mark.parametrize(
-    ("alphabet", "labels", "shut", "apart"),
-    [
-        ("arpabet", "B M F T AA1 sil pau", "B M", "F T AA1"),
-        ("ipa", "pʰ mː β w a", "pʰ mː", "β w a"),
-        ("sampa", "p_h B M t", "p_h", "B M t"),
-        ("sampa", "每 个 map C V", "", ""),
-    ],
-)
-def test_only_phones_tell_whether_the_lips_meet(alphabet, labels, shut, apart):
-    expected = dict.fromkeys(shut.split(), True) | dict.fromkeys(apart.split(), False)
-    assert lips_shut(labels.split(), alphabet) == expected
 
 
 def test_one_recording_of_another_language_keeps_its_own_alphabet():

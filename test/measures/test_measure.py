@@ -122,6 +122,12 @@ def test_a_recording_that_fails_is_named_and_the_rest_are_measured(measure):
     assert list(aaitk.measure(".", out="t.csv", landmarks="check").failed) == ["bare"]
 
 
+def test_a_folder_with_no_labels_gets_one_line(measure):
+    for name in "abc":
+        take(name), Path(f"{name}.TextGrid").unlink()
+    assert measure(". --out t.csv", code=1).count("no labels match") == 1
+
+
 def test_z_scores_remove_a_talkers_size(measure):
     for name, scale in (("a", 1), ("b", 2), ("c", 4)):
         replace(take(name, scale), origin=aaitk.Origin(cleaned=True)).write(Path(f"{name}.csv"))
@@ -239,7 +245,8 @@ def test_a_trace_among_the_recordings_is_no_recording(measure):
     write_textgrid(Path("in/take.TextGrid"), {"phones": [Interval(0.5, 0.6, "t")]})
     points = palate_from_tongue([track]).points
     np.savetxt("in/palate.txt", np.c_[points, 0 * points[:, 0]])
-    assert "in 1 of 1 recording" in measure("in --palate in/palate.txt --out t.csv")
+    for palate in ("in/palate.txt", "."):
+        assert "in 1 of 1 recording" in measure(f"in --palate {palate} --out t.csv")
 
 
 def test_what_is_no_files_name_gets_a_message(measure):

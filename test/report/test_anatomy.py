@@ -15,14 +15,17 @@ from aaitk.audio.reading import Reader
 from aaitk.corpora.stem_e2va import LAYOUT
 from aaitk.ema.palate import Palate, read_palate
 from aaitk.io.interval import Interval
-from aaitk.report import scenes
+from aaitk.report import viewing
 from aaitk.report.anatomy import fit_head, paths_in
-from aaitk.report.midsagittal import Midsagittal, describe_mouth
-from aaitk.report.mouth_plot import xy
+from aaitk.report.midsagittal import Midsagittal, xy
 from aaitk.report.sounds import Sounds
 from aaitk.report.viewing import view
 
-NO_AUDIO = np.empty(0)
+heard = Sounds().or_heard
+
+
+def describe_mouth(scene):
+    return Midsagittal.of(scene).describe(scene)
 
 
 def shapes_at(head, paths, frame, sounds=Sounds()):  # noqa: B008
@@ -48,7 +51,7 @@ def paths_of(track):
 def made(sensors=tuple(PLACES)):
     scene = moving_scene(sensors)
     paths = scene.paths(scene.predicted)
-    return fit_head(paths, scene.times, NO_AUDIO), paths
+    return fit_head(paths, scene.times), paths
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +78,7 @@ def stem(real_data):
 def test_real_lips_shut_for_m_and_open_for_vowels(stem, pattern, predicted):
     """The text is "ta mei ge zhou mo dou hui dao na qu yi tang"."""
     paths, times, audio = stem(pattern, predicted)
-    head = fit_head(paths, times, audio)
+    head = fit_head(paths, times, heard(audio))
     assert [lip_gap(head, paths, frame) for frame in (71, 129)] == [0, 0]
     assert min(lip_gap(head, paths, frame) for frame in (52, 225, 300)) > 8
     assert min(lip_gap(head, paths, frame) for frame in (85, 113, 143, 255)) > 0
@@ -86,7 +89,7 @@ def test_real_lips_stay_open_in_a_clip_with_no_labial(stem, predicted):
     paths, times, audio = stem("DPMNE03", predicted)
     clip = slice(185, 310)  # "dao na qu yi tang"
     paths = {sensor: path[clip] for sensor, path in paths.items()}
-    head = fit_head(paths, times[clip] - times[clip.start], audio[160 * clip.start : 160 * clip.stop])
+    head = fit_head(paths, times[clip] - times[clip.start], heard(audio[160 * clip.start : 160 * clip.stop]))
     assert min(lip_gap(head, paths, frame) for frame in range(0, 125, 3)) > 0
 
 
@@ -94,32 +97,34 @@ def test_real_lips_stay_open_in_a_clip_with_no_labial(stem, predicted):
 def test_measured_lips_shut_whatever_the_audio_holds(stem, sound):
     paths, times, audio = stem("DPMNE03")
     hiss, narrow = np.random.default_rng(0).normal(0, 0.1, len(audio)), resample_poly(resample_poly(audio, 1, 2), 2, 1)
-    head = fit_head(paths, times, {"none": NO_AUDIO, "silence": 0 * audio, "hiss": hiss, "narrow band": narrow}[sound])
+    head = fit_head(
+        paths, times, heard({"none": audio[:0], "silence": 0 * audio, "hiss": hiss, "narrow band": narrow}[sound])
+    )
     assert [lip_gap(head, paths, frame) == 0 for frame in (52, 71, 129, 255)] == [False, True, True, False]
 
 
 def test_a_clip_may_start_with_its_only_closure(stem):
     paths, times, audio = stem("DPMNE03")
     paths = {sensor: path[72:115] for sensor, path in paths.items()}  # "mei ge zh"
-    assert lip_gap(fit_head(paths, times[:43], audio[160 * 72 : 160 * 115]), paths, 0) == 0
+    assert lip_gap(fit_head(paths, times[:43], heard(audio[160 * 72 : 160 * 115])), paths, 0) == 0
 
 
 def test_a_leap_of_a_lip_coil_hides_no_closure(stem):
     paths, times, audio = stem("DPMNE03")
     paths["LL"][200:205] -= 300j
-    assert lip_gap(fit_head(paths, times, audio), paths, 129) == 0
+    assert lip_gap(fit_head(paths, times, heard(audio)), paths, 129) == 0
 
 
 def test_a_held_vowel_is_wide_open(stem):
     paths, times, audio = stem("DPMNE03")
     held = {sensor: np.full(100, path[52]) for sensor, path in paths.items()}
-    assert lip_gap(fit_head(held, times[:100], np.tile(audio[7700:9300], 10)), held, 50) > 5
+    assert lip_gap(fit_head(held, times[:100], heard(np.tile(audio[7700:9300], 10))), held, 50) > 5
 
 
 @pytest.mark.parametrize("pattern", ["DPM[NM][EJ]*", "CXYFNE*", "JJWMNE*"])
 def test_a_long_recording_has_a_solid_palate_above_its_tongue(stem, pattern):
     paths, times, _ = stem(pattern)
-    head = fit_head(paths, times, NO_AUDIO)
+    head = fit_head(paths, times)
     shapes = shapes_at(head, paths, 100)
     assert [crossings(shapes[name]) for name in ("upper head", "hard palate")] == [0, 0]
     tongue = np.concatenate([paths[sensor] for sensor in ("TT", "TB", "TD")])
@@ -135,7 +140,7 @@ def test_a_long_recording_has_a_solid_palate_above_its_tongue(stem, pattern):
 def test_a_traced_palate_is_the_roof(real_data, ema, palate):
     track = aaitk.read_ema(real_data / f"other_labs/{ema}.csv")
     trace, paths = read_palate(real_data / palate, [track]), paths_of(track)
-    upper_head = shapes_at(fit_head(paths, track.times, NO_AUDIO, trace), paths, 200)["upper head"]
+    upper_head = shapes_at(fit_head(paths, track.times, palate=trace), paths, 200)["upper head"]
     assert np.abs((trace.points @ (1, 1j))[:, None] - upper_head).min(axis=1).max() < 0.3
     assert crossings(upper_head) == 0
 
@@ -151,17 +156,17 @@ def test_the_tongue_touches_in_stops_but_not_in_one_that_the_data_miss(labels, i
     sounds = Sounds.of([Interval(n / 5, (n + 1) / 5, label) for n, label in enumerate(labels.split())])
     x = np.linspace(-5, -55, 26)
     trace = Palate(np.c_[x, np.interp(-x, [5, 20, 35, 55], [3, 9, 13, 12])], "trace") if is_traced else None
-    head, unlabelled = (fit_head(paths, times, NO_AUDIO, trace, each) for each in (sounds, Sounds()))
+    head = fit_head(paths, times, sounds, trace)
     drawn = [shapes_at(head, paths, frame, sounds) for frame in range(10, 180, 20)]
     assert [meet(each, "tongue", "upper head") for each in drawn] == [1, 0, 1, 0, 0, 0, 1, 0, 0]
     assert [meet(each, "skull", "upper head") for each in drawn] == [1, 1, 1, 1, 1, 1, 0, 1, 1]  # the velum
-    assert not is_traced or np.array_equal(head.roof, unlabelled.roof)
+    assert not is_traced or np.abs(head.placed(head.roof)[:, None] - trace.points @ (1, 1j)).min(axis=0).max() < 1e-6
 
 
 def test_a_part_has_the_head_and_the_values_of_the_whole(demo_corpus, tmp_path, monkeypatch):
     take = demo_corpus / "medium/medium_001.flac"
-    monkeypatch.setattr(scenes, "HEARD_SECONDS", 5)
-    monkeypatch.setattr(scenes, "PIECE_S", 1)
+    monkeypatch.setattr(viewing, "LONG_S", 5)
+    monkeypatch.setattr(viewing, "PIECE_S", 1)
     soundfile.write(tmp_path / "long.wav", audio := np.tile(soundfile.read(take)[0], 60), 16000)
     whole, part = (view(tmp_path / "long.wav", model="mini", **part) for part in ({}, {"start": 65, "end": 67}))
     assert len(audio) > 67 * 16000
@@ -198,7 +203,7 @@ def test_a_gap_in_one_sensor_leaves_the_rest_drawn(lost):
 def test_the_head_follows_any_origin_and_tilt(tilt, origin):
     still = {sensor: np.full(10, complex(*place)) for sensor, place in PLACES.items()}
     moved = {sensor: path * np.exp(1j * tilt) + origin for sensor, path in still.items()}
-    first, second = (shapes_at(fit_head(paths, np.arange(10) / 100, NO_AUDIO), paths, 0) for paths in (still, moved))
+    first, second = (shapes_at(fit_head(paths, np.arange(10) / 100), paths, 0) for paths in (still, moved))
     for name, points in first.items():
         np.testing.assert_allclose(second[name], points * np.exp(1j * tilt) + origin, atol=1e-5)
 
@@ -219,16 +224,30 @@ def test_no_head_is_drawn_around_what_is_not_a_mouth():
 
 def test_names_of_lips_that_lie_far_forward_are_in_view(real_data):
     track = aaitk.read_ema(real_data / "other_labs/de_ag501.csv")
-    mouth = Midsagittal.around(fit_head(paths_of(track), track.times, NO_AUDIO), paths_of(track))
+    mouth = Midsagittal(fit_head(paths_of(track), track.times), paths_of(track))
     assert max(place.real for place in mouth.names.values()) + mouth.letter < mouth.view[2]
 
 
 def test_names_of_sensors_in_one_place_do_not_overprint():
-    mouth = Midsagittal.around(None, {name: np.array([0, 1 + 1j]) for name in ("TT", "TB", "TBL", "TBR", "left")})
+    mouth = Midsagittal(None, {name: np.array([0, 1 + 1j]) for name in ("TT", "TB", "TBL", "TBR", "left")})
     for first, second in combinations(mouth.names.values(), 2):
         assert abs((first - second).imag) > mouth.letter or abs((first - second).real) > 2.4 * mouth.letter
 
 
 def test_the_caption_tells_unnamed_sensors_from_misplaced_ones():
-    unnamed, named = (Midsagittal.around(None, {name: np.array([0, 1 + 1j])}).caption for name in ("ch7", "TT"))
+    unnamed, named = (Midsagittal(None, {name: np.array([0, 1 + 1j])}).caption() for name in ("ch7", "TT"))
     assert "sensors=" in unnamed and "do not lie as in a mouth" in named
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "labels", "shut", "apart"),
+    [
+        ("arpabet", "B M F T AA1 sil pau", "B M", "F T AA1"),
+        ("ipa", "pʰ mː β w a", "pʰ mː", "β w a"),
+        ("sampa", "p_h B t", "p_h", "B t"),
+        ("sampa", "每 个 map", "", ""),
+    ],
+)
+def test_only_phones_tell_whether_the_lips_meet(alphabet, labels, shut, apart):
+    sounds = Sounds.of([Interval(n, n + 1, label) for n, label in enumerate(labels.split())], alphabet)
+    assert [" ".join(labels.split()[start] for start, _ in spans) for spans in sounds[:2]] == [shut, apart]

@@ -69,8 +69,17 @@ def test_each_channel_is_plotted_under_its_own_name():
     channels = ["TTCL", "TT_y", "TT_z", "TT_x", "LA"]
     plots = plots_of(moving_scene(channels=channels, predicted=predicted, measured=measured, signals=channels))
     for column, name in enumerate(["TTCL", "TT_y (mm)", "TT_z (mm)", "TT_x (mm)", "LA (mm)"]):
-        drawn = [line.get_ydata() for line in plots[name].lines]
+        drawn = [line.get_ydata() for line in plots[name].lines[:2]]
         np.testing.assert_array_equal(drawn, [predicted[:, column], measured[:, column]])
+
+
+def test_an_axis_holds_the_error_band_and_the_measurement():
+    predicted = moving_scene().predicted
+    measured = predicted + 20
+    measured[5] = np.nan
+    scene = moving_scene(measured=measured, deviation=np.full_like(predicted, 5), signals=["UL_x"])
+    low, high = plots_of(scene)["UL_x (mm)"].get_ylim()
+    assert 0 < low < 12 - 3 - 5 and 12 + 3 + 20 < high < 40
 
 
 def test_an_unknown_format_is_refused(tmp_path):
@@ -96,15 +105,17 @@ def test_landmarks_lie_on_their_own_signal():
     scene = moving_scene(["TT"], gestures=[Gesture("t", "TT_y", times)], signals=["TT_y", "TT_x"])
     plots = plots_of(scene)
     marks = np.vstack([line.get_xydata() for line in plots["TT_y (mm)"].lines if line.get_marker() != "None"])
-    np.testing.assert_allclose(marks.T, [times, -4 + 3 * np.sin(2 * np.pi * np.array(times))], atol=1e-6)
+    np.testing.assert_allclose(
+        marks[marks[:, 0].argsort()].T, [times, -4 + 3 * np.sin(2 * np.pi * np.array(times))], atol=1e-6
+    )
     assert {line.get_marker() for line in plots["TT_x (mm)"].lines} == {"None"}
 
 
 def test_a_rebuilt_stretch_does_not_pass_for_data():
     figure = draw_figure(mended_scene())
     mouth, key, _, tip, dorsum = figure.axes
-    (grey,) = (line for line in mouth.lines if line.get_color() == REBUILT_COLOUR)
-    assert np.flatnonzero(np.isfinite(grey.get_xdata())).tolist() == list(range(50, 100))
+    grey = [np.isfinite(mark.points) for mark in mouth.artists[0].marks if mark.edge == REBUILT_COLOUR]
+    assert np.nonzero(grey)[1].tolist() == list(range(50, 100))
     np.testing.assert_allclose(tip.collections[-1].get_paths()[0].get_extents().intervalx, [0.495, 0.995])
     assert len(dorsum.collections) == len(tip.collections) - 1
     assert "Only the coloured paths" in key.texts[0].get_text() and "rebuilt" in figure.get_suptitle()

@@ -42,7 +42,7 @@ def test_the_live_mouth_follows_the_microphone_and_says_what_is_wrong(browser):
         browser.drag((button["x"] + 9, button["y"] + 9))
         assert browser.value("[track.readyState, element('listen').textContent]") == ["ended", "Start"]
         assert browser.errors == []
-        server.admits = lambda key: 1 / 0  # a connection that is kept open dies too, as it would with the command
+        server.hosts = None  # a connection that is kept open dies too, as it would with the command
         server.handle_error = lambda *_: None
         server.shutdown()
     browser.drag((button["x"] + 9, button["y"] + 9))

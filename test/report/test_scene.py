@@ -15,15 +15,6 @@ def test_sensors_need_both_coordinates_and_come_front_to_back():
     assert scene.paths(scene.predicted)["TT"][0] == 3 + 2j
 
 
-def test_axis_holds_the_error_band_and_the_measurement():
-    predicted = moving_scene().predicted
-    measured = predicted + 20
-    measured[5] = np.nan
-    low, high = moving_scene(measured=measured, deviation=np.full_like(predicted, 5)).value_range("UL_x")
-    assert 0 < low < 12 - 3 - 5
-    assert 12 + 3 + 20 < high < 40
-
-
 def test_the_length_limit():
     moving_scene(audio=np.zeros(MAX_SECONDS * 16000, np.float32))
     with pytest.raises(AaitkError, match="longer than the 15 minutes"):

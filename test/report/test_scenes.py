@@ -90,8 +90,9 @@ def test_landmarks_are_those_of_measure_in_any_part(take, tmp_path, options):
     write_csv(take["trajectories"], longer.times, longer.predicted, longer.channels)
     rows = [row for row in aaitk.measure(take["trajectories"], **options).tokens.to_pylist() if not row["problem"]]
     scene = scene_of(take, start=0.4, end=2, **options, labels=tmp_path / "take.TextGrid")
-    assert rows and [each.label for each in scene.gestures] == [row["label"] for row in rows]
-    assert [each.times for each in scene.gestures] == [[row[f"{key}_s"] for key in MOMENTS] for row in rows]
+    found = [each for each in scene.gestures if each.times]
+    assert rows and [each.label for each in found] == [row["label"] for row in rows]
+    assert [each.times for each in found] == [[row[f"{key}_s"] for key in MOMENTS] for row in rows]
     assert scene.tiers[1] == ("tones", [(0.8, 0.8, "H*")], True)
 
 
@@ -102,8 +103,8 @@ def test_an_interview_is_shown_with_no_options(take, tmp_path):
     write_textgrid(tmp_path / "take.aligned.TextGrid", tiers | {"doubts": [Interval(1.5, 1.9, "does not fit: do")]})
     scene = scene_of(take)
     assert [tier.name for tier in scene.tiers] == [*tiers, "doubts"] and scene.sounds.nasals == [(0.7, 1)]
-    assert "kʰ" in {each.label for each in scene.gestures} and len(scene.phones) > 4
-    assert [each.problem for each in scene.missed if each.label == "d"] == ["the alignment is doubtful"]
+    assert "kʰ" in {each.label for each in scene.gestures if each.times} and len(scene.phones) > 4
+    assert [each.problem for each in scene.gestures if each.label == "d"] == ["the alignment is doubtful"]
 
 
 def test_labels_that_do_not_fit_refuse_a_view_only_if_they_were_asked_for(take, tmp_path, caplog):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from aaitk.report.timeline_plot import spectrogram
+from aaitk.report.figure import spectrogram
 
 
 def test_a_tone_burst_is_dark_at_its_time_and_frequency():

@@ -5,7 +5,6 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scenes import mended_scene, moving_scene
 
@@ -13,7 +12,7 @@ from aaitk.__main__ import main
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report import video
 from aaitk.report.head_drawing import IDLE
-from aaitk.report.mouth_plot import MovingMouth
+from aaitk.report.mouth_plot import MouthPlot
 from aaitk.report.scene import REBUILT_COLOUR
 from aaitk.report.video import write_video
 
@@ -69,9 +68,6 @@ def test_the_command_writes_what_presentation_programs_play(demo_corpus, tmp_pat
 
 
 def test_a_rebuilt_sensor_and_a_lip_without_its_sensor_are_grey():
-    mouth, greys = MovingMouth(Figure().subplots(), mended_scene(), weight=1, letter=9), []
-    for frame in (70, 170, 20):
-        mouth.show(frame)
-        greys.append([name for name, trail in mouth.trails.items() if trail.get_color() == REBUILT_COLOUR])
-        greys[-1] += [part.name for part, shape in mouth.shapes.items() if to_hex(shape.get_facecolor()) == IDLE[0]]
-    assert greys == [["TT"], ["lower lip"], []]
+    mouth = MouthPlot(Figure().subplots(), mended_scene(), weight=1, letter=9)
+    fills = [[mark.fill for mark in mouth.moment(frame)] for frame in (70, 170, 20)]
+    assert [(own.count(REBUILT_COLOUR), own.count(IDLE[0])) for own in fills] == [(1, 0), (0, 1), (0, 0)]

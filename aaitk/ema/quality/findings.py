@@ -88,10 +88,8 @@ class QualityReport:
 
     def masks(self) -> dict[str, str]:
         """The utt2masked table."""
-        return {
-            utterance: " ".join(f"{sensor} {start:.3f} {end:.3f}" for start, end, sensor in intervals)
-            for utterance, intervals in self.unusable().items()
-        }
+        rows = self.unusable().items()
+        return {name: " ".join(f"{sensor} {start:.3f} {end:.3f}" for start, end, sensor in own) for name, own in rows}
 
     def summary(self) -> str:
         checked = f"Checked {counted(self.utterances, 'utterance')} of {counted(len(self.centres), 'speaker')}"
@@ -99,9 +97,7 @@ class QualityReport:
             return f"{checked}: nothing found."
         lines = [f"{checked}:", *(line for kind in Kind for line in self._summarise(kind))]
         if masked := len(self.unusable()):
-            lines.append(
-                f"Masks cover stretches of {counted(masked, 'utterance')}: these are not trained on or measured."
-            )
+            lines += [f"Masks cover stretches of {counted(masked, 'utterance')}: these are not trained on or measured."]
         if ruined := dict.fromkeys(finding.subject for finding in self.ruinous()):
             lines.append(f"Nothing of {', '.join(ruined)} will be trained on until this is corrected.")
         return "\n".join(lines)

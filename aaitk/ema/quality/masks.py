@@ -3,27 +3,23 @@
 import logging
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from aaitk.ema.anatomy import anatomy_doubts, centre
 from aaitk.ema.quality.coils import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
-from aaitk.ema.quality.placement import DISPLACED_MM, Placement
+from aaitk.ema.quality.placement import Placement
 from aaitk.errors import AaitkError, option
 from aaitk.io.columns import as_text
 from aaitk.io.delimited import plain_name, read_delimited, write_cells
 from aaitk.io.interval import Interval
-from aaitk.io.sweep import ARTICULATORS, check_size
+from aaitk.io.sweep import check_size
 from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
-SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
-MOST_ASTRAY = 0.25  # of one visit's recordings
 COLUMNS = ("recording", "sensor", "start_s", "end_s", "mask", "cause")
 FOREVER_S = 999_999
 Tracks = Iterable[tuple[str, Trajectories]]
@@ -81,7 +77,7 @@ def check_talker(
     visits = f"keep each visit in a folder of its own, or name the visits with {option('utt2spk')}"
     placement = Placement(talker, places, ())
     report = placement.report()
-    if may_be_several and _may_be_several(placement):
+    if may_be_several and placement.may_be_several():
         doubt = f"{talker} may hold several talkers or visits, since its recordings have their sensors in other places"
         if must_be_one:
             raise AaitkError(f"{doubt}; {visits}")
@@ -141,24 +137,3 @@ def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:
         span = np.fmax(start, -FOREVER_S), np.fmin(end, FOREVER_S)
         masks.append(Mask(known[name], sensor, span[0], span[1], "the user's choice", choice.lower() == "no"))
     return masks
-
-
-def _may_be_several(placement: Placement) -> bool:
-    """Whether coils that lie elsewhere may as well be sound coils in another mouth.
-
-    Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the other coils must have stayed
-    in their places, and most recordings must agree on those, or else lie on either side of one step.
-    """
-    if placement.stepped and not any(placement.stepped.values()):
-        return False
-    centres = {sensor: rows for sensor, rows in placement.centres.items() if sensor in ARTICULATORS}
-    offsets = np.array([np.linalg.norm(rows - centre(rows), axis=1) for rows in centres.values()])
-    is_settled = not centres or (offsets > DISPLACED_MM).any(axis=0).mean() <= MOST_ASTRAY
-    is_home = [name not in placement.elsewhere for name in placement.names]
-    for row in np.flatnonzero(np.logical_not(is_home)):
-        blamed = {doubt.sensor for doubt in anatomy_doubts({sensor: own[row] for sensor, own in centres.items()})}
-        far = placement.elsewhere[placement.names[row]] - blamed
-        moved = set(compress(centres, offsets[:, row] > np.nanmax(offsets[:, is_home], initial=SAME_PLACE_MM)))
-        if far and (len(far | (moved - blamed)) > 1 or not is_settled):
-            return True
-    return not placement.elsewhere and bool(placement.stepped)

@@ -1,14 +1,14 @@
 """Faults that show across a speaker's utterances: coils that came loose or were glued on again, and a moving head."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from aaitk.dsp.indices import at_most, runs, spread
 from aaitk.ema import anatomy
-from aaitk.ema.anatomy import Centres, anatomy_doubts, centre, misplacement
+from aaitk.ema.anatomy import Centres, anatomy_doubts, articulators, centre, misplacement
 from aaitk.ema.quality.findings import THROUGHOUT, Finding, Kind, QualityReport
 from aaitk.io.sweep import ARTICULATORS
 
@@ -26,6 +26,8 @@ STEP_MM, STEP_PIECES = 4, 16  # a smaller step, or one among fewer pieces, may b
 LARGE_STEP_MM = 10  # which is no such change
 ALONG = (0.4, 2.5)  # times as far as a coil, for another to have gone along with it
 LATE_SHARE = 0.15  # of a visit: a coil that lies elsewhere only in so short an end of it has come off
+SAME_PLACE_MM = 6  # a coil's median position varies at least so much with what is said
+MOST_ASTRAY = 0.25  # of one visit's recordings
 HEAD_MM, HEAD_MIN_BLOCKS = 2.5, 16
 DIRECTIONS = (("back", "forward"), ("down", "up"), ("sideways", "sideways"))
 
@@ -66,18 +68,15 @@ class Placement:
 
     def __init__(self, speaker: str, utterances: Mapping[str, Whereabouts], held_out: Collection[str]) -> None:
         self.speaker, self.names = speaker, list(utterances)
-        self.durations = [each.duration for each in utterances.values()]
-        self.starts = [each.start for each in utterances.values()]
+        self.durations, own_pieces, own_blocks, self.starts = zip(*utterances.values(), strict=True)
         pieces, blocks = ([_part_count(each, part_s) for each in self.durations] for part_s in (PIECE_S, BLOCK_S))
-        # The parts of all utterances lie in one array for each sensor.
-        self.pieces = _stacked([each.pieces for each in utterances.values()], pieces)
-        self.blocks = _stacked([each.blocks for each in utterances.values()], blocks)
+        self.pieces, self.blocks = _stacked(own_pieces, pieces), _stacked(own_blocks, blocks)  # of all utterances
         self.utterance_of_piece = np.repeat(np.arange(len(pieces)), pieces)
         firsts = np.cumsum(pieces) - pieces
         self.piece_of_block = np.concatenate([a + spread(b, c) for a, b, c in zip(firsts, pieces, blocks, strict=True)])
         self.utterance_of_block = self.utterance_of_piece[self.piece_of_block]
         self.is_standard = np.array([name not in held_out for name in self.names])[self.utterance_of_piece]
-        self.elsewhere: dict[str, set[str]] = {}  # utterance -> sensors far from their places, by whatever cause
+        self.elsewhere: dict[int, set[str]] = {}  # an utterance's number -> the sensors far from their places
         self.stepped: dict[str, bool] = {}  # sensor with a large step -> whether another stepped too
         self.centres = {
             sensor: np.array([centre(own) if len(own) > 1 else own[0] for own in np.split(rows, firsts[1:])])
@@ -89,6 +88,25 @@ class Placement:
         found = self._findings() if self.pieces.keys() & ARTICULATORS else ()  # points in pictures do not come off
         durations = dict(zip(self.names, self.durations, strict=True))
         return QualityReport([*faults, *found], {self.speaker: durations}, {self.speaker: self.centres})
+
+    def may_be_several(self) -> bool:
+        """After the `report`: whether coils that lie elsewhere may as well be sound coils in another mouth.
+
+        Coils come loose by as little as mouths differ. So unless anatomy blames the coil, the others must have stayed
+        in their places, and most recordings must agree on those, or else lie on either side of one step.
+        """
+        if not self.elsewhere or (self.stepped and not any(self.stepped.values())):
+            return any(self.stepped.values())
+        centres = {sensor: rows for sensor, rows in self.centres.items() if sensor in ARTICULATORS}
+        offsets = np.array([np.linalg.norm(rows - centre(rows), axis=1) for rows in centres.values()])
+        is_settled = (offsets > DISPLACED_MM).any(axis=0).mean() <= MOST_ASTRAY
+        usual = np.nanmax(np.delete(offsets, list(self.elsewhere), axis=1), initial=SAME_PLACE_MM)
+        for place, sensors in self.elsewhere.items():
+            blamed = {doubt.sensor for doubt in anatomy_doubts({name: own[place] for name, own in centres.items()})}
+            moved = sensors | set(compress(centres, offsets[:, place] > usual))
+            if sensors - blamed and (len(moved - blamed) > 1 or not is_settled):
+                return True
+        return False
 
     def _findings(self) -> Iterator[Finding]:
         yield from self._other_units()
@@ -113,14 +131,8 @@ class Placement:
     def _other_units(self) -> Iterator[Finding]:
         """Utterances in a wrong unit, of a speaker who has others in the right one. They are then left out."""
         mouths = [{name: rows[place] for name, rows in self.centres.items()} for place in range(len(self.names))]
-        doubts = {
-            place: anatomy.size_doubt(mouth)
-            for place, mouth in enumerate(mouths)
-            if len(anatomy.articulators(mouth)) > 1
-        }
-        if all(doubts.values()):
-            return
-        for place, doubt in doubts.items():
+        doubts = {n: anatomy.size_doubt(mouth) for n, mouth in enumerate(mouths) if len(articulators(mouth)) > 1}
+        for place, doubt in () if all(doubts.values()) else doubts.items():
             if doubt:
                 for sensor in self.pieces:
                     self.pieces[sensor][self.utterance_of_piece == place] = np.nan
@@ -187,7 +199,7 @@ class Placement:
         if home.sum() == self._standard(sensor).sum() < MIN_PIECES:
             far[:] = False  # too few to judge by, unless anatomy has told them apart
         for place in self.utterance_of_piece[far | wrong]:
-            self.elsewhere.setdefault(self.names[place], set()).add(sensor)
+            self.elsewhere.setdefault(place, set()).add(sensor)
         lasting = ((wrong & np.isfinite(pieces[sensor][:, 0])) | (far & _is_alone(sensor, pieces)))[self.piece_of_block]
         offsets = np.where(lasting[:, None], pieces[sensor][self.piece_of_block], blocks[sensor])
         brief = _is_far(offsets, _spread(offsets[home[self.piece_of_block]]), DISPLACED_BLOCK_MM, DISPLACED_SPREADS)
@@ -220,9 +232,7 @@ class Placement:
             return
         offsets = [rows - np.nanmean(rows, axis=0) for rows in blocks.values()]
         products = [first * second for first, second in combinations(offsets, 2)]
-        shared = np.min(
-            [np.nansum(each, axis=0) / np.maximum(1, np.isfinite(each).sum(axis=0)) for each in products], axis=0
-        )
+        shared = (np.nansum(products, axis=1) / np.maximum(1, np.isfinite(products).sum(axis=1))).min(axis=0)
         millimetres = np.sqrt(np.maximum(shared, 0) @ [1, "UL" in blocks, 1])
         if millimetres > HEAD_MM:
             detail = f"all sensors sway together by {millimetres:.0f} mm, so head movement has not been removed"

@@ -4,7 +4,7 @@ registerProcessor(
   "microphone",
   class extends AudioWorkletProcessor {
     process([[samples]]) {
-      if (samples) this.port.postMessage(samples.slice());
+      this.port.postMessage(samples?.slice() ?? new Float32Array(128)); // Firefox gives no channel for a muted one
       return true;
     }
   },

@@ -8,8 +8,8 @@ from ema_corpus import data_directory, demo_speaker
 from aaitk.config.ema_layout import EmaLayout
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import check_corpus
+from aaitk.ema.quality.check import speaker_lag
 from aaitk.ema.quality.findings import Kind
-from aaitk.ema.quality.timing import speaker_lag
 from aaitk.ema.reading import read_ema
 from aaitk.io.interval import Interval
 
@@ -42,7 +42,7 @@ def test_the_demo_corpus_is_clean(demo_corpus, tmp_path, speaker, monkeypatch):
         lags.append(speaker_lag(changes))
         return lags[-1]
 
-    monkeypatch.setattr("aaitk.ema.quality.timing.speaker_lag", noting_the_lag)
+    monkeypatch.setattr("aaitk.ema.quality.check.speaker_lag", noting_the_lag)
     report = check_corpus(data_directory(tmp_path, *demo_speaker(demo_corpus, speaker)))
     assert report.findings == [] and report.masks() == {} and "nothing found" in report.summary()
     ((frames, clarity),) = lags
