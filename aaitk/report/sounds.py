@@ -63,7 +63,9 @@ class Sounds(NamedTuple):
         best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
         edges = start + frame_times(len(best) + 1) - 0.5 / FRAME_RATE
         phones = [Interval(edges[a], edges[b], name) for n, name in enumerate(ARPABET, 1) for a, b in runs(best == n)]
-        heard = self.of(sorted(each for each in phones if each.end - each.start > SHORTEST_S), "arpabet")
+        # An n is often heard as m, and would shut the lips.
+        phones = [each for each in phones if each.end - each.start > SHORTEST_S and each.label != "M"]
+        heard = self.of(sorted(phones), "arpabet")
         return heard._replace(lips_shut=[*self.lips_shut, *heard.lips_shut], nasals=self.nasals, are_labelled=False)
 
 
