@@ -12,6 +12,7 @@ import soundfile
 import yaml
 
 import aaitk
+from aaitk.config.system import System
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS
@@ -49,6 +50,15 @@ def test_it_explains_every_argument_and_no_other(maker):
 def test_the_glossary_has_every_sensor_and_tract_variable(repository):
     first_cells = "".join(re.findall(r"(?m)^\|[^|]+", (repository / "docs" / "glossary.md").read_text("utf-8")))
     assert not [name for name in (*ARTICULATORS, *DERIVED) if f"`{name}`" not in first_cells]
+
+
+def test_the_page_on_configs_has_every_key(repository):
+    schema = System.model_json_schema()
+    keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
+    named = re.findall(
+        r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (repository / "docs" / "configs.md").read_text("utf-8")))
+    )
+    assert not keys - set(named)
 
 
 def test_the_citation_is_of_this_version(repository):

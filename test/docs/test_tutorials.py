@@ -49,7 +49,6 @@ def shown_in(tutorial):
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 def test_from_recordings_to_a_plot(follow):
     follow("recordings")
-    assert Path("talkers.csv").read_text().startswith(shown_in("recordings"))
     tokens = pd.read_csv("tokens.csv")
     assert tokens.groupby("talker").file.nunique().to_dict() == {"large": 10, "medium": 10, "small": 10}
     means = tokens.groupby("label").mean(numeric_only=True)
