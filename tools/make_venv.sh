@@ -50,5 +50,5 @@ if wants_cpu_torch; then
 elif [[ ${AAITK_TORCH:-} == cuda && $(pip show torch 2>/dev/null) == *+cpu* ]]; then
     pip uninstall --yes torch
 fi
-pip install --prefer-binary --constraint constraints.txt --editable "..[encoders${1:+,$1}]"
+pip install --prefer-binary --constraint constraints.txt --editable "..[train${1:+,$1}]"
 cp constraints.txt "venv/installed${1:+-$1}.txt"

@@ -54,7 +54,7 @@ def test_the_glossary_has_every_sensor_and_tract_variable(repository):
 
 def test_the_page_on_configs_has_every_key(repository):
     schema = System.model_json_schema()
-    keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
+    keys = {key for section in (schema, *schema["$defs"].values()) for key in section.get("properties", ())}
     named = re.findall(
         r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (repository / "docs" / "configs.md").read_text("utf-8")))
     )
