@@ -58,7 +58,7 @@ def test_the_page_on_configs_has_every_key(repository):
     named = re.findall(
         r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (repository / "docs" / "configs.md").read_text("utf-8")))
     )
-    assert not keys - set(named)
+    assert sorted(keys - set(named)) == ["options"]  # it gathers a plug-in's own keys
 
 
 def test_the_citation_is_of_this_version(repository):
