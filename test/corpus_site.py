@@ -13,12 +13,6 @@ class Clock:
     def sleep(self, seconds):
         self.now += seconds
 
-    def monotonic(self):
-        return self.now - 1e9
-
-    def time(self):
-        return self.now + 5000  # the user's clock is wrong
-
 
 class Site(ThreadingHTTPServer):
     def __init__(self):
@@ -26,7 +20,6 @@ class Site(ThreadingHTTPServer):
         self.url, self.clock = f"http://127.0.0.1:{self.server_port}", Clock()
         self.files, self.ranges = {}, True  # a path's content is bytes, or the path that it redirects to
         self.limits = {60: 133, 3600: 8000}  # seconds: requests
-        self.announces_limits = True
         self.trouble = lambda number: None  # for each request: a status, "hang up" or "cut short"
         self.allowance = 10**12  # bytes, after which every reply is cut off
         self.requests, self.sent, self.too_many = [], 0, 0  # the first holds each request's time
@@ -43,8 +36,6 @@ class Handler(BaseHTTPRequestHandler):
             for period, start in starts.items()
         )
         self.extra = {"Retry-After": int(reset - now) + 1}  # on every reply, as Flask-Limiter does
-        if site.announces_limits:
-            self.extra |= {"X-RateLimit-Remaining": max(0, left), "X-RateLimit-Reset": int(reset)}
         site.too_many += left < 0
         if not self.headers["User-Agent"].startswith("aaitk/"):
             self.reply(403)
@@ -80,9 +71,6 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the client may have heard enough
             self.end_headers()
             self.wfile.write(content)
-
-    def date_time_string(self, _=None):
-        return super().date_time_string(self.server.clock.now)
 
     def log_message(self, *_):
         pass

@@ -6,7 +6,7 @@ are used, and nothing is downloaded.
 
 import argparse
 
-from aaitk.cli import add, add_overwrite
+from aaitk.cli import add, add_overwrite, call
 from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.preparation.download import download
 
@@ -20,4 +20,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    download(args.corpus, args.folder, args.mirror, args.overwrite, args.accept_terms)
+    call(download, args)

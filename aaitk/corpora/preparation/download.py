@@ -1,57 +1,75 @@
 """Stage 0: fetching and unpacking a corpus, or saying how to get it. A broken transfer goes on where it stopped."""
 
+import gzip
 import json
 import logging
 import re
 import sys
+import tarfile
 import zipfile
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from aaitk.corpora.catalogue import Download, corpus_module
 from aaitk.corpora.files import matching
-from aaitk.corpora.preparation.archives import DAMAGE, unpack_tar_gz, unpack_zip
-from aaitk.corpora.preparation.remote_zip import RemoteFile, RemoteZip
-from aaitk.corpora.preparation.transfer import Client, Refused, TransferFailed
+from aaitk.corpora.preparation.remote import (
+    BLOCK,
+    Refused,
+    TransferFailed,
+    content_of,
+    fetch,
+    open_remote,
+    progress_bar,
+)
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import writing
 from aaitk.io.derived import locked
 from aaitk.io.overwrite import set_aside
+from aaitk.io.room import require_room
 
 logger = logging.getLogger(__name__)
 
-SMALL_ZIP = 1 << 24  # bytes; up to this size a zip is fetched whole
+# What the libraries raise for a cut archive or a wrong checksum.
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
+NEVER_UNPACKED = re.compile(r"^/|\.\./|(^|/)\.[^/]*$")  # a path that may lead out of the folder, or a hidden file
+MAX_MEMBER = 2**30  # bytes; a corpus's members are single recordings
 
 
 def download(
-    name: str, folder: Path, mirror: str | None = None, overwrite: bool = False, accept_terms: bool = False
+    corpus: str, folder: Path, mirror: str | None = None, overwrite: bool = False, accept_terms: bool = False
 ) -> None:
-    """Unless it is there, put the corpus in `folder`/`name`, which appears when it is whole."""
-    corpus = corpus_module(name)
-    if not hasattr(corpus, "DOWNLOAD"):
-        raise AaitkError(f"{name} has no download; name its folder with --corpus-dir")
-    if not _is_there(folder, corpus.RECORDINGS):
-        if isinstance(offer := corpus.DOWNLOAD, str):
-            raise AaitkError(f"{folder} does not hold {name}. {offer}, and name its folder with --corpus-dir")
+    """Unless it is there, put the corpus in `folder`/`corpus`, which appears when it is whole."""
+    module, place = corpus_module(corpus), folder / corpus
+    if not hasattr(module, "DOWNLOAD"):
+        raise AaitkError(f"{corpus} has no download; name its folder with --corpus-dir")
+    if not _is_there(folder, module.RECORDINGS):
+        if isinstance(offer := module.DOWNLOAD, str):
+            raise AaitkError(f"{folder} does not hold {corpus}. {offer}, and name its folder with --corpus-dir")
         logger.info("%s", offer.terms)
-        if offer.needs_agreement and not accept_terms:
-            _ask_for_agreement(name, folder)
+        if offer.needs_agreement and not (accept_terms or _agrees()):
+            raise AaitkError(
+                f"{folder} does not hold {corpus}, which is fetched only if you accept its terms; "
+                "add --accept-terms (to run.sh, --accept-terms yes), or name your own copy with --corpus-dir"
+            )
         with locked(folder / ".download"):
-            if not _is_there(folder, corpus.RECORDINGS):  # the run that held the lock may have fetched it
-                _clear_the_way(folder / name, overwrite)
-                _get_corpus(name, offer, corpus.RECORDINGS, folder, mirror)
-    logger.info("%s is in %s", name, folder)
+            if not _is_there(folder, module.RECORDINGS):  # the run that held the lock may have fetched it
+                _clear_the_way(place, overwrite)
+                _get_corpus(offer, module.RECORDINGS, place, mirror)
+    logger.info("%s is in %s", corpus, folder)
 
 
-def _ask_for_agreement(name: str, folder: Path) -> None:
-    if sys.stdin and sys.stdin.isatty():
-        print("Do you accept these terms? [yes/no] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise AaitkError(
-        f"{folder} does not hold {name}, which is fetched only if you accept its terms; "
-        "add --accept-terms (to run.sh, --accept-terms yes), or name your own copy with --corpus-dir"
-    )
+def _is_there(folder: Path, recordings: str) -> bool:
+    return folder.is_dir() and bool(matching(folder, recordings))
+
+
+def _agrees() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print("Do you accept these terms? [yes/no] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _clear_the_way(place: Path, overwrite: bool) -> None:
@@ -61,87 +79,93 @@ def _clear_the_way(place: Path, overwrite: bool) -> None:
         set_aside(place)
 
 
-def _get_corpus(name: str, offer: Download, recordings: str, folder: Path, mirror: str | None) -> None:
-    publisher = "/".join(offer.url.split("/")[:3])
-    site = (mirror or publisher).rstrip("/")
+def _get_corpus(offer: Download, recordings: str, place: Path, mirror: str | None) -> None:
+    publisher, folder = "/".join(offer.url.split("/")[:3]), place.parent
+    site, unpacked = (mirror or publisher).rstrip("/"), folder / ".download" / place.name
     offer = replace(offer, url=site + offer.url.removeprefix(publisher))
-    files = ", ".join((*offer.archives, *offer.documents)) or "the .zip files"
-    by_hand = f"put {files} from {offer.page} in {folder}"
-    unpacked = folder / ".download" / name
-    unpacked.mkdir(exist_ok=True)
+    by_hand = f"put {', '.join((*offer.archives, *offer.documents)) or 'the .zip files'} from {offer.page} in {folder}"
     try:
-        with Client() as client:
-            archives = [folder / archive for archive in offer.archives or _zips_of_record(client, offer, folder)]
-            if not all(path.exists() for path in archives):
-                _get_documents(client, offer, folder)
-            for number, path in enumerate(archives, 1):
-                logger.info("%s (%d of %d)", path.name, number, len(archives))
-                # A folder each, since a speaker's archive need not name the speaker inside.
-                own = "" if len(offer.archives) == 1 else re.sub(r"\.(zip|tar\.gz)$", "", path.name)
-                if path.suffix == ".zip" and not path.exists():
-                    _unpack_published_zip(client, offer, path.name, unpacked / own)
-                else:
-                    client.fetch(offer.url_of(path.name), path)
-                    _unpack(path, offer.members, unpacked / own)
+        archives = [folder / name for name in offer.archives or _zips_of_record(offer, folder)]
+        for name in filter(None, () if all(map(Path.exists, archives)) else (offer.licence, *offer.documents)):
+            fetch(offer.url_of(name), folder / name)
+            if name == offer.licence:
+                logger.info("%s", (folder / name).read_text(encoding="latin-1"))
+        for number, path in enumerate(archives, 1):
+            logger.info("%s (%d of %d)", path.name, number, len(archives))
+            # A folder each, since a speaker's archive need not name the speaker inside.
+            own = "" if len(offer.archives) == 1 else re.sub(r"\.(zip|tar\.gz)$", "", path.name)
+            _unpack(offer, path, unpacked / own)
     except Refused as error:
-        raise AaitkError(f"{site} does not give out {name} ({error}); with a browser, {by_hand}") from error
+        raise AaitkError(f"{site} does not give out {place.name} ({error}); with a browser, {by_hand}") from error
     except TransferFailed as error:
         raise AaitkError(f"cannot download from {site} ({error}); run again to go on, or {by_hand}") from error
     if not _is_there(unpacked, recordings):
-        raise AaitkError(f"the archives hold none of {name}'s recordings; {by_hand}")
-    for mark in (*unpacked.glob(".*.done"), *unpacked.glob("*/.*.done")):
-        mark.unlink()
-    unpacked.rename(folder / name)
+        raise AaitkError(f"the archives hold none of {place.name}'s recordings; {by_hand}")
+    unpacked.rename(place)
 
 
-def _zips_of_record(client: Client, offer: Download, folder: Path) -> list[str]:
+def _zips_of_record(offer: Download, folder: Path) -> list[str]:
     """Those that the user has put in `folder`, or else all that Zenodo lists."""
     if by_hand := sorted(path.name for path in folder.glob("*.zip")):
         return by_hand
     with suppress(ValueError, LookupError, TypeError):
-        record = json.loads(b"".join(client.blocks(offer.url.partition("/files/")[0])))
+        record = json.loads(content_of(offer.url.partition("/files/")[0]))
         return sorted(Path(file["key"]).name for file in record["files"] if file["key"].endswith(".zip"))
     raise TransferFailed("its answer is no list of files")
 
 
-def _get_documents(client: Client, offer: Download, folder: Path) -> None:
-    for name in filter(None, (offer.licence, *offer.documents)):
-        client.fetch(offer.url_of(name), folder / name)
-        if name == offer.licence:
-            logger.info("%s", (folder / name).read_text(encoding="latin-1"))
-
-
-def _unpack(path: Path, wanted: str, destination: Path) -> None:
+def _unpack(offer: Download, path: Path, destination: Path) -> None:
+    """Of a zip that is not at `path`, only what is wanted is fetched, if the site allows it. No copy is kept."""
+    url, copy = offer.url_of(path.name), path.parent / ".download" / path.name
     try:
-        if path.suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                unpack_zip(archive, path.name, wanted, destination)
+        if path.suffix != ".zip":
+            _unpack_tar_gz(fetch(url, path), offer.members, destination)
         else:
-            unpack_tar_gz(path, wanted, destination)
+            file = path if path.exists() else open_remote(url) or fetch(url, copy)
+            _unpack_zip(file, path.name, offer.members, destination)
     except DAMAGE as error:
-        raise AaitkError(f"{path} is damaged ({error}); delete it and run again") from error
-
-
-def _unpack_published_zip(client: Client, offer: Download, name: str, destination: Path) -> None:
-    """A large zip is read in parts, if the site allows it. No copy of the zip is kept."""
-    url, copy, mark = offer.url_of(name), destination / f".{name}", destination / f".{name}.done"
-    if mark.exists():
-        return
-    destination.mkdir(exist_ok=True)
-    try:
-        if (size := client.size_if_ranged(url)) and size > SMALL_ZIP:
-            with RemoteFile(client, url, size) as file, RemoteZip(file) as archive:
-                unpack_zip(archive, name, offer.members, destination)
-        else:
-            client.fetch(url, copy)
-            with zipfile.ZipFile(copy) as whole:
-                unpack_zip(whole, name, offer.members, destination)
-    except DAMAGE as error:
+        if path.exists():
+            raise AaitkError(f"{path} is damaged ({error}); delete it and run again") from error
+        raise TransferFailed(f"{path.name} arrived damaged: {error}") from error
+    finally:
         copy.unlink(missing_ok=True)
-        raise TransferFailed(f"{name} arrived damaged: {error}") from error
-    mark.touch()
-    copy.unlink(missing_ok=True)
 
 
-def _is_there(folder: Path, recordings: str) -> bool:
-    return folder.is_dir() and bool(matching(folder, recordings))
+def _unpack_zip(file: Path | IO[bytes], name: str, wanted: str, folder: Path) -> None:
+    """Skips what an earlier call finished. zipfile checks each member's CRC before it is written."""
+
+    def is_missing(member: zipfile.ZipInfo) -> bool:
+        place = folder / member.filename
+        return not place.exists() or place.stat().st_size != member.file_size
+
+    with zipfile.ZipFile(file) as archive:
+        members = [each for each in archive.infolist() if _is_wanted(each.filename, wanted) and is_missing(each)]
+        needed = sum(member.file_size for member in members)
+        require_room(name, needed, folder, "choose another --corpus-dir")
+        with progress_bar(name, needed) as bar:
+            for member in sorted(members, key=lambda member: member.header_offset):
+                _write(folder / member.filename, archive.open(member))
+                bar.update(member.file_size)
+
+
+def _unpack_tar_gz(path: Path, wanted: str, folder: Path) -> None:
+    """Takes plain files only: no link can lead a later member out of the folder."""
+    with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+        for member in archive:
+            if member.isfile() and _is_wanted(member.name, wanted) and (content := archive.extractfile(member)):
+                _write(folder / member.name, content)
+        while stream.read(BLOCK):
+            pass  # gzip checks its CRC at the end, which tarfile does not reach
+
+
+def _is_wanted(member: str, wanted: str) -> bool:
+    return bool(re.search(f"/(?:{wanted})$", f"/{member}", re.IGNORECASE)) and not NEVER_UNPACKED.search(member)
+
+
+def _write(place: Path, member: IO[bytes]) -> None:
+    """In place: the folder stays hidden until it is whole, and a file that was cut short is known by its size."""
+    if len(content := member.read(MAX_MEMBER)) == MAX_MEMBER:
+        raise AaitkError(f"the archive's {place.name} is over 1 GiB; get the archive from its publisher")
+    with writing(place):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_bytes(content)

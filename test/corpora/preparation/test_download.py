@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import socket
 import sys
@@ -16,7 +15,7 @@ import pytest
 
 from aaitk.__main__ import main
 from aaitk.corpora import mocha_timit, sait_ema, spire_ema, stem_e2va, usc_timit
-from aaitk.corpora.preparation import remote_zip, transfer
+from aaitk.corpora.preparation import remote
 from aaitk.corpora.preparation.download import download
 from aaitk.errors import AaitkError
 
@@ -31,15 +30,15 @@ FSEW0 = "/mocha/fsew0_v1.1.tar.gz"
 def site(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with corpus_site.serving() as site:
-        monkeypatch.setattr(transfer, "time", site.clock)
+        for module in ("aaitk.corpora.preparation.remote", "urllib3.util.retry"):
+            monkeypatch.setattr(f"{module}.time", site.clock)
         yield site
 
 
 @pytest.fixture
 def scaled_down(monkeypatch):
-    """Members of a few bytes stand for recordings, so no zip is small and little is near."""
-    monkeypatch.setattr("aaitk.corpora.preparation.download.SMALL_ZIP", 0)
-    monkeypatch.setattr(remote_zip, "NEAR", 50)
+    """Small members stand for recordings."""
+    monkeypatch.setattr(remote, "PIECE", 50_000)
 
 
 def unreliable(number):
@@ -95,11 +94,11 @@ def test_mocha_shows_its_terms_and_resumes(site, mocha_files, tmp_path, caplog, 
     assert site.sent == 0
 
 
-def test_only_the_ema_members_are_fetched_and_not_twice(site, usc_members, tmp_path):
-    film = {"USC-TIMIT/MRI/Data/M1/mat/film.mat": np.random.default_rng(0).bytes(17_000_000)}
+def test_only_the_ema_members_are_fetched_and_not_twice(site, scaled_down, usc_members, tmp_path):
+    film = {"USC-TIMIT/MRI/Data/M1/mat/film.mat": np.random.default_rng(0).bytes(9_000_000)}
     site.files = {USC_ZIP: zipped(film | usc_members)}
     needed = sum(map(len, usc_members.values()))
-    site.allowance = needed * 9 // 10 + remote_zip.TAIL
+    site.allowance = needed * 9 // 10
     with pytest.raises(AaitkError, match="run again to go on"):
         download("usc_timit", tmp_path, site.url)
     with pytest.raises(AaitkError, match="no file like"):  # half a corpus does not pass for one
@@ -120,7 +119,6 @@ def test_sait_takes_the_items_from_every_zip_of_the_record(site, tmp_path):
     source = miniatures.sait_ema(tmp_path / "source", items=[1])
     site.files = sait_record({folder.name: zipped(contents(folder)) for folder in source.iterdir()})
     download("sait_ema", tmp_path / "got", site.url)
-    assert len(site.requests) == 1 + 3 * 2  # the list, and for each small zip its size and the whole of it
     wanted = {name: content for name, content in contents(source).items() if not re.search("rawpos|0963", name)}
     assert contents(tmp_path / "got" / "sait_ema") == wanted
     assert [utterance.text for utterance in sait_ema.read(tmp_path / "got")] == ["ma1", "ma1"]
@@ -160,11 +158,12 @@ def test_one_wrong_bit_is_caught(site, mocha_files, usc_members, tmp_path):
 
 def test_nothing_is_unpacked_outside_the_folder(site, mocha_files, tmp_path):
     site.files = mocha_files | {
+        "/mocha/msak0_v1.1.tar.gz": tarred({"../../../../msak0_001.ema": b"x"}),
         FSEW0: tarred({f"{tmp_path}/fsew0_001.ema": b"x"}),
         USC_ZIP: zipped({"../../../EMA/mat/a.mat": b"x"}),
     }
     for name in ("mocha_timit", "usc_timit"):
-        with pytest.raises(AaitkError, match="outside its folder"):
+        with pytest.raises(AaitkError, match="hold none of"):
             download(name, tmp_path / "corpus", site.url)
     assert [path.name for path in tmp_path.iterdir()] == ["corpus"]
 
@@ -199,44 +198,15 @@ def test_as_many_members_as_usc_timit_has_arrive_from_an_unreliable_site(site, s
     assert len(site.requests) < 100 and not site.too_many
 
 
-def test_as_many_members_as_sait_ema_has_arrive_in_under_1000_requests(site, scaled_down, tmp_path):
-    """Every tenth item has something unwanted before it, which would cost 1,700 requests if all were leapt over."""
-    wanted, members = {}, {}
-    for item in range(1, 963):
-        own = {name: name.encode() for name in (f"pos/{item:04}.pos", f"wav/{item:04}.wav", f"{item:04}.TextGrid")}
-        wanted |= own
-        members |= ({} if item % 10 else {f"rawpos/{item:04}.pos": bytes(3000)}) | own
-    speakers = [f"{sex}{number:03}" for sex in "FM" for number in range(1, 10)]
-    site.files, site.trouble = sait_record(dict.fromkeys(speakers, zipped(members))), unreliable
-    download("sait_ema", tmp_path, site.url)
-    assert site.limits[60] < len(site.requests) < 1000 and not site.too_many
-    for speaker in speakers:
-        assert sum(len(files) for *_, files in os.walk(tmp_path / "sait_ema" / speaker)) == len(wanted)
-    assert contents(tmp_path / "sait_ema" / speakers[-1]) == wanted
-
-
-def test_spans_are_joined_across_all_but_the_widest_gaps(monkeypatch):
-    monkeypatch.setattr(remote_zip, "NEAR", 5)
-    spans = [(0, 10), (10, 20), (25, 30), (90, 95), (110, 120), (200, 210)]
-    assert remote_zip.joined(spans) == [(0, 30), (90, 95), (110, 120), (200, 210)]
-    monkeypatch.setattr(remote_zip, "MOST_SPANS", 3)
-    assert remote_zip.joined(spans) == [(0, 30), (90, 120), (200, 210)]
-    assert remote_zip.joined([]) == []
-
-
-@pytest.mark.parametrize(
-    ("a_minute", "announced", "requests", "refused"), [(133, False, 140, 0), (4, True, 9, 0), (4, False, 9, 2)]
-)
-def test_it_keeps_to_zenodos_limit_or_to_a_lower_one_that_it_is_told(site, a_minute, announced, requests, refused):
-    site.files, site.limits, site.announces_limits = {"/a": b"a"}, {60: a_minute}, announced
-    with transfer.Client() as client:
-        assert [b"".join(client.blocks(f"{site.url}/a")) for _ in range(requests)] == [b"a"] * requests
-    assert site.too_many == refused
-    assert site.clock.monotonic() < 61 * (requests // a_minute + 1)
+@pytest.mark.parametrize(("a_minute", "requests", "refused"), [(133, 140, 0), (4, 9, 2)])
+def test_it_keeps_to_zenodos_limit_or_waits_as_long_as_it_is_told(site, a_minute, requests, refused):
+    site.files, site.limits, site.clock.now = {"/a": b"a"}, {60: a_minute}, 0
+    assert [remote.content_of(f"{site.url}/a") for _ in range(requests)] == [b"a"] * requests
+    assert site.too_many == refused and site.clock.now < 61 * (requests // a_minute + 1)
 
 
 def test_a_403_is_asked_once_and_not_answered_with_run_again(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "USER_AGENT", "python-requests/2")
+    monkeypatch.setitem(remote.HEADERS, "User-Agent", "python-requests/2")
     with pytest.raises(AaitkError, match="403.*put USC-TIMIT.zip from") as failure:
         download("usc_timit", tmp_path, site.url)
     assert "again" not in str(failure.value).replace(str(tmp_path), "") and len(site.requests) == 1
@@ -246,7 +216,7 @@ def test_a_site_that_stays_down_is_given_up(site, tmp_path):
     site.trouble = lambda _: 502
     with pytest.raises(AaitkError, match="502.*run again"):
         download("usc_timit", tmp_path, site.url)
-    assert len(site.requests) < 10 and 60 < site.clock.monotonic() < 600
+    assert len(site.requests) < 10 and 60 < site.clock.now - site.requests[0] < 600
 
 
 def test_a_page_in_place_of_the_list_or_the_zip_is_named_and_not_kept(site, usc_members, tmp_path):
