@@ -18,11 +18,7 @@ Each task's number replaces JOB in the log's path and in the command, which bash
 
 import argparse
 
-from aaitk.errors import AaitkError
-from aaitk.launch.local import run_locally
-from aaitk.launch.logs import check_replaceable, describe_failure
-from aaitk.launch.process import deferred_stop
-from aaitk.launch.request import parse_request
+from aaitk.launch.launcher import launch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,21 +30,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.words in (["-h"], ["--help"], ["--backend", "slurm", "--help"]):
         print(__doc__)
-        return
-    request = parse_request(args.words)
-    backend = request.options.get("backend", "local")
-    if backend not in ("local", "slurm"):
-        raise AaitkError(f"there is no back end {backend!r}; choose local or slurm")
-    overwrite = request.options.pop("overwrite", "false") == "true"
-    tasks = request.tasks()
-    for task in tasks:
-        check_replaceable(task.log, task.command, overwrite)
-    with deferred_stop() as stop:
-        if backend == "slurm":
-            from aaitk.launch.slurm import run_on_slurm  # local jobs start sooner without its imports
-
-            succeeded = run_on_slurm(request, stop)
-        else:
-            succeeded = run_locally(request, stop)
-    if failed := {task.number: task.log for task in tasks if task.number not in succeeded}:
-        raise AaitkError(describe_failure(failed, len(tasks)))
+    else:
+        launch(args.words)

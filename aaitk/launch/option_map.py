@@ -3,69 +3,51 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from aaitk.config.installed import recipes_folder
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
-from aaitk.launch.request import option_flag
+from aaitk.launch.request import Request, flag_of, set_option
 
-OWN_OPTIONS = ("backend", "config", "max_jobs_run")
-
-
-class OptionMap(NamedTuple):
-    source: str
-    command: list[str]
-    rules: dict[tuple[str, str], list[str]]  # (option, value or "*") -> sbatch's words
-    defaults: dict[str, str]
-
-    def translate(self, options: Mapping[str, str]) -> list[str]:
-        """The submitting command for `options`, in the file's order, so that a later line overrides an earlier."""
-        chosen = {}
-        for name, value in options.items():
-            if name in OWN_OPTIONS:
-                continue
-            rule = (name, value) if (name, value) in self.rules else (name, "*")
-            if rule not in self.rules:
-                raise AaitkError(
-                    f"{self.source} has no rule for {option_flag(name)} {value}; add a line `option {name}=* ...`"
-                )
-            chosen[rule] = [word.replace("$0", value) for word in self.rules[rule]]
-        return self.command + [word for rule in self.rules for word in chosen.get(rule, [])]
+USUAL_PLACE = Path("conf/slurm.conf")
 
 
-def find_option_map(config: str | None) -> OptionMap:
-    """The map in `config`, else in ./conf/slurm.conf, else in $AAITK_SLURM_CONF, else the template's."""
-    here = Path("conf/slurm.conf")
-    path = config or (str(here) if here.exists() else os.environ.get("AAITK_SLURM_CONF"))
-    path = path or str(recipes_folder() / "TEMPLATE" / here)
-    return parse_option_map(read_text(Path(path)), path)
+def translated(request: Request) -> list[str]:
+    """The command that submits `request`, which gains the map's defaults. A later line overrides an earlier."""
+    nearest = USUAL_PLACE if USUAL_PLACE.exists() else os.environ.get("AAITK_SLURM_CONF")
+    path = Path(request.options.pop("config", nearest) or recipes_folder() / "TEMPLATE" / USUAL_PLACE)
+    command, rules, defaults = _read(path)
+    for name in defaults.keys() - request.options.keys():
+        set_option(request.options, name, defaults[name])
+    chosen = {}
+    for name, value in request.options.items():
+        rule = (name, value) if (name, value) in rules else (name, "*")
+        if rule not in rules and name != "max_jobs_run":
+            raise AaitkError(f"{path} has no rule for {flag_of(name)} {value}; add a line `option {name}=* ...`")
+        chosen[rule] = value
+    return command + [word.replace("$0", chosen[rule]) for rule in rules if rule in chosen for word in rules[rule]]
 
 
-def parse_option_map(text: str, source: str) -> OptionMap:
-    command: list[str] = []
-    rules = {}
-    defaults = {}
-    for number, line in enumerate(text.splitlines(), 1):
+def _read(path: Path) -> tuple[list[str], dict[tuple[str, str], list[str]], dict[str, str]]:
+    """The command; sbatch's words for each option and its value, or `*`; and the options' defaults."""
+    command, rules, defaults = list[str](), {}, {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         try:
-            words = shlex.split(line, comments=True)
+            kind, *words = shlex.split(line, comments=True) or [""]
         except ValueError as error:
-            raise AaitkError(f"{source}, line {number}: {str(error).lower()}; mend the quoting") from error
-        if not words:
-            continue
-        setting = re.fullmatch(r"([\w-]+)=(.+)", words[1]) if len(words) > 1 else None
-        if words[0] == "command":
-            command = words[1:]
-        elif words[0] == "option" and setting:
-            rules[setting[1].replace("-", "_"), setting[2]] = words[2:]
-        elif words[0] == "default" and setting and len(words) == 2:
+            raise AaitkError(f"{path}, line {number}: {str(error).lower()}; mend the quoting") from error
+        setting = words and re.fullmatch(r"([\w-]+)=(.+)", words[0])
+        if kind == "command":
+            command = words
+        elif kind == "option" and setting:
+            rules[setting[1].replace("-", "_"), setting[2]] = words[1:]
+        elif kind == "default" and setting and len(words) == 1:
             defaults[setting[1].replace("-", "_")] = setting[2]
-        else:
+        elif kind:
             raise AaitkError(
-                f"{source}, line {number}: expected `command ...`, `option NAME=VALUE ...` or `default NAME=VALUE`"
+                f"{path}, line {number}: expected `command ...`, `option NAME=VALUE ...` or `default NAME=VALUE`"
             )
     if not command:
-        raise AaitkError(f"{source} does not say how to submit a job; add the line `command sbatch`")
-    return OptionMap(source, command, rules, defaults)
+        raise AaitkError(f"{path} does not say how to submit a job; add the line `command sbatch`")
+    return command, rules, defaults

@@ -1,5 +1,6 @@
 """Child processes that get time to checkpoint when asked to stop, and never outlive their parent."""
 
+import math
 import os
 import select
 import shlex
@@ -8,8 +9,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -20,22 +22,22 @@ LINGER_S = 2.0  # for what a finished command leaves running, such as `>(gzip >f
 POLL_S = 0.1
 
 
+@dataclass
 class Stop:
     """Whether SIGINT or SIGTERM has arrived, and whether the time to wind up has run out."""
 
-    def __init__(self) -> None:
-        self.signal = 0
-        self._deadline = float("inf")
+    signal: int = 0
+    deadline: float = math.inf
 
     def note(self, number: int, _frame: object) -> None:
         if not self.signal:
-            self.signal, self._deadline = number, time.monotonic() + GRACE_S
+            self.signal, self.deadline = number, time.monotonic() + GRACE_S
         elif number == signal.SIGINT:  # Ctrl-C again; a second SIGTERM is no sign of haste, as queues send several
-            self._deadline = 0.0
+            self.deadline = 0.0
 
     @property
     def overdue(self) -> bool:
-        return time.monotonic() > self._deadline
+        return time.monotonic() > self.deadline
 
 
 @contextmanager
@@ -54,98 +56,58 @@ def deferred_stop() -> Iterator[Stop]:
             signal.raise_signal(stop.signal)
 
 
-class Guard:
-    """A shell, leading a new process group, that runs `action` once this process lets go of it or dies.
+def afterwards(*action: str) -> subprocess.Popen[bytes]:
+    """A shell, leading a new process group, that runs `action` when its `with` block ends or this process dies.
 
-    It waits on a pipe, which the kernel closes even after SIGKILL.
+    It waits on a pipe, which the kernel closes even after SIGKILL. A line on that pipe calls the action off.
     """
-
-    def __init__(self, action: str) -> None:
-        self._shell = subprocess.Popen(
-            ["sh", "-c", f"trap '' HUP INT TERM; read -r disarmed || {action}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
-        self.group = self._shell.pid
-
-    def fire(self) -> None:
-        self._shell.communicate()
-
-    def disarm(self) -> None:
-        self._shell.communicate(b"\n")
+    script, nowhere = f"trap '' HUP INT TERM; read -r called_off || {shlex.join(action)}", subprocess.DEVNULL
+    return subprocess.Popen(script, shell=True, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, process_group=0)
 
 
 @contextmanager
 def scratch_folder(prefix: str, parent: Path | None) -> Iterator[Path]:
     """A temporary folder that goes even if this process is killed."""
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
-    removal = Guard(shlex.join(["rm", "-rf", str(folder)]))
-    try:
+    with afterwards("rm", "-rf", str(folder)):
         yield folder
-    finally:
-        removal.fire()
 
 
-class Child:
-    """A program and its descendants, in a guarded process group."""
-
-    def __init__(self, argv: Sequence[str], output: IO[bytes], environment: Mapping[str, str] | None = None) -> None:
-        self._guard = Guard("kill -s KILL 0")
-        # Descendants inherit the writing end, so the pipe ends when the last does: a script's shell dies of
-        # SIGTERM long before the trainer under it has saved its checkpoint.
-        self._presence, inherited = os.pipe()
-        try:
-            self._program = subprocess.Popen(
-                argv,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=environment,
-                pass_fds=[inherited],
-                process_group=self._guard.group,
-            )
-        except OSError:
-            self._guard.fire()
-            os.close(self._presence)
-            raise
-        finally:
-            os.close(inherited)
-        self._all_gone = False
-        self._asked_to_stop = False
-        self._linger_until = float("inf")
-
-    def close(self) -> int:
-        """Kill whatever is left, and return the program's exit code as a shell would give it."""
-        self._signal(signal.SIGKILL)
-        self._guard.fire()
-        os.close(self._presence)
-        code = self._program.wait()
-        return code if code >= 0 else 128 - code
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self._guard.group, number)
-
-    def _has_finished(self, stop: Stop) -> bool:
-        if stop.signal and not self._asked_to_stop:
-            self._asked_to_stop = True
-            self._signal(signal.SIGTERM)
-        if self._program.poll() is None:
-            return stop.overdue
-        self._linger_until = min(self._linger_until, time.monotonic() + LINGER_S)
-        return self._all_gone or (stop.overdue if stop.signal else time.monotonic() > self._linger_until)
+def supervise(
+    argv: Sequence[str],
+    output: IO[bytes],
+    stop: Stop,
+    env: Mapping[str, str] | None = None,
+    is_done: Callable[[], object] = lambda: False,
+) -> int:
+    """Runs a program until it ends or `is_done()`, kills all that is left of it, and gives a shell's exit code."""
+    # Descendants inherit the writing end, so the pipe ends when the last does: a script's shell dies of SIGTERM long
+    # before the trainer under it has saved its checkpoint.
+    presence, inherited = map(open, os.pipe(), ("rb", "wb"))
+    with presence, inherited, afterwards("kill", "-s", "KILL", "0") as leader:
+        how = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "pass_fds": [inherited.fileno()]}
+        program = subprocess.Popen(argv, env=env, process_group=leader.pid, **how)
+        inherited.close()
+        (pipe := select.poll()).register(presence, select.POLLIN)
+        is_asked, linger_until = False, math.inf
+        while not (is_done() or stop.overdue or time.monotonic() > linger_until):
+            if stop.signal and not is_asked:
+                is_asked, linger_until = True, math.inf
+                os.killpg(leader.pid, signal.SIGTERM)
+            all_gone = pipe.poll(1000 * POLL_S)
+            with suppress(subprocess.TimeoutExpired):
+                program.wait(POLL_S if all_gone else 0)
+                if all_gone:
+                    break
+                if not is_asked:
+                    linger_until = min(linger_until, time.monotonic() + LINGER_S)
+    code = program.wait()
+    return code if code >= 0 else 128 - code
 
 
-def finished(children: Collection[Child], stop: Stop) -> list[Child]:
-    """Wait for at most POLL_S, pass on any request to stop, and return the children that are ready to close."""
-    present = {child._presence: child for child in children if not child._all_gone}
-    pipes = select.poll()
-    for pipe in present:
-        pipes.register(pipe, select.POLLIN)
-    for pipe, _event in pipes.poll(POLL_S * 1000):
-        present[pipe]._all_gone = True
-        with suppress(subprocess.TimeoutExpired):  # files close a moment before the exit code can be had
-            present[pipe]._program.wait(POLL_S)
-    return [child for child in children if child._has_finished(stop)]
+def said_by(argv: Sequence[str], stop: Stop, is_done: Callable[[], object]) -> tuple[int, str]:
+    """As `supervise`, but also gives what the program printed."""
+    with tempfile.TemporaryFile() as output:
+        code = supervise(argv, output, stop, is_done=is_done)
+        output.seek(0)
+        return code, output.read().decode(errors="replace")

@@ -42,9 +42,7 @@ class Request(NamedTuple):
 
 def parse_request(arguments: Sequence[str]) -> Request:
     """Options may stand on either side of the task range; everything after the log is the command."""
-    words = list(arguments)
-    options: dict[str, str] = {}
-    queue_flags: list[str] = []
+    words, options, queue_flags = list(arguments), dict[str, str](), list[str]()
     variable, first, last = "", 1, 1
     while words:
         if words[0].startswith("-"):
@@ -59,13 +57,6 @@ def parse_request(arguments: Sequence[str]) -> Request:
     if last > first and variable not in log:
         raise AaitkError(f"all tasks would write to {log}; put {variable} in the log's name")
     return Request(options, queue_flags, variable, first, last, log, " ".join(map(_shell_word, command)))
-
-
-def with_defaults(request: Request, defaults: dict[str, str]) -> Request:
-    options: dict[str, str] = {}
-    for name, value in (defaults | request.options).items():
-        _set_option(options, name, value)
-    return request._replace(options=options)
 
 
 def _task_range(word: str) -> tuple[str, int, int]:
@@ -90,27 +81,27 @@ def _take_option(words: list[str], options: dict[str, str], queue_flags: list[st
         options["overwrite"] = "true"
     elif flag.startswith("--"):
         name, equals, attached = flag[2:].partition("=")
-        _set_option(options, name.replace("-", "_"), attached if equals else value())
+        set_option(options, name.replace("-", "_"), attached if equals else value())
     elif flag == "-tc":
-        _set_option(options, "max_jobs_run", value())
+        set_option(options, "max_jobs_run", value())
     elif flag == "-pe":
         value()  # the parallel environment's name
-        _set_option(options, "num_threads", value())
+        set_option(options, "num_threads", value())
     elif flag == "-sync":
         value()
     elif flag != "-V":
         queue_flags += [flag, value()]
 
 
-def _set_option(options: dict[str, str], name: str, value: str) -> None:
+def set_option(options: dict[str, str], name: str, value: str) -> None:
     if name in LEAST_COUNTS and not (value.isdecimal() and int(value) >= LEAST_COUNTS[name]):
-        raise AaitkError(f"{option_flag(name)} takes a whole number from {LEAST_COUNTS[name]} up, not {value!r}")
+        raise AaitkError(f"{flag_of(name)} takes a whole number from {LEAST_COUNTS[name]} up, not {value!r}")
     if name == "max_jobs_run":  # a script's limit must not lift the one in cmd.sh
         value = min(value, options.get(name, value), key=int)
     options[name] = value
 
 
-def option_flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 

@@ -7,53 +7,38 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from aaitk.errors import AaitkError
-from aaitk.launch.local import bash_argv, run_tasks
-from aaitk.launch.logs import clear_log, exit_code
-from aaitk.launch.option_map import find_option_map
-from aaitk.launch.process import Child, Guard, Stop, deferred_stop, finished, scratch_folder
-from aaitk.launch.request import Request, with_defaults
+from aaitk.launch.option_map import translated
+from aaitk.launch.process import Stop, afterwards, deferred_stop, said_by, scratch_folder
+from aaitk.launch.request import Request
+from aaitk.launch.tasks import exit_code, in_bash, run_task, write_log
 
 QUEUE_POLL_S = 0.5
 
 
 def run_on_slurm(request: Request, stop: Stop) -> set[int]:
     """Run the request's tasks, and return the numbers of those that recorded success."""
-    option_map = find_option_map(request.options.get("config"))
-    request = with_defaults(request, option_map.defaults)
-    sbatch = option_map.translate(request.options) + request.queue_flags
+    sbatch, tasks = translated(request) + request.queue_flags, request.tasks()
     if not shutil.which(sbatch[0]):
         raise AaitkError(f"{sbatch[0]} is not on the PATH; run this on a Slurm cluster, or leave out --backend slurm")
     if "\\" in str(Path(request.log).absolute()):
         raise AaitkError(f"Slurm cannot write to {request.log}; choose a path without a backslash")
-    tasks = request.tasks()
     for task in tasks:
-        clear_log(task.log)
+        write_log(task.log)
     # The folder is new for each submission, so no earlier run's record can count.
     with scratch_folder(".slurm-", tasks[0].log.parent) as records:
         name = tasks[0].log.stem.replace(",", "") + records.name  # to squeue, a comma separates names
-        _submit_and_wait(sbatch + _array_options(request, name, records), name, records, len(tasks), stop)
+        limit = f"%{request.count('max_jobs_run')}" if "max_jobs_run" in request.options else ""
+        # Slurm's own remarks, on a time limit for instance, join the task's log.
+        output = Path(str(Path.cwd()).replace("%", "%%"), request.fill(request.log.replace("%", "%%"), "%a"))
+        on_node = shlex.join([sys.executable, "-m", __name__, json.dumps(request), str(records)])
+        sbatch += ["--wait", "--parsable", f"--job-name={name}", f"--array={request.first}-{request.last}{limit}"]
+        sbatch += [f"--output={output}", "--open-mode=append", f"--wrap=exec {on_node}"]
+        _submit_and_wait(sbatch, name, records, len(tasks), stop)
         return _recorded(records, "done")
-
-
-def _array_options(request: Request, name: str, records: Path) -> list[str]:
-    limit = f"%{request.count('max_jobs_run')}" if "max_jobs_run" in request.options else ""
-    # Slurm's own remarks, on a time limit for instance, join the task's log.
-    output = str(Path(str(Path.cwd()).replace("%", "%%"), request.fill(request.log.replace("%", "%%"), "%a")))
-    on_node = [sys.executable, "-m", __name__, json.dumps(request), str(records)]
-    return [
-        "--wait",
-        "--parsable",
-        f"--job-name={name}",
-        f"--array={request.first}-{request.last}{limit}",
-        f"--output={output}",
-        "--open-mode=append",
-        f"--wrap=exec {shlex.join(on_node)}",
-    ]
 
 
 def _recorded(records: Path, outcome: str) -> set[int]:
@@ -61,28 +46,22 @@ def _recorded(records: Path, outcome: str) -> set[int]:
     return {int(path.stem) for path in records.glob(f"*.{outcome}")}
 
 
-def _submit_and_wait(argv: list[str], name: str, records: Path, task_count: int, stop: Stop) -> None:
-    # By name, because the launcher may die before it learns the job's id.
-    ours = [f"--name={name}", f"--user={os.getuid()}"]
-    cancel = Guard(shlex.join(["scancel", *ours]))
-    with tempfile.TemporaryFile() as output:
-        sbatch = Child(argv, output)
-        complete = False
-        try:
-            # sbatch looks at the queue only every few seconds, so the records are the first to tell of the end.
-            submitted = next_look = time.monotonic()
-            while not complete and not finished([sbatch], stop):
-                if (now := time.monotonic()) > next_look:
-                    complete = len(_recorded(records, "*")) == task_count
-                    next_look = now + (now - submitted) / 20  # long jobs leave the file server in peace
-        finally:
-            sbatch.close()
-            if complete:
-                cancel.disarm()
-            else:
-                cancel.fire()
-        output.seek(0)
-        said = output.read().decode(errors="replace").splitlines()
+def _submit_and_wait(sbatch: list[str], name: str, records: Path, task_count: int, stop: Stop) -> None:
+    submitted = next_look = time.monotonic()
+    complete = False
+
+    def all_have_ended() -> bool:
+        """sbatch looks at the queue only every few seconds, so the records are the first to tell of the end."""
+        nonlocal complete, next_look
+        if (now := time.monotonic()) > next_look:
+            complete = len(_recorded(records, "*")) == task_count
+            next_look = now + (now - submitted) / 20  # long jobs leave the file server in peace
+        return complete
+
+    ours = [f"--name={name}", f"--user={os.getuid()}"]  # the launcher may die before it learns the job's id
+    with afterwards("scancel", *ours) as cancelling:
+        said = said_by(sbatch, stop, all_have_ended)[1].splitlines()
+        cancelling.communicate(b"\n" * complete)
     if stop.signal:
         # A rerun must not meet tasks that are still writing their checkpoints.
         while not stop.overdue and subprocess.run(["squeue", "--noheader", *ours], capture_output=True).stdout:
@@ -92,13 +71,13 @@ def _submit_and_wait(argv: list[str], name: str, records: Path, task_count: int,
 
 
 def _on_every_node(command: str, nodes: int) -> str:
-    # Where torchrun's processes meet. The port follows the job's id, as jobs may share a node.
+    # Where the processes of a training meet. The port follows the job's id, as jobs may share a node.
     port = 20000 + int(os.environ["SLURM_JOB_ID"]) % 10000
     meeting = [f"MASTER_ADDR={os.uname().nodename}", f"MASTER_PORT={port}"]
     srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--kill-on-bad-exit=1"]
     # Some versions of srun do not inherit the number of CPUs from sbatch.
     srun += ["--export=ALL", f"--cpus-per-task={os.environ.get('SLURM_CPUS_PER_TASK', 1)}"]
-    return shlex.join([*meeting, *srun, *bash_argv(command)])
+    return shlex.join([*meeting, *srun, *in_bash(command)])
 
 
 def run_on_node(request: Request, records: Path) -> int:
@@ -107,7 +86,7 @@ def run_on_node(request: Request, records: Path) -> int:
         task = task._replace(command=_on_every_node(task.command, request.count("num_nodes")))
     place = f"Running on {os.uname().nodename} as Slurm job {os.environ['SLURM_ARRAY_JOB_ID']}_{task.number}"
     with deferred_stop() as stop:
-        succeeded = run_tasks([task], request.count("num_threads"), 1, stop, [place])
+        succeeded = run_task(task, request.count("num_threads"), stop, place)
     if exit_code(task.log) != 128 + signal.SIGTERM:  # a pre-empted task has no outcome yet: Slurm may requeue it
         (records / f"{task.number}.{'done' if succeeded else 'failed'}").touch()
     return 0 if succeeded else 1

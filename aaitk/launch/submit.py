@@ -12,8 +12,8 @@ from pathlib import Path
 
 from aaitk.config.plug_ins import VARIABLE, named_paths
 from aaitk.errors import AaitkError
-from aaitk.launch.logs import CANNOT_WRITE, clear_log, describe_failure, exit_code, has_started, show_news
-from aaitk.launch.process import Child, Stop, deferred_stop, finished, scratch_folder
+from aaitk.launch.process import deferred_stop, said_by, scratch_folder
+from aaitk.launch.tasks import CANNOT_WRITE, Follower, describe_failure, exit_code, tail, write_log
 
 AAITK = (sys.executable, "-P", "-m", "aaitk")
 SHELL_SPECIAL = re.compile(r"[^\w@%+=:,./-]")
@@ -45,10 +45,7 @@ def submit(
     With `jobs`, it runs once for each of those task numbers. The number takes the place of every argument that is
     exactly "JOB", and of JOB in the log's file name. `follow` shows a single task's output on standard error.
     """
-    if jobs is None:
-        logs = {1: log}
-    else:
-        logs = {number: log.with_name(log.name.replace("JOB", str(number))) for number in sorted(jobs)}
+    logs = {1: log} if jobs is None else {n: log.with_name(log.name.replace("JOB", str(n))) for n in sorted(jobs)}
     if not logs:
         return
     if len(set(logs.values())) < len(logs):
@@ -58,14 +55,16 @@ def submit(
         if count != usual:  # a lab's option map need not know the others
             launcher += [flag, str(count)]
     for path in logs.values():
-        clear_log(path)
+        write_log(path)
+    show_news = Follower(logs[min(logs)]) if follow and len(logs) == 1 else lambda: None
     with deferred_stop() as stop, _task_words(launcher[0], log, logs, argv, jobs is not None) as words:
-        code, said = _run(launcher + words, stop, logs[min(logs)] if follow and len(logs) == 1 else None)
+        code, said = said_by(launcher + words, stop, show_news)
+        show_news()
     if code == 0:
         sys.stderr.write(said)
         return
     failed = {number: path for number, path in logs.items() if exit_code(path) != 0}
-    if failed and CANNOT_WRITE not in said and any(map(has_started, logs.values())):
+    if failed and CANNOT_WRITE not in said and any(map(tail, logs.values())):
         raise AaitkError(describe_failure(failed, len(logs)))
     reason = said.strip().rpartition("\n")[2] or f"exit code {code}"
     raise AaitkError(f"the launcher `{cmd}` failed: {reason}")
@@ -88,8 +87,7 @@ def _task_words(
     program: str, log: Path, logs: dict[int, Path], argv: Sequence[str], numbered: bool
 ) -> Iterator[list[str]]:
     """The launcher's `[JOB=1:N] LOG COMMAND...`."""
-    first, last = min(logs), max(logs)
-    log = log.absolute()
+    first, last, log = min(logs), max(logs), log.absolute()
     # Launchers replace the variable wherever its letters occur, so it must occur nowhere by chance.
     variable = "JOB"
     literals = [word for word in argv if not numbered or word != "JOB"]
@@ -103,11 +101,8 @@ def _task_words(
     # Kaldi's Perl launchers give the log's path to a shell unquoted.
     unsafe = SHELL_SPECIAL.search(str(log)) and _is_perl(program)
     if last - first + 1 == len(logs) and not unsafe:
-        if numbered:
-            pattern = log.with_name(log.name.replace("JOB", variable))
-            yield [f"{variable}={first}:{last}", str(pattern), *command(variable)]
-        else:
-            yield [str(log), *command(variable)]
+        own = [f"{variable}={first}:{last}", log.with_name(log.name.replace("JOB", variable))] if numbered else [log]
+        yield [*map(str, own), *command(variable)]
         return
     # The grammar has only unbroken ranges: count from 1, and let links and a bash array lead to the real numbers.
     with scratch_folder(".tasks-", None if unsafe else log.parent) as links:
@@ -127,19 +122,3 @@ def _literal(word: str) -> str:
     """`word` for bash, spelt without white space, since launchers add quotes of their own to words that have some."""
     escaped = SHELL_SPECIAL.sub(lambda match: "".join(f"\\x{byte:02x}" for byte in os.fsencode(match[0])), word)
     return word if word and escaped == word else f"$'{escaped}'"
-
-
-def _run(argv: Sequence[str], stop: Stop, followed: Path | None) -> tuple[int, str]:
-    """The launcher's exit code, and what it printed."""
-    with tempfile.TemporaryFile() as output:
-        launcher = Child(argv, output)
-        try:
-            done, shown = False, 0
-            while not done:
-                done = bool(finished([launcher], stop))
-                if followed:
-                    shown = show_news(followed, shown)
-        finally:
-            code = launcher.close()
-        output.seek(0)
-        return code, output.read().decode(errors="replace")

@@ -188,5 +188,5 @@ def test_the_shims_choose_their_back_ends(repository, slurm, monkeypatch):
 
 def test_the_launcher_imports_no_numerical_library():
     done = run([sys.executable, "-X", "importtime", *AAITK_RUN[1:]], "x.log", "true")
-    assert "aaitk.launch.local" in done.stderr
+    assert "aaitk.launch.launcher" in done.stderr
     assert not re.search("numpy|torch|pydantic|yaml", done.stderr)

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.launch.option_map import find_option_map, parse_option_map
-from aaitk.launch.request import parse_request, with_defaults
+from aaitk.launch.option_map import translated
+from aaitk.launch.request import parse_request
 
 LAB_MAP = """
 command sbatch --comment "speech lab"  # for the accounts
@@ -15,17 +17,21 @@ option partition=* -p $0
 """
 
 
+@pytest.fixture(autouse=True)
+def in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def translate(options, text=LAB_MAP):
-    option_map = parse_option_map(text, "lab.conf")
-    request = with_defaults(parse_request([*options.split(), "a.log", "true"]), option_map.defaults)
-    return option_map.translate(request.options)
+    Path("lab.conf").write_text(text)
+    return translated(parse_request(["--config=lab.conf", *options.split(), "a.log", "true"]))
 
 
 @pytest.mark.parametrize(
     "options, words",
     [
         ("", "-p short"),
-        ("--mem 0 --max-jobs-run 3 --backend slurm", "-p short"),
+        ("--mem 0 --max-jobs-run 3", "-p short"),
         ("--gpu 2 --mem 4G", "--mem-per-cpu 4G -p cards --gres=gpu:2"),
         ("--partition long --gpu 0", "-p short -p long"),
     ],
@@ -54,11 +60,10 @@ def test_a_broken_map_is_explained(text, message):
 
 
 def test_the_nearest_map_wins_also_when_saved_on_windows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("AAITK_SLURM_CONF", raising=False)
-    assert find_option_map(None).command[0] == "sbatch"
+    assert translated(parse_request(["a.log", "true"]))[0] == "sbatch"
     (tmp_path / "conf").mkdir()
     monkeypatch.setenv("AAITK_SLURM_CONF", "site.conf")
-    for name, config in [("site.conf", None), ("conf/slurm.conf", None), ("given.conf", "given.conf")]:
+    for name, config in [("site.conf", []), ("conf/slurm.conf", []), ("given.conf", ["--config=given.conf"])]:
         (tmp_path / name).write_text(f"command {name}\n\n", encoding="utf-8-sig", newline="\r\n")
-        assert find_option_map(config).command == [name]
+        assert translated(parse_request([*config, "a.log", "true"])) == [name]

@@ -1,6 +1,8 @@
 import pytest
 
-from aaitk.launch.logs import describe_failure, end_log, exit_code, show_news
+from aaitk.launch.process import Stop
+from aaitk.launch.request import Task
+from aaitk.launch.tasks import Follower, describe_failure, exit_code, run_task
 
 ENDED = "# Ended (code 1) at noon, elapsed time 0 seconds\n"
 
@@ -24,20 +26,19 @@ def test_the_most_telling_line_is_the_cause(tmp_path, text, cause):
 
 def test_the_closing_lines_do_not_join_unfinished_output(tmp_path):
     log = tmp_path / "a.log"
-    log.write_text("50%")
-    end_log(log, 7, seconds=2, threads=1)
-    assert log.read_text().startswith("50%\n# Accounting: time=2 threads=1\n")
+    assert not run_task(Task(1, log, "printf 50; exit 7"), 1, Stop())
+    assert "\n50\n# Accounting: time=" in log.read_text()
     assert exit_code(log) == 7
 
 
 def test_a_follower_shows_the_same_however_the_log_is_cut(tmp_path, capsys):
     log = tmp_path / "a.log"
-    shown = 0
+    show_news = Follower(log)
     with log.open("wb", buffering=0) as file:
         for byte in "# prog\n#\n\r█ 1\r## 2\n舌 # 3\n# Ended\n".encode():
             file.write(bytes([byte]))
-            shown = show_news(log, shown)
+            show_news()
     assert capsys.readouterr().err == "\r█ 1\r## 2\n舌 # 3\n"
     log.write_text("again\n")
-    show_news(log, shown)
+    show_news()
     assert capsys.readouterr().err == "again\n"
