@@ -1,6 +1,7 @@
-"""Small trainers on random utterances. As a script, one of the processes that train every case together."""
+"""Small trainers on random utterances. As a script, one of two nodes that train every case together."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +15,7 @@ from aaitk.nn.inverter import Inverter
 from aaitk.nn.network import Sizes
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
-from aaitk.training.workers import Worker, join_workers
+from aaitk.training.workers import Worker, in_each_process
 
 SIZES = Sizes(inputs=5, channels=3, speakers=2, phones=4, units=4)
 SMALL = {"width": 8, "layers": 1, "cells": 6, "projection": 4, "dropout": 0.0}
@@ -76,8 +77,10 @@ def outcome(trainer, train, valid):
     }
 
 
+def train_every_case(folder, worker):
+    outcomes = {name: outcome(*toy(case, folder / "unused", worker)) for name, case in CASES.items()}
+    torch.save(outcomes, folder / f"rank{worker.rank}.pt")
+
+
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    with join_workers(gpus=0) as joined:
-        outcomes = {name: outcome(*toy(case, folder / "unused", joined)) for name, case in CASES.items()}
-        torch.save(outcomes, folder / f"rank{joined.rank}.pt")
+    in_each_process(partial(train_every_case, Path(sys.argv[1])), nodes=2)

@@ -67,13 +67,12 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     has_encoder = any(job.experiment.system.encoder for job in jobs)
     encodes = kind == "dump" and has_encoder
     threads = resources.threads if trains or kind in ("gvp", "predict") else 1
-    spread = trains and resources.processes * resources.nodes > 1
     log = log_folder / f"{kind}.JOB.log"
     logger.info("%s: %d of %d tasks to run; logs in %s", kind, len(numbers), len(jobs), log.parent)
     submit(
         resources.cmd,
         log,
-        [*aaitk_command(has_encoder), "job", *["--torchrun"] * spread, kind, str(path), "JOB"],
+        [*aaitk_command(has_encoder), "job", kind, str(path), "JOB"],
         jobs=numbers,
         threads=threads * (resources.processes if trains else 1),
         gpus=resources.ngpu if trains else min(resources.ngpu, int(encodes or kind == "predict")),

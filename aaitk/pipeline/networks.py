@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import logging
 import math
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +36,7 @@ from aaitk.training.rehearsal import recalled
 from aaitk.training.start import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
-from aaitk.training.workers import Worker, join_workers
+from aaitk.training.workers import Worker, in_each_process
 
 logger = logging.getLogger(__name__)
 
@@ -49,30 +48,29 @@ MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 
 def train_classifier(job: Job) -> None:
     if classifier := job.experiment.system.classifier_system():
-        with _training_process(job) as worker:
-            _trained(job, classifier, worker)
+        _start_training(job, classifier)
 
 
 def train_inversion(job: Job) -> None:
-    experiment, system = job.experiment, job.experiment.system.network_system()
-    with _training_process(job) as worker:
-        members = [_trained(job, member, worker) for member in system.member_systems()]
-        if worker.leads:
-            build_once(
-                experiment.trained_folder(system),
-                lambda folder: assemble(experiment, system, members).save(folder / MODEL_FILE),
-            )
+    _start_training(job, job.experiment.system.network_system())
 
 
-@contextlib.contextmanager
-def _training_process(job: Job) -> Iterator[Worker]:
+def _start_training(job: Job, system: System) -> None:
+    in_each_process(
+        partial(_train_members, job, system), job.resources.processes, job.resources.nodes, job.resources.ngpu
+    )
+
+
+def _train_members(job: Job, system: System, worker: Worker) -> None:
+    experiment = job.experiment
     torch.set_num_threads(job.resources.threads)
-    with tuned_for_training(), join_workers(job.resources.ngpu) as worker:
-        if worker.leads:
-            logging.getLogger("aaitk").addHandler(logging.FileHandler(job.experiment.folder / "train.log"))
-        else:
-            logging.getLogger("aaitk").setLevel(logging.WARNING)
-        yield worker
+    if worker.leads:
+        logging.getLogger("aaitk").addHandler(logging.FileHandler(experiment.folder / "train.log"))
+    with tuned_for_training():
+        members = [_trained(job, member, worker) for member in system.member_systems()]
+        if worker.leads and not system.loss.classifies:
+            folder = experiment.trained_folder(system)
+            build_once(folder, lambda _: assemble(experiment, system, members).save(folder / MODEL_FILE))
 
 
 def _trained(job: Job, system: System, worker: Worker) -> TrainedModel:

@@ -205,7 +205,7 @@ class Trainer:
         try:
             yield
         finally:
-            # Queues and torchrun repeat the signal, which must not cut the last checkpoint or its message short.
+            # Queues and launchers repeat the signal, which must not cut the last checkpoint or its message short.
             signal.signal(signal.SIGTERM, signal.SIG_IGN if self.terminated else former_handler)
 
     def _checkpoint_if_due(self) -> None:

@@ -1,22 +1,21 @@
-"""The device that this process trains on, and its share of the work when torchrun starts several."""
+"""The device that this process trains on, and its share of the work when there are several."""
 
+import logging
 import os
 import signal
-import threading
-import time
+import sys
+import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import distributed, multiprocessing
 
 from aaitk.errors import AaitkError, option
 
-TORCHRUN_PID = "AAITK_TORCHRUN_PID"  # the environment variable by which its processes know their parent
 # The others wait while the leader waits for a network that another experiment is training. torch allows only minutes.
 LONGEST_WAIT = timedelta(days=7)
 
@@ -60,25 +59,31 @@ class Worker:
         return flag if self.size == 1 else bool(self.summed(torch.tensor(int(flag))))
 
 
-def _stop_without(parent: int) -> None:
-    """torchrun gives each process a session of its own, so they would train on after it had been killed."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-@contextmanager
-def join_workers(gpus: int) -> Iterator[Worker]:
+def in_each_process(work: Callable[[Worker], None], processes: int = 1, nodes: int = 1, gpus: int = 0) -> None:
+    """Calls `work` in so many processes. Slurm calls this on each of the nodes, and says where they meet."""
     require_gpus(gpus)
-    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if gpus else torch.device("cpu")
+    if processes * nodes == 1:
+        return work(Worker(torch.device("cuda:0" if gpus else "cpu")))
+    if nodes > 1 and not os.environ.keys() >= {"SLURM_NODEID", "MASTER_ADDR"}:
+        raise AaitkError('--nodes needs Slurm; use --cmd "aaitk run --backend slurm"')
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the launcher signals every process, and this one waits for them
+    with tempfile.TemporaryDirectory() as folder:
+        meeting, node = ("env://", int(os.environ["SLURM_NODEID"])) if nodes > 1 else (f"file://{folder}/meeting", 0)
+        try:
+            multiprocessing.spawn(_join, (work, meeting, node * processes, processes * nodes, gpus), processes)
+        except multiprocessing.ProcessExitedException as ended:  # the process has said why
+            sys.exit(ended.exit_code if ended.exit_code > 0 else 128 - ended.exit_code)
+
+
+def _join(number: int, work: Callable[[Worker], None], meeting: str, first_rank: int, size: int, gpus: int) -> None:
+    worker = Worker(torch.device(f"cuda:{number}" if gpus else "cpu"), first_rank + number, size)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("aaitk").setLevel(logging.INFO if worker.leads else logging.WARNING)
     if gpus:
-        torch.cuda.set_device(device)
-    if TORCHRUN_PID not in os.environ:
-        yield Worker(device)
-        return
-    threading.Thread(target=_stop_without, args=[int(os.environ[TORCHRUN_PID])], daemon=True).start()
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=LONGEST_WAIT)
+        torch.cuda.set_device(worker.device)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", meeting, LONGEST_WAIT, size, worker.rank)
     try:
-        yield Worker(device, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        distributed.destroy_process_group()
+        work(worker)
+    except (AaitkError, OSError) as error:
+        sys.exit(f"aaitk job: error: {error}")
+    distributed.destroy_process_group()

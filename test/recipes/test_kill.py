@@ -22,9 +22,9 @@ def test_reruns_after_sigkill_end_with_the_unbroken_model():
 
 
 def processes_of(exp):
-    """Every process whose command line names the experiment's folder."""
+    """Every process that `endless_training` has started for the experiment."""
     found = []
-    for command in Path("/proc").glob("[0-9]*/cmdline"):
+    for command in Path("/proc").glob("[0-9]*/environ"):
         with suppress(OSError):
             found += [int(command.parent.name)] * (os.fsencode(exp) in command.read_bytes())
     return found
@@ -41,7 +41,9 @@ def endless_training(tmp_path_factory, tag, *options):
 
     before = epochs()
     endless = "--set", "train.max_epochs=10000", "--set", "train.patience=10000", "--checkpoint-seconds", 10000
-    recipe = start(*QUICK, "--work-dir", work_dir, "--stage", 5, "--tag", tag, *endless, *options)
+    recipe = start(
+        *QUICK, "--work-dir", work_dir, "--stage", 5, "--tag", tag, *endless, *options, env={"MARK": str(exp)}
+    )
     try:
         eventually(lambda: epochs() > before or recipe.poll() is not None, 300)
         assert recipe.poll() is None, recipe.communicate()[0]
@@ -52,10 +54,10 @@ def endless_training(tmp_path_factory, tag, *options):
         recipe.communicate()
 
 
-def test_under_torchrun_repeated_sigterm_checkpoints_and_sigkill_leaves_no_process(tmp_path_factory):
+def test_with_two_processes_repeated_sigterm_checkpoints_and_sigkill_leaves_no_process(tmp_path_factory):
     with endless_training(tmp_path_factory, "spread", "--processes", 2) as (recipe, exp):
         running = processes_of(exp)
-        assert len(running) >= 3  # torchrun and its two
+        assert len(running) >= 3  # the job and its two
         recipe.terminate()
         for _ in range(5):  # a queue signals every process, and each launcher passes the signal on
             for pid in set(running) & set(processes_of(exp)):

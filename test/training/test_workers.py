@@ -9,16 +9,16 @@ from slurm_fixture import two_free_ports
 from toy_training import CASES, outcome, toy
 
 from aaitk.errors import AaitkError
-from aaitk.training.workers import TORCHRUN_PID, require_gpus
+from aaitk.training.workers import require_gpus
 
 
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": two_free_ports()[0], "WORLD_SIZE": "2"}
-    environment = os.environ | meeting | {TORCHRUN_PID: str(os.getpid()), "OMP_NUM_THREADS": "1"}
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": two_free_ports()[0]}
+    environment = os.environ | meeting | {"OMP_NUM_THREADS": "1"}
     argv = [sys.executable, "-P", toy_training.__file__, folder]
-    processes = [subprocess.Popen(argv, env=environment | {"RANK": rank}) for rank in "01"]
+    processes = [subprocess.Popen(argv, env=environment | {"SLURM_NODEID": rank}) for rank in "01"]
     try:
         assert [process.wait(300) for process in processes] == [0, 0]
     finally:
