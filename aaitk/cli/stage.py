@@ -6,7 +6,6 @@
 import argparse
 from pathlib import Path
 
-from aaitk.cli.prepare import check_quality
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.plan import Request
 from aaitk.pipeline.recipe import run_stage
@@ -28,4 +27,4 @@ def run(args: argparse.Namespace) -> None:
     sets = args.train_set, args.valid_set, args.test_sets.replace(",", " ").split()
     request = Request(args.recipe_dir, args.work_dir, args.conf, args.set, args.sweep, args.tag, *sets)
     resources = {name: getattr(args, name) for name in Resources.model_fields if getattr(args, name)}
-    run_stage(args.stage, request, args.split, resources, check_quality)
+    run_stage(args.stage, request, args.split, resources)

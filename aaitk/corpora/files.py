@@ -13,7 +13,7 @@ WORK_FOLDERS = {"data", "dump", "exp"}
 def corpus_files(folder: Path) -> list[Path]:
     """Every file under `folder`, sorted, but for hidden ones and those that a recipe wrote there."""
     if not folder.is_dir():
-        raise AaitkError(f"{folder} is not a folder; say where the corpus is with --corpus-dir")
+        raise AaitkError(f"{folder} is not a folder; give the one that holds the corpus")
     files: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -40,4 +40,4 @@ def find(folder: Path, pattern: str, example: str) -> list[tuple[Path, re.Match[
     """As `matching`, but there must be one."""
     if found := matching(folder, pattern):
         return found
-    raise AaitkError(f"{folder} has no file like {example}; say where the corpus is with --corpus-dir")
+    raise AaitkError(f"{folder} has no file like {example}; give the folder that holds the corpus")

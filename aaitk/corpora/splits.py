@@ -1,19 +1,23 @@
 """Which utterances train, validate and test: by text, by speaker, or leaving one speaker out."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from aaitk.data.directory import DataDir
+from aaitk.errors import AaitkError
 
 Sets = dict[str, list[str]]  # a set's name -> its utterances
 NO_SET = "none"  # for a recording that mixes texts of several sets
-
-
-class Member(NamedTuple):
-    """What a split needs to know of an utterance."""
-
-    key: str
-    person: str
-    text_set: str
+NOBODY = "none"  # in place of speakers' names
+# A fold's sets, by whether the utterance is of the person left out, and by the set of its text.
+IN_A_FOLD = {
+    (False, "train"): "train",
+    (False, "valid"): "valid",
+    (True, "train"): "test_enrol",
+    (True, "test"): "test",
+}
 
 
 def set_by_number(number: int) -> str:
@@ -32,44 +36,61 @@ def split_prompts(prompts: Iterable[str], each: int | None = None) -> dict[str, 
     return sets
 
 
-def by_text(members: Sequence[Member]) -> Sets:
-    sets: Sets = defaultdict(list)
-    for member in members:
-        if member.text_set != NO_SET:
-            sets[member.text_set].append(member.key)
-    return sets
+@dataclass(frozen=True)
+class Split:
+    by: str = "text"  # text, speaker or loso
+    valid_speakers: tuple[str, ...] = ()
+    test_speakers: tuple[str, ...] = ()
+    allow_absent: bool = False  # a recipe's usual speakers may be missing from a part of its corpus
+
+    def sets_of(self, pooled: Sequence[DataDir], unseen: Sequence[DataDir] = ()) -> Sets:
+        """In a fold, neither the test person nor the test texts were trained on."""
+        valid, test = self._held_out(pooled, unseen)
+        members = [member for corpus in pooled for member in _members(corpus)]
+        left_out = {person for _, person, text_set in members if text_set == "test" and self.by == "loso"}
+        sets: Sets = defaultdict(list)
+        for key, person, text_set in members:
+            sets["all"].append(key)
+            if self.by == "speaker":  # with nobody to validate, the training persons' validation texts do
+                validates = person in valid if valid else text_set == "valid"
+                sets["test" if person in test else "valid" if validates else "train"].append(key)
+            elif text_set != NO_SET:
+                sets[text_set].append(key)
+            for fold in left_out:
+                if role := IN_A_FOLD.get((person == fold, text_set)):
+                    sets[f"loso_{fold}_{role}"].append(key)
+        for corpus in unseen:
+            for key, person, _ in _members(corpus):
+                sets["valid" if person in valid else f"test_{corpus.corpus(corpus.utt2spk[key]).name}"].append(key)
+        return sets
+
+    def _held_out(self, pooled: Sequence[DataDir], unseen: Sequence[DataDir]) -> tuple[set[str], set[str]]:
+        """The persons who validate, and those who test."""
+        valid, test = set(self.valid_speakers) - {NOBODY}, set(self.test_speakers) - {NOBODY}
+        if (self.valid_speakers or self.test_speakers) and self.by != "speaker":
+            raise AaitkError("--valid-speakers and --test-speakers need --split speaker")
+        if both := valid & test:
+            raise AaitkError(f"{min(both)} cannot both validate and test; name them once")
+        persons = {person for corpus in (*pooled, *unseen) for person in corpus.tables["spk2person"].values()}
+        if absent := (valid | test) - persons:
+            problem = f"there is no speaker {' or '.join(sorted(absent))}, only {', '.join(sorted(persons))}"
+            if not self.allow_absent:
+                raise AaitkError(f"{problem}; choose among them with --valid-speakers and --test-speakers")
+            logging.getLogger(__name__).warning("The split is not the usual one: %s", problem)
+        for corpus in pooled if self.by == "speaker" else ():
+            own = set(corpus.tables["spk2person"].values())
+            test.update(() if self.test_speakers else _last_tenth(own - valid - test, leaving=1))
+            valid.update(() if self.valid_speakers else _last_tenth(own - valid - test, leaving=2))
+        return valid, test
 
 
-def spare_for_testing(persons: Collection[str]) -> list[str]:
-    """The last tenth by name, if that leaves someone to train on."""
-    return sorted(persons)[-max(1, round(len(persons) / 10)) :] if len(persons) >= 2 else []
+def _members(corpus: DataDir) -> list[tuple[str, str, str]]:
+    """Each utterance's key, its person, and the set of its text."""
+    return [
+        (key, corpus.person(speaker), corpus.tables["utt2text_set"][key]) for key, speaker in corpus.utt2spk.items()
+    ]
 
 
-def spare_for_validating(persons: Collection[str]) -> list[str]:
-    """Likewise from those who do not test, if that leaves two."""
-    return spare_for_testing(persons) if len(persons) >= 3 else []
-
-
-def by_speaker(members: Sequence[Member], valid: Collection[str], test: Collection[str]) -> Sets:
-    """Each person lies on one side. With nobody to validate, the training persons' validation texts do."""
-    sets: Sets = defaultdict(list)
-    for member in members:
-        if member.person in test:
-            sets["test"].append(member.key)
-        elif member.person in valid or (not valid and member.text_set == "valid"):
-            sets["valid"].append(member.key)
-        else:
-            sets["train"].append(member.key)
-    return sets
-
-
-def leave_one_out(members: Sequence[Member]) -> Sets:
-    """A fold for each person, in which neither the test speaker nor the test texts were trained on."""
-    roles_of_others = {"train": "train", "valid": "valid"}
-    roles_of_person = {"train": "test_enrol", "test": "test"}
-    sets: Sets = defaultdict(list)
-    for person in sorted({member.person for member in members if member.text_set == "test"}):
-        for member in members:
-            if role := (roles_of_person if member.person == person else roles_of_others).get(member.text_set):
-                sets[f"loso_{person}_{role}"].append(member.key)
-    return sets
+def _last_tenth(persons: Collection[str], leaving: int) -> list[str]:
+    """By name; at least one, if that leaves so many."""
+    return sorted(persons)[-max(1, round(len(persons) / 10)) :] if len(persons) > leaving else []

@@ -79,7 +79,9 @@ def _launcher(cmd: str) -> list[str]:
         return [*AAITK, *options]
     if path := shutil.which(program):
         return [path, *options]
-    raise AaitkError(f"the launcher {program} is not an executable on the PATH; mend cmd.sh or --cmd")
+    raise AaitkError(
+        f"the launcher {program} is not an executable on the PATH; mend `cmd`, in cmd.sh or where you give it"
+    )
 
 
 @contextmanager

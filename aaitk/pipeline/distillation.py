@@ -5,7 +5,7 @@ The teacher, if it is a config, and the pupil are experiments of their own, in t
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.config.lookup import find_config, load_system
@@ -54,7 +54,7 @@ def with_pupils(
         experiment.require_no_leak()  # before the pupil takes the start's place
         teacher = teacher_of(experiment.system, recipe)
         if isinstance(teacher, System):
-            untrained[experiment.name] = _helper(experiment, "teacher", system=teacher)
+            untrained[experiment.name] = _changed(experiment, name=f"{experiment.name}/teacher", system=teacher)
         elif teacher:
             remedy = "give distil.teacher a config, such as fast, which is then trained on this split"
             experiment.require_unmet(str(teacher), TrainedModel.load(teacher).card, remedy)
@@ -76,10 +76,6 @@ def with_pupils(
     return [_changed(each, pupil=pupils.get(each.name)) for each in experiments]
 
 
-def _helper(experiment: Experiment, role: str, **changes: object) -> Experiment:
-    return _changed(experiment, name=f"{experiment.name}/{role}", **changes)
-
-
 def _changed(experiment: Experiment, **changes: object) -> Experiment:
     """Made anew, since a copy would keep what the experiment has worked out from its earlier fields."""
     fields = {name: getattr(experiment, name) for name in Experiment.model_fields}
@@ -91,10 +87,9 @@ def _pupil(experiment: Experiment, teacher: Path) -> Experiment:
     system, distil = experiment.system, experiment.system.distil
     assert distil is not None
     plain = {"speaker_input": False, "phone_input": False}
+    taught = {"source": "teacher", "teacher": str(teacher), "constrictions": False}
     pupil = {
-        "targets": system.targets.model_copy(
-            update={"source": "teacher", "teacher": str(teacher), "constrictions": False}
-        ),
+        "targets": system.targets.model_copy(update=taught),
         "augment": distil.augment,
         "network": system.network.model_copy(update=plain),
         "second_network": system.second_network and system.second_network.model_copy(update=plain),
@@ -102,7 +97,8 @@ def _pupil(experiment: Experiment, teacher: Path) -> Experiment:
         "train": system.train.model_copy(update={"max_epochs": distil.epochs}),
     } | dict.fromkeys(("classifier", "gvp", "guide", "distil"))
     speech = _speech_set(experiment, Path(distil.speech).expanduser())
-    return _helper(experiment, "pupil", system=system.model_copy(update=pupil), train_set=speech, test_sets=())
+    system = system.model_copy(update=pupil)
+    return _changed(experiment, name=f"{experiment.name}/pupil", system=system, train_set=speech, test_sets=())
 
 
 def _speech_set(experiment: Experiment, folder: Path) -> str:
@@ -130,23 +126,21 @@ def _surely_not_held_out(experiment: Experiment, speech: DataDir) -> list[str]:
     held_out = list(map(experiment.data, filter(experiment.has_set, experiment.scored_sets)))
     if experiment.has_set("all"):
         corpus = experiment.data("all")
-        held_out.append(
-            corpus.subset([each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]])
-        )
+        held_out.append(corpus.subset(each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]))
     keys = {utterance for data in held_out for utterance in data.utterances}
-    files = {file for data in held_out for file in _files(data, data.utterances)}
-    trained, folders = _files(train, train.utterances), Ledger.load(experiment.work_dir / "data").corpus_folders
+    files = {file for data in held_out for utterance in data.utterances for file in _files(data, utterance)}
+    trained = {file for utterance in train.utterances for file in _files(train, utterance)}
+    order = Ledger.load(experiment.work_dir / "data").request
+    folders = [folder for _, folder, _ in order.corpora] if order else []
 
     def is_doubtful(file: Path) -> bool:
         return file in files or (file not in trained and any(map(file.is_relative_to, folders)))
 
-    return [
-        each for each in speech.utterances if each not in keys and not any(map(is_doubtful, _files(speech, [each])))
-    ]
+    return [each for each in speech.utterances if each not in keys and not any(map(is_doubtful, _files(speech, each)))]
 
 
-def _files(data: DataDir, utterances: Iterable[str]) -> set[Path]:
-    return {file.resolve() for each in utterances for file in named_files(data.entry("wav.scp", data.recording(each)))}
+def _files(data: DataDir, utterance: str) -> list[Path]:
+    return [file.resolve() for file in named_files(data.entry("wav.scp", data.recording(utterance)))]
 
 
 def _speech_in(folder: Path) -> DataDir:

@@ -10,7 +10,7 @@ from pathlib import Path
 from aaitk.config.loading import validate
 from aaitk.config.system import System
 from aaitk.corpora.preparation.ledger import require_made_with
-from aaitk.corpora.preparation.prepare import QualityCheck, prepare_again_if_changed, require_current
+from aaitk.corpora.preparation.prepare import prepare_again_if_changed, require_current
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.overwrite import keeping_edits
@@ -28,11 +28,11 @@ from aaitk.scoring.summary import Scores
 MOST_BY_DEFAULT = 8  # jobs or threads
 
 
-def run_stage(stage: str, request: Request, split: str, asked: Mapping[str, str], check: QualityCheck) -> None:
+def run_stage(stage: str, request: Request, split: str, asked: Mapping[str, str]) -> None:
     """`stage` is a number, or `check` to test the options alone. `asked` are the resources that were given."""
     data_dir, is_sweep = request.work_dir / "data", bool(request.sweeps) or split == "loso"
     if stage not in ("check", "0"):  # the folds come with stage 1
-        prepare_again_if_changed(data_dir, check)
+        prepare_again_if_changed(data_dir, check_quality)
         require_made_with(data_dir, split, request.corpus_assignments)
         request = replace(request, leave_one_out=split == "loso")
     plan = plan_of(replace(request, test_sets=_test_sets(request.test_sets, data_dir)))
@@ -52,6 +52,14 @@ def run_stage(stage: str, request: Request, split: str, asked: Mapping[str, str]
             print(f"\n{plan.report()}\nThe tables and their plots are in {home}")
     elif stage == "8":
         _show_results(experiments[0])
+
+
+def check_quality(data_dir: Path, out: Path) -> None:
+    """Of stage 1."""
+    from aaitk.report.quality_plots import check  # not needed when nothing has changed
+
+    print(check(data_dir, out, overwrite=True).summary())
+    print(f"Every finding, the masks and the pictures are in {out}")
 
 
 def _check(experiments: Sequence[Experiment], recipe: Path, resources: Resources) -> None:

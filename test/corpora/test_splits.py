@@ -4,10 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aaitk.corpora import splits
+from aaitk.data.directory import DataDir
 
-MEMBERS = st.lists(st.tuples(st.sampled_from("ABCDE"), st.integers(1, 12)), unique=True).map(
-    lambda pairs: [splits.Member(f"{person}-{text}", person, splits.set_by_number(text)) for person, text in pairs]
-)
+
+def corpus(pairs):
+    speakers = {f"{person}-{text}": person for person, text in pairs}
+    text_sets = {f"{person}-{text}": splits.set_by_number(text) for person, text in pairs}
+    return DataDir({"utt2spk": speakers, "utt2text_set": text_sets, "spk2person": {each: each for each, _ in pairs}})
+
+
+CORPORA = st.lists(st.tuples(st.sampled_from("ABCDE"), st.integers(1, 12)), unique=True).map(corpus)
 
 
 def persons(keys):
@@ -30,20 +36,18 @@ def test_the_sizes_of_xie_et_al():
     assert Counter(splits.split_prompts(map(str, range(3050)), 50).values()) == {"train": 2950, "valid": 50, "test": 50}
 
 
-@given(MEMBERS)
-def test_a_split_by_speaker_uses_everything_and_never_trains_on_a_test_person(members):
-    everyone = {member.person for member in members}
-    test = splits.spare_for_testing(everyone)
-    sets = splits.by_speaker(members, splits.spare_for_validating(everyone - set(test)), test)
-    assert bool(sets["test"]) == (len(everyone) > 1)
-    assert sorted(sum(sets.values(), [])) == sorted(member.key for member in members)
+@given(CORPORA)
+def test_a_split_by_speaker_uses_everything_and_never_trains_on_a_test_person(data):
+    sets = splits.Split("speaker").sets_of([data])
+    assert bool(sets["test"]) == (len(data.spk2utt) > 1)
+    assert sorted(sets["train"] + sets["valid"] + sets["test"]) == data.utterances
     assert not persons(sets["test"]) & persons(sets["train"] + sets["valid"])
 
 
-@given(MEMBERS)
-def test_a_fold_shares_neither_person_nor_text_with_its_test_set(members):
-    sets = splits.leave_one_out(members)
-    for person in {member.person for member in members if member.text_set == "test"}:
+@given(CORPORA)
+def test_a_fold_shares_neither_person_nor_text_with_its_test_set(data):
+    sets = splits.Split("loso").sets_of([data])
+    for person in persons(sets["test"]):
         train, valid, test, enrol = (sets[f"loso_{person}_{role}"] for role in ("train", "valid", "test", "test_enrol"))
         assert persons(test + enrol) == {person}
         assert person not in persons(train + valid)

@@ -2,6 +2,7 @@
 
 import logging
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,7 +54,9 @@ def read(settings: LabSettings, folder: Path) -> Iterator[Utterance]:
     visits = _visits(settings)
     # Every text must be known before any can be given to a set.
     plans = [_plan(settings.name, visit, folder / visit.folder) for _, _, visit in visits]
-    _refuse_shared_sweeps([Path(recording.source) for plan in plans for recording in plan])
+    uses = Counter(Path(recording.source).resolve() for plan in plans for recording in plan)
+    if shared := next((path for path, count in uses.items() if count > 1), None):
+        raise AaitkError(f"{shared} belongs to two speakers or visits; give each its own `folder` or `ema` pattern")
     prompts = (part.prompt for plan in plans for parts in plan.values() for part in parts)
     set_of_prompt = split_prompts(prompts, settings.held_out_texts)
     for (person, speaker, visit), plan in zip(visits, plans, strict=True):
@@ -127,10 +130,8 @@ def _texts(visit: Visit, folder: Path, recordings: list[Recording]) -> dict[str,
         table = folder / visit.transcripts
         if not texts:
             raise AaitkError(f"{table} names none of the recordings; write lines like `{recordings[0].stem} the text`")
-        if len(texts) < len(recordings):
-            logger.warning(
-                "%s has no text for %d of %d recordings", table, len(recordings) - len(texts), len(recordings)
-            )
+        if lacking := len(recordings) - len(texts):
+            logger.warning("%s has no text for %d of %d recordings", table, lacking, len(recordings))
     return texts
 
 
@@ -138,8 +139,7 @@ def _segments(recording: Recording, tier: str) -> list[Interval]:
     if not recording.label_source:
         raise AaitkError(f"{recording} has no TextGrid to be cut by; add one, or move the sweep away")
     length = duration(recording.audio_files[0])
-    intervals = recording.labels(tier, may_stop_early=True)
-    spans = [span for span in intervals if not is_silence(span.label)]
+    spans = [span for span in recording.labels(tier, may_stop_early=True) if not is_silence(span.label)]
     for start, end, label in spans:
         if min(end, length) - start < SHORTEST_SEGMENT:
             raise AaitkError(
@@ -170,11 +170,3 @@ def _utterance_name(name: str) -> str:
 def _is_spelling(symbol: str) -> bool:
     """Marks count: they are the vowels and tones of Hindi or Thai, and the diacritics of the IPA."""
     return symbol.isalnum() or unicodedata.category(symbol).startswith("M")
-
-
-def _refuse_shared_sweeps(paths: list[Path]) -> None:
-    seen = set()
-    for path in map(Path.resolve, paths):
-        if path in seen:
-            raise AaitkError(f"{path} belongs to two speakers or visits; give each its own `folder` or `ema` pattern")
-        seen.add(path)

@@ -1,12 +1,13 @@
 """What stage 1 last wrote in a folder of data directories, so that it replaces its own work and nobody else's."""
 
-import json
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from pydantic import BaseModel
+
+from aaitk.corpora.preparation.sources import Order
 from aaitk.data.directory import DataDir
 from aaitk.data.tables import format_table, table_files
 from aaitk.data.validate import back_up
@@ -19,65 +20,47 @@ logger = logging.getLogger(__name__)
 FILE = ".prepared"
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(BaseModel, defer_build=True):
     version: str | None = None  # of the corpora and the options; None while the sets are being replaced
     split: str | None = None
-    sets: dict[str, str] = field(default_factory=dict)  # a hash of each one's tables
-    stores: list[str] = field(default_factory=list)  # the folders in corpora/ that the sets were taken from
-    request: dict[str, Any] | None = None  # the corpora and the split, with which a later stage can prepare them again
+    sets: dict[str, str] = {}  # a hash of each one's tables
+    stores: list[str] = []  # the folders in corpora/ that the sets were taken from
+    request: Order | None = None
 
     @classmethod
     def load(cls, data_dir: Path) -> "Ledger":
-        path = data_dir / FILE
-        return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
-
-    @property
-    def assignments(self) -> list[str]:
-        """The key=value settings that the corpus was read with."""
-        return (self.request or {}).get("set", [])
-
-    @property
-    def corpus_folders(self) -> list[Path]:
-        return [Path(folder) for _, folder, _ in (self.request or {}).get("corpora", [])]
+        return cls.model_validate_json(path.read_bytes()) if (path := data_dir / FILE).exists() else cls()
 
     def save(self, data_dir: Path) -> None:
-        write_text(data_dir / FILE, json.dumps(asdict(self), sort_keys=True))
+        write_text(data_dir / FILE, self.model_dump_json())
 
-    def replace_sets(self, data_dir: Path, sets: dict[str, DataDir]) -> dict[str, str]:
-        """Writes `sets` and removes the earlier ones. Tables that a user made or changed are backed up first."""
-        names = self._outdated(data_dir, sets)
+    def replace_sets(self, data_dir: Path, sets: dict[str, DataDir], keep_edits: bool) -> dict[str, str]:
+        """Writes `sets`, removes the earlier ones and gives the hashes. Tables that a user changed are backed up first.
+
+        A set that comes out as it did last time is left alone, with any edits.
+        """
+        hashes = {name: _hash_of_tables(data) for name, data in sets.items()}
+        same = {name for name, _ in hashes.items() & self.sets.items() if (data_dir / name / "utt2spk").exists()}
+        outdated = [data_dir / name for name in sorted({*self.sets, *sets} - (same if self.version else set()))]
+        edited = [folder for folder in outdated if _hash(folder) not in (None, self.sets.get(folder.name))]
+        if edited and keep_edits:
+            raise AaitkError(
+                f"{edited[0]} was edited, and its corpus has changed since; "
+                "run from --stage 1, which remakes the set and keeps your tables in .backup"
+            )
         # Noted first, so that the run after a killed one knows all that it has to replace.
-        Ledger(sets=dict.fromkeys(names, "") | self.sets, request=self.request).save(data_dir)
-        for name in names:
-            folder = data_dir / name
-            tables = table_files(folder) if folder.is_dir() else []
-            if self._is_edited(folder):
+        Ledger(sets=dict.fromkeys(sets, "") | self.sets, request=self.request).save(data_dir)
+        for folder in outdated:
+            if folder in edited:
                 logger.warning("%s was not as stage 1 left it; its tables are kept in %s", folder, back_up(folder))
-            if name in sets:
-                sets[name].write(folder)
-            elif tables:
-                for table in tables:
+            if folder.name in sets:
+                sets[folder.name].write(folder)
+            elif _hash(folder):
+                for table in table_files(folder):
                     table.unlink()
-                if not any(folder.iterdir()):
+                with suppress(OSError):  # other files stay
                     folder.rmdir()
-        return {name: _hash(data_dir / name) if name in names else self.sets[name] for name in sets}
-
-    def edits_at_risk(self, data_dir: Path, sets: dict[str, DataDir]) -> list[Path]:
-        """The folders whose tables `replace_sets` would back up."""
-        return [data_dir / name for name in self._outdated(data_dir, sets) if self._is_edited(data_dir / name)]
-
-    def _outdated(self, data_dir: Path, sets: dict[str, DataDir]) -> list[str]:
-        """A set that comes out as it did last time is left alone, with any edits."""
-        same = {
-            name
-            for name, data in sets.items()
-            if self.version and self.sets.get(name) == _hash_of_tables(data) and (data_dir / name / "utt2spk").exists()
-        }
-        return sorted({*self.sets, *sets} - same)
-
-    def _is_edited(self, folder: Path) -> bool:
-        return folder.is_dir() and bool(table_files(folder)) and _hash(folder) != self.sets.get(folder.name)
+        return hashes
 
 
 def require_made_with(data_dir: Path, split: str, assignments: Sequence[str]) -> None:
@@ -85,15 +68,16 @@ def require_made_with(data_dir: Path, split: str, assignments: Sequence[str]) ->
     made = (last := Ledger.load(data_dir)).split
     if made and split not in ("", made) and (made, split) != ("loso", "text"):  # the folds come beside that split
         raise AaitkError(f"{data_dir} holds the split '{made}', not '{split}'; give --split {made}, or run stage 1")
-    if lacking := [each for each in assignments if each not in last.assignments]:
+    if lacking := [each for each in assignments if not last.request or each not in last.request.set]:
         raise AaitkError(
             f"{data_dir} was not made with corpus.{lacking[0]}; run from stage 1, "
             'with a local/data.sh that gives `aaitk prepare` "${prepare_options[@]}"'
         )
 
 
-def _hash(folder: Path) -> str:
-    return fingerprint({path.name: path.read_text(encoding="latin-1") for path in table_files(folder)})
+def _hash(folder: Path) -> str | None:
+    tables = table_files(folder) if folder.is_dir() else []
+    return fingerprint({path.name: path.read_text(encoding="latin-1") for path in tables}) if tables else None
 
 
 def _hash_of_tables(data: DataDir) -> str:

@@ -18,6 +18,7 @@ from aaitk.data.validate import examples
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError, counted
 from aaitk.io.ark import MatrixWriter
+from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.streams import create_file
@@ -28,34 +29,37 @@ logger = logging.getLogger(__name__)
 Tables = dict[str, dict[str, str]]
 
 
-def write_corpus(utterances: Iterable[Utterance], folder: Path) -> None:
-    """Write `folder`/tables, and beside it the EMA and any audio that was not a WAV file."""
+def write_corpus(utterances: Iterable[Utterance], folder: Path, shelf: Path) -> None:
+    """The tables go in `folder`. The EMA, and any audio that was not a WAV file, go in `shelf`."""
     tables: Tables = defaultdict(dict)
     phones: dict[str, list[Interval]] = {}
     choices = Counter[tuple[str, Choice]]()
-    with MatrixWriter.to_files(folder / "ema.ark", folder / "ema.scp") as ema:
+    with MatrixWriter.to_files(ark := shelf / "ema.ark", folder / "ema.scp") as ema:
         for utterance in tqdm(utterances, "Reading", unit=" utterances", leave=False, disable=None):
             key = f"{utterance.speaker}-{utterance.name}"
             if key in tables["utt2spk"]:
                 raise AaitkError(f"two recordings would both be {key}; keep one copy of the corpus in its folder")
             if utterance.ema:
                 ema.write(key, utterance.ema.values)
-            if (choice := _add_audio(tables, key, utterance, folder / "audio")) and choice.reason:
+            if (choice := _add_audio(tables, key, utterance, shelf)) and choice.reason:
                 choices[utterance.speaker, choice] += 1
             _add_description(tables, key, utterance)
             if utterance.phones:
                 phones[key] = utterance.phones
     for (speaker, (channel, reason)), count in choices.items():
         logger.warning("%s: in %s, using audio channel %d, %s", speaker, counted(count, "recording"), channel, reason)
+    place = _shelved(ark)
     if "utt2ema_rate" in tables:
         _name_unspoken(tables)
-        tables["ema.scp"] = read_table(folder / "ema.scp")
-    DataDir(dict(tables)).write(folder / "tables")
+        tables["ema.scp"] = {
+            key: f"{place}:{at.rpartition(':')[2]}" for key, at in read_table(folder / "ema.scp").items()
+        }
+    DataDir(dict(tables)).write(folder)
     if phones:
-        write_ctm(folder / "tables" / "phones.ctm", phones)
+        write_ctm(folder / "phones.ctm", phones)
 
 
-def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> Choice | None:
+def _add_audio(tables: Tables, key: str, utterance: Utterance, shelf: Path) -> Choice | None:
     """Returns the channel that was taken, if the recording is new and has several."""
     recording = key
     if segment := utterance.segment:
@@ -65,7 +69,7 @@ def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> 
         return None
     audio = utterance.audio
     if not isinstance(audio, Path):
-        tables["wav.scp"][recording] = _saved(folder / f"{recording}.wav", *audio)
+        tables["wav.scp"][recording] = _saved(shelf / f"{recording}.wav", *audio)
         return None
     if not audio.is_file():
         raise AaitkError(f"{audio} is missing; put it back, or remove the EMA file that goes with it")
@@ -76,7 +80,7 @@ def _add_audio(tables: Tables, key: str, utterance: Utterance, folder: Path) -> 
             tables["reco2audio_channel"][recording] = str(choice.channel)
     else:
         samples, rate = Reader(audio, choice.channel if choice else 1).native()
-        tables["wav.scp"][recording] = _saved(folder / f"{recording}.wav", samples, rate)
+        tables["wav.scp"][recording] = _saved(shelf / f"{recording}.wav", samples, rate)
     return choice
 
 
@@ -85,7 +89,16 @@ def _saved(path: Path, samples: np.ndarray, rate: int) -> str:
     soundfile.write(content, samples / np.abs(samples).max(initial=1), rate, subtype="PCM_16", format="WAV")
     with create_file(path) as file:
         file.write(content.getbuffer())
-    return str(path)
+    return str(_shelved(path))
+
+
+def _shelved(file: Path) -> Path:
+    """Renamed by its content. One that comes out as before keeps its time, so nothing made from it is made again."""
+    place = file.with_stem(f"{file.stem}-{(digest := file_sha256(file))[:12]}")
+    if place.is_file() and file_sha256(place) == digest:
+        file.unlink()
+        return place
+    return file.replace(place)
 
 
 def _name_unspoken(tables: Tables) -> None:

@@ -152,7 +152,7 @@ def test_a_visit_names_its_palate(tmp_path, trace):
     drawn = np.column_stack([x, 0 * x, 0 * x + roof])
     miniatures.write_pos(tmp_path / "pos/trace.pos", {6: drawn - [0, 0, 9], 5: drawn})
     found = read(tmp_path, f"{ONE}palate: {trace}\npalate_sensor: TB")
-    write_corpus(found, tmp_path / "out")
+    write_corpus(found, tmp_path / "out" / "tables", tmp_path / "out")
     points = stored_palate(DataDir.load(tmp_path / "out/tables"), "S1").points
     assert len(found) == 2
     assert points == pytest.approx(np.column_stack([x[::-1], 0 * x + roof]), abs=1e-3)

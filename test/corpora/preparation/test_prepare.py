@@ -7,8 +7,9 @@ import pytest
 
 from aaitk.__main__ import main
 from aaitk.corpora.files import corpus_files
-from aaitk.corpora.preparation.prepare import Split, prepare, prepare_again_if_changed, require_current
-from aaitk.corpora.preparation.sources import open_source
+from aaitk.corpora.preparation.prepare import prepare, prepare_again_if_changed, require_current
+from aaitk.corpora.preparation.sources import Order, open_source
+from aaitk.corpora.splits import Split
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import validate
 from aaitk.errors import AaitkError
@@ -21,11 +22,11 @@ def no_findings(data_dir, out):
 
 @pytest.fixture(scope="module")
 def mocha(tmp_path_factory):
-    return open_source("mocha_timit", miniatures.mocha_timit(tmp_path_factory.mktemp("mocha corpus")))
+    return miniatures.mocha_timit(tmp_path_factory.mktemp("mocha corpus"))
 
 
-def run(source, data, *split, check=no_findings):
-    prepare([source], [], Split(*split), data, check)
+def run(folder, data, *split, check=no_findings):
+    prepare(Order(corpora=[("mocha_timit", folder, "")], split=Split(*split)), data, check)
     return {path.parent.name: validate(path.parent) for path in data.glob("*/utt2spk")}
 
 
@@ -42,18 +43,18 @@ def test_kaldi_reads_audio_that_was_sphere(mocha, tmp_path, kaldi):
 def test_a_second_run_touches_nothing_until_the_corpus_changes(tmp_path):
     # The work folder lies inside the corpus's, and what appears there is no change to the corpus.
     data = miniatures.mocha_timit(tmp_path) / "data"
-    run(open_source("mocha_timit", tmp_path), data)
+    run(tmp_path, data)
     before = snapshot(data)
     (tmp_path / "exp").mkdir()
     (tmp_path / "exp" / "train.log").touch()
     (tmp_path / "notes.txt").touch()
-    run(open_source("mocha_timit", tmp_path), data)
+    run(tmp_path, data)
     assert snapshot(data) == before
     (tmp_path / "lexicon.txt").write_text("aaitk EY T K\n")
-    run(open_source("mocha_timit", tmp_path), data)
+    run(tmp_path, data)
     assert (data / "train" / "lexicon.txt").read_text().split() == ["aaitk", "EY", "T", "K"]
     (tmp_path / "fsew0" / "fsew0_039.ema").unlink()
-    assert len(run(open_source("mocha_timit", tmp_path), data)["all"].utterances) == 8
+    assert len(run(tmp_path, data)["all"].utterances) == 8
 
 
 @pytest.mark.parametrize("corpus", ["demo", "ieee_ema", "mocha_timit", "sait_ema", "stem_e2va", "usc_timit"])
@@ -123,9 +124,9 @@ def test_interrupted_and_parallel_runs_end_in_whole_sets(mocha, tmp_path):
 
 
 def test_corpora_with_different_sensors_and_segments_are_pooled(mocha, tmp_path):
-    usc = open_source("usc_timit", miniatures.usc_timit(tmp_path / "usc", files=[("M1", 6)]))
-    stem = open_source("stem_e2va", miniatures.stem_e2va(tmp_path / "stem", texts=[1, 4]))
-    prepare([mocha, usc, stem], [], Split(), tmp_path / "data", no_findings)
+    usc = "usc_timit", miniatures.usc_timit(tmp_path / "usc", files=[("M1", 6)]), ""
+    stem = "stem_e2va", miniatures.stem_e2va(tmp_path / "stem", texts=[1, 4]), ""
+    prepare(Order(corpora=[("mocha_timit", mocha, ""), usc, stem], pooled=3), tmp_path / "data", no_findings)
     test = validate(tmp_path / "data" / "test")
     assert list(test.spk2utt) == ["fsew0_v2", "msak0_v2", "stem_e2va_CXYF", "stem_e2va_JJWM", "usc_timit_M1"]
     assert ["LI_x" in test.ema(key).channels for key in test.utterances] == [True, True, False, False, True]
@@ -150,7 +151,7 @@ def test_a_second_copy_of_the_corpus_is_refused(tmp_path):
     for copy in "ab":
         miniatures.mocha_timit(tmp_path / "corpus" / copy, numbers=[1])
     with pytest.raises(AaitkError, match="keep one copy"):
-        run(open_source("mocha_timit", tmp_path / "corpus"), tmp_path / "data")
+        run(tmp_path / "corpus", tmp_path / "data")
 
 
 def test_the_command_masks_a_displaced_coil_and_drops_nothing(tmp_path, capsys):
@@ -166,7 +167,7 @@ def test_the_command_masks_a_displaced_coil_and_drops_nothing(tmp_path, capsys):
 def _prepared(tmp_path):
     """A corpus and its data directories; and a function that edits the EMA of one of its training utterances."""
     corpus, data = miniatures.mocha_timit(tmp_path / "corpus"), tmp_path / "data"
-    run(open_source("mocha_timit", corpus), data, "speaker", ("none",), ("msak0",))
+    run(corpus, data, "speaker", ("none",), ("msak0",))
     return data, lambda: shutil.copyfile(corpus / "fsew0" / "fsew0_042.ema", corpus / "fsew0" / "fsew0_039.ema")
 
 
@@ -219,5 +220,5 @@ def test_after_the_corpus_changes_a_users_sets_are_neither_replaced_nor_used(tmp
 def test_the_corpus_is_not_made_a_set(tmp_path):
     corpus = miniatures.mocha_timit(tmp_path / "train")
     with pytest.raises(AaitkError, match="holds the corpus"):
-        run(open_source("mocha_timit", corpus), tmp_path)
+        run(corpus, tmp_path)
     assert not (corpus / "utt2spk").exists()
