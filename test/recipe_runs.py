@@ -115,7 +115,7 @@ class InProcess:
             for task in how["jobs"]:
                 tasks.append((kind, task))
                 with mock.patch.object(logger, "handlers", []):
-                    jobs.do_job(kind, jobs.read_job(Path(listing), task))
+                    jobs.do_job(kind, Path(listing), task)
                     for handler in logger.handlers:
                         handler.close()
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from aaitk.cli import add
-from aaitk.pipeline.jobs import WORK, do_job, read_job
+from aaitk.pipeline.jobs import WORK, do_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,4 +21,4 @@ def run(args: argparse.Namespace) -> None:
 
         parts.do_job(args.listing, args.number)
     else:
-        do_job(args.kind, read_job(args.listing, args.number))
+        do_job(args.kind, args.listing, args.number)

@@ -7,14 +7,10 @@ The new run.sh works from any folder, with no environment activated. See docs/co
 """
 
 import argparse
-import logging
-import shlex
 
-from aaitk.cli import Plan, add, add_overwrite
+from aaitk.cli import Plan, add, add_overwrite, call
 from aaitk.errors import AaitkError
 from aaitk.pipeline.new_recipe import copies, new_recipe, recipe_names
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         parser,
         "--from",
-        "the recipe to copy; lab is for your own recordings",
+        "the recipe to copy; lab is for your recordings",
         "lab",
         dest="original",
         choices=recipe_names(),
@@ -39,11 +35,4 @@ def plan(args: argparse.Namespace) -> Plan:
 
 
 def run(args: argparse.Namespace) -> None:
-    new_recipe(args.folder, args.original, args.corpus_dir)
-    steps = [f"run {shlex.quote(str(args.folder.absolute() / 'run.sh'))}"]
-    if args.original == "lab":
-        steps.insert(0, f"{steps[0]} --stop-stage 1, and read the quality check")
-        steps.insert(0, f"describe your recordings in {args.folder / 'corpus.yaml'}")
-        if not args.corpus_dir:
-            steps.insert(0, f"put your recordings in {args.folder / 'corpus'}")
-    logger.info("Made %s. Next:\n%s", args.folder, "\n".join(f"  - {step}" for step in steps))
+    call(new_recipe, args)

@@ -27,13 +27,12 @@ class EmaLayout(Settings):
         columns: how many values each sensor has, in a matrix without a header.
     """
 
-    # Our name -> channel number (from 1) or name in the file. Empty: every sensor in the file.
     sensors: dict[Annotated[str, StringConstraints(pattern=SENSOR_NAME)], int | str] = {}
     rate: float | None = Field(default=None, ge=LOWEST_RATE, le=HIGHEST_RATE)  # Hz
     unit: Unit | None = None
-    forward: Axis | None = None  # x, y and z are a sensor's first, second and third value in the file
+    forward: Axis | None = None
     up: Axis | None = None
-    columns: int | None = Field(default=None, ge=2)  # values per sensor, in a matrix without a header
+    columns: int | None = Field(default=None, ge=2)
 
     @field_validator("sensors")
     @classmethod

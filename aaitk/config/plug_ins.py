@@ -168,15 +168,13 @@ def _importable(plug_in: PlugIn) -> PlugIn:
 
 
 def _of_entry_point(kind: Kind, name: str, module_name: str) -> PlugIn:
-    try:
-        path = _file_of(module_name)
-    except ImportError as error:
-        raise AaitkError(f"the {kind.role} '{name}' cannot be imported ({error}); install its package again") from error
-    if path is None or path.suffix != ".py":
-        raise AaitkError(f"the entry point '{name}' of {kind.group} must name a module, and {module_name} is none")
+    if (path := _file_of(module_name)) is None or path.suffix != ".py":
+        raise AaitkError(f"the entry point '{name}' of {kind.group} names no module: {module_name}; install it again")
     return PlugIn(module_name, path)
 
 
 def _file_of(module_name: str) -> Path | None:
-    spec = importlib.util.find_spec(module_name)
-    return Path(spec.origin).resolve() if spec and spec.origin else None
+    with suppress(ImportError):  # of a package above it
+        if (spec := importlib.util.find_spec(module_name)) and spec.origin:
+            return Path(spec.origin).resolve()
+    return None

@@ -50,20 +50,6 @@ class Layout:
         steps = (np.arange(length)[:: -1 if reverse else 1] for length in self.lengths)
         return self._on_device(np.concatenate([own * len(self.lengths) + number for number, own in enumerate(steps)]))
 
-    def time_major_rows(self, reverse: bool = False) -> Tensor:
-        """(total frames,) every utterance's first row, then every second row, and so on, longest utterance first.
-
-        With `reverse`, each utterance's rows are counted from its last.
-        """
-        order = np.argsort(self.lengths, kind="stable")[::-1]
-        lengths, starts = np.array(self.lengths)[order], self.starts[order]
-        steps = np.arange(lengths[0])[:, None]
-        return self._on_device((starts + (lengths - 1 - steps if reverse else steps))[steps < lengths])
-
-    def utterances_per_step(self) -> list[int]:
-        """How many utterances have a first frame, a second frame, and so on."""
-        return (np.arange(max(self.lengths))[:, None] < self.lengths).sum(axis=1).tolist()
-
     def _on_device(self, rows: np.ndarray) -> Tensor:
         # CUDA takes its own copy at once. MPS would read the array later, when it has been freed.
         return torch.from_numpy(rows).to(self.device, non_blocking=self.device.type == "cuda")

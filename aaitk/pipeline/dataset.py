@@ -17,11 +17,9 @@ from aaitk.pipeline.experiment import Dump, Experiment
 
 
 class Dataset:
-    def __init__(
-        self, experiment: Experiment, name: str, augmentation: Augmentation | None = None, learnt_from: bool = False
-    ) -> None:
+    def __init__(self, experiment: Experiment, name: str, augmentation: Augmentation | None = None) -> None:
         self.experiment, self.name, self.data = experiment, name, experiment.data(name)
-        self.dump = Dump(name, augmentation or Augmentation(), learnt_from)
+        self.dump = Dump(name, augmentation or Augmentation())
 
     def frames(self, utterance: str) -> int:
         return self._stored_windows[utterance][-1].stop

@@ -19,6 +19,8 @@ from aaitk.scoring.results import results_page
 from aaitk.scoring.summary import Scores, SetScores, UtteranceScore, summarise, utterance_accuracy, write_scores
 from aaitk.training.history import History
 
+Row = tuple[UtteranceScore, list[float]]  # with each channel's RMSE, and then its PCC
+
 
 def _key(experiment: Experiment) -> str:
     predictions = {name: predictions_key(experiment, name) for name in experiment.scored_sets}
@@ -36,11 +38,7 @@ def evaluate(job: Job) -> None:
 
     experiment, folder = job.experiment, job.experiment.folder
     model, history = TrainedModel.load(folder / MODEL_FILE), History.load(folder)
-    paper = _paper_protocol(experiment)
-    rows: list[tuple[UtteranceScore, list[float]]] = []
-    sets = {
-        name: _score_set(experiment, ScoredSet(experiment, model, name), paper, rows) for name in experiment.scored_sets
-    }
+    paper, rows = _paper_protocol(experiment), list[Row]()
     scores = Scores(
         experiment=experiment.name,
         model_sha256=file_sha256(folder / MODEL_FILE),
@@ -48,13 +46,12 @@ def evaluate(job: Job) -> None:
         parameters=model.card.parameters,
         uses_transcripts=experiment.system.needs_transcripts,
         classifier_frame_accuracy=history.classifier.get("valid_frame_accuracy"),
-        sets=sets,
+        sets={name: _score_set(ScoredSet(experiment, model, name), paper, rows) for name in experiment.scored_sets},
     )
     with stamped(folder / "scores.json", _key(experiment)):
         write_text(folder / "experiment.json", experiment.model_dump_json(indent=2))
         write_scores(folder / "utterance_scores.csv", model.card.channels, rows)
-        pictures = draw_experiment(experiment, model, history)
-        links = [picture.relative_to(folder) for picture in pictures]
+        links = [picture.relative_to(folder) for picture in draw_experiment(experiment, model, history)]
         page = results_page(scores, model.card, int(history.best["epoch"]), len(history.epochs), links)
         write_text(folder / "RESULTS.md", page)
         write_text(folder / "scores.json", scores.model_dump_json(indent=2))
@@ -71,12 +68,10 @@ def _paper_protocol(experiment: Experiment) -> protocols.Protocol:
     return protocols.paper({speaker: sorted(utterances) for speaker, utterances in everything.items()}, moments)
 
 
-def _score_set(
-    experiment: Experiment, scored: ScoredSet, paper: protocols.Protocol, rows: list[tuple[UtteranceScore, list[float]]]
-) -> SetScores:
+def _score_set(scored: ScoredSet, paper: protocols.Protocol, rows: list[Row]) -> SetScores:
     """Also appends each utterance's scores to `rows`."""
     data, name, channels = scored.dataset.data, scored.dataset.name, scored.model.card.channels
-    prompts, summaries, masked = data.prompts(), {}, 0
+    experiment, prompts, summaries, masked = scored.dataset.experiment, data.prompts(), {}, 0
     for protocol in (scored.strict, paper):
         in_mean = protocol.channels_in_mean(channels)
         columns, by_utterance = [channels.index(channel) for channel in in_mean], {}

@@ -96,10 +96,7 @@ class TrainingData:
 
         `recall` gives the streams that take the place of the measured ones in copies that rehearse.
         """
-        copies = [
-            Dataset(self.experiment, set_name, augmentation, learnt_from=True)
-            for augmentation in (None, *augmentations)
-        ]
+        copies = [Dataset(self.experiment, set_name, augmentation) for augmentation in (None, *augmentations)]
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
         if self.system.reads_phones or loss.type == "ctc":

@@ -60,7 +60,6 @@ class Dump(NamedTuple):
 
     set_name: str
     augmentation: Augmentation = Augmentation()
-    learnt_from: bool = False  # a set that is also scored, when it picks the epoch or calibrates
 
 
 class Experiment(Settings):
@@ -245,9 +244,7 @@ class Experiment(Settings):
     @property
     def training_data_key(self) -> str:
         """Of which utterances train and validate. It names no path, so it is the same in any work directory."""
-        return fingerprint(
-            [self._data_key(name, ("utt2spk", "spk2corpus")) for name in (self.train_set, self.valid_set)]
-        )
+        return _key([self._data_key(name, ("utt2spk", "spk2corpus")) for name in (self.train_set, self.valid_set)])
 
     def network_folder(self, system: System) -> Path:
         """Where the trainer's own result is kept, or the fitted GVP-HMM, before any assembly or scoring."""

@@ -1,7 +1,7 @@
 """Heavy work goes through the launcher as numbered tasks, each of which runs `aaitk job FILE N`."""
 
-import importlib
 import logging
+import pkgutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -18,16 +18,16 @@ from aaitk.pipeline.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
-# The module and function behind each kind of job, imported by the task alone.
+# The function behind each kind of job, imported by the task alone.
 WORK = {
-    "front_end": ("dump", "fit_front_end"),
-    "dump": ("dump", "dump_part"),
-    "align": ("labels", "label_all_sets"),
-    "classifier": ("networks", "train_classifier"),
-    "train": ("networks", "train_inversion"),
-    "gvp": ("networks", "fit_gvp"),
-    "predict": ("predictions", "predict_sets"),
-    "score": ("evaluation", "evaluate"),
+    "front_end": "dump:fit_front_end",
+    "dump": "dump:dump_part",
+    "align": "labels:label_all_sets",
+    "classifier": "networks:train_classifier",
+    "train": "networks:train_inversion",
+    "gvp": "networks:fit_gvp",
+    "predict": "predictions:predict_sets",
+    "score": "evaluation:evaluate",
 }
 
 
@@ -81,12 +81,8 @@ def run_jobs(kind: str, jobs: Sequence[Job], finished: Sequence[bool], log_folde
     )
 
 
-def read_job(path: Path, number: int) -> Job:
-    return TypeAdapter(list[Job]).validate_json(read_text(path))[number - 1]
-
-
-def do_job(kind: str, job: Job) -> None:
-    module, function = WORK[kind]
+def do_job(kind: str, listing: Path, number: int) -> None:
+    job = TypeAdapter(list[Job]).validate_json(read_text(listing))[number - 1]
     # The other kinds write only in folders that are named by a hash.
     with keeping_edits() if kind in ("predict", "score") else nullcontext():
-        getattr(importlib.import_module(f"aaitk.pipeline.{module}"), function)(job)
+        pkgutil.resolve_name(f"aaitk.pipeline.{WORK[kind]}")(job)

@@ -1,5 +1,6 @@
 """Copying a recipe to a folder of the user's, from where it still finds this installation."""
 
+import logging
 import posixpath
 import re
 import shlex
@@ -45,6 +46,13 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> N
                 _settle_script(copy, corpus_dir if place == folder / "run.sh" else None)
             elif place == folder / "README.md":
                 _spell_out_links(copy, original)
+    run = f"run {shlex.quote(str(folder.absolute() / 'run.sh'))}"
+    steps = [] if corpus_dir else [f"put your recordings in {folder / 'corpus'}"]
+    steps += (
+        f"describe your recordings in {folder / 'corpus.yaml'}",
+        f"{run} --stop-stage 1, and read the quality check",
+    )
+    logging.getLogger(__name__).info("\n  - ".join([f"Made {folder}. Next:", *steps * (original == "lab"), run]))
 
 
 def _spell_out_links(path: Path, original: str) -> None:

@@ -58,14 +58,12 @@ def _predict_set(experiment: Experiment, model: TrainedModel, name: str) -> None
     write_text(table.with_name("channels"), " ".join(model.card.channels) + "\n")
     records: dict[str, Record] = {}
     with recording_origin(table.with_suffix(".ark"), records), ExitStack() as files:
-        values, deviations = (
-            files.enter_context(MatrixWriter.to_files(scp.with_suffix(".ark"), scp)) if wanted else None
-            for scp, wanted in ((table, True), (table.with_stem("deviations"), model.card.deviation_scales))
-        )
+        places = [table, table.with_stem("deviations")] if model.card.deviation_scales else [table]
+        writers = [files.enter_context(MatrixWriter.to_files(scp.with_suffix(".ark"), scp)) for scp in places]
         for utterance, predicted in invert_set(experiment, model, name):
             records[utterance] = predicted.record()
-            for writer, matrix in ((values, predicted.values), (deviations, predicted.deviations)):
-                if writer and matrix is not None:
+            for writer, matrix in zip(writers, (predicted.values, predicted.deviations), strict=False):
+                if matrix is not None:
                     writer.write(utterance, matrix)
 
 

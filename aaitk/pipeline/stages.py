@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,7 @@ class Pipeline:
     def dump(self) -> None:
         if any(experiment.system.targets.source == "rules" for experiment in self.experiments):
             self._label()
-        self._build("front_end", self.experiments, lambda experiment: experiment.front_end_folder)
+        self._build("front_end", {each.front_end_folder: each for each in self.experiments})
         jobs: dict[Hashable, Job] = {}
         for experiment in self.experiments:
             wanted = tuple(folder for each in experiment.dumps for folder in dump.folders(experiment, each).values())
@@ -57,8 +57,7 @@ class Pipeline:
             dump.join_parts(experiment, self.resources.nj)
 
     def align(self) -> None:
-        aligned = self._label()
-        if not aligned:
+        if not (aligned := self._label()):
             logger.info("No phone labels are needed.")
             return
         latest = aligned[-1].labels_folder / "phones.ctm"
@@ -69,13 +68,12 @@ class Pipeline:
         logger.info("The labels are in %s", copy)
 
     def classify(self) -> None:
-        if not any(experiment.system.classifier for experiment in self.experiments):
+        if not self._train_classifiers():
             logger.info("No phone classifier is needed.")
-        self._train_classifiers()
 
     def train(self) -> None:
         self._train_classifiers()
-        self._build("train", self.experiments, lambda each: each.trained_folder(each.system.network_system()))
+        self._build("train", {each.trained_folder(each.system.network_system()): each for each in self.experiments})
         for experiment in self.experiments:
             if holds(experiment, experiment.system) or holds(experiment, experiment.system.network_system()):
                 logger.info("%s is up to date.", experiment.folder / MODEL_FILE)
@@ -83,12 +81,11 @@ class Pipeline:
                 put_in_place(experiment, experiment.system.network_system())
 
     def gvp(self) -> None:
-        tandem = [experiment for experiment in self.experiments if experiment.system.gvp]
-        if not tandem:
+        if not (tandem := [experiment for experiment in self.experiments if experiment.system.gvp]):
             logger.info("No GVP-HMM is needed.")
             return
         self.train()
-        self._build("gvp", tandem, lambda experiment: experiment.trained_folder(experiment.system))
+        self._build("gvp", {each.trained_folder(each.system): each for each in tandem})
         for experiment in tandem:
             if not holds(experiment, experiment.system):
                 put_in_place(experiment, experiment.system)
@@ -113,26 +110,25 @@ class Pipeline:
 
     def _label(self) -> list[Experiment]:
         aligned = [experiment for experiment in self.experiments if experiment.system.needs_alignment]
-        self._build("align", aligned, lambda experiment: experiment.labels_folder)
+        self._build("align", {each.labels_folder: each for each in aligned})
         return aligned
 
-    def _train_classifiers(self) -> None:
+    def _train_classifiers(self) -> bool:
+        """Whether there are any."""
         self.dump()
         self._label()
-        hierarchical = [experiment for experiment in self.experiments if experiment.system.classifier]
-        self._build(
-            "classifier", hierarchical, lambda each: each.network_folder(each.system.classifier_system() or each.system)
-        )
+        below = {
+            each.network_folder(own): each for each in self.experiments if (own := each.system.classifier_system())
+        }
+        return self._build("classifier", below)
 
-    def _build(self, kind: str, experiments: Sequence[Experiment], folder_of: Callable[[Experiment], Path]) -> None:
-        """One job for each folder, however many experiments share it."""
-        owners: dict[Path, Experiment] = {}
-        for experiment in experiments:
-            owners.setdefault(folder_of(experiment), experiment)
-        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in owners.values()]
-        run_jobs(kind, jobs, list(map(is_built, owners)), self.log_folder)
-        if not all(map(is_built, owners)):
+    def _build(self, kind: str, folders: Mapping[Path, Experiment]) -> bool:
+        """One job for each folder, however many experiments share it. Whether there are any."""
+        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in folders.values()]
+        run_jobs(kind, jobs, list(map(is_built, folders)), self.log_folder)
+        if not all(map(is_built, folders)):
             raise AaitkError(f"the {kind} job found other code or data than this run began with; run it again")
+        return bool(folders)
 
     def _for_each(self, kind: str, is_finished: Callable[[Experiment], bool]) -> None:
         jobs = [Job(experiment=experiment, resources=self.resources) for experiment in self.experiments]

@@ -17,8 +17,7 @@ from scipy.linalg import solve
 
 from aaitk.config.design import GuideDesign
 from aaitk.config.system import GuideSettings
-from aaitk.data.directory import DataDir
-from aaitk.dsp.indices import at_most
+from aaitk.data.sets import spread
 from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.inference.model import AVERAGE, TrainedModel
@@ -37,14 +36,10 @@ MOST_UTTERANCES = 300  # of a set; a linear map gains nothing from more
 STEP = 2  # neighbouring frames say nearly the same
 CONTEXT = (-10, -5, 0, 5, 10)  # frames of MFCCs; an encoder's output has its context already
 ROWS_AT_ONCE = 4000
-
-Pair = tuple[np.ndarray, np.ndarray]  # (rows, inputs) and (rows, channels)
 MOST_COPIES = 3
 MOST_GROUPS = 5  # more people than this are left out several at a time
 
-
-def some_of(utterances: list[str], most: int = MOST_UTTERANCES) -> list[str]:
-    return [utterances[number] for number in at_most(len(utterances), most)]
+Pair = tuple[np.ndarray, np.ndarray]  # (rows, inputs) and (rows, channels)
 
 
 def paired(model: TrainedModel, dataset: Dataset, utterance: str, targets: np.ndarray) -> Iterator[Pair]:
@@ -68,37 +63,28 @@ class LinearMap(NamedTuple):
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return inputs @ self.weight.T + self.bias
 
-
-class Sums:
-    """All that a ridge regression needs of its rows. Targets are z-scores, so a gap counts as the mean."""
-
-    def __init__(self, products: np.ndarray, channels: int) -> None:
-        self.products, self.channels = products, channels  # of the columns: 1, the targets, the inputs
-
     @classmethod
-    def of(cls, pairs: Iterable[Pair]) -> Self:
-        products, waiting, channels = np.zeros(()), [], 0
-        for inputs, targets in pairs:
-            waiting.append(np.hstack([np.ones((len(inputs), 1), np.float32), np.nan_to_num(targets), inputs]))
-            channels = targets.shape[1]
-            if sum(map(len, waiting)) >= ROWS_AT_ONCE:
-                products, waiting = products + _squared(waiting), []
-        return cls(products + _squared(waiting) if waiting else products, channels)
-
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.products + other.products, self.channels)
-
-    def __sub__(self, other: "Sums") -> "Sums":
-        return Sums(self.products - other.products, self.channels)
-
-    def fit(self) -> LinearMap:
-        count, split = self.products[0, 0], self.channels
-        mean = self.products[0, 1:] / count
-        covariance = self.products[1:, 1:] / count - np.outer(mean, mean)
-        variances = covariance.diagonal()[split:]
+    def fit(cls, products: np.ndarray, channels: int) -> Self:
+        mean = products[0, 1:] / products[0, 0]
+        covariance = products[1:, 1:] / products[0, 0] - np.outer(mean, mean)
+        with_targets, of_inputs = np.hsplit(covariance[channels:], [channels])
+        variances = of_inputs.diagonal()
         penalty = RIDGE * np.maximum(variances, 1e-3 * variances.mean() + 1e-12)  # an input may be constant
-        weight = solve(covariance[split:, split:] + np.diag(penalty), covariance[split:, :split], assume_a="pos").T
-        return LinearMap(weight.astype(np.float32), (mean[:split] - weight @ mean[split:]).astype(np.float32))
+        weight = solve(of_inputs + np.diag(penalty), with_targets, assume_a="pos").T
+        return cls(weight.astype(np.float32), (mean[:channels] - weight @ mean[channels:]).astype(np.float32))
+
+
+def products_of(pairs: Iterable[Pair]) -> np.ndarray:
+    """All that a ridge regression needs of its rows: the summed products of the columns 1, targets and inputs.
+
+    Targets are z-scores, so a gap counts as the mean.
+    """
+    products, waiting = np.zeros(()), []
+    for inputs, targets in pairs:
+        waiting.append(np.hstack([np.ones((len(inputs), 1), np.float32), np.nan_to_num(targets), inputs]))
+        if sum(map(len, waiting)) >= ROWS_AT_ONCE:
+            products, waiting = products + _squared(waiting), []
+    return products + _squared(waiting) if waiting else products
 
 
 def _squared(blocks: list[np.ndarray]) -> np.ndarray:
@@ -113,7 +99,7 @@ def guided(experiment: Experiment, model: TrainedModel, settings: GuideSettings)
     teacher, data, channels = experiment.guide, experiment.data(experiment.train_set), model.card.channels
     assert teacher is not None
     logger.info("Learning from the guide %s, for unknown talkers", teacher.name)
-    tracks = {utterance: teacher.track(data, utterance) for utterance in some_of(data.utterances)}
+    tracks = {utterance: teacher.track(data, utterance) for utterance in spread(data.utterances, MOST_UTTERANCES)}
 
     def labels(track: Trajectories) -> np.ndarray:
         return make_targets(track, channels, experiment.system.targets)
@@ -129,7 +115,10 @@ def guided(experiment: Experiment, model: TrainedModel, settings: GuideSettings)
                 z = mouth.to_z(fit_to_frames(millimetres, copy.frames(utterance)))
                 yield from paired(model, copy, utterance, z)
 
-    fitted, is_borrowed = Sums.of(pairs()).fit(), np.isin(channels, experiment.borrowed_channels)
+    fitted, is_borrowed = (
+        LinearMap.fit(products_of(pairs()), len(channels)),
+        np.isin(channels, experiment.borrowed_channels),
+    )
     shares = np.stack([np.where(is_borrowed, 1, settings.weight * np.isfinite(mouth.mean)), is_borrowed])
     weights = {"map.weight": fitted.weight, "map.bias": fitted.bias, "shares": shares.astype(np.float32)}
     design = GuideDesign(name=teacher.name, weight=settings.weight, borrowed=experiment.borrowed_channels)
@@ -138,13 +127,10 @@ def guided(experiment: Experiment, model: TrainedModel, settings: GuideSettings)
         parameters=model.card.parameters + fitted.weight.size + fitted.bias.size,
         guided_by=teacher.earlier_sources(),
     )
-    mouths = {name: _with_borrowed(own, mouth, is_borrowed, channels) for name, own in model.mouths.items()}
+    mouths = model.mouths
+    if is_borrowed.any():  # such a sensor lies among the speaker's own as it does among the guide's
+        mouths = {name: completed([own, mouth], channels)[0] for name, own in mouths.items()}
     return dataclasses.replace(model, weights=model.weights | nest("guide", weights), mouths=mouths)
-
-
-def _with_borrowed(own: Mouth, guides: Mouth, is_borrowed: np.ndarray, channels: tuple[str, ...]) -> Mouth:
-    """A borrowed sensor lies among the speaker's own as it does among the guide's."""
-    return completed([own, guides], channels)[0] if is_borrowed.any() else own
 
 
 def with_bars_for_unknown_talkers(experiment: Experiment, model: TrainedModel) -> TrainedModel:
@@ -179,15 +165,17 @@ def _added_variance(model: TrainedModel, train: Dataset, valid: Dataset, groups:
     """(channels,) by how much a linear map's mean squared z-score error grows when it has not met the speaker."""
 
     def pairs(dataset: Dataset, group: set[str]) -> Iterator[Pair]:
-        for utterance in some_of(_spoken_by(dataset.data, group, model), MOST_UTTERANCES // 2):
+        data = dataset.data
+        own = [each for each, who in data.utt2spk.items() if who in model.mouths and data.person(who) in group]
+        for utterance in spread(own, MOST_UTTERANCES // 2):
             measured = dataset.targets(utterance, dataset.frames(utterance))
-            yield from paired(model, dataset, utterance, model.mouths[dataset.data.utt2spk[utterance]].to_z(measured))
+            yield from paired(model, dataset, utterance, model.mouths[data.utt2spk[utterance]].to_z(measured))
 
-    sums = [Sums.of(pairs(train, group)) for group in groups]
+    sums = [products_of(pairs(train, group)) for group in groups]
     everyone, guide = sum(sums[1:], sums[0]), unnest("guide", model.weights)
-    with_all, added, count = everyone.fit(), *np.zeros((2, len(model.channels)))
+    with_all, added, count = LinearMap.fit(everyone, len(model.channels)), *np.zeros((2, len(model.channels)))
     for group, own in zip(groups, sums, strict=True):
-        without = (everyone - own).fit()
+        without = LinearMap.fit(everyone - own, len(model.channels))
         for inputs, z in pairs(valid, group):
             both = np.stack([without(inputs), with_all(inputs)])
             if guide:
@@ -195,9 +183,3 @@ def _added_variance(model: TrainedModel, train: Dataset, valid: Dataset, groups:
             left_out, met = np.nansum((both - z) ** 2, axis=1)
             added, count = added + left_out - met, count + np.isfinite(z).sum(axis=0)
     return np.maximum(added / np.maximum(count, 1), 0)
-
-
-def _spoken_by(data: DataDir, people: set[str], model: TrainedModel) -> list[str]:
-    return [
-        each for each, speaker in data.utt2spk.items() if speaker in model.mouths and data.person(speaker) in people
-    ]

@@ -1,11 +1,13 @@
 """The one trainer. It knows named streams and a task; batches and randomness depend on seed, epoch and step alone."""
 
+import json
 import logging
 import math
 import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +17,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError
+from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.randomness import OwnRandomness
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
-from aaitk.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from aaitk.training.curves import Curves
 from aaitk.training.history import describe_epoch
 from aaitk.training.tasks import Task, Term
@@ -29,6 +31,20 @@ logger = logging.getLogger(__name__)
 WARM_UP_SHARE = 0.15
 STEPS_A_POINT = 50  # of the curves of single batches
 REPORT_SECONDS = 60  # between the lines that a long epoch writes in the log
+REMEDY = "delete it to train from the start"
+
+
+@dataclass
+class Progress:
+    step: int = 0  # steps done in the present epoch
+    running_loss: float = 0.0  # their summed losses
+    history: list[dict[str, float]] = field(default_factory=list)  # the measures of each finished epoch
+    best_weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def epochs_since_best(self) -> int:
+        losses = [epoch["valid_loss"] for epoch in self.history if "valid_loss" in epoch]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
 
 
 @contextmanager
@@ -79,16 +95,12 @@ class Trainer:
         # Small gradients vanish in float16, in which cuDNN runs recurrent layers even when asked for bfloat16.
         is_recurrent = any(isinstance(module, torch.nn.RNNBase) for module in network.modules())
         self.scaler = torch.amp.GradScaler(worker.device.type, enabled=lacks_bfloat16 or (on_gpu and is_recurrent))
-        self.progress = Progress()
-        if checkpoint and checkpoint.exists():
-            self.progress = load_checkpoint(checkpoint, network, self.learnt_loss, self.optimiser, self.scaler)
-            logger.info("Resuming at epoch %d, step %d", len(self.progress.history) + 1, self.progress.step + 1)
+        self.progress = self.load(checkpoint) if checkpoint and checkpoint.exists() else Progress()
         self.replica = DistributedDataParallel(network) if worker.size > 1 else network
         # Summed on the device: reading each step's loss would make a GPU wait.
         widest = torch.float32 if worker.device.type == "mps" else torch.float64
         self.running_loss = torch.tensor(self.progress.running_loss, dtype=widest, device=worker.device)
-        self.terminated = False
-        self.saved_at = time.monotonic()
+        self.terminated, self.saved_at = False, time.monotonic()
 
     def fit(
         self, train: Sequence[Example], valid: Sequence[Example] | None, tensorboard: Path | None = None
@@ -216,11 +228,41 @@ class Trainer:
         self.progress.running_loss = self.running_loss.item()
         self._require_finite(self.progress.running_loss)
         if self.worker.leads:
-            save_checkpoint(self.checkpoint, self.progress, self.network, self.learnt_loss, self.optimiser, self.scaler)
+            self.save(self.checkpoint)
         self.saved_at = time.monotonic()
         if terminated:
             self.worker.any(True)  # no process leaves until the checkpoint is whole
             raise AaitkError(f"stopped by SIGTERM; run the same command to resume from {self.checkpoint}")
+
+    def save(self, path: Path) -> None:
+        """Everything that a run needs to go on exactly where it stopped."""
+        counters = dict(vars(self.progress))
+        arrays = nest("network", self.network.weights()) | nest("best", counters.pop("best_weights"))
+        states = {f"optimiser.{number}": state for number, state in self.optimiser.state_dict()["state"].items()}
+        for prefix, state in {"loss": self.learnt_loss.state_dict(), **states}.items():
+            arrays |= nest(prefix, {name: tensor.cpu().numpy() for name, tensor in state.items()})
+        # As an array, so that the checksum covers it.
+        arrays["counters"] = np.frombuffer(json.dumps([counters, self.scaler.state_dict()]).encode(), np.uint8)
+        save_bundle(path, "checkpoint", {}, arrays)
+
+    def load(self, path: Path) -> Progress:
+        _, arrays = load_bundle(path, "checkpoint", REMEDY)
+
+        def state(prefix: str) -> dict[str, Tensor]:
+            return {name: torch.tensor(array) for name, array in unnest(prefix, arrays).items()}
+
+        try:
+            counters, scaler_state = json.loads(arrays["counters"].tobytes())
+            self.network.load_state_dict(state("network"))
+            self.learnt_loss.load_state_dict(state("loss"))
+        except (KeyError, ValueError, RuntimeError) as error:
+            raise AaitkError(f"{path} is damaged, or belongs to another network; {REMEDY}") from error
+        states = {number: own for number in range(len(self.parameters)) if (own := state(f"optimiser.{number}"))}
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": states})
+        if scaler_state:
+            self.scaler.load_state_dict(scaler_state)
+        logger.info("Resuming at epoch %d, step %d", len(counters["history"]) + 1, counters["step"] + 1)
+        return Progress(**counters, best_weights=unnest("best", arrays))
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):

@@ -2,7 +2,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from packed_batches import assert_batch_matches
-from torch.nn.utils.rnn import pack_sequence
 
 from aaitk.nn.layout import Layout, Splice
 
@@ -13,15 +12,6 @@ def test_sums_stay_within_each_utterance():
     layout = Layout([2, 1, 3], "cpu")
     assert layout.utterance_of_frame.tolist() == [0, 0, 1, 2, 2, 2]
     assert layout.sum_per_utterance(torch.arange(6.0)[:, None]).tolist() == [[1], [2], [12]]
-
-
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=5, unique=True))
-def test_time_major_order_is_that_of_a_packed_sequence(lengths):
-    utterances = torch.arange(sum(lengths)).split(lengths)
-    packed = pack_sequence(utterances, enforce_sorted=False)
-    layout = Layout(lengths)
-    assert layout.time_major_rows().tolist() == packed.data.tolist()
-    assert layout.utterances_per_step() == packed.batch_sizes.tolist()
 
 
 def test_splice_holds_the_edge_frames():

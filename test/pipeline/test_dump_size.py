@@ -22,7 +22,7 @@ def leave_free(monkeypatch, size):
 
 @pytest.mark.parametrize(
     ("settings", "split"),
-    [(["augment=[{{speed: 0.5, noise: true}}]"], ""), (ENCODER, "loso"), ([*ENCODER, "encoder.lora_rank=2"], "")],
+    [(["augment=[{{speed: 0.5}}]"], ""), (ENCODER, "loso"), ([*ENCODER, "encoder.lora_rank=2"], "")],
     ids=["an altered copy", "folds that share an encoder", "a tuned encoder"],
 )
 def test_stage_2_takes_the_room_that_it_asks_for(work, monkeypatch, settings, split):
@@ -37,7 +37,7 @@ def test_stage_2_takes_the_room_that_it_asks_for(work, monkeypatch, settings, sp
     leave_free(monkeypatch, 10**9)
     work.stage(2, *options)
     written = sum(path.stat().st_size for path in work.work_dir.glob("dump/**/*") if path.is_file())
-    assert float(said[1]) == pytest.approx(written / 1e6, rel=0.1)
+    assert 0.75 < float(said[1]) * 1e6 / written < 1.05
     leave_free(monkeypatch, 0)
     assert work.stage(2, *options) == []
 

@@ -12,7 +12,7 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import read_csv
-from aaitk.pipeline.strangers import RIDGE, Sums
+from aaitk.pipeline.strangers import RIDGE, LinearMap, products_of
 
 TINY = ["network.width=16", "ensemble=1", "train.max_epochs=2", "augment=[{speed: 1.1}]", "guide.model=mini"]
 NO_JAW = "targets.sensors=[TT, TB, TD, UL, LL]"
@@ -47,7 +47,7 @@ def test_sums_give_the_ridge_regression_of_their_rows():
     inputs = (500 + rng.normal(size=(9000, 6)) * [1, 2, 3, 4, 5, 6]).astype(np.float32)
     targets = ((inputs - 500) @ rng.normal(size=(6, 2)) + rng.normal(size=(9000, 2))).astype(np.float32)
     blocks = list(zip(np.array_split(inputs, 12), np.array_split(targets, 12), strict=True))
-    fitted = (Sums.of(blocks) - Sums.of(blocks[8:])).fit()
+    fitted = LinearMap.fit(products_of(blocks) - products_of(blocks[8:]), channels=2)
     x, y = (each[:6000] - each[:6000].mean(axis=0, dtype=float) for each in (inputs, targets))
     penalty = np.diag(np.sqrt(RIDGE * (x**2).sum(axis=0)))
     expected = np.linalg.lstsq(np.vstack([x, penalty]), np.vstack([y, np.zeros((6, 2))]))[0]

@@ -107,9 +107,9 @@ def interrupt(work, monkeypatch, *options):
         save(*state)
         raise KeyboardInterrupt
 
-    save = trainer.save_checkpoint
+    save = trainer.Trainer.save
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "save_checkpoint", save_and_stop)
+        patch.setattr(trainer.Trainer, "save", save_and_stop)
         work.stage(5, *options, "--checkpoint-seconds", 0, code=130)
     (checkpoint,) = work.exp.glob("tiny_t/checkpoint-*")
     return checkpoint

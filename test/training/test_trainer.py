@@ -76,8 +76,8 @@ def test_sigterm_stops_after_the_present_batch_and_resumes_exactly(unbroken, che
 
 
 def test_a_repeated_sigterm_cuts_neither_the_checkpoint_nor_the_exit_short(checkpoint, monkeypatch):
-    save = trainer_module.save_checkpoint
-    monkeypatch.setattr(trainer_module, "save_checkpoint", lambda *state: (terminate(), save(*state)))
+    save = trainer_module.Trainer.save
+    monkeypatch.setattr(trainer_module.Trainer, "save", lambda *state: (terminate(), save(*state)))
     signal.signal(signal.SIGTERM, lambda *_: kill())
     trainer, train, valid = toy(RANDOM, checkpoint)
     on_batch(trainer, 0, terminate)
@@ -90,7 +90,7 @@ def test_a_repeated_sigterm_cuts_neither_the_checkpoint_nor_the_exit_short(check
 def test_checkpoints_come_at_the_interval(checkpoint, monkeypatch):
     now, saves = [0], []
     monkeypatch.setattr(trainer_module.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(trainer_module, "save_checkpoint", lambda *_: saves.append(now[0]))
+    monkeypatch.setattr(trainer_module.Trainer, "save", lambda *_: saves.append(now[0]))
     trainer, train, valid = toy(RANDOM, checkpoint, checkpoint_seconds=50)
     trainer.network.register_forward_pre_hook(lambda *_: now.__setitem__(0, now[0] + 10))
     trainer.fit(train, valid)

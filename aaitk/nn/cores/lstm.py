@@ -58,10 +58,11 @@ def _on_a_grid(weights: Sequence[Tensor], x: Tensor) -> Tensor:
 
 def as_packed_sequence(lstm: nn.LSTM, x: Tensor, layout: Layout | None) -> Tensor:
     """The route for cuDNN; on a CPU its backward pass is very slow. Unlike `lstm(x)`, it has gradients in eval mode."""
-    layout = layout or Layout([len(x)], x.device)
-    rows, sizes = layout.time_major_rows(), torch.tensor(layout.utterances_per_step())
+    lengths = list(layout.lengths) if layout else [len(x)]
+    rows, sizes, *_ = nn.utils.rnn.pack_sequence(torch.arange(len(x)).split(lengths), enforce_sorted=False)
+    rows = rows.to(x.device, non_blocking=True)
     layers, widths = len(lstm.all_weights), (lstm.proj_size or lstm.hidden_size, lstm.hidden_size)
-    state = [x.new_zeros(layers, len(layout.lengths), width) for width in widths]
+    state = [x.new_zeros(layers, len(lengths), width) for width in widths]
     weights, learns = tuple(chain(*lstm.all_weights)), torch.is_grad_enabled()
     y = torch.lstm(x.index_select(0, rows), sizes, state, weights, True, lstm.num_layers, 0, learns, lstm.bidirectional)
     return y[0].index_select(0, rows.argsort())
