@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -94,6 +94,13 @@ def _run_demo(root):
     return FinishedDemo(root, root / "my work", said, before)
 
 
+@cache
+def _prepared_demo(data_dir):
+    with redirect_stdout(None):
+        assert main(["prepare", "demo", str(DEMO / "corpus"), str(data_dir)]) == 0
+    return data_dir
+
+
 class InProcess:
     """A work directory with the data of the demo or of `corpus`, whose jobs are called instead of launched."""
 
@@ -103,7 +110,7 @@ class InProcess:
         if corpus:
             assert main(["prepare", "demo", str(corpus), str(self.work_dir / "data")]) == 0
             return
-        prepared = finished_demo(tmp_path_factory).work_dir / "data"
+        prepared = _prepared_demo(tmp_path_factory.getbasetemp() / "prepared demo")
         shutil.copytree(prepared, self.work_dir / "data", ignore=shutil.ignore_patterns("corpora"))
 
     def stage(self, number, *options, code=0):

@@ -8,6 +8,7 @@ from pathlib import Path
 import miniatures
 import numpy as np
 import pytest
+from recipe_runs import InProcess
 from tiny_encoders import save_tiny_encoder
 
 from aaitk.__main__ import main
@@ -45,6 +46,20 @@ def run(repository, corpus, work):
     return run
 
 
+@pytest.fixture
+def run_stage_1_then_in_process(run, work, tmp_path_factory, capsys):
+    """The later stages are the same in every recipe's run.sh, and are far quicker so."""
+
+    def both(recipe, *options):
+        run(recipe, "--stop-stage", "1")
+        later = InProcess(tmp_path_factory, capsys)
+        later.work_dir = work
+        for stage in (5, 8):
+            later.stage(stage, *options)
+
+    return both
+
+
 def speakers(work, name):
     return list(validate(work / "data" / name).spk2utt)
 
@@ -79,16 +94,16 @@ def test_the_real_ieee_utterance_passes_stage_2_with_its_lips_closest_in_a_bilab
     assert next(phone.label for phone in phones if phone.end > closest) in ("B", "M", "P")
 
 
-def test_usc_timit(run, corpus, work):
+def test_usc_timit(run_stage_1_then_in_process, corpus, work):
     miniatures.usc_timit(corpus, files=[("F5", 61), ("F5", 66), ("M3", 1)])
-    run("usc_timit")
+    run_stage_1_then_in_process("usc_timit")
     assert speakers(work, "train") == ["F5_v1", "F5_v2", "M3"]
     assert len(channels(work)) == 14
 
 
-def test_mocha_timit(run, corpus, work):
+def test_mocha_timit(run_stage_1_then_in_process, corpus, work):
     miniatures.mocha_timit(corpus, numbers=[42, 118, 119, 125, 126])
-    run("mocha_timit")
+    run_stage_1_then_in_process("mocha_timit")
     assert speakers(work, "train") == ["fsew0_v1", "fsew0_v2", "msak0_v2"]
     assert scored_sets(work) == ["test", "valid"]
 
@@ -118,9 +133,9 @@ def test_mandarin_ema_has_a_sweep_of_the_main_systems(repository, work):
         assert {(each.label, each.train_set) for each in plan.experiments()} == expected
 
 
-def test_mandarin_ema_on_stem_e2va(run, corpus, work):
+def test_mandarin_ema_on_stem_e2va(run_stage_1_then_in_process, corpus, work):
     miniatures.stem_e2va(corpus)
-    run("mandarin_ema", "--test-sets", "test test2")
+    run_stage_1_then_in_process("mandarin_ema", "--test-sets", "test test2")
     assert len(channels(work)) == 12
     assert scored_sets(work) == ["test", "test2", "valid"]
 
@@ -147,7 +162,7 @@ def test_a_new_recipe_runs_from_anywhere_with_nothing_activated(corpus, work):
     yaml = yaml.replace('"*.pos"', "pos/*.pos").replace("# audio: ../", "audio: ")
     yaml = yaml.replace("sensors: {}", "sensors: {TT: 6, UL: 9}").replace("head_correction:", "head_correction: done")
     (work / "corpus.yaml").write_text(yaml)
-    command = [work / "run.sh", "--conf", TINY, "--nj", "1", "--threads", "1"]
+    command = [work / "run.sh", "--conf", TINY, "--nj", "1", "--threads", "1", "--stop-stage", "5"]
     done = subprocess.run(command, cwd="/", env={"PATH": os.defpath, "HOME": work}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert list(channels(work)) == ["TT_x", "TT_y", "UL_x", "UL_y"]

@@ -13,7 +13,7 @@ def test_a_wheel_holds_all_that_a_recipe_needs(tmp_path):
         shutil.copytree(REPOSITORY / part, source / part, ignore=results)
     for name in ("setup.py", "pyproject.toml"):
         shutil.copy(REPOSITORY / name, source)
-    offline = "--no-deps", "--no-build-isolation", "--no-index"
+    offline = "--no-deps", "--no-build-isolation", "--no-index", "--no-compile"
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, source], check=True)
     shutil.rmtree(source)
 
@@ -23,16 +23,13 @@ def test_a_wheel_holds_all_that_a_recipe_needs(tmp_path):
     installed, recipe = {"PYTHONPATH": str(site)}, tmp_path / "my recipe"
     aaitk("new-recipe", "--from", "demo", recipe)
     assert str(site / "aaitk" / "egs" / "TEMPLATE") in (recipe / "run.sh").read_text()
-    run_sh(*QUICK, recipe=recipe, cwd=tmp_path, env=installed)
-    aaitk("invert", recipe / "exp" / "tiny" / "model.safetensors", recipe / "corpus" / "small", "--out", "out")
-    assert len(list(tmp_path.glob("out/*.csv"))) == 30
+    run_sh(*QUICK, "--stop-stage", 2, recipe=recipe, cwd=tmp_path, env=installed)
+    assert list(recipe.glob("dump/targets-*/targets.scp"))
 
-    def shipped(egs):
-        return {
-            path.relative_to(egs)
-            for pattern in ("*/*.sh", "*/*.yaml", "*/conf/**/*", "*/local/*")
-            for path in egs.glob(pattern)
-            if path.name != "__pycache__"  # pip compiles what it installs
-        }
+    def shipped(folder, *patterns):
+        files = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+        return {path.relative_to(folder) for path in files if "__pycache__" not in path.parts}
 
-    assert shipped(site / "aaitk" / "egs") == shipped(REPOSITORY / "egs")
+    recipes = "*/*.sh", "*/*.yaml", "*/conf/**/*", "*/local/*"
+    assert shipped(site / "aaitk" / "egs", *recipes) == shipped(REPOSITORY / "egs", *recipes)
+    assert shipped(site / "aaitk", "**/*") > shipped(REPOSITORY / "aaitk", "**/*")

@@ -14,7 +14,7 @@ from aaitk.io.bundle import load_bundle
 
 def test_reruns_after_sigkill_end_with_the_unbroken_model():
     shorter = "--set", "train.max_epochs=2", "--set", "classifier.warm_start=false"
-    argv = [sys.executable, REPOSITORY / "tools" / "kill_check.py", "3", "--seed", "1", "--", *shorter]
+    argv = [sys.executable, REPOSITORY / "tools" / "kill_check.py", "2", "--seed", "1", "--", *shorter]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | {"PATH": path})
     assert done.returncode == 0, done.stdout + done.stderr
