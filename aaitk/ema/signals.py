@@ -1,19 +1,21 @@
 """What is measured: the channels after a low-pass, lip aperture and protrusion, and each sensor's speed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from aaitk.ema.tract_variables import tract_variables
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
-VALUES_PER_BLOCK = 1 << 20  # that are filtered at once
+VALUES_PER_BLOCK = 1 << 20
 
 
 def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
     """Name -> (samples,) float32 in mm, or mm/s for a `_speed`, at the track's own rate. Gaps stay NaN."""
-    blocks = np.array_split(track.values.T, min(1 + track.values.size // VALUES_PER_BLOCK, len(track.channels)))
-    smooth = [signal for block in blocks for signal in lowpass(block, track.rate, cutoff_hz)]
-    signals = dict(zip(track.channels, smooth, strict=True))
+    signals = {name: track.values[:, column] for column, name in enumerate(track.channels)}
+    for names, block in in_blocks(signals):
+        signals |= zip(names, lowpass(block, track.rate, cutoff_hz), strict=True)
     signals |= {name: track[name] for name in track.channels if name.endswith(REBUILT_SUFFIX)}  # marks stay 0 or 1
     signals |= {name: own for name, own in tract_variables(signals).items() if name not in signals}
     for sensor in (name[:-2] for name in track.channels if name.endswith("_x") and f"{name[:-1]}y" in signals):
@@ -22,8 +24,15 @@ def signals_of(track: Trajectories, cutoff_hz: float) -> dict[str, np.ndarray]:
     return signals
 
 
-def velocity(signal: np.ndarray, rate: float) -> np.ndarray:
-    return np.gradient(signal) * rate if len(signal) > 1 else np.full_like(signal, np.nan)
+def in_blocks(signals: dict[str, np.ndarray]) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Names and their (names, samples) values: many at once are quicker, and all of a long recording's too large."""
+    names, step = list(signals), max(1, VALUES_PER_BLOCK // max(map(len, signals.values()), default=1))
+    for own in (names[first : first + step] for first in range(0, len(names), step)):
+        yield own, np.array([signals[name] for name in own])
+
+
+def velocity(signals: np.ndarray, rate: float) -> np.ndarray:
+    return np.gradient(signals, axis=-1) * rate if signals.shape[-1] > 1 else np.full_like(signals, np.nan)
 
 
 def bridged(signal: np.ndarray, longest: float = np.inf) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The tokens of one recording: their labels, and the signals and the voice within each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from aaitk.align.phone_set import is_silence
 from aaitk.dsp.prosody import INTENSITY, PITCH
 from aaitk.ema.mouth import moments
-from aaitk.ema.signals import velocity
+from aaitk.ema.signals import in_blocks, velocity
 from aaitk.io.columns import Columns, joined
 from aaitk.io.long_table import labels_at
 from aaitk.io.sweep import REBUILT_SUFFIX
@@ -36,7 +36,7 @@ class Tokens:
     def have_gaps(self) -> np.ndarray:
         """(tokens,) whether any signal that is not dead throughout has one."""
         live = [signal for signal in self.signals.columns.values() if not np.isnan(signal).all()]
-        return np.isnan(self._extremes(sum(live, np.zeros(self._last + 1, np.float32)))[0])
+        return np.isnan(next(self._extremes(sum(live, np.zeros(self._last + 1, np.float32)))))
 
     def voice(self, prosody: Trajectories) -> Columns:
         """The mean pitch of each token's voiced frames, and the intensity of its mean power."""
@@ -51,24 +51,25 @@ class Tokens:
     def summary(self, proportions: Sequence[float]) -> Columns:
         """A signal's values are all NaN for a token that has a gap in it."""
         table = Columns()
-        for name, signal in self.signals.columns.items():
-            points, (lowest, highest) = self._at(signal, proportions).T, self._extremes(signal)
-            columns = {f"at{100 * share:g}": values for share, values in zip(proportions, points, strict=True)}
-            columns |= {"mean": _mean(signal, self._edges), "min": lowest, "max": highest}
-            if not name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)):
-                columns["peak_speed"] = self._extremes(np.abs(velocity(signal, self._rate)))[1]
-            unknown = self.outside | np.isnan(lowest)
-            table |= {f"{name}_{key}": np.where(unknown, np.nan, each).astype("f") for key, each in columns.items()}
+        for names, signals in in_blocks(self.signals.columns):
+            points, (lowest, highest) = self._at(signals, proportions), self._extremes(signals)
+            columns = {f"at{100 * share:g}": points[..., place] for place, share in enumerate(proportions)}
+            columns |= {"mean": _mean(signals, self._edges), "min": lowest, "max": highest}
+            _, columns["peak_speed"] = self._extremes(np.abs(velocity(signals, self._rate)))
+            values = np.where(self.outside | np.isnan(lowest), np.nan, [*columns.values()]).astype(np.float32)
+            for name, own in zip(names, values.swapaxes(0, 1), strict=True):
+                kept = own[:-1] if name.endswith((SPEED_SUFFIX, REBUILT_SUFFIX)) else own
+                table |= {f"{name}_{key}": each for key, each in zip(columns, kept, strict=False)}
         return table
 
     def curves(self, points: int) -> Columns:
         """A row for each of so many points, from each token's start to its end."""
-        shares = np.linspace(0, 1, points)
+        shares, signals = np.linspace(0, 1, points), self.signals.columns if points else {}
         return {
             **{name: self.context[name].repeat(points) for name in ("talker", "token", "label")},
             "proportion": np.tile(shares, len(self.labels)),
             "time_s": (self.seconds[:, :1] + np.diff(self.seconds) * shares).ravel(),
-        } | {name: self._at(each, shares).astype(np.float32).ravel() for name, each in self.signals.columns.items()}
+        } | {name: self._at(each, shares).astype(np.float32).ravel() for name, each in signals.items()}
 
     def moments(self) -> dict[tuple[str, str], np.ndarray]:
         """By talker and signal: the count, sum and sum of squares of the samples within speech."""
@@ -81,32 +82,26 @@ class Tokens:
             found |= {(talker, name): moments(signal[is_speech]) for name, signal in signals.items()}
         return found
 
-    def _at(self, signal: np.ndarray, shares: Sequence[float] | np.ndarray) -> np.ndarray:
-        """(tokens, shares)"""
+    def _at(self, signals: np.ndarray, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """(..., tokens, shares) of (..., samples)."""
         places = (self.seconds[:, :1] + np.diff(self.seconds) * np.asarray(shares) - self._first_s) * self._rate
-        values = _between(signal, places.clip(0, self._last))
-        values[self.outside] = np.nan
-        return values
+        return np.where(self.outside[:, None], np.nan, _between(signals, places.clip(0, self._last)))
 
-    def _extremes(self, signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the line through the samples, so that a token that is shorter than one sample has them too."""
-        ends = _between(signal, self._edges)
-        bounds = np.ceil(self._edges).astype(int)
-        has_samples = bounds[:, 0] < bounds[:, 1]
-        lowest, highest = (
-            pick(pick(*ends.T), np.where(has_samples, pick.reduceat(signal, bounds.ravel())[::2], ends[:, 0]))
-            for pick in (np.minimum, np.maximum)
-        )
-        return lowest, highest
+    def _extremes(self, signals: np.ndarray) -> Iterator[np.ndarray]:
+        """The least and the most of the line through the samples, which even the shortest token has."""
+        ends, bounds = _between(signals, self._edges), np.ceil(self._edges).astype(int)
+        for pick in (np.minimum, np.maximum):
+            inner = pick.reduceat(signals, bounds.ravel(), axis=-1)[..., ::2]
+            yield pick(pick.reduce(ends, axis=-1), np.where(bounds[:, 0] < bounds[:, 1], inner, ends[..., 0]))
 
 
-def _mean(signal: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Between each of the (tokens, 2) `edges`, in samples. NaN counts as 0."""
-    filled = np.nan_to_num(signal).astype(float)
-    area = np.concatenate([[0], np.cumsum(filled[1:] + filled[:-1]) / 2])
+def _mean(signals: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Of (..., samples), between each of the (tokens, 2) `edges`. NaN counts as 0."""
+    filled = np.where(np.isnan(signals), np.float64(0), signals)
     whole, ends, length = edges.astype(int), _between(filled, edges), np.diff(edges)[:, 0]
-    areas = area[whole] + (edges - whole) * (filled[whole] + ends) / 2
-    return np.divide(np.diff(areas)[:, 0], length, out=ends[:, 0], where=length > 1e-6)
+    at = filled[..., whole]
+    areas = filled.cumsum(axis=-1)[..., whole] - at / 2 + (edges - whole) * (at + ends) / 2
+    return np.divide(np.diff(areas)[..., 0], length, out=ends[..., 0], where=length > 1e-6)
 
 
 def _context(tier: TokenTier, is_one_of_several: bool) -> Columns:
@@ -132,6 +127,6 @@ def _context(tier: TokenTier, is_one_of_several: bool) -> Columns:
     return {name: values[labels != ""] for name, values in columns.items()}
 
 
-def _between(signal: np.ndarray, places: np.ndarray) -> np.ndarray:
-    below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
-    return signal[below] + (places - below) * (signal[above] - signal[below])
+def _between(signals: np.ndarray, places: np.ndarray) -> np.ndarray:
+    below, above = signals[..., np.floor(places).astype(int)], signals[..., np.ceil(places).astype(int)]
+    return below + places % 1 * (above - below)

@@ -233,7 +233,7 @@ def test_a_mask_can_be_seen_undone_and_added(run_main):
     assert "--masks out/in.masks.tsv" in run_main("clean", "in", "out", "--max-gap", 0)
     table = Path("out/in.masks.tsv")
     assert table.read_text().splitlines()[1].startswith("007\tUL\t0.7800\t0.8400\tyes\tspike")
-    edited = f"Recording;sensor;start_s;end_s;mask;cause\n7;UL;0,78;0,83;No;\n{SECOND};TT;;;yes;\n"  # as Excel saves it
+    edited = f"Recording;sensor;start_s;end_s;mask;cause\n7;UL;0,78;0,83;No;\n{SECOND};TT;;;yes\n"  # Excel's, added to
     table.write_text(edited, "utf-16")
     assert "Masked" not in run_main("clean", "in", "out", "--masks", table, "--lowpass", 0)
     assert columns("out/007.csv")["UL_y"] == pytest.approx(columns("in/007.csv")["UL_y"], abs=1e-3)

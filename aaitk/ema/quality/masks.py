@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -127,6 +128,7 @@ def read_masks(path: Path, names: Sequence[str]) -> list[Mask]:
         raise AaitkError(f"{path} is no table of masks; it needs the columns {', '.join(COLUMNS[:-1])}") from error
     # A spreadsheet drops the zeros of 0028.
     known = {spelling: name for name in names for spelling in (name.lstrip("0"), as_text(name))} | {n: n for n in names}
+    table = replace(table, lines=[line + table.separator * table.width for line in table.lines])  # a row may stop early
     masks, rows = [], list(table.rows())
     for (line, cells), (start, end) in zip(rows, table.numbers(columns[2:4]) if rows else (), strict=True):
         name, sensor, _, _, choice = (cells[column].strip() for column in columns)
