@@ -5,7 +5,7 @@ of steps. All is in float32, since a browser's runtime may lack float64.
 """
 
 from collections.abc import Sequence
-from typing import cast
+from functools import partial
 
 import numpy as np
 import onnx
@@ -21,7 +21,7 @@ from aaitk.features.front_end import Talker
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.networks import as_graph
 from aaitk.inference.windows import Windows
-from aaitk.nn.export import OPSET, quietly
+from aaitk.nn.export import traced
 
 THRESHOLD_STEPS = 6  # by which the threshold of speech has all but settled
 
@@ -36,10 +36,11 @@ def standalone_graph(model: TrainedModel, int8: bool, speaker: str | None, mouth
             "a standalone model cannot find a new talker's VTLN warp; "
             f"choose a training speaker with {option('speaker')}, or train with features.vtln=false"
         )
-    whole, bodies = _Whole(model, speaker, mouth), []
-    graph = _traced(whole, [torch.zeros(3 * Windows.of(system).longest * FRAME_SHIFT)], ["samples"], ["millimetres"])
+    whole, bodies, example = _Whole(model, speaker, mouth), [], torch.zeros(3 * system.windows.longest * FRAME_SHIFT)
+    graph = traced(whole, [example], output_names=["millimetres"], dynamic_shapes=[{0: "samples"}])
+    del graph.graph.value_info[:]
     if system.features.causal and not system.encoder:
-        bodies.append(_traced(whole.step, [*whole.step.start, torch.ones(1, FRAME_LENGTH), torch.ones(1)]))
+        bodies.append(traced(whole.step, [*whole.step.start, torch.ones(1, FRAME_LENGTH), torch.ones(1)]))
     bodies.append(network := _on_a_window(as_graph(model.card, model.weights, int8, {}), whole.speaker))
     for number, (node, body) in enumerate(zip((n for n in graph.graph.node if n.domain), bodies, strict=True)):
         node.domain = ""
@@ -67,34 +68,18 @@ def _on_a_window(content: bytes, speaker: int) -> onnx.ModelProto:
     return network
 
 
-def _traced(
-    module: nn.Module, example: Sequence[Tensor], inputs: Sequence[str] = (), outputs: Sequence[str] = ()
-) -> onnx.ModelProto:
-    """Named inputs may have any length."""
-    names = {"input_names": inputs, "output_names": outputs, "dynamic_shapes": [{0: name} for name in inputs] or None}
-    with quietly():
-        program = torch.onnx.export(
-            module.eval(), (*example,), opset_version=OPSET, optimize=False, verbose=False, **names
-        )
-    graph = cast(torch.onnx.ONNXProgram, program).model_proto
-    del graph.graph.value_info[:]
-    for node in graph.graph.node:
-        del node.metadata_props[:]  # stack traces, with this computer's paths
-    return graph
-
-
 def _scan(states: Sequence[Tensor], inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
     """ONNX's loop over the inputs' first axis, whose output has this shape. Its body is put in after tracing."""
-    shapes, settings = [*(each.shape for each in states), shape], {"num_scan_inputs": len(inputs)}
-    return torch.onnx.ops.symbolic_multi_out(
-        "aaitk::Scan", [*states, *inputs], settings, dtypes=[torch.float32] * len(shapes), shapes=shapes, version=1
-    )[-1]
+    shapes = [*(each.shape for each in states), shape]
+    scan = partial(torch.onnx.ops.symbolic_multi_out, dtypes=[torch.float32] * len(shapes), shapes=shapes, version=1)
+    return scan("aaitk::Scan", [*states, *inputs], {"num_scan_inputs": len(inputs)})[-1]
 
 
 class _Whole(nn.Module):
     def __init__(self, model: TrainedModel, speaker: str | None, mouth: str) -> None:
         super().__init__()
-        self.system, self.speaker = model.card.system, model.speaker_number(speaker)
+        self.system, self.settings = model.card.system, model.front_end.settings
+        self.speaker = model.speaker_number(speaker)
         self.talker = model.voice(speaker) or model.front_end.enrol([])
         self.step, in_mm = _Step(self.talker), model.mouth(mouth)
         self.scale, self.centre = (torch.tensor(each, dtype=torch.float32) for each in (in_mm.scale, in_mm.mean))
@@ -116,7 +101,7 @@ class _Whole(nn.Module):
     def _features(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The network's (frames, dim) input, and (frames,) 1 for speech."""
         mean, square = (avg_pool1d(x[None], FRAME_LENGTH, FRAME_SHIFT)[0] for x in (samples, samples.square()))
-        powers, settings = square - mean.square(), self.system.features
+        powers, settings = square - mean.square(), self.settings
         if settings.causal and not self.system.encoder:
             inputs = gradients.frames_of(samples)[:, None], (speech := _above_background(powers))[:, None]
             return _scan(self.step.start, inputs, (powers.shape[0], self.talker.stats.shape[1] - 1)), speech

@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -66,7 +66,7 @@ def to_onnx(network: Inverter, input_dim: int, longest: int) -> onnx.ModelProto:
     for layer in [module for module in network.modules() if isinstance(module, Layer)]:
         layer.add_module("contract", _FrameByFrame(layer.contract))
     example = {"features": torch.zeros(EXAMPLE_FRAMES, input_dim), "speakers": torch.zeros(1, dtype=torch.int64)}
-    with quietly(), torch.autocast("cpu", enabled=False):
+    with torch.autocast("cpu", enabled=False):
         outputs = [name for name in network(example) if name not in ("classes", "bottleneck")] or ["classes"]
         positional = _Positional(network, outputs + ["encoded"] * bool(network.encoder)).eval()
         graph = _captured(positional, example)
@@ -75,7 +75,7 @@ def to_onnx(network: Inverter, input_dim: int, longest: int) -> onnx.ModelProto:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     """The exporter gives advice on matters that the user cannot change."""
     torchs = logging.getLogger("torch.onnx")
     level = torchs.level
@@ -87,24 +87,25 @@ def quietly() -> Iterator[None]:
         torchs.setLevel(level)
 
 
-def _captured(network: _Positional, example: dict[str, Tensor]) -> onnx.ModelProto:
+def traced(module: nn.Module, example: Sequence[Tensor], **options: Any) -> onnx.ModelProto:
+    """`options` are those of `torch.onnx.export`. ONNX Runtime is far quicker at optimising the graph."""
     try:
-        program = torch.onnx.export(
-            network,
-            tuple(example.values()),
-            opset_version=OPSET,
-            input_names=list(example),
-            output_names=list(network.outputs),
-            dynamic_shapes=({0: "frames"}, None),
-            optimize=False,  # ONNX Runtime is far quicker at it
-            verbose=False,
-        )
+        with _quietly():
+            program = torch.onnx.export(
+                module.eval(), (*example,), opset_version=OPSET, optimize=False, verbose=False, **options
+            )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).partition("\n")[0]
         raise AaitkError(f"this network cannot be exported ({cause}); {REMEDY}") from error
     graph = cast(torch.onnx.ONNXProgram, program).model_proto
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
         del part.metadata_props[:]  # stack traces, with this computer's paths
+    return graph
+
+
+def _captured(network: _Positional, example: dict[str, Tensor]) -> onnx.ModelProto:
+    names = {"input_names": list(example), "output_names": list(network.outputs)}
+    graph = traced(network, list(example.values()), dynamic_shapes=({0: "frames"}, None), **names)
     if not any("speakers" in node.input for node in graph.graph.node):
         del graph.graph.input[1]
     for output in [each for each in graph.graph.output if each.name != "encoded"]:
