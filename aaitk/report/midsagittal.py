@@ -101,7 +101,7 @@ class Midsagittal:
 
 def xy(points: ArrayLike) -> np.ndarray:
     """With a last axis for x and y, in place of each complex point."""
-    return np.stack([np.asarray(points).real, np.asarray(points).imag], axis=-1).astype(float).round(3)
+    return np.array(points, complex, order="C")[..., None].view(float).round(3)
 
 
 def _name_places(head: Head | None, paths: Paths, letter: float) -> dict[str, complex]:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.colors import to_rgba
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from aaitk.report.anatomy import median
 from aaitk.report.head_drawing import IDLE
@@ -16,6 +17,7 @@ from aaitk.report.midsagittal import OTHER_COLOUR, PART_SENSORS, Midsagittal, xy
 from aaitk.report.scene import REBUILT_COLOUR, Scene, colour
 
 INK, FAINT = "#24292f", "#5c6670"
+STILL = ("skull", "vertebra")  # nothing passes behind these, so a video need not draw them again
 GAP = complex(np.nan, np.nan)
 CIRCLE, SQUARE = np.exp(2j * np.pi * np.arange(25) / 24), np.exp(1j * np.pi * np.arange(1, 10, 2) / 4)
 
@@ -48,14 +50,14 @@ class MouthPlot(Artist):
             axes.text(at.real, at.imag, sensor, ha="center", va="center_baseline", fontsize=letter, bbox=box)
 
     def draw(self, renderer: RendererBase) -> None:
+        pen, to_pixels = renderer.new_gc(), Affine2D(self._axes.transData.get_matrix())
+        pen.set_clip_rectangle(self._axes.bbox.frozen())
         for points, edge, width, fill, is_dashed in self.marks:
-            pen = renderer.new_gc()
-            pen.set_clip_rectangle(self._axes.bbox)
             pen.set_foreground(edge)
             pen.set_linewidth(width * self.weight)
-            pen.set_dashes(0, np.array([5, 2.5]) * self.weight if is_dashed else None)
-            renderer.draw_path(pen, Path(xy(points)), self._axes.transData, to_rgba(fill) if fill else None)
-            pen.restore()
+            pen.set_dashes(0, [5 * self.weight, 2.5 * self.weight] if is_dashed else None)
+            renderer.draw_path(pen, Path(xy(points)), to_pixels, to_rgba(fill) if fill else None)
+        pen.restore()
 
     def whole_paths(self) -> Iterator[Mark]:
         yield from (Mark(path, f"{INK}99", 0.5) for path in self._measured.values())
@@ -95,11 +97,11 @@ class _Posed:
         return {s: path[frame] for s, path in self.mouth.paths.items() if frame >= 0 and np.isfinite(path[frame])}
 
     def parts(self, frame: int | None) -> dict[str, Mark]:
-        """With no frame, the head rests and has every sensor."""
+        """With no frame, the head rests and has every sensor. A frame lacks the parts that are STILL."""
         if not (head := self.mouth.head):
             return {}
         known, parts = self.mouth.paths if frame is None else self.places(frame), {}
-        for part in head.outlines:
+        for part in (each for each in head.outlines if frame is None or not each.name.startswith(STILL)):
             is_idle = part.name in PART_SENSORS and not known.keys() & PART_SENSORS[part.name]
             points = part.at(head.rest if frame is None or frame < 0 else self._poses[frame])
             fill, edge = IDLE if is_idle else (part.fill, part.edge)

@@ -16,7 +16,7 @@ from aaitk.io.interval import clip_ordered
 from aaitk.report.figure import caption, draw_timeline, drawing, entry, legend_entries, shortened
 from aaitk.report.head_drawing import IDLE
 from aaitk.report.midsagittal import OTHER_COLOUR
-from aaitk.report.mouth_plot import FAINT, INK, MouthPlot
+from aaitk.report.mouth_plot import FAINT, INK, STILL, MouthPlot
 from aaitk.report.scene import SENSOR_NAMES, Scene, colour, spelt_out
 
 WIDTH, HEIGHT, DPI = 1280, 720, 100
@@ -69,6 +69,8 @@ def pictures(scene: Scene) -> Iterator[np.ndarray]:
         tiers, signals = scene.all_tiers[:MOST_TIERS], scene.signals or scene.shown_signals[:MOST_SIGNALS]
         inches = (PLOTS["right"] - PLOTS["left"]) * WIDTH / DPI
         plots = draw_timeline(figure, scene, (first, last), tiers, signals, inches)
+        if mouth:
+            mouth.marks = [part for name, part in mouth.own.parts(None).items() if name.startswith(STILL)]
         canvas.draw()
         background = canvas.copy_from_bbox(figure.bbox)
         # Text is slow to draw, so the names are kept as pixels.
@@ -106,7 +108,6 @@ def _draw_still_parts(figure: Figure, scene: Scene) -> MouthPlot | None:
         axes = figure.add_axes((0.015, 0.19, 0.45, 0.73))
         axes.set_axis_off()
         mouth = MouthPlot(axes, scene, weight=1.3, letter=10)
-        mouth.set_animated(True)
         key += [entry("sensor, with its last 120 ms", colour("TT"), marker="o")]
         key += [entry("measured sensor", INK, marker="o", mfc="none", ls="")] * (scene.measured is not None)
         key += [entry("other's sensor", OTHER_COLOUR, marker="s", mfc="white", ls="")] * bool(scene.other)

@@ -10,6 +10,7 @@ from scenes import mended_scene, moving_scene
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.report.figure import draw_figure, write_figure
+from aaitk.report.head_drawing import MUSCLE
 from aaitk.report.scene import REBUILT_COLOUR, Gesture
 
 
@@ -53,6 +54,13 @@ def test_the_key_explains_every_mark():
     key = " ".join(text.get_text() for text in draw_figure(replace(scene, other=scene)).axes[1].get_legend().texts)
     marks = ["tongue tip", "measured", "deviation", "onset", "peak speed", "extremum", "plateau", "boundary", "no room"]
     assert [each for each in marks if each not in key] == []
+
+
+@pytest.mark.parametrize("suffix", [".pdf", ".svg"])
+def test_every_kind_of_mark_is_drawn_as_vectors(tmp_path, suffix):
+    scene = short_scene()
+    write_figure(replace(scene, other=scene), path := tmp_path / f"figure{suffix}")
+    assert path.read_bytes().startswith(b"%PDF") or f"fill: {MUSCLE[0]}" in path.read_text("utf-8")
 
 
 def test_an_empty_channel_gets_no_panel():
