@@ -96,9 +96,10 @@ def _best_path(hertz: np.ndarray, strengths: np.ndarray, unvoiced: np.ndarray) -
     scores[:, -1] = 0
     changes = np.full((CANDIDATES + 1, CANDIDATES + 1), CHANGE_COST, np.float32)
     changes[-1, -1] = 0
+    costs = JUMP_COST * np.abs(octaves[:, :, None] - np.roll(octaves, 1, axis=0)[:, None, :])
+    np.copyto(costs, changes, where=np.isnan(costs))
     for frames in steps:
-        jumps = JUMP_COST * np.abs(octaves[frames, :, None] - octaves[frames - 1, None, :])
-        ways = scores[frames - 1, None, :] - np.where(np.isnan(jumps), changes, jumps)
+        ways = scores[frames - 1, None, :] - costs[frames]
         scores[frames], came_from[frames] = ways.max(axis=2) + gains[frames], ways.argmax(axis=2)
     is_last = np.append(~may_be_voiced[1:], True)
     for frames in reversed(steps):

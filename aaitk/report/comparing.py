@@ -26,7 +26,8 @@ LEAST_SHARED = 0.6  # of the labels, in two readings of one text
 MAX_HEARD_S = 60  # matching by sound takes memory by the square of the length
 LEAST_FRAMES, SMOOTHED_FRAMES = 10, 7
 MOST_SLOWER = 3.5  # times, of one reading of a text than another
-MOST_UNLIKE = 0.53  # the distance between matched frames, as a share of that between any two
+# The distance between matched frames, as a share of that between any two; and of that with one's halves swapped.
+SURELY_ALIKE, MOST_UNLIKE = 0.47, 0.82
 
 
 class Shift(dict[str, float]):
@@ -131,7 +132,9 @@ def _by_sound(scenes: Sequence[Scene]) -> Match:
     knots = _bounded(scenes, np.column_stack([times[0], np.interp(matches, np.arange(len(second)), times[1])]))
     if max(distances.shape) > MOST_SLOWER * min(distances.shape):
         return Match(knots, "sound", "they hold {:.1f} and {:.1f} s of speech".format(*np.divide(distances.shape, 100)))
-    is_unlike = distances[own, theirs].mean() > MOST_UNLIKE * distances.mean()
+    matched, swapped = distances[own, theirs], np.roll(distances, len(second) // 2, axis=1)
+    is_unlike = matched.mean() > SURELY_ALIKE * distances.mean()
+    is_unlike = is_unlike and matched.sum() > MOST_UNLIKE * swapped[tuple(warping_path(swapped).T)].sum()
     return Match(knots, "sound", "they do not sound like the same words" * bool(is_unlike))
 
 
