@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.palate import FROM_TONGUE, Palate
 from aaitk.report.head_drawing import HANDLES, LOWER_FACE, LOWERING, ROOF, UPPER_FACE, WALL, Knot, shapes
-from aaitk.report.sounds import UNLABELLED, Sounds, Spans, share_in
+from aaitk.report.sounds import UNLABELLED, Sounds, share_in
 
 Paths = Mapping[str, np.ndarray]  # sensor -> (frames,) points, NaN in gaps
 
@@ -166,10 +166,8 @@ def fit_head(paths: Paths, times: np.ndarray, sounds: Sounds = UNLABELLED, palat
     `times` are the paths' (frames,) seconds. The `sounds` help to tell when the lips meet and the tongue touches.
     """
     trace = palate.points @ (1, 1j) if palate and palate.source != FROM_TONGUE else None
-    if head := head_around(paths, _shut_distance(paths, times, sounds), trace):
-        head = _closing(head, "apex", paths, times, sounds.tip_shut, sounds)
-        head = _closing(head, "TD", paths, times, sounds.dorsum_shut, sounds)
-    return head
+    head = head_around(paths, _shut_distance(paths, times, sounds), trace)
+    return head and _closing(head, head.level(paths), times, sounds)
 
 
 def paths_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -229,29 +227,30 @@ def head_around(paths: Paths, shut: float | None, palate: np.ndarray | None = No
     return Head(origin * turn, turn, centres, shut, jaw_offset, apex_length, wall, roof, trace is not None)
 
 
-def _closing(head: Head, handle: str, paths: Paths, times: np.ndarray, closures: Spans, sounds: Sounds) -> Head:
-    """With the roof and the handle's contact fitted, so that it touches in most closures and in few vowels."""
-    level = head.level(paths)
-    untouching = replace(head, contact=dict.fromkeys(head.contact, 0))
-    points = untouching._pose(level, times=times)[:, list(HANDLES).index(handle)]
-    free = np.flatnonzero(share_in(sounds.hisses, times) == 0)
-    frames = [free[slice(*np.searchsorted(times[free], (start - SLACK_S, end + SLACK_S)))] for start, end in closures]
-    nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
-    vowels = np.interp([(start + end) / 2 for start, end in sounds.vowels], times, points)
-    tongue = np.concatenate([np.empty(0), *(plausible(level[sensor]) for sensor in TONGUE if sensor in level)])
-    if len(nearest) and len(tongue) and not head.is_traced:
-        need = _contact(head.room(nearest), head.room(vowels), MOST_CONTACT[handle] + MOST_SINKING)
-        sinking = np.clip(need - USUAL_CONTACT[handle], 0, MOST_SINKING)
-        around = np.exp(-(((head.roof.real - np.median(nearest.real)) / 12) ** 2))
-        around *= np.clip(np.arange(len(around)) / 2, 0, 1)  # the gum stays on the teeth
-        spare = PRESSING[handle] * around - _lift(head.roof, tongue, least=-np.inf)
-        head = replace(head, roof=_domed(head.roof - 1j * np.minimum(around * sinking, spare).clip(0)))
-    shut, opened = head.room(nearest), head.room(vowels)
-    contact = _contact(shut, opened, MOST_CONTACT[handle])
-    # It reaches a little further where no vowel is in the way, since not every closure is among these.
-    spare = opened[opened > contact].min(initial=np.inf) - 2 * CLEARANCE
-    contact = np.clip(spare, contact, max(contact + MARGIN, USUAL_CONTACT[handle]))
-    return replace(head, contact={**head.contact, handle: float(contact)})
+def _closing(head: Head, paths: Paths, times: np.ndarray, sounds: Sounds) -> Head:
+    """With the roof and the contacts fitted, so that the tongue touches in most closures and in few vowels."""
+    poses = replace(head, contact=dict.fromkeys(head.contact, 0))._pose(paths, times=times)
+    tongue = np.concatenate([np.empty(0), *(plausible(paths[sensor]) for sensor in TONGUE if sensor in paths)])
+    free, samples, contacts = np.flatnonzero(share_in(sounds.hisses, times) == 0), {}, {}
+    for handle, closures in (("apex", sounds.tip_shut), ("TD", sounds.dorsum_shut)):
+        points = poses[:, list(HANDLES).index(handle)]
+        frames = [free[slice(*np.searchsorted(times[free], (a - SLACK_S, b + SLACK_S)))] for a, b in closures]
+        nearest = points[[each[head.room(points[each]).argmin()] for each in frames if len(each)]]
+        samples[handle] = nearest, np.interp([(start + end) / 2 for start, end in sounds.vowels], times, points)
+        if len(nearest) and len(tongue) and not head.is_traced:
+            need = _contact(head.room(nearest), head.room(samples[handle][1]), MOST_CONTACT[handle] + MOST_SINKING)
+            sinking = np.clip(need - USUAL_CONTACT[handle], 0, MOST_SINKING)
+            around = np.exp(-(((head.roof.real - np.median(nearest.real)) / 12) ** 2))
+            around *= np.clip(np.arange(len(around)) / 2, 0, 1)  # the gum stays on the teeth
+            spare = PRESSING[handle] * around - _lift(head.roof, tongue, least=-np.inf)
+            head = replace(head, roof=_domed(head.roof - 1j * np.minimum(around * sinking, spare).clip(0)))
+    for handle, own in samples.items():  # only now, since either may have moved the roof over the other
+        shut, opened = map(head.room, own)
+        contact = _contact(shut, opened, MOST_CONTACT[handle])
+        # It reaches a little further where no vowel is in the way, since not every closure is among these.
+        spare = opened[opened > contact].min(initial=np.inf) - 2 * CLEARANCE
+        contacts[handle] = float(np.clip(spare, contact, max(contact + MARGIN, USUAL_CONTACT[handle])))
+    return replace(head, contact=contacts)
 
 
 def _contact(shut: np.ndarray, opened: np.ndarray, most: float) -> float:

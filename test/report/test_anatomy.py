@@ -163,6 +163,16 @@ def test_the_tongue_touches_in_stops_but_not_in_one_that_the_data_miss(labels, i
     assert not is_traced or np.abs(head.placed(head.roof)[:, None] - trace.points @ (1, 1j)).min(axis=0).max() < 1e-6
 
 
+def test_a_measured_d_touches_though_its_sensor_stays_low(real_data):
+    scene = view(take := real_data / "hprc/F01_B01_S01_R01_N.mat", take)
+    paths, touches = scene.paths(scene.predicted), []
+    poses = scene.head.pose(paths, scene.sounds, scene.times)
+    for seconds in (1.3, 1.4):  # "slid on"
+        shapes = {each.name: each.at(poses[np.abs(scene.times - seconds).argmin()]) for each in scene.head.outlines}
+        touches.append(meet(shapes, "tongue", "upper head"))
+    assert touches == [True, False]
+
+
 def test_a_part_has_the_head_and_the_values_of_the_whole(demo_corpus, tmp_path, monkeypatch):
     take = demo_corpus / "medium/medium_001.flac"
     monkeypatch.setattr(viewing, "LONG_S", 5)
