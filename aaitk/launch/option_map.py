@@ -16,7 +16,7 @@ USUAL_PLACE = Path("conf/slurm.conf")
 def translated(request: Request) -> list[str]:
     """The command that submits `request`, which gains the map's defaults. A later line overrides an earlier."""
     nearest = USUAL_PLACE if USUAL_PLACE.exists() else os.environ.get("AAITK_SLURM_CONF")
-    path = Path(request.options.pop("config", nearest) or recipes_folder() / "TEMPLATE" / USUAL_PLACE)
+    path = Path(request.options.pop("config", "") or nearest or recipes_folder() / "TEMPLATE" / USUAL_PLACE)
     command, rules, defaults = _read(path)
     for name in defaults.keys() - request.options.keys():
         set_option(request.options, name, defaults[name])

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from aaitk.errors import require_unix
 
@@ -85,8 +85,8 @@ def supervise(
     # before the trainer under it has saved its checkpoint.
     presence, inherited = map(open, os.pipe(), ("rb", "wb"))
     with presence, inherited, afterwards("kill", "-s", "KILL", "0") as leader:
-        how = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "pass_fds": [inherited.fileno()]}
-        program = subprocess.Popen(argv, env=env, process_group=leader.pid, **how)
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        program = subprocess.Popen(argv, env=env, pass_fds=[inherited.fileno()], process_group=leader.pid, **streams)
         inherited.close()
         (pipe := select.poll()).register(presence, select.POLLIN)
         is_asked, linger_until = False, math.inf

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from aaitk.data.directory import DataDir
 from aaitk.data.sets import seconds_of, spread
@@ -20,7 +21,7 @@ SAMPLE = 50  # utterances of a set
 
 def require_room_for(jobs: Sequence[Job]) -> None:
     """What folds and experiments share counts once. Tables, margins and overlaps do not, so it is a lower bound."""
-    sizes, mean_seconds = {}, cache(_mean_seconds)
+    sizes, mean_seconds = dict[Path, float](), cache(_mean_seconds)
     for job in jobs:
         for dump, kind, part in unfinished_parts(job):
             frames = mean_seconds(job.experiment.data(dump.set_name)) * FRAME_RATE / dump.augmentation.speed

@@ -60,7 +60,7 @@ class _Published:
     """A folder's tensors, read on demand. A model that was saved with a head has one more word before their names."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.readers = folder, {}
+        self.folder, self.readers = folder, dict[str, Any]()
         for path in source.weight_files(folder):
             if path.suffix == ".safetensors":
                 file = safetensors.safe_open(path, "numpy")
