@@ -1,8 +1,8 @@
-"""Print the tables of docs/measures.md: how predicted gestures compare with measured ones.
+"""Print how predicted gestures compare with measured ones.
 
-    python tools/gesture_accuracy.py egs/mandarin_ema/data egs/mandarin_ema/exp/fast/model.safetensors WORK_DIR
+    python tools/gesture_accuracy.py egs/mandarin_ema/data WORK_DIR --seen egs/mandarin_ema/exp/fast/model.safetensors
 
-DATA holds the recipe's train, valid and test. WORK_DIR keeps the labels and the adapted models.
+DATA holds the recipe's train, valid and test. WORK_DIR keeps the labels and any adapted models.
 """
 
 import argparse
@@ -32,7 +32,7 @@ FACTORS = {"displacement": "displacement_factor", "peak speed": "peak_speed_fact
 ADAPTATION_UTTERANCES = 24
 
 
-def prepare(sets: dict[str, DataDir], work: Path) -> None:
+def prepare(sets: dict[str, DataDir], work: Path, adapts: bool) -> None:
     if not (work / "textgrids").exists():
         label_sets(AlignSettings(), sets["train"], list(sets.values()), work)
         write_textgrids(work / "textgrids", read_ctm(work / "phones.ctm"))
@@ -40,7 +40,7 @@ def prepare(sets: dict[str, DataDir], work: Path) -> None:
         for name, data in sets.items():
             chosen = [own[each] for each in at_most(len(own), ADAPTATION_UTTERANCES)]
             data.subset(chosen if name == "train" else data.spk2utt[speaker]).write(work / name / speaker)
-        if not (adapted := work / f"{speaker}.safetensors").exists():
+        if adapts and not (adapted := work / f"{speaker}.safetensors").exists():
             run(["adapt", "general", str(work / "train" / speaker), "--out", str(adapted)])
 
 
@@ -51,9 +51,8 @@ def tokens(work: Path, set_name: str, system: str, seen: Path) -> pd.DataFrame:
             "measured": {},
             "seen": {"model": seen, "speaker": folder.name},
             "adapted": {"model": work / f"{folder.name}.safetensors", "speaker": folder.name},
-            "`general`": {"model": "general"},
         }
-        options = systems[system]
+        options = systems.get(system, {"model": system})
         tables.append(aaitk.measure(folder, work / "textgrids", gestures=list(GESTURES.values()), **options).tokens)
     return pd.concat([table.to_pandas() for table in tables]).set_index(["file", "token"])
 
@@ -75,15 +74,17 @@ def compared(measured: pd.DataFrame, predicted: pd.DataFrame, size: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "seen_model", "work_dir"):
+    for name in ("data", "work_dir"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--seen", type=Path, help="a model that was trained on these talkers")
+    parser.add_argument("--adapt", action="store_true", help="also adapt general to each talker")
     args = parser.parse_args()
-    prepare({name: DataDir.load(args.data / name) for name in ("train", "valid", "test")}, args.work_dir)
+    prepare({name: DataDir.load(args.data / name) for name in ("train", "valid", "test")}, args.work_dir, args.adapt)
     for name in ("valid", "test"):
-        measured = tokens(args.work_dir, name, "measured", args.seen_model)
+        measured = tokens(args.work_dir, name, "measured", args.seen)
         print(f"\n{name}\n\n| model | gesture | found | landmark error | {' | '.join(SIZES)} |\n{'| --- ' * 7}|")
-        for system in ("seen", "adapted", "`general`"):
-            predicted = tokens(args.work_dir, name, system, args.seen_model)
+        for system in (*["seen"] * bool(args.seen), *["adapted"] * args.adapt, "general", "mini"):
+            predicted = tokens(args.work_dir, name, system, args.seen)
             for gesture, rule in GESTURES.items():
                 truth, guess, count = pairs(measured, predicted, rule)
                 error = np.median(np.abs(guess[LANDMARKS] - truth[LANDMARKS]))
