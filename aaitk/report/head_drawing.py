@@ -74,8 +74,10 @@ def shapes(rest: Mapping[str, complex], roof: np.ndarray, wall: float, lips: tup
         *on("root", 0),
         *back,
         *(knot for handle in ("TD", "TB", "TT") for knot in on(handle, 0)),
-        *on("apex", 0, 0.2 - 3.4j, -3.4 - 7.4j),
-        *on("apex", -6.6 - 14j, share=0.8, jaw=0.2),
+        *on("apex", 0),
+        *on("apex", 0.6 - 3.6j, share=0.8, TT=0.2),  # the underside lags, so that a raised apex stays thick
+        *on("apex", -2.6 - 7.8j, share=0.45, TT=0.55),
+        *on("apex", -6.6 - 14j, share=0.2, TT=0.6, jaw=0.2),
         *on("jaw", -11 - 33j),
         Knot((rest["root"] + rest["jaw"]) / 2 - 28j, {"root": 0.2, "jaw": 0.6}),
     ]
