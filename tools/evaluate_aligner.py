@@ -1,4 +1,4 @@
-"""Measure the ready aligner, for docs/alignment.md.
+"""Measure the ready aligner, for docs/results.md.
 
 python tools/evaluate_aligner.py boundaries FOLDER LANGUAGE   audio, each with a .txt and its own labels (.ref, .MAU)
 python tools/evaluate_aligner.py doubts DATA_DIR              LibriSpeech with its transcripts right, and spoilt
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from itertools import cycle
 from pathlib import Path
@@ -92,8 +93,8 @@ def doubts(data: str) -> None:
             for place, version, each in zip(places, versions[2:], replaced, strict=True):
                 named = " ".join(doubt.label for doubt in each.tiers.get(DOUBT_TIER, [])).split(":")[1:]
                 found["replaced words marked", sound].append(version[place] in " ".join(named).replace(";", "").split())
-    for (what, sound), each in sorted(found.items()):
-        print(f"{what}, {sound}: {sum(each)} of {len(each)}")
+    for (what, sound), cases in sorted(found.items()):
+        print(f"{what}, {sound}: {sum(cases)} of {len(cases)}")
 
 
 def interview(data: str, minutes: str) -> None:
@@ -127,4 +128,5 @@ def interview(data: str, minutes: str) -> None:
 
 
 if __name__ == "__main__":
-    {"boundaries": boundaries, "doubts": doubts, "interview": interview}[sys.argv[1]](*sys.argv[2:])
+    jobs: dict[str, Callable[..., None]] = {"boundaries": boundaries, "doubts": doubts, "interview": interview}
+    jobs[sys.argv[1]](*sys.argv[2:])

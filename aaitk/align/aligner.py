@@ -39,15 +39,11 @@ class Transcribed(NamedTuple):
                 labels += [*phones, SILENCE]
         if len(labels) == 1:
             raise AaitkError("the transcript has no words; give the text that is spoken")
-        speech = speech_frames(waveform)
-        if not speech.any():
+        if not (speech := speech_frames(waveform)).any():
             raise AaitkError("the audio is silent; give the recording in which the transcript is spoken")
-        phones_count = len(labels) - labels.count(SILENCE)
-        if len(speech) < STATES_PER_PHONE * phones_count:
-            raise AaitkError(
-                f"{len(speech) / FRAME_RATE:.2f} s of audio is too short for the transcript's {phones_count} phones; "
-                "check that they belong together"
-            )
+        if len(speech) < STATES_PER_PHONE * (count := len(labels) - labels.count(SILENCE)):
+            cause = f"{len(speech) / FRAME_RATE:.2f} s of audio is too short for the transcript's {count} phones"
+            raise AaitkError(f"{cause}; check that they belong together")
         noise = np.random.default_rng(0).standard_normal(len(waveform), np.float32)
         cepstra = mfcc(normalise_level(waveform) + NOISE_FLOOR * noise)
         return cls(add_deltas(cepstra - cepstra[speech].mean(axis=0)), speech, labels)
@@ -68,9 +64,7 @@ class Aligner:
 
         Deltas join after a third of the passes and double deltas after two: with them, a wrong boundary hardly moves.
         """
-        phone_set = PhoneSet.from_labels(
-            [Interval(0, 0, base_phone(label)) for label in utterance.labels] for utterance in utterances
-        )
+        phone_set = PhoneSet.from_labels([Interval(0, 0, base_phone(x)) for x in each.labels] for each in utterances)
         chains = [utterance.chain(phone_set) for utterance in utterances]
         features = np.concatenate([utterance.features for utterance in utterances])
         states = [_first_guess(chain, utterance.speech) for chain, utterance in zip(chains, utterances, strict=True)]
@@ -78,17 +72,12 @@ class Aligner:
             used = CEPSTRA * (1 + 3 * done // passes)
             model = AcousticModel.estimate(len(phone_set.phones), features[:, :used], np.concatenate(states))
             paths = best_paths(chains, [utterance.features[:, :used] for utterance in utterances], model.score)
-            for n, path in enumerate(paths):
-                if path is not None:
-                    states[n] = chains[n].states[path]
+            states = [states[n] if path is None else chains[n].states[path] for n, path in enumerate(paths)]
         return cls(lexicon, phone_set, AcousticModel.estimate(len(phone_set.phones), features, np.concatenate(states)))
-
-    def phones_of(self, transcript: str) -> list[list[str]]:
-        return self.lexicon.pronounce(transcript)
 
     def align(self, waveform: np.ndarray, transcript: str) -> list[Interval]:
         """The phones and pauses of 16 kHz audio. Frame t spans t x 10 to (t + 1) x 10 ms, as in Kaldi."""
-        [intervals] = self.align_all([Transcribed.of(waveform, self.phones_of(transcript))])
+        [intervals] = self.align_all([Transcribed.of(waveform, self.lexicon.pronounce(transcript))])
         if intervals is None:
             raise AaitkError(UNFINISHED)
         return intervals
@@ -97,10 +86,7 @@ class Aligner:
         """Faster than one at a time. None stands for audio in which the end of the transcript was not reached."""
         chains = [utterance.chain(self.phone_set) for utterance in utterances]
         paths = best_paths(chains, [utterance.features for utterance in utterances], self.model.score)
-        return [
-            None if path is None else path_intervals(path, utterance.labels)
-            for path, utterance in zip(paths, utterances, strict=True)
-        ]
+        return list(map(_intervals, paths, (utterance.labels for utterance in utterances)))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {"language": self.lexicon.language, "lexicon": self.lexicon.text, "phones": self.phone_set.phones}
@@ -115,8 +101,8 @@ class Aligner:
         save_bundle(path, "aligner", *self.state())
 
     @classmethod
-    def load(cls, path: Path, remedy: str = "") -> "Aligner":
-        return cls.from_state(*load_bundle(path, "aligner", remedy or f"delete {path.parent} and run stage 3"))
+    def load(cls, path: Path) -> "Aligner":
+        return cls.from_state(*load_bundle(path, "aligner", f"delete {path.parent} and run stage 3"))
 
 
 def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:
@@ -130,9 +116,9 @@ def _first_guess(chain: Chain, speech: np.ndarray) -> np.ndarray:
     return states
 
 
-def path_intervals(path: np.ndarray, labels: list[str]) -> list[Interval]:
-    phones, starts, lengths = np.unique(path // STATES_PER_PHONE, return_index=True, return_counts=True)
-    return [
-        Interval(start / FRAME_RATE, (start + length) / FRAME_RATE, labels[phone])
-        for phone, start, length in zip(phones.tolist(), starts.tolist(), lengths.tolist(), strict=True)
-    ]
+def _intervals(path: np.ndarray | None, labels: list[str]) -> list[Interval] | None:
+    if path is None:
+        return None
+    phones, starts = np.unique(path // STATES_PER_PHONE, return_index=True)
+    times = (np.append(starts, len(path)) / FRAME_RATE).tolist()
+    return list(map(Interval, times, times[1:], (labels[phone] for phone in phones)))

@@ -8,7 +8,7 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 
 ABRUPT, GRADUAL = 0.03, 0.06  # s on each side of a boundary, within which one sound turns into the next
-OBSTRUENT = re.compile("[BCDFGHJKPSTVZ]")  # in ARPAbet
+CLOSED = re.compile("[BCDFGHJKMNPSTVZ]")  # obstruents and nasals in ARPAbet, which begin and end abruptly
 POINTS = 13  # at which the change is judged
 COMPRESSION = 0.6  # turns log-mels into something like loudness
 BLOCK = 2000  # boundaries at a time
@@ -17,8 +17,8 @@ BLOCK = 2000  # boundaries at a time
 def sharpened(spans: np.ndarray, sounds: Sequence[str], log_mels: np.ndarray) -> np.ndarray:
     """The (phones, 2) starts and ends in seconds, moved. None passes the middle of a phone or pause."""
     edges, places = np.unique(spans, return_inverse=True)
-    sonorants = spans[[not OBSTRUENT.match(sound) for sound in sounds]]
-    is_gradual = np.isin(edges, sonorants[:, 0]) & np.isin(edges, sonorants[:, 1])
+    vowel_like = spans[[not CLOSED.match(sound) for sound in sounds]]
+    is_gradual = np.isin(edges, vowel_like[:, 0]) & np.isin(edges, vowel_like[:, 1])
     reach, origin = np.where(is_gradual, GRADUAL, ABRUPT), frame_times(1)[0]
     middles = np.concatenate([[origin], (edges[1:] + edges[:-1]) / 2, [origin + (len(log_mels) - 1) / FRAME_RATE]])
     firsts, lasts = np.maximum(middles[:-1], edges - reach), np.minimum(middles[1:], edges + reach)

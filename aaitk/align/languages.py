@@ -1,13 +1,14 @@
 """A transcript's words with all their pronunciations: built in, from the user's lexicon, or from espeak-ng."""
 
 import re
+import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, filterfalse
 
 from aaitk.align import mandarin, wording
-from aaitk.align.lexicon import Lexicon, cmudict, english_pronunciations, guess
-from aaitk.align.lexicon_file import parse_pronunciations
+from aaitk.align.lexicon import Lexicon, english_beginning, english_pronunciations, guess
 from aaitk.align.phone_set import base_phone, is_silence
 from aaitk.align.sounds import Token, Word, phone
 from aaitk.errors import AaitkError, option
@@ -17,6 +18,11 @@ ALIASES = {"english": "en", "en-us": "en", "mandarin": "zh", "chinese": "zh", "c
 BUILT_IN = {"en": "arpabet", "zh": "pinyin"}
 VOICES = {"en": "en-us", "zh": "cmn"}
 FILLERS = {"erm": "um", "uhm": "um", "mm-hmm": "mhm", "mmhmm": "mhm", "mm-hm": "mhm", "yknow": "y'know"}
+WEAK_FORMS = {  # that the dictionary lacks
+    "and": "AH0 N", "as": "AH0 Z", "at": "AH0 T", "do": "D AH0", "from": "F ER0 M", "had": "HH AH0 D", "he": "IY0",
+    "have": "AH0 V", "her": "ER0", "his": "IH0 Z", "of": "AH0", "them": "AH0 M", "you": "Y AH0", "your": "Y ER0",
+    "you're": "Y ER0",
+}  # fmt: skip
 FRAGMENTS = 3  # pronunciations of a word that was cut off
 LONGEST_CLITIC = 5  # letters; so short a word may sound different before the next, as in French liaison
 
@@ -25,10 +31,9 @@ class Language:
     """With a lexicon in the IPA and no `code`, only the lexicon's words can be pronounced."""
 
     def __init__(self, code: str | None = None, lexicon: str = "", stress: bool = False) -> None:
-        self.lexicon, self.stress, self.entries = Lexicon(None, lexicon), stress, parse_pronunciations(lexicon)
-        labels = sorted(
-            {each for ways in self.entries.values() for way in ways for each in way if not is_silence(each)}
-        )
+        self.lexicon, self.stress = Lexicon(None, lexicon), stress
+        self.entries = self.lexicon.entries
+        labels = sorted(filterfalse(is_silence, {each for ways in self.entries.values() for each in chain(*ways)}))
         self.code = ALIASES.get(name := (code or "en").lower().replace("_", "-"), name)
         self.alphabet = BUILT_IN.get(self.code, "ipa")
         if any(not label.replace("ü", "").isascii() or not phone(label, self.alphabet).sounds for label in labels):
@@ -45,18 +50,21 @@ class Language:
 
     def tokens(self, texts: Sequence[str]) -> list[list[Token]]:
         """Of each text."""
-        typed = [list(wording.read(text, self.code, self._is_known)) for text in texts]
+        typed = [list(wording.read(text, self.code.partition("-")[0], self._is_known)) for text in texts]
         pairs = [list(zip(own, [*(each.text for each in own[1:]), ""], strict=False)) for own in typed]
         if self.alphabet == "ipa" and self.code:
             words = {word for own in typed for each in own for form in each.forms for word in form.split()}
             lines = {f"{each.text} {after}" for own in pairs for each, after in own if len(each.text) <= LONGEST_CLITIC}
-            lines = {re.sub("-$", "a", line) for line in words | lines if not self._is_known(line.split()[0])}
+            lines = words | {line for line in lines if not re.search(r"[\d.]", line)}
+            lines = {re.sub("-$", "a", line) for line in lines if not self._is_known(line.split()[0])}
             self._ask_espeak(sorted(lines - self._spoken.keys()))
         return [[token for each, after in own for token in self._of(each, after)] for own in pairs]
 
     def _is_known(self, word: str) -> bool:
         is_english = self.alphabet == "arpabet" and not word.endswith("-") and not word[:1].isdigit()
-        return self.lexicon.has(word) or (is_english and FILLERS.get(word.lower(), word.lower()) in cmudict())
+        return self.lexicon.has(word) or bool(
+            is_english and english_pronunciations(FILLERS.get(fold(word), fold(word)))
+        )
 
     def _of(self, typed: wording.Typed, after: str) -> list[Token]:
         readings: list[tuple[Word, ...]] = []
@@ -71,10 +79,10 @@ class Language:
             for form in typed.forms:
                 words = [part for word in form.split() for part in self.lexicon.with_clitics_apart(word)]
                 if len(words) == 1:
-                    ways = self._ways(words[0], after, quietly=is_initials)
+                    ways = self._ways(words[0], after, quietly=len(typed.forms) > 1)
                     readings += [(self._word(typed.text if is_initials else words[0], way),) for way in ways]
                 else:
-                    readings.append(tuple(self._word(word, [*self._ways(word), []][0]) for word in words))
+                    readings.append(tuple(self._word(word, [*self._ways(word, quietly=True), []][0]) for word in words))
         distinct: dict[object, tuple[Word, ...]] = {}
         for reading in readings:
             if reading and all(word.phones for word in reading):
@@ -100,18 +108,15 @@ class Language:
 
     def _english(self, word: str, quietly: bool) -> list[list[str]]:
         if word.endswith("-"):  # as the dictionary's words with that beginning most often begin
-            stem, size = word[:-1], len(guess(word[:-1], lambda _: []))
-            starts = Counter(tuple(own.split()[:size]) for each, own in cmudict().items() if each.startswith(stem))
-            whole = english_pronunciations(stem) * bool(re.search("[aeiou]", stem))
-            return [
-                *whole,
-                *(list(start) for start, count in starts.most_common(FRAGMENTS) if 20 * count > starts.total()),
-            ]
+            guessed = guess(stem := word[:-1], lambda _: [])
+            starts = Counter(tuple(way[: len(guessed)]) for way in english_beginning(stem))
+            common = [list(start) for start, count in starts.most_common(FRAGMENTS) if 20 * count > starts.total()]
+            return english_pronunciations(stem) * bool(re.search("[aeiou]", stem)) + common or [guessed]
         if re.fullmatch(r"([a-z]\.){2,}", word):
             return [[label for letter in word[::2] for label in english_pronunciations(f"{letter}.")[0]]]
         for spelling in (FILLERS.get(word, word), *(re.sub(r"(.)\1\1+", r"\1" * n, word) for n in (1, 2))):  # sooo
             if ways := english_pronunciations(spelling):
-                return ways
+                return ways + [WEAK_FORMS[word].split()] if word in WEAK_FORMS else ways
         labels = guess(word, lambda piece: [*english_pronunciations(piece), []][0])
         labels = [label + "1" * bool(re.fullmatch("[AEIOU].", label)) for label in labels]
         if labels and not quietly:
@@ -123,19 +128,16 @@ class Language:
         if not lines:
             return
         command = ["espeak-ng", "-q", "-b", "1", "--ipa", "--sep=_", "-v", VOICES.get(self.code, self.code)]
-        try:
-            done = subprocess.run(command, input="\n".join(lines) + "\n", capture_output=True, encoding="utf-8")
-        except FileNotFoundError:
+        instead = f"or give only {option('lexicon')} with the words in the IPA"
+        if not shutil.which(command[0]):
             raise AaitkError(
                 f"pronouncing {self.code!r} needs the program espeak-ng; install it (`sudo apt install espeak-ng`, "
-                "`brew install espeak-ng`, or on Windows `winget install espeak-ng`), "
-                f"or give only {option('lexicon')} with the words in the IPA"
-            ) from None
-        if done.returncode:
-            raise AaitkError(
-                f"espeak-ng cannot pronounce the language {self.code!r}; give a code that `espeak-ng --voices` lists, "
-                f"such as de, or give only {option('lexicon')} with the words in the IPA"
+                f"`brew install espeak-ng`, or on Windows `winget install espeak-ng`), {instead}"
             )
+        done = subprocess.run(command, input="\n".join(lines) + "\n", capture_output=True, encoding="utf-8")
+        if done.returncode:
+            remedy = f"give a code that `espeak-ng --voices` lists, such as de, {instead}"
+            raise AaitkError(f"espeak-ng cannot pronounce the language {self.code!r}; {remedy}")
         # Left out: stress, tone, weakening, and where it turns to another language. It has no IPA for German ur.
         said = re.sub(r"\(.*?\)|[ˈˌ\d\-\"^.]", "", done.stdout.replace("??", "ʊɐ")).splitlines()
         if len(said) == len(lines) or len(lines) == 1:

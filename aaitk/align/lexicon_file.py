@@ -3,8 +3,8 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import dropwhile, takewhile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, dropwhile, islice, takewhile
 from statistics import median_low
 from typing import NamedTuple
 
@@ -29,23 +29,16 @@ class Entry(NamedTuple):
     phones: list[str]
 
 
-def parse_entries(text: str) -> dict[str, list[str]]:
-    """Each folded word's likeliest pronunciation, or the first of equals."""
-    return {word: ways[0] for word, ways in parse_pronunciations(text).items()}
-
-
 def parse_pronunciations(text: str) -> dict[str, list[list[str]]]:
-    """All of each folded word's, the likeliest first. CMUdict's `(2)` is no part of a word."""
-    found: dict[str, list[Entry]] = {}
-    for entry in _without_heading(_entries(_rows(text))):
-        if not entry.phones:
-            raise AaitkError(f"line {entry.line} gives no phones for {entry.word[:40]!r}; write `word phone phone ...`")
-        if NUMBER.fullmatch(spelt := " ".join(entry.phones)) and not spelt.isdigit():
-            continue  # a probability with no phones after it; a transcript with the word will name it
-        found.setdefault(fold(re.sub(r"(?<=.)\(\d+\)$", "", entry.word)), []).append(entry)
-    return {
-        word: [each.phones for each in sorted(own, key=lambda each: -each.probability)] for word, own in found.items()
-    }
+    """Each folded word's pronunciations, the likeliest first. CMUdict's `(2)` is no part of a word."""
+    found: dict[str, list[list[str]]] = {}
+    entries = _without_heading(list(_entries(_rows(text))))
+    for line, word, _, phones in sorted(entries, key=lambda entry: -entry.probability):
+        if not phones:
+            raise AaitkError(f"line {line} gives no phones for {word[:40]!r}; write `word phone phone ...`")
+        if not NUMBER.fullmatch(spelt := " ".join(phones)) or spelt.isdigit():  # a probability alone is no entry
+            found.setdefault(fold(re.sub(r"(?<=.)\(\d+\)$", "", word)), []).append(phones)
+    return found
 
 
 def _rows(text: str) -> dict[int, Cells]:
@@ -56,16 +49,12 @@ def _rows(text: str) -> dict[int, Cells]:
     separator = next((mark for mark in "\t;," if 2 * sum(mark in start for start in starts) > len(starts)), "\t")
     split = ((number, [cell.split() for cell in _cells(line, separator) if cell.strip()]) for number, line in lines)
     rows = {number: cells for number, cells in split if cells}
-    if mixed := {number: cells for number, cells in rows.items() if _has_spaces_before_last_column(cells)}:
-        phones = {field for number in rows.keys() - mixed.keys() for field in _fields(rows[number])[1:]}
-        for number, cells in mixed.items():
-            if separator != "\t" or not _is_word_and_phones(cells, phones):
-                raise AaitkError(f"line {number} has columns other than one word and then its phones; keep just those")
+    mixed = [n for n, cells in rows.items() if not all(NUMBER.fullmatch(x) for cell in cells[:-1] for x in cell[1:])]
+    phones = {field for n in (rows.keys() - mixed if mixed else ()) for field in islice(chain(*rows[n]), 1, None)}
+    for number in mixed:  # these have spaces before their last column
+        if separator != "\t" or not _is_word_and_phones(rows[number], phones):
+            raise AaitkError(f"line {number} has columns other than one word and then its phones; keep just those")
     return rows
-
-
-def _has_spaces_before_last_column(cells: Cells) -> bool:
-    return any(not NUMBER.fullmatch(extra) for cell in cells[:-1] for extra in cell[1:])
 
 
 def _is_word_and_phones(cells: Cells, phones: Collection[str]) -> bool:
@@ -74,30 +63,19 @@ def _is_word_and_phones(cells: Cells, phones: Collection[str]) -> bool:
     return not any(SHORT_WORD.fullmatch(field) or (len(field) > 1 and [field] == cells[-1]) for field in unknown)
 
 
-def _fields(cells: Cells) -> list[str]:
-    return [field for cell in cells for field in cell]
-
-
-def _entries(rows: dict[int, Cells]) -> list[Entry]:
+def _entries(rows: dict[int, Cells]) -> Iterator[Entry]:
     """Of the numbers after a word, the first is its probability; the others are those of pauses around it.
 
     A bare 1 or 0 may be a phone, as in X-SAMPA. It is a number in a column of its own, or where most lines have one.
     """
-    parted = {}
-    for line, cells in rows.items():
-        word, *fields = _fields(cells)
-        apart = fields[: -len(cells[-1])]
-        apart = apart if all(map(NUMBER.fullmatch, apart)) else []
-        rest = fields[len(apart) :]
-        parted[line] = word, apart, rest, list(takewhile(NUMBER.fullmatch, rest[:-1]))
-    usual = median_low([len(leading) for *_, leading in parted.values()] or [0])
-    entries = []
-    for line, (word, apart, rest, leading) in parted.items():
-        while len(leading) > usual and leading[-1].isdigit():
-            leading.pop()
-        probability = float([*apart, *leading, "1"][0].replace(",", "."))
-        entries.append(Entry(line, word, probability, rest[len(leading) :]))
-    return entries
+    fields = {line: list(chain(*cells)) for line, cells in rows.items()}
+    numbers = {line: list(takewhile(NUMBER.fullmatch, own[1:-1])) for line, own in fields.items()}
+    apart = {line: max(0, len(fields[line]) - len(cells[-1]) - 1) for line, cells in rows.items()}
+    usual = median_low([max(0, len(numbers[line]) - apart[line]) for line in rows] or [0])
+    for line, own in numbers.items():
+        while len(own) > apart[line] + usual and own[-1].isdigit():
+            own.pop()
+        yield Entry(line, fields[line][0], float([*own, "1"][0].replace(",", ".")), fields[line][1 + len(own) :])
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -19,7 +19,7 @@ def syllables(transcript: str) -> list[tuple[str, list[str]]]:
     characters_end = None
     for match in TOKEN.finditer(text):
         if match["characters"]:
-            readings = lazy_pinyin(match[0], Style.TONE3, list, neutral_tone_with_five=True)
+            readings = lazy_pinyin(match[0], Style.TONE3, list, neutral_tone_with_five=True)  # type: ignore[arg-type]
             found += zip(match[0], readings, strict=True)
             characters_end = match.end()
         elif match.start() - 1 == characters_end and text[match.start() - 1] + text[match.end() :][:1] in ("()", "[]"):

@@ -39,7 +39,6 @@ class PhoneSet:
         self.phones = list(dict.fromkeys([SILENCE, *(phone for phone in phones if not is_silence(phone))]))
         spellings = (composed, str)  # a phone is found however its accents are stored
         self._ids = {spell(phone): number for spell in spellings for number, phone in enumerate(self.phones)}
-        self._stand_ins: dict[str, str] = {}
 
     @classmethod
     def from_labels(cls, labels: Iterable[Iterable[Interval]]) -> "PhoneSet":
@@ -51,18 +50,16 @@ class PhoneSet:
         """(labels,) int64. A phone outside the set takes the number of its `stand_in`."""
         labels = [label if label in self._ids else composed(label) for label in labels]
         speech = [label for label in labels if not is_silence(label)]
-        unseen = sorted(set(speech) - self._ids.keys() - self._stand_ins.keys())
-        stand_ins = self._stand_ins | {phone: self.stand_in(phone) for phone in unseen}
-        known = {phone: self._ids[stand_ins.get(phone, phone)] for phone in speech}
-        strangers = [label for label in speech if not known[label]]
-        if len(strangers) > max(1, len(speech) / 2):
+        stand_ins = {phone: self.stand_in(phone) for phone in sorted(set(speech) - self._ids.keys())}
+        known = self._ids | {phone: self._ids[other] for phone, other in stand_ins.items()}
+        if len(strangers := [label for label in speech if not known[label]]) > max(1, len(speech) / 2):
             raise AaitkError(
                 f"most labels ({', '.join(list(dict.fromkeys(strangers))[:5])}) are unlike the model's phones "
                 f"({', '.join(self.phones[1:6])}); use the phone alphabet that it was trained on"
             )
-        self._stand_ins = stand_ins
-        for phone in unseen:
-            logger.info("The phone %s was not seen in training; %s stands in for it", phone, stand_ins[phone])
+        self._ids = known
+        for phone, other in stand_ins.items():
+            logger.info("The phone %s was not seen in training; %s stands in for it", phone, other)
         return np.array([known.get(label, 0) for label in labels], np.int64)
 
     def stand_in(self, phone: str) -> str:

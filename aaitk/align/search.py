@@ -1,25 +1,24 @@
 """Placing a transcript's words in a network's phone scores, though some were not said and some speech is not in it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from aaitk.align.sounds import ARPABET, CLASSES, Token, Word
+from aaitk.align.sounds import CLASSES, Token, Word, heard_as
 
 PAUSE, OTHER_SPEECH = 0, 1  # columns of the emissions, before those of the sounds
 # Costs are in nats, against the class that fits a frame best.
 MOST_COST = 7.0  # a frame, so that one odd sound cannot drag its neighbours away
 OTHER_SPEECH_COST = 1.8  # a frame
-OTHER_SPEECH_ENTRY = 50.0
-PAUSE_ENTRY = 6.0
+LOOP_ENTRIES = 6.0, 50.0  # of a pause, and of other speech
 HURRY_COST = 6.0  # of leaving out a sound's middle third
 UNSAID_ENTRY, UNSAID_COST = 55.0, 0.7  # of a run of words that were not spoken, and of each phone in it
 
 CHUNK_FRAMES = 2000
 CHUNK_TOKENS, MOST_TOKENS = 80, 1000  # looked for in a chunk; and at most, once the place is lost
-ANCHOR_PHONES, ANCHOR_COST = 24, 1.6  # so many in a row that fit so well show the place for certain
+# So many phones in a row show the place for certain, if they cost so little more than the frames' likeliest classes.
+ANCHOR_PHONES, ANCHOR_COST = 24, 0.8
 MOST_TOKEN_FRAMES = 3_000_000  # of one search, which takes about 60 bytes for each
 PAUSE_KEPT = 30  # frames on either side of a long pause
 
@@ -28,7 +27,7 @@ class Step(NamedTuple):
     token: int  # the number of the one that is spoken, or that comes next
     word: Word | None  # None for speech that is not in the transcript
     edges: np.ndarray  # (phones + 1,) in frames
-    costs: np.ndarray  # (phones,) each one's mean cost a frame
+    costs: np.ndarray  # (phones,) minus the log of each one's mean probability
 
 
 def place(tokens: Sequence[Token], scores: np.ndarray) -> list[Step]:
@@ -48,8 +47,10 @@ def place(tokens: Sequence[Token], scores: np.ndarray) -> list[Step]:
     steps: list[Step] = []
     token, done, start, count = 0, 0, 0, CHUNK_TOKENS
     while len(kept) - start > 1.25 * CHUNK_FRAMES:
-        is_lost = count > CHUNK_TOKENS
-        if not (found := _up_to_anchor(search(token, count, start, start + CHUNK_FRAMES, not is_lost, False))):
+        is_lost, frames = count > CHUNK_TOKENS, kept[start : start + CHUNK_FRAMES]
+        least = np.log(np.exp(scores[frames[is_speech[frames]]], dtype=np.float32).sum(axis=1)).mean()  # more in noise
+        found = search(token, count, start, start + CHUNK_FRAMES, not is_lost, False)
+        if not (found := _up_to_anchor(found, least + ANCHOR_COST)):
             start, count = start + is_lost * CHUNK_FRAMES * 7 // 8, min(3 * count, MOST_TOKENS)
             continue
         after, start, count = found[-1].token + 1, found[-1].edges[-1], CHUNK_TOKENS
@@ -61,7 +62,7 @@ def place(tokens: Sequence[Token], scores: np.ndarray) -> list[Step]:
     return [step._replace(edges=frames[step.edges]) for step in steps]
 
 
-def _up_to_anchor(steps: list[Step]) -> list[Step]:
+def _up_to_anchor(steps: list[Step], most_cost: float) -> list[Step]:
     """The steps as far as the middle of the last run of words that fit."""
     for last in reversed(range(len(steps))):
         costs: list[float] = []
@@ -71,7 +72,7 @@ def _up_to_anchor(steps: list[Step]) -> list[Step]:
             costs.extend(steps[first].costs)
             if len(costs) >= ANCHOR_PHONES:
                 middle = steps[(first + last) // 2].token
-                if np.mean(costs) < ANCHOR_COST and middle < steps[last].token:
+                if np.mean(costs) < most_cost and middle < steps[last].token:
                     return [step for step in steps[: last + 1] if step.token < middle + bool(step.word)]
                 break
     return []
@@ -81,15 +82,12 @@ class _Graph:
     """Chains of states between junctions. From the nth go token n's readings, and loops of pause and other speech."""
 
     def __init__(self, tokens: Sequence[Token]) -> None:
-        self.sounds: dict[tuple[str, int], int] = {}  # a third of a sound, and its column less 2
+        self.sounds: dict[str, int] = {}  # numbered; each has a column for each of its thirds
         self.units: list[tuple[int, Word | None]] = []  # each phone or stretch of other speech, with token and word
         states: list[tuple[int, int, float]] = []  # column, unit, and the cost of a leap over the state before
         chains: list[tuple[int, int, int, float]] = []  # first state, junctions before and after, cost of entry
         for number, token in enumerate([*tokens, None]):
-            chains += [
-                (len(states), number, number, PAUSE_ENTRY),
-                (len(states) + 1, number, number, OTHER_SPEECH_ENTRY),
-            ]
+            chains += [(len(states) + n, number, number, cost) for n, cost in enumerate(LOOP_ENTRIES)]
             states += [(PAUSE, -1, np.inf), (OTHER_SPEECH, len(self.units), np.inf)]
             self.units.append((number, None))
             if token and token.is_optional:
@@ -111,19 +109,19 @@ class _Graph:
         for phone in word.phones:
             for sound in phone.sounds:
                 for third, leap in enumerate((0 if may_leap else np.inf, np.inf, HURRY_COST)):
-                    yield 2 + self.sounds.setdefault((sound, third), len(self.sounds)), len(self.units), leap
+                    yield 2 + 3 * self.sounds.setdefault(sound, len(self.sounds)) + third, len(self.units), leap
                 may_leap = False
             self.units.append((token, word))
 
     def best_steps(self, scores: np.ndarray, from_start: bool, to_end: bool) -> list[Step]:
         """The path may begin at any token unless `from_start`, and stop anywhere unless `to_end`."""
         chances = np.exp(scores, dtype=np.float32)
-        pause = chances[:, PAUSE]
-        speech = chances @ np.array([_classes(*each) for each in self.sounds], np.float32).reshape(-1, CLASSES).T
-        other = 0.9 * pause + np.exp(-OTHER_SPEECH_COST)
-        emissions = np.log(np.column_stack([pause, other, speech]) + np.exp(-MOST_COST), dtype=np.float32)
-        path = self._best_path(emissions, from_start, to_end)
-        return list(self._steps(path, emissions))
+        thirds = chances @ np.array(list(map(heard_as, self.sounds)), np.float32).reshape(-1, CLASSES).T
+        other = 0.9 * chances[:, PAUSE] + np.exp(-OTHER_SPEECH_COST)
+        emissions = np.column_stack([chances[:, PAUSE], other, thirds]) + np.exp(-MOST_COST)
+        path = self._best_path(np.log(emissions, dtype=np.float32), from_start, to_end)
+        own = ((self.columns[path, None] - 2) // 3 * 3 + [2, 3, 4]) % emissions.shape[1]  # all thirds of each sound
+        return list(self._steps(path, np.take_along_axis(emissions, own, 1).sum(axis=1) / chances.sum(axis=1)))
 
     def _best_path(self, emissions: np.ndarray, from_start: bool, to_end: bool) -> np.ndarray:
         """(frames,) states. Only totals are stored: the way back is found from them again."""
@@ -131,13 +129,8 @@ class _Graph:
         before, best = np.full((2, len(self.columns)), -np.inf, np.float32)
         junctions = -(self.unsaid + UNSAID_ENTRY) * from_start
         junctions[0], passing = 0, self.unsaid + UNSAID_ENTRY
-        firsts, sources, entries, leaps, arrivals = (
-            self.firsts,
-            self.sources,
-            self.entries,
-            self.leaps[2:],
-            self.arrivals[:-1],
-        )
+        firsts, sources, entries = self.firsts, self.sources, self.entries
+        leaps, arrivals = self.leaps[2:], self.arrivals[:-1]
         for now in totals:
             best[1:] = before[:-1]
             best[firsts] = junctions[sources] - entries
@@ -164,10 +157,9 @@ class _Graph:
             path.append(state := max((row[state], state), *ways)[1])
         return np.array(path[::-1])
 
-    def _steps(self, path: np.ndarray, emissions: np.ndarray) -> Iterator[Step]:
-        units, columns = self.unit_of[path], self.columns[path]
-        starts = np.flatnonzero(np.diff(units, prepend=-2))
-        costs = -np.add.reduceat(emissions[np.arange(len(path)), columns], starts) / np.diff(starts, append=len(path))
+    def _steps(self, path: np.ndarray, probabilities: np.ndarray) -> Iterator[Step]:
+        starts = np.flatnonzero(np.diff(units := self.unit_of[path], prepend=-2))
+        costs = -np.log(np.add.reduceat(probabilities, starts) / np.diff(starts, append=len(path)))
         edges, run = np.append(starts, len(path)), 0
         while run < len(starts):
             token, word = self.units[unit := units[starts[run]]]
@@ -175,11 +167,3 @@ class _Graph:
             if unit >= 0:
                 yield Step(token, word, edges[run : end + 1], costs[run:end])
             run = end
-
-
-@cache
-def _classes(sound: str, third: int) -> np.ndarray:
-    """(118,) 1 for the classes that a third of the sound may be heard as."""
-    weights = np.zeros(CLASSES, np.float32)
-    weights[[1 + 3 * ARPABET.index(each) + third for each in sound.split("|")]] = 1
-    return weights

@@ -5,12 +5,21 @@ import unicodedata
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from aaitk.align.phone_set import base_phone
+from aaitk.io.text import composed
 
 ARPABET = (  # noqa: SIM905
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
 ).split()
 CLASSES = 1 + 3 * len(ARPABET)  # a pause, and the thirds of each phone
+# Children, learners and other languages have sounds that lie between these.
+ALIKE = (
+    "AA AE AH AO AW AY EH, EH EY IH IY Y AH, AH AO ER L OW R UH UW W, M N NG L, B D G DH V, P T K HH, P B, T D, K G, "
+    "CH JH SH ZH T, F S SH TH Z HH"
+)
+ALIKE_WEIGHT = 0.03
 
 # `spellings=sounds`. `|` parts the English phones that one sound may be heard as, and `+` sounds in a row.
 IPA = """
@@ -57,8 +66,17 @@ def phone(label: str, alphabet: str) -> Phone:
     if alphabet == "arpabet":
         return Phone(label, (bare,) if (bare := base_phone(label).upper()) in ARPABET else ())
     table, pattern = _table(PINYIN if alphabet == "pinyin" else IPA)
-    letters = "".join(each if each in table else unicodedata.normalize("NFD", each) for each in label)
+    letters = "".join(each if each in table else unicodedata.normalize("NFD", each) for each in composed(label))
     return Phone(label, tuple(sound for found in pattern.findall(letters) for sound in table[found]))
+
+
+@cache
+def heard_as(sound: str) -> np.ndarray:
+    """(3, 118) how far each class counts as each third of the sound."""
+    own = set(sound.split("|"))
+    alike = {each for group in ALIKE.split(", ") if own & set(group.split()) for each in group.split()}
+    weights = [1 if each in own else ALIKE_WEIGHT * (each in alike) for each in ARPABET]
+    return np.pad(np.kron(weights, np.eye(3)), [(0, 0), (1, 0)])
 
 
 @cache

@@ -20,12 +20,19 @@ KINDS = ("words", "phones")
 FRAME_EDGE = (FRAME_LENGTH - FRAME_SHIFT) / 2 / SAMPLE_RATE  # s; puts a boundary midway between two frames' centres
 MARGIN = 1.0  # s by which a turn's time stamps may be wrong
 OUTSIDE_COST = 1.5  # nats a frame, of passing over speech in that margin
-# Noise makes the network unsure, and then no phone costs much. So a phone's misfit is its cost over that of a RIVAL,
-# the class in that place among each frame's best. Right phones have about 0.35, and wrong ones 1.
-RIVAL = 10
-MOST_MISFIT, MOST_WORD_MISFIT, UNHEARD_MISFIT = 0.8, 1.0, 1.25
+# A phone's misfit is minus the log of its mean probability: about 1.5 where it is right, and 4 where it is wrong.
+MOST_MISFIT, UNHEARD_MISFIT = 2.9, 5.0  # of a transcript's phones on average; and of one that was not found
+MOST_WORD_MISFIT, SPREAD = 2.2, 1.35  # a word of n phones may have SPREAD / sqrt(n) more by chance
+FOREIGN_MISFIT = 0.6  # and so much more in a language that the network never heard
 SHORTEST_DOUBT = 0.04  # s
+UNTYPED = "not in the transcript"
 LONGEST_LABEL = 200  # characters of a doubt
+
+
+class _Passage(NamedTuple):
+    turns: list[Turn]
+    start: int  # frames
+    end: int
 
 
 class Alignment(NamedTuple):
@@ -33,15 +40,14 @@ class Alignment(NamedTuple):
     misfits: dict[str, list[float]]  # of each phone in each talker's transcript
     unpronounced: list[str]
 
+    @property
+    def unheard(self) -> float:
+        """The share of the transcript."""
+        return float(np.mean(np.concatenate([*self.misfits.values(), [0]]) == UNHEARD_MISFIT))
+
     def fits(self, *talkers: str) -> bool:
         """Whether most of what these talkers say does; by default, of the whole transcript."""
         return sum(each - MOST_MISFIT for talker in talkers or self.misfits for each in self.misfits[talker]) <= 0
-
-
-class _Passage(NamedTuple):
-    turns: list[Turn]
-    start: int  # frames
-    end: int
 
 
 def align_turns(
@@ -51,37 +57,45 @@ def align_turns(
     said = dict(zip(turns, language.tokens([turn.text for turn in turns]), strict=True))
     if not (turns := [turn for turn in turns if said[turn]]):
         raise AaitkError("the transcript has no words; give the text that is spoken")
+    if not scores[:, PAUSE].any():
+        raise AaitkError("no speech can be heard in it; check the file and its channel")
+    most = MOST_WORD_MISFIT + FOREIGN_MISFIT * (language.alphabet != "arpabet")
     misfits: dict[str, list[float]] = {turn.talker: [] for turn in turns}
-    names = {talker: (talker or "unnamed") * (len(misfits) > 1) for talker in misfits}
-    tiers: dict[str, list[Interval]] = {tier_name(name, kind): [] for name in names.values() for kind in KINDS}
-    doubts, rival = [], _rivals_cost(scores)
+    tiers: dict[tuple[str, str], list[Interval]] = {(talker, kind): [] for talker in misfits for kind in KINDS}
+    doubts, untyped = [], (scores[:, PAUSE] < 0).astype(int)  # 1 for speech, and -1 once it has a word
     for passage in _passages(turns, len(scores)):
         tokens = [token for turn in passage.turns for token in said[turn]]
         whose = [turn.talker for turn in passage.turns for _ in said[turn]]
         steps = _steps(passage, tokens, log_mels, scores)
         for token, word, edges, costs in steps:
             if word:
-                words, phones = (tiers[tier_name(names[whose[token]], kind)] for kind in KINDS)
-                words.append(Interval(edges[0].item(), edges[-1].item(), word.spelling))
-                phones += map(Interval, edges.tolist(), edges[1:].tolist(), (phone.label for phone in word.phones))
-                misfits[whose[token]] += (costs / rival).tolist()
-                if costs.mean() > MOST_WORD_MISFIT * rival:
-                    doubts.append(words[-1]._replace(label=f"does not fit: {word.spelling}"))
+                talker, times = whose[token], edges.tolist()
+                tiers[talker, "words"].append(Interval(times[0], times[-1], word.spelling))
+                tiers[talker, "phones"] += map(Interval, times, times[1:], (phone.label for phone in word.phones))
+                misfits[talker] += costs.tolist()
+                untyped[_frames(times[0], times[-1])] = -1
+                if costs.mean() > most + SPREAD / len(costs) ** 0.5:
+                    doubts.append(Interval(times[0], times[-1], f"does not fit: {word.spelling}"))
         for token in set(range(len(tokens))) - {step.token for step in steps if step.word}:
-            misfits[whose[token]] += (
-                [UNHEARD_MISFIT] * (tokens[token].fewest_phones or 3) * (not tokens[token].is_optional)
-            )
+            if not tokens[token].is_optional:
+                misfits[whose[token]] += [UNHEARD_MISFIT] * (tokens[token].fewest_phones or 3)
         doubts += _left_over(steps, tokens, passage)
-    tiers |= {DOUBT_TIER: _joined(doubts, duration)} if doubts else {}
+    named = {
+        tier_name((talker or "unnamed") * (len(misfits) > 1), kind): tier
+        for (talker, kind), tier in tiers.items()
+        if tier or not any(tiers.values())  # a heading such as `Date:` is no talker
+    }
+    # Speech that has no text in one talker's turn may be another's words.
+    if doubts := [each for each in doubts if each.label != UNTYPED or untyped[_frames(*each[:2])].sum() > 0]:
+        named[DOUBT_TIER] = _joined(doubts, duration)
     unpronounced = dict.fromkeys(token.text for tokens in said.values() for token in tokens if not token.readings)
-    ending = Interval(duration, duration, "")
-    return Alignment({name: [*tier, ending] for name, tier in tiers.items()}, misfits, list(unpronounced))
+    return Alignment(
+        {name: [*tier, Interval(duration, duration, "")] for name, tier in named.items()}, misfits, [*unpronounced]
+    )
 
 
-def _rivals_cost(scores: np.ndarray) -> float:
-    some = scores[:: 1 + len(scores) // 20_000].astype(np.float32)
-    costs = np.sort(-some[some[:, PAUSE] < 0], axis=1)[:, RIVAL]
-    return float(costs.mean()) if len(costs) else 1.0
+def _frames(start: float, end: float) -> slice:
+    return slice(max(0, int(start * FRAME_RATE)), max(0, int(end * FRAME_RATE)))
 
 
 def _passages(turns: Sequence[Turn], frames: int) -> Iterator[_Passage]:
@@ -105,10 +119,10 @@ def _steps(passage: _Passage, tokens: Sequence[Token], log_mels: np.ndarray, sco
     """With their edges in seconds. Outside its turns' time stamps, a passage need not account for any speech."""
     scores = scores[passage.start : passage.end]
     if stamps := [turn.span for turn in passage.turns if turn.span]:
-        scores, is_outside = scores.copy(), np.ones(len(scores), bool)
-        for start, end in (np.array(stamps) * FRAME_RATE - passage.start).clip(0).astype(int):
-            is_outside[start:end] = False
-        scores[is_outside, PAUSE] = np.maximum(scores[is_outside, PAUSE], -OUTSIDE_COST)
+        scores, floor = scores.copy(), np.full(len(scores), -OUTSIDE_COST)
+        for start, end in np.subtract(stamps, passage.start / FRAME_RATE):
+            floor[_frames(start, end)] = -np.inf
+        scores[:, PAUSE] = np.maximum(scores[:, PAUSE], floor)
     if not (steps := place(tokens, scores) if len(scores) else []):
         return []
     spans = (passage.start + np.array([span for step in steps for span in pairwise(step.edges)])) / FRAME_RATE
@@ -129,7 +143,7 @@ def _left_over(steps: list[Step], tokens: Sequence[Token], passage: _Passage) ->
         token, until = (step.token, step.edges[0]) if step else (len(tokens), passage.end / FRAME_RATE)
         unheard = " ".join(each.text for each in tokens[following:token] if not each.is_optional)
         if others:
-            yield Interval(others[0][0], others[-1][1], f"not heard: {unheard}" if unheard else "not in the transcript")
+            yield Interval(others[0][0], others[-1][1], f"not heard: {unheard}" if unheard else UNTYPED)
         elif unheard:
             yield Interval(since - SHORTEST_DOUBT / 2, until + SHORTEST_DOUBT / 2, f"not heard: {unheard}")
         others, following, since = [], token + 1, step.edges[-1] if step else 0

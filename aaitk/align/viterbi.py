@@ -1,6 +1,6 @@
 """Viterbi search through left-to-right chains of states, many utterances at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ BATCH_STATES = 1 << 13  # so that one frame's work stays in the cache
 LEAP = STATES_PER_PHONE + 1  # from the state before a phone to the state after it
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # (frames, dim) features to (frames, model states) log likelihoods
+Positions = np.ndarray | None  # (frames,) the likeliest in a chain; None if its end cannot be reached
 
 
 class Chain(NamedTuple):
@@ -26,37 +27,26 @@ class Chain(NamedTuple):
         """The model's state at each position of the chain."""
         return (STATES_PER_PHONE * self.phones[:, None] + np.arange(STATES_PER_PHONE)).ravel()
 
-    @property
-    def fewest_frames(self) -> int:
-        return STATES_PER_PHONE * max(1, int(np.count_nonzero(~self.optional)))
-
 
 def best_paths(
     chains: Sequence[Chain], features: Sequence[np.ndarray], score: Scorer, window: int = WINDOW
-) -> list[np.ndarray | None]:
-    """Each utterance's likeliest (frames,) positions in its chain, or None if the end cannot be reached.
-
-    Only a window of states around the best path so far is searched, so time and memory are linear in length.
-    """
-    paths: list[np.ndarray | None] = [None] * len(chains)
-    possible = [n for n, chain in enumerate(chains) if len(features[n]) >= chain.fewest_frames]
-    waiting = sorted(possible, key=lambda n: len(features[n]))
+) -> list[Positions]:
+    """Only a window of states around the best path so far is searched, so time and memory are linear in length."""
+    paths: dict[int, Positions] = {}
+    widths = [min(window, STATES_PER_PHONE * len(chain.phones)) for chain in chains]
+    fewest = [STATES_PER_PHONE * max(1, np.count_nonzero(~chain.optional)) for chain in chains]
+    waiting = sorted((n for n in range(len(chains)) if len(features[n]) >= fewest[n]), key=lambda n: len(features[n]))
     while waiting:
-        batch = [waiting.pop()]
-        width = min(window, STATES_PER_PHONE * len(chains[batch[0]].phones))
-        while waiting:
-            wider = min(window, max(width, STATES_PER_PHONE * len(chains[waiting[-1]].phones)))
-            if (len(batch) + 1) * wider > min(BATCH_STATES, BATCH_CELLS // len(features[batch[0]])):
-                break
-            batch.append(waiting.pop())
-            width = wider
+        batch = [longest := waiting.pop()]
+        width, most = widths[longest], min(BATCH_STATES, BATCH_CELLS // len(features[longest]))
+        while waiting and (len(batch) + 1) * (wider := max(width, widths[waiting[-1]])) <= most:
+            batch, width = [*batch, waiting.pop()], wider
         found = _search([chains[n] for n in batch], [features[n] for n in batch], score, width)
-        for n, path in zip(batch, found, strict=True):
-            paths[n] = path
-    return paths
+        paths.update(zip(batch, found, strict=True))
+    return list(map(paths.get, range(len(chains))))
 
 
-def _search(chains: list[Chain], features: list[np.ndarray], score: Scorer, width: int) -> list[np.ndarray | None]:
+def _search(chains: list[Chain], features: list[np.ndarray], score: Scorer, width: int) -> Iterator[Positions]:
     """The utterances come longest first, so those still running are always the first rows."""
     lengths = np.array([len(values) for values in features])
     sizes = np.array([STATES_PER_PHONE * len(chain.phones) for chain in chains])
@@ -92,17 +82,13 @@ def _search(chains: list[Chain], features: list[np.ndarray], score: Scorer, widt
             if frame == 0:
                 totals[:, LEAP - 1] = -np.inf
 
-    paths: list[np.ndarray | None] = []
     for row, chain in enumerate(chains):
         ends = sizes[row] - 1 - offset[row] - np.array([0, STATES_PER_PHONE] if chain.optional[-1] else [0])
-        ends = [end for end in ends if 0 <= end < width and totals[row, LEAP + end] > -np.inf]
-        if not ends:
-            paths.append(None)
-            continue
-        end = offset[row] + max(ends, key=totals[row, LEAP:].__getitem__)
-        frames = slice(lengths[row])
-        paths.append(_trace_back(stepped[frames, row], leapt[frames, row], offsets[:, row].tolist(), int(end)))
-    return paths
+        if ends := [end for end in ends if 0 <= end < width and totals[row, LEAP + end] > -np.inf]:
+            end, frames = offset[row] + max(ends, key=totals[row, LEAP:].__getitem__), slice(lengths[row])
+            yield _trace_back(stepped[frames, row], leapt[frames, row], offsets[:, row].tolist(), int(end))
+        else:
+            yield None
 
 
 def _follow_best(totals: np.ndarray, offset: np.ndarray, sizes: np.ndarray) -> None:

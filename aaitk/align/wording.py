@@ -17,10 +17,11 @@ REMARK = re.compile(rf"((?!(?<=[\u3400-\u9fff])[(\[][a-z:\u00e0-\u01f9]{{1,6}}[0
 LETTER = r"[^\s\d\0-@\[-`{-¿×÷\u2000-\u200b\u200e-\u2bff\u3000-\u303f\ufe00-\ufeff،؛؟۔।॥\U0001f000-\U0001faff]"
 PIECE = re.compile(
     r"(?P<money>[$£€¥])?(?P<digits>\d+(?:[.,]\d+)*)(?P<ending>(?:st|nd|rd|th|'?s|_[mb]illion|_thousand)\b|[.%])?"
-    rf"|(?P<word>(?:[A-Za-z]\.){{2,}}|{LETTER}+(?:['-]{LETTER}+)*['-]?|[&%+=@°$£€])"
+    rf"|(?P<word>(?:[A-Za-z]\.){{2,}}|(?!\u200d){LETTER}+(?:['-]{LETTER}+)*(?:'|-(?!\d))?|[&%+=@°$£€])"
 )
 # A run of characters, with any pinyin among them or in brackets after one.
 MANDARIN = re.compile(rf"((?:(?:u:|[a-zA-Zü])+[0-5](?!\d)|{LETTER}|[(\[]{LETTER}+[0-5]?[)\]])+)")
+HYPHEN = re.compile(r"(?i)(\b(\w+)-(?=(?:\2-)*\2\w))|-(?=.)")  # the group keeps that of a stammer
 MONEY = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents"), "¥": ("yuan", "fen")}
 ENGLISH = {
     "&": "and", "%": "percent", "+": "plus", "=": "equals", "@": "at", "°": "degrees", "$": "dollars", "£": "pounds",
@@ -29,6 +30,16 @@ ENGLISH = {
     "i.e.": "i.e.|that is", "km": "kilometers", "kg": "kilograms", "cm": "centimeters", "mm": "mm|millimeters",
     "ft": "feet", "lb": "pounds", "lbs": "pounds", "approx": "approximately", "mph": "miles per hour|m.p.h.",
 }  # fmt: skip
+RESPELLINGS = {
+    "[’‘`]": "'",
+    "‐": "-",
+    r"\xad|\b[xX]{3}\b": "",  # a soft hyphen, and CHAT's mark of what cannot be made out
+    r"(?<![\w'])([b-df-hj-np-tv-xz]{1,3})(?:[–—]|--+)": r"\1- ",  # Word turns the hyphen of `th-` into a dash
+    "--+": " ",
+    r"([$£€¥][\d.,]+) ([mb]illion|thousand)\b": r"\1_\2",
+    r"^\s*(\d+)[.)]\s": r"(\1) ",  # of a numbered list
+    r"(?<!\S)\*([^*]+)\*": r"(\1)",  # *laughs*
+}
 SENTENCE_MARKS = '.,;:!?"“”„«»'
 MOST_FORMS = 16
 MOST_DIGITS = 12  # a longer number is read digit by digit
@@ -42,9 +53,10 @@ class Typed(NamedTuple):
 
 def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[Typed]:
     """What is in round brackets may have been spoken. What is in other brackets is a remark."""
-    text = re.sub("[’‘`´]", "'", text).replace("‐", "-").replace("\xad", "")
-    text = re.sub(r"([$£€¥][\d.,]+) ([mb]illion|thousand)\b", r"\1_\2", unicodedata.normalize("NFKC", text))
-    for token in TOKEN.findall(re.sub("--+", " ", text)):
+    text = unicodedata.normalize("NFKC", text.replace("´", "'"))  # which would become a space and an accent
+    for pattern, plain in RESPELLINGS.items():
+        text = re.sub(pattern, plain, text)
+    for token in TOKEN.findall(re.sub(r"(?<=\d)[-–](?=\d)", " (to) ", text) if language == "en" else text):
         bare = token.strip(SENTENCE_MARKS)
         if whole := next(filter(is_known, (bare + "." * ("." in bare), token)), None):  # U.S. keeps its last point
             yield _word(whole, language, is_known)
@@ -59,10 +71,9 @@ def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[
 
 
 def _pieces(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[Typed]:
-    if language == "zh" and (found := MANDARIN.search(text)):
-        yield from _pieces(text[: found.start()], language, is_known)
-        yield _word(found[0], language, is_known)
-        yield from _pieces(text[found.end() :], language, is_known)
+    if language == "zh" and len(parts := MANDARIN.split(text)) > 1:
+        for place, part in enumerate(parts):
+            yield from [_word(part, language, is_known)] if place % 2 else _pieces(part, language, is_known)
         return
     for piece in PIECE.finditer(text):
         word = piece[0] if is_known(piece[0]) else piece[0].rstrip("'")
@@ -70,8 +81,7 @@ def _pieces(text: str, language: str, is_known: Callable[[str], bool]) -> Iterat
             forms = _number_forms(piece["digits"], piece["money"], piece["ending"] or "", language)
             yield Typed(piece[0], list(dict.fromkeys(forms))[:MOST_FORMS], is_optional=piece["digits"] == "00")
         elif "-" in word[:-1] and not is_known(word):  # a compound, or a stammer such as th-th-think
-            parted = re.sub(r"(?i)\b(\w+)-(?=\1)|-(?=.)", lambda each: f"{each[0] * bool(each[1])} ", piece[0])
-            yield from _pieces(parted, language, is_known)
+            yield from _pieces(HYPHEN.sub(r"\1 ", piece[0]), language, is_known)
         else:
             yield _word(word, language, is_known)
 
@@ -79,7 +89,7 @@ def _pieces(text: str, language: str, is_known: Callable[[str], bool]) -> Iterat
 def _word(typed: str, language: str, is_known: Callable[[str], bool]) -> Typed:
     word = typed.lower()
     if language == "en" and (short := ENGLISH.get(word) or ENGLISH.get(word.rstrip("."))):
-        return Typed(word, short.split("|") + [word] * is_known(word))
+        return Typed(word, short.split("|") + [word] * is_known(word), is_optional=word in "°=@+")  # or marks of talk
     is_initials = language == "en" and re.fullmatch("[A-Z]{2,5}", typed)
     return Typed(word, [word, ".".join(word) + "."] if is_initials else [word])
 
@@ -97,9 +107,8 @@ def _number_forms(digits: str, money: str | None, ending: str, language: str) ->
     if digits.isdecimal() and len(digits) > 1:
         forms += [" ".join((_spelt(digit, language, FormatPurpose.CARDINAL) or [digit])[0] for digit in digits)]
     if language == "en":
-        return _english_forms(
-            forms + ordinals * (len(digits) < 3 and not money and ending != "%"), digits, money, ending
-        ) or [digits]
+        may_be_date = digits.isdecimal() and 0 < int(digits[:3]) <= 31 and not money and ending != "%"
+        return _english_forms(forms + ordinals * may_be_date, digits, money, ending) or [digits]
     if language == "zh":
         return [f"{'百分之' * (ending == '%')}{form}{'元' * bool(money)}" for form in forms]
     unit = money or "%" * (ending == "%")
@@ -128,7 +137,7 @@ def _spelt(value: str, language: str, purpose: FormatPurpose) -> list[str]:
     """In each gender and case, by Unicode's rules. None where they have no words for it."""
     with suppress(Exception):  # the library has no error class of its own, for a language or a rule that it lacks
         if len(value) <= MOST_DIGITS:
-            result = _engine(language.partition("-")[0]).format_number(value if "." in value else int(value), purpose)
+            result = _engine(language).format_number(value if "." in value else int(value), purpose)
             forms = dict.fromkeys([result.text, *result.text_by_ruleset.values()])
             return [form.lower().replace("-", " ").replace(",", "") for form in forms if not re.search(r"\d", form)]
     return []

@@ -11,7 +11,7 @@ Where a transcript does not fit its recording, the place is marked on the tier `
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_overwrite
+from aaitk.cli import add, add_channel, add_overwrite, call
 from aaitk.inference.aligning import align_recordings
 
 
@@ -21,9 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--language CODE", "en (the default), zh, or any of espeak-ng's, such as de")
     said = parser.add_mutually_exclusive_group()
     add(said, "--transcript TEXT", "the words of a single recording")
-    add(
-        said, "--transcripts FILE", "a table of each recording's name and words (default: a file beside each recording)"
-    )
+    add(said, "--transcripts FILE", "a table of each recording's name and words (default: a file beside each)")
     add(parser, "--tier NAME...", "a tier of the transcript that holds speech (default: each talker's)", [])
     add(parser, "--lexicon FILE", "your own pronunciations, in the IPA or ARPAbet")
     add(parser, "--stress", "keep the stress of English vowels: AH0, AH1")
@@ -33,15 +31,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    names = (
-        "language",
-        "transcript",
-        "transcripts",
-        "tier",
-        "lexicon",
-        "stress",
-        "keep_doubtful",
-        "channel",
-        "overwrite",
-    )
-    return align_recordings(args.audio, args.out, **{name: getattr(args, name) for name in names}).status
+    return call(align_recordings, args).status

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 
 from aaitk.align.languages import Language
@@ -14,12 +15,12 @@ from aaitk.errors import NAMED_FAILURES, AaitkError, about, counted, option
 from aaitk.inference.phone_network import phone_scores, spectrogram
 from aaitk.io.folders import as_path
 from aaitk.io.text import composed, read_text
-from aaitk.io.textgrid import DOUBT_TIER, phone_tiers, read_every_tier, write_textgrid
+from aaitk.io.textgrid import DOUBT_TIER, write_textgrid
 from aaitk.io.transcripts import Turn, read_transcript, turns_in
 
 logger = logging.getLogger(__name__)
 
-FEWEST_PHONES = 20  # by which a whole tier can be judged
+MOST_UNHEARD = 0.01  # of the transcript; above that share, time stamps may be at fault
 
 
 def align_recordings(
@@ -36,12 +37,12 @@ def align_recordings(
     channel: int | None = None,
     overwrite: bool = False,
 ) -> Batch:
-    """Write a TextGrid of words and phones for each recording, as `aaitk align` does. See docs/transcripts.md.
+    """Write a TextGrid of words and phones for each recording, as `aaitk align` does. See docs/alignment.md.
 
     Args:
         audio: a file, a folder or a data directory; or a list of these.
         out: the folder for the TextGrids. By default each goes beside its recording.
-        language: `en` (the default), `zh`, or any other language of espeak-ng, such as `de`.
+        language: `en` (the default, or a data directory's own), `zh`, or any other language of espeak-ng, such as `de`.
         transcript: the words of a single recording. By default each transcript lies beside its recording.
         transcripts: a table of each recording's name and words.
         tier: the tier or tiers that hold what was said, in a TextGrid or an ELAN file.
@@ -58,44 +59,36 @@ def align_recordings(
     folder = as_path(out) if out else None
     if transcript is not None:
         if len(recordings) > 1:
-            raise AaitkError(
-                f"{option('transcript')} is for one recording, and there are {len(recordings)}; "
-                f"give a table to {option('transcripts')}"
-            )
+            raise AaitkError(f"{option('transcript')} is for one recording; give a table to {option('transcripts')}")
         recordings[0].text = transcript
     if folder and folder.suffix.lower() == ".textgrid":
         raise AaitkError(f"{folder}: TextGrids are named after their recordings; give a folder for them")
     lexicon = as_path(lexicon) if lexicon else None
     entries = read_text(lexicon) if lexicon else ""
+    codes = {each: language or _language_of(each) for each in recordings}
     with about(lexicon) if lexicon else nullcontext():
-        speech = Language(language, entries, stress)
+        languages = {code: Language(code, entries, stress) for code in set(codes.values())}
     paths = {each: _textgrid_path(each, folder) for each in recordings}
-    files = {each: _transcript_file(each) for each in recordings if each.text is None and not transcripts}
-    reads = [lexicon, *files.values()]
+    files = {each: each.transcript_files[:1] for each in recordings if each.text is None and not transcripts}
+    reads, tiers = [lexicon, *chain(*files.values())], [tier] if isinstance(tier, str) else tier
     with recordings.writing("align", lambda each: [paths[each]], reads=reads, overwrite=overwrite) as batch:
         for each in batch.recordings:
             with batch.attempt(each):
                 if transcripts and each.text is None:
                     raise AaitkError(f"{transcripts} has nothing for {each.key}; add it under that name")
-                file, tiers = files.get(each), [tier] if isinstance(tier, str) else tier
-                turns = read_transcript(file, tiers) if file else turns_in(each.transcript())
-                write_textgrid(paths[each], _aligned(each, turns, speech, keep_doubtful).tiers)
-    for word, phones in speech.guesses.items():
+                turns = read_transcript(files[each][0], tiers) if files.get(each) else turns_in(each.transcript())
+                write_textgrid(paths[each], _aligned(each, turns, languages[codes[each]], keep_doubtful).tiers)
+    for word, phones in chain(*(each.guesses.items() for each in languages.values())):
         logger.warning("Guessed `%s %s` from its spelling; if that is wrong, use %s", word, phones, option("lexicon"))
     place = f"; the TextGrids are {f'in {folder}' if folder else 'beside the audio'}"
     logger.info("Aligned %s%s", batch, place * bool(batch.done))
     return batch
 
 
-def _lacks_phones(textgrid: Path) -> bool:
-    with suppress(AaitkError):  # whoever reads it will name the fault
-        return not phone_tiers(tier.name for tier in read_every_tier(textgrid))
-    return True
-
-
-def _transcript_file(recording: Recording) -> Path | None:
-    files = recording.transcript_files
-    return next((each for each in files if each.suffix.lower() != ".textgrid" or _lacks_phones(each)), None)
+def _language_of(recording: Recording) -> str | None:
+    """As its data directory has it."""
+    code = recording.data.corpus(recording.talker).language if recording.data and recording.talker else "und"
+    return None if code == "und" else code
 
 
 def _textgrid_path(recording: Recording, folder: Path | None) -> Path:
@@ -104,30 +97,40 @@ def _textgrid_path(recording: Recording, folder: Path | None) -> Path:
         raise AaitkError(f"{recording} has no file of that name to put its TextGrid beside; add {option('out', 'DIR')}")
     stem = folder / recording.name if folder else recording.place
     plain, aligned = (stem.with_name(f"{stem.name}{ending}.TextGrid") for ending in ("", ALIGNED))
-    is_own = plain.exists() and any(map(plain.samefile, recording.transcript_files)) and _lacks_phones(plain)
+    is_own = plain.exists() and any(map(plain.samefile, recording.transcript_files))
     return aligned if is_own or aligned.exists() else plain
 
 
-def _aligned(recording: Recording, turns: list[Turn], language: Language, keep_doubtful: bool) -> Alignment:
-    features = spectrogram(recording.blocks())
-    heard = features, phone_scores(features), recording.seconds or 0
-    alignment = align_turns(turns, language, *heard)
-    misfits = {
-        name for name, own in alignment.misfits.items() if len(own) >= FEWEST_PHONES and not alignment.fits(name)
+def _translations(turns: list[Turn], alignment: Alignment) -> set[str]:
+    """The tiers that do not fit, and whose turns mostly begin with those of a tier that does."""
+    starts = {
+        name: {round(turn.span[0]) for turn in turns if turn.span and turn.talker == name} for name in alignment.misfits
     }
-    if misfits and misfits != set(alignment.misfits) and turns[0].span and not keep_doubtful:  # translations, for one
-        logger.warning("%s: leaving out %s, most of which does not fit the speech", recording, examples(misfits))
-        alignment = align_turns([turn for turn in turns if turn.talker not in misfits], language, *heard)
+    fitting = {start for name in starts if alignment.fits(name) for start in starts[name]}
+    return {name for name, own in starts.items() if 2 * len(own & fitting) > len(own) and not alignment.fits(name)}
+
+
+def _aligned(recording: Recording, turns: list[Turn], language: Language, keep_doubtful: bool) -> Alignment:
+    features = spectrogram(recording.blocks(quiet=False))
+    heard = language, features, phone_scores(features), recording.seconds or 0
+    alignment = align_turns(turns, *heard)
+    if turns[0].span and alignment.unheard > MOST_UNHEARD:
+        in_order = [turn._replace(span=None) for turn in sorted(turns, key=lambda turn: turn.span or ())]
+        if (other := align_turns(in_order, *heard)).unheard < alignment.unheard / 2 and other.fits():
+            logger.warning("%s: the time stamps do not fit the speech, so only their order is used", recording)
+            turns, alignment = in_order, other
+    if not keep_doubtful and (translations := _translations(turns, alignment)):
+        logger.warning("%s: leaving out %s, most of which does not fit the speech", recording, examples(translations))
+        alignment = align_turns([turn for turn in turns if turn.talker not in translations], *heard)
     unread = (
         f"cannot pronounce {examples(alignment.unpronounced)}; check {option('language')} or use {option('lexicon')}"
     )
     if not alignment.fits() and not keep_doubtful:
-        raise AaitkError(
-            unread
-            if alignment.unpronounced
-            else f"most of the transcript does not fit the speech; check that it is this recording's, "
+        misfit = (
+            f"most of the transcript does not fit the speech; check that it is this recording's, "
             f"and {option('language')}; to see where it fails, add {option('keep_doubtful', True)}"
         )
+        raise AaitkError(unread if alignment.unpronounced else misfit)
     if alignment.unpronounced:
         logger.warning("%s: %s", recording, unread)
     if doubts := [each for each in alignment.tiers.get(DOUBT_TIER, []) if each.label]:

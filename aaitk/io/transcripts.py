@@ -4,8 +4,11 @@ import html
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from aaitk.errors import AaitkError, option
 from aaitk.io.delimited import split_cells
@@ -13,10 +16,26 @@ from aaitk.io.interval import Interval
 from aaitk.io.text import composed, read_text
 from aaitk.io.textgrid import read_every_tier
 
-NAME = re.compile(r"^[ \t>-]*\[?([^\W\d_][\w.'’-]{0,20}(?: [\w.'’-]{1,20}){0,2})\]?[ \t]*(?::(?!\d)|：)")
+CLOCK = r"[\[(]?\d+:\d\d[\d:.,]*[\])]?"  # which transcription services put before or after a name
+WORDS = r"[^\W\d_][\w.'’-]{0,20}(?: [\w.'’-]{1,20}){0,2}"
+NAME = re.compile(
+    rf"[\s>*-]*(?:{CLOCK}\s*)?\[?({WORDS})"
+    rf"(?:\]? *(?:{CLOCK} *|[(\[][\w ]+[)\]])?(?::(?!\d)|：)|\s\s+{CLOCK}\s*$|(?<=[A-Z\d])\t)"
+    rf"|\s*(?:{CLOCK}\s+|\[)((?i:speaker)[ _]?\w+)(?:\]|\s*$)"
+)
+NO_WORDS = re.compile(r"^(?:%\w+:.*|@[A-Z].*|\d+:\d\d$|\d+:\d\d:\d\d\S*)|\x15.*?\x15")  # also CHAT's
 SAMPLE_NUMBERS = re.compile(r"\A\s*0 \d{4,} ")  # with which TIMIT's transcripts begin
 TIME = re.compile(r"(?:\d+:)*\d+(?:[.,]\d+)?")
-NOT_SPOKEN = re.compile(r"(?:^|[\W_])(?:notes?|comments?|translations?|gloss(?:es)?|doubts)(?:$|[\W_])", re.IGNORECASE)
+LONGEST_TURN = 100  # s; whole numbers that make most turns longer are milliseconds
+COLUMNS = (
+    "(start|begin|onset|tmin).*",
+    "(end|stop|offset|tmax).*",
+    "(tier|speaker|talker|participant|who)([ _]?(name|id))?",
+    "text|annotations?|transcript(ion)?|utterance|sentence|words?",
+)
+NOT_SPOKEN = re.compile(
+    r"(?:^|[\W_])(?:notes?|comments?|translations?|gloss(?:es)?|doubts|file)(?:$|[\W_])", re.IGNORECASE
+)
 
 
 class Turn(NamedTuple):
@@ -42,10 +61,13 @@ def read_transcript(path: Path, tiers: Collection[str] = ()) -> list[Turn]:
     text = read_text(path)
     if suffix in (".srt", ".vtt") or re.search(r"^[\d:.,]+ --> \d", text, re.MULTILINE):
         return _with_names(_cues(text))
-    return _spoken(table, tiers) if (table := _table_tiers(text, suffix)) else turns_in(text)
+    separators = "\t;," if suffix in (".csv", ".tsv") else "\t"
+    return _spoken(table, tiers) if (table := _table_tiers(text, separators)) else turns_in(text)
 
 
 def turns_in(text: str) -> list[Turn]:
+    if re.match(r"[A-Z]+\d*: ", text):  # as in one cell of a table
+        text = re.sub(r" (?=[A-Z]+\d*: )", "\n", text)
     return _with_names([Turn("", SAMPLE_NUMBERS.sub("", text))])
 
 
@@ -54,16 +76,17 @@ def _with_names(pieces: list[Turn]) -> list[Turn]:
     lines = [
         (line, piece.span, NAME.match(line)) for piece in pieces for line in piece.text.splitlines() if line.strip()
     ]
-    uses = Counter(named[1].casefold() for *_, named in lines if named)
-    is_dialogue = uses.total() > 1 and lines[0][2]
+    uses = Counter((named[1] or named[2]).casefold() for *_, named in lines if named)
+    is_dialogue = uses.total() > 1 and (lines[0][2] or uses.total() > len(uses))
     spellings: dict[str, str] = {}
     turns, talker = [], ""
     for line, span, named in lines:
-        if named and ((name := named[1]).isupper() or uses[name.casefold()] > 2 or (is_dialogue and _is_name(name))):
+        name = named[1] or named[2] if named else ""
+        if named and (name.isupper() or named[2] or uses[name.casefold()] > 2 or (is_dialogue and _is_name(name))):
             talker, line = spellings.setdefault(name.casefold(), composed(name)), line[named.end() :]
         elif named and _is_name(name):
             line = f"({name}) {line[named.end() :]}"
-        turns.append(Turn(talker, line, span))
+        turns.append(Turn(talker, line if span else NO_WORDS.sub("", line), span))
     return turns
 
 
@@ -84,40 +107,48 @@ def _elan_tiers(path: Path) -> list[_Tier]:
     from pympi.Elan import Eaf
 
     try:
-        file = Eaf(str(path), suppress_version_warning=True)
-        found = {
-            name: (file.get_parameters_for_tier(name), file.get_annotation_data_for_tier(name)) for name in file.tiers
-        }
+        file, tiers = Eaf(str(path), suppress_version_warning=True), []
+        for name in file.tiers:
+            about, rows = file.get_parameters_for_tier(name), file.get_annotation_data_for_tier(name)
+            labels = [Interval(a / 1000, b / 1000, text or "") for a, b, text, *_ in rows if None not in (a, b)]
+            tiers.append(_Tier(name, about.get("PARTICIPANT") or "", labels, bool(about.get("PARENT_REF"))))
     except Exception as error:  # the library raises no narrower class
         raise AaitkError(f"{path} is not a whole ELAN file; open it in ELAN, and save it again") from error
-    return [
-        _Tier(
-            name,
-            about.get("PARTICIPANT") or "",
-            [Interval(a / 1000, b / 1000, text or "") for a, b, text, *_ in rows if None not in (a, b)],
-            bool(about.get("PARENT_REF")),
-        )
-        for name, (about, rows) in found.items()
-    ]
+    return tiers
 
 
-def _table_tiers(text: str, suffix: str) -> list[_Tier]:
-    """From rows of `tier, participant, start, end, duration, text`. All but the times and text may be absent."""
-    separator = max(",;\t", key=text.partition("\n")[0].count) if suffix == ".csv" else "\t"
-    lines = [[cell.strip() for cell in split_cells(line, separator)] for line in text.splitlines() if line.strip()]
-    rows = [(row, times) for row in lines if len(times := [cell for cell in row[:-1] if TIME.fullmatch(cell)]) > 1]
-    if 2 * len(rows) < len(lines):
+def _table_tiers(text: str, separators: str) -> list[_Tier]:
+    """From rows of `tier, participant, start, end, duration, text`, or of the columns that a header names."""
+    tables = ([[*map(str.strip, split_cells(line, mark))] for line in text.splitlines()] for mark in separators)
+    lines = [row for row in max(tables, key=lambda table: sum(map(bool, map(_times, table)))) if any(row)]
+    rows = list(dropwhile(lambda row: len(row) < 3 or not any(map(TIME.fullmatch, row)), lines))
+    if 2 * sum(map(bool, map(_times, rows))) < max(1, len(rows)):
         return []
-    # ELAN can write each time in several forms, side by side. Where no time has a fraction, they are milliseconds.
-    unit = 1 if any(not cell.isdecimal() for _, times in rows for cell in times) else 0.001
+    header, times = [[], *lines][-len(rows) - 1], _times(first := next(filter(_times, rows)))
+    starts, ends, names, texts = (
+        [n for n, cell in enumerate(header) if re.fullmatch(x, cell.lower())] for x in COLUMNS
+    )
+    if not (starts and ends):  # ELAN can write each time in several forms, side by side
+        forms = [(":" in first[n], first[n].isdecimal() and len(times) > 3) for n in times]
+        starts, ends = times, [n for n, form in zip(times, forms, strict=True) if form == forms[0]][1:] or times[1:]
+        names, texts = list(range(times[0])), [min(times[-1] + 1, len(first) - 1)]
     tiers: dict[str, _Tier] = {}
-    for row, times in rows:
-        forms = ([each for each in times if mark in each] for mark in (":", ".", ""))
-        start, end, *_ = next(form for form in forms if len(form) > 1)
-        name, participant, *_ = [*row[: row.index(start)], "", ""]
-        tier = tiers.setdefault(name, _Tier(name, participant, []))
-        tier.labels.append(Interval(unit * _seconds(start), unit * _seconds(end), row[-1]))
-    return list(tiers.values())
+    for row in (row + [""] * len(header + first) for row in rows if len(row) > 2):
+        if not (TIME.fullmatch(row[starts[0]]) and TIME.fullmatch(row[ends[0]])):
+            raise AaitkError(f"the transcript's row `{' '.join(row).strip()[:60]}` lacks a start or an end; add it")
+        for column in texts[:1] or sorted({*range(len(header))} - {*times, *names}):  # or each is a tier
+            name, participant, *_ = [*(row[n] for n in names), "", ""] if texts else (header[column], "")
+            turn = Interval(_seconds(row[starts[0]]), _seconds(row[ends[0]]), row[column])
+            tiers.setdefault(name, _Tier(name, participant, [])).labels.append(turn)
+    spans = np.array([turn[:2] for tier in tiers.values() for turn in tier.labels])
+    unit = 0.001 if not (spans % 1).any() and np.median(np.diff(spans)) > LONGEST_TURN else 1
+    return [t._replace(labels=[Interval(a * unit, b * unit, x) for a, b, x in t.labels]) for t in tiers.values()]
+
+
+def _times(row: list[str]) -> list[int]:
+    """The columns that hold them, if two or more do and there is room for text."""
+    times = [n for n, cell in enumerate(row) if TIME.fullmatch(cell)]
+    return times if len(times) > 1 and len(row) > 2 else []
 
 
 def _seconds(time: str) -> float:

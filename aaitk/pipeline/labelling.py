@@ -3,15 +3,16 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from aaitk.align.aligner import UNFINISHED, Aligner, Transcribed
 from aaitk.align.languages import Language
 from aaitk.align.lexicon import LANGUAGES, Lexicon
-from aaitk.align.lexicon_file import parse_entries
+from aaitk.align.lexicon_file import parse_pronunciations
 from aaitk.align.tiers import align_turns
 from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
@@ -30,8 +31,6 @@ TRAINING_FRAMES = 400_000  # about an hour, drawn at random; more does not impro
 BATCH_FRAMES = 50_000
 NAMED_FAILURES = 10
 
-Utterance = tuple[DataDir, str]
-
 
 def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir], folder: Path) -> None:
     """Write `folder/phones.ctm` for `train` and `sets`, and `folder/aligner.safetensors` if `train` has transcripts.
@@ -40,11 +39,8 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
     """
     sources = {utt: data for data in (*sets, train) for utt in data.utterances}
     labels = {utt: own for utt, data in sources.items() if (own := data.phones(utt))}
-    wanted = {
-        utt: data
-        for utt, data in sources.items()
-        if _transcript(data, utt) and not (settings.prefer_corpus_labels and utt in labels)
-    }
+    kept = labels if settings.prefer_corpus_labels else {}
+    wanted = {utt: data for utt, data in sources.items() if _transcript(data, utt) and utt not in kept}
     aligned: dict[str, list[Interval]] = {}
     if settings.method == "ready":
         aligned, wanted = _by_ready_aligner(settings.lexicon, wanted), {}
@@ -62,7 +58,7 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
             logger.warning("These labels will do, but the model will not take transcripts: %s", error)
         else:
             aligner.save(folder / "aligner.safetensors")
-            aligned |= job.align(aligner, [(data, utt) for utt, data in wanted.items()])
+            aligned |= job.align(aligner, wanted)
 
     labels |= aligned
     if not labels.keys() & set(train.utterances):
@@ -71,13 +67,8 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
             "import labels with `aaitk labels`, or choose a system that needs no phones"
         )
     write_ctm(folder / "phones.ctm", labels)
-    logger.info(
-        "Labelled %d utterances: %d by alignment, %d by the corpus. Skipped %d with no labels and no usable transcript",
-        len(labels),
-        len(aligned),
-        len(labels) - len(aligned),
-        len(sources) - len(labels),
-    )
+    summary = "Labelled %d utterances: %d by alignment, %d by the corpus. Skipped %d with no labels and no usable text"
+    logger.info(summary, len(labels), len(aligned), len(labels) - len(aligned), len(sources) - len(labels))
 
 
 def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexicon:
@@ -88,7 +79,7 @@ def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexi
     else:
         source, text = choice, read_text(Path(choice).expanduser())
     with about(source):
-        parse_entries(text)
+        parse_pronunciations(text)
     if built_in or text or choice != "auto":
         return Lexicon(choice if built_in else None, text)
     languages = {train.corpus(train.utt2spk[utt]).language for utt in train.utterances if _transcript(train, utt)}
@@ -106,7 +97,7 @@ def _by_ready_aligner(choice: str, utterances: dict[str, DataDir]) -> dict[str, 
     aligned, languages, own = {}, cache(Language), read_text(Path(choice).expanduser()) if is_file else ""
     for utt, data in utterances.items():
         code = choice if choice in LANGUAGES.values() else data.corpus(data.utt2spk[utt]).language
-        language, samples = languages(None if code == "und" else code, own or data.lexicon), data.audio(utt)
+        language, samples = languages(None if code == "und" else code, own or data.lexicon or ""), data.audio(utt)
         features, turns = spectrogram([samples]), [Turn("", _transcript(data, utt))]
         with suppress(AaitkError):  # it has no words
             alignment = align_turns(turns, language, features, phone_scores(features), len(samples) / SAMPLE_RATE)
@@ -125,58 +116,46 @@ class _Job:
     """Trains, then aligns, preparing each utterance once and remembering why any could not be used."""
 
     def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
-        self.sample: dict[str, Transcribed] = {}
-        self.failures: dict[str, str] = {}
+        self.lexicon, self.sample, self.failures = lexicon, dict[str, Transcribed](), dict[str, str]()
 
     def train(self, data: DataDir, passes: int) -> Aligner:
         by_recording = defaultdict(list)  # a recording's segments stay together, so that it is decoded once
         for utt in filter(partial(_transcript, data), data.utterances):
-            by_recording[data.recording(utt)].append((data, utt))
-        groups = list(by_recording.values())
-        random.Random(0).shuffle(groups)
-        candidates = [each for group in groups for each in group]
-        self.sample = next(self._batches(candidates, TRAINING_FRAMES))
-        self._refuse_if_mostly_failed(len(self.failures), len(self.failures) + len(self.sample))
+            by_recording[data.recording(utt)].append(utt)
+        random.Random(0).shuffle(groups := list(by_recording.values()))
+        self.sample = next(self._batches(candidates := dict.fromkeys(chain(*groups), data), TRAINING_FRAMES))
+        self._failed([*self.sample, *self.failures])
         logger.info("Training the aligner on %d of %d transcribed utterances", len(self.sample), len(candidates))
         return Aligner.train(self.lexicon, list(self.sample.values()), passes)
 
-    def align(self, aligner: Aligner, utterances: Sequence[Utterance]) -> dict[str, list[Interval]]:
+    def align(self, aligner: Aligner, utterances: dict[str, DataDir]) -> dict[str, list[Interval]]:
         aligned = {}
         for batch in self._batches(utterances, BATCH_FRAMES):
-            for utt, intervals in zip(batch, aligner.align_all(list(batch.values())), strict=True):
-                if intervals is None:
-                    self.failures[utt] = UNFINISHED
-                else:
-                    aligned[utt] = intervals
-        failed = sorted(utt for _, utt in utterances if utt not in aligned)
-        self._refuse_if_mostly_failed(len(failed), len(utterances))
-        for utt in failed[:NAMED_FAILURES]:
+            found = zip(batch, aligner.align_all(list(batch.values())), strict=True)
+            aligned |= {utt: intervals for utt, intervals in found if intervals}
+            self.failures |= dict.fromkeys(batch.keys() - aligned.keys(), UNFINISHED)
+        for utt in self._failed(utterances)[:NAMED_FAILURES]:  # the summary counts the rest
             logger.warning("Cannot align %s: %s", utt, self.failures[utt])
-        if len(failed) > NAMED_FAILURES:
-            logger.warning("Cannot align %d more utterances", len(failed) - NAMED_FAILURES)
         return aligned
 
-    def _batches(self, utterances: Iterable[Utterance], most_frames: int) -> Iterator[dict[str, Transcribed]]:
+    def _batches(self, utterances: dict[str, DataDir], most_frames: int) -> Iterator[dict[str, Transcribed]]:
         batch, frames = {}, 0
-        for data, utt in utterances:
-            if prepared := self.sample.get(utt) or self._prepare(data, utt):
-                batch[utt] = prepared
-                frames += len(prepared.features)
+        for utt, data in utterances.items():
+            waveform = None if utt in self.sample else data.audio(utt)  # unreadable audio stops the stage
+            try:
+                words = self.lexicon.pronounce(_transcript(data, utt))
+                batch[utt] = self.sample[utt] if waveform is None else Transcribed.of(waveform, words)
+                frames += len(batch[utt].features)
+            except AaitkError as error:
+                self.failures[utt] = str(error)
             if frames >= most_frames:
                 yield batch
                 batch, frames = {}, 0
         yield batch
 
-    def _prepare(self, data: DataDir, utt: str) -> Transcribed | None:
-        waveform = data.audio(utt)  # unreadable audio is no reason to skip: it stops the stage
-        try:
-            return Transcribed.of(waveform, self.lexicon.pronounce(_transcript(data, utt)))
-        except AaitkError as error:
-            self.failures[utt] = str(error)
-            return None
-
-    def _refuse_if_mostly_failed(self, failed: int, tried: int) -> None:
-        if failed > tried / 2:
-            utt = min(self.failures)
-            raise AaitkError(f"{failed} of {tried} utterances cannot be aligned; in {utt}, {self.failures[utt]}")
+    def _failed(self, tried: Collection[str]) -> list[str]:
+        """Those of them that did. It is an error if most did."""
+        if 2 * len(failed := sorted(self.failures.keys() & tried)) > len(tried):
+            cause = f"in {failed[0]}, {self.failures[failed[0]]}"
+            raise AaitkError(f"{len(failed)} of {len(tried)} utterances cannot be aligned; {cause}")
+        return failed

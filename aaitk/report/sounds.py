@@ -60,7 +60,8 @@ class Sounds(NamedTuple):
         if self.vowels or len(audio) < FRAME_LENGTH:
             return self
         classes = phone_posteriors(audio.astype(np.float32))
-        best = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)].argmax(axis=1)
+        chances = np.c_[classes[:, 0], classes[:, 1:].reshape(len(classes), -1, 3).sum(axis=2)]
+        best = np.where(np.isin(["", *ARPABET], ["B", "P"]) & (chances < 0.6), 0, chances).argmax(axis=1)  # often a t
         edges = start + frame_times(len(best) + 1) - 0.5 / FRAME_RATE
         phones = [Interval(edges[a], edges[b], name) for n, name in enumerate(ARPABET, 1) for a, b in runs(best == n)]
         # An n is often heard as m, and would shut the lips.

@@ -37,6 +37,8 @@ def can_be(text, said, kind="words", **options):
         ("R&D, e.g. this", "r and d for example this"),
         ("“Well--no…yes/no” — it’s 'fine'", "well no yes no it's fine"),
         ("so [laughs] {cough} <noise> (laughs) ((maybe so))", "so maybe so"),
+        ("2. COVID-19 *sighs* in 3–4 °days° xxx", "covid nineteen in three to four days"),
+        ("th— the TV—it’s—", "th- the tv it's"),
         ("th-th-think well-known blue-eyed", "th- th- think well-known blue eyed"),
     ],
 )
@@ -50,6 +52,7 @@ def test_english_is_read_as_it_may_be_spoken(text, said):
         ("read read", "R IY D R EH D"),
         ("th- th- s- w-", "TH DH S W"),
         ("US US AJ U.S. Q.X.", "AH S Y UW EH S EY JH EY Y UW EH S K Y UW EH K S"),
+        ("your and of", "Y ER AH N AH"),
         ("erm sooo café", "AH M S OW K AE F EY"),
     ],
 )

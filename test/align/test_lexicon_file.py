@@ -1,10 +1,14 @@
 import pytest
 
-from aaitk.align.lexicon_file import parse_entries
+from aaitk.align.lexicon_file import parse_pronunciations
 from aaitk.data.directory import DataDir
 from aaitk.errors import AaitkError
 
 ENTRIES = {"my": ["M", "AY"], "word": ["W", "ER", "D"], "a": ["AH"], "the": ["DH", "AH"]}
+
+
+def parse_entries(text):
+    return {word: ways[0] for word, ways in parse_pronunciations(text).items()}
 
 
 @pytest.mark.parametrize("heading", ["", "word|phones\n", "My lexicon|\n|\n# Saved today\nWord|Pronunciation\n"])

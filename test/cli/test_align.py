@@ -1,5 +1,6 @@
 """The ready aligner, on the demo corpus, whose phone times are known, and on real speech. It heard neither."""
 
+import csv
 import shutil
 import subprocess
 import sys
@@ -77,7 +78,7 @@ def test_boundaries_agree_with_timits(real_data, run_main):
     for path in (real_data / "timit").glob("*.ref"):
         right = [Interval(float(a), float(b), label) for a, b, label in map(str.split, path.read_text().splitlines())]
         errors += edge_errors(tiers(f"o/{path.stem}.TextGrid")["phones"], right)
-    assert len(errors) > 4000 and np.mean(np.array(errors) <= 0.02) > 0.82
+    assert len(errors) > 4000 and np.mean(np.array(errors) <= 0.02) > 0.83
 
 
 @pytest.mark.parametrize(("folder", "most_refused"), [("children", 2), ("spontaneous", 0), ("syllables", 0)])
@@ -128,6 +129,50 @@ def test_an_interview_with_a_turn_that_nobody_transcribed(form, librispeech, run
     assert Path(f"talk.{form}").read_bytes() == before
 
 
+def subtitles(turns):
+    clocks = ([f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:06.3f}" for t in turn[:2]] for turn in turns)
+    return "WEBVTT\n" + "".join(f"\n{a} --> {b}\n{turn[2]}\n" for (a, b), turn in zip(clocks, turns, strict=True))
+
+
+@pytest.mark.parametrize("shift", [0, 2.5, 3600])
+def test_subtitles_may_be_late_and_end_with_words_that_whisper_made_up(shift, librispeech, run_main):
+    turns = librispeech[2:8]
+    edges = np.cumsum([shift, *(len(samples) / RATE for samples, _ in turns), 30])
+    soundfile.write("talk.wav", np.concatenate([samples for samples, _ in turns]), RATE)
+    texts = [f"{'AB'[n % 2]}: {text}" for n, (_, text) in enumerate(turns)] + ["Thanks for watching."]
+    Path("talk.vtt").write_text(subtitles(list(zip(edges, edges[1:], texts, strict=False))))
+    assert ("only their order" in run_main("align", "talk.wav")) == bool(shift)
+    assert labels("talk.TextGrid", "A - words") == " ".join(text for _, text in turns[::2])
+    assert "not heard: thanks for watching" in labels("talk.TextGrid", "doubts")
+
+
+def test_overlapping_talkers_are_measured_and_shown_with_no_options(librispeech, run_main):
+    (first, before), (second, after) = librispeech[2:4]
+    lead = len(first) - 2 * RATE
+    soundfile.write("talk.wav", np.pad(first, (0, len(second) - 2 * RATE)) + np.pad(second, (lead, 0)), RATE)
+    turns = {
+        "Anna": Interval(0, len(first) / RATE, before),
+        "Bob": Interval(lead / RATE, (lead + len(second)) / RATE, after),
+    }
+    write_textgrid(Path("talk.TextGrid"), {name: [turn] for name, turn in turns.items()})
+    run_main("align", ".")
+    assert [labels("talk.aligned.TextGrid", f"{name} - words") for name in turns] == [before, after]
+    assert all("transcript" not in each.label for each in tiers("talk.aligned.TextGrid").get("doubts", []))
+    run_main("measure", ".", "--model", "mini", "--out", "tokens.csv")
+    assert {row["talker"] for row in csv.DictReader(Path("tokens.csv").read_text("utf-8-sig").splitlines())} == {*turns}
+    run_main("view", "talk.wav", "--model", "mini", "--end", "2", "--out", "talk.html")
+    assert "Bob - phones" in Path("talk.html").read_text("utf-8")
+
+
+def test_23_minutes_with_no_time_stamps(librispeech, run_main):
+    turns = librispeech * (1 + 23 * 60 * RATE // sum(len(samples) for samples, _ in librispeech))
+    save("talk", np.concatenate([samples for samples, _ in turns]), " ".join(text for _, text in turns))
+    run_main("align", "talk.wav")
+    starts = [word.start for word in tiers("talk.TextGrid")["words"]]
+    counts, _ = np.histogram(starts, np.cumsum([0, *(len(samples) / RATE for samples, _ in turns)]))
+    assert np.abs(counts - [len(text.split()) for _, text in turns]).sum() < 0.01 * len(starts)
+
+
 def test_a_tier_of_translations_is_left_out(librispeech, run_main):
     (samples, text), (_, other) = librispeech[:2]
     soundfile.write("talk.wav", samples, RATE)
@@ -149,7 +194,7 @@ def test_a_replaced_word_is_marked_and_few_others_are(librispeech, run_main):
     run_main("align", ".")
     right, wrong = ([tiers(f"{kind}{n}.TextGrid") for n in range(len(places))] for kind in ("right", "wrong"))
     assert np.mean([is_marked(word, found) for found in right for word in found["words"]]) < 0.03
-    assert sum(is_marked(a["words"][place], b) for a, b, place in zip(right, wrong, places, strict=True)) >= 6
+    assert sum(is_marked(a["words"][place], b) for a, b, place in zip(right, wrong, places, strict=True)) >= 14
 
 
 @pytest.mark.parametrize("flaw", ["noise", "8 kHz"])
@@ -168,13 +213,8 @@ def test_poor_audio_is_aligned_and_a_wrong_transcript_still_refused(flaw, libris
 @pytest.mark.parametrize(
     ("language", "said", "typed", "tier", "expected"),
     [
-        (
-            "en",
-            "The pears cost four dollars today",
-            "0 45360 The pears cost $4 today.",
-            "words",
-            "cost four dollars today",
-        ),
+        ("en", "The pears cost four dollars", "0 45360 The pears cost $4.", "words", "the pears cost four dollars"),
+        ("en", "Ask the doctor to come", "Ask the Dr. to come.", "words", "the doctor to"),
         ("en", "We flew to Saint Paul", "ANNA: We flew to St. Paul.", "words", "we flew to saint paul"),
         ("en", "The U S team won", "The US team won.", "phones", "Y UW EH S T IY M"),
         ("en", "It was [[s]] so good", "It was s- so good", "phones", "Z S S OW"),
@@ -246,6 +286,8 @@ def test_a_data_directory_gives_its_own_text(take, run_main):
     assert "--out" in run_main("align", "data", code=1)
     run_main("align", "data", "--out", "o")
     assert labels("o/u.TextGrid", "words") == SAID
+    Path("data/spk2corpus").write_text("s lab zh real unknown\n")
+    assert "cannot pronounce" in run_main("align", "data", "--out", "mandarin", code=1)
 
 
 def test_it_needs_no_torch(take):

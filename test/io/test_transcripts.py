@@ -32,6 +32,11 @@ FILES = {
     "Bob\t\t00:01:02.000\t62.0\t00:01:03.000\t63.0\t00:00:01.000\t1.0\t42\n",
     "milliseconds.tsv": "who\tstart\tend\ttext\nAnna\t1500\t2250\tHello there\nBob\t62000\t63000\t42\n",
     "fave.txt": "A\tAnna\t1.5\t2.25\tHello there\nB\tBob\t62\t63\t42\n",
+    "praat.tsv": "Saved today\n\nline\ttmin\ttier\ttext\ttmax\t\n"
+    "1\t1.5\tAnna\tHello there\t2.25\t\n2\t62\tBob\t42\t63\t\n",
+    "columns.txt": "Begin Time - msec\tEnd Time - msec\tDuration - msec\tAnna\tBob\tFile\n"
+    "1500\t2250\t750\tHello there\t\ta.eaf\n62000\t63000\t1000\t\t42\ta.eaf\n",
+    "forms.txt": "Anna\t\t1.5\t1500\t2.25\t2250\tHello there\ta.eaf\nBob\t\t62.0\t62000\t63.0\t63000\t42\ta.eaf\n",
     "excel.csv": 'Anna;1,5;2,25;"Hello there"\nBob;62;63;42\n',
 }
 
@@ -44,6 +49,14 @@ def read(path, *tiers):
 def test_every_timed_form_gives_the_same_turns(name, tmp_path):
     (tmp_path / name).write_text(FILES[name], "utf-8-sig", newline="\r\n")
     assert read(tmp_path / name) == TURNS
+
+
+def test_a_row_with_no_time_is_named_and_prose_is_no_table(tmp_path):
+    (path := tmp_path / "a.txt").write_text("Anna\t1\t2\tso\nBob\t\t4\tno\n")
+    with pytest.raises(AaitkError, match="row `Bob  4 no` lacks"):
+        read(path)
+    path.write_text("1, 2, 3, go")
+    assert read(path) == [("", "1, 2, 3, go", None)]
 
 
 def test_a_textgrid_has_a_tier_for_each_talker(tmp_path):
@@ -72,6 +85,17 @@ def test_a_dependent_tier_can_be_chosen_and_a_damaged_file_is_named(tmp_path):
             [("A", "one"), ("A", "two"), ("Speaker 2", "three"), ("A", "four")],
         ),
         ("He said: go\nAt 3:30", [("", "He said: go"), ("", "At 3:30")]),
+        (
+            "[0:01] Anna: hi\n*CHI:\tno\nBob Lee  0:02\nBOB\tso",
+            [("Anna", "hi"), ("CHI", "no"), ("Bob Lee", ""), ("BOB", "so")],
+        ),
+        (
+            "Date: 3 May\nAnna (low): hi\nBob: so\nAnna: no",
+            [("Date", "3 May"), ("Anna", "hi"), ("Bob", "so"), ("Anna", "no")],
+        ),
+        ("00:00:01 Speaker 1\nhi\n[Speaker 2] so", [("Speaker 1", ""), ("Speaker 1", "hi"), ("Speaker 2", "so")]),
+        ("0:01\n00:00:02 hi\n%mor:\tco|hi", [("", ""), ("", "hi"), ("", "")]),
+        ("A: one B: two", [("A", "one"), ("B", "two")]),
         ("Warning: hot", [("", "(Warning) hot")]),
         ("0 45360 You know", [("", "You know")]),
         ("小王：你好\n小李：好", [("小王", "你好"), ("小李", "好")]),

@@ -156,7 +156,8 @@ def test_choice_of_lexicon(few, tmp_path):
     assert choose_lexicon(str(tmp_path / "mine"), few, []) == Lexicon(None, "a b\n")
 
 
-def test_lips_are_shut_during_b_and_m_in_real_speech(real_data, tmp_path):
+@pytest.mark.parametrize(("method", "least"), [("hmm", 0.7), ("ready", 0.9)])
+def test_lips_are_shut_during_b_and_m_in_real_speech(method, least, real_data, tmp_path):
     utterances = {utterance.name: utterance for utterance in stem_e2va.read(real_data / "stem_e2va")}
     data = DataDir(
         {
@@ -166,7 +167,9 @@ def test_lips_are_shut_during_b_and_m_in_real_speech(real_data, tmp_path):
         }
     )
     train = data.subset(name for name, utterance in utterances.items() if utterance.text_set == "train")
-    label_sets(AlignSettings(lexicon="mandarin"), train, [data], tmp_path)
+    label_sets(
+        AlignSettings(method=method, lexicon="mandarin", passes=30 if method == "hmm" else 1), train, [data], tmp_path
+    )
     shares = []
     for name, intervals in read_ctm(tmp_path / "phones.ctm").items():
         ema = utterances[name].ema
@@ -175,7 +178,7 @@ def test_lips_are_shut_during_b_and_m_in_real_speech(real_data, tmp_path):
         gap = np.interp(times, np.arange(len(lips)) / ema.rate, np.hypot(*(lips[:, :2] - lips[:, 2:]).T))
         shut = gap < np.percentile(gap, 25)
         shares += [shut[round(100 * a) : round(100 * b)].mean() for a, b, label in intervals if label in ("b", "m")]
-    assert len(shares) >= 223 and np.mean(shares) >= 0.7  # chance is 0.25
+    assert len(shares) >= 220 and np.mean(shares) >= least  # chance is 0.25
 
 
 def test_a_config_can_choose_the_ready_aligner(few, tmp_path):

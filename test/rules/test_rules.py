@@ -4,7 +4,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from aaitk.align.lexicon import Lexicon, cmudict
+from aaitk.align.lexicon import Lexicon, english_beginning
 from aaitk.align.mandarin import _syllables
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
@@ -21,7 +21,7 @@ def spoken(phones, alphabet="ipa", each=0.12):
 
 
 def test_every_english_and_mandarin_phone_has_a_rule():
-    assert RULES.alphabet_of({phone for word in cmudict().values() for phone in word.split()}) == "arpabet"
+    assert RULES.alphabet_of({phone for word in english_beginning("") for phone in word}) == "arpabet"
     finals = {phone for syllable in _syllables().values() for phone in (*syllable[:-1], f"{syllable[-1]}3")}
     assert RULES.alphabet_of(finals) == "pinyin"
 
@@ -115,5 +115,5 @@ def test_rules_saved_with_separate_accents_spell_the_same(tmp_path):
 def test_unknown_english_words_are_guessed_from_known_ones():
     lexicon = Lexicon("english", "tomato T AH M AA T OW").with_guesses(["Wingfold's tomato", "(so) it", "r2d2"])
     assert list(map(" ".join, lexicon.pronounce("wingfold's tomato"))) == ["W IH NG F OW L D Z", "T AH M AA T OW"]
-    with pytest.raises(AaitkError, match="r2d2"):
+    with pytest.raises(AaitkError, match="lacks '2'"):
         lexicon.pronounce("r2d2")

@@ -59,7 +59,7 @@ def prepare_alignment(path: Path, minutes: int, window: int) -> Callable[[], lis
     waveforms, words, samples = [], [], 0
     for waveform, text in itertools.cycle(demo_utterances()):
         waveforms.append(waveform)
-        words += aligner.phones_of(text)
+        words += aligner.lexicon.pronounce(text)
         samples += len(waveform)
         if samples >= minutes * 60 * SAMPLE_RATE:
             break

@@ -16,6 +16,7 @@ from aaitk.training.augmentation import in_a_room, over_the_telephone, through_a
 
 Labelled = tuple[np.ndarray, list[Interval]]  # 16 kHz samples, and their phones
 
+PIECE = 4 * SAMPLE_RATE  # short, so that a small batch holds many voices and rooms
 CAN_BE_HELD = [number for number, phone in enumerate(ARPABET, 1) if phone[0] in "AEIOUMNS"]
 CLOSURE_FRAMES, RELEASE_FRAMES = 12, 10  # at most
 RELEASE_RISE = 0.45  # about 8 dB, in the units of `log_mels`
@@ -36,21 +37,24 @@ def with_releases(phones: Sequence[Interval], features: np.ndarray) -> list[Inte
 
 
 class Copies(Sequence[dict[str, np.ndarray]]):
-    """Each example is made when it is asked for, and depends on its number alone."""
+    """Each example is a piece of an utterance. It is made when it is asked for, and depends on its number alone."""
 
     def __init__(self, utterances: Sequence[Labelled], copies: int) -> None:
         self.utterances = [(normalise_level(samples), _classes(len(samples), phones)) for samples, phones in utterances]
-        self.copies = copies
+        lengths = np.array([len(samples) for samples, _ in utterances])
+        self.shares, self.count = lengths / lengths.sum(), int(copies * lengths.sum()) // PIECE
 
     def __len__(self) -> int:
-        return self.copies * len(self.utterances)
+        return self.count
 
     def __getitem__(self, number: int) -> dict[str, np.ndarray]:  # type: ignore[override]
-        rng = np.random.default_rng(number)
-        samples, classes = self.utterances[range(len(self))[number] % len(self.utterances)]
+        rng = np.random.default_rng(range(len(self))[number])
+        samples, classes = self.utterances[rng.choice(len(self.shares), p=self.shares)]
+        start = np.clip(rng.integers(-PIECE // 2, len(samples) - PIECE // 2), 0, max(0, len(samples) - PIECE))
+        samples, classes = samples[start : start + PIECE], classes[start : start + PIECE]
         if rng.random() < 0.3:
             samples, classes = _shuffled(samples, classes, rng)
-        for _ in range(rng.integers(3)):
+        if rng.random() < 0.4:
             samples, classes = _with_a_pause(samples, classes, rng)
         # Played faster, a voice comes from a smaller mouth, down to a child's. The frames' spacing then sets the tempo.
         speed = rng.uniform(1.15, 1.5) if rng.random() < 0.25 else rng.uniform(0.85, 1.15)

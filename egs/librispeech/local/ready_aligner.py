@@ -42,14 +42,14 @@ Spoken = tuple[np.ndarray, str]  # 16 kHz samples, and their transcript
 PRIOR_WEIGHT = 0.3  # scores are posteriors over this power of the priors, or pauses would swallow their neighbours
 
 
-def system(width: int, dropout: float, epochs: int, batch_size: int) -> System:
+def system(width: int, dropout: float, batch_size: int) -> System:
     return System(
         network=NetworkSettings(
             width=width, layers=4, splice=(-1, 0, 1), dense_layers=1, dropout=dropout, post_filter=False
         ),
         loss=LossSettings(type="phones"),
         train=TrainSettings(
-            max_epochs=epochs,
+            max_epochs=1,
             batch_size=batch_size,
             optimiser="adamw",
             learning_rate=0.003,
@@ -60,8 +60,8 @@ def system(width: int, dropout: float, epochs: int, batch_size: int) -> System:
     )
 
 
-FIRST, FIRST_COPIES = system(width=128, dropout=0.05, epochs=1, batch_size=2), 12
-FINAL, FINAL_COPIES = system(width=160, dropout=0.08, epochs=1, batch_size=4), 80
+FIRST, FIRST_COPIES = system(width=128, dropout=0.05, batch_size=4), 7
+FINAL, FINAL_COPIES = system(width=160, dropout=0.05, batch_size=8), 48
 
 
 def by_hmm(sets: Sequence[Sequence[Spoken]]) -> list[list[Labelled]]:
@@ -94,13 +94,13 @@ def trained(settings: System, train: Sequence[dict], valid: Sequence[dict], devi
     torch.manual_seed(settings.seed)
     network = Inverter(design_of(settings), Sizes(BANDS, 0, phones=CLASSES))
     Trainer(network, Task(settings.loss), settings.train, settings.seed, Worker(torch.device(device))).fit(train, valid)
-    counts = np.bincount(np.concatenate([train[number]["phones"] for number in range(300)]), minlength=CLASSES) + 1
+    counts = np.bincount(np.concatenate([train[number]["phones"] for number in range(1000)]), minlength=CLASSES) + 1
     network.cpu().first.classes.bias.data -= PRIOR_WEIGHT * torch.tensor(np.log(counts))
     return network
 
 
 def exported(network: Inverter) -> bytes:
-    return finished(to_onnx(network, BANDS, WINDOW_FRAMES), int8=False, metadata={})
+    return finished(to_onnx(network, BANDS, WINDOW_FRAMES), int8=True, metadata={})
 
 
 def main(train: str, valid: str, out: str, device: str = "cpu") -> None:
