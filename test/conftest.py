@@ -62,6 +62,7 @@ def ready(tmp_path, monkeypatch):
 
     for name, system in (("general", "tcn"), ("mini", "causal")):
         tiny_model(system).save(tmp_path / "ready" / f"{name}.safetensors")
+    (tmp_path / "ready" / "aligner.onnx").symlink_to(Path(__file__).parents[1] / "aaitk" / "ready" / "aligner.onnx")
     monkeypatch.setattr("aaitk.inference.lookup.READY_FOLDER", tmp_path / "ready")
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")

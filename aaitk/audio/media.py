@@ -1,7 +1,8 @@
 """Compressed audio and the sound of videos, decoded by FFmpeg and laid on the file's own time axis."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,7 @@ USUAL_DELAYS = {"mp3": 1105, "aac": 1024}
 JITTER_S = 0.02  # time stamps are rounded, or come from another clock than the samples
 RESTART_S = 0.5  # time stamps that go back further than this belong to a second file, joined to the first
 MAX_GAP_S = 600
+OUR_VIDEO = "made by aaitk view"  # its comment
 
 # Before version 19, PyAV refuses a file whose title is not in UTF-8, unless it is given this.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -163,6 +165,12 @@ class Media:
         stated = (container.duration or 0) / av.time_base
         if not is_estimate and self._end < stated - STATED_LENGTHS.get(self._format, stated):
             raise self._file.truncated(f"it holds {self._end:.2f} of its {stated:.2f} s")
+
+
+def is_our_video(path: Path) -> bool:
+    with suppress(av.FFmpegError, OSError), path.open("rb") as file, av.open(file, "r", "mp4", **_ANY_TAGS) as video:
+        return video.metadata.get("comment") == OUR_VIDEO
+    return False
 
 
 def _stated_size(file: OpenFile, kind: str) -> int:

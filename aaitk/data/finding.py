@@ -230,6 +230,10 @@ def _sounds(files: Iterable[Path]) -> list[Path]:
 def _is_usable(file: Path) -> bool:
     """Says so if a recording is passed over."""
     is_audio, is_hidden, cause = file.suffix.lower() in AUDIO_SUFFIXES, file.name[0] == ".", ""
+    if file.suffix == ".mp4" and not is_hidden and file.is_file():
+        from aaitk.audio.media import is_our_video  # FFmpeg's libraries take a while to load
+
+        return not is_our_video(file)
     if is_audio and not is_hidden:
         return True
     if file.suffix.lower() in HEADERLESS_SUFFIXES:

@@ -219,6 +219,7 @@ class Batch:
     failed: dict[str, str] = field(default_factory=dict)
     recordings: list[Recording] = field(default_factory=list, repr=False)  # those to work on
     kept: set[Recording] = field(default_factory=set, repr=False)  # whose own outputs are not to be written
+    _last: Exception | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return f"{len(self.done)} of {counted(self.total, 'recording')}"
@@ -245,7 +246,8 @@ class Batch:
         if self.total == 1:
             raise named from error
         self.failed[recording.name] = str(error)
-        logger.error("%s", named)
+        logger.error("%s", f"{recording}: likewise" if error is self._last else named)  # a visit's fault is told once
+        self._last = error
 
 
 def _found(given: Given, finder: Finder) -> tuple[list[Recording], list[Path]]:

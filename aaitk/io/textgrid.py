@@ -17,7 +17,7 @@ TOKEN = re.compile(r'"(?:[^"]|"")*+"|![^\n]*|(?<![^\s=])[-+]?\.?\d[^\s"!]*')
 # Of WebMAUS's tiers, MAU holds phones; ORT-MAU, KAN-MAU and KAS-MAU hold words.
 PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|(?<!ort-|kan-|kas-)mau)", re.IGNORECASE)
 DOUBT_TIER = "doubts"  # where `aaitk align` found that the transcript does not fit, for all talkers
-SAVE_AGAIN = "in Praat, choose UTF-8 in the text writing settings (or preferences), then 'Save as text file'"
+SAVE_AGAIN = "in Praat, use 'Save as text file', with UTF-8 chosen in the text writing settings (or preferences)"
 
 
 def tier_name(talker: str, kind: str) -> str:

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from aaitk.audio.media import OUR_VIDEO
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.io.interval import clip_ordered
 from aaitk.report.figure import caption, draw_timeline, drawing, entry, legend_entries, shortened
@@ -37,6 +38,7 @@ def write_video(scene: Scene, path: Path, *, overwrite: bool = False) -> None:
         drawing(scene, path, 9, overwrite) as scratch,
         av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "+faststart"}) as file,
     ):
+        file.metadata["comment"] = OUR_VIDEO
         video = file.add_stream("libx264", FRAMES_A_SECOND, ENCODER, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
         sound = file.add_stream("aac", AUDIO_RATE, layout="mono")
         samples = (0.9 * scene.audio / max(np.abs(scene.audio).max(), 1e-3)).astype(np.float32)

@@ -197,3 +197,18 @@ def test_predictions_and_cleaned_copies_get_their_own_labels_or_none(seed):
     assert all(labels(each) == labels(originals[each.name]) for each in RecordingSet("out", labels="rec"))
     cleaned = {each.file.relative_to("clean"): labels(each) for each in RecordingSet("clean", labels="rec")}
     assert cleaned == {each.trajectory_file.relative_to("rec"): labels(each) for each in originals}
+
+
+def test_our_own_video_is_no_recording(run):
+    place("rec/a.wav")
+    run("view", "rec/a.wav", "--model", "mini", "--end", "0.2", "--out", "rec/film.mp4")
+    assert parts(RecordingSet("rec")) == {"a": "A"}
+
+
+def test_an_interviews_talkers_share_the_long_tables_column(run):
+    place("rec/a.wav")
+    tiers = {"Anna - phones": [Interval(0.1, 0.5, "a")], "Bob - phones": [Interval(0.6, 0.9, "b")]}
+    write_textgrid(Path("rec/a.TextGrid"), tiers | {"x": [Interval(0, soundfile.info("rec/a.wav").duration, "x")]})
+    run("invert", "mini", "rec", "--table", "frames.csv")
+    labels = [line.rpartition(",")[2] for line in Path("frames.csv").read_text().splitlines()[1:]]
+    assert (labels.count("a"), labels.count("b")) == (40, 30)

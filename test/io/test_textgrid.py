@@ -94,7 +94,7 @@ def test_a_wrong_size_loses_no_interval(tmp_path, size):
 
 def test_latin_1_is_not_guessed_and_praats_setting_is_named(tmp_path):
     (tmp_path / "a").write_text(SHORT.replace('"a"', '"ø"'), "latin-1")
-    with pytest.raises(AaitkError, match="is not UTF-8 text; in Praat, choose UTF-8 in the text writing settings"):
+    with pytest.raises(AaitkError, match="is not UTF-8 text; in Praat, .* UTF-8 chosen in the text writing"):
         read_tier(tmp_path / "a")
 
 

@@ -16,6 +16,7 @@ from aaitk.errors import AaitkError, counted, option
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.columns import writing_table
+from aaitk.io.interval import Interval
 from aaitk.io.long_table import long_rows
 from aaitk.io.origin import Record, read_records, recording_origin
 from aaitk.io.overwrite import Guard, Overtaken, Source, guarded, refusal
@@ -210,10 +211,20 @@ class Table:
         self._add = files.enter_context(writing_table(self._path, nulls=False, time_places=4))
 
     def add(self, recording: Recording, trajectories: Trajectories) -> None:
-        labels = {
-            column: recording.labels(tier, may_stop_early=True) if recording.has_labels else []
-            for column, tier in self._tiers.items()
-        }
+        labels = {name: _labels(recording, tier) if recording.has_labels else [] for name, tier in self._tiers.items()}
         names, values = trajectories.columns(self._error_bars)
         self._add(long_rows(recording.name, recording.talker, as_columns(trajectories.times, values, names), labels))
         self._records[recording.name] = trajectories.record(self._error_bars)
+
+
+def _labels(recording: Recording, tier: str | None) -> list[Interval]:
+    """An interview has `Anna - words` and `Bob - words`, which share the column `words`."""
+    try:
+        return recording.labels(tier, may_stop_early=True)
+    except AaitkError:
+        talkers = [
+            each for each in recording.tiers(may_stop_early=True) if each.name.endswith(f" - {tier or 'phones'}")
+        ]
+        if not talkers:
+            raise
+        return [label for each in talkers for label in each.labels]
