@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 MARK = "<!-- tools/make_api_reference.py makes the rest from the docstrings. Edit those. -->"
-# Their keywords are options of the command, which its help and its page explain.
+# The keywords in their signatures are options of the command, which its help and its page explain.
 COMMANDS = [
     f"aaitk.{name}" for name in ("align_recordings", "view", "measure", "convert", "clean", "check", "score", "adapt")
 ]
@@ -48,12 +48,12 @@ def items_of(section: str) -> dict[str, str]:
     return {name: " ".join(text.split()) for name, text in items}
 
 
-def as_markdown(section: re.Match[str], only: Container[str] | None) -> str:
+def as_markdown(section: re.Match[str], left_out: Container[str]) -> str:
     title, body = section.groups()
     if title in ("Returns", "Raises"):
         return f"**{title}:** {' '.join(body.split())}\n"
     items = [(names.split(", "), text) for names, text in items_of(body).items()]
-    rows = [f"- `{'`, `'.join(names)}`: {text}\n" for names, text in items if only is None or names[0] in only]
+    rows = [f"- `{'`, `'.join(names)}`: {text}\n" for names, text in items if names[0] not in left_out]
     return "It has:\n\n" * (title == "Attributes" and "Args:" in section.string) + "".join(rows)
 
 
@@ -68,9 +68,9 @@ def call_of(name: str, function: Any) -> str:
     return call
 
 
-def positional(function: Any) -> list[str]:
+def keywords(function: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
-    return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+    return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
 
 
 def entries() -> Iterator[tuple[str, str, Any, bool]]:
@@ -87,8 +87,8 @@ def reference() -> str:
     contents = ", ".join(f"[{name}](#{name.lower()})" for name in (path.rpartition(".")[2] for path in ENTRIES))
     parts = [PAGE.read_text("utf-8").partition(MARK)[0], MARK, contents]
     for heading, path, thing, is_called in entries():
-        only = positional(thing) if path in COMMANDS else None
-        text = SECTION.sub(partial(as_markdown, only=only), inspect.getdoc(thing) or "")
+        left_out = keywords(thing) if path in COMMANDS else []
+        text = SECTION.sub(partial(as_markdown, left_out=left_out), inspect.getdoc(thing) or "")
         text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", text)
         parts += [heading, f"**`{call_of(path, thing) if is_called else path}`**", text]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
