@@ -41,11 +41,16 @@ def main() -> None:
     logging.disable(logging.WARNING)
     for name in args.models:
         model, shut = None if name == "measured" else aaitk.load(name), defaultdict(list)
-        for each in (each for each in aaitk.RecordingSet(args.folder) if each.label_source):
-            track, sounds = model.invert(each.file) if model else each.trajectories(), Sounds.of(each.labels())
+        for each in aaitk.RecordingSet(args.folder):
+            if not (source := each.label_source):
+                continue
+            track, sounds = (
+                model.invert(each.samples(), 16000) if model else each.trajectories(),
+                Sounds.of(each.labels()),
+            )
             with TemporaryDirectory() as alone:  # so that no labels lie beside the audio
                 soundfile.write(audio := Path(alone, "take.wav"), each.samples(), 16000)
-                scenes = {"without": view(audio, track), "with": view(audio, track, labels=each.label_source.file)}
+                scenes = {"without": view(audio, track), "with": view(audio, track, labels=source.file)}
             for (labels, scene), part in product(scenes.items(), ("lips", "tongue")):
                 gap = gaps(scene)[part == "tongue"]
                 for start, end in sounds.lips_shut if part == "lips" else [*sounds.tip_shut, *sounds.dorsum_shut]:

@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     logging.disable(logging.ERROR)
     scenes = [scene_of(each) for each in aaitk.RecordingSet(parser.parse_args().folder) if each.has_labels]
-    texts, right = [[word.label for word in words_of(each)] for each in scenes], defaultdict(list)
+    texts, right = [[word.label for word in words_of(each)] for each in scenes], defaultdict[str, list[bool]](list)
     with TemporaryDirectory() as folder:
         spoken = synthesised(scenes, Path(folder))
     for number, (scene, text) in enumerate(zip(scenes, texts, strict=True)):

@@ -80,12 +80,11 @@ class CoilMap:
 
         terms, self._centre = self._terms(inputs), positions.mean(axis=0)
         offsets, first = positions - self._centre, round(len(terms) * (1 - HELD_OUT_SHARE))
-        parts = [(terms[part], offsets[part]) for part in (slice(first), slice(first, None))]
-        squares, products = [(x.T @ x).astype(float) for x, _ in parts], [x.T @ y for x, y in parts]
-        ridge = RIDGE * len(terms) * np.eye(terms.shape[1])
-        misses = terms[first:] @ np.linalg.solve(squares[0] + ridge, products[0]) - offsets[first:]
+        early, late = terms[:first], terms[first:]
+        squares = early.T @ early + RIDGE * len(terms) * np.eye(terms.shape[1])
+        misses = late @ np.linalg.solve(squares, early.T @ offsets[:first]) - offsets[first:]
         self.error = float(np.sqrt((misses[:, :2] ** 2).mean(axis=0)).mean())  # mm, the mean RMSE of x and y
-        self._weights = np.linalg.solve(sum(squares) + ridge, sum(products)).astype(np.float32)
+        self._weights = np.linalg.solve(squares + late.T @ late, terms.T @ offsets).astype(np.float32)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return self._terms(inputs) @ self._weights + self._centre

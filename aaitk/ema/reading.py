@@ -106,8 +106,8 @@ def _axes_by_anatomy(sensors: dict[str, np.ndarray], sweep: Sweep, layout: EmaLa
     """Forward and up, where the format's custom makes no mouth of the sensors and exactly one other choice does."""
     if layout.forward and layout.up:
         return None
-    centres = {name: centre(np.where(np.isnan(path).all(axis=0), 0, path)) for name, path in sensors.items()}
-    centres = {name: position for name, position in centres.items() if not np.isnan(sensors[name]).all()}
+    empty = {name: np.isnan(path).all(axis=0) for name, path in sensors.items()}  # for each axis
+    centres = {name: centre(np.where(empty[name], 0, path)) for name, path in sensors.items() if not empty[name].all()}
     forward, up = layout.forward or sweep.forward, layout.up or sweep.up
     if forward and up and (forward, up) in ORIENTATIONS and is_in_order(turned(centres, forward, up)):
         return None

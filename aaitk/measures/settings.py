@@ -3,12 +3,11 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from aaitk.ema.movement import CUTOFF_HZ, Factors
 from aaitk.errors import AaitkError, option
 from aaitk.io.origin import Origin
-from aaitk.measures.gestures import TO_PALATE, Gesture, Rules, gestures_by_place, parse_gesture, parse_gestures
+from aaitk.measures.gestures import TO_PALATE, Rules, gestures_by_place, parse_gesture, parse_gestures
 from aaitk.measures.timing import Pattern
 from aaitk.trajectories import SPEED_SUFFIX
 
@@ -18,7 +17,7 @@ MOST_POINTS = 1000
 JITTER_SHARE = 0.8  # of the cutoff that a model learnt; with it, `mini` is as fast as `general`
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     """`aaitk.measure` explains them."""
 
@@ -38,6 +37,12 @@ class Settings:
     corrections: FilePath | None = None
 
     def __post_init__(self) -> None:
+        typed = self.tier or (), self.gestures, self.every, self.lags
+        self.tiers, gestures, every, lags = ([each] if isinstance(each, str) else each for each in typed)
+        self.patterns = list(map(Pattern, lags))
+        # With `every`, each token is labelled with its gesture.
+        self.given_rules = parse_gestures(gestures) | {str(each): (each,) for each in map(parse_gesture, every)}
+        self.given = sorted({each for own in self.given_rules.values() for each in own})
         if not 0 < self.threshold < 1:
             raise AaitkError(f"a threshold of {self.threshold:g} is no share of the peak speed; give one like 0.2")
         if not all(0 <= share <= 1 for share in self.at):
@@ -53,24 +58,6 @@ class Settings:
         if speeds := [each.signal for each in self.given if each.signal.lower().endswith(SPEED_SUFFIX)]:
             remedy = f"name a position, as in TD_y:max, with {option('speed', 'tangential')}"
             raise AaitkError(f"{speeds[0]} is a speed, and a gesture is an extreme position; {remedy}")
-
-    @property
-    def tiers(self) -> Sequence[str]:
-        return _several(self.tier or ())
-
-    @cached_property
-    def patterns(self) -> list[Pattern]:
-        return list(map(Pattern, _several(self.lags)))
-
-    @cached_property
-    def given_rules(self) -> Rules:
-        """With `every`, each token is labelled with its gesture."""
-        repeated = map(parse_gesture, _several(self.every))
-        return parse_gestures(_several(self.gestures)) | {str(each): (each,) for each in repeated}
-
-    @property
-    def given(self) -> list[Gesture]:
-        return sorted({each for own in self.given_rules.values() for each in own})
 
     def factors(self, origin: Origin) -> Factors:
         """A model's were found for the speed of one signal, after the usual low-pass."""
@@ -95,7 +82,3 @@ class Settings:
             return {label: (TO_PALATE[each] if self.palate else each,) for label, each in places.items()}
         caseless = {label.lower(): own for label, own in given.items() if alphabet == "arpabet"}
         return {label: own for label in labels if (own := given.get(label) or caseless.get(label.lower()))}
-
-
-def _several(typed: str | Sequence[str]) -> Sequence[str]:
-    return [typed] if isinstance(typed, str) else typed

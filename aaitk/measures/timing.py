@@ -30,10 +30,8 @@ class Pattern:
         self.typed = typed.strip()
         self._slots = [match.groups() for match in map(SLOT.fullmatch, re.sub(r",\s+", ",", typed).split()) if match]
         if not self._slots or any(re.search(r":[a-z_]{3}", labels) for labels, _ in self._slots):
-            raise AaitkError(
-                f"cannot use the pattern {typed!r}; write it like 'k,g:release l:target *', "
-                f"with landmarks among start, end, {', '.join(MOMENTS)}"
-            )
+            remedy = f"write it like 'k,g:release l:target *', with landmarks among start, end, {', '.join(MOMENTS)}"
+            raise AaitkError(f"cannot use the pattern {typed!r}; {remedy}")
 
     def lags(self, table: Columns, consonants: Collection[str], any_case: bool) -> Columns:
         """Of one recording's token table."""
@@ -41,9 +39,7 @@ class Pattern:
         chosen = [landmark for _, landmark in self._slots] * (rows.shape[1] // len(self._slots))
         usual = np.where(table["gesture"][rows] == "", "end", "target")
         landmarks = np.where([bool(each) for each in chosen], [each or "" for each in chosen], usual)
-        times = np.reshape(
-            [table[f"{each}_s"][row] for each, row in zip(landmarks.flat, rows.flat, strict=True)], rows.shape
-        )
+        times = np.vectorize(lambda landmark, row: table[f"{landmark}_s"][row], [float])(landmarks, rows)
         target, release, labels = table["target_s"][rows], table["release_s"][rows], table["label"][rows]
 
         # The cluster is the first run of consonants; or if the labels are of no known alphabet, all but the last.

@@ -1,9 +1,9 @@
 """One HTML file that plays a scene, and needs nothing else. The scripts in viewer/ draw it."""
 
-import base64
 import io
 import json
 import zlib
+from base64 import b64encode
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -95,15 +95,11 @@ def packed(values: np.ndarray, step: float | None = None) -> dict[str, object] |
     step = max(step or min(10 ** np.floor(np.log10(spread / 2000)), 0.1), spread / 1e9)
     steps = np.where(known, np.rint((values - least) / step), GAP).astype(np.int64)
     differences = np.diff(steps, prepend=0).astype("<i4")  # they may wrap round, as their sums then do
-    return {"least": float(least), "step": float(step), "data": _base64(zlib.compress(differences.tobytes(), 4))}
+    return {"least": float(least), "step": float(step), "data": b64encode(zlib.compress(differences.data, 4)).decode()}
 
 
 def _flac(audio: np.ndarray) -> str:
     """Without loss, since the page draws its waveform and its spectrogram from it."""
     file = io.BytesIO()
     soundfile.write(file, audio * (0.9 / max(np.abs(audio).max(), 1e-3)), SAMPLE_RATE, "PCM_16", format="FLAC")
-    return _base64(file.getvalue())
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
+    return b64encode(file.getvalue()).decode()

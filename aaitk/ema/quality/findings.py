@@ -59,10 +59,6 @@ class QualityReport:
             {speaker: own for report in reports for speaker, own in report.centres.items()},
         )
 
-    @property
-    def utterances(self) -> int:
-        return sum(map(len, self.durations.values()))
-
     def of_kind(self, kind: Kind) -> list[Finding]:
         return [finding for finding in self.findings if finding.kind is kind]
 
@@ -92,7 +88,8 @@ class QualityReport:
         return {name: " ".join(f"{sensor} {start:.3f} {end:.3f}" for start, end, sensor in own) for name, own in rows}
 
     def summary(self) -> str:
-        checked = f"Checked {counted(self.utterances, 'utterance')} of {counted(len(self.centres), 'speaker')}"
+        utterances = sum(map(len, self.durations.values()))
+        checked = f"Checked {counted(utterances, 'utterance')} of {counted(len(self.centres), 'speaker')}"
         if not self.findings:
             return f"{checked}: nothing found."
         lines = [f"{checked}:", *(line for kind in Kind for line in self._summarise(kind))]

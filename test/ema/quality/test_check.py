@@ -125,7 +125,7 @@ def test_wrong_units_and_axes(check_changed, x, y, remedy):
 @pytest.mark.parametrize("samples", [0, 1, 3])
 def test_tiny_tracks(check_changed, samples):
     report = check_changed(lambda _, track: replace(track, values=track.values[:samples]))
-    assert len(report.of_kind(Kind.LENGTH)) == report.utterances
+    assert len(report.of_kind(Kind.LENGTH)) == len(report.durations["medium"])
 
 
 def test_the_known_faults_of_stem_e2va(real_data, tmp_path):
