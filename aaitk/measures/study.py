@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aaitk import __version__
 from aaitk.data.ema import palate_of, trace_files
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Given, RecordingSet
@@ -294,7 +294,7 @@ def _methods(settings: Settings, takes: Collection[Take], tokens: Columns) -> st
         speed = "the sensor in the midsagittal plane (or of a signal with no one sensor), as in MVIEW's findgest"
     corrected = int(sum(tokens.get("corrected", [])))
     sentences = {
-        f"Trajectories were analysed with aaitk {version('aaitk')}.": True,
+        f"Trajectories were analysed with aaitk {__version__}.": True,
         **{f"Those of {counted(count, 'recording')} were {treatment}.": True for treatment, count in counts.items()},
         f"Constrictions were measured to {', '.join(sorted(set(tokens.get('palate', []))))}.": settings.palate,
         f"Labels were read as {' or '.join(sorted({each.alphabet for each in takes}))}.": not settings.given,
