@@ -63,6 +63,7 @@ class NetworkDesign(Choice):
     offset_reach: NonNegativeInt
     bottleneck: NonNegativeInt
     phone_input: bool
+    window_mean: bool = False
     core_reach: NonNegativeInt | None = None  # in its own frames, where the core states it
 
     @property

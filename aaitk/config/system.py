@@ -63,6 +63,7 @@ class TargetSettings(Settings):
     source: Literal["ema", "rules", "teacher"] = "ema"
     rules: str = ""  # a file to use in place of the built-in rules
     teacher: str = "general"  # any MODEL
+    teacher_share: Share = 0.0  # with rules: how far their movements are drawn towards the teacher's
     sensors: tuple[str, ...] = ("TT", "TB", "TD", "UL", "LL", "LI")  # those that the training set has
     lateral: tuple[str, ...] = ()  # sensors whose z is predicted
     tract_variables: bool = True
@@ -97,6 +98,7 @@ class NetworkSettings(Choice):
     offset_reach: int = Field(
         default=0, ge=0, le=1000
     )  # frames on each side whose mean input shifts the output; 0 for none
+    window_mean: bool = False  # every frame is told the first layer's mean over its window
     bottleneck: int = Field(default=0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
     post_filter: bool = True
@@ -157,6 +159,7 @@ class Augmentation(Settings):
     """One altered copy of the training set."""
 
     speed: float = Field(default=1.0, ge=0.5, le=2.0)
+    excerpts: bool = False  # held vowels, words and repeated syllables are cut from it, and each is heard alone
     noise: bool = False  # white noise at a random level, over the speech and a random margin around it
     room: bool = False  # reverberation
     microphone: bool = False  # another gain, and an uneven frequency response
@@ -193,7 +196,7 @@ class System(Settings):
     seed: NonNegativeInt = 0
     features: FeatureSettings = FeatureSettings()
     encoder: EncoderSettings | None = None  # heard by the network in place of the MFCCs
-    augment: tuple[Augmentation, ...] = Field(default=(), max_length=16)
+    augment: tuple[Augmentation, ...] = Field(default=(), max_length=32)
     targets: TargetSettings = TargetSettings()
     align: AlignSettings = AlignSettings()
     network: NetworkSettings = NetworkSettings()
@@ -221,6 +224,8 @@ class System(Settings):
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
         if not self.targets.measured and any(each.speaker_input for each in self.networks):
             raise ValueError("network.speaker_input needs each speaker's own EMA; set it to false")
+        if not self.encoder and any(each.window_mean for each in self.networks):
+            raise ValueError("network.window_mean is for the short windows of an encoder; set it to false")
         if self.guide and (not self.encoder or self.gvp or self.loss.type == "mdn"):
             raise ValueError("a guide needs an encoder, a loss.type other than mdn, and no gvp; set guide=null")
         if any(each.rehearse for each in self.augment) and (self.tunes_encoder or self.loss.type == "mdn"):

@@ -15,6 +15,8 @@ SHORTEST_JUDGED = SAMPLE_RATE * 3 // 5  # samples: in less, one sound of speech 
 BAND_EDGES_HZ = (90, 375, 750, 1250, 2000, 2750, 3500, 7000)
 
 STEADY = 0.6  # of `_steadiness`: tones and instruments reach it, while a voice's pitch always wanders
+STEADY_SHARE = 0.4  # of the loud frames: up to 0.2 in a held vowel, and over 0.5 in a tune
+ALIKE = 0.9  # the cosine between spectra 40 ms apart: 0.8 in noise
 NOTE_FRAMES = 8  # frames this near to a steady one are its note's start or end
 CLICK_FRAMES = 8  # the loudest frames set no level
 LOUD_SHARE = 0.03  # of the power of the frames next after those
@@ -51,7 +53,7 @@ def is_narrow_band(waveform: np.ndarray) -> bool:
     """Whether the speech lacks its upper frequencies, as it does by telephone or once sampled at 12 kHz or less."""
     if len(waveform) < WINDOW_SAMPLES:
         return False
-    spectra = _spectra(waveform, max(WINDOW_SAMPLES // 2, len(waveform) // MAX_BANDWIDTH_FRAMES))
+    spectra = _spectra(waveform, max(WINDOW_SAMPLES, len(waveform) // MAX_BANDWIDTH_FRAMES))
     bands = (spectra[:, _bin(low) : _bin(top)] for low, top in ((2400, 3400), (6000, 7500)))
     middle, high = (np.vecdot(band, band).real / band.shape[1] for band in bands)
     if not (sounding := middle > 0).any():
@@ -75,14 +77,15 @@ def _stretches(waveform: np.ndarray) -> Iterator[np.ndarray]:
 def _is_speech(stretch: np.ndarray) -> bool:
     spectra = _spectra(stretch, HOP_SAMPLES)[:, _bin(BAND_EDGES_HZ[0]) : _bin(BAND_EDGES_HZ[-1])]
     edges = [_bin(hertz) - _bin(BAND_EDGES_HZ[0]) for hertz in BAND_EDGES_HZ[:-1]]
-    in_note = np.convolve(_steadiness(spectra[:, : edges[-1]]) > STEADY, np.ones(2 * NOTE_FRAMES + 1))
-    magnitudes = np.abs(spectra[2:-2])
-    bands = np.add.reduceat(magnitudes**2, edges, axis=1)
-    powers = np.where(in_note[NOTE_FRAMES:-NOTE_FRAMES], 0, bands[:, :-1].sum(axis=1))
-    loud = powers > LOUD_SHARE * np.sort(powers)[-min(CLICK_FRAMES, len(powers))]
+    is_steady, magnitudes = _steadiness(spectra[:, : edges[-1]]) > STEADY, np.abs(spectra[2:-2])
+    bands, ripple = np.add.reduceat(magnitudes**2, edges, axis=1), _ripple(magnitudes[:, :128])
+    loud = _loud(powers := bands[:, :-1].sum(axis=1))
+    if loud.sum() >= CLICK_FRAMES and _is_held_vowel(magnitudes[loud, :128], is_steady[loud], ripple[loud]):
+        return True
+    in_note = np.convolve(is_steady, np.ones(2 * NOTE_FRAMES + 1))[NOTE_FRAMES:-NOTE_FRAMES]
+    loud = _loud(np.where(in_note, 0, powers))
     if loud.sum() < CLICK_FRAMES:
         return False
-    ripple = _ripple(magnitudes[:, :128])
     if sliding_window_view(loud & (ripple > VOICED), VOICED_FRAMES).all(axis=1).any():
         return True
     # A whisper has no harmonics, but unlike noise it keeps changing its shape.
@@ -90,6 +93,17 @@ def _is_speech(stretch: np.ndarray) -> bool:
     shapes -= shapes.mean(axis=1, keepdims=True)
     spread = np.diff(np.quantile(shapes, [0.16, 0.84], axis=0), axis=0).mean() / 2  # a click would swell an SD
     return bool(np.median(ripple[loud]) > BROAD and spread > CHANGING_DB)
+
+
+def _loud(powers: np.ndarray) -> np.ndarray:
+    return powers > LOUD_SHARE * np.sort(powers)[-min(CLICK_FRAMES, len(powers))]
+
+
+def _is_held_vowel(magnitudes: np.ndarray, is_steady: np.ndarray, ripple: np.ndarray) -> bool:
+    """Unlike noise it keeps its harmonics, of which [u] has few, and unlike a note it is steady only now and then."""
+    shapes = magnitudes / (np.linalg.norm(magnitudes, axis=1, keepdims=True) + 1e-20)
+    likeness = np.vecdot(shapes[2:], shapes[:-2])
+    return bool(is_steady.mean() < STEADY_SHARE and np.median(likeness) > ALIKE and np.median(ripple) > BROAD)
 
 
 def _spectra(waveform: np.ndarray, hop: int) -> np.ndarray:

@@ -14,15 +14,15 @@ from aaitk.io.derived import file_sha256, fingerprint
 # Raise one when its stage gives other results, so that stored work is made again. test/stage_outputs guards them.
 VERSIONS = {
     "data": 1,
-    "features": 1,
+    "features": 2,
     "encoder": 1,
     "targets": 1,
-    "rules": 1,
+    "rules": 2,
     "labels": 1,
-    "training": 1,
+    "training": 2,
     "gvp": 1,
-    "prediction": 1,
-    "scores": 1,
+    "prediction": 2,
+    "scores": 2,
 }
 
 PACKAGE = Path(__file__).resolve().parents[1]

@@ -73,6 +73,23 @@ class SpeakerLayers(nn.Module):
         return _own_part(nn.functional.linear(hidden, rows[:, :-1], rows[:, -1]), one_hot)
 
 
+class WindowMean(nn.Module):
+    """Gives back what an encoder takes out of every frame because the whole window has it, such as a held vowel."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.map = Dense(width, width)
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, hidden: Tensor, layout: Layout | None) -> Tensor:
+        active = hidden.relu().float()
+        if layout is None:
+            return hidden + self.map(active.mean(dim=0, keepdim=True))
+        means = layout.sum_per_utterance(active) / layout.sum_per_utterance(torch.ones_like(active[:, :1]))
+        return hidden + self.map(means).index_select(0, layout.utterance_of_frame)
+
+
 class SlowOffsets(nn.Module):
     """A linear map of the input's mean over the surrounding seconds, with a part for each speaker.
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from aaitk.config.design import Design
 from aaitk.config.plug_ins import CORE, find
-from aaitk.nn.conditioning import SlowOffsets, SpeakerLayers, Standardise, drop_channels
+from aaitk.nn.conditioning import SlowOffsets, SpeakerLayers, Standardise, WindowMean, drop_channels
 from aaitk.nn.cores.dense import DenseStack
 from aaitk.nn.layout import Chain, Layout, Splice
 from aaitk.nn.linear import Dense
@@ -48,6 +48,7 @@ class Network(nn.Module):
         self.standardised_input = Standardise(sizes.inputs) if system.encoder else None  # MFCCs come standardised
         self.splice = Splice(settings.splice)
         self.input = Dense(sizes.inputs * offsets, settings.width)
+        self.window_mean = WindowMean(settings.width) if settings.window_mean else None
         self.phone_input = nn.Embedding(sizes.phones, settings.width) if settings.phone_input else None
         if self.phone_input is not None:  # an embedding is the weights of a one-hot input, so it starts as they would
             nn.init.uniform_(self.phone_input.weight, -(self.input.in_features**-0.5), self.input.in_features**-0.5)
@@ -132,6 +133,8 @@ class Network(nn.Module):
         self, streams: Streams, layout: Layout | None, features: Tensor, speaker: Tensor | None
     ) -> Tensor:
         hidden = self.input(self._spliced(features, layout))
+        if self.window_mean is not None:
+            hidden = self.window_mean(hidden, layout)
         if self.phone_input is not None:
             hidden = hidden + self.phone_input(streams["phones"])
         if self.speakers is not None and speaker is not None:

@@ -14,6 +14,7 @@ from aaitk.io.byte_archive import load_bytes
 from aaitk.io.table import read_table
 from aaitk.pipeline.dump import window_key
 from aaitk.pipeline.experiment import Dump, Experiment
+from aaitk.training.excerpts import following
 
 
 class Dataset:
@@ -26,7 +27,7 @@ class Dataset:
 
     def windows(self, utterance: str, system: Design) -> list[slice]:
         """The frames of each window in which `system` hears the utterance."""
-        if system.encoder:
+        if system.encoder or self.dump.augmentation.excerpts:
             return self._stored_windows[utterance]
         return Windows.of(system).covering(self.frames(utterance))
 
@@ -48,6 +49,13 @@ class Dataset:
             targets[: speech.start] = targets[speech.stop :] = np.nan
         return targets
 
+    def targets_heard_with(self, utterance: str, window: slice) -> np.ndarray:
+        """Those of the frames of `features`."""
+        if not self.dump.augmentation.excerpts:
+            return self.targets(utterance, self.frames(utterance))[window]
+        sources = np.array(self._sources[utterance].split()[window], int)
+        return following(load_matrix(self._target_locations[utterance]), sources)
+
     @cached_property
     def speech(self) -> dict[str, slice]:
         """The frames from each utterance's first speech to its last."""
@@ -68,7 +76,7 @@ class Dataset:
         return {speaker: Mouth.from_moments(self.moments[each] for each in own) for speaker, own in groups}
 
     def _load(self, utterance: str, window: slice) -> np.ndarray:
-        location = self._feature_locations[window_key(utterance, window)]
+        location = self._feature_locations[window_key(utterance, window.start)]
         if not self.experiment.caches_encoder:
             return load_matrix(location)
         # The frames that a stride passes over were not stored. Copies stand in for them, which no network reads.
@@ -79,6 +87,10 @@ class Dataset:
         table = read_table(self.experiment.features_folder(self.dump) / "utt2windows")
         edges = {utterance: list(map(int, row.split())) for utterance, row in table.items()}
         return {utterance: list(map(slice, own[::2], own[1::2])) for utterance, own in edges.items()}
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return read_table(self.experiment.features_folder(self.dump) / "utt2sources")
 
     @cached_property
     def _feature_locations(self) -> dict[str, str]:

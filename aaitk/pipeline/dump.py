@@ -1,13 +1,15 @@
 """Stage 2: each set's acoustic features and targets, under `dump/`."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.audio.speech import Audio
+from aaitk.config.design import Design
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate
 from aaitk.dsp.clock import FRAME_LENGTH
@@ -28,7 +30,7 @@ from aaitk.pipeline.jobs import Job
 from aaitk.training.augmentation import Augmenter
 
 FRONT_END_FILE = "front_end.safetensors"
-TABLES = ("feats.scp", "encoded.scp", "utt2windows", "utt2speech", "targets.scp", "utt2moments")
+TABLES = ("feats.scp", "encoded.scp", "utt2windows", "utt2sources", "utt2speech", "targets.scp", "utt2moments")
 
 
 def _audio(data: DataDir, utterance: str) -> np.ndarray:
@@ -42,9 +44,9 @@ def _waveforms(data: DataDir, speaker: str) -> Sequence[np.ndarray]:
     return LazySequence(data.spk2utt[speaker], partial(_audio, data))
 
 
-def window_key(utterance: str, window: slice) -> str:
+def window_key(utterance: str, start: int) -> str:
     """An encoder's output depends on its window, so each window of a long utterance has an entry."""
-    return f"{utterance}@{window.start}" if window.start else utterance
+    return f"{utterance}@{start}" if start else utterance
 
 
 def talker_finder(front_end: FrontEnd, data: DataDir) -> Callable[[str], Talker]:
@@ -149,8 +151,7 @@ class PartWriter:
             _join([build_once(place, partial(self._write_features, dump, own[place])) for place in own], folder)
 
     def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
-        data, windows = self.experiment.data(dump.set_name), {}
-        system = self.experiment.design(self.experiment.system)
+        data, windows, sources = self.experiment.data(dump.set_name), defaultdict(list), {}
         talker_of = talker_finder(self._front_end, data)
         with (
             writing_bytes(folder / "encoded.bin", folder / "encoded.scp")
@@ -158,17 +159,29 @@ class PartWriter:
             else MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp")
         ) as writer:
             for utterance in utterances:
-                waveform = self._altered_audio(dump, utterance)
-                if system.encoder:
-                    own, rows = heard(system, self._front_end, Audio.from_samples(waveform), None)
-                    for window, samples in zip(own, rows, strict=True):
-                        writer.write(window_key(utterance, window), self._encode(samples))
-                else:  # systems with other windows share these features, and cut them as they read
-                    features = self._front_end(waveform, talker_of(data.utt2spk[utterance]))
-                    writer.write(utterance, features)
-                    own = [slice(0, len(features))]
-                windows[utterance] = " ".join(f"{window.start} {window.stop}" for window in own)
-        write_table(folder / "utt2windows", windows)
+                speaker, edges = data.utt2spk[utterance], windows[utterance]
+                if dump.augmentation.excerpts:  # their windows are laid end to end
+                    cut = list(Augmenter(dump.augmentation, utterance).recordings(_audio(data, utterance)))
+                    sources[utterance] = np.concatenate([each.sources for each in cut]).tolist()
+                    recordings = [(each.waveform, self._front_end.speakers.get(speaker)) for each in cut]
+                else:
+                    talker = None if self.experiment.system.encoder else talker_of(speaker)
+                    recordings = [(self._altered_audio(dump, utterance), talker)]
+                for waveform, talker in recordings:
+                    first = edges[-1] if edges else 0
+                    for window, features in self._heard(waveform, talker):
+                        writer.write(window_key(utterance, first + window.start), features)
+                        edges += first + window.start, first + window.stop
+        for name, table in (("utt2windows", windows), ("utt2sources", sources)):
+            write_table(folder / name, {utterance: " ".join(map(str, row)) for utterance, row in table.items()})
+
+    def _heard(self, waveform: np.ndarray, talker: Talker | None) -> Iterable[tuple[slice, np.ndarray]]:
+        """Each stored window's frames, and its features."""
+        if not self._design.encoder:  # systems with other windows share these features, and cut them as they read
+            features = self._front_end(waveform, talker)
+            return [(slice(0, len(features)), features)]
+        windows, rows = heard(self._design, self._front_end, Audio.from_samples(waveform), None)
+        return zip(windows, map(self._encode, rows), strict=True)
 
     def speech(self, dump: Dump, folder: Path) -> None:
         spans = {}
@@ -200,6 +213,10 @@ class PartWriter:
 
     def _altered_audio(self, dump: Dump, utterance: str) -> np.ndarray:
         return Augmenter(dump.augmentation, utterance).of_audio(_audio(self.experiment.data(dump.set_name), utterance))
+
+    @cached_property
+    def _design(self) -> Design:
+        return self.experiment.design(self.experiment.system)
 
     @cached_property
     def _front_end(self) -> FrontEnd:

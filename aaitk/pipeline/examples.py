@@ -96,6 +96,8 @@ class TrainingData:
 
         `recall` gives the streams that take the place of the measured ones in copies that rehearse.
         """
+        if self.system.reads_phones or self.system.loss.classifies:  # an excerpt has no labels
+            augmentations = [each for each in augmentations if not each.excerpts]
         copies = [Dataset(self.experiment, set_name, augmentation) for augmentation in (None, *augmentations)]
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
@@ -116,8 +118,8 @@ class TrainingData:
             frames, window = dataset.frames(utterance), window or slice(None)
             example = {"features": features, "speakers": np.array([numbers.get(speaker, 0)])}
             if not loss.classifies:
-                z = mouths[speaker].to_z(dataset.targets(utterance, frames))
-                example["targets"] = (with_dynamics(z) if loss.type == "mdn" else z)[window]
+                z = mouths[speaker].to_z(dataset.targets_heard_with(utterance, window))
+                example["targets"] = with_dynamics(z) if loss.type == "mdn" else z
             if self.system.reads_phones and self.phone_set:
                 labels = Augmenter(dataset.dump.augmentation, utterance).of_labels(self.labels[utterance])
                 with about(utterance):

@@ -108,7 +108,7 @@ def guided(experiment: Experiment, model: TrainedModel, settings: GuideSettings)
     mouth = Mouth.from_moments(moments(labels(track)) for track in tracks.values())
 
     def pairs() -> Iterator[Pair]:
-        for augmentation in (None, *experiment.system.augment)[:MOST_COPIES]:
+        for augmentation in (None, *(each for each in experiment.system.augment if not each.excerpts))[:MOST_COPIES]:
             copy = Dataset(experiment, experiment.train_set, augmentation)
             for utterance, track in tracks.items():
                 millimetres = labels(Augmenter(copy.dump.augmentation, utterance).of_ema(track))

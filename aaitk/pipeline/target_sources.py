@@ -120,10 +120,30 @@ class FromTeacher(Measured):
         return model
 
 
+class Blend(FromRules):
+    """The rules are too stiff for a network to learn for long, and a teacher is too unsure to close its stops."""
+
+    def __init__(self, path: Path, labels: Path, teacher: FromTeacher, share: float) -> None:
+        super().__init__(path, labels)
+        self.teacher, self.share, self.key = teacher, share, self.key + teacher.key
+
+    def track(self, data: DataDir, utterance: str) -> Trajectories:
+        ruled, taught = super().track(data, utterance), self.teacher.track(data, utterance)
+        for name, values in zip(ruled.channels, ruled.values.T, strict=True):
+            if name in taught.channels:
+                mixed = values + self.share * (taught[name] - values)
+                values[:] = values.mean() + (mixed - mixed.mean()) * values.std() / mixed.std()  # as large as before
+        return ruled
+
+    def earlier_sources(self) -> tuple["Source", ...]:
+        return self.teacher.earlier_sources()
+
+
 def target_source(settings: TargetSettings, labels: Path | None) -> Measured:
     """`labels` is the CTM file that stage 3 writes, where the system has one."""
     if settings.source == "teacher":
         return FromTeacher(settings.teacher)
     if settings.source == "rules" and labels:
-        return FromRules(Path(settings.rules).expanduser() if settings.rules else BUILT_IN, labels)
+        rules, share = Path(settings.rules).expanduser() if settings.rules else BUILT_IN, settings.teacher_share
+        return Blend(rules, labels, FromTeacher(settings.teacher), share) if share else FromRules(rules, labels)
     return Measured()

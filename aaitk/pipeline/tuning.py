@@ -31,6 +31,7 @@ from aaitk.scoring.metrics import score_channels
 from aaitk.scoring.summary import describe_texts, how_seen, summarise
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
+from aaitk.training.excerpts import following
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker
@@ -38,7 +39,12 @@ from aaitk.trajectories import Trajectories
 
 logger = logging.getLogger(__name__)
 
-AUGMENTATIONS = (Augmentation(), Augmentation(speed=0.9, noise=True), Augmentation(speed=1.1))
+AUGMENTATIONS = (
+    Augmentation(),
+    Augmentation(speed=0.9, noise=True),
+    Augmentation(speed=1.1),
+    Augmentation(excerpts=True),
+)
 TUNING = TrainSettings(
     max_epochs=10, batch_size=4, optimiser="adamw", learning_rate=0.002, weight_decay=0.05, schedule="one_cycle"
 )
@@ -129,7 +135,7 @@ def _split(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
 class Tuner:
     def __init__(self, model: TrainedModel, speaker: str, origin_at_incisors: bool, palate: Palate | None) -> None:
         self.model, self.speaker, self.origin_at_incisors, self.palate = model, speaker, origin_at_incisors, palate
-        self._encoded: dict[tuple[str, Augmentation], list[tuple[slice, np.ndarray]]] = {}
+        self._encoded: dict[tuple[str, Augmentation], list[tuple[np.ndarray, np.ndarray]]] = {}
 
     def targets(self, track: Trajectories) -> np.ndarray:
         filtering = TargetSettings(**self.model.card.system.adaptation.model_dump(include={"cutoff_hz", "max_gap_s"}))
@@ -170,16 +176,20 @@ class Tuner:
         return dataclasses.replace(model.with_card(parameters=parameters), weights=weights)
 
     def _examples(self, model: TrainedModel, take: Take, augmentation: Augmentation) -> list[Example]:
-        system, augmenter = model.card.system, Augmenter(augmentation, take.name)
-        if not (windows := self._encoded.get((take.name, augmentation))):
-            audio = Audio.from_samples(augmenter.of_audio(take.waveform))
-            windows = list(zip(*heard(system, model.front_end, audio, model.talker(self.speaker)), strict=True))
-            if system.encoder and (encoder := self.model.network.encoder):
-                windows = self._encoded[take.name, augmentation] = [(span, encoder.encode(x)) for span, x in windows]
-        millimetres = fit_to_frames(self.targets(augmenter.of_ema(take.track)), windows[-1][0].stop)
-        z = model.mouth(self.speaker).to_z(millimetres)
-        z = with_dynamics(z) if system.output.kind == "mixture" else z
-        return [{"features": features, "targets": z[span], "speakers": np.array([1])} for span, features in windows]
+        system, augmenter, examples = model.card.system, Augmenter(augmentation, take.name), []
+        if not (recordings := self._encoded.get((take.name, augmentation))):
+            encode = self.model.network.encoder.encode if self.model.network.encoder else np.asarray
+            recordings = []
+            for waveform, sources in augmenter.recordings(take.waveform):
+                spans, inputs = heard(system, model.front_end, Audio.from_samples(waveform), model.talker(self.speaker))
+                recordings += [(sources[span], encode(each)) for span, each in zip(spans, inputs, strict=True)]
+            self._encoded[take.name, augmentation] = recordings if system.encoder else []
+        z = model.mouth(self.speaker).to_z(self.targets(augmenter.of_ema(take.track)))
+        for sources, features in recordings:
+            own = following(z, sources)
+            own = with_dynamics(own) if system.output.kind == "mixture" else own
+            examples.append({"features": features, "targets": own, "speakers": np.array([1])})
+        return examples
 
 
 def _size(weights: dict[str, np.ndarray]) -> int:

@@ -20,10 +20,11 @@ def articulate(rules: Rules, alphabet: str, phones: Sequence[Interval], seconds:
     """The sensors' paths through a recording of that length. Time without a label is silence."""
     times = track_times(seconds)
     targets, weights = np.zeros((2, len(times), len(rules.variables)))
-    for start, end, label in _with_pauses(phones, seconds):
+    phones = _with_pauses(phones, seconds)
+    for (start, end, label), following in zip(phones, [*(each.label for each in phones[1:]), SILENCE], strict=False):
         inside = slice(*np.searchsorted(times, [start, end]))
         through = (times[inside] - start) / (end - start)
-        targets[inside], weights[inside] = _pull(rules, rules.spell(label, alphabet), through)
+        targets[inside], weights[inside] = _pull(rules, rules.spell(label, alphabet, following), through)
     # Least squares between the targets and keeping still is MLPG, with weights as precisions.
     totals, still = weights + LEAST_WEIGHT, np.zeros_like(targets)
     means = np.hstack([targets * weights / totals, still, still])
@@ -47,4 +48,4 @@ def _with_pauses(phones: Sequence[Interval], seconds: float) -> list[Interval]:
     spoken = sorted(phone for phone in phones if not is_silence(phone.label))
     ends, starts = [0, *(phone.end for phone in spoken)], [*(phone.start for phone in spoken), seconds]
     pauses = [Interval(end, start, SILENCE) for end, start in zip(ends, starts, strict=True)]
-    return [each for each in (*pauses, *spoken) if each.end > each.start]
+    return sorted(each for each in (*pauses, *spoken) if each.end > each.start)

@@ -1,5 +1,5 @@
-# How the tongue, lips and jaw typically move for each speech sound. docs/rules.md explains every part.
-# A language model wrote these values from textbook phonetics. None was measured, or fitted to EMA; docs/rules.md
+# How the tongue, lips and jaw typically move for each speech sound.
+# A language model wrote these values from textbook phonetics. None was measured, or fitted to EMA; docs/ready-models.md
 # lists the few settings that were chosen on recordings.
 
 # Each sound pulls the variables toward its targets, in mm from a neutral posture; x is forward and y is up.
@@ -36,12 +36,12 @@ sounds:
   w ʍ:        -5(3)     3(3)      -5(2)     -2(2)     -6(2)     -2(1.4)   .5(1.4)   4(6)      3.5(6)
   ɥ:          3(3)      5(3)      3(3)      6(3)      1(2)      0(2)      1.5(2)    3(4)      3.5(6)
   # Tongue tip and blade
-  θ ð:        2         -3        4(2)      -2(2)     7(6)      -1(6)     .5(2)     -1(.6)    .
-  t d:        1(.6)     0(.6)     2         2         2(4)      6(6)      2.5(4)    .         .
+  θ ð:        2         -3        4(2)      -1(2)     7(6)      3.5(8)    .5(2)     -1(.6)    .
+  t d:        1(.6)     0(.6)     2         2(3)      2(4)      6(14)     2.5(4)    .         .
   n:          1(.6)     -1(.6)    1(.8)     1(.8)     2(4)      6(6)      1(2)      .         .
   ɾ r ɺ:      -1(.6)    -1(.6)    -1(.8)    0(.8)     0(3)      5(4)      .5        .         .
   s z ts dz:  2(2)      -2(2)     3(3)      -1(3)     4(6)      3(6)      3.5(6)    -1        0(.4)
-  l ɬ ɮ:      -1(.8)    -2        0         -2(1.2)   2(3)      5(5)      -1        .         .
+  l ɬ ɮ:      -1(.8)    -2        0         -2(1.2)   2(3)      7(8)      -1        .         .
   ɫ:          -4(2)     -3(2)     -3(2)     -5(2)     2(3)      3(3)      -1.5      .         .
   ʃ ʒ tʃ dʒ:  2(2)      1(2)      2(3)      5(4)      0(6)      6(6)      3.5(6)    -1.5(2)   2.5(2)
   ʂ ʐ ʈʂ ɖʐ:  0(1.4)    -1(1.4)   -1(2)     2(2)      -2(4)     7(6)      3(6)      -1(1.4)   1
@@ -51,7 +51,7 @@ sounds:
   ɕ ʑ tɕ dʑ:  5(3)      3(3)      5(4)      7(4)      3(4)      4(4)      3.5(6)    -1        .
   c ɟ ɲ ʎ:    4(3)      6(4)      4(4)      8(6)      1(2)      1(2)      1.5(2)    .         .
   j ʝ ç:      5(4)      5(4)      5(4)      7(4)      1(2)      0(2)      1.5(2)    .         .
-  k g ɡ ŋ ɴ:  0         8(6)      0(.6)     4(2)      -2(.6)    -1(.6)    0(.6)     .         .
+  k g ɡ ŋ ɴ:  0         8(14)     0(.6)     4(4)      -2(.6)    -1(.6)    0(.6)     .         .
   x ɣ ɰ:      -2        5(4)      -2(.6)    1(1.4)    -3(.6)    -2(.6)    0(.6)     .         .
   q ɢ χ ʁ ʀ:  -5(3)     3(3)      -5(2)     -3(2)     -4        -3        -1(.6)    .         .
   ħ ʕ:        -6(3)     -5(3)     -4(2)     -6(2)     -3        -5        -4(2)     .         .
@@ -61,10 +61,11 @@ sounds:
   sil:        0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    0(.01)    2(.1)     0(.1)     0(.1)
 
 # Other alphabets, in the IPA of the table above. The sounds of one phone share its time equally.
+# What follows a `/` is used before a vowel.
 alphabets:
   arpabet:
     {AA: ɑ, AE: æ, AH: ə, AO: ɔ, AW: æo, AX: ə, AXR: ɚ, AY: ɑe, EH: ɛ, ER: ɝ, EY: ei, IH: ɪ, IX: ɨ, IY: i, OW: oʊ, OY: ɔe,
-     UH: ʊ, UW: ʉ, UX: ʉ, B: b, CH: tʃ, D: d, DH: ð, DX: ɾ, EL: ɫ, EM: m, EN: n, F: f, G: g, HH: h, JH: dʒ, K: kʰ, L: ɫ, M: m,
+     UH: ʊ, UW: ʉ, UX: ʉ, B: b, CH: tʃ, D: d, DH: ð, DX: ɾ, EL: ɫ, EM: m, EN: n, F: f, G: g, HH: h, JH: dʒ, K: kʰ, L: ɫ/l, M: m,
      N: n, NG: ŋ, NX: n, P: pʰ, Q: ʔ, R: ɹ, S: s, SH: ʃ, T: tʰ, TH: θ, V: v, W: w, WH: ʍ, Y: j, Z: z, ZH: ʒ}
   pinyin:
     {b: p, p: pʰ, m: m, f: f, d: t, t: tʰ, n: n, l: l, g: k, k: kʰ, h: x, j: tɕ, q: tɕ, x: ɕ, zh: ʈʂ, ch: ʈʂ, sh: ʂ, r: ʐ,

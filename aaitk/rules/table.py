@@ -18,6 +18,7 @@ from aaitk.errors import AaitkError
 BUILT_IN = Path(__file__).with_name("rules.yaml")
 IPA = "ipa"
 FREE = "."
+VOWELS = frozenset("iyɨʉɯuɪʏʊeøɘɵɤoəɚɛœɜɝɞʌɔæɐaɶɑɒ")
 CELL = re.compile(r"([-+]?\d*\.?\d+)(?:\((\d*\.?\d+)\))?")
 # Diacritics, and the marks of stress, length, tone and syllables. The table has no row for them.
 MARK_CATEGORIES = ("Mn", "Lm", "Sk", "Nd", "No", "Po", "Pc")
@@ -29,7 +30,7 @@ class Sound(NamedTuple):
 
 
 class Rules:
-    """The contents of a file like rules.yaml, which docs/rules.md describes."""
+    """The contents of a file like rules.yaml, which docs/ready-models.md describes."""
 
     def __init__(self, content: dict) -> None:
         self.variables: list[str] = content["variables"].split()
@@ -79,11 +80,14 @@ class Rules:
             )
         return best
 
-    def spell(self, label: str, alphabet: str) -> list[str]:
+    def spell(self, label: str, alphabet: str, following: str = SILENCE) -> list[str]:
         """The keys in `sounds` of a phone's parts, in order. Empty if the alphabet has no such phone."""
         if is_silence(label):
             return [SILENCE]
         text = label if alphabet == IPA else self.alphabets[alphabet].get(_decomposed(base_phone(label)).lower(), "")
+        otherwise, *before_a_vowel = text.split("/") if alphabet != IPA else [text]
+        is_onset = before_a_vowel and not VOWELS.isdisjoint(self.spell(following, alphabet)[:1])
+        text = before_a_vowel[0] if is_onset else otherwise
         pieces = self._symbols.findall(re.sub("[\u0361\u035c]", "", _decomposed(text)))  # tie bars
         marks = [piece for piece in pieces if piece not in self.sounds]
         if any(unicodedata.category(mark) not in MARK_CATEGORIES or mark in "@?&\\" for mark in marks):

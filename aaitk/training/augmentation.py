@@ -4,23 +4,25 @@ Rooms, microphones, background noise and telephones are each drawn at random. No
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import soxr
 
 from aaitk.align.phone_set import is_silence
 from aaitk.config.system import Augmentation
-from aaitk.dsp.clock import FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE
+from aaitk.dsp.clock import FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.features.level import SPEECH_RMS, normalise_level, speech_power
 from aaitk.io.interval import Interval
+from aaitk.training.excerpts import Excerpt, excerpts
 from aaitk.trajectories import Trajectories
 
 SNR_RANGE_DB = (15.0, 50.0)
 MOST_MARGIN_FRAMES = 80
 
-REVERBERATION_S = (0.15, 0.7)  # to fall by 60 dB
-DIRECT_OVER_REVERBERANT_DB = (-3.0, 10.0)
+REVERBERATION_S = (0.2, 1.2)  # to fall by 60 dB
+DIFFUSE_AFTER_S = (0.001, 0.05)
+DIRECT_OVER_REVERBERANT_DB = (-6.0, 8.0)
 RESPONSE_HZ = (0, 180, 470, 930, 1700, 2900, 4800, 8000)
 RESPONSE_SPREAD_DB = 4.0
 GAIN_DB = (-18.0, 12.0)  # a causal front end takes a moment to find the level
@@ -37,11 +39,25 @@ class Augmenter:
     def __init__(self, augmentation: Augmentation, utterance: str) -> None:
         self.augmentation, self.utterance = augmentation, utterance
         self.rng = np.random.default_rng(zlib.crc32(f"{utterance} {augmentation.speed}".encode()))
-        self.before, self.after = self.rng.integers(MOST_MARGIN_FRAMES, size=2) * augmentation.noise  # frames
+        has_margins = augmentation.noise and not augmentation.excerpts
+        self.before, self.after = self.rng.integers(MOST_MARGIN_FRAMES, size=2) * has_margins  # frames
 
     def of_audio(self, waveform: np.ndarray) -> np.ndarray:
-        if self.augmentation.speed != 1:
-            waveform = soxr.resample(waveform, SAMPLE_RATE * self.augmentation.speed, SAMPLE_RATE)
+        return self._recorded(self._at_speed(waveform))
+
+    def recordings(self, waveform: np.ndarray) -> Iterator[Excerpt]:
+        """The whole of `of_audio`, or else excerpts, each in a room and noise of its own, that count its frames."""
+        if not self.augmentation.excerpts:
+            yield Excerpt(whole := self.of_audio(waveform), np.arange(frame_count(len(whole))))
+            return
+        for number, (samples, sources) in enumerate(excerpts(self._at_speed(waveform), self._chances("excerpts"))):
+            yield Excerpt(Augmenter(self.augmentation, f"{self.utterance} {number}")._recorded(samples), sources)
+
+    def _at_speed(self, waveform: np.ndarray) -> np.ndarray:
+        speed = self.augmentation.speed
+        return waveform if speed == 1 else soxr.resample(waveform, SAMPLE_RATE * speed, SAMPLE_RATE)
+
+    def _recorded(self, waveform: np.ndarray) -> np.ndarray:
         if self.augmentation.room:
             waveform = in_a_room(waveform, self._chances("room"))
         if self.augmentation.microphone:
@@ -75,8 +91,14 @@ class Augmenter:
 def in_a_room(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     from scipy.signal import fftconvolve  # slow to import
 
-    samples = int(rng.uniform(*REVERBERATION_S) * SAMPLE_RATE)
-    response = rng.standard_normal(samples) * np.logspace(0, -3, samples)
+    seconds = rng.uniform(*REVERBERATION_S)
+    times = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
+    # The first echoes are few, and high frequencies die away sooner.
+    density = np.minimum(1, (times / rng.uniform(*DIFFUSE_AFTER_S)) ** 2)
+    echoes = rng.standard_normal(len(times), np.float32) * (rng.random(len(times)) < density)
+    echoes /= np.sqrt(np.maximum(density, 0.02))
+    low = _filtered(echoes, lambda hertz: np.interp(hertz, [1000, 5000], [1, 0]))
+    response = low * 1e-3 ** (times / seconds) + (echoes - low) * 1e-3 ** (times / seconds * rng.uniform(1, 2))
     response *= 10 ** (-rng.uniform(*DIRECT_OVER_REVERBERANT_DB) / 20) / np.linalg.norm(response)
     response[0] = 1
     return fftconvolve(waveform, response.astype(np.float32))[: len(waveform)]

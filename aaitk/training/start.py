@@ -23,7 +23,7 @@ Weights = Mapping[str, np.ndarray]
 Labels = Sequence[Hashable]
 
 # Settings of a network that may differ from those of its start. Layers that the start lacks begin as they always do.
-FREE_KEYS = {"dropout", "dense_dropout", "input_dropout", "speaker_input", "offset_reach", "phone_input"}
+FREE_KEYS = {"dropout", "dense_dropout", "input_dropout", "speaker_input", "offset_reach", "window_mean", "phone_input"}
 CORE_KEYS = {"tcn": {"convs_per_block", "causal"}, "blstm": {"cells"}, "lstm": {"cells", "projection"}, "dense": set()}
 OF_THE_CLASSIFIER = ("classifier.", "tandem_input.")  # a hierarchical system trains its own
 

@@ -5,7 +5,7 @@ from scipy.signal import istft, lfilter, stft
 from sounds import CORPUS, LENGTH, not_speech, speech, through_rate
 
 from aaitk.audio.reading import read_audio
-from aaitk.dsp.voice import holds_speech, is_narrow_band
+from aaitk.dsp.voice import Flaw, find_flaw, holds_speech, is_narrow_band
 
 OTHERS = not_speech()
 
@@ -23,13 +23,19 @@ def test_speech_in_noise_and_a_whisper():
     assert holds_speech(istft(envelope * np.exp(2j * np.pi * rng.random(envelope.shape)), nperseg=128)[1])
 
 
+@pytest.mark.parametrize("formants", [(700, 1200, 2600), (300, 700, 2400), (280, 2400, 3000)])
 @pytest.mark.parametrize("pitch", [100, 220])
-def test_a_sustained_vowel_is_speech(pitch):
+def test_a_sustained_vowel_is_speech(pitch, formants):
     wander = lfilter([0.05], [1, -0.9988], np.random.default_rng(0).normal(0, 0.01, LENGTH))  # 1% of the pitch
-    vowel = np.diff(np.cumsum(pitch * (1 + wander)) / 16000 % 1)
-    for formant in (700, 1200, 2600):
+    vowel = lfilter([1], [1, -0.95], np.diff(np.cumsum(pitch * (1 + wander)) / 16000 % 1))
+    for formant in formants:
         vowel = lfilter([1], [1, -1.96 * np.cos(2 * np.pi * formant / 16000), 0.98**2], vowel)
     assert holds_speech(vowel)
+
+
+def test_real_vowels_are_speech(real_data):
+    flaws = {path.stem: find_flaw(read_audio(path)) for path in real_data.glob("vowels/*.flac")}
+    assert len(flaws) > 20 and not [name for name, flaw in flaws.items() if flaw == Flaw.NO_SPEECH]
 
 
 def test_the_demo_corpus_is_wide_band_speech():

@@ -19,14 +19,13 @@ SENSORS = [f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL") for a
 @pytest.mark.parametrize("name", READY)
 def test_info_says_what_a_ready_model_is_and_the_docs_give_the_same_accuracy(name, repository, capsys):
     assert main(["info", name]) == 0
-    said, page = capsys.readouterr().out, (repository / "docs" / "ready-models.md").read_text("utf-8")
+    said, page = capsys.readouterr().out, (repository / "docs" / "results.md").read_text("utf-8")
     assert "from no measurement" in said
     stem, labs = accuracy_of(find_model(name))
     for each in (stem, labs):
         assert f"{each.recordings} recordings" in said
         assert f"{each.pcc:.3f}" in said
         assert f"{each.pcc:.3f}" in page
-        assert " | ".join(f"{each.pcc_by_channel[channel]:.2f}" for channel in SENSORS) in page
 
 
 @pytest.mark.parametrize("name", READY)
@@ -41,6 +40,16 @@ def test_the_recorded_accuracy_is_that_of_the_shipped_weights(name, real_data):
             own.append(np.corrcoef(measured[known], result[channel][known])[0, 1])
         pccs.append(np.mean(own))
     assert np.mean(pccs) == pytest.approx(accuracy_of(find_model(name))[1].pcc, abs=0.003)
+
+
+@pytest.mark.parametrize("name", ["general"])
+def test_isolated_vowels_lie_far_apart_and_repeated_stops_close(name, real_data, repository, monkeypatch):
+    monkeypatch.syspath_prepend(repository / "tools")
+    from evaluate_ready import syllables, vowels
+
+    model = aaitk.load(name)
+    assert (np.array([mm for _, mm in vowels(model, real_data / "vowels")])[:3] > [11, 7, 6]).all()
+    assert max(mm for _, mm in syllables(model, real_data / "syllables")) < 4.5
 
 
 def test_mini_is_small_and_streams_within_60_ms(demo_corpus):

@@ -58,13 +58,23 @@ def test_transcribed_speech_trains_a_model_which_can_teach_another(work, capsys)
 
     teacher = work.exp / "tiny_rules" / "model.safetensors"
     taught = "--tag", "taught", "--set", "targets.source=teacher", "--set", f"targets.teacher={teacher}"
-    student, scores = trained(work, *taught, "--set", "train.max_epochs=6")
+    student, scores = trained(work, *taught, "--set", "train.max_epochs=6", "--set", "augment=[{excerpts: true}]")
     assert scores["strict"]["pcc"] > 0.7
     assert [source.targets for source in student.card.trained_on] == ["teacher", "rules"]
     assert main(["info", str(work.exp / "tiny_taught" / "model.safetensors")]) == 0
     said = capsys.readouterr().out
     assert "no measurement" in said
     assert "AGAINST THE TEACHER AND NOT EMA" in said
+
+    blended = "--set", f"targets.teacher={teacher}", "--set", "targets.teacher_share=0.5"
+    pupil, _ = trained(work, "--tag", "blend", *BY_RULE[2:4], *blended, "--set", "train.max_epochs=1")
+    assert [source.targets for source in pupil.card.trained_on] == ["rules"]
+    name = valid.data.utterances[0]
+    ruled, mixed = (
+        Dataset(Experiment.load(work.exp / f"tiny_{tag}"), "valid").targets(name, 80) for tag in ("rules", "blend")
+    )
+    guessed = model.invert(valid.data.audio(name), 16000).values[:80]
+    assert 0.1 < np.std(mixed - guessed) < 0.8 * np.std(ruled - guessed)
 
 
 def test_edited_rules_make_the_targets_again(work, tmp_path):

@@ -55,11 +55,19 @@ def test_one_word_moves_alike_in_three_alphabets():
         np.testing.assert_equal(other, ways[0])
 
 
-@pytest.mark.parametrize(("consonant", "channel"), [("b", "LL_y"), ("d", "TT_y"), ("g", "TD_y"), ("s", "LI_y")])
+@pytest.mark.parametrize(
+    ("consonant", "channel"), [("b", "LL_y"), ("d", "TT_y"), ("g", "TD_y"), ("s", "LI_y"), ("ð", "TT_y")]
+)
 def test_a_consonant_raises_its_articulator_most_at_its_middle(consonant, channel):
     values = spoken(f"a a {consonant} a a")[channel][18:43]
     assert 18 + values.argmax() == 30
     assert np.ptp(values) > 6
+
+
+def test_english_l_is_dark_only_where_no_vowel_follows():
+    onset, coda = spoken("AH0 L AH0", "arpabet"), spoken("AH0 L P", "arpabet")
+    assert onset["TT_y"][18] > spoken("AH0 AH0 AH0", "arpabet")["TT_y"][18] + 5
+    assert onset["TD_x"][18] > coda["TD_x"][18] + 2
 
 
 def test_vowels_lie_as_on_the_vowel_chart():

@@ -1,7 +1,7 @@
 # Two small TCNs and two small BLSTMs on the first layers of Whisper-base.
 features: {vtln: false}
 encoder: {name: openai/whisper-base, layers: [1, 2, 3]}
-augment: [{speed: 0.9, noise: true}, {speed: 1.1}]
+augment: [{speed: 0.9, noise: true}, {speed: 1.1}, {excerpts: true, microphone: true}]
 network:
   type: tcn
   stride: 2
@@ -13,6 +13,7 @@ network:
   input_dropout: 0.3
   speaker_input: true
   offset_reach: 300
+  window_mean: true
 loss: {type: joint, rmse_weight: 0.5, error_bars: true}
 guide: {model: general}
 ensemble: 4
