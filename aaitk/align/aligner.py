@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aaitk.align.hmm import AcousticModel
+from aaitk.align.hmm import STATES_PER_PHONE, AcousticModel, Chain, best_paths
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.phone_set import SILENCE, PhoneSet, base_phone, is_silence
-from aaitk.align.viterbi import STATES_PER_PHONE, Chain, best_paths
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.dynamics import add_deltas
 from aaitk.dsp.indices import spread
@@ -33,10 +32,8 @@ class Transcribed(NamedTuple):
 
     @classmethod
     def of(cls, waveform: np.ndarray, words: Sequence[Sequence[str]]) -> "Transcribed":
-        labels = [SILENCE]
-        for word in words:
-            if phones := [phone for phone in word if not is_silence(phone)]:
-                labels += [*phones, SILENCE]
+        spoken = ([phone for phone in word if not is_silence(phone)] for word in words)
+        labels = [SILENCE, *(label for phones in spoken if phones for label in (*phones, SILENCE))]
         if len(labels) == 1:
             raise AaitkError("the transcript has no words; give the text that is spoken")
         if not (speech := speech_frames(waveform)).any():

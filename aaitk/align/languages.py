@@ -31,9 +31,10 @@ class Language:
     """With a lexicon in the IPA and no `code`, only the lexicon's words can be pronounced."""
 
     def __init__(self, code: str | None = None, lexicon: str = "", stress: bool = False) -> None:
-        self.lexicon, self.stress = Lexicon(None, lexicon), stress
-        self.entries = self.lexicon.entries
+        self.lexicon = Lexicon(None, lexicon)
+        self.entries, self.stress = self.lexicon.entries, stress
         labels = sorted(filterfalse(is_silence, {each for ways in self.entries.values() for each in chain(*ways)}))
+        code = None if code == "und" else code  # as a data directory says that it does not know
         self.code = ALIASES.get(name := (code or "en").lower().replace("_", "-"), name)
         self.alphabet = BUILT_IN.get(self.code, "ipa")
         if any(not label.replace("ü", "").isascii() or not phone(label, self.alphabet).sounds for label in labels):
@@ -57,13 +58,14 @@ class Language:
             lines = {f"{each.text} {after}" for own in pairs for each, after in own if len(each.text) <= LONGEST_CLITIC}
             lines = words | {line for line in lines if not re.search(r"[\d.]", line)}
             lines = {re.sub("-$", "a", line) for line in lines if not self._is_known(line.split()[0])}
-            self._ask_espeak(sorted(lines - self._spoken.keys()))
+            if lines := lines - self._spoken.keys():
+                self._ask_espeak(sorted(lines))
         return [[token for each, after in own for token in self._of(each, after)] for own in pairs]
 
     def _is_known(self, word: str) -> bool:
         is_english = self.alphabet == "arpabet" and not word.endswith("-") and not word[:1].isdigit()
-        return self.lexicon.has(word) or bool(
-            is_english and english_pronunciations(FILLERS.get(fold(word), fold(word)))
+        return self.lexicon.has(word := fold(word)) or (
+            is_english and bool(english_pronunciations(FILLERS.get(word, word)))
         )
 
     def _of(self, typed: wording.Typed, after: str) -> list[Token]:
@@ -125,8 +127,6 @@ class Language:
 
     def _ask_espeak(self, lines: Sequence[str]) -> None:
         """The program is run, and never imported: it is under the GPL."""
-        if not lines:
-            return
         command = ["espeak-ng", "-q", "-b", "1", "--ipa", "--sep=_", "-v", VOICES.get(self.code, self.code)]
         instead = f"or give only {option('lexicon')} with the words in the IPA"
         if not shutil.which(command[0]):

@@ -47,8 +47,7 @@ def _rows(text: str) -> dict[int, Cells]:
     lines = [(number, line) for number, line in lines if line.strip(" \t,;")]
     starts = [line.partition(" ")[0] for _, line in lines]
     separator = next((mark for mark in "\t;," if 2 * sum(mark in start for start in starts) > len(starts)), "\t")
-    split = ((number, [cell.split() for cell in _cells(line, separator) if cell.strip()]) for number, line in lines)
-    rows = {number: cells for number, cells in split if cells}
+    rows = {n: cells for n, line in lines if (cells := [x.split() for x in _cells(line, separator) if x.strip()])}
     mixed = [n for n, cells in rows.items() if not all(NUMBER.fullmatch(x) for cell in cells[:-1] for x in cell[1:])]
     phones = {field for n in (rows.keys() - mixed if mixed else ()) for field in islice(chain(*rows[n]), 1, None)}
     for number in mixed:  # these have spaces before their last column

@@ -88,11 +88,9 @@ class PhoneSet:
         check_fit(intervals, frames)
         speech = sorted(interval for interval in intervals if not is_silence(interval.label))
         edges = np.array([interval[:2] for interval in speech]).reshape(-1) * FRAME_RATE
-        if np.allclose(edges[::2], edges[::2].round(), rtol=0, atol=1e-3):
-            # Such labels count frames, as Kaldi's and ours do: frame t is written as t x 10 to (t + 1) x 10 ms.
-            centres = np.arange(frames) + 0.5
-        else:
-            centres = frame_times(frames) * FRAME_RATE
+        # Labels that count frames, as Kaldi's and the HMM's do, write frame t as t x 10 to (t + 1) x 10 ms.
+        counts_frames = np.allclose(edges[::2], edges[::2].round(), rtol=0, atol=1e-3)
+        centres = np.arange(frames) + 0.5 if counts_frames else frame_times(frames) * FRAME_RATE
         bounds = np.maximum.accumulate(np.searchsorted(centres, edges))
         lengths = np.diff(bounds, prepend=0, append=frames)
         ids = np.zeros(len(lengths), np.int64)

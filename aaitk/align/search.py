@@ -10,7 +10,7 @@ from aaitk.align.sounds import CLASSES, Token, Word, heard_as
 PAUSE, OTHER_SPEECH = 0, 1  # columns of the emissions, before those of the sounds
 # Costs are in nats, against the class that fits a frame best.
 MOST_COST = 7.0  # a frame, so that one odd sound cannot drag its neighbours away
-OTHER_SPEECH_COST = 1.8  # a frame
+OTHER_SPEECH_COST = 2.2  # a frame; less where the network is unsure, since any text then fits better
 LOOP_ENTRIES = 6.0, 50.0  # of a pause, and of other speech
 HURRY_COST = 6.0  # of leaving out a sound's middle third
 UNSAID_ENTRY, UNSAID_COST = 55.0, 0.7  # of a run of words that were not spoken, and of each phone in it
@@ -117,44 +117,43 @@ class _Graph:
         """The path may begin at any token unless `from_start`, and stop anywhere unless `to_end`."""
         chances = np.exp(scores, dtype=np.float32)
         thirds = chances @ np.array(list(map(heard_as, self.sounds)), np.float32).reshape(-1, CLASSES).T
-        other = 0.9 * chances[:, PAUSE] + np.exp(-OTHER_SPEECH_COST)
+        other = 0.9 * chances[:, PAUSE] + np.exp(-OTHER_SPEECH_COST) * np.sqrt(totals := chances.sum(axis=1))
         emissions = np.column_stack([chances[:, PAUSE], other, thirds]) + np.exp(-MOST_COST)
         path = self._best_path(np.log(emissions, dtype=np.float32), from_start, to_end)
         own = ((self.columns[path, None] - 2) // 3 * 3 + [2, 3, 4]) % emissions.shape[1]  # all thirds of each sound
-        return list(self._steps(path, np.take_along_axis(emissions, own, 1).sum(axis=1) / chances.sum(axis=1)))
+        return list(self._steps(path, np.take_along_axis(emissions, own, 1).sum(axis=1) / totals))
 
     def _best_path(self, emissions: np.ndarray, from_start: bool, to_end: bool) -> np.ndarray:
         """(frames,) states. Only totals are stored: the way back is found from them again."""
         totals = emissions.take(self.columns, axis=1)
         before, best = np.full((2, len(self.columns)), -np.inf, np.float32)
-        junctions = -(self.unsaid + UNSAID_ENTRY) * from_start
-        junctions[0], passing = 0, self.unsaid + UNSAID_ENTRY
-        firsts, sources, entries = self.firsts, self.sources, self.entries
-        leaps, arrivals = self.leaps[2:], self.arrivals[:-1]
+        junctions = -(passing := self.unsaid + UNSAID_ENTRY) * from_start
+        junctions[0] = 0
+        firsts, sources, leaps, arrivals = self.firsts, self.sources, self.leaps[2:], self.arrivals[:-1]
         for now in totals:
             best[1:] = before[:-1]
-            best[firsts] = junctions[sources] - entries
+            best[firsts] = junctions.take(sources) - self.entries
             np.maximum(best[2:], before[:-2] - leaps, out=best[2:])
             now += np.maximum(best, before, out=best)
-            reached = np.maximum.reduceat(now[self.lasts], arrivals)
+            reached = np.maximum.reduceat(now.take(self.lasts), arrivals)
             before, junctions = now, np.maximum(reached, np.maximum.accumulate(reached + self.unsaid) - passing)
 
-        def arrival(row: np.ndarray, junction: int) -> tuple[int, float]:
-            """The last state of the chain by which it is best reached, and the total there."""
+        def arrival(row: np.ndarray, junction: int) -> int:
+            """The last state of the chain by which it is best reached."""
             chains = slice(self.arrivals[junction + 1])
             offers = row[self.lasts[chains]] + self.unsaid[self.targets[chains]]
             offers[self.arrivals[junction] :] += UNSAID_ENTRY
-            return self.lasts[chain := offers.argmax()], offers[chain] - passing[junction]
+            return self.lasts.item(offers.argmax())
 
-        chain_from = {first: chain for chain, first in enumerate(firsts.tolist())}
-        path = [state := arrival(before, len(self.unsaid) - 1)[0] if to_end else int(before.argmax())]
-        for row in totals[-2::-1]:
-            if (chain := chain_from.get(state)) is None:
-                ways = [(row[state - 1], state - 1), (row[state - 2] - self.leaps[state], state - 2)]
-            else:
-                last, total = arrival(row, sources[chain])
-                ways = [(total - entries[chain], last)]
-            path.append(state := max((row[state], state), *ways)[1])
+        source_of = dict(zip(firsts.tolist(), sources.tolist(), strict=True))
+        path = [state := arrival(before, len(self.unsaid) - 1) if to_end else int(before.argmax())]
+        for row, after, emitted in zip(totals[-2::-1], totals[::-1], emissions[::-1], strict=False):
+            has_moved = row[state] + emitted[self.columns[state]] != after[state]
+            if has_moved and state in source_of:
+                state = arrival(row, source_of[state])
+            elif has_moved:
+                state -= 1 + bool(row[state - 2] - self.leaps[state] > row[state - 1])
+            path.append(state)
         return np.array(path[::-1])
 
     def _steps(self, path: np.ndarray, probabilities: np.ndarray) -> Iterator[Step]:

@@ -32,7 +32,7 @@ m,ɱ=M n,ɳ=N ɲ=N|NG|Y ŋ,ɴ=NG|N f,ɸ=F v=V ʋ=V|W β=V|B|W θ=TH ð=DH s=S z=
 j=Y|IY w,ʍ=W ɥ=W|Y tʃ,ʧ,tɕ,ʨ,ʈʂ,tʂ,cç=CH|JH dʒ,ʤ,dʑ,ʥ,ɖʐ,dʐ,ɟʝ=JH ʦ=T+S ʣ=D+Z
 """
 PINYIN = """
-b=B|P p=P m=M f=F d=D|T t=T n=N l=L g=G|K k=K h=HH j,zh=JH|CH q,ch=CH x=SH|S sh=SH r=R|ZH z=D|T+Z|S c=T+S s=S
+b=B p=P m=M f=F d=D|T t=T n=N l=L g=G|K k=K h=HH j,zh=JH|CH q,ch=CH x=SH|S sh=SH r=R|ZH z=D|T+Z|S c=T+S s=S
 a=AA|AE|AH o=AO|OW e,ê=AH|UH i=IY|IH|Y|ER u=UW|W|OW v=IY|UW|Y ai=AY ei=EY ao=AW ou=OW ng=NG|N er=AA|AH+R|ER
 ie=Y|IY+EH|EY ve=Y|UW+EH|EY ian=Y|IY+EH|AE+N van=Y|UW+EH|AE+N ong=UH|OW+NG iang=Y|IY+AA|AE+NG
 """

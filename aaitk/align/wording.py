@@ -43,6 +43,7 @@ RESPELLINGS = {
 SENTENCE_MARKS = '.,;:!?"“”„«»'
 MOST_FORMS = 16
 MOST_DIGITS = 12  # a longer number is read digit by digit
+_engine = cache(RbnfEngine.for_language)
 
 
 class Typed(NamedTuple):
@@ -141,6 +142,3 @@ def _spelt(value: str, language: str, purpose: FormatPurpose) -> list[str]:
             forms = dict.fromkeys([result.text, *result.text_by_ruleset.values()])
             return [form.lower().replace("-", " ").replace(",", "") for form in forms if not re.search(r"\d", form)]
     return []
-
-
-_engine = cache(RbnfEngine.for_language)

@@ -9,14 +9,13 @@ Where a transcript does not fit its recording, the place is marked on the tier `
 """
 
 import argparse
-from pathlib import Path
 
 from aaitk.cli import add, add_channel, add_overwrite, call
 from aaitk.inference.aligning import align_recordings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add(parser, "AUDIO...", "files, folders, or a data directory", type=Path)
+    add(parser, "AUDIO...", "files, folders, or a data directory")
     add(parser, "--out DIR", "the folder for the TextGrids (default: beside each recording)")
     add(parser, "--language CODE", "en (the default), zh, or any of espeak-ng's, such as de")
     said = parser.add_mutually_exclusive_group()

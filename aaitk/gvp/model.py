@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aaitk.align.hmm import AcousticModel, even_states
+from aaitk.align.hmm import STATES_PER_PHONE, AcousticModel, even_states
 from aaitk.align.phone_set import PhoneSet
-from aaitk.align.viterbi import STATES_PER_PHONE
 from aaitk.config.system import GvpSettings
 from aaitk.dsp.dynamics import VARIANCE_RANGE, mlpg, with_dynamics
 from aaitk.errors import AaitkError

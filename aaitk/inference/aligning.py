@@ -65,9 +65,9 @@ def align_recordings(
         raise AaitkError(f"{folder}: TextGrids are named after their recordings; give a folder for them")
     lexicon = as_path(lexicon) if lexicon else None
     entries = read_text(lexicon) if lexicon else ""
-    codes = {each: language or _language_of(each) for each in recordings}
+    own = {each: each.data.corpus(each.talker).language for each in recordings if each.data and each.talker}
     with about(lexicon) if lexicon else nullcontext():
-        languages = {code: Language(code, entries, stress) for code in set(codes.values())}
+        languages = {code: Language(language or code, entries, stress) for code in set(map(own.get, recordings))}
     paths = {each: _textgrid_path(each, folder) for each in recordings}
     files = {each: each.transcript_files[:1] for each in recordings if each.text is None and not transcripts}
     reads, tiers = [lexicon, *chain(*files.values())], [tier] if isinstance(tier, str) else tier
@@ -77,18 +77,13 @@ def align_recordings(
                 if transcripts and each.text is None:
                     raise AaitkError(f"{transcripts} has nothing for {each.key}; add it under that name")
                 turns = read_transcript(files[each][0], tiers) if files.get(each) else turns_in(each.transcript())
-                write_textgrid(paths[each], _aligned(each, turns, languages[codes[each]], keep_doubtful).tiers)
+                write_textgrid(paths[each], _aligned(each, turns, languages[own.get(each)], keep_doubtful).tiers)
+    remedy = f"{option('lexicon')} or {option('language')}"
     for word, phones in chain(*(each.guesses.items() for each in languages.values())):
-        logger.warning("Guessed `%s %s` from its spelling; if that is wrong, use %s", word, phones, option("lexicon"))
+        logger.warning("Guessed `%s %s` as English; if that is wrong, use %s", word, phones, remedy)
     place = f"; the TextGrids are {f'in {folder}' if folder else 'beside the audio'}"
     logger.info("Aligned %s%s", batch, place * bool(batch.done))
     return batch
-
-
-def _language_of(recording: Recording) -> str | None:
-    """As its data directory has it."""
-    code = recording.data.corpus(recording.talker).language if recording.data and recording.talker else "und"
-    return None if code == "und" else code
 
 
 def _textgrid_path(recording: Recording, folder: Path | None) -> Path:
@@ -103,9 +98,7 @@ def _textgrid_path(recording: Recording, folder: Path | None) -> Path:
 
 def _translations(turns: list[Turn], alignment: Alignment) -> set[str]:
     """The tiers that do not fit, and whose turns mostly begin with those of a tier that does."""
-    starts = {
-        name: {round(turn.span[0]) for turn in turns if turn.span and turn.talker == name} for name in alignment.misfits
-    }
+    starts = {name: {round(t.span[0]) for t in turns if t.span and t.talker == name} for name in alignment.misfits}
     fitting = {start for name in starts if alignment.fits(name) for start in starts[name]}
     return {name for name, own in starts.items() if 2 * len(own & fitting) > len(own) and not alignment.fits(name)}
 
@@ -122,15 +115,11 @@ def _aligned(recording: Recording, turns: list[Turn], language: Language, keep_d
     if not keep_doubtful and (translations := _translations(turns, alignment)):
         logger.warning("%s: leaving out %s, most of which does not fit the speech", recording, examples(translations))
         alignment = align_turns([turn for turn in turns if turn.talker not in translations], *heard)
-    unread = (
-        f"cannot pronounce {examples(alignment.unpronounced)}; check {option('language')} or use {option('lexicon')}"
-    )
+    unread = f"cannot pronounce {examples(alignment.unpronounced)}; use {option('language')} or {option('lexicon')}"
     if not alignment.fits() and not keep_doubtful:
-        misfit = (
-            f"most of the transcript does not fit the speech; check that it is this recording's, "
-            f"and {option('language')}; to see where it fails, add {option('keep_doubtful', True)}"
-        )
-        raise AaitkError(unread if alignment.unpronounced else misfit)
+        misfit = f"most of the transcript does not fit the speech; check its words and {option('language')}"
+        misfit += f", name the {option('tier')} that has the speech" * bool(turns[0].span and turns[0].talker)
+        raise AaitkError(unread if alignment.unpronounced else f"{misfit}, or add {option('keep_doubtful', True)}")
     if alignment.unpronounced:
         logger.warning("%s: %s", recording, unread)
     if doubts := [each for each in alignment.tiers.get(DOUBT_TIER, []) if each.label]:

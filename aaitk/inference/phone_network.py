@@ -1,7 +1,6 @@
 """The small network that ships with aaitk and hears phones. egs/librispeech trains it."""
 
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from aaitk.features.spectrum import BINS, WHITE_NOISE_SPECTRUM, centred_blocks, 
 from aaitk.inference.graphs import Graph, thread_limit
 from aaitk.inference.lookup import READY_FOLDER
 
-NETWORK_FILE = READY_FOLDER / "aligner.onnx"
+NETWORK = Graph((READY_FOLDER / "aligner.onnx").read_bytes())  # its session is opened on first use
 BANDS = 40
 WINDOW_FRAMES = 2000  # heard at once
 MARGIN_FRAMES = 40  # more than the network reaches
@@ -53,7 +52,7 @@ def spectrogram(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return log_mels(frames())
 
 
-def phone_scores(features: np.ndarray, network: Graph | None = None) -> np.ndarray:
+def phone_scores(features: np.ndarray, network: Graph = NETWORK) -> np.ndarray:
     """(frames, 118) float16 logits of a `spectrogram`, less each frame's highest.
 
     Class 0 is a pause, or any sound but speech. The others are the thirds of each of the 39 phones of ARPAbet.
@@ -62,7 +61,7 @@ def phone_scores(features: np.ndarray, network: Graph | None = None) -> np.ndarr
     for first in range(0, len(features), WINDOW_FRAMES):
         before, own = min(first, MARGIN_FRAMES), scores[first : first + WINDOW_FRAMES]
         window = features[first - before : first + WINDOW_FRAMES + MARGIN_FRAMES]
-        logits = (network or _ready())({"features": window}, thread_limit())["classes"][before:][: len(own)]
+        logits = network({"features": window}, thread_limit())["classes"][before:][: len(own)]
         own[:] = logits - logits.max(axis=1, keepdims=True)
     return scores
 
@@ -71,8 +70,3 @@ def phone_posteriors(waveform: np.ndarray) -> np.ndarray:
     """(frames, 118) probabilities of the classes of `phone_scores`, from 16 kHz samples."""
     chances = np.exp(phone_scores(spectrogram([waveform])), dtype=np.float32)
     return chances / chances.sum(axis=1, keepdims=True)
-
-
-@cache
-def _ready() -> Graph:
-    return Graph(NETWORK_FILE.read_bytes())

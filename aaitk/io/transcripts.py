@@ -13,7 +13,7 @@ import numpy as np
 from aaitk.errors import AaitkError, option
 from aaitk.io.delimited import split_cells
 from aaitk.io.interval import Interval
-from aaitk.io.text import composed, read_text
+from aaitk.io.text import composed, fold, read_text
 from aaitk.io.textgrid import read_every_tier
 
 CLOCK = r"[\[(]?\d+:\d\d[\d:.,]*[\])]?"  # which transcription services put before or after a name
@@ -33,9 +33,7 @@ COLUMNS = (
     "(tier|speaker|talker|participant|who)([ _]?(name|id))?",
     "text|annotations?|transcript(ion)?|utterance|sentence|words?",
 )
-NOT_SPOKEN = re.compile(
-    r"(?:^|[\W_])(?:notes?|comments?|translations?|gloss(?:es)?|doubts|file)(?:$|[\W_])", re.IGNORECASE
-)
+NOT_SPOKEN = re.compile(r"(?i)(?:^|[\W_])(?:notes?|comments?|translations?|gloss(?:es)?|doubts|file)(?:$|[\W_])")
 
 
 class Turn(NamedTuple):
@@ -73,25 +71,20 @@ def turns_in(text: str) -> list[Turn]:
 
 def _with_names(pieces: list[Turn]) -> list[Turn]:
     """A line that begins with `NAME:` starts a turn. A lone `Note:` may as well be speech, and is left to the audio."""
-    lines = [
-        (line, piece.span, NAME.match(line)) for piece in pieces for line in piece.text.splitlines() if line.strip()
-    ]
+    lines = [(line, span, NAME.match(line)) for _, text, span in pieces for line in text.splitlines() if line.strip()]
     uses = Counter((named[1] or named[2]).casefold() for *_, named in lines if named)
     is_dialogue = uses.total() > 1 and (lines[0][2] or uses.total() > len(uses))
     spellings: dict[str, str] = {}
     turns, talker = [], ""
     for line, span, named in lines:
         name = named[1] or named[2] if named else ""
-        if named and (name.isupper() or named[2] or uses[name.casefold()] > 2 or (is_dialogue and _is_name(name))):
+        is_name = not any(map(str.islower, name.split()[1:]))
+        if named and (name.isupper() or named[2] or uses[name.casefold()] > 2 or (is_dialogue and is_name)):
             talker, line = spellings.setdefault(name.casefold(), composed(name)), line[named.end() :]
-        elif named and _is_name(name):
+        elif named and is_name:
             line = f"({name}) {line[named.end() :]}"
-        turns.append(Turn(talker, line if span else NO_WORDS.sub("", line), span))
+        turns.append(Turn(talker, line if span or len(lines) == 1 else NO_WORDS.sub("", line), span))
     return turns
-
-
-def _is_name(words: str) -> bool:
-    return not any(word[0].islower() for word in words.split()[1:])
 
 
 def _cues(text: str) -> list[Turn]:
@@ -125,9 +118,7 @@ def _table_tiers(text: str, separators: str) -> list[_Tier]:
     if 2 * sum(map(bool, map(_times, rows))) < max(1, len(rows)):
         return []
     header, times = [[], *lines][-len(rows) - 1], _times(first := next(filter(_times, rows)))
-    starts, ends, names, texts = (
-        [n for n, cell in enumerate(header) if re.fullmatch(x, cell.lower())] for x in COLUMNS
-    )
+    starts, ends, names, texts = ([n for n, x in enumerate(header) if re.fullmatch(y, x.lower())] for y in COLUMNS)
     if not (starts and ends):  # ELAN can write each time in several forms, side by side
         forms = [(":" in first[n], first[n].isdecimal() and len(times) > 3) for n in times]
         starts, ends = times, [n for n, form in zip(times, forms, strict=True) if form == forms[0]][1:] or times[1:]
@@ -158,11 +149,11 @@ def _seconds(time: str) -> float:
 def _spoken(tiers: Iterable[_Tier], wanted: Collection[str]) -> list[Turn]:
     """A tier's talker is its participant, if it alone has that one; otherwise its name."""
     tiers = [tier for tier in tiers if any(each.label.strip() for each in tier.labels)]
-    if wanted:
-        if not (chosen := [tier for tier in tiers if tier.name.casefold() in (composed(w).casefold() for w in wanted)]):
-            names = ", ".join(repr(tier.name) for tier in tiers) or "none"
-            raise AaitkError(f"no tier that {option('tier')} names has text; those with text are {names}")
-    else:
+    chosen = [tier for tier in tiers if fold(tier.name) in map(fold, wanted)]
+    if wanted and not chosen:
+        names = ", ".join(repr(tier.name) for tier in tiers) or "none"
+        raise AaitkError(f"no tier that {option('tier')} names has text; those with text are {names}")
+    if not wanted:
         chosen = [tier for tier in tiers if not tier.is_dependent and not NOT_SPOKEN.search(tier.name)]
         chosen = [tier for tier in chosen if tier.name.casefold() not in ("word", "words")] or chosen
     uses = Counter(tier.participant for tier in chosen)

@@ -44,7 +44,7 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
     aligned: dict[str, list[Interval]] = {}
     if settings.method == "ready":
         aligned, wanted = _by_ready_aligner(settings.lexicon, wanted), {}
-    (folder / "aligner.safetensors").unlink(missing_ok=True)
+    (file := folder / "aligner.safetensors").unlink(missing_ok=True)
     if any(_transcript(train, utt) for utt in train.utterances):
         try:
             lexicon = choose_lexicon(settings.lexicon, train, sets)
@@ -57,7 +57,7 @@ def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir],
                 raise
             logger.warning("These labels will do, but the model will not take transcripts: %s", error)
         else:
-            aligner.save(folder / "aligner.safetensors")
+            aligner.save(file)
             aligned |= job.align(aligner, wanted)
 
     labels |= aligned
@@ -93,15 +93,14 @@ def choose_lexicon(choice: str, train: DataDir, sets: Sequence[DataDir]) -> Lexi
 
 def _by_ready_aligner(choice: str, utterances: dict[str, DataDir]) -> dict[str, list[Interval]]:
     """An utterance whose transcript mostly does not fit is left out."""
-    is_file = choice not in ("auto", *LANGUAGES.values())
-    aligned, languages, own = {}, cache(Language), read_text(Path(choice).expanduser()) if is_file else ""
+    aligned, languages, is_built_in = {}, cache(Language), choice in LANGUAGES.values()
+    own = "" if is_built_in or choice == "auto" else read_text(Path(choice).expanduser())
     for utt, data in utterances.items():
-        code = choice if choice in LANGUAGES.values() else data.corpus(data.utt2spk[utt]).language
-        language, samples = languages(None if code == "und" else code, own or data.lexicon or ""), data.audio(utt)
-        features, turns = spectrogram([samples]), [Turn("", _transcript(data, utt))]
+        code, samples = choice if is_built_in else data.corpus(data.utt2spk[utt]).language, data.audio(utt)
+        language, features = languages(code, own or data.lexicon or ""), spectrogram([samples])
+        heard = features, phone_scores(features), len(samples) / SAMPLE_RATE
         with suppress(AaitkError):  # it has no words
-            alignment = align_turns(turns, language, features, phone_scores(features), len(samples) / SAMPLE_RATE)
-            if alignment.fits():
+            if (alignment := align_turns([Turn("", _transcript(data, utt))], language, *heard)).fits():
                 aligned[utt] = [phone for phone in alignment.tiers["phones"] if phone.label]
     if left_out := utterances.keys() - aligned.keys():
         logger.warning("Cannot align %s: the transcripts do not fit the speech", examples(left_out))
@@ -129,7 +128,7 @@ class _Job:
         return Aligner.train(self.lexicon, list(self.sample.values()), passes)
 
     def align(self, aligner: Aligner, utterances: dict[str, DataDir]) -> dict[str, list[Interval]]:
-        aligned = {}
+        aligned: dict[str, list[Interval]] = {}
         for batch in self._batches(utterances, BATCH_FRAMES):
             found = zip(batch, aligner.align_all(list(batch.values())), strict=True)
             aligned |= {utt: intervals for utt, intervals in found if intervals}

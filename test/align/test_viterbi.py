@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aaitk.align.viterbi import Chain, best_paths
+from aaitk.align.hmm import Chain, best_paths
 
 
 def as_scores(features):

@@ -15,8 +15,8 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from aaitk.align.aligner import Aligner, Transcribed
+from aaitk.align.hmm import WINDOW, best_paths
 from aaitk.align.lexicon import Lexicon
-from aaitk.align.viterbi import WINDOW, best_paths
 from aaitk.audio.reading import read_audio
 from aaitk.config.system import AlignSettings
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE

@@ -16,11 +16,10 @@ import torch
 from aligner_examples import Copies, Labelled, with_releases
 
 from aaitk.align.aligner import Aligner, Transcribed
-from aaitk.align.boundaries import sharpened
 from aaitk.align.languages import Language
 from aaitk.align.lexicon import Lexicon
 from aaitk.align.sounds import ARPABET, CLASSES
-from aaitk.align.tiers import FRAME_EDGE, align_turns
+from aaitk.align.tiers import FRAME_EDGE, align_turns, sharpened
 from aaitk.config.design import design_of
 from aaitk.config.system import AlignSettings, LossSettings, NetworkSettings, System, TrainSettings
 from aaitk.data.directory import DataDir
@@ -94,7 +93,10 @@ def trained(settings: System, train: Sequence[dict], valid: Sequence[dict], devi
     torch.manual_seed(settings.seed)
     network = Inverter(design_of(settings), Sizes(BANDS, 0, phones=CLASSES))
     Trainer(network, Task(settings.loss), settings.train, settings.seed, Worker(torch.device(device))).fit(train, valid)
-    counts = np.bincount(np.concatenate([train[number]["phones"] for number in range(1000)]), minlength=CLASSES) + 1
+    counts = (
+        np.bincount(np.concatenate([train[number]["phones"] for number in range(len(train))[:1000]]), minlength=CLASSES)
+        + 1
+    )
     network.cpu().first.classes.bias.data -= PRIOR_WEIGHT * torch.tensor(np.log(counts))
     return network
 
