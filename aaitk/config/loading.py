@@ -102,15 +102,13 @@ def validate(content: object, schema: type[AnySettings], source: object, within:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, (*within, *first["loc"])))
-        cause = first["msg"].removeprefix("Value error, ")
-        given = (
-            f", not {first['input']!r}" if isinstance(first["input"], str) and first["type"] != "value_error" else ""
-        )
-        if first["type"] == "float_parsing" and DECIMAL_COMMA.fullmatch(first["input"]):
+        kind, value, cause = first["type"], first["input"], first["msg"].removeprefix("Value error, ")
+        given = f", not {value!r}" if isinstance(value, str) and kind != "value_error" else ""
+        if kind == "float_parsing" and DECIMAL_COMMA.fullmatch(value):
             cause = "write the number with a decimal point"
-        if first["type"] == "model_type" and first["input"] is None:
+        elif kind == "model_type" and value is None:
             cause = "the section is empty; indent its keys below it, or delete its line"
-        elif first["type"] == "model_type":
+        elif kind == "model_type":
             cause = "write the keys of this section, or null if it is optional"
         raise AaitkError(f"{source}: {place + ': ' if place else ''}{cause}{given}") from error
 

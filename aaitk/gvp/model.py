@@ -94,9 +94,8 @@ class GvpHmm:
         variance_scales = fit(squared_errors / variances[states], settings.max_order)
         for name, polynomials in (("means", means), ("variance scales", variance_scales)):
             shares = np.bincount(polynomials.orders.ravel(), minlength=settings.max_order + 1) / polynomials.orders.size
-            logger.info(
-                "Orders of the %s: %s", name, ", ".join(f"{n} in {share:.0%}" for n, share in enumerate(shares))
-            )
+            listed = ", ".join(f"{order} in {share:.0%}" for order, share in enumerate(shares))
+            logger.info("Orders of the %s: %s", name, listed)
         return cls(settings, phone_set, acoustic_model, standardise, means, variances, variance_scales)
 
     def gaussians(self, auxiliary: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Where each utterance lies in a packed batch: (total frames, dim), end to end, with no padding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -22,24 +22,15 @@ class Layout:
 
     def rows_at(self, offsets: Sequence[int]) -> Tensor:
         """(total frames, offsets) rows so far from each frame, stopping at the ends of its utterance."""
-        rows = [
-            start + np.clip(np.add.outer(np.arange(length), offsets), 0, length - 1)
-            for start, length in zip(self.starts, self.lengths, strict=True)
-        ]
-        return self._on_device(np.concatenate(rows))
+        return self._rows(lambda length: np.add.outer(np.arange(length), offsets))
 
     def rows_every(self, stride: int) -> Tensor:
         """Each utterance's first row, and every `stride`-th after it."""
-        spans = zip(self.starts, self.lengths, strict=True)
-        return self._on_device(np.concatenate([start + np.arange(0, length, stride) for start, length in spans]))
+        return self._rows(lambda length: np.arange(0, length, stride))
 
     def rows_with_edges(self, held: int) -> Tensor:
         """Every row in order, with each utterance's first and last repeated `held` more times."""
-        rows = [
-            start + np.clip(np.arange(-held, length + held), 0, length - 1)
-            for start, length in zip(self.starts, self.lengths, strict=True)
-        ]
-        return self._on_device(np.concatenate(rows))
+        return self._rows(lambda length: np.arange(-held, length + held))
 
     def spaced_rows(self, gap: int) -> Tensor:
         """(total frames,) the row of each frame once `gap` rows are put between utterances."""
@@ -49,6 +40,11 @@ class Layout:
         """(total frames,) the row of each frame in a flattened (steps, utterances) grid. Each starts at step 0."""
         steps = (np.arange(length)[:: -1 if reverse else 1] for length in self.lengths)
         return self._on_device(np.concatenate([own * len(self.lengths) + number for number, own in enumerate(steps)]))
+
+    def _rows(self, frames_of: Callable[[int], np.ndarray]) -> Tensor:
+        """Of the frames that are chosen from each utterance by its length. Those beyond its ends are moved to them."""
+        spans = zip(self.starts, self.lengths, strict=True)
+        return self._on_device(np.concatenate([start + frames_of(size).clip(0, size - 1) for start, size in spans]))
 
     def _on_device(self, rows: np.ndarray) -> Tensor:
         # CUDA takes its own copy at once. MPS would read the array later, when it has been freed.

@@ -219,7 +219,10 @@ class Experiment(Settings):
 
     def targets_folder(self, dump: Dump) -> Path:
         inputs = self.channels, self._data_key(dump.set_name, TARGET_TABLES)
-        made_from = [] if self.system.targets.measured else self._made_from(dump.set_name)
+        made_from = []
+        if not self.system.targets.measured:
+            labels = self.labels_folder.name if self.system.needs_alignment else ""
+            made_from = [self.target_source.key, self._data_key(dump.set_name, AUDIO_TABLES), labels]
         code = stage_code.targets(self.system)
         key = _key(code, self.system.targets, dump.augmentation, *inputs, made_from, str(self.work_dir))
         return self.work_dir / "dump" / f"targets-{key}"
@@ -262,11 +265,6 @@ class Experiment(Settings):
     def _encoder_identity(self) -> str:
         encoder = self.system.encoder
         return identity(encoder.name, encoder.revision) if encoder else ""
-
-    def _made_from(self, name: str) -> list[str]:
-        """What decides a set's targets where they are not measured."""
-        labels = self.labels_folder.name if self.system.needs_alignment else ""
-        return [self.target_source.key, self._data_key(name, AUDIO_TABLES), labels]
 
     def _own_lexicon(self) -> str:
         path = Path(self.system.align.lexicon).expanduser()

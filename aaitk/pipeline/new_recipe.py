@@ -71,9 +71,7 @@ def _settle_script(path: Path, corpus_dir: Path | None) -> None:
         text = re.sub(r"(?m)^corpus_dir=.*\n", "", text)
         text = text.replace("\nconf=", f"\ncorpus_dir={shlex.quote(str(corpus_dir.resolve()))}\nconf=", 1)
     if text.startswith("#!"):
-        programs = shlex.quote(sysconfig.get_path("scripts"))
-        text = text.replace(
-            "\nrecipe_dir=", f"\nexport PATH={programs}:$PATH  # the aaitk that made this\nrecipe_dir=", 1
-        )
+        export = f"export PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH  # the aaitk that made this"
+        text = text.replace("\nrecipe_dir=", f"\n{export}\nrecipe_dir=", 1)
         path.chmod(path.stat().st_mode | 0o111)  # a wheel does not keep this
     path.write_text(text, encoding="utf-8")

@@ -163,9 +163,8 @@ class StudyPlan:
             shown = {conf: _runs(StudyRow(conf=conf), self.request)[0] for conf in figure.confs}
             first = shown[figure.confs[0]]
             channels = [name for name in figure.channels if name in first.channels] or first.channels[:1]
-            draw_example(
-                self.comparison_folder / "trajectories.png", shown, (*first.test_sets, first.valid_set)[0], channels
-            )
+            set_name = (*first.test_sets, first.valid_set)[0]
+            draw_example(self.comparison_folder / "trajectories.png", shown, set_name, channels)
             sections += [f"## {escape(figure.title)}", "![trajectories](trajectories.png)"]
         text = "\n\n".join(section.strip() for section in sections if section) + "\n"
         write_text(self.comparison_folder / "RESULTS.md", text)

@@ -117,10 +117,8 @@ class Pipeline:
         """Whether there are any."""
         self.dump()
         self._label()
-        below = {
-            each.network_folder(own): each for each in self.experiments if (own := each.system.classifier_system())
-        }
-        return self._build("classifier", below)
+        below = ((each, each.system.classifier_system()) for each in self.experiments)
+        return self._build("classifier", {each.network_folder(system): each for each, system in below if system})
 
     def _build(self, kind: str, folders: Mapping[Path, Experiment]) -> bool:
         """One job for each folder, however many experiments share it. Whether there are any."""

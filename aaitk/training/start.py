@@ -83,8 +83,7 @@ def needed_changes(start: Design, system: Design) -> list[str]:
     """The fewest `key=value` that let every network of `system` start from one of `start`. Empty if they can."""
     changes = input_changes(start, system)
     for section, network in zip(("network", "second_network"), dict.fromkeys(system.networks), strict=False):
-        fewest = min((network_changes(each, network, section) for each in start.networks), key=len)
-        changes |= fewest
+        changes |= min((network_changes(each, network, section) for each in start.networks), key=len)
     return [f"{key}={json.dumps(value, separators=(',', ': '))}".replace('"', "") for key, value in changes.items()]
 
 
@@ -96,9 +95,7 @@ def started(fresh: Weights, card: ModelCard, start: ModelCard, weights: Weights,
     networks = start.system.networks
     in_turn = ((member + step) % len(networks) for step in range(len(networks)))
     chosen = next(number for number in in_turn if not network_changes(networks[number], card.system.network))
-    result = dict(fresh) | {
-        name: array for name, array in weights.items() if name.startswith("encoder.") and name in fresh
-    }
+    result = {name: weights.get(name, own) if name.startswith("encoder.") else own for name, own in fresh.items()}
     own = unnest("members.0", fresh)
     for name, array in unnest(f"members.{chosen}", weights).items():
         if name in own and not name.startswith(OF_THE_CLASSIFIER):
@@ -127,9 +124,7 @@ def _axes(name: str, card: ModelCard) -> list[Labels]:
 def _matched(fresh: np.ndarray, own: Sequence[Labels], trained: np.ndarray, theirs: Sequence[Labels]) -> np.ndarray:
     """`fresh`, with the rows of `trained` that stand for the same thing."""
     if fresh.shape[len(own) :] != trained.shape[len(own) :]:
-        raise AaitkError(
-            "its weights have other shapes than this network's; give the settings that it was trained with"
-        )
+        raise AaitkError("its weights have other shapes than this network's; give the settings that it was made with")
     shared = [list(set(mine) & set(other)) for mine, other in zip(own, theirs, strict=True)]
     into, out_of = (
         np.ix_(*([labels.index(label) for label in common] for labels, common in zip(axes, shared, strict=True)))
