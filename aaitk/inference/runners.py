@@ -68,7 +68,7 @@ class TorchRunner:
     def __init__(self, system: Design, network: "Inverter", device: str = "cpu") -> None:
         frames = GPU_BATCH_FRAMES if device != "cpu" else BATCH_FRAMES * bool(RECURRENT_CORES & set(system.cores))
         self.batch_frames, self.queued = frames * can_batch(system), int(device != "cpu")
-        self.network, self._device = network.freeze().to(device), device
+        self.network, self._device = network.requires_grad_(False).eval().to(device), device
 
     def __call__(self, batch: Sequence[Arrays], alone: bool = False) -> Sequence[Arrays]:
         import torch

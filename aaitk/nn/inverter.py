@@ -1,14 +1,13 @@
 """A model's one tensor-to-tensor part: any pretrained encoder, then one network or an ensemble of them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from aaitk.config.design import Design
-from aaitk.nn.cores.tcn import ResidualBlock
 from aaitk.nn.layout import Layout, Subsampling
 from aaitk.nn.linear import Dense
 from aaitk.nn.network import Network, Sizes, Streams
@@ -87,12 +86,6 @@ class Inverter(nn.Module):
             self.eval()
             features = (self.first.encode(self._encoded(streams, layout), layout) for streams, layout in batches)
             self.first.standardised_bottleneck.fit(features)
-
-    def freeze(self) -> Self:
-        """For use once training is over. Gradients still reach the input, but the weights are no longer for saving."""
-        for block in [module for module in self.modules() if isinstance(module, ResidualBlock)]:
-            block.fold_weight_norm()
-        return self.requires_grad_(False).eval()
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

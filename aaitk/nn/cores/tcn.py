@@ -27,14 +27,10 @@ class Kernel(nn.Module):
         self.bias, self.parametrizations = cast(Tensor, start.bias), nn.Module()
         lengths = torch.norm_except_dim(start.weight.detach(), 2, 0)
         self.parametrizations.weight = nn.ParameterDict({"original0": lengths, "original1": start.weight})
-        self.folded: Tensor | None
-        self.register_buffer("folded", None)
 
     @property
     def weight(self) -> Tensor:
         """(out, in, taps)."""
-        if self.folded is not None:
-            return self.folded
         lengths, directions = cast(nn.ParameterDict, self.parametrizations.weight).values()
         return torch._weight_norm(directions, lengths)
 
@@ -70,11 +66,6 @@ class ResidualBlock(nn.Module):
         if layout is not None:
             is_inside &= layout.utterance_of_frame[rows.clamp(0, frames - 1)] == layout.utterance_of_frame[own]
         return torch.where(is_inside, rows, frames).flatten()
-
-    def fold_weight_norm(self) -> None:
-        """Applies it once and for all, and stores each kernel in the order that `forward` reads."""
-        for conv in cast(list[Kernel], self.convs):
-            conv.folded, conv.parametrizations = conv.weight.detach().mT.contiguous().mT, nn.Module()
 
 
 class TcnStack(nn.Module):

@@ -26,9 +26,6 @@ def test_one_utterance_follows_the_definition(causal):
             y = nn.functional.conv1d(y, conv.weight, conv.bias, padding=padding, dilation=dilation)[:, :40].relu()
         expected = (expected + y).relu()
     assert_close(stack(x), expected.T)
-    for block in [*stack.blocks] * 2:
-        block.fold_weight_norm()
-    assert_close(stack(x), expected.T)
 
 
 @pytest.mark.parametrize("training", [True, False], ids=["winograd", "plain"])
