@@ -50,7 +50,8 @@ def evaluate(model: TrainedModel, speaker: str, train: DataDir, test: DataDir) -
     rescaled = dataclasses.replace(model, mouths={AVERAGE: adapted.mouths[speaker]})
     scores = [aaitk.score(rescaled, test, rmse="always")]
     scores += [aaitk.score(each, test, speaker=speaker) for each in (alone(model, speaker, minute), adapted)]
-    return [speaker, *(f"{each.rmse:.3f} / {each.pcc:.3f}" for each in (*scores, held_out)), f"{seconds:.0f}"]
+    cells = [f"{each.rmse:.3f} / {each.pcc:.3f}" for each in scores]
+    return [speaker, *cells, f"{held_out.rmse:.3f} / {held_out.pcc:.3f}", f"{seconds:.0f}"]
 
 
 def main() -> None:

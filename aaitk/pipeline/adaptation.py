@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from aaitk.audio.marks import MARKS_A_SPEAKER, mark_of
 from aaitk.data.ema import palate_of, stored_palate, trace_files
@@ -70,7 +71,7 @@ def adapt(
     trained = TrainedModel.load(start, device) if isinstance(start, Path) else TrainedModel.of(start)
     found = RecordingSet(recordings, channel=channel, ema=ema, leave_out=trace_files(palate))
     speaker, own = _one_speakers(found, speaker)
-    sources = (*(each.place for each in own), *channel_sources(channel))
+    sources: list[Any] = [*(each.place for each in own), *channel_sources(channel)]
     reads = [*trace_files(palate), start if isinstance(start, Path) else None]
     with found.writing("adapt", shared=[(out, sources)], reads=reads, overwrite=overwrite):
         takes = [Take(*each[:3], text_of(recording)) for recording, each in zip(own, _checked(own), strict=True)]
@@ -82,7 +83,7 @@ def adapt(
             synthetic=corpus.synthetic,
             utterances=len(takes),
             speakers=(speaker,),
-            sounds=tuple(mark_of(each.waveform) for each in spread(takes, MARKS_A_SPEAKER)),
+            sounds=tuple(spread([mark_of(each.waveform) for each in takes], MARKS_A_SPEAKER)),
         )
         source, trace = (source.with_ema_of(data, [speaker]), stored_palate(data, speaker)) if data else (source, None)
         if palate:

@@ -171,7 +171,7 @@ class Comparison:
                 notes.append(escape(f"{row.label} and {baseline.label} share no recording, so they do not compare."))
         if "channels in the mean" in lines[0]:
             notes.append("Means over different channels are not tested; choose them with `aaitk score --mean-of`.")
-        header, extras = list(max(lines, key=len)), extras or {}
+        header, extras = list(dict.fromkeys(name for line in lines for name in line)), extras or {}
         cells = (
             [*(line.get(name, "") for name in header), *(own.get(row.label, "") for own in extras.values())]
             for row, line in zip(self.rows, lines, strict=True)

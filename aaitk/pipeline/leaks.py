@@ -28,7 +28,7 @@ def unseen_speakers(data: DataDir, train: DataDir) -> list[str]:
 
 def named_leaks(card: ModelCard, train: DataDir, data: DataDir) -> Iterator[str]:
     """What the model has learnt that `data` holds out, by the names of its speakers and texts."""
-    met = defaultdict(set)  # the texts of each speaker
+    met: dict[tuple[str, str], set[str]] = defaultdict(set)  # the texts of each speaker
     for source in (*card.lineage, *card.guided_by):
         for speaker in source.speakers:
             met[_identity(source.corpus, speaker)].update(source.texts)
