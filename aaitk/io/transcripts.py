@@ -132,7 +132,7 @@ def _table_tiers(text: str, separators: str) -> list[_Tier]:
             turn = Interval(_seconds(row[starts[0]]), _seconds(row[ends[0]]), row[column])
             tiers.setdefault(name, _Tier(name, participant, [])).labels.append(turn)
     spans = np.array([turn[:2] for tier in tiers.values() for turn in tier.labels])
-    unit = 0.001 if not (spans % 1).any() and np.median(np.diff(spans)) > LONGEST_TURN else 1
+    unit = 0.001 if tiers and not (spans % 1).any() and np.median(np.diff(spans)) > LONGEST_TURN else 1
     return [t._replace(labels=[Interval(a * unit, b * unit, x) for a, b, x in t.labels]) for t in tiers.values()]
 
 
