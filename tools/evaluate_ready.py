@@ -28,7 +28,7 @@ from aaitk.io.textgrid import read_tier
 from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
 from aaitk.scoring.results import table
 
-Figures = Iterator[tuple[str, float]]
+Figures = Iterator[tuple[str, float | np.floating]]
 TONGUE_AND_LIPS = [f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL") for axis in "xy"]
 CONTRASTS = [("TB_y", "i", "a"), ("TB_x", "i", "u"), ("LA", "a", "u")]
 CLOSURES = {"pa": ("LA", -1), "ta": ("TT_y", 1), "ka": ("TD_y", 1)}

@@ -168,6 +168,8 @@ def design_of(system: System, encoder_limit: int | None = None) -> Design:
             tuned_layers=heard.tuned_layers,
             revision=heard.revision if heard.by_reference else None,
         )
+    else:  # only an encoder has short windows, and takes their mean out of its frames
+        networks = tuple(each.model_copy(update={"window_mean": False}) for each in networks)
     smoothed = system.network.post_filter
     return Design(
         features=FrontEndDesign(**system.features.model_dump()),

@@ -98,7 +98,7 @@ class NetworkSettings(Choice):
     offset_reach: int = Field(
         default=0, ge=0, le=1000
     )  # frames on each side whose mean input shifts the output; 0 for none
-    window_mean: bool = False  # every frame is told the first layer's mean over its window
+    window_mean: bool = False  # with an encoder, every frame is told the first layer's mean over its window
     bottleneck: int = Field(default=0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
     post_filter: bool = True
@@ -224,8 +224,6 @@ class System(Settings):
                 raise ValueError(f"second_network cannot have a {key} of its own; set network.{key} for both")
         if not self.targets.measured and any(each.speaker_input for each in self.networks):
             raise ValueError("network.speaker_input needs each speaker's own EMA; set it to false")
-        if not self.encoder and any(each.window_mean for each in self.networks):
-            raise ValueError("network.window_mean is for the short windows of an encoder; set it to false")
         if self.guide and (not self.encoder or self.gvp or self.loss.type == "mdn"):
             raise ValueError("a guide needs an encoder, a loss.type other than mdn, and no gvp; set guide=null")
         if any(each.rehearse for each in self.augment) and (self.tunes_encoder or self.loss.type == "mdn"):

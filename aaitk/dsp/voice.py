@@ -10,7 +10,7 @@ from aaitk.dsp.clock import SAMPLE_RATE
 
 WINDOW_SAMPLES, HOP_SAMPLES = 1024, 320  # long enough to resolve a low voice's harmonics
 WINDOW = np.hanning(WINDOW_SAMPLES).astype(np.float32)
-STRETCH_SAMPLES = 3 * SAMPLE_RATE // 2
+STRETCH_SAMPLES = SAMPLE_RATE
 SHORTEST_JUDGED = SAMPLE_RATE * 3 // 5  # samples: in less, one sound of speech is much like a note or a noise
 BAND_EDGES_HZ = (90, 375, 750, 1250, 2000, 2750, 3500, 7000)
 
@@ -79,38 +79,34 @@ def _is_speech(stretch: np.ndarray) -> bool:
     edges = [_bin(hertz) - _bin(BAND_EDGES_HZ[0]) for hertz in BAND_EDGES_HZ[:-1]]
     is_steady, magnitudes = _steadiness(spectra[:, : edges[-1]]) > STEADY, np.abs(spectra[2:-2])
     bands, ripple = np.add.reduceat(magnitudes**2, edges, axis=1), _ripple(magnitudes[:, :128])
-    loud = _loud(powers := bands[:, :-1].sum(axis=1))
-    if loud.sum() >= CLICK_FRAMES and _is_held_vowel(magnitudes[loud, :128], is_steady[loud], ripple[loud]):
-        return True
     in_note = np.convolve(is_steady, np.ones(2 * NOTE_FRAMES + 1))[NOTE_FRAMES:-NOTE_FRAMES]
-    loud = _loud(np.where(in_note, 0, powers))
-    if loud.sum() < CLICK_FRAMES:
+    powers = bands[:, :-1].sum(axis=1)
+    loud, free = _loud(powers), _loud(np.where(in_note, 0, powers))
+    if free.sum() >= CLICK_FRAMES:
+        if np.convolve(free & (ripple > VOICED), np.ones(VOICED_FRAMES)).max() == VOICED_FRAMES:
+            return True
+        # A whisper has no harmonics, but unlike noise it keeps changing its shape.
+        shapes = _db(bands[free] + 1e-3 * bands[free].max(axis=1, keepdims=True))
+        shapes -= shapes.mean(axis=1, keepdims=True)
+        spread = np.diff(np.quantile(shapes, [0.16, 0.84], axis=0), axis=0).mean() / 2  # a click would swell an SD
+        if np.median(ripple[free]) > BROAD and spread > CHANGING_DB:
+            return True
+    if loud.sum() < CLICK_FRAMES or is_steady[loud].mean() >= STEADY_SHARE:
         return False
-    if sliding_window_view(loud & (ripple > VOICED), VOICED_FRAMES).all(axis=1).any():
-        return True
-    # A whisper has no harmonics, but unlike noise it keeps changing its shape.
-    shapes = _db(bands[loud] + 1e-3 * bands[loud].max(axis=1, keepdims=True))
-    shapes -= shapes.mean(axis=1, keepdims=True)
-    spread = np.diff(np.quantile(shapes, [0.16, 0.84], axis=0), axis=0).mean() / 2  # a click would swell an SD
-    return bool(np.median(ripple[loud]) > BROAD and spread > CHANGING_DB)
+    # Unlike noise, a held vowel keeps its harmonics, of which [u] has few.
+    shapes = magnitudes[loud] / (np.linalg.norm(magnitudes[loud], axis=1, keepdims=True) + 1e-20)
+    return bool(np.median(np.vecdot(shapes[2:], shapes[:-2])) > ALIKE and np.median(ripple[loud]) > BROAD)
 
 
 def _loud(powers: np.ndarray) -> np.ndarray:
     return powers > LOUD_SHARE * np.sort(powers)[-min(CLICK_FRAMES, len(powers))]
 
 
-def _is_held_vowel(magnitudes: np.ndarray, is_steady: np.ndarray, ripple: np.ndarray) -> bool:
-    """Unlike noise it keeps its harmonics, of which [u] has few, and unlike a note it is steady only now and then."""
-    shapes = magnitudes / (np.linalg.norm(magnitudes, axis=1, keepdims=True) + 1e-20)
-    likeness = np.vecdot(shapes[2:], shapes[:-2])
-    return bool(is_steady.mean() < STEADY_SHARE and np.median(likeness) > ALIKE and np.median(ripple) > BROAD)
-
-
 def _spectra(waveform: np.ndarray, hop: int) -> np.ndarray:
-    """(frames, 513) complex, of the waveform scaled to a peak of 1."""
+    """(frames, 513) complex, of the waveform scaled to a range of 1."""
     frames = sliding_window_view(waveform, WINDOW_SAMPLES)[::hop]
     frames = frames - frames.mean(axis=1, keepdims=True)
-    frames *= WINDOW / max(frames.max(), -frames.min(), 1e-20)
+    frames *= WINDOW / max(np.ptp(waveform), 1e-20)
     return np.fft.rfft(frames, norm="forward")
 
 

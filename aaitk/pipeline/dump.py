@@ -151,7 +151,7 @@ class PartWriter:
             _join([build_once(place, partial(self._write_features, dump, own[place])) for place in own], folder)
 
     def _write_features(self, dump: Dump, utterances: Sequence[str], folder: Path) -> None:
-        data, windows, sources = self.experiment.data(dump.set_name), defaultdict(list), {}
+        data, windows, sources = self.experiment.data(dump.set_name), defaultdict[str, list[int]](list), {}
         talker_of = talker_finder(self._front_end, data)
         with (
             writing_bytes(folder / "encoded.bin", folder / "encoded.scp")

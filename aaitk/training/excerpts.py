@@ -98,18 +98,18 @@ def _stops(decibels: np.ndarray, vowels: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _word(rows: np.ndarray, vowel: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    frames = rng.integers(*WORD)
-    first = vowel - rng.integers(frames)
+    frames = int(rng.integers(*WORD))
+    first = vowel - int(rng.integers(frames))
     sources = np.arange(max(first, 0), min(first + frames, len(rows)))
     return _faded(rows[sources].ravel(), *rng.integers(1, FRAME_SHIFT, size=2)), sources
 
 
 def _repeated(rows: np.ndarray, closure: int, vowel: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Like ka-ka-ka: each repeat has its own loudness and length."""
-    parts, sources, frames = [], [], rng.integers(*TRAIN)
+    parts, sources, frames = [], list[int](), rng.integers(*TRAIN)
     usual_end, usual_wait = vowel + rng.integers(*VOWEL_PAST_ITS_PEAK), rng.integers(*MORE_CLOSURE)
     while len(sources) < frames:
-        end, wait = min(usual_end + rng.integers(3), len(rows)), 2 + usual_wait + rng.integers(3)
+        end, wait = min(int(usual_end + rng.integers(3)), len(rows)), int(2 + usual_wait + rng.integers(3))
         syllable = _faded(rows[closure:end].ravel(), FRAME_SHIFT // 2, 3 * FRAME_SHIFT) * rng.uniform(0.7, 1.3)
         parts.append(np.pad(syllable, (wait * FRAME_SHIFT, 0)))
         sources += [closure] * wait + list(range(closure, end))
