@@ -111,7 +111,8 @@ class InProcess:
             assert main(["prepare", "demo", str(corpus), str(self.work_dir / "data")]) == 0
             return
         prepared = _prepared_demo(tmp_path_factory.getbasetemp() / "prepared demo")
-        shutil.copytree(prepared, self.work_dir / "data", ignore=shutil.ignore_patterns("corpora"))
+        # With the corpus as it was read, so that another split of it costs nothing.
+        shutil.copytree(prepared, self.work_dir / "data", ignore=shutil.ignore_patterns("files", "quality"))
 
     def stage(self, number, *options, code=0):
         """Returns the kind and number of each task that was started. `error` holds what went to standard error."""

@@ -57,8 +57,8 @@ class Order(BaseModel, defer_build=True):
 
     def is_at_hand(self) -> bool:
         """Once a corpus has been put away, the data directories are all that there is."""
-        needed = (each for corpus in self.corpora for each in corpus if each and each not in corpus_names())
-        return all(Path(each).exists() for each in needed)
+        known = corpus_names()
+        return all(each in known or Path(each).exists() for corpus in self.corpora for each in filter(None, corpus))
 
     def sources(self) -> list[Source]:
         first, *others = self.corpora
@@ -82,7 +82,7 @@ def open_source(corpus: str, folder: Path, transcripts: str = "", assignments: S
 
 def _is_lab(corpus: str) -> bool:
     """A bare word is a corpus's name, unless only a file has that name."""
-    return corpus not in corpus_names() and (Path(corpus).is_file() or not corpus.isidentifier())
+    return (Path(corpus).is_file() or not corpus.isidentifier()) and corpus not in corpus_names()
 
 
 def _open_lab(path: Path, folder: Path, assignments: Sequence[str]) -> Source:

@@ -51,9 +51,8 @@ def write_corpus(utterances: Iterable[Utterance], folder: Path, shelf: Path) -> 
     place = _shelved(ark)
     if "utt2ema_rate" in tables:
         _name_unspoken(tables)
-        tables["ema.scp"] = {
-            key: f"{place}:{at.rpartition(':')[2]}" for key, at in read_table(folder / "ema.scp").items()
-        }
+        written = read_table(folder / "ema.scp")
+        tables["ema.scp"] = {key: location.replace(str(ark), str(place)) for key, location in written.items()}
     DataDir(dict(tables)).write(folder)
     if phones:
         write_ctm(folder / "phones.ctm", phones)
