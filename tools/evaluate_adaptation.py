@@ -15,7 +15,7 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.targets import without_stretches
 from aaitk.inference.lookup import find_model
-from aaitk.inference.model import AVERAGE, TrainedModel
+from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.tuning import TUNING, Take, Tuner, members_of, tuned
 from aaitk.scoring.results import table
 from aaitk.training.process import tuned_for_training
@@ -47,7 +47,7 @@ def evaluate(model: TrainedModel, speaker: str, train: DataDir, test: DataDir) -
     minute, start = one_minute(train), time.process_time()
     adapted = tuned(model, speaker, minute, model.card.trained_on[0])
     seconds, held_out = time.process_time() - start, adapted.card.scores["after"]
-    rescaled = dataclasses.replace(model, mouths={AVERAGE: adapted.mouths[speaker]})
+    rescaled = dataclasses.replace(model, mouths=dict.fromkeys(model.speakers, adapted.mouths[speaker]))
     scores = [aaitk.score(rescaled, test, rmse="always")]
     scores += [aaitk.score(each, test, speaker=speaker) for each in (alone(model, speaker, minute), adapted)]
     cells = [f"{each.rmse:.3f} / {each.pcc:.3f}" for each in scores]
