@@ -83,7 +83,8 @@ def needed_changes(start: Design, system: Design) -> list[str]:
     """The fewest `key=value` that let every network of `system` start from one of `start`. Empty if they can."""
     changes = input_changes(start, system)
     for section, network in zip(("network", "second_network"), dict.fromkeys(system.networks), strict=False):
-        changes |= min((network_changes(each, network, section) for each in start.networks), key=len)
+        fewest = min((network_changes(each, network, section) for each in start.networks), key=len)
+        changes |= fewest
     return [f"{key}={json.dumps(value, separators=(',', ': '))}".replace('"', "") for key, value in changes.items()]
 
 

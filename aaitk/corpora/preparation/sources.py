@@ -57,8 +57,8 @@ class Order(BaseModel, defer_build=True):
 
     def is_at_hand(self) -> bool:
         """Once a corpus has been put away, the data directories are all that there is."""
-        known = corpus_names()
-        return all(each in known or Path(each).exists() for corpus in self.corpora for each in filter(None, corpus))
+        named = {str(each) for corpus in self.corpora for each in corpus if each}
+        return all(Path(each).exists() for each in named - set(corpus_names()))
 
     def sources(self) -> list[Source]:
         first, *others = self.corpora
