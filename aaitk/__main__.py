@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from aaitk import __version__
-from aaitk.errors import AaitkError, in_command
+from aaitk.errors import AaitkError, in_command, logger
 from aaitk.io.extras import require_extra
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
@@ -111,7 +111,7 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects output in a code page with few letters
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("aaitk").setLevel(logging.INFO)
+    logger.setLevel(logging.INFO)
     # glibc keeps freed memory for reuse up to twice the largest allocation freed so far (see mallopt(3)). Without this
     # untouched one, the front end's scratch arrays go back to the system after every block, which doubles its time.
     bytes(2**24)

@@ -1,8 +1,11 @@
 """The one kind of exception that users are meant to see, and the wording of messages."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+logger = logging.getLogger("aaitk")  # for all that the package says
 
 NAMED_FAILURES = 3  # in one message, at most
 in_command: ContextVar[bool] = ContextVar("in_command", default=False)
@@ -71,3 +74,8 @@ def require_unix(work: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def examples(names: Collection[object]) -> str:
+    """A few of them, and how many more there are."""
+    return ", ".join(sorted(map(str, names))[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

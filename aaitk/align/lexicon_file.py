@@ -1,6 +1,5 @@
 """Lexicon files: `word phone phone ...` lines, as Kaldi and CMUdict have them or as a spreadsheet saves them."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -8,11 +7,9 @@ from itertools import chain, dropwhile, islice, takewhile
 from statistics import median_low
 from typing import NamedTuple
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.delimited import split_cells
 from aaitk.io.text import fold
-
-logger = logging.getLogger(__name__)
 
 COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")
 NUMBER = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?|\de-\d+|[01]", re.IGNORECASE)

@@ -1,6 +1,5 @@
 """The phones that a model knows, and labels as phone numbers on its frames."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -8,11 +7,9 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.interval import Interval, in_order
 from aaitk.io.text import composed
-
-logger = logging.getLogger(__name__)
 
 SILENCE = "sil"
 SILENCE_SPELLINGS = frozenset({"", SILENCE, "sp", "spn", "pau", "h#", "<sil>", "<eps>", "<p:>"})

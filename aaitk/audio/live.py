@@ -1,6 +1,5 @@
 """Audio that arrives through a pipe: one channel of 16-bit samples, bare or after a wav's header."""
 
-import logging
 import struct
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -8,7 +7,7 @@ from io import BufferedIOBase
 import numpy as np
 
 from aaitk.audio.recording import RECORDING_MARKS, is_placeholder, wav_chunks
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 
 READ_BYTES = 65536  # at most; a read takes whatever has arrived
 JUDGED_SAMPLES, JUDGED_TIMES = 4096, 20  # bare samples are judged so many at a time, until so many times held sound
@@ -53,7 +52,7 @@ class LiveAudio:
                 times -= judged.std() > SOUND
             yield samples
         if self._pending:
-            logging.getLogger(__name__).warning("%s ended in the middle of a sample; %s", self._name, REMEDY)
+            logger.warning("%s ended in the middle of a sample; %s", self._name, REMEDY)
 
 
 def other_encoding(samples: np.ndarray) -> str | None:

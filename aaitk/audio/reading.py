@@ -4,7 +4,6 @@ Channels are counted from 1. A path is only ever a file's name; a `WavEntry` alo
 """
 
 import io
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,10 +16,8 @@ from numpy.typing import ArrayLike
 from aaitk.audio.channels import Choice, choose_channel
 from aaitk.audio.recording import OpenFile, Sound, lossless
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.streams import is_command, open_file, open_input, parse_location
-
-logger = logging.getLogger(__name__)
 
 LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # Hz
 IN_MEMORY = "the audio"  # in messages

@@ -7,14 +7,11 @@ The arguments are written as for Kaldi's copy-feats.
 """
 
 import argparse
-import logging
 
 from aaitk.cli import Plan, add, add_overwrite
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.streams import files_of, sources_of
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

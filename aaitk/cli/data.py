@@ -5,7 +5,6 @@ Each action keeps all the tables in step, including ema.scp, phones.ctm and any 
 """
 
 import argparse
-import logging
 from pathlib import Path
 
 from aaitk.cli import add, add_overwrite
@@ -13,9 +12,7 @@ from aaitk.data.directory import DataDir, save_directories
 from aaitk.data.sets import choose, combine, listed, save_split
 from aaitk.data.tables import table_files
 from aaitk.data.validate import fix, validate
-from aaitk.errors import AaitkError
-
-logger = logging.getLogger(__name__)
+from aaitk.errors import AaitkError, logger
 
 RULES = {
     "first": "the first COUNT utterances",

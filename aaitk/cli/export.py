@@ -7,10 +7,10 @@ aaitk runs the first kind, and starts sooner with it. The second needs no aaitk:
 """
 
 import argparse
-import logging
 from pathlib import Path
 
 from aaitk.cli import Plan, add, add_model, add_mouth, add_overwrite, add_speaker
+from aaitk.errors import logger
 from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
@@ -33,4 +33,4 @@ def plan(args: argparse.Namespace) -> Plan:
 def run(args: argparse.Namespace) -> None:
     model = TrainedModel.load(find_model(args.model))
     export_model(model, args.out, args.int8, args.standalone, args.speaker, args.mouth)
-    logging.getLogger(__name__).info("Wrote %s (%.1f MB)", args.out, args.out.stat().st_size / 1e6)
+    logger.info("Wrote %s (%.1f MB)", args.out, args.out.stat().st_size / 1e6)

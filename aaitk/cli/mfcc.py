@@ -6,14 +6,11 @@ The numbers are those of `compute-mfcc-feats --window-type=hamming --dither=0`, 
 """
 
 import argparse
-import logging
 
 from aaitk.cli import Plan, add, add_overwrite
 from aaitk.data.extraction import write_mfccs
-from aaitk.errors import counted
+from aaitk.errors import counted, logger
 from aaitk.io.streams import files_of, sources_of
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

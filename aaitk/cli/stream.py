@@ -9,7 +9,6 @@ The model must be causal, as mini and those from --conf streaming are.
 """
 
 import argparse
-import logging
 import sys
 import threading
 from collections.abc import Iterator
@@ -21,15 +20,13 @@ import numpy as np
 from aaitk.audio.live import LiveAudio
 from aaitk.cli import add, add_error_bars, add_mouth, add_speaker
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, about, logger
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.streaming import NAME, Frames, Stream
 from aaitk.io.columns import csv_blocks
 from aaitk.io.trajectory_files import as_columns
 from aaitk.trajectories import column_names
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

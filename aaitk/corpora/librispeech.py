@@ -1,6 +1,5 @@
 """LibriSpeech: English audiobooks with transcripts, and no EMA."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +9,8 @@ from aaitk.corpora.files import find
 from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.table import read_table
-
-logger = logging.getLogger(__name__)
 
 CORPUS = CorpusInfo("librispeech", "en", synthetic=False, origin_at_incisors=False)
 RECORDINGS = r"(\d+)-(\d+-\d{4})\.flac"  # speaker, then chapter and number

@@ -1,6 +1,5 @@
 """SAIT-EMA: eighteen speakers of Mandarin, six of them learners, read 962 items into an AG501."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,10 +11,8 @@ from aaitk.corpora.utterance import Utterance
 from aaitk.data.entries import CorpusInfo
 from aaitk.data.recording import Recording
 from aaitk.ema.reading import read_ema
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.interval import Interval
-
-logger = logging.getLogger(__name__)
 
 CORPUS = CorpusInfo("sait_ema", "zh", synthetic=False, origin_at_incisors=False)
 SPEAKER = r"(?:[AL]_)?[FM]\d{3}"

@@ -1,12 +1,11 @@
 """Which utterances train, validate and test: by text, by speaker, or leaving one speaker out."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from aaitk.data.directory import DataDir
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 
 Sets = dict[str, list[str]]  # a set's name -> its utterances
 NO_SET = "none"  # for a recording that mixes texts of several sets
@@ -76,7 +75,7 @@ class Split:
             problem = f"there is no speaker {' or '.join(sorted(absent))}, only {', '.join(sorted(persons))}"
             if not self.allow_absent:
                 raise AaitkError(f"{problem}; choose among them with --valid-speakers and --test-speakers")
-            logging.getLogger(__name__).warning("The split is not the usual one: %s", problem)
+            logger.warning("The split is not the usual one: %s", problem)
         for corpus in pooled if self.by == "speaker" else ():
             own = set(corpus.tables["spk2person"].values())
             test.update(() if self.test_speakers else _last_tenth(own - valid - test, leaving=1))

@@ -1,6 +1,5 @@
 """What is done to the EMA of many recordings at once: converting it, checking it, and finding each talker's palate."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,12 +17,10 @@ from aaitk.ema.palate import ENVELOPE, PALATE_ENDING, Palate, palate_from_tongue
 from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.quality.findings import QualityReport
 from aaitk.ema.reader import EmaReader
-from aaitk.errors import AaitkError, about, counted, option
+from aaitk.errors import AaitkError, about, counted, logger, option
 from aaitk.io.folders import as_path
 from aaitk.io.text import fold
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 PALATE_WORD = r"(^|[\W_]+)pal(ate)?([\W_]*trace)?([\W_]+|$)"
 FORMATS = ("csv", "ssff")

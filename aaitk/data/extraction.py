@@ -1,6 +1,5 @@
 """Plain MFCCs for every entry of a `wav.scp` or `segments` table."""
 
-import logging
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -11,15 +10,13 @@ import numpy as np
 from aaitk.audio.reading import WavEntry, read_blocks
 from aaitk.data.directory import DataDir
 from aaitk.dsp.dynamics import add_deltas
-from aaitk.errors import AaitkError, about, option
+from aaitk.errors import AaitkError, about, logger, option
 from aaitk.features.mfcc import mfcc_of_blocks
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.overwrite import spare
 from aaitk.io.streams import named_files, parse_rspecifier
 from aaitk.io.table import read_table
 from aaitk.lazy import end_with_parent, started_ahead
-
-logger = logging.getLogger(__name__)
 
 KEYS_A_TASK = 16
 

@@ -1,6 +1,5 @@
 """From the files, folders, data directories and tables that a user names to the recordings in them."""
 
-import logging
 import os
 import re
 from collections import defaultdict
@@ -17,16 +16,13 @@ from aaitk.data.file_kinds import TABLE_SUFFIXES, holds_many, holds_positions, r
 from aaitk.data.matrices import MatrixLayout
 from aaitk.data.names import KIND_FOLDER, name_apart, paired
 from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Labels, Recording
-from aaitk.data.validate import examples
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.atomic import is_special
 from aaitk.io.emu import is_sensor_file
 from aaitk.io.folders import all_files, files_under
 from aaitk.io.origin import ENDING, MEASURED, Record, read_records, record_file
 from aaitk.io.table import read_table
 from aaitk.io.text import composed
-
-logger = logging.getLogger(__name__)
 
 HEADERLESS_SUFFIXES = (".raw", ".pcm", ".ul", ".ulaw", ".alaw")
 

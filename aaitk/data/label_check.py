@@ -1,15 +1,12 @@
 """Whether labels belong to their audio."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from aaitk.align.phone_set import LabelsStopEarly, check_fit, is_silence
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.interval import Interval
-
-logger = logging.getLogger(__name__)
 
 
 def checked(source: object, intervals: list[Interval], frames: int, *, may_stop_early: bool = False) -> list[Interval]:

@@ -1,6 +1,5 @@
 """Labels made elsewhere: reading and writing them by the folder, and bringing them into a data directory."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from aaitk.data.finding import label_holders
 from aaitk.data.label_check import checked
 from aaitk.data.tables import table_files
 from aaitk.dsp.clock import FRAME_RATE, frame_count
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.io.interval import Interval, clip_ordered
 from aaitk.io.kaldi_labels import (
     read_ctm,
@@ -25,8 +24,6 @@ from aaitk.io.overwrite import Overtaken, guarded
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
 from aaitk.io.textgrid import read_tier, write_textgrid
-
-logger = logging.getLogger(__name__)
 
 Labels = dict[str, list[Interval]]
 FORMATS = ("ctm", "textgrid", "frames")

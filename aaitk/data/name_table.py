@@ -1,6 +1,5 @@
 """Tables that say one thing about each recording, such as its talker, in Kaldi's form or from a spreadsheet."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,11 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, about, logger
 from aaitk.io.delimited import SEPARATORS, plain_name, split_cells
 from aaitk.io.text import composed, read_text
-
-logger = logging.getLogger(__name__)
 
 # What a column may be headed, the surest first. `talker id` and `File name` count as `talker` and `file`.
 TALKER = ("talker", "speaker", "spk", "subject", "participant", "person")

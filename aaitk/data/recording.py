@@ -1,6 +1,5 @@
 """One recording: its audio, trajectories, labels and transcript, and the checks that they belong together."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
 from aaitk.data.file_kinds import may_hold_words
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError, about, option
+from aaitk.errors import AaitkError, about, logger, option
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.label_formats import label_files_among
 from aaitk.io.origin import UNKNOWN, Origin, audio_hash
@@ -29,7 +28,6 @@ from aaitk.trajectories import Trajectories
 if TYPE_CHECKING:
     from aaitk.data.visit import Visit
 
-logger = logging.getLogger(__name__)
 
 ALIGNED = ".aligned"  # take.aligned.TextGrid has the labels of a recording whose transcript is take.TextGrid
 TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".srt", ".vtt", ".eaf", ".tsv", ".csv", ".textgrid")  # the first is preferred

@@ -1,6 +1,5 @@
 """The recordings in whatever a user names. Every command finds, names and pairs them here, and writes its outputs."""
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,18 +17,15 @@ from aaitk.data.name_table import TALKER, TRANSCRIPT
 from aaitk.data.names import name_apart, paired, read_about
 from aaitk.data.recording import Labels, Recording
 from aaitk.data.tables import EMA_TABLES
-from aaitk.data.validate import examples
 from aaitk.data.visit import Visit, join_visits
 from aaitk.ema.reader import EmaReader, files_read_for
-from aaitk.errors import AaitkError, counted, naming
+from aaitk.errors import AaitkError, counted, examples, logger, naming
 from aaitk.io.atomic import NoRoom
 from aaitk.io.folders import as_path
 from aaitk.io.kaldi_labels import read_ctm, without_word_positions
 from aaitk.io.overwrite import Source, channel_sources, guarded, spare
 from aaitk.io.streams import named_files
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 FilePath = str | os.PathLike[str]
 Given = FilePath | Iterable[FilePath] | Sequence[Recording] | DataDir | Trajectories | Mapping[str, Trajectories]

@@ -1,6 +1,5 @@
 """Choosing utterances for a subset or a split, never at random; and joining data directories."""
 
-import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +7,9 @@ from pathlib import Path
 from aaitk.data.directory import DataDir, save_directories
 from aaitk.data.entries import UNKNOWN_CORPUS
 from aaitk.data.tables import Table, table_files
-from aaitk.data.validate import examples
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, examples, logger, option
 from aaitk.io.table import parse_rows
 from aaitk.io.text import read_text
-
-logger = logging.getLogger(__name__)
 
 
 def spread(keys: Sequence[str], count: int) -> list[str]:

@@ -1,21 +1,18 @@
 """Checking a data directory, with a remedy for each fault, and mending it in place."""
 
 import itertools
-import logging
 import shlex
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from aaitk.data.directory import DataDir
 from aaitk.data.entries import FORMS
 from aaitk.data.tables import COMPLETE_TABLES, EMA_TABLES, format_table, scope, table_files
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.streams import is_command, parse_location
 from aaitk.io.table import parse_rows
-
-logger = logging.getLogger(__name__)
 
 
 def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
@@ -55,11 +52,6 @@ def check_entries(data: DataDir) -> None:
         for name in EMA_TABLES:
             if name not in data.tables:
                 raise AaitkError(f"{data.where()} has ema.scp but no {name}; write one, with lines `{FORMS[name][1]}`")
-
-
-def examples(keys: Collection[str]) -> str:
-    """A few of the keys, and how many more there are."""
-    return ", ".join(sorted(keys)[:3]) + (f" and {len(keys) - 3} more" if len(keys) > 3 else "")
 
 
 def _coverage_faults(data: DataDir, fix: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The trajectories of one talker's visit. They share a pose of the head, and are checked against each other."""
 
-import logging
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,10 @@ from aaitk.data.recording import Recording
 from aaitk.ema.quality.masks import Mask, by_recording, check_talker
 from aaitk.ema.reader import NO_REFERENCE, EmaReader
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.interval import Interval
 from aaitk.io.origin import record_file
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 HELD_BYTES = 1 << 28  # of the tracks that have been read for the check; the rest are read again
 

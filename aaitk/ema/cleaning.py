@@ -1,6 +1,5 @@
 """One visit's EMA made fit to measure. A lost coil is rebuilt by a map learnt from the talker's good stretches."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +13,10 @@ from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import sensor_positions
 from aaitk.ema.palate import Palate, with_constrictions
 from aaitk.ema.signals import bridged, signals_of
-from aaitk.errors import option
+from aaitk.errors import logger, option
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.trajectories import Trajectories
 
-logger = logging.getLogger(__name__)
 CONTEXT_S = (-0.1, -0.04, 0.04, 0.1)
 STEP_S = 0.03  # between the moments that are learnt from
 LEAST_S, MOST_MOMENTS = 20, 30_000

@@ -1,6 +1,5 @@
 """The tandem GVP-HMM of Xie, Liu and Wang (2016): articulatory Gaussians that vary with bottleneck features."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,11 +10,9 @@ from aaitk.align.hmm import STATES_PER_PHONE, AcousticModel, even_states
 from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import GvpSettings
 from aaitk.dsp.dynamics import VARIANCE_RANGE, mlpg, with_dynamics
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.gvp.polynomials import Polynomials, fit_polynomials, frames_by_state
 from aaitk.io.interval import Interval
-
-logger = logging.getLogger(__name__)
 
 # Normalised MFCCs (T, 39), bottleneck features (T, N), z-scored positions (T, C), which are usable (T, C), phones.
 TrainingUtterance = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Sequence[Interval]]

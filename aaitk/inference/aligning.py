@@ -1,6 +1,5 @@
 """`aaitk align`: from recordings and their transcripts to TextGrids."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from itertools import chain
@@ -10,15 +9,12 @@ from aaitk.align.languages import Language
 from aaitk.align.tiers import Alignment, align_turns
 from aaitk.data.recording import ALIGNED, Recording
 from aaitk.data.recording_set import Batch, FilePath, RecordingSet
-from aaitk.data.validate import examples
-from aaitk.errors import NAMED_FAILURES, AaitkError, about, counted, option
+from aaitk.errors import NAMED_FAILURES, AaitkError, about, counted, examples, logger, option
 from aaitk.inference.phone_network import phone_scores, spectrogram
 from aaitk.io.folders import as_path
 from aaitk.io.text import composed, read_text
 from aaitk.io.textgrid import DOUBT_TIER, write_textgrid
 from aaitk.io.transcripts import Turn, read_transcript, turns_in
-
-logger = logging.getLogger(__name__)
 
 MOST_UNHEARD = 0.01  # of the transcript; above that share, time stamps may be at fault
 

@@ -1,19 +1,16 @@
 """What a model file says about itself."""
 
-import logging
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from aaitk.config.base import Settings
 from aaitk.config.design import Design
 from aaitk.dsp.voice import Flaw
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.io.derived import fingerprint
 
 if TYPE_CHECKING:
     from aaitk.data.directory import DataDir
-
-logger = logging.getLogger(__name__)
 
 
 class Source(Settings):

@@ -1,16 +1,13 @@
 """From what a user gives as MODEL to a file: a path, a ready model's name, or an address on the hub."""
 
 import difflib
-import logging
 import os
 import re
 from pathlib import Path
 
 from aaitk.audio.recording import begins_like_a_recording
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io import hub
-
-logger = logging.getLogger(__name__)
 
 READY_FOLDER = Path(__file__).resolve().parents[1] / "ready"
 READY = ("general", "mini")

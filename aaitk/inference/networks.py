@@ -1,6 +1,5 @@
 """From a model's card and weights to a network that runs: in torch, or as a graph."""
 
-import logging
 import zlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ import numpy as np
 
 from aaitk.config.plug_ins import CORE, find
 from aaitk.dsp.clock import FRAME_SHIFT
+from aaitk.errors import logger
 from aaitk.inference.card import ModelCard
 from aaitk.inference.graphs import Graph, kept_graph
 from aaitk.inference.plug_ins import require_unchanged
@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # torch takes seconds to import
 
     from aaitk.nn.inverter import Inverter
 
-logger = logging.getLogger(__name__)
 
 LARGEST_GRAPH = 450_000_000  # parameters; a protobuf holds 2 GiB
 Weights = dict[str, np.ndarray]

@@ -6,7 +6,6 @@ kaldiio encodes the binary matrices and expands the compressed ones. Its own rea
 
 import codecs
 import io
-import logging
 import math
 import struct
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import spare
 from aaitk.io.streams import (
@@ -32,8 +31,6 @@ from aaitk.io.streams import (
 )
 from aaitk.io.table import check_key, format_rows, parse_rows
 from aaitk.io.text import decode
-
-logger = logging.getLogger(__name__)
 
 MAX_ENTRY_BYTES = 2**32
 MAX_KEY_BYTES = 4096

@@ -1,9 +1,10 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and the room on the disk that they need."""
 
 import errno
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -73,3 +74,20 @@ def whole_file(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with whole_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def free_bytes(folder: Path) -> int:
+    """On the disk where `folder` is, or would be made."""
+    return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+
+
+def describe_size(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
+def require_room(what: str, needed: float, folder: Path, otherwise: str) -> None:
+    if needed > (free := free_bytes(folder)):
+        raise AaitkError(
+            f"{what} needs {describe_size(needed)} in {folder}, where {describe_size(free)} is free; "
+            f"make room, or {otherwise}"
+        )

@@ -1,15 +1,12 @@
 """The user's cache, for what is slow to make and can always be made again."""
 
-import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import SCRATCH_PATTERN, whole_file
-
-logger = logging.getLogger(__name__)
 
 VARIABLE = "AAITK_CACHE"
 PREFIX = "aaitk-"  # only such files are ever deleted, whatever else the folder holds

@@ -3,16 +3,13 @@
 import fnmatch
 import hashlib
 import json
-import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aaitk.errors import AaitkError, option, require_unix
+from aaitk.errors import AaitkError, logger, option, require_unix
 from aaitk.io.atomic import SCRATCH_PATTERN, write_text
-
-logger = logging.getLogger(__name__)
 
 
 def fingerprint(*parts: object) -> str:

@@ -9,7 +9,6 @@ parallel job may have come first, and notes the file in its folder's record.
 
 import hashlib
 import itertools
-import logging
 import os
 import stat
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -17,14 +16,14 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, examples, logger, option
 from aaitk.io.atomic import is_special, is_stream, placement, placing
+from aaitk.io.derived import file_sha256
 from aaitk.io.provenance import Record
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-logger = logging.getLogger(__name__)
 
 # A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
 # that is added to, each entry has a source of its own, which is paired with its key.
@@ -66,7 +65,7 @@ def guarded(
             yield guard
     finally:
         if not adding and (replaced := guard.replaced()):
-            logger.info("Replaced %s", _some(replaced))
+            logger.info("Replaced %s", examples(replaced))
 
 
 def refusal(cause: str) -> AaitkError:
@@ -285,9 +284,4 @@ def _joined(earlier: set[str], later: set[str]) -> set[str]:
 
 
 def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def _some(paths: Sequence[Path], shown: int = 3) -> str:
-    return ", ".join(map(str, paths[:shown])) + f" and {len(paths) - shown} more" * (len(paths) > shown)
+    return file_sha256(path)[:32]

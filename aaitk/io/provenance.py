@@ -4,17 +4,14 @@ It is an SQLite database: jobs take turns through its lock on every system, and 
 folder grows. It holds names and hashes, and no path.
 """
 
-import logging
 import os
 import sqlite3
 from collections.abc import Iterator, Set
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import MAKE_ROOM, NoRoom
-
-logger = logging.getLogger(__name__)
 
 RECORD = ".aaitk-outputs"
 LOCK_SECONDS = 20  # a job holds the lock for one rename

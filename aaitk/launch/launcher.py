@@ -1,11 +1,10 @@
 """`aaitk run`: the tasks of a command line, on this machine a few at a time, or on Slurm."""
 
-import logging
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import is_stream
 from aaitk.io.streams import named_files
 from aaitk.launch.process import Stop, deferred_stop
@@ -50,7 +49,7 @@ def _run_here(request: Request, stop: Stop) -> set[int]:
     if request.count("num_nodes") > 1:
         raise AaitkError("--num-nodes above 1 needs a queue; add --backend slurm")
     for name in sorted(request.options.keys() - KNOWN_OPTIONS):
-        logging.getLogger(__name__).warning("aaitk run: the local back end ignores %s", flag_of(name))
+        logger.warning("aaitk run: the local back end ignores %s", flag_of(name))
     tasks, threads = request.tasks(), request.count("num_threads")
     usual = 1 if request.count("gpu") else max(1, usable_cores() // threads)  # tasks would all pick the same GPU
     with ThreadPoolExecutor(int(request.options.get("max_jobs_run", usual))) as pool:

@@ -1,6 +1,5 @@
 """Cleaning a lab's EMA, visit by visit. It lies above the models, since a lost coil is rebuilt from what one hears."""
 
-import logging
 import math
 import re
 from collections import Counter
@@ -15,7 +14,6 @@ from aaitk.audio.speech import Audio
 from aaitk.data.ema import palate_of, places_in, stored_palate, trace_files
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Batch, FilePath, RecordingSet
-from aaitk.data.validate import examples
 from aaitk.data.visit import Visit
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_times
 from aaitk.ema.cleaning import Take, cleaned
@@ -24,14 +22,12 @@ from aaitk.ema.quality.masks import Mask, MustChoose, by_recording, read_masks, 
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.signals import bridged
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError, about, counted, naming, option
+from aaitk.errors import AaitkError, about, counted, examples, logger, naming, option
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.atomic import NoRoom, write_text
 from aaitk.io.folders import as_path
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 SUFFIXES = {"csv": ".csv", "mat": ".mat", "praat": ".Sound"}
 LISTING = ".channels.txt"  # since a Praat Sound does not name its channels

@@ -3,7 +3,6 @@
 The file's last tier keeps each gesture as it was found. So a correction can be told from a change of settings.
 """
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,12 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, logger
 from aaitk.io.textgrid import read_every_tier, write_textgrid
 from aaitk.measures.landmarks import MOMENTS, NEAR_S, REACH_S
 from aaitk.measures.tiers import TokenTier
-
-logger = logging.getLogger(__name__)
 
 SUFFIX = ".landmarks.TextGrid"
 AS_FOUND = "as found (do not edit)"

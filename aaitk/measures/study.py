@@ -1,6 +1,5 @@
 """Measuring every token of many recordings."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -19,7 +18,7 @@ from aaitk.dsp.prosody import CEILING_HZ, FLOOR_HZ, PITCH
 from aaitk.ema.mouth import MIN_SCALE, Mouth
 from aaitk.ema.palate import ENVELOPE, Palate
 from aaitk.ema.reader import EmaReader
-from aaitk.errors import AaitkError, about, counted, option
+from aaitk.errors import AaitkError, about, counted, logger, option
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
@@ -39,7 +38,6 @@ from aaitk.trajectories import Trajectories
 if TYPE_CHECKING:
     import pyarrow
 
-logger = logging.getLogger(__name__)
 
 Attempt = Callable[[Recording], AbstractContextManager[None]]  # the block in which one recording may fail
 TABLES = ("tokens", "long", "lags")

@@ -1,6 +1,5 @@
 """One recording, measured: its rows of each table."""
 
-import logging
 from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -12,7 +11,7 @@ from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.palate import ENVELOPE, Palate, check_constrictions, with_constrictions
 from aaitk.ema.tract_variables import DEGREE
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.columns import Columns, joined, length
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.corrections import Marks, read_corrections
@@ -24,8 +23,6 @@ from aaitk.measures.tiers import TokenTier, labels_of
 from aaitk.measures.timing import cycles, rhythm
 from aaitk.measures.tokens import Tokens
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate
 OUTSIDE = "outside the trajectories"

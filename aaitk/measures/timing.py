@@ -1,6 +1,5 @@
 """How gestures are timed: the lags within a pattern of labels, and the rate of repetitions as in pa-pa-pa."""
 
-import logging
 import re
 from collections.abc import Collection
 from itertools import pairwise
@@ -8,14 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from aaitk.align.phone_set import is_silence
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.columns import Columns
 from aaitk.io.interval import Interval
 from aaitk.io.text import composed
 from aaitk.measures.landmarks import DELETED, MOMENTS, Curve
 from aaitk.measures.tiers import DOUBTFUL
-
-logger = logging.getLogger(__name__)
 
 LEAST_SHARE = 0.25  # of the usual gesture's size
 LONGEST_S = 1.0  # from a gesture's extremum to either end of its token

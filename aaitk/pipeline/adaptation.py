@@ -1,6 +1,5 @@
 """`aaitk adapt` and `aaitk.adapt`: one new speaker's recordings, checked and read, and the model that fits them."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ from aaitk.data.entries import CorpusInfo
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import FilePath, Given, RecordingSet
 from aaitk.data.sets import spread
-from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import start_at_zero
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, examples, logger, option
 from aaitk.inference import interface
 from aaitk.inference.card import Source
 from aaitk.inference.exported import EXPORTED_SUFFIX
@@ -27,8 +25,6 @@ from aaitk.inference.model import TrainedModel
 from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import channel_sources
 from aaitk.scoring.agreement import text_of
-
-logger = logging.getLogger(__name__)
 
 MAX_MINUTES = 20
 

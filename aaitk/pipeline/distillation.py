@@ -3,7 +3,6 @@
 The teacher, if it is a config, and the pupil are experiments of their own, in the folder of the one that they serve.
 """
 
-import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from aaitk.config.system import System
 from aaitk.corpora.preparation.ledger import Ledger
 from aaitk.data.directory import DataDir
 from aaitk.data.recording_set import RecordingSet
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, about, logger
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.derived import build_once, is_built
@@ -22,8 +21,6 @@ from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Resources
 from aaitk.pipeline.leaks import unseen_speakers
 from aaitk.pipeline.stages import Pipeline
-
-logger = logging.getLogger(__name__)
 
 TRAINING_STAGES = (5, 6)
 

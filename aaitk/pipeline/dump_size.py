@@ -9,8 +9,8 @@ from aaitk.data.directory import DataDir
 from aaitk.data.sets import seconds_of, spread
 from aaitk.dsp.clock import FRAME_RATE, FRAME_SHIFT
 from aaitk.errors import AaitkError
+from aaitk.io.atomic import require_room
 from aaitk.io.derived import is_built
-from aaitk.io.room import require_room
 from aaitk.nn.encoders.source import layer_width
 from aaitk.pipeline.dump import load_front_end, pieces, unfinished_parts
 from aaitk.pipeline.experiment import Experiment

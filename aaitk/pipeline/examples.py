@@ -1,6 +1,5 @@
 """What the trainer reads: a system's streams for each window of each utterance, from the dump and the labels."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -10,7 +9,7 @@ from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import Augmentation, System
 from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import TYPICAL, completed
-from aaitk.errors import AaitkError, about, counted
+from aaitk.errors import AaitkError, about, counted, logger
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import TrainedModel
 from aaitk.lazy import LazySequence
@@ -22,8 +21,6 @@ from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.units import Units
 from aaitk.trajectories import unit_of
-
-logger = logging.getLogger(__name__)
 
 Recall = Callable[[Sequence[Example]], Sequence[Example]]
 

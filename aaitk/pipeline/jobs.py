@@ -1,6 +1,5 @@
 """Heavy work goes through the launcher as numbered tasks, each of which runs `aaitk job FILE N`."""
 
-import logging
 import pkgutil
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -9,14 +8,13 @@ from pathlib import Path
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter
 
 from aaitk.config.base import Settings
+from aaitk.errors import logger
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint
 from aaitk.io.overwrite import keeping_edits
 from aaitk.io.text import read_text
 from aaitk.launch.submit import aaitk_command, submit
 from aaitk.pipeline.experiment import Experiment
-
-logger = logging.getLogger(__name__)
 
 # The function behind each kind of job, imported by the task alone.
 WORK = {

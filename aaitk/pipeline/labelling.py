@@ -1,6 +1,5 @@
 """Phone labels for whole data directories."""
 
-import logging
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -16,16 +15,13 @@ from aaitk.align.lexicon_file import parse_pronunciations
 from aaitk.align.tiers import align_turns
 from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
-from aaitk.data.validate import examples
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError, about
+from aaitk.errors import AaitkError, about, examples, logger
 from aaitk.inference.phone_network import phone_scores, spectrogram
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.text import read_text
 from aaitk.io.transcripts import Turn
-
-logger = logging.getLogger(__name__)
 
 TRAINING_FRAMES = 400_000  # about an hour, drawn at random; more does not improve so small a model
 BATCH_FRAMES = 50_000

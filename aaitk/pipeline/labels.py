@@ -1,19 +1,16 @@
 """Stage 3: phone labels for every set."""
 
-import logging
 from collections.abc import Collection, Sequence
 from functools import partial
 
 from aaitk.align.aligner import Aligner
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labelling import label_sets
-
-logger = logging.getLogger(__name__)
 
 
 def label_all_sets(job: Job) -> None:

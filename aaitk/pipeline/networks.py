@@ -15,13 +15,13 @@ from aaitk.audio.speech import Audio
 from aaitk.config.system import MEMBER_SEEDS, System
 from aaitk.data.sets import spread
 from aaitk.dsp.clock import FRAME_RATE
-from aaitk.errors import about
+from aaitk.errors import about, logger
 from aaitk.gvp.model import GvpHmm
 from aaitk.inference.model import Request, TrainedModel
+from aaitk.io.atomic import require_room
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import build_once, is_built, locked, mark_built
 from aaitk.io.interval import Interval
-from aaitk.io.room import require_room
 from aaitk.lazy import LazySequence
 from aaitk.pipeline.assembly import assemble, traceable, validated, with_encoder
 from aaitk.pipeline.dataset import Dataset
@@ -37,8 +37,6 @@ from aaitk.training.start import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker, in_each_process
-
-logger = logging.getLogger(__name__)
 
 SAMPLED_UTTERANCES = 100  # for the mean and scale of a layer's features
 # A checkpoint holds a weight, its best value and Adam's two averages. The next is written before the last is removed.
@@ -65,7 +63,7 @@ def _train_members(job: Job, system: System, worker: Worker) -> None:
     experiment = job.experiment
     torch.set_num_threads(job.resources.threads)
     if worker.leads:
-        logging.getLogger("aaitk").addHandler(logging.FileHandler(experiment.folder / "train.log"))
+        logger.addHandler(logging.FileHandler(experiment.folder / "train.log"))
     with tuned_for_training():
         members = [_trained(job, member, worker) for member in system.member_systems()]
         if worker.leads and not system.loss.classifies:

@@ -1,6 +1,5 @@
 """Copying a recipe to a folder of the user's, from where it still finds this installation."""
 
-import logging
 import posixpath
 import re
 import shlex
@@ -9,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 from aaitk.config.installed import recipes_folder
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file
 from aaitk.io.provenance import RECORD
 
@@ -52,7 +51,7 @@ def new_recipe(folder: Path, original: str, corpus_dir: Path | None = None) -> N
         f"describe your recordings in {folder / 'corpus.yaml'}",
         f"{run} --stop-stage 1, and read the quality check",
     )
-    logging.getLogger(__name__).info("\n  - ".join([f"Made {folder}. Next:", *steps * (original == "lab"), run]))
+    logger.info("\n  - ".join([f"Made {folder}. Next:", *steps * (original == "lab"), run]))
 
 
 def _spell_out_links(path: Path, original: str) -> None:

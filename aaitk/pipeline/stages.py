@@ -1,6 +1,5 @@
 """Stages 2 to 8. Each runs what is unfinished, first seeing to the features and labels that it needs."""
 
-import logging
 import shutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file, write_text
 from aaitk.io.derived import has_stamp, is_built, locked, stamped
 from aaitk.io.overwrite import BACKUP, discard, keeping_edits
@@ -18,8 +17,6 @@ from aaitk.pipeline import dump, dump_size, evaluation, predictions
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.jobs import Job, Resources, run_jobs
 from aaitk.training.history import History, describe_epoch
-
-logger = logging.getLogger(__name__)
 
 RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.*", "*/deviations.*")
 

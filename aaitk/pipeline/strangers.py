@@ -8,7 +8,6 @@ as much as they do when a speaker is left out, so the error bars are widened by 
 """
 
 import dataclasses
-import logging
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -20,6 +19,7 @@ from aaitk.config.system import GuideSettings
 from aaitk.data.sets import spread
 from aaitk.ema.mouth import Mouth, completed, moments
 from aaitk.ema.targets import fit_to_frames, make_targets
+from aaitk.errors import logger
 from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.io.bundle import nest, unnest
 from aaitk.pipeline.dataset import Dataset
@@ -28,8 +28,6 @@ from aaitk.pipeline.predictions import invert_set
 from aaitk.scoring.metrics import calibration
 from aaitk.training.augmentation import Augmenter
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 RIDGE = 0.03  # of each input's variance
 MOST_UTTERANCES = 300  # of a set; a linear map gains nothing from more

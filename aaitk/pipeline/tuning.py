@@ -1,7 +1,6 @@
 """Training a model's networks on one new speaker, and scoring that on recordings which they have not learnt."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from aaitk.ema.movement import Shortfall
 from aaitk.ema.palate import Palate
 from aaitk.ema.targets import fit_to_frames, make_targets
 from aaitk.ema.tract_variables import CONSTRICTIONS, DERIVED
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.inference.card import Score, Source
 from aaitk.inference.model import AVERAGE, Request, TrainedModel
 from aaitk.inference.windows import heard
@@ -36,8 +35,6 @@ from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
 from aaitk.training.workers import Worker
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 AUGMENTATIONS = (
     Augmentation(),

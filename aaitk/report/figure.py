@@ -1,6 +1,5 @@
 """A scene in matplotlib: a still picture as wide as a two-column paper, whose plots and key the video has too."""
 
-import logging
 import textwrap
 import warnings
 from bisect import bisect
@@ -22,7 +21,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.ema.tract_variables import CONSTRICTIONS
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file
 from aaitk.io.interval import LabelTier
 from aaitk.io.overwrite import guarded, samples_source
@@ -66,7 +65,7 @@ def drawing(scene: Scene, path: Path, letter: float, overwrite: bool) -> Iterato
     ):
         yield scratch
     if path.suffix.lower() != ".svg" and any("missing from" in str(warning.message) for warning in caught):
-        logging.getLogger(__name__).warning("%s: no font here has some characters; an .svg keeps them", path)
+        logger.warning("%s: no font here has some characters; an .svg keeps them", path)
 
 
 def _font_families(scene: Scene) -> list[str]:

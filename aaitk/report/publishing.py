@@ -1,6 +1,5 @@
 """Putting a model on the Hugging Face hub, with the page that the hub shows for it."""
 
-import logging
 import re
 import tempfile
 from pathlib import Path
@@ -9,7 +8,7 @@ import yaml
 
 from aaitk.corpora.catalogue import credit_for
 from aaitk.ema.mouth import TYPICAL
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.lookup import HUB_FILE
 from aaitk.inference.model import TrainedModel
@@ -18,8 +17,6 @@ from aaitk.io.atomic import write_text
 from aaitk.io.extras import require_extra
 from aaitk.report.model_summary import model_facts
 from aaitk.scoring.results import escape, table
-
-logger = logging.getLogger(__name__)
 
 FILES = HUB_FILE, "README.md"
 

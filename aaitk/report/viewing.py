@@ -1,6 +1,5 @@
 """From a recording's files to a page, a figure or a video."""
 
-import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -22,7 +21,7 @@ from aaitk.ema.palate import ENVELOPE, Palate, palate_from_tongue, with_constric
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.signals import signals_of
 from aaitk.ema.tract_variables import CONSTRICTIONS, without_rebuilt
-from aaitk.errors import AaitkError, about, option
+from aaitk.errors import AaitkError, about, logger, option
 from aaitk.inference.interface import Model, Request
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, TrainedModel
@@ -38,8 +37,6 @@ from aaitk.report.comparing import Shift, compared
 from aaitk.report.scene import MAX_SECONDS, Gesture, Scene, model_note
 from aaitk.report.sounds import Sounds
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
-
-logger = logging.getLogger(__name__)
 
 WRITERS = {".html": "page", ".htm": "page", ".mp4": "video"}
 Track = FilePath | Trajectories | None

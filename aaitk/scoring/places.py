@@ -1,6 +1,5 @@
 """The score that needs no EMA: consonants' movements as tokens, for ABX by place of articulation."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,14 +7,12 @@ import numpy as np
 
 from aaitk.data.recording import Labels, Recording
 from aaitk.ema.mouth import Mouth, moments
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, logger, option
 from aaitk.io.interval import Interval
 from aaitk.measures.gestures import BODY, DORSUM, LIPS, TIP, alphabet_of, gestures_by_place
 from aaitk.scoring.abx import Abx, abx
 from aaitk.scoring.summary import printable
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 PLACE_NAMES = {LIPS: "labial", TIP: "coronal", BODY: "palatal", DORSUM: "dorsal"}
 POINTS = np.linspace(0.1, 0.9, 5)  # of a token's duration

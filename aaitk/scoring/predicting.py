@@ -1,6 +1,5 @@
 """A model's predictions for audio as it was recorded, or spoilt in the ways that users' recordings are."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,15 +11,12 @@ from aaitk.audio.marks import copies, mark_of
 from aaitk.audio.reading import to_model_rate
 from aaitk.audio.speech import Audio
 from aaitk.data.recording import Recording
-from aaitk.data.validate import examples
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, examples, logger
 from aaitk.features.front_end import Talker
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 MARGIN_S = 3
 MARGINS = f"{MARGIN_S} s of noise at -70 dBFS before and after"

@@ -1,6 +1,5 @@
 """`aaitk score` and `aaitk.score`. See docs/scoring.md."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator, Sequence, Sized
@@ -19,13 +18,12 @@ from aaitk.data.matrices import MatrixLayout, channel_names
 from aaitk.data.names import paired
 from aaitk.data.recording import Labels, Recording
 from aaitk.data.recording_set import FilePath, Given, NoRecordings, RecordingSet
-from aaitk.data.validate import examples
 from aaitk.data.visit import join_visits
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
 from aaitk.ema.tract_variables import without_rebuilt
-from aaitk.errors import AaitkError, counted, naming, option
+from aaitk.errors import AaitkError, counted, examples, logger, naming, option
 from aaitk.inference.interface import Model
 from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import TrainedModel
@@ -43,8 +41,6 @@ from aaitk.scoring.places import PlaceTokens
 from aaitk.scoring.predicting import Predictions, Spoil, warn_of_learnt, ways_to_spoil
 from aaitk.scoring.summary import Accuracy, Assessment, printable
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 RMSE_CHOICES = ("auto", "always", "never")
 WHY_NO_RMSE = {"always": None, "never": "it was not asked for"}

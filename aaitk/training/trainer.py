@@ -1,7 +1,6 @@
 """The one trainer. It knows named streams and a task; batches and randomness depend on seed, epoch and step alone."""
 
 import json
-import logging
 import math
 import signal
 import time
@@ -16,7 +15,7 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from aaitk.config.system import TrainSettings
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.randomness import OwnRandomness
@@ -25,8 +24,6 @@ from aaitk.training.curves import Curves
 from aaitk.training.history import describe_epoch
 from aaitk.training.tasks import Task, Term
 from aaitk.training.workers import Worker
-
-logger = logging.getLogger(__name__)
 
 WARM_UP_SHARE = 0.15
 STEPS_A_POINT = 50  # of the curves of single batches

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import distributed, multiprocessing
 
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, logger, option
 
 # The others wait while the leader waits for a network that another experiment is training. torch allows only minutes.
 LONGEST_WAIT = timedelta(days=7)
@@ -78,7 +78,7 @@ def in_each_process(work: Callable[[Worker], None], processes: int = 1, nodes: i
 def _join(number: int, work: Callable[[Worker], None], meeting: str, first_rank: int, size: int, gpus: int) -> None:
     worker = Worker(torch.device(f"cuda:{number}" if gpus else "cpu"), first_rank + number, size)
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("aaitk").setLevel(logging.INFO if worker.leads else logging.WARNING)
+    logger.setLevel(logging.INFO if worker.leads else logging.WARNING)
     if gpus:
         torch.cuda.set_device(worker.device)
     distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", meeting, LONGEST_WAIT, size, worker.rank)

@@ -1,6 +1,5 @@
 """The utterances of a lab's own corpus."""
 
-import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -15,15 +14,12 @@ from aaitk.corpora.splits import split_prompts
 from aaitk.corpora.utterance import Utterance, cut
 from aaitk.data.entries import CorpusInfo
 from aaitk.data.recording import Recording
-from aaitk.data.validate import examples
 from aaitk.dsp.indices import at_most
 from aaitk.ema.palate import read_palate
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
 from aaitk.io.text import read_text
-
-logger = logging.getLogger(__name__)
 
 NAME_THE_TEXTS = r"give `transcripts`, or the part of a name that tells its text, as in prompt: '^(.+)_rep\d+$'"
 SHORTEST_SEGMENT = 0.05  # seconds

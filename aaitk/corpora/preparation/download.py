@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import logging
 import re
 import sys
 import tarfile
@@ -24,13 +23,10 @@ from aaitk.corpora.preparation.remote import (
     open_remote,
     progress_bar,
 )
-from aaitk.errors import AaitkError
-from aaitk.io.atomic import writing
+from aaitk.errors import AaitkError, logger
+from aaitk.io.atomic import require_room, writing
 from aaitk.io.derived import locked
 from aaitk.io.overwrite import set_aside
-from aaitk.io.room import require_room
-
-logger = logging.getLogger(__name__)
 
 # What the libraries raise for a cut archive or a wrong checksum.
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)

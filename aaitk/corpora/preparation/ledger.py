@@ -1,6 +1,5 @@
 """What stage 1 last wrote in a folder of data directories, so that it replaces its own work and nobody else's."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +10,9 @@ from aaitk.corpora.preparation.sources import Order
 from aaitk.data.directory import DataDir
 from aaitk.data.tables import format_table, table_files
 from aaitk.data.validate import back_up
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint
-
-logger = logging.getLogger(__name__)
 
 FILE = ".prepared"
 

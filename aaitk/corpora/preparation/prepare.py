@@ -1,6 +1,5 @@
 """Stage 1: from corpora to the data directories of a split."""
 
-import logging
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
@@ -14,12 +13,10 @@ from aaitk.corpora.preparation.writer import write_corpus
 from aaitk.corpora.splits import NOBODY
 from aaitk.data.directory import DataDir
 from aaitk.data.sets import combine
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, logger
 from aaitk.io.derived import build_once, fingerprint, locked
 from aaitk.io.source_code import VERSIONS
 from aaitk.io.table import read_table
-
-logger = logging.getLogger(__name__)
 
 # Checks a data directory, and leaves its report and an utt2masked table in the second folder.
 QualityCheck = Callable[[Path, Path], None]

@@ -1,7 +1,6 @@
 """From a corpus's utterances to one data directory that holds them all."""
 
 import io
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,17 +13,14 @@ from aaitk.audio.channels import Choice
 from aaitk.audio.reading import Reader
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.directory import DataDir
-from aaitk.data.validate import examples
 from aaitk.dsp.voice import Flaw, find_flaw
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, examples, logger
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.derived import file_sha256
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.streams import create_file
 from aaitk.io.table import read_table
-
-logger = logging.getLogger(__name__)
 
 Tables = dict[str, dict[str, str]]
 

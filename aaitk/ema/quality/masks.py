@@ -1,6 +1,5 @@
 """The check that one talker's measured recordings get wherever they are cleaned, measured or scored."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
@@ -12,14 +11,12 @@ import numpy as np
 from aaitk.ema.quality.coils import check_coils
 from aaitk.ema.quality.findings import Kind, QualityReport
 from aaitk.ema.quality.placement import Placement
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, logger, option
 from aaitk.io.columns import as_text
 from aaitk.io.delimited import plain_name, read_delimited, write_cells
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import check_size
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 COLUMNS = ("recording", "sensor", "start_s", "end_s", "mask", "cause")
 FOREVER_S = 999_999

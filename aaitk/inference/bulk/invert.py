@@ -1,6 +1,5 @@
 """`aaitk invert`: from recordings to files."""
 
-import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Batch
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, logger, option
 from aaitk.inference.bulk.options import Inversion, Options
 from aaitk.inference.bulk.outputs import SUFFIXES, Archive, Folder, Table
 from aaitk.inference.bulk.parts import Parts, cut
@@ -17,8 +16,6 @@ from aaitk.inference.model import AVERAGE
 from aaitk.io.atomic import is_stream
 from aaitk.io.derived import fingerprint
 from aaitk.trajectories import column_names
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

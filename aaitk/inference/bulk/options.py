@@ -1,6 +1,5 @@
 """What `aaitk invert` is asked to compute. Each of its jobs sets that up again from the same options."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +10,11 @@ from aaitk.audio.speech import Audio
 from aaitk.data.recording import Labels, Recording
 from aaitk.data.recording_set import RecordingSet
 from aaitk.dsp.prosody import PROSODY, prosody
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, logger, option
 from aaitk.inference.model import Request, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 FRAME_RATES = 20, 1000
 

@@ -1,6 +1,5 @@
 """Where the trajectories go: a folder of files, a folder's one Kaldi archive, or a long table."""
 
-import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -12,7 +11,7 @@ from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir
 from aaitk.data.recording import Recording
 from aaitk.data.tables import format_table
-from aaitk.errors import AaitkError, counted, option
+from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.columns import writing_table
@@ -23,8 +22,6 @@ from aaitk.io.overwrite import Guard, Overtaken, Source, guarded, refusal
 from aaitk.io.table import read_table
 from aaitk.io.trajectory_files import CHANNELS, as_columns, as_key
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 ARCHIVE = "trajectories.ark"
 FEATURE_TABLES, SPEAKER_TABLES = ("feats.scp", "utt2num_frames"), ("utt2spk", "spk2utt")

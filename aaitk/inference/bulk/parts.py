@@ -21,7 +21,7 @@ from pydantic import TypeAdapter
 
 from aaitk.data.recording import Recording
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, logger
 from aaitk.inference.bulk.options import Inversion, Options
 from aaitk.inference.predictor import Outcome
 from aaitk.io.atomic import is_special, write_text
@@ -30,8 +30,6 @@ from aaitk.io.derived import file_sha256, fingerprint, locked
 from aaitk.io.origin import Record
 from aaitk.io.source_code import VERSIONS
 from aaitk.trajectories import Trajectories
-
-logger = logging.getLogger(__name__)
 
 PART_SECONDS = 300  # of audio, roughly: what a break can lose of each job's work
 USUAL_SECONDS = 10  # of a recording that gives no sign of its length
@@ -207,8 +205,8 @@ def _noting() -> Iterator[list[tuple[int, str]]]:
         def emit(self, record: logging.LogRecord) -> None:
             messages.append((record.levelno, record.getMessage()))
 
-    logging.getLogger("aaitk").addHandler(noter := Noter())
+    logger.addHandler(noter := Noter())
     try:
         yield messages
     finally:
-        logging.getLogger("aaitk").removeHandler(noter)
+        logger.removeHandler(noter)
