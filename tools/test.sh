@@ -24,4 +24,5 @@ if command -v shellcheck >/dev/null; then
 else
     echo "The shell scripts are not checked, as shellcheck is missing; your system's package manager has it." >&2
 fi
+python -m compileall -q aaitk  # many tests start Python, which may be set not to keep what it compiles
 OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

@@ -129,7 +129,8 @@ def test_a_job_cancelled_while_pending_fails_although_an_earlier_run_succeeded(o
 
 
 def test_a_cancelled_job_that_exits_cleanly_has_not_succeeded(on_slurm):
-    Path("job.sh").write_text("trap 'exit 0' TERM; echo $SLURM_JOB_ID >id; sleep 60 & wait")
+    # Slurm signals a job's processes one by one, so this one must outlast that.
+    Path("job.sh").write_text("trap 'sleep 1; exit 0' TERM; echo $SLURM_JOB_ID >id; while :; do sleep 0.1; done")
     process = subprocess.Popen([*on_slurm, "x.log", "exec", "bash", "job.sh"], stderr=subprocess.PIPE, text=True)
     subprocess.run(["scancel", str(pid_in(Path("id")))], check=True)
     assert "CANCELLED" in process.communicate(timeout=60)[1]
