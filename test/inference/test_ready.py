@@ -42,7 +42,7 @@ def test_the_recorded_accuracy_is_that_of_the_shipped_weights(name, real_data):
     assert np.mean(pccs) == pytest.approx(accuracy_of(find_model(name))[1].pcc, abs=0.003)
 
 
-@pytest.mark.parametrize("name", ["general"])
+@pytest.mark.parametrize("name", READY)
 def test_isolated_vowels_lie_far_apart_and_repeated_stops_close(name, real_data, repository, monkeypatch):
     monkeypatch.syspath_prepend(repository / "tools")
     from evaluate_ready import syllables, vowels
