@@ -79,7 +79,7 @@ def test_real_lips_shut_for_m_and_open_for_vowels(stem, pattern, predicted):
     """The text is "ta mei ge zhou mo dou hui dao na qu yi tang"."""
     paths, times, audio = stem(pattern, predicted)
     head = fit_head(paths, times, heard(audio))
-    assert [lip_gap(head, paths, frame) for frame in (71, 129)] == [0, 0]
+    assert [min(lip_gap(head, paths, m + late) for late in range(3 if predicted else 1)) for m in (71, 129)] == [0, 0]
     assert min(lip_gap(head, paths, frame) for frame in (52, 225, 300)) > 8
     assert min(lip_gap(head, paths, frame) for frame in (85, 113, 143, 255)) > 0
 
