@@ -134,7 +134,7 @@ def test_corpora_are_found_by_their_files():
 
 @pytest.mark.parametrize("corpus", [corpus_module(name) for name in corpus_names()])
 def test_a_wrong_folder_is_named(corpus, tmp_path):
-    with pytest.raises(AaitkError, match="has no file like .*--corpus-dir"):
+    with pytest.raises(AaitkError, match="has no file like .*the folder that holds the corpus"):
         list(corpus.read(tmp_path))
 
 
