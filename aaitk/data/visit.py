@@ -5,16 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 
 from aaitk.data.recording import Recording
 from aaitk.ema.quality.masks import Mask, by_recording, check_talker
 from aaitk.ema.reader import NO_REFERENCE, EmaReader
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError, logger
+from aaitk.errors import AaitkError, logger, option
 from aaitk.io.interval import Interval
 from aaitk.io.origin import record_file
 from aaitk.trajectories import Trajectories
 
+JUDGED_SWEEPS = 5
 HELD_BYTES = 1 << 28  # of the tracks that have been read for the check; the rest are read again
 
 
@@ -31,6 +33,8 @@ class Visit:
             track = recording.read()
             return replace(track, origin=recording.origin) if recording.data and not recording.archive else track
         assert recording.trajectory_file
+        if self._wrong_rate:
+            raise self._wrong_rate
         return self.reader.track(recording.trajectory_file, self.first)
 
     def converted(self, recording: Recording) -> tuple[Trajectories, str]:
@@ -86,6 +90,23 @@ class Visit:
                     self.reader.read(each.trajectory_file)
                     return each.trajectory_file
         return None
+
+    @cached_property
+    def _wrong_rate(self) -> AaitkError | None:
+        """A rate that the user gives is wrong if it makes all sweeps too long, or too short, by the same factor."""
+        sweeps = [each for each in self.recordings if self.reader.rate and each.has_audio and not each.read]
+        factors = []
+        for each in sweeps[:JUDGED_SWEEPS]:
+            with suppress(AaitkError, OSError):  # it is named when its own turn comes
+                if each.trajectory_file and each.seconds:
+                    track = self.reader.read(each.trajectory_file).track
+                    factors.append(len(track.values) / track.rate / each.seconds)
+        if len(factors) < 2 or max(factors) > 1.05 * min(factors) or 0.88 < (factor := median(factors)) < 1.12:
+            return None
+        return AaitkError(
+            f"at {self.reader.rate:g} Hz the sweeps of {self.name} last {factor:.2f} times as long as their audio; "
+            f"correct {option('rate')}, or move away audio that is not theirs"
+        )
 
     @cached_property
     def _masks(self) -> dict[str, list[Interval]] | AaitkError:
