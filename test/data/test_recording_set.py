@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -142,7 +144,8 @@ def test_a_score_masks_a_loose_coil(run):
 def test_a_name_in_latin_1_is_scored(run):
     name = b"Jos\xe9.csv".decode(errors="surrogateescape")
     place(f"out/{name}", f"ema/{name}", "out/x" + name)
-    run("score", "out", "ema", "--out", "scores.json")
+    # In a process of its own, as pytest-xdist cannot pass on a log that holds such a name.
+    subprocess.run([sys.executable, "-m", "aaitk", "score", "out", "ema", "--out", "scores.json"], check=True)
     assert '"utterances": 1' in Path("scores.json").read_text()
 
 
