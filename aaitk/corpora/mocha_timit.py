@@ -14,9 +14,9 @@ from aaitk.corpora.utterance import Utterance, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
 from aaitk.io.interval import Interval
-from aaitk.io.label_formats import row_tier
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import read_text
+from aaitk.io.textgrid import row_tier
 
 CORPUS = CorpusInfo("mocha_timit", "en", synthetic=False, origin_at_incisors=True)
 RECORDINGS = r"([fm][a-z]{3}\d)_(\d{3})\.ema"  # speaker, sentence
@@ -62,5 +62,5 @@ def read(folder: Path) -> Iterator[Utterance]:
 
 
 def _read_labels(path: Path) -> list[Interval]:
-    _, phones = row_tier(path, read_text(path))
+    phones = row_tier(path, read_text(path)).labels
     return [each._replace(label="sil") if each.label == "breath" else each for each in phones]

@@ -18,9 +18,9 @@ from aaitk.data.names import KIND_FOLDER, name_apart, paired
 from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Labels, Recording
 from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.atomic import is_special
-from aaitk.io.emu import is_sensor_file
 from aaitk.io.folders import all_files, files_under
 from aaitk.io.origin import ENDING, MEASURED, Record, read_records, record_file
+from aaitk.io.ssff import is_sensor_file
 from aaitk.io.table import read_table
 from aaitk.io.text import composed
 

@@ -10,20 +10,12 @@ from aaitk.data.label_check import checked
 from aaitk.data.tables import table_files
 from aaitk.dsp.clock import FRAME_RATE, frame_count
 from aaitk.errors import AaitkError, counted, logger, option
-from aaitk.io.interval import Interval, clip_ordered
-from aaitk.io.kaldi_labels import (
-    read_ctm,
-    read_frame_phones,
-    read_symbols,
-    with_names,
-    without_word_positions,
-    write_ctm,
-)
-from aaitk.io.label_formats import SUFFIXES, in_seconds
+from aaitk.io.interval import Interval, clip_ordered, in_seconds
+from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, with_names, without_word_positions, write_ctm
 from aaitk.io.overwrite import Overtaken, guarded
 from aaitk.io.table import write_table
 from aaitk.io.text import composed
-from aaitk.io.textgrid import read_tier, write_textgrid
+from aaitk.io.textgrid import SUFFIXES, read_tier, write_textgrid
 
 Labels = dict[str, list[Interval]]
 FORMATS = ("ctm", "textgrid", "frames")
@@ -47,8 +39,7 @@ def convert_labels(
     if not (labels := {key: intervals for key, intervals in labels.items() if intervals}):
         raise AaitkError(f"{source} holds no labels; check the name")
     if symbols:
-        names = read_symbols(symbols)
-        labels = {key: with_names(intervals, names) for key, intervals in labels.items()}
+        labels = with_names(labels, symbols)
     elif all(interval.label.isdecimal() for intervals in labels.values() for interval in intervals):
         raise AaitkError(f"{source} gives phones by number; name Kaldi's phones.txt with {option('symbols')}")
     labels = {key: without_word_positions(intervals) for key, intervals in labels.items()}

@@ -17,11 +17,10 @@ from aaitk.data.file_kinds import may_hold_words
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about, logger, option
 from aaitk.io.interval import Interval, LabelTier
-from aaitk.io.label_formats import label_files_among
 from aaitk.io.origin import UNKNOWN, Origin, audio_hash
 from aaitk.io.streams import named_files
 from aaitk.io.text import read_text
-from aaitk.io.textgrid import read_every_tier, read_tier
+from aaitk.io.textgrid import label_files_among, read_every_tier, read_tier
 from aaitk.io.trajectory_files import as_key
 from aaitk.trajectories import Trajectories
 

@@ -15,8 +15,8 @@ from aaitk.ema.head_correction import correct_head, fit_head_frame, occlusal_axe
 from aaitk.ema.reading import Reading, as_recorded, as_saved, read_sweep
 from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, about, option
-from aaitk.io.emu import sensor_files
 from aaitk.io.folders import as_path
+from aaitk.io.ssff import sensor_files
 from aaitk.io.sweep import coordinate_columns
 from aaitk.trajectories import DEVIATION_SUFFIX, SPEED_SUFFIX, Trajectories
 

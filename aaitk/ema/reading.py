@@ -11,15 +11,13 @@ from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, 
 from aaitk.ema.anatomy import ORIENTATIONS, centre, is_in_order, mouth_axes, rotation_to, turned
 from aaitk.ema.tract_variables import without_rebuilt
 from aaitk.errors import AaitkError, option
-from aaitk.io.carstens import AG501_MAGIC, read_ag500, read_ag501
+from aaitk.io.devices import AG501_MAGIC, EST_MAGIC, read_ag500, read_ag501, read_est_track
 from aaitk.io.ema_table import read_ema_table
-from aaitk.io.emu import read_ssff_sweep
-from aaitk.io.est_track import EST_MAGIC, read_est_track
 from aaitk.io.folders import as_path
 from aaitk.io.matlab import MATLAB_MAGIC
 from aaitk.io.mview import read_mat_sweep
 from aaitk.io.origin import record_file
-from aaitk.io.ssff import SSFF_MAGIC
+from aaitk.io.ssff import SSFF_MAGIC, read_ssff_sweep
 from aaitk.io.sweep import STANDARD_SENSORS, Sweep, check_size, coordinate_columns, gather
 from aaitk.io.trajectory_files import regular_grid
 from aaitk.trajectories import Trajectories, read_saved

@@ -17,18 +17,9 @@ from typing import IO, Any, Self
 import numpy as np
 
 from aaitk.errors import AaitkError, logger
+from aaitk.io import streams
 from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import spare
-from aaitk.io.streams import (
-    create_file,
-    named_files,
-    open_file,
-    open_input,
-    open_output,
-    parse_location,
-    parse_rspecifier,
-    parse_wspecifier,
-)
 from aaitk.io.table import check_key, format_rows, parse_rows
 from aaitk.io.text import decode
 
@@ -50,12 +41,12 @@ def _kaldiio() -> Any:
 
 def read_matrices(rspecifier: str) -> Iterator[tuple[str, np.ndarray]]:
     """The entries of `ark:FILE` or `scp:FILE`, in order. FILE may be `-` or `command |`."""
-    source = parse_rspecifier(rspecifier)
+    source = streams.parse_rspecifier(rspecifier)
     if source.is_script:
         yield from _read_script(source.name, source.permissive)
         return
     try:
-        with open_input(source.name) as stream:
+        with streams.open_input(source.name) as stream:
             while key := _read_key(stream, source.name):
                 yield key, _read_matrix(stream, f"{source.name}, entry {key}")
     except AaitkError as error:
@@ -69,14 +60,11 @@ def load_matrix(location: str | Path) -> np.ndarray:
 
     A `Path` is only ever a file's name.
     """
-    if isinstance(location, Path):
-        with open_file(location) as stream:
-            return _read_matrix(stream, str(location))
-    name, offset, ranges = parse_location(location)
-    with open_input(name) if not offset else open_file(name) as stream:
+    name, offset, ranges = (location, 0, ()) if isinstance(location, Path) else streams.parse_location(location)
+    with streams.open_file(name) if offset or isinstance(name, Path) else streams.open_input(name) as stream:
         if offset:
             stream.seek(offset)
-        matrix = _read_matrix(stream, location)
+        matrix = _read_matrix(stream, str(location))
     if not ranges:
         return matrix
     # Like Kaldi, let the rows run up to three past the end: segment times are rounded.
@@ -88,10 +76,10 @@ def load_matrix(location: str | Path) -> np.ndarray:
 
 
 def _read_script(name: str, permissive: bool) -> Iterator[tuple[str, np.ndarray]]:
-    with open_input(name) as stream:
+    with streams.open_input(name) as stream:
         text = decode(stream.read(), name, "if it is an archive, write ark: before it")
     rows = list(parse_rows(text))
-    spare(file for _, location in rows for file in named_files(location))
+    spare(file for _, location in rows for file in streams.named_files(location))
     for key, location in rows:
         try:
             yield key, load_matrix(location)
@@ -176,53 +164,34 @@ def _read_text(stream: IO[bytes], where: str) -> np.ndarray:
     return matrix[0] if rows and len(lines) == 1 else matrix
 
 
-def _encode(array: np.ndarray, as_text: bool) -> bytes:
-    if array.ndim not in (1, 2):
-        raise ValueError(f"an archive holds matrices and vectors, not arrays of shape {array.shape}")
-    array = array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False)
-    if not array.size:
-        array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns but no rows
-    if not as_text:
-        entry = io.BytesIO()
-        _kaldiio().write_array(entry, array)
-        return entry.getvalue()
-    rows = [" ".join(row) for row in np.atleast_2d(array).astype(str).tolist()]
-    return (" [" + "".join(("\n  " if array.ndim == 2 else " ") + row for row in rows) + " ]\n").encode()
-
-
 class MatrixWriter:
     """Writes to `ark:FILE`, `ark,t:FILE` or `ark,scp:ARK,SCP`. FILE may be `-` or `| command`.
 
     Files appear when the `with` block ends without an error, and otherwise stay as they were.
     """
 
-    def __init__(self, wspecifier: str):
+    def __init__(self, wspecifier: str | streams.Target):
         _kaldiio()  # before the work whose results it could not write
-        self._target = parse_wspecifier(wspecifier)
+        self._target = streams.parse_wspecifier(wspecifier) if isinstance(wspecifier, str) else wspecifier
         self._offset = 0
 
     @classmethod
     def to_files(cls, ark: Path, scp: Path) -> Self:
         """For paths of any spelling. The scp names the archive by its absolute path."""
-        writer = cls("ark:-")
-        writer._target = writer._target._replace(ark=Path(ark).absolute(), scp=Path(scp))
-        return writer
+        return cls(streams.Target(Path(ark).absolute(), Path(scp), as_text=False, flush=False))
 
     def __enter__(self) -> Self:
-        def opened(name: str | Path) -> IO[bytes]:
-            return stack.enter_context(create_file(name) if isinstance(name, Path) else open_output(name))
-
         with ExitStack() as stack:
             # Closed in reverse order, so that the scp never appears before its archive.
-            self._scp = opened(self._target.scp) if self._target.scp else None
-            self._ark = opened(self._target.ark)
+            self._scp = stack.enter_context(streams.open_output(self._target.scp)) if self._target.scp else None
+            self._ark = stack.enter_context(streams.open_output(self._target.ark))
             self._stack = stack.pop_all()
         return self
 
     def write(self, key: str, array: np.ndarray) -> None:
         """float64 stays double, as CMVN statistics must; every other type becomes float32."""
         check_key(key, self._target.ark)
-        label, entry = f"{key} ".encode(), _encode(np.asarray(array), self._target.as_text)
+        label, entry = f"{key} ".encode(), self._encode(np.asarray(array))
         try:
             self._ark.write(label)
             self._ark.write(entry)
@@ -235,6 +204,19 @@ class MatrixWriter:
             with self._stack:  # the file or the command puts its name to the error
                 raise
         self._offset += len(label) + len(entry)
+
+    def _encode(self, array: np.ndarray) -> bytes:
+        if array.ndim not in (1, 2):
+            raise ValueError(f"an archive holds matrices and vectors, not arrays of shape {array.shape}")
+        array = array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False)
+        if not array.size:
+            array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns but no rows
+        if not self._target.as_text:
+            entry = io.BytesIO()
+            _kaldiio().write_array(entry, array)
+            return entry.getvalue()
+        rows = [" ".join(row) for row in np.atleast_2d(array).astype(str).tolist()]
+        return (" [" + "".join(("\n  " if array.ndim == 2 else " ") + row for row in rows) + " ]\n").encode()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind:

@@ -5,45 +5,23 @@ to expand. An entry holds its rows and columns, each column's lowest value and s
 """
 
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
 
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.streams import create_file, open_file
-from aaitk.io.table import write_table
+from aaitk.io.ark import MatrixWriter
+from aaitk.io.streams import open_file
 
 STEPS = 255
 SHAPE = struct.Struct("<II")
 
 
-def entry_bytes(rows: int, columns: int) -> int:
-    return SHAPE.size + (8 + rows) * columns
-
-
-class ByteWriter:
-    def __init__(self, path: Path, stream: IO[bytes]) -> None:
-        self._path, self._stream = path.absolute(), stream
-        self.locations: dict[str, str] = {}
-
-    def write(self, key: str, matrix: np.ndarray) -> None:
-        low = matrix.min(axis=0)
-        step = (matrix.max(axis=0) - low) / STEPS
-        codes = np.rint((matrix - low) / np.where(step > 0, step, 1)).astype(np.uint8)
-        self.locations[key] = f"{self._path}:{self._stream.tell()}"
-        self._stream.write(SHAPE.pack(*matrix.shape) + np.array([low, step], "<f4").tobytes() + codes.tobytes())
-
-
-@contextmanager
-def writing_bytes(archive: Path, table: Path) -> Iterator[ByteWriter]:
-    """The table gives each key's `archive:offset`. Both files appear only if the block ends without an error."""
-    with create_file(archive) as stream:
-        writer = ByteWriter(archive, stream)
-        yield writer
-    write_table(table, writer.locations)
+class ByteWriter(MatrixWriter):
+    def _encode(self, array: np.ndarray) -> bytes:
+        low = array.min(axis=0)
+        step = (array.max(axis=0) - low) / STEPS
+        codes = np.rint((array - low) / np.where(step > 0, step, 1)).astype(np.uint8)
+        return SHAPE.pack(*array.shape) + np.array([low, step], "<f4").tobytes() + codes.tobytes()
 
 
 def load_bytes(location: str) -> np.ndarray:

@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.carstens import VALUES_PER_SENSOR, carstens_sweep
+from aaitk.io import devices
 from aaitk.io.delimited import Delimited, plain_name, read_delimited
-from aaitk.io.est_track import MOCHA_CHANNELS, track_sweep
-from aaitk.io.microbeam import is_microbeam, microbeam_sweep
 from aaitk.io.origin import UNKNOWN
 from aaitk.io.sweep import COORDINATE, REBUILT_SUFFIX, Sweep, carstens_columns, coordinate_columns, gather, split_matrix
 from aaitk.io.trajectory_files import TIME_COLUMN
@@ -41,13 +39,13 @@ def _is_header(names: list[str]) -> bool:
 
 
 def _read_bare(path: Path, matrix: np.ndarray, columns: int | None) -> Sweep:
-    if columns is None and matrix.shape[1] == 2 + len(MOCHA_CHANNELS) and np.isin(matrix[:, 1], (0, 1)).all():
-        return track_sweep(path, "text copy", matrix, MOCHA_CHANNELS)
-    if columns is None and is_microbeam(path, matrix):
-        return microbeam_sweep(matrix)
+    if columns is None and matrix.shape[1] == 2 + len(devices.MOCHA_CHANNELS) and np.isin(matrix[:, 1], (0, 1)).all():
+        return devices.track_sweep(path, "text copy", matrix, devices.MOCHA_CHANNELS)
+    if columns is None and devices.is_microbeam(path, matrix):
+        return devices.microbeam_sweep(matrix)
     sensors = split_matrix(path, matrix, columns)
-    if (columns or carstens_columns(matrix)) == VALUES_PER_SENSOR:
-        return carstens_sweep("Carstens text export", sensors)
+    if (columns or carstens_columns(matrix)) == devices.VALUES_PER_SENSOR:
+        return devices.carstens_sweep("Carstens text export", sensors)
     return Sweep("table without a header", sensors, origin=UNKNOWN)
 
 
@@ -77,7 +75,7 @@ def _read_named(table: Delimited, header: list[str]) -> Sweep:
     unit = units.pop() or None
     if is_carstens:
         by_number = {name.lower().removeprefix("ch"): values for name, values in sensors.items()}
-        return replace(carstens_sweep("Carstens text export", by_number), times=times)
+        return replace(devices.carstens_sweep("Carstens text export", by_number), times=times)
     sweep = Sweep("table", sensors, times=times, unit=unit, signals=signals, origin=UNKNOWN)
     if TIME_COLUMN in names and any(axes[0] >= 0 and axes[1] >= 0 for axes in columns.values()):
         return replace(sweep, format="trajectory CSV", unit=unit or "mm", forward="x", up="y")

@@ -1,6 +1,7 @@
 """A labelled stretch of time."""
 
 import math
+import statistics
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,6 +11,8 @@ from aaitk.errors import AaitkError
 
 # Starts and durations that were rounded to 10 ms apart can overlap by this much, in seconds.
 ROUNDING_OVERLAP = 0.0101
+SHORTEST_USUAL_S = 0.002  # of a median label
+LONGEST_USUAL_S = {True: 3, False: 40}  # by whether all times are whole numbers
 
 
 class Interval(NamedTuple):
@@ -35,6 +38,18 @@ def in_order(labels: Iterable[Interval], remedy: str = "correct the times", key:
         first, second = (interval.label[:40] for interval in overlap)
         raise AaitkError(f"{first!r} and {second!r}{whose} overlap at {overlap[1].start:g} s; {remedy}")
     return ordered
+
+
+def in_seconds(phones: list[Interval], source: object) -> list[Interval]:
+    """Refuses phones or words whose times must be samples, frames or milliseconds, in a format that does not say."""
+    lengths = [end - start for start, end, _ in phones if end > start]
+    usual, is_whole = statistics.median(lengths or [0]), all(each % 1 == 0 for each in lengths)
+    if len(lengths) > 2 and not SHORTEST_USUAL_S <= usual <= LONGEST_USUAL_S[is_whole]:
+        raise AaitkError(
+            f"{source}: a usual label would last {usual:.2g} s, so the times cannot be seconds; "
+            "convert them, for instance by dividing sample numbers by the sample rate"
+        )
+    return phones
 
 
 def first_overlap(ordered: Sequence[Interval]) -> tuple[Interval, Interval] | None:

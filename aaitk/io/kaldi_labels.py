@@ -12,8 +12,7 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import write_text
-from aaitk.io.interval import Interval, in_order
-from aaitk.io.label_formats import in_seconds
+from aaitk.io.interval import Interval, in_order, in_seconds
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
 
@@ -82,16 +81,11 @@ def read_frame_phones(path: Path, frame_shift: float) -> dict[str, list[Interval
     return labels
 
 
-def read_symbols(path: Path) -> dict[str, str]:
-    """The phone for each number, from Kaldi's phones.txt."""
-    table = read_table(path)
-    if not table or not all(number.isdecimal() for number in table.values()):
-        raise AaitkError(f"{path} is not a symbol table; give Kaldi's phones.txt, with lines `<phone> <number>`")
-    return {number: phone for phone, number in table.items()}
-
-
-def with_names(intervals: Sequence[Interval], symbols: Mapping[str, str]) -> list[Interval]:
-    """Numbers become names."""
-    if unknown := [interval.label for interval in intervals if interval.label not in symbols]:
+def with_names(labels: Mapping[str, Sequence[Interval]], symbols: Path) -> dict[str, list[Interval]]:
+    """Numbers become names, from Kaldi's phones.txt."""
+    names = {number: phone for phone, number in read_table(symbols).items()}
+    if not names or not all(map(str.isdecimal, names)):
+        raise AaitkError(f"{symbols} is not a symbol table; give Kaldi's phones.txt, with lines `<phone> <number>`")
+    if unknown := [each.label for own in labels.values() for each in own if each.label not in names]:
         raise AaitkError(f"the symbol table has no number {unknown[0][:20]!r}; give the phones.txt of these labels")
-    return [interval._replace(label=symbols[interval.label]) for interval in intervals]
+    return {key: [each._replace(label=names[each.label]) for each in own] for key, own in labels.items()}

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.sweep import MAX_FILE_BYTES
+from aaitk.io.sweep import MAX_FILE_BYTES, check_size
 
 MATLAB_MAGIC = b"MATLAB"
 HEADER_BYTES = 128
@@ -25,6 +25,7 @@ MATRIX, COMPRESSED = 14, 15
 DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 CELL, STRUCT, PLAIN_CLASSES = 1, 2, {4, *range(6, 16)}  # plain: characters and numbers
 COMPLEX_FLAG = 0x800
+MAX_ARRAYS = 100_000  # in version 7.3, references may lead to one array any number of times
 
 
 def load_variable(path: Path) -> np.ndarray:
@@ -35,12 +36,11 @@ def load_variable(path: Path) -> np.ndarray:
             raise AaitkError(f"{path} holds {len(names)} variables; keep one, or name one as the file is named")
         return next(iter(names)) if len(names) == 1 else path.stem
 
+    check_size(path)
     content = path.read_bytes()
     try:
         if content.startswith(HDF5_MAGIC, HDF5_START):
-            from aaitk.io.matlab_hdf5 import load_hdf5_variable
-
-            return load_hdf5_variable(content, choose)
+            return _load_hdf5(content, choose)
         # Version 4 has no header, and starts with a small number. scipy reads it in plain Python.
         variables = _load(content if 0 in content[:4] else _checked_part(content, choose))
         return np.asarray(variables[choose(variables)])
@@ -58,6 +58,42 @@ def _load(content: bytes) -> dict[str, np.ndarray]:
 
     with warnings.catch_warnings(action="error"):
         return {name: value for name, value in loadmat(io.BytesIO(content)).items() if not name.startswith("__")}
+
+
+def _load_hdf5(content: bytes, choose: Callable[[Collection[str]], str]) -> np.ndarray:
+    """Of version 7.3, as the arrays that scipy makes of the older versions."""
+    import h5py
+
+    room = MAX_FILE_BYTES
+
+    def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset:
+        _require(isinstance(group.get(name, getlink=True), h5py.HardLink))  # any other could lead to another file
+        return group[name]
+
+    def array(node: h5py.Group | h5py.Dataset) -> np.ndarray:
+        nonlocal room
+        if isinstance(node, h5py.Group):
+            # Each field of a struct array is a table of references, with no class; a single struct holds its values.
+            fields = {name: array(member(node, name)) for name in node}
+            is_single = any("MATLAB_class" in each.attrs for each in node.values())
+            shape = (1, 1) if is_single else next(iter(fields.values()), np.empty(0)).shape
+            records = np.empty(shape, [(name, "O") for name in fields])
+            for name, values in fields.items():
+                records[name][(0, 0) if is_single else ...] = values
+            return records
+        room -= max(node.nbytes, MAX_FILE_BYTES // MAX_ARRAYS)
+        _require(room >= 0 and not node.external and not node.is_virtual)
+        if node.attrs.get("MATLAB_empty"):  # the dataset then holds only the dimensions
+            return np.empty((0, 0))
+        values = node[()].T  # MATLAB stores column by column
+        if h5py.check_ref_dtype(node.dtype):
+            return np.frompyfunc(lambda reference: array(file[reference]), 1, 1)(values)
+        if node.attrs.get("MATLAB_class") == b"char":
+            return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in values])
+        return values
+
+    with h5py.File(io.BytesIO(content)) as file:
+        return array(member(file, choose([name for name in file if name[0] != "#"])))  # `#refs#` has parts of structs
 
 
 def _checked_part(content: bytes, choose: Callable[[Collection[str]], str]) -> bytes:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from aaitk.errors import AaitkError
-from aaitk.io.interval import Interval
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.matlab import load_variable
 from aaitk.io.origin import UNKNOWN
-from aaitk.io.sweep import Sweep, check_size, gather, split_matrix
+from aaitk.io.sweep import Sweep, gather, split_matrix
 
 UP_BY_COLUMNS = {6: "z", 3: "y"}  # as in IEEE-EMA and USC-TIMIT; forward is x in both
 
@@ -25,20 +25,18 @@ class MviewFile:
 
 
 def read_mview(path: Path) -> MviewFile:
-    check_size(path)
     return _parse_mview(path, load_variable(path))
 
 
-def read_mview_tiers(path: Path) -> list[tuple[str, list[Interval]]]:
+def read_mview_tiers(path: Path) -> list[LabelTier]:
     """The `words` and `phones`, as far as the file has them."""
-    check_size(path)
     variable = load_variable(path)
     try:
         sounds = [element for element in variable.ravel() if _text(element["NAME"]).upper() == "AUDIO"]
-        tiers = [(name, _labels(sound, name.upper())) for sound in sounds for name in ("words", "phones")]
+        tiers = [LabelTier(name, _labels(sound, name.upper())) for sound in sounds for name in ("words", "phones")]
     except (ValueError, TypeError, IndexError, AttributeError) as error:
         raise AaitkError(f"{path} holds no MVIEW labels; it needs AUDIO with WORDS or PHONES") from error
-    return [tier for tier in tiers if tier[1]]
+    return [tier for tier in tiers if tier.labels]
 
 
 def read_mat_sweep(path: Path, columns: int | None) -> Sweep:

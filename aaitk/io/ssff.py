@@ -1,16 +1,18 @@
 """SSFF, the signal files of EMU and emuR: a text header, then one binary record for each frame."""
 
+import glob
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from aaitk.errors import AaitkError
+from aaitk.io.origin import MEASURED, UNKNOWN
 from aaitk.io.streams import create_file
-from aaitk.io.sweep import check_size
+from aaitk.io.sweep import Sweep, check_size, coordinate_columns, gather
 from aaitk.io.trajectory_files import as_key
 
 SSFF_MAGIC = b"SSFF -- (c)"
@@ -21,6 +23,9 @@ TYPES = {"CHAR": "i1", "BYTE": "u1", "SHORT": "i2", "LONG": "i4", "FLOAT": "f4",
 OUR_COMMENT = "Comment CHAR aaitk: mm; x forward; y up; z right"  # the format has no field for a unit or for axes
 # emuR refuses a segment that ends after the track, and a recording ends up to this long after its last frame.
 HELD_SECONDS, HELD_KEY = 0.0225, "Held_Records"
+POSITION = re.compile(r"_pos(?=[xyz]$)")  # as in tt_posx; tt_orix is an orientation
+# By the file's suffix. The columns' names would mislead: `tb` is the tongue's back there.
+OUR_NAMES = {"t_tip": "TT", "t_mid": "TB", "t_back": "TD", "upper_lip": "UL", "lower_lip": "LL", "jaw": "LI"}
 
 
 @dataclass(frozen=True)
@@ -96,3 +101,76 @@ def write_ssff(path: Path, values: np.ndarray, channels: Sequence[str], rate: fl
     with create_file(path) as file:
         file.write("".join(f"{line}\n" for line in header).encode())
         file.write(np.pad(values[early:], ((0, held), (0, 0)), "edge").astype("<f8").tobytes())
+
+
+def read_ssff_sweep(path: Path) -> Sweep:
+    """EMU has a file for each sensor, and any of them brings the recording's other sensors with it."""
+    header, sensors = _read_sensors(path)
+    frames = len(next(iter(sensors.values())))
+    sweep = Sweep("SSFF", sensors, times=header.start + np.arange(frames) / header.rate, origin=UNKNOWN)
+    if header.is_ours:
+        return replace(sweep, format="trajectory SSFF", unit="mm", forward="x", up="y")
+    if _is_one_sensor(header):
+        by_suffix = _all_sensors(path, (frames, header.rate, header.start))
+        sensors = {OUR_NAMES.get(name.lower(), name): positions for name, positions in by_suffix.items()}
+        sweep = replace(sweep, sensors=sensors if len(sensors) == len(by_suffix) else by_suffix, pointers=by_suffix)
+    elif not any(map(POSITION.search, header.names)) and not is_palate(header):
+        return sweep
+    return replace(sweep, format="EMU's SSFF", unit="mm", forward="-y", up="z", axes_may_differ=True, origin=MEASURED)
+
+
+def sensor_files(path: Path) -> list[Path]:
+    """All files that are read for this one: those of EMU's sensors that differ from it only in their suffix."""
+    if not is_sensor_file(path):
+        return [path]
+    beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+    return [file for file in beside if file.stem == path.stem and is_sensor_file(file)] or [path]
+
+
+def has_positions(header: SsffHeader) -> bool:
+    """EMU keeps formants, pitch and spectra in the same format."""
+    return any(re.search("_(pos)?[xy]$", name) for name in header.names)
+
+
+def is_palate(header: SsffHeader) -> bool:
+    return header.names == ("palate_x", "palate_y", "palate_z")
+
+
+def _is_one_sensor(header: SsffHeader) -> bool:
+    return len({name[:-1] for name in header.names if POSITION.search(name)}) == 1
+
+
+def is_sensor_file(path: Path) -> bool:
+    """Refuses one that is empty or has a damaged header, so that no sensor is silently lost."""
+    if path.suffix[1:].lower() in OUR_NAMES and path.is_file() and not path.stat().st_size:
+        raise AaitkError(f"{path} is empty; copy or export it again")
+    return is_ssff(path) and _is_one_sensor(read_ssff_header(path))
+
+
+def _all_sensors(path: Path, expected: tuple[int, float, float]) -> dict[str, np.ndarray]:
+    by_suffix = {}
+    for file in sensor_files(path):
+        other, sensors = _read_sensors(file)
+        name, positions = next(iter(sensors.items()))
+        if (found := (len(positions), other.rate, other.start)) != expected:
+            timing = "{} frames at {:g} Hz from {:g} s"
+            raise AaitkError(
+                f"{file} has {timing.format(*found)}, but {path.name} has {timing.format(*expected)}; "
+                "copy them again, or move away the one that does not belong to the recording"
+            )
+        by_suffix[name if file.suffix.lower() in ("", ".ssff") else file.suffix[1:]] = positions
+    return by_suffix
+
+
+def _read_sensors(path: Path) -> tuple[SsffHeader, dict[str, np.ndarray]]:
+    header, columns = read_ssff(path)
+    names = [name for name, values in columns.items() if values.shape[1] == 1]
+    names = [name for name in names if POSITION.search(name)] or names
+    found = coordinate_columns(path, [POSITION.sub("_", name) for name in names])
+    if not found:
+        raise AaitkError(
+            f"{path} holds no sensor positions, only {', '.join(map(repr, header.names[:8]))}; "
+            "give a file with columns named like tt_posx or TT_x"
+        )
+    matrix = np.hstack([columns[name] for name in names], dtype=float)
+    return header, {sensor: gather(matrix, axes) for sensor, axes in found.items()}

@@ -78,7 +78,9 @@ def open_input(name: str) -> AbstractContextManager[IO[bytes]]:
     return _command(name[:-1].strip(), is_read=True) if is_command(name) else open_file(name)
 
 
-def open_output(name: str) -> AbstractContextManager[IO[bytes]]:
+def open_output(name: str | Path) -> AbstractContextManager[IO[bytes]]:
+    if isinstance(name, Path):
+        return create_file(name)
     if name == "-":
         return nullcontext(sys.stdout.buffer)
     if is_command(name):

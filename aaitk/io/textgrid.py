@@ -1,4 +1,4 @@
-"""Praat TextGrids in text form, long or short. The formats of `label_formats` are read as TextGrids too."""
+"""Praat TextGrids in text form, long or short; and files that stand in for one: .lab, xlabel and MVIEW's labels."""
 
 import math
 import re
@@ -8,8 +8,7 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError, about, counted, option
 from aaitk.io.atomic import write_text
-from aaitk.io.interval import Interval, LabelTier, in_order
-from aaitk.io.label_formats import Tier, has_rows, mview_tiers, row_tier
+from aaitk.io.interval import Interval, LabelTier, in_order, in_seconds
 from aaitk.io.text import composed, read_text
 
 # Both forms are one stream of quoted strings and free-standing numbers. `!` starts a comment; the rest is decoration.
@@ -19,61 +18,99 @@ PHONE_TIER = re.compile(r"(.*[\W_])?(phones?|phonemes?|phon|phn|segments?|(?<!or
 DOUBT_TIER = "doubts"  # where `aaitk align` found that the transcript does not fit, for all talkers
 SAVE_AGAIN = "in Praat, use 'Save as text file', with UTF-8 chosen in the text writing settings (or preferences)"
 
+SUFFIXES = (".textgrid", ".lab", ".mau", ".mat")  # looked for under a recording's name; the first goes before the rest
+TIME = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+SPAN_ROW = re.compile(rf"\s*({TIME})\s+({TIME})\s+(\S.*)")
+XLABEL_ROW = re.compile(rf"\s*({TIME})\s+-?\d+(?:\s+(.*))?")  # the second number is a colour
+XLABEL_HEADER = re.compile(r"\A(?:.*\n){0,40}?[ \t]*#[ \t]*$", re.MULTILINE)
+MVIEW_HEADER = re.compile(r"\s*LABEL\s+OFFSET\b.*", re.IGNORECASE)
+MVIEW_ROW = re.compile(rf"([^\t]*)\t *({TIME})(?:\s(?!(?<!\t)\d{{3}}\b).*)?")  # ms, not as in 1 200; a note may follow
+HTK_UNITS = 10_000_000  # in a second
+SHORTEST_HTK = 100_000  # 10 ms in those units, and more than a day in seconds
+
 
 def tier_name(talker: str, kind: str) -> str:
     """As the Montreal Forced Aligner has it: `Anna - phones`, or with no talker just `phones`."""
     return f"{talker} - {kind}" if talker else kind
 
 
+def name_parts(name: str) -> tuple[str, str]:
+    """The reverse of `tier_name`."""
+    talker, _, kind = name.rpartition(" - ")
+    return talker, kind
+
+
 def phone_tiers(names: Iterable[str]) -> dict[str, str]:
     """The names of the phone tiers, each with its talker or "". A TextGrid that has one is never a transcript."""
-    return {name: name.rpartition(" - ")[0] for name in names if PHONE_TIER.fullmatch(name)}
+    return {name: name_parts(name)[0] for name in names if PHONE_TIER.fullmatch(name)}
+
+
+def label_files_among(paths: Iterable[Path]) -> list[Path]:
+    """Those that hold timed labels; of several with one name in one folder, the first by SUFFIXES."""
+    candidates = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    chosen: dict[Path, Path] = {}
+    for path in sorted(candidates, key=lambda path: SUFFIXES.index(path.suffix.lower())):
+        if path.with_suffix("") not in chosen and holds_labels(path):
+            chosen[path.with_suffix("")] = path
+    return sorted(chosen.values())
+
+
+def holds_labels(path: Path) -> bool:
+    """A .lab may also be a transcript, and a .mat a plain matrix."""
+    suffix = path.suffix.lower()
+    try:
+        return suffix == ".textgrid" or bool(_read_tiers(path) if suffix == ".mat" else _has_rows(read_text(path)))
+    except (AaitkError, OSError):
+        return False
 
 
 def read_tier(path: Path, tier: str | None = None, hints: Sequence[str] = ()) -> list[Interval]:
-    """The intervals of the named tier in order of time, empty ones included.
-
-    With no name: the phone tier, or the only one. Where that leaves doubt, the one that is among `hints`.
-    """
-    tiers = [(name, intervals) for name, intervals, are_points in _read_every_tier(path) if not are_points]
-    return _in_order(path, _choose(path, tiers, tier, hints))
+    """The intervals of the tier that `choose_tiers` finds, in order of time, empty ones included."""
+    tiers = [each for each in _read_tiers(path) if not each.are_points]
+    with about(path):
+        (chosen,) = choose_tiers(tiers, tier, hints)
+    return _in_order(path, chosen).labels
 
 
 def read_every_tier(path: Path) -> list[LabelTier]:
     """Intervals and points, as the file orders them."""
-    return [tier._replace(labels=_in_order(path, tier[:2])) for tier in _read_every_tier(path)]
+    return [_in_order(path, tier) for tier in _read_tiers(path)]
 
 
-def _choose(path: Path, tiers: list[Tier], tier: str | None, hints: Sequence[str]) -> Tier:
-    def named(choices: Sequence[Tier], *names: str) -> list[Tier]:
-        return [each for each in choices if each[0].casefold() in (composed(name).casefold() for name in names)]
+def choose_tiers(
+    tiers: Sequence[LabelTier], name: str | None, hints: Sequence[str] = (), by_talker: bool = False
+) -> list[LabelTier]:
+    """The one of that name. With none: the phone tier, or the only one, or where that leaves doubt one of the `hints`.
 
-    if tier is not None:
-        found = named(tiers, tier)
-    else:
-        found = [each for each in tiers if len(tiers) == 1 or PHONE_TIER.fullmatch(each[0])]
-        found = named(found or tiers, *hints) or found
-    if len(found) != 1:
-        wanted = "of phones" if tier is None else f"named {tier!r}"
-        names = ", ".join(repr(name) for name, _ in tiers) or "none"
-        remedy = "choose a name that one tier has" if tier else f"choose one with {option('tier')}, or name it 'phones'"
-        raise AaitkError(f"{path} has {len(found) or 'no'} interval tiers {wanted} (it has {names}); {remedy}")
-    return found[0]
-
-
-def _in_order(path: Path, tier: Tier) -> list[Interval]:
-    name, intervals = tier
-    with about(f"{path}, tier {name!r}"):
-        return in_order(intervals)
+    With `by_talker` there may be one for each talker, so that `words` finds `Anna - words` and `Bob - words`.
+    """
+    wanted = {composed(each).casefold() for each in (hints if name is None else [name])}
+    likely = [each for each in tiers if name is None and (len(tiers) == 1 or PHONE_TIER.fullmatch(each.name))]
+    found = [each for each in likely or tiers if each.name.casefold() in wanted] or likely
+    if by_talker and not found:
+        found = [each for each in tiers if name_parts(each.name)[1].casefold() in wanted]
+    if not found or len(found) > (len({name_parts(each.name)[0] for each in found}) if by_talker else 1):
+        sought = "of phones" if name is None else f"named {name!r}"
+        names = ", ".join(repr(each.name) for each in tiers) or "none"
+        remedy = "choose a name that one tier has" if name else f"choose one with {option('tier')}, or name it 'phones'"
+        raise AaitkError(f"it has {len(found) or 'no'} interval tiers {sought} (it has {names}); {remedy}")
+    return found
 
 
-def _read_every_tier(path: Path) -> list[LabelTier]:
+def _in_order(path: Path, tier: LabelTier) -> LabelTier:
+    with about(f"{path}, tier {tier.name!r}"):
+        return tier._replace(labels=in_order(tier.labels))
+
+
+def _read_tiers(path: Path) -> list[LabelTier]:
     if path.suffix.lower() == ".mat":
-        return [LabelTier(*tier) for tier in mview_tiers(path)]
+        from aaitk.io.mview import read_mview_tiers  # it brings numpy
+
+        return read_mview_tiers(path)
     text = read_text(path, SAVE_AGAIN)
     if path.suffix.lower() != ".textgrid" and "ooTextFile" not in text[:100]:
-        if has_rows(text):
-            return [LabelTier(*row_tier(path, text))]
+        if _has_rows(text):
+            return [row_tier(path, text)]
         raise AaitkError(
             f"{path} is not a whole TextGrid, and has no timed labels as in xlabel or `start end label`; "
             "`aaitk align` makes a TextGrid from a transcript"
@@ -90,7 +127,7 @@ def _parse_tiers(tokens: deque[str]) -> list[LabelTier]:
     """Some programs write wrong sizes, so a tier is read up to the next. A size only tells whether part is lost."""
 
     def number() -> float:
-        return float(tokens.popleft().replace(",", "."))
+        return _number(tokens.popleft())
 
     def string() -> str:
         token = tokens.popleft()
@@ -116,6 +153,56 @@ def _parse_tiers(tokens: deque[str]) -> list[LabelTier]:
     if missing > 0:
         raise AaitkError(f"its size promises {counted(missing, 'more tier')}; export it again")
     return tiers
+
+
+def _has_rows(text: str) -> bool:
+    return bool(
+        XLABEL_HEADER.match(text) or MVIEW_HEADER.match(text) or SPAN_ROW.fullmatch(text.lstrip().partition("\n")[0])
+    )
+
+
+def row_tier(path: Path, text: str) -> LabelTier:
+    """The one tier of a text that `_has_rows`. It is named by the file's suffix, but a .lab holds phones."""
+    name = "phones" if path.suffix.lower() in (".lab", "") else path.suffix[1:]
+    if header := MVIEW_HEADER.match(text):
+        rows = _rows(path, _without(header), MVIEW_ROW, "label<tab>milliseconds")
+        moments = [(_number(offset) / 1000, label.strip() or "mark") for label, offset in rows]
+        return LabelTier("marks", [Interval(time, time, label) for time, label in moments])
+    if header := XLABEL_HEADER.match(text):
+        rows = _rows(path, _without(header), XLABEL_ROW, "end colour label")
+        ends = [_number(end) for end, _ in rows]
+        spans = zip([0.0, *ends], ends, rows, strict=False)
+        # EMU marks where the first label starts with H#.
+        intervals = [Interval(start, end, "" if label == "H#" else label) for start, end, (_, label) in spans]
+        kept = [interval for interval in intervals if interval != (0, 0, "")]
+        return LabelTier(name, in_seconds(kept, path) if name == "phones" else kept)
+    rows = _rows(path, text, SPAN_ROW, "start end label")
+    is_whole = all(start.isdecimal() and end.isdecimal() for start, end, _ in rows)
+    if is_whole and name == "phones" and any(int(end) >= SHORTEST_HTK for _, end, _ in rows):  # a score may follow
+        htk = [Interval(int(a) / HTK_UNITS, int(b) / HTK_UNITS, label.partition(" ")[0]) for a, b, label in rows]
+        return LabelTier(name, in_seconds(htk, path))
+    return LabelTier(
+        name, in_seconds([Interval(_number(start), _number(end), label) for start, end, label in rows], path)
+    )
+
+
+def _without(header: re.Match[str]) -> str:
+    """The rest of the text, with its lines numbered as before."""
+    return "\n" * header[0].count("\n") + header.string[header.end() :]
+
+
+def _rows(path: Path, text: str, pattern: re.Pattern[str], form: str) -> list[tuple[str, ...]]:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if match := pattern.fullmatch(composed(line.rstrip())):
+            rows.append(match.groups(""))
+        elif line.strip():
+            raise AaitkError(f"{path}, line {number} is not `{form}`; correct it, or export the labels again")
+    return rows
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
 
 
 def write_textgrid(

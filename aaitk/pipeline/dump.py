@@ -21,7 +21,7 @@ from aaitk.features.level import speech_frames
 from aaitk.inference.windows import heard
 from aaitk.io.ark import MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
-from aaitk.io.byte_archive import writing_bytes
+from aaitk.io.byte_archive import ByteWriter
 from aaitk.io.derived import build_once, is_built
 from aaitk.io.table import read_table, write_table
 from aaitk.lazy import LazySequence
@@ -154,7 +154,7 @@ class PartWriter:
         data, windows, sources = self.experiment.data(dump.set_name), defaultdict[str, list[int]](list), {}
         talker_of = talker_finder(self._front_end, data)
         with (
-            writing_bytes(folder / "encoded.bin", folder / "encoded.scp")
+            ByteWriter.to_files(folder / "encoded.bin", folder / "encoded.scp")
             if self.experiment.caches_encoder
             else MatrixWriter.to_files(folder / "feats.ark", folder / "feats.scp")
         ) as writer:

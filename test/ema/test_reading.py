@@ -18,7 +18,7 @@ from aaitk.config.ema_layout import EmaLayout
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
 from aaitk.errors import AaitkError
-from aaitk.io.est_track import MOCHA_CHANNELS
+from aaitk.io.devices import MOCHA_CHANNELS
 from aaitk.io.matlab import load_variable
 from aaitk.io.mview import read_mview
 

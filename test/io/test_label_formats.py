@@ -8,8 +8,7 @@ from scipy.io import savemat
 from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import read_ctm
-from aaitk.io.label_formats import label_files_among
-from aaitk.io.textgrid import read_tier, write_textgrid
+from aaitk.io.textgrid import label_files_among, read_tier, write_textgrid
 
 PHONES = [Interval(0, 0.25, "sil"), Interval(0.25, 0.5, "@"), Interval(0.5, 1, "6")]
 TEXTS = {

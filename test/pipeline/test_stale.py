@@ -21,7 +21,7 @@ AFTER_AN_EDIT = {
     "nn/losses/joint.py": FROM_NETWORK,
     "features/types/mfcc.py": FROM_FEATURES,
     "nn/cores/blstm.py": "",
-    "io/microbeam.py": "",
+    "io/devices.py": "",
     "training/trainer.py": "",
 }
 AFTER_A_NEW_VERSION = {
