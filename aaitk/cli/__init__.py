@@ -9,6 +9,20 @@ from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
 TYPES = {"FILE": Path, "DIR": Path, "PATH": Path, "N": int, "HZ": float, "MM": float, "SECONDS": float}
+# The arguments that mean the same in several commands, as `add` takes them.
+SHARED = {
+    "MODEL": ("MODEL", "general, mini, a model file, or hf://OWNER/NAME"),
+    "--channel": ("--channel N", "the audio channel, from 1 (default: the one with the speech)"),
+    "--device": ("--device cpu|cuda|mps", "where the network runs", "cpu"),
+    "--error-bars": ("--error-bars", "add each channel's standard deviation, as TT_x_sd"),
+    "--mouth": ("--mouth NAME", "give positions in this training speaker's mouth (default: --speaker, or the average)"),
+    "--overwrite": ("--overwrite", "also replace files that you edited, or that came from other input"),
+    "--palate": ("--palate FILE|DIR|tongue", "add constrictions: from a trace, each talker's, or the tongue's reach"),
+    "--palate-sensor": ("--palate-sensor NAME|N", "the sensor or channel that traced the palate (default: TT)"),
+    "--speaker": ("--speaker NAME", "who spoke, if the model was trained on them; `aaitk info` lists the names"),
+    "--textgrids": ("--textgrids DIR", "where the labels are (default: beside each recording)"),
+    "--utt2spk": ("--utt2spk FILE", "a table of each recording's name and talker"),
+}
 
 
 class Plan(NamedTuple):
@@ -40,46 +54,17 @@ def add(to: argparse._ActionsContainer, usage: str, help: str, default: object =
     return to.add_argument(name, help=help, **more)
 
 
+def add_shared(to: argparse._ActionsContainer, *names: str) -> None:
+    for name in names:
+        add(to, *SHARED[name])
+
+
 def call(function: Callable[..., Result], args: argparse.Namespace, **given: object) -> Result:
     """Each of its parameters that is not `given` takes the command's argument of the same name."""
     names = inspect.signature(function).parameters
     return function(**{name: value for name, value in vars(args).items() if name in names} | given)
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    """For every command that takes a model. `aaitk.inference.lookup.find_model` gives its file."""
-    add(parser, "MODEL", "general, mini, a model file, or hf://OWNER/NAME")
-
-
-def add_device(parser: argparse.ArgumentParser) -> None:
-    """For every command that runs a network. It goes to `TrainedModel.load`, which checks it."""
-    add(parser, "--device cpu|cuda|mps", "where the network runs", "cpu")
-
-
-def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    """For every command that writes a file."""
-    add(parser, "--overwrite", "also replace files that you edited, or that came from other input")
-
-
-def add_channel(parser: argparse._ActionsContainer) -> None:
-    add(parser, "--channel N", "the audio channel, from 1 (default: the one with the speech)")
-
-
-def add_speaker(parser: argparse._ActionsContainer) -> None:
-    add(parser, "--speaker NAME", "who spoke, if the model was trained on them; `aaitk info` lists the names")
-
-
-def add_utt2spk(parser: argparse._ActionsContainer) -> None:
-    add(parser, "--utt2spk FILE", "a table of each recording's name and talker")
-
-
-def add_mouth(parser: argparse.ArgumentParser) -> None:
-    add(
-        parser,
-        "--mouth NAME",
-        "give positions in this training speaker's mouth (default: that of --speaker, or the average mouth)",
-    )
-
-
-def add_error_bars(parser: argparse.ArgumentParser) -> None:
-    add(parser, "--error-bars", "add each channel's standard deviation, as TT_x_sd")
+def words(text: str) -> list[str]:
+    """The type of a list that is written with commas or spaces."""
+    return text.replace(",", " ").split()

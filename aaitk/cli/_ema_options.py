@@ -5,7 +5,7 @@ import re
 from dataclasses import fields
 from typing import Any, get_args
 
-from aaitk.cli import add
+from aaitk.cli import add, words
 from aaitk.config.ema_layout import Axis, Unit
 from aaitk.ema.reader import BY_DEVICE, NO_REFERENCE, EmaReader
 from aaitk.errors import AaitkError, option
@@ -39,7 +39,7 @@ def reader_from(args: argparse.Namespace) -> EmaReader:
     given: dict[str, Any] = {each.name: getattr(args, each.name) for each in fields(EmaReader)}
     given |= {name: _pairs(option(name), given[name]) or None for name in ("sensors", "plate_sensors")}
     if args.reference and args.reference not in (BY_DEVICE, NO_REFERENCE):
-        given["reference"] = args.reference.replace(",", " ").split()
+        given["reference"] = words(args.reference)
     return EmaReader(**given)
 
 

@@ -2,8 +2,7 @@
 
 import argparse
 
-from aaitk.cli import add
-from aaitk.ema.palate import ENVELOPE
+from aaitk.cli import add, add_shared
 from aaitk.measures.gestures import PLACES
 from aaitk.measures.settings import SPEEDS, Settings
 
@@ -15,9 +14,4 @@ def add_gesture_options(how: argparse._ActionsContainer) -> None:
     add(how, "--speed", "that of the gesture's signal, or of its sensor in the plane", Settings.speed, choices=SPEEDS)
     add(how, "--threshold SHARE", "of a movement's peak speed, at its start and end", Settings.threshold, type=float)
     add(how, "--lowpass HZ", "the filter's cutoff; 0 for none (default: 20, or 8 for mini, and none after clean's)")
-    add_palate_options(how)
-
-
-def add_palate_options(how: argparse._ActionsContainer) -> None:
-    add(how, f"--palate FILE|DIR|{ENVELOPE}", "add constrictions: from a trace, each talker's, or the tongue's reach")
-    add(how, "--palate-sensor NAME|N", "the sensor or channel that was drawn along the palate (default: TT)")
+    add_shared(how, "--palate", "--palate-sensor")

@@ -6,24 +6,22 @@ The new model gives positions in that speaker's own mouth. It is scored before a
 """
 
 import argparse
-from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_device, add_model, add_overwrite, call
+from aaitk.cli import add, add_shared, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.pipeline.adaptation import adapt, model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
-    add(parser, "DATA", "a data directory, or a folder of audio files with their EMA", dest="recordings", type=Path)
+    add_shared(parser, "MODEL")
+    add(parser, "DATA", "a data directory, or a folder of audio files with their EMA", dest="recordings")
     add(parser, "--out FILE", "the new model, such as anna.safetensors", required=True)
     add(parser, "--speaker NAME", "which speaker of the data directory to use; for a folder, the name to give them")
-    add_channel(parser)
+    add_shared(parser, "--channel")
     add(parser, "--palate FILE", "a trace of it, to learn constrictions from (default: the data directory's)")
-    add(parser, "--palate-sensor NAME|N", "the sensor that drew the trace (default: TT)")
+    add_shared(parser, "--palate-sensor")
     add_reading_options(parser, compact=True)
-    add_overwrite(parser)
-    add_device(parser)
+    add_shared(parser, "--overwrite", "--device")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ Where a transcript does not fit its recording, the place is marked on the tier `
 
 import argparse
 
-from aaitk.cli import add, add_channel, add_overwrite, call
+from aaitk.cli import add, add_shared, call
 from aaitk.inference.aligning import align_recordings
 
 
@@ -25,8 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--lexicon FILE", "your own pronunciations, in the IPA or ARPAbet")
     add(parser, "--stress", "keep the stress of English vowels: AH0, AH1")
     add(parser, "--keep-doubtful", "write a TextGrid even if most of the transcript does not fit")
-    add_channel(parser)
-    add_overwrite(parser)
+    add_shared(parser, "--channel", "--overwrite")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -7,16 +7,15 @@ unusable stretches, and a picture of each speaker's sensors. To make a data dire
 """
 
 import argparse
-from pathlib import Path
 
-from aaitk.cli import add, add_overwrite
+from aaitk.cli import add, add_shared
 from aaitk.report.quality_plots import check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add(parser, "DATA_DIR", "a data directory, such as a recipe's data/all", type=Path)
+    add(parser, "DATA_DIR", "a data directory, such as a recipe's data/all")
     add(parser, "--out DIR", "the folder for summary.txt, findings.csv, utt2masked and the pictures")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -8,31 +8,28 @@ In a folder of EMA files, each subfolder is one talker's visit. See docs/cleanin
 """
 
 import argparse
-from pathlib import Path
 
-from aaitk.cli import add, add_channel, add_device, add_overwrite, add_utt2spk, call
+from aaitk.cli import add, add_shared, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
-from aaitk.cli._gesture_options import add_palate_options
 from aaitk.measures.cleaning import SUFFIXES, clean
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add(parser, "EMA", "a folder of EMA files, one file, or a data directory", type=Path)
-    add(parser, "OUT", "the folder for the cleaned files", type=Path)
+    add(parser, "EMA", "a folder of EMA files, one file, or a data directory")
+    add(parser, "OUT", "the folder for the cleaned files")
     add(parser, "--format", "the format of the cleaned files", "csv", choices=SUFFIXES)
-    add_utt2spk(parser)
+    add_shared(parser, "--utt2spk")
     add(parser, "--masks FILE", "an earlier run's .masks.tsv, as you have edited it")
     add(parser, "--lowpass HZ", "the smoothing filter's cutoff; 0 for no filter", 20)
     add(parser, "--max-gap SECONDS", "fill gaps up to this long with a straight line", 0.08)
-    add_palate_options(parser)
-    add_overwrite(parser)
+    add_shared(parser, "--palate", "--palate-sensor", "--overwrite")
     add_reading_options(parser)
     lost = parser.add_argument_group("lost coils")
     add(lost, "--rebuild", "estimate a lost coil from the other coils and the audio, and mark the estimate")
     add(lost, "--audio DIR", "where the audio is (default: beside each file)")
-    add_channel(lost)
+    add_shared(lost, "--channel")
     add(lost, "--model MODEL", "the model whose features of the audio are used (default: general)")
-    add_device(parser)
+    add_shared(parser, "--device")
 
 
 def run(args: argparse.Namespace) -> int:

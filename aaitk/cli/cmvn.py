@@ -10,7 +10,7 @@ utterance. A plain file name in place of ark:cmvn.ark means one set of statistic
 import argparse
 from pathlib import Path
 
-from aaitk.cli import Plan, add, add_overwrite
+from aaitk.cli import Plan, add, add_shared
 from aaitk.data.cmvn import apply_stats, compute_stats, is_keyed
 from aaitk.io.streams import files_behind, files_of, sources_behind, sources_of
 
@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(apply, "STATS_RSPECIFIER_OR_FILE", "the statistics, such as ark:cmvn.ark", dest="stats")
     add(apply, "FEATURES_RSPECIFIER", "the features, such as scp:feats.scp", dest="features")
     add(apply, "FEATURES_WSPECIFIER", "where to write, such as ark:normalised.ark", dest="output")
-    add_overwrite(compute)
-    add_overwrite(apply)
+    add_shared(compute, "--overwrite")
+    add_shared(apply, "--overwrite")
 
 
 def _table(text: str) -> Path:

@@ -9,7 +9,7 @@ other speakers, texts and seeds.
 import argparse
 from pathlib import Path
 
-from aaitk.cli import Plan, add, add_overwrite
+from aaitk.cli import Plan, add, add_shared
 from aaitk.errors import AaitkError
 from aaitk.pipeline.comparison import Comparison
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--pool ROWS...", "take the rows that match a pattern, like 'sparc_*', for seeds of one system", [])
     add(parser, "--out DIR", "also write RESULTS.md and comparison.png here")
     add(parser, "--trajectories TT_x,TT_y", "also draw these channels of one utterance, in the folder of --out")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

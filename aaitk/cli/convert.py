@@ -9,18 +9,17 @@ rate and gaps. See docs/ema-files.md.
 """
 
 import argparse
-from pathlib import Path
 
-from aaitk.cli import add, add_overwrite
+from aaitk.cli import add, add_shared
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.data.ema import FORMATS, convert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add(parser, "EMA", "a file, or a folder with its subfolders", dest="ema_file", type=Path)
-    add(parser, "OUT", "a .csv or .ssff file; for a folder, a folder", type=Path)
+    add(parser, "EMA", "a file, or a folder with its subfolders", dest="ema_file")
+    add(parser, "OUT", "a .csv or .ssff file; for a folder, a folder")
     add(parser, "--format", "the format to write (default: as the name of OUT ends, or else csv)", choices=FORMATS)
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
     add_reading_options(parser)
 
 

@@ -8,7 +8,7 @@ The arguments are written as for Kaldi's copy-feats.
 
 import argparse
 
-from aaitk.cli import Plan, add, add_overwrite
+from aaitk.cli import Plan, add, add_shared
 from aaitk.errors import AaitkError, logger
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.streams import files_of, sources_of
@@ -17,7 +17,7 @@ from aaitk.io.streams import files_of, sources_of
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "RSPECIFIER", "ark:FILE or scp:FILE, where FILE may be - or 'COMMAND |'")
     add(parser, "WSPECIFIER", "ark:FILE, ark,t:FILE or ark,scp:ARK,SCP; FILE may be - or '| COMMAND'")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -7,7 +7,7 @@ Each action keeps all the tables in step, including ema.scp, phones.ctm and any 
 import argparse
 from pathlib import Path
 
-from aaitk.cli import add, add_overwrite
+from aaitk.cli import add, add_shared
 from aaitk.data.directory import DataDir, save_directories
 from aaitk.data.sets import choose, combine, listed, save_split
 from aaitk.data.tables import table_files
@@ -24,22 +24,20 @@ RULES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
 
-    def action(name: str, summary: str, function: object) -> argparse.ArgumentParser:
-        subparser = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        subparser.set_defaults(function=function)
-        return subparser
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        return actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    check = action("validate", "check a directory, and say how to mend it", _validate)
+    check = action("validate", "check a directory, and say how to mend it")
     add(check, "--no-wav", "do not ask for wav.scp or the files it names")
     add(check, "DIR", "a data directory", dest="folder")
 
-    mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup", _fix)
+    mend = action("fix", "sort the tables and drop incomplete utterances, keeping a backup")
     add(mend, "--overwrite", "not needed: the old tables are always kept")
     add(mend, "DIR", "a data directory", dest="folder")
 
-    subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones", _subset)
+    subset = action("subset", "copy some of the utterances, by default COUNT evenly spaced ones")
     rules = subset.add_mutually_exclusive_group()
     for rule, meaning in RULES.items():
         add(rules, f"--{rule}", meaning, dest="rule", action="store_const", const=rule)
@@ -49,29 +47,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(subset, "COUNT", "how many utterances", type=int, nargs="?")
     add(subset, "DESTINATION", "the new data directory", type=Path)
 
-    split = action("split", "write DIR/splitN/1 to N, keeping each speaker in one part", _split)
+    split = action("split", "write DIR/splitN/1 to N, keeping each speaker in one part")
     add(split, "--per-utt", "make equal parts instead, in DIR/splitNutt")
     add(split, "DIR", "a data directory", dest="folder")
     add(split, "N", "how many parts", dest="parts")
 
-    join = action("combine", "join directories into one", _combine)
+    join = action("combine", "join directories into one")
     add(join, "DESTINATION", "the new data directory", type=Path)
     add(join, "SOURCE...", "the data directories to join", dest="sources", type=Path)
     for writing in (subset, split, join):
-        add_overwrite(writing)
+        add_shared(writing, "--overwrite")
 
 
 def run(args: argparse.Namespace) -> None:
-    args.function(args)
-
-
-def _validate(args: argparse.Namespace) -> None:
-    data = validate(args.folder, audio=not args.no_wav)
-    logger.info("%s is valid (%s)", args.folder, _size(data))
-
-
-def _fix(args: argparse.Namespace) -> None:
-    logger.info("%s", "\n".join(fix(args.folder)) or f"{args.folder} needed no change")
+    match args.action:
+        case "validate":
+            logger.info("%s is valid (%s)", args.folder, _size(validate(args.folder, audio=not args.no_wav)))
+        case "fix":
+            logger.info("%s", "\n".join(fix(args.folder)) or f"{args.folder} needed no change")
+        case "subset":
+            _subset(args)
+        case "split":
+            save_split(args.folder, args.parts, args.per_utt, args.overwrite)
+        case "combine":
+            _save(combine(args.sources), args, args.sources)
 
 
 def _subset(args: argparse.Namespace) -> None:
@@ -81,14 +80,6 @@ def _subset(args: argparse.Namespace) -> None:
     data = DataDir.load(args.source)
     chosen = listed(data, names, speakers=bool(args.spk_list)) if names else choose(data, args.count, args.rule)
     _save(data.subset(chosen), args, [args.source], names)
-
-
-def _split(args: argparse.Namespace) -> None:
-    save_split(args.folder, args.parts, args.per_utt, args.overwrite)
-
-
-def _combine(args: argparse.Namespace) -> None:
-    _save(combine(args.sources), args, args.sources)
 
 
 def _save(data: DataDir, args: argparse.Namespace, sources: list[Path], names: Path | None = None) -> None:

@@ -6,7 +6,7 @@ are used, and nothing is downloaded.
 
 import argparse
 
-from aaitk.cli import add, add_overwrite, call
+from aaitk.cli import add, add_shared, call
 from aaitk.corpora.catalogue import corpus_names
 from aaitk.corpora.preparation.download import download
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "DIR", "the folder to put it in", dest="folder")
     add(parser, "--mirror URL", "download from this copy of the publisher's site")
     add(parser, "--accept-terms", "agree to the corpus's terms without being asked")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ aaitk runs the first kind, and starts sooner with it. The second needs no aaitk:
 import argparse
 from pathlib import Path
 
-from aaitk.cli import Plan, add, add_model, add_mouth, add_overwrite, add_speaker
+from aaitk.cli import Plan, add, add_shared
 from aaitk.errors import logger
 from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
@@ -17,13 +17,11 @@ from aaitk.inference.model import TrainedModel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
+    add_shared(parser, "MODEL")
     add(parser, "OUT.onnx", "the file to write", dest="out", type=Path)
     add(parser, "--int8", "8-bit weights: smaller and faster, slightly less exact")
     add(parser, "--standalone", "for any program that has ONNX Runtime")
-    add_speaker(parser)
-    add_mouth(parser)
-    add_overwrite(parser)
+    add_shared(parser, "--speaker", "--mouth", "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -2,13 +2,13 @@
 
 import argparse
 
-from aaitk.cli import add_model
+from aaitk.cli import add_shared
 from aaitk.inference.lookup import find_model
 from aaitk.report.model_summary import summarise_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
+    add_shared(parser, "MODEL")
 
 
 def run(args: argparse.Namespace) -> None:

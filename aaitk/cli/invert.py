@@ -13,18 +13,7 @@ In a wav.scp, an entry that ends in | is run as a command. `segments` and `reco2
 import argparse
 from pathlib import Path
 
-from aaitk.cli import (
-    add,
-    add_channel,
-    add_device,
-    add_error_bars,
-    add_model,
-    add_mouth,
-    add_overwrite,
-    add_speaker,
-    add_utt2spk,
-    call,
-)
+from aaitk.cli import add, add_shared, call
 from aaitk.inference.bulk.invert import Destination, invert_to_files
 from aaitk.inference.bulk.options import Options
 from aaitk.inference.bulk.outputs import SUFFIXES
@@ -32,37 +21,21 @@ from aaitk.inference.lookup import find_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
-    add(
-        parser, "AUDIO...", "a recording, a folder with its subfolders, a Kaldi data directory, or a wav.scp", type=Path
-    )
+    add_shared(parser, "MODEL")
+    add(parser, "AUDIO...", "a recording, a folder with its subfolders, a data directory, or a wav.scp", type=Path)
     add(parser, "--out DIR", "the folder to write in: take.wav gives DIR/take.csv")
     add(parser, "--format", "the format to write", "csv", choices=SUFFIXES)
-    add_overwrite(parser)
-    add_device(parser)
-    add(
-        parser,
-        "--int8",
-        "8-bit products on the CPU: quicker, a little less exact (default: for general alone)",
-        action=argparse.BooleanOptionalAction,
-    )
-    add_channel(parser)
-    add_error_bars(parser)
+    add_shared(parser, "--overwrite", "--device", "--channel", "--mouth", "--error-bars")
+    quicker = "8-bit products on the CPU: quicker, a little less exact (default: for general alone)"
+    add(parser, "--int8", quicker, action=argparse.BooleanOptionalAction)
     add(parser, "--prosody", "add the columns pitch_hz and intensity_db")
-    add(
-        parser,
-        "--frame-rate HZ",
-        "so many frames a second, to the audio's very ends, as lhotse counts them: 100 gives 1,500 for 15 s",
-    )
-    add_mouth(parser)
+    add(parser, "--frame-rate HZ", "frames a second, to the audio's very ends as in lhotse: 100 gives 1,500 for 15 s")
     who = parser.add_argument_group(
         "who spoke (default: a data directory's utt2spk, or an unknown talker for each file)"
-    ).add_mutually_exclusive_group()
-    add_speaker(who)
-    add_utt2spk(who)
-    what = parser.add_argument_group(
-        "what was said, for models that need it (default: a data directory's text)"
-    ).add_mutually_exclusive_group()
+    )
+    add_shared(who.add_mutually_exclusive_group(), "--speaker", "--utt2spk")
+    said = parser.add_argument_group("what was said, for models that need it (default: a data directory's text)")
+    what = said.add_mutually_exclusive_group()
     add(what, "--transcript TEXT", "the words of a single recording")
     add(what, "--transcripts FILE", "a table of each recording's name and words")
     add(what, "--alignment PATH", "a CTM file, a TextGrid, or a folder of TextGrids")
@@ -71,13 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(jobs, "--cmd LAUNCHER", "the command that starts the jobs, as in Kaldi (default: aaitk run)")
     table = parser.add_argument_group("one long table, for R")
     add(table, "--table FILE", "a .csv or .parquet file with a row for each frame of every recording")
-    add(table, "--textgrids DIR", "where the labels are (default: beside the audio)")
-    add(
-        table,
-        "--tier NAME...",
-        "a tier whose labels go in the table, or that --alignment reads (default: the phone tier)",
-        [],
-    )
+    add_shared(table, "--textgrids")
+    add(table, "--tier NAME...", "a tier for the table, or that --alignment reads (default: the phone tier)", [])
 
 
 def run(args: argparse.Namespace) -> int:

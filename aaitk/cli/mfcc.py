@@ -7,7 +7,7 @@ The numbers are those of `compute-mfcc-feats --window-type=hamming --dither=0`, 
 
 import argparse
 
-from aaitk.cli import Plan, add, add_overwrite
+from aaitk.cli import Plan, add, add_shared
 from aaitk.data.extraction import write_mfccs
 from aaitk.errors import counted, logger
 from aaitk.io.streams import files_of, sources_of
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--vtln-warp W", "the VTLN warp factor, below 1 for a short vocal tract", 1.0, type=float)
     add(parser, "--segments FILE", "lines of `utterance recording start end [channel]`")
     add(parser, "--num-threads N", "how many recordings to work on at a time", 2)
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -8,23 +8,16 @@ The new run.sh works from any folder, with no environment activated. See docs/co
 
 import argparse
 
-from aaitk.cli import Plan, add, add_overwrite, call
+from aaitk.cli import Plan, add, add_shared, call
 from aaitk.errors import AaitkError
 from aaitk.pipeline.new_recipe import copies, new_recipe, recipe_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "DIR", "the folder for the new recipe", dest="folder")
-    add(
-        parser,
-        "--from",
-        "the recipe to copy; lab is for your recordings",
-        "lab",
-        dest="original",
-        choices=recipe_names(),
-    )
+    add(parser, "--from", "the recipe to copy; lab is for your data", "lab", dest="original", choices=recipe_names())
     add(parser, "--corpus-dir DIR", "where the recordings are")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -8,18 +8,18 @@ Log in first, with `hf auth login`. Anyone can then give hf://our-lab/our-model 
 
 import argparse
 
-from aaitk.cli import Plan, add, add_model, add_overwrite
+from aaitk.cli import Plan, add, add_shared
 from aaitk.inference.lookup import find_model
 from aaitk.report.publishing import FILES, publish
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
+    add_shared(parser, "MODEL")
     add(parser, "OWNER/NAME", "OWNER is your account or organisation on the hub", dest="repository")
     add(parser, "--dry-run DIR", "only write the files to DIR, to look at")
     add(parser, "--private", "let only OWNER see it (default: anyone can)")
     add(parser, "--license ID", "the licence, by the hub's name for it, such as cc-by-4.0 (default: none stated)")
-    add_overwrite(parser)
+    add_shared(parser, "--overwrite")
 
 
 def plan(args: argparse.Namespace) -> Plan:

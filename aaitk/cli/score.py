@@ -14,7 +14,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from aaitk.cli import Plan, add, add_channel, add_device, add_overwrite, add_utt2spk, call
+from aaitk.cli import Plan, add, add_shared, call
 from aaitk.cli._ema_options import add_reading_options, reader_from
 from aaitk.io.atomic import is_stream, write_text
 from aaitk.measures.gestures import PLACES
@@ -26,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "PREDICTED", "a file, folder or data directory of trajectories; or a MODEL")
     add(parser, "MEASURED", "a file, folder or data directory of EMA; for a MODEL, also of audio", nargs="?")
     add(parser, "--out FILE", "write all the scores to this JSON file")
-    add_overwrite(parser)
-    add_utt2spk(parser)
+    add_shared(parser, "--overwrite", "--utt2spk")
     add_reading_options(parser, compact=True)
     how = parser.add_argument_group("how to score")
     add(how, "--rmse", "when to give it; auto is when both sides are in the same mouth", "auto", choices=RMSE_CHOICES)
@@ -48,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(model, "--audio DIR", "where the audio is (default: in MEASURED)")
     add(model, "--speaker NAME", "who spoke in all the recordings, if the model was trained on them")
     add(model, "--spoil DIR", "also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR")
-    add_channel(model)
-    add_device(parser)
+    add_shared(model, "--channel")
+    add_shared(parser, "--device")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -18,7 +18,7 @@ from typing import cast
 import numpy as np
 
 from aaitk.audio.live import LiveAudio
-from aaitk.cli import add, add_error_bars, add_mouth, add_speaker
+from aaitk.cli import add, add_shared
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about, logger
 from aaitk.inference.lookup import find_model
@@ -32,9 +32,7 @@ from aaitk.trajectories import column_names
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "MODEL", "a model file, or hf://OWNER/NAME", "mini", nargs="?")
     add(parser, "--rate HZ", f"the sample rate of raw input (default: {SAMPLE_RATE})", type=int)
-    add_speaker(parser)
-    add_mouth(parser)
-    add_error_bars(parser)
+    add_shared(parser, "--speaker", "--mouth", "--error-bars")
     add(parser, "--device", "a stream always runs on the CPU", choices=["cpu"])
     page = parser.add_argument_group("the live page")
     add(page, "--page", "open the page in a browser, which supplies the microphone")
