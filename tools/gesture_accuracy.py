@@ -16,9 +16,8 @@ import aaitk
 from aaitk.__main__ import main as run
 from aaitk.config.system import AlignSettings
 from aaitk.data.directory import DataDir
-from aaitk.data.labels import write_textgrids
+from aaitk.data.labels import convert_labels
 from aaitk.dsp.indices import at_most
-from aaitk.io.kaldi_labels import read_ctm
 from aaitk.pipeline.labelling import label_sets
 
 GESTURES = {"lips": "b,p,m,f=LA:min", "tongue tip": "d,t,n,l,z,c,s,zh,ch,sh,r=TT_y:max", "dorsum": "g,k,h=TD_y:max"}
@@ -35,7 +34,7 @@ ADAPTATION_UTTERANCES = 24
 def prepare(sets: dict[str, DataDir], work: Path, adapts: bool) -> None:
     if not (work / "textgrids").exists():
         label_sets(AlignSettings(), sets["train"], list(sets.values()), work)
-        write_textgrids(work / "textgrids", read_ctm(work / "phones.ctm"))
+        convert_labels(work / "phones.ctm", work / "textgrids")
     for speaker, own in sets["train"].spk2utt.items():
         for name, data in sets.items():
             chosen = [own[each] for each in at_most(len(own), ADAPTATION_UTTERANCES)]

@@ -8,9 +8,8 @@ import argparse
 from pathlib import Path
 
 from aaitk.cli import add, add_shared
-from aaitk.data.directory import DataDir, save_directories
+from aaitk.data.directory import DataDir, save_directories, table_files
 from aaitk.data.sets import choose, combine, listed, save_split
-from aaitk.data.tables import table_files
 from aaitk.data.validate import fix, validate
 from aaitk.errors import AaitkError, logger
 

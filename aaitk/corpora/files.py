@@ -6,7 +6,6 @@ from pathlib import Path
 
 from aaitk.errors import AaitkError
 
-MAX_FILES = 1_000_000
 WORK_FOLDERS = {"data", "dump", "exp"}
 
 
@@ -25,8 +24,6 @@ def corpus_files(folder: Path) -> list[Path]:
         ours = WORK_FOLDERS if (here / "data" / ".lock").exists() else set()
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in ours)
         files += [here / name for name in names if not name.startswith(".")]
-        if len(files) > MAX_FILES:
-            raise AaitkError(f"{folder} holds more than {MAX_FILES:,} files; name the corpus's own folder")
     return sorted(files)
 
 

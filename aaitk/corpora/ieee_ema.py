@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from aaitk.corpora._mview import SIX_SENSORS, arpabet, waveform
 from aaitk.corpora.files import find
 from aaitk.corpora.splits import set_by_number
-from aaitk.corpora.utterance import Utterance, cover
+from aaitk.corpora.utterance import Utterance, arpabet, audio_and_ema, cover
 from aaitk.data.entries import CorpusInfo
-from aaitk.ema.reading import to_track
 from aaitk.io.mview import read_mview
 
 CORPUS = CorpusInfo("ieee_ema", "en", synthetic=False, origin_at_incisors=True)
@@ -22,7 +20,7 @@ def read(folder: Path) -> Iterator[Utterance]:
     for path, match in find(folder, RECORDINGS, "F01/data/F01_B01_S01_R01_N.mat"):
         speaker, block, sentence = match.groups()
         file = read_mview(path)
-        audio = waveform(path, file)
+        audio, ema = audio_and_ema(path, file)
         phones = [phone._replace(label=arpabet(phone.label)) for phone in file.phones]
         yield Utterance(
             corpus=CORPUS,
@@ -30,7 +28,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             name=path.stem,
             prompt=f"ieee_ema_B{block}_S{sentence}",
             audio=audio,
-            ema=to_track(path, file.sweep, SIX_SENSORS),
+            ema=ema,
             text_set=set_by_number(int(sentence)),
             text=file.sentence,
             phones=cover(phones, audio.duration),

@@ -13,7 +13,6 @@ from aaitk.corpora.splits import set_by_number
 from aaitk.corpora.utterance import Utterance, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.reading import read_ema
-from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import read_text
 from aaitk.io.textgrid import row_tier
@@ -47,6 +46,8 @@ def read(folder: Path) -> Iterator[Utterance]:
             continue
         person, number = match[1].lower(), int(match[2])
         audio, labels = path.with_suffix(".wav"), path.with_suffix(".lab")
+        phones = row_tier(labels, read_text(labels)).labels if labels.exists() else []
+        phones = [each._replace(label="sil") if each.label == "breath" else each for each in phones]
         yield Utterance(
             corpus=CORPUS,
             speaker=f"{person}_v{1 + bisect_right(REATTACHED.get(person, []), number)}",
@@ -57,10 +58,5 @@ def read(folder: Path) -> Iterator[Utterance]:
             ema=read_ema(path, LAYOUT),
             text_set=set_by_number(number),
             text=sentences.get(number),
-            phones=cover(_read_labels(labels), duration(audio)) if labels.exists() else None,
+            phones=cover(phones, duration(audio)) if labels.exists() else None,
         )
-
-
-def _read_labels(path: Path) -> list[Interval]:
-    phones = row_tier(path, read_text(path)).labels
-    return [each._replace(label="sil") if each.label == "breath" else each for each in phones]

@@ -10,11 +10,10 @@ import numpy as np
 
 from aaitk.audio.reading import duration
 from aaitk.config.ema_layout import MILLIMETRES_PER, EmaLayout
-from aaitk.corpora._mview import arpabet
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find, matching
 from aaitk.corpora.splits import set_by_number
-from aaitk.corpora.utterance import Utterance, cover
+from aaitk.corpora.utterance import Utterance, arpabet, cover
 from aaitk.data.entries import CorpusInfo
 from aaitk.ema.anatomy import USUAL_MOUTH, centre, mouth_axes
 from aaitk.ema.reading import to_track

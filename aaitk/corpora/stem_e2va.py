@@ -40,22 +40,18 @@ def read(folder: Path, transcripts: Path = TRANSCRIPTS) -> Iterator[Utterance]:
     pinyin = _read_pinyin(transcripts)
     for path, match in find(folder, RECORDINGS, "matfiles/DPMNE01.mat"):
         speaker, text = match.groups()
+        # The publisher left some of CXYF's recordings beside wavfiles/.
+        usual, stray = (path.parents[1] / place / f"{path.stem}.wav" for place in ("wavfiles", "."))
         yield Utterance(
             corpus=CORPUS,
             speaker=speaker,
             name=path.stem,
             prompt=f"stem_e2va_{text}",
-            audio=_audio(path.parents[1], f"{path.stem}.wav"),
+            audio=stray if stray.exists() and not usual.exists() else usual,
             ema=read_ema(path, LAYOUT),
             text_set=SET_OF_TEXT.get(text, "train"),
             text=pinyin.get(text),
         )
-
-
-def _audio(root: Path, name: str) -> Path:
-    """The publisher left some of CXYF's recordings beside wavfiles/."""
-    usual, stray = root / "wavfiles" / name, root / name
-    return stray if stray.exists() and not usual.exists() else usual
 
 
 def _read_pinyin(path: Path) -> dict[str, str]:

@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.reading import to_model_rate
-from aaitk.corpora._mview import SIX_SENSORS, arpabet, waveform
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.splits import NO_SET, set_by_number
-from aaitk.corpora.utterance import Utterance, Waveform, cover, cut
+from aaitk.corpora.utterance import Utterance, Waveform, arpabet, audio_and_ema, cover, cut
 from aaitk.data.entries import CorpusInfo
 from aaitk.dsp.clock import frame_times
-from aaitk.ema.reading import to_track
 from aaitk.errors import AaitkError
 from aaitk.features.level import speech_frames
 from aaitk.io.interval import Interval
@@ -53,8 +51,7 @@ def read(folder: Path) -> Iterator[Utterance]:
     files_of_sentence = Counter((match[1], number) for path, match in recordings for number in transcripts[path])
     for path, match in recordings:
         person, first, last = match[1].upper(), int(match[2]), int(match[3])
-        file = read_mview(path)
-        audio = waveform(path, file)
+        audio, ema = audio_and_ema(path, read_mview(path))
         whole = Utterance(
             corpus=CORPUS,
             speaker=f"F5_v{1 + (first > F5_LAST_SHIFTED)}" if person == "F5" else person,
@@ -62,7 +59,7 @@ def read(folder: Path) -> Iterator[Utterance]:
             name=f"{first:03}_{last:03}",
             prompt=f"timit_{first:03}_{last:03}",
             audio=audio,
-            ema=to_track(path, file.sweep, SIX_SENSORS),
+            ema=ema,
             text_set=NO_SET,
         )
         sentences = transcripts[path]

@@ -1,4 +1,4 @@
-"""What a corpus's function yields, and cutting it out of a long recording."""
+"""What a corpus's function yields, and the steps that several corpora take to make it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aaitk.align.phone_set import SILENCE, base_phone, is_silence
+from aaitk.config.ema_layout import EmaLayout
 from aaitk.data.entries import CorpusInfo
+from aaitk.ema.reading import to_track
+from aaitk.errors import AaitkError
 from aaitk.io.interval import Interval, clip, clip_ordered
+from aaitk.io.mview import MviewFile
+from aaitk.io.sweep import ARTICULATORS
 from aaitk.trajectories import Trajectories
 
 
@@ -40,6 +46,19 @@ class Utterance:
     segment: Interval | None = None  # its place in a longer recording, which the label names
     audio_channel: int | None = None  # from 1
     palate: np.ndarray | None = None  # the speaker's: (points, 2) mm, from front to back
+
+
+def audio_and_ema(path: Path, file: MviewFile) -> tuple[Waveform, Trajectories]:
+    """Of an MVIEW file that has the six usual sensors."""
+    if file.audio is None or not file.audio.size or not file.audio_rate:
+        raise AaitkError(f"{path} has no AUDIO signal; copy it again, or remove it")
+    six_sensors = EmaLayout(sensors={name: name for name in ARTICULATORS})
+    return Waveform(file.audio, file.audio_rate), to_track(path, file.sweep, six_sensors)
+
+
+def arpabet(label: str) -> str:
+    """In capitals and without stress, with every pause as `sil`, so that corpora share their phones."""
+    return SILENCE if is_silence(label) else base_phone(label.upper())
 
 
 def cover(phones: Sequence[Interval], duration: float) -> list[Interval]:

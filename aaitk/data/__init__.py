@@ -1,1 +1,1 @@
-"""Kaldi data directories."""
+"""Recordings: finding, naming and pairing their files; and Kaldi's data directories."""

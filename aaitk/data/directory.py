@@ -1,15 +1,16 @@
-"""A Kaldi data directory in memory. numpy is imported only once audio or EMA is asked for."""
+"""A Kaldi data directory, and the files of its tables. numpy is imported only once audio or EMA is asked for."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from aaitk.data.entries import FORMS, UNKNOWN_CORPUS, CorpusInfo, parse_corpus
-from aaitk.data.tables import Scope, Table, format_table, read_tables, scope, spell_speakers_alike, table_files
 from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
@@ -17,13 +18,28 @@ from aaitk.io.interval import Interval
 from aaitk.io.overwrite import guarded
 from aaitk.io.provenance import remove_if_empty
 from aaitk.io.streams import named_files
-from aaitk.io.table import read_table
+from aaitk.io.table import format_rows, parse_rows, read_table
+from aaitk.io.text import composed, read_text
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from aaitk.data.sound import RecordingCache
     from aaitk.trajectories import Trajectories
+
+Table = dict[str, str]
+Scope = Literal["utterance", "speaker", "recording", "directory"]
+
+_SCOPES: dict[Scope, re.Pattern[str]] = {
+    "directory": re.compile(r"lexicon\.txt|frame_shift"),
+    "speaker": re.compile(r"spk2[\w-]+|cmvn\.scp|spk_[\w-]+\.scp"),
+    "recording": re.compile(r"reco2[\w-]+|wav\.scp"),
+    "utterance": re.compile(r"utt2[\w-]+|text|segments|\w[\w.-]*\.scp|phones\.ctm"),
+}
+EMA_TABLES = ("ema.scp", "utt2ema_rate", "utt2ema_channels")
+# An utterance is of no use without its entry in these, where they exist. Any other table may lack entries.
+COMPLETE_TABLES = ("segments", "wav.scp", "feats.scp", *EMA_TABLES)
+CACHE_BYTES, CACHE_RECORDINGS = 2**29, 64  # held for their segments; the bytes are 2.3 hours
+MAX_OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi's extract-segments
 
 
 class DataDir:
@@ -36,18 +52,23 @@ class DataDir:
     def __init__(self, tables: Mapping[str, Mapping[str, str]], path: Path | None = None):
         self.path = path  # where the tables came from, for messages
         self.tables: dict[str, Table] = {name: dict(table) for name, table in tables.items()}
-        spell_speakers_alike(self.tables)
+        _spell_speakers_alike(self.tables)
         self.utt2spk = self.tables["utt2spk"]
         self.utterances = sorted(self.utt2spk)
         self.spk2utt: dict[str, list[str]] = {speaker: [] for speaker in sorted(set(self.utt2spk.values()))}
         for utterance in self.utterances:
             self.spk2utt[self.utt2spk[utterance]].append(utterance)
         self.tables["spk2utt"] = {speaker: " ".join(own) for speaker, own in self.spk2utt.items()}
-        self._recordings: RecordingCache = {}
+        self._recordings: dict[tuple[str, int | None], np.ndarray] = {}  # least recently used first
 
     @classmethod
     def load(cls, path: Path | str) -> DataDir:
-        return cls(read_tables(Path(path)), Path(path))
+        if not ((folder := Path(path)) / "utt2spk").is_file():
+            cause = "has no utt2spk; write one, with lines `<utterance> <speaker>`"
+            raise AaitkError(f"{folder} {cause if folder.is_dir() else 'is not a directory; check the name'}")
+        tables = {file.name: _read(file) for file in table_files(folder) if file.name != "spk2utt"}
+        _refuse_spreadsheets(folder, tables)
+        return cls(tables, folder)
 
     @classmethod
     def of_audio(cls, wav_scp: Table, segments: Table | None, folder: Path | None) -> DataDir:
@@ -60,10 +81,6 @@ class DataDir:
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Like `write`; but tables that were edited, or made from another directory, need `overwrite`."""
         save_directories({Path(path): self}, [self.path] if self.path else [], overwrite=overwrite)
-
-    def files_in(self, folder: Path) -> list[Path]:
-        """All that `write` would make or remove."""
-        return sorted({*(folder / name for name in self.tables), *(table_files(folder) if folder.is_dir() else ())})
 
     def write(self, folder: Path) -> None:
         """Make the tables in `folder` these and no others. Nothing is replaced until all are written."""
@@ -89,16 +106,10 @@ class DataDir:
 
     def split(self, parts: int) -> list[DataDir]:
         """At most so many runs of consecutive utterances, none empty, their sizes within one of each other."""
-        count = len(self.utterances)
-        parts = self.part_count(parts, count)
-        return [self.subset(self.utterances[count * i // parts : count * (i + 1) // parts]) for i in range(parts)]
-
-    def part_count(self, wanted: int, available: int) -> int:
-        """How many parts a split gets when there are only so many things to share out."""
         self.require_utterances()
-        if wanted < 1:
-            raise AaitkError(f"cannot split {self.where()} into {wanted} parts; ask for 1 or more")
-        return min(wanted, available)
+        count = len(self.utterances)
+        parts = min(parts, count)
+        return [self.subset(self.utterances[count * i // parts : count * (i + 1) // parts]) for i in range(parts)]
 
     def keys(self, utterances: Iterable[str]) -> dict[Scope, list[str]]:
         """The utterances, their speakers and their recordings, each sorted."""
@@ -125,16 +136,27 @@ class DataDir:
         An entry of `wav.scp` that ends with `|` is run as a command.
         """
         from aaitk.audio.reading import WavEntry, read_audio
-        from aaitk.data.sound import read_segment
+        from aaitk.dsp.clock import SAMPLE_RATE
 
         segment = self.entry("segments", utterance) if "segments" in self.tables else None
         recording = self.recording(utterance)
         source = self.entry("wav.scp", recording)
-        channel = self.audio_channel(recording) or channel
+        channel = (segment and segment.channel) or self.audio_channel(recording) or channel
         with about(utterance if recording == utterance else f"{utterance} of {recording}"):
-            if segment:
-                return read_segment(source, channel, segment, self._recordings)
-            return read_audio(WavEntry(source), channel)
+            if not segment:
+                return read_audio(WavEntry(source), channel)
+            if (samples := self._recordings.pop((source, channel), None)) is None:
+                samples = read_audio(WavEntry(source), channel)
+                self._make_room(samples.nbytes)
+            self._recordings[source, channel] = samples  # for its other segments
+            length = len(samples) / SAMPLE_RATE
+            end = length if segment.end is None else segment.end
+            if segment.start >= length or end > length + MAX_OVERSHOOT:
+                raise AaitkError(
+                    f"{segment.start:g} to {end:g} s lies outside {recording}, which lasts {length:g} s; "
+                    "correct the times in segments"
+                )
+        return samples[round(segment.start * SAMPLE_RATE) : round(end * SAMPLE_RATE)].copy()
 
     def ema(self, utterance: str) -> Trajectories:
         from aaitk.io.ark import load_matrix
@@ -205,6 +227,11 @@ class DataDir:
         """What a message calls the directory, or one of its tables."""
         return str(self.path / name) if self.path else name or "the data set"
 
+    def _make_room(self, needed: int) -> None:
+        held = self._recordings
+        while held and (len(held) >= CACHE_RECORDINGS or needed + sum(x.nbytes for x in held.values()) > CACHE_BYTES):
+            del held[next(iter(held))]
+
     def _optional(self, name: str, key: str) -> Any:
         return self.entry(name, key) if key in self.tables.get(name, {}) else None
 
@@ -216,15 +243,21 @@ def save_directories(
     overwrite: bool = False,
 ) -> None:
     """All or none, under the overwrite guard. None stands for a directory whose tables are to be removed."""
-    files = [file for place, data in places.items() for file in (data.files_in(place) if data else table_files(place))]
-    with guarded("data", files, sources, reads=reads, overwrite=overwrite):
+    files = {place / name for place, data in places.items() if data for name in data.tables}
+    with guarded("data", sorted(files.union(*map(table_files, places))), sources, reads=reads, overwrite=overwrite):
         for place, data in places.items():
             if data:
                 data.write(place)
             else:
-                for table in table_files(place):
-                    table.unlink()
-                remove_if_empty(place)
+                remove_tables(place)
+
+
+def remove_tables(folder: Path) -> None:
+    """Also the folder, unless it has other files."""
+    for table in table_files(folder):
+        table.unlink()
+    with suppress(OSError):  # a link to a folder stays
+        remove_if_empty(folder)
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:
@@ -233,3 +266,64 @@ def _stamp(file: Path) -> tuple[int, int] | None:
     except OSError:
         return None  # whoever reads the file will say so
     return status.st_size, status.st_mtime_ns
+
+
+def scope(name: str) -> Scope | None:
+    """What the keys of the table with this file name stand for; None if such a file is not a table."""
+    return next((scope for scope, pattern in _SCOPES.items() if pattern.fullmatch(name)), None)
+
+
+def table_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if scope(path.name) and path.is_file()) if folder.is_dir() else []
+
+
+def _refuse_spreadsheets(folder: Path, tables: Mapping[str, Table]) -> None:
+    """`key,value` would pass for the key of an unused entry, which `fix` deletes."""
+    utt2spk = tables["utt2spk"]
+    known = {key for entry in utt2spk.items() if entry[1] and not entry[0].startswith('"') for key in entry}
+    known.update(segment.split()[0] for segment in tables.get("segments", {}).values() if segment)
+    for name, table in tables.items():
+        if scope(name) == "directory":
+            continue
+        for key in sorted(table.keys() - known):
+            first = re.split("[,;]", key)[0].strip('"')
+            if first != key and (first in known or name == "utt2spk"):
+                raise AaitkError(
+                    f"{folder / name}: {key[:60]!r} has a spreadsheet's commas, semicolons or quotes; "
+                    "save the table with a space or a tab after each key, and no quotes"
+                )
+
+
+def _spell_speakers_alike(tables: dict[str, Table]) -> None:
+    """A name whose accents are stored in two ways is one speaker's. Any other name stays as it is."""
+    naming: list[str] = [name for name in ("utt2spk", "spk2person") if name in tables]
+    keyed = [name for name in tables if scope(name) == "speaker" and name != "spk2utt"]
+    spellings = {value for name in naming for value in tables[name].values()}.union(*map(tables.__getitem__, keyed))
+    forms = Counter(map(composed, spellings))
+    if alike := {spelling: composed(spelling) for spelling in spellings if forms[composed(spelling)] > 1}:
+        for name in naming:
+            tables[name] = {key: alike.get(value, value) for key, value in tables[name].items()}
+        for name in keyed:
+            tables[name] = {alike.get(key, key): value for key, value in tables[name].items()}
+
+
+def _read(path: Path) -> Table:
+    if path.name == "lexicon.txt":
+        return dict.fromkeys(filter(str.strip, read_text(path).split("\n")), "")
+    if path.name != "phones.ctm":
+        return read_table(path)
+    lines: dict[str, list[str]] = {}
+    for key, value in parse_rows(read_text(path)):
+        if not key.startswith(";;"):  # a comment
+            lines.setdefault(key, []).append(value)
+    return {key: "\n".join(values) for key, values in lines.items()}
+
+
+def format_table(name: str, table: Mapping[str, str]) -> str:
+    """The text of the table's file."""
+    if name == "lexicon.txt":
+        return "".join(f"{line}\n" for line in table)
+    rows = sorted(table.items())
+    if name == "phones.ctm":
+        rows = [(key, line) for key, value in rows for line in value.split("\n")]
+    return format_rows(rows, name)

@@ -91,7 +91,8 @@ def palate_of(
 
     `tracks` are those of the talker's `own` recordings. Of predictions, `speaker` is the talker's name in the model.
     """
-    assert (visit := own[0].visit)
+    visit = own[0].visit
+    assert visit
     talker = speaker or visit.name
     if given == ENVELOPE:
         with about(talker):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,14 +56,9 @@ def _segment(value: str) -> Segment:
     return segment
 
 
-def _channel(value: str) -> int:
-    _require(int(value) >= 1)
-    return int(value)
-
-
-def _rate(value: str) -> float:
-    _require(0 < float(value) < math.inf)
-    return float(value)
+def _positive(kind: Callable[[str], float], value: str) -> float:
+    _require(0 < kind(value) < math.inf)
+    return kind(value)
 
 
 def _channel_names(value: str) -> tuple[str, ...]:
@@ -106,9 +102,9 @@ FORMS: dict[str, tuple[Callable[[str], object], str]] = {
     "feats.scp": (_location, "<utterance> <archive>:<offset>"),
     "ema.scp": (_location, "<utterance> <archive>:<offset>"),
     "segments": (_segment, "<utterance> <recording> <start in seconds> <a later end, or -1> [<channel, from 0>]"),
-    "reco2audio_channel": (_channel, "<recording> <channel, counted from 1>"),
+    "reco2audio_channel": (partial(_positive, int), "<recording> <channel, counted from 1>"),
     "utt2dur": (_seconds, "<utterance> <seconds>"),
-    "utt2ema_rate": (_rate, "<utterance> <rate in Hz>"),
+    "utt2ema_rate": (partial(_positive, float), "<utterance> <rate in Hz>"),
     "utt2ema_channels": (_channel_names, "<utterance> <a different name for each column> ..."),
     "spk2corpus": (parse_corpus, "<speaker> <corpus> <language> real|synthetic incisors|unknown"),
     "spk2person": (_word, "<speaker> <person>"),

@@ -1,11 +1,11 @@
 """From the files, folders, data directories and tables that a user names to the recordings in them."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import zip_longest
 from pathlib import Path
 
 from aaitk.audio.mview import with_audio
@@ -112,7 +112,8 @@ class Finder:
         for file in files:
             owners = (name for name in file.parent.relative_to(folder).parts if not KIND_FOLDER.fullmatch(name))
             groups[*owners, _stem(file)].append(file)
-        found = sorted((each for group in groups.values() for each in self._of_one_stem(group)), key=_place)
+        found = [each for group in groups.values() for each in self._of_one_stem(group)]
+        found.sort(key=lambda each: each.file or Path())
         for each in found:
             each.home = folder
         for file in sorted(many, key=lambda file: file.suffix != ".ark"):
@@ -140,10 +141,9 @@ class Finder:
             return
         sounds = _without_copies(sounds) or [*with_audio(tracks)][:1]
         tracks = [] if self._audio_alone else _without_converted(tracks)
-        for sound, track in zip([*sounds, *[None] * len(tracks)], [*tracks, *[None] * len(sounds)], strict=True):
-            if file := sound or track:
-                recording = Recording(file.stem, file, beside=files, audio_source=sound)
-                yield self._give(recording, track) if track else recording
+        for sound, track in zip_longest(sounds, tracks):
+            recording = Recording((sound or track).stem, sound or track, beside=files, audio_source=sound)
+            yield self._give(recording, track) if track else recording
 
     def _give(self, recording: Recording, file: Path) -> Recording:
         recording.trajectory_file = file
@@ -154,14 +154,6 @@ class Finder:
         else:
             recording.read = self._matrices.reader(file)
         return recording
-
-
-def by_pattern(folder: Path, pattern: str) -> dict[str, Path]:
-    """Files by what the * stands for. The rest of the file's name may be in any letter case."""
-    before, _, after = composed(Path(pattern).name).partition("*")
-    fitting = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
-    files = sorted((folder / pattern).parent.glob("[!.]*"))
-    return {match[1]: file for file in files if (match := fitting.fullmatch(composed(file.name)))}
 
 
 def label_holders(source: Path) -> dict[Recording, Labels | None]:
@@ -192,18 +184,10 @@ def _with_outputs(recordings: list[Recording]) -> list[Recording]:
             output.beside = [*output.beside, *original.beside]
             output.audio_source = None if original.is_segment else original.audio_source
             if not original.has_trajectories:
-                original.trajectory_file, original.archive, original.read = (
-                    output.trajectory_file,
-                    output.archive,
-                    output.read,
-                )
-                original.origin, original.beside = output.origin, output.beside
+                original.trajectory_file, original.archive = output.trajectory_file, output.archive
+                original.read, original.origin, original.beside = output.read, output.origin, output.beside
                 joined.add(output)
     return [each for each in recordings if each not in joined]
-
-
-def _place(recording: Recording) -> Path:
-    return recording.file or Path()
 
 
 def _stem(file: Path) -> str:

@@ -4,12 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from aaitk.align.phone_set import SILENCE, PhoneSet
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import DataDir, table_files
 from aaitk.data.finding import label_holders
-from aaitk.data.label_check import checked
-from aaitk.data.tables import table_files
+from aaitk.data.recording import checked
 from aaitk.dsp.clock import FRAME_RATE, frame_count
-from aaitk.errors import AaitkError, counted, logger, option
+from aaitk.errors import AaitkError, counted, examples, logger, option
 from aaitk.io.interval import Interval, clip_ordered, in_seconds
 from aaitk.io.kaldi_labels import read_ctm, read_frame_phones, with_names, without_word_positions, write_ctm
 from aaitk.io.overwrite import Overtaken, guarded
@@ -44,27 +43,29 @@ def convert_labels(
         raise AaitkError(f"{source} gives phones by number; name Kaldi's phones.txt with {option('symbols')}")
     labels = {key: without_word_positions(intervals) for key, intervals in labels.items()}
     if (kind := target_format or _format_of(target, "to")) == "data":
-        imported = import_labels(target, labels, source, overwrite)
-        logger.info("Imported labels for %s into %s", counted(imported, "utterance"), target)
+        _import(target, labels, source, overwrite)
         return
     if kind == "textgrid" and target.suffix.lower() == ".textgrid":
         raise AaitkError(f"{target}: TextGrids are named after their utterances; give a folder for them")
-    outputs = textgrid_paths(target, labels).values() if kind == "textgrid" else [target]
-    with guarded("labels", outputs, [source], reads=[symbols, *files], overwrite=overwrite):
-        {"ctm": write_ctm, "textgrid": write_textgrids, "frames": write_frame_phones}[kind](target, labels)
+    if kind == "textgrid" and (unfit := [key for key in labels if Path(key).name != key]):
+        raise AaitkError(f"the key {unfit[0]!r} cannot name a file in {target}; rename it")
+    grids = {key: target / f"{key}.TextGrid" for key in labels if kind == "textgrid"}
+    with guarded("labels", grids.values() or [target], [source], reads=[symbols, *files], overwrite=overwrite):
+        for key, path in grids.items():
+            write_textgrid(path, {"phones": labels[key]})
+        if not grids:
+            (write_ctm if kind == "ctm" else _write_frames)(target, labels)
     logger.info("Wrote labels for %s to %s", counted(len(labels), "utterance"), target)
 
 
 def _read(source: Path, kind: str, tier: str | None, frame_shift: float) -> tuple[Labels, list[Path]]:
     """With the files that were read. Those in a folder are named as recordings are."""
     if kind == "textgrid":
-        holders = label_holders(source) if source.is_dir() else {}
-        files = (
-            {each.name: own.file for each, own in holders.items() if own} if source.is_dir() else {source.stem: source}
-        )
-        return {
-            key: read_tier(file, tier) if tier else in_seconds(read_tier(file), file) for key, file in files.items()
-        }, list(files.values())
+        files = {source.stem: source}
+        if source.is_dir():
+            files = {each.name: own.file for each, own in label_holders(source).items() if own}
+        tiers = {key: read_tier(file, tier) for key, file in files.items()}
+        return tiers if tier else {key: in_seconds(own, files[key]) for key, own in tiers.items()}, [*files.values()]
     if kind == "frames":
         if not 0.001 <= frame_shift <= 1:
             raise AaitkError(f"{option('frame_shift', frame_shift)} is not between 0.001 and 1; give it in seconds")
@@ -83,18 +84,7 @@ def _format_of(path: Path, side: str) -> str:
     raise AaitkError(f"cannot tell the format of {path} from its name; add {option(side)} ctm, textgrid or frames")
 
 
-def textgrid_paths(folder: Path, labels: Labels) -> dict[str, Path]:
-    if unfit := [key for key in labels if Path(key).name != key]:
-        raise AaitkError(f"the key {unfit[0]!r} cannot name a file in {folder}; rename it")
-    return {key: folder / f"{key}.TextGrid" for key in labels}
-
-
-def write_textgrids(folder: Path, labels: Labels) -> None:
-    for key, path in textgrid_paths(folder, labels).items():
-        write_textgrid(path, {"phones": labels[key]})
-
-
-def write_frame_phones(path: Path, labels: Labels) -> None:
+def _write_frames(path: Path, labels: Labels) -> None:
     """One phone name for every 10 ms, with all silence as `sil`."""
     phone_set = PhoneSet.from_labels(labels.values())
     table = {}
@@ -106,8 +96,8 @@ def write_frame_phones(path: Path, labels: Labels) -> None:
     write_table(path, table)
 
 
-def import_labels(folder: Path, labels: Labels, source: Path, overwrite: bool = False) -> int:
-    """Add the labels that were read from `source` to a data directory's phones.ctm. Returns how many matched."""
+def _import(folder: Path, labels: Labels, source: Path, overwrite: bool) -> None:
+    """Add the labels that were read from `source` to a data directory's phones.ctm."""
     data = DataDir.load(folder)
     matched = _by_utterance(data, {composed(key): intervals for key, intervals in labels.items()})
     if not matched:
@@ -118,11 +108,9 @@ def import_labels(folder: Path, labels: Labels, source: Path, overwrite: bool = 
     for utt, intervals in matched.items():
         checked(utt, intervals, frame_count(len(data.audio(utt))))
     combined = _add_to_ctm(folder / "phones.ctm", matched, source, overwrite)
-    if unlabelled := sorted(set(data.utterances) - combined.keys()):
-        logger.info(
-            "There are no labels for %s, the first being %s", counted(len(unlabelled), "utterance"), unlabelled[0]
-        )
-    return len(matched)
+    if unlabelled := set(data.utterances) - combined.keys():
+        logger.info("There are no labels for %s", examples(unlabelled))
+    logger.info("Imported labels for %s into %s", counted(len(matched), "utterance"), folder)
 
 
 def _add_to_ctm(path: Path, labels: Labels, source: Path, overwrite: bool) -> Labels:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,28 +45,21 @@ class _Names:
     """
 
     def __init__(self, spellings: Mapping[str, Iterable[str]]) -> None:
-        self._exact = {self._plain(name): name for name in spellings}
+        self._exact = {_plain(name): name for name in spellings}
         self._loose: dict[str, set[str]] = {}
         for name, others in spellings.items():
             for spelling in (name, *others):
-                self._exact.setdefault(self._plain(spelling), name)
-                self._loose.setdefault(self._folded(spelling), set()).add(name)
+                self._exact.setdefault(_plain(spelling), name)
+                self._loose.setdefault(_folded(spelling), set()).add(name)
 
     def exactly(self, cell: str) -> str | None:
-        return self._exact.get(self._plain(cell))
+        return self._exact.get(_plain(cell))
 
     def loosely(self, cell: str) -> set[str]:
         """The table may be older than a conversion of the audio, so any audio ending will do."""
         stem, dot, ending = cell.rpartition(".")
         forms = (cell, stem if f"{dot}{ending}".lower() in AUDIO_SUFFIXES else "")
-        return next((names for form in forms if form and (names := self._loose.get(self._folded(form)))), set())
-
-    @staticmethod
-    def _plain(name: str) -> str:
-        return "_".join(composed(name).split())  # as in a Kaldi table
-
-    def _folded(self, name: str) -> str:
-        return self._plain(name).replace("\\", "/").casefold().lstrip("0") or "0"
+        return next((names for form in forms if form and (names := self._loose.get(_folded(form)))), set())
 
 
 class _Row(NamedTuple):
@@ -87,6 +79,7 @@ class _Reading:
         self._value_column = _headed(self._header, headings)
         self.name_column = self._find_names(rows[first:], names)
         self.rows = [row for row in rows[first:] if names.loosely(_cell(row, self.name_column))]
+        self._narrowest = min((len(row.cells) for row in self.rows), default=0)
 
     def rank(self) -> tuple[bool, int, bool]:
         """Names first or under a header go before names elsewhere, which may be words of a text. Then numbers count."""
@@ -166,10 +159,6 @@ class _Reading:
                 f"or give the table a header such as file{mark}{self._headings[0]}{mark}notes"
             )
 
-    @cached_property
-    def _narrowest(self) -> int:
-        return min(len(row.cells) for row in self.rows)
-
     def _column_after_names(self) -> int:
         filled = sorted({place for row in self.rows for place, cell in enumerate(row.cells) if cell})
         if not self.rows:
@@ -178,6 +167,14 @@ class _Reading:
             raise AaitkError(f"{self._path} has more than two columns; head the one to be used `{self._headings[0]}`")
         logger.info("%s has no header, so column %d is taken for the %s", self._path, filled[1] + 1, self._headings[0])
         return filled[1]
+
+
+def _plain(name: str) -> str:
+    return "_".join(composed(name).split())  # as in a Kaldi table
+
+
+def _folded(name: str) -> str:
+    return _plain(name).replace("\\", "/").casefold().lstrip("0") or "0"
 
 
 def _headed(header: Sequence[str], headings: Sequence[str]) -> int | None:

@@ -14,8 +14,8 @@ from aaitk.audio.reading import Reader, Source, WavEntry, duration
 from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
 from aaitk.data.file_kinds import may_hold_words
-from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.errors import AaitkError, about, logger, option
+from aaitk.dsp.clock import SAMPLE_RATE, frame_count
+from aaitk.errors import AaitkError, logger, option
 from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.origin import UNKNOWN, Origin, audio_hash
 from aaitk.io.streams import named_files
@@ -241,10 +241,15 @@ class Recording:
             raise AaitkError(f"{self.archive or self} was predicted from other audio than {audio}; invert that again")
 
     def _check_labels(self, labels: Sequence[Interval], may_stop_early: bool) -> None:
-        from aaitk.data.label_check import check_labels  # most runs have no labels, and start sooner without it
+        """They need not cover the audio: they may mark moments, or only some of the speech."""
+        from aaitk.align.phone_set import is_silence
 
+        if all(start == end for start, end, _ in labels):
+            labels = [Interval(0, end, label) for _, end, label in labels[-1:]]
+        may_stop_early = may_stop_early or not labels or not is_silence(labels[-1].label)
         if self.seconds:
-            check_labels(self._label_source().file, labels, self.seconds, may_stop_early)
+            frames = frame_count(round(self.seconds * SAMPLE_RATE))
+            checked(self._label_source().file, list(labels), frames, may_stop_early)
 
     def _label_source(self) -> Labels:
         if self.label_source:
@@ -266,5 +271,17 @@ class Recording:
 
     def _require(self, is_there: bool, part: str) -> None:
         if self.fault or not is_there:
-            with about(self):
-                raise AaitkError(self.fault or f"no {part} can be found under its name")
+            raise AaitkError(f"{self}: {self.fault or f'no {part} can be found under its name'}")
+
+
+def checked(source: object, intervals: list[Interval], frames: int, may_stop_early: bool = False) -> list[Interval]:
+    """The labels from `source`, if they fit audio of so many frames."""
+    from aaitk.align.phone_set import LabelsStopEarly, check_fit  # most runs have no labels, and start sooner without
+
+    try:
+        check_fit(intervals, frames)
+    except AaitkError as error:
+        if not (may_stop_early and isinstance(error, LabelsStopEarly)):
+            raise AaitkError(f"{source}: {error}") from error
+        logger.warning("%s: %s", source, error)
+    return intervals

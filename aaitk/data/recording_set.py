@@ -10,13 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import EMA_TABLES, DataDir
 from aaitk.data.finding import Finder, is_data_directory, label_holders, no_talker
 from aaitk.data.matrices import MatrixLayout
 from aaitk.data.name_table import TALKER, TRANSCRIPT
 from aaitk.data.names import name_apart, paired, read_about
 from aaitk.data.recording import Labels, Recording
-from aaitk.data.tables import EMA_TABLES
 from aaitk.data.visit import Visit, join_visits
 from aaitk.ema.reader import EmaReader, files_read_for
 from aaitk.errors import AaitkError, counted, examples, logger, naming
@@ -101,9 +100,6 @@ class RecordingSet(Sequence[Recording]):
     def __len__(self) -> int:
         return len(self._recordings)
 
-    def __iter__(self) -> Iterator[Recording]:
-        return iter(self._recordings)
-
     def __getitem__(self, index: int | str) -> Recording:  # type: ignore[override]
         return self._by_name[index] if isinstance(index, str) else self._recordings[index]
 
@@ -174,12 +170,10 @@ class RecordingSet(Sequence[Recording]):
             for each in self:
                 if kept := [f"{path} {guard.kept[path]}" for path in own[each] if path in guard.kept]:
                     batch.kept.add(each)
-                    batch.fail(
-                        each, AaitkError(f"{kept[0]}, so it is left as it is; to have it made again, move it away")
-                    )
-            batch.recordings = [
-                each for each in self if any(isinstance(x, Path) for x in shared) or each not in batch.kept
-            ]
+                    error = AaitkError(f"{kept[0]}, so it is left as it is; to have it made again, move it away")
+                    batch.fail(each, error)
+            feeds_shared = any(isinstance(each, Path) for each in shared)
+            batch.recordings = [each for each in self if feeds_shared or each not in batch.kept]
             yield batch
 
     def _with(self, needs: Need, found: list[Recording]) -> list[Recording]:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from aaitk.data.directory import DataDir, save_directories
+from aaitk.data.directory import DataDir, Table, save_directories, table_files
 from aaitk.data.entries import UNKNOWN_CORPUS
-from aaitk.data.tables import Table, table_files
 from aaitk.errors import AaitkError, counted, examples, logger, option
 from aaitk.io.table import parse_rows
 from aaitk.io.text import read_text
@@ -51,9 +50,15 @@ def listed(data: DataDir, path: Path, *, speakers: bool) -> list[str]:
 
 
 def save_split(folder: Path, count: int, per_utterance: bool, overwrite: bool) -> None:
-    """Into folder/splitN/1 to N, as Kaldi does."""
+    """Into folder/splitN/1 to N, as Kaldi does. The parts are of similar size, and none is empty."""
     data = DataDir.load(folder)
-    parts = data.split(count) if per_utterance else split_by_speaker(data, count)
+    data.require_utterances()
+    if count < 1:
+        raise AaitkError(f"cannot split {folder} into {count} parts; ask for 1 or more")
+    groups: list[list[str]] = [[] for _ in range(min(count, len(data.spk2utt)))]
+    for own in sorted(data.spk2utt.values(), key=len, reverse=True):
+        min(groups, key=len).extend(own)
+    parts = data.split(count) if per_utterance else [data.subset(group) for group in sorted(groups, key=min)]
     top = folder / f"split{count}{'utt' * per_utterance}"
     # Earlier parts may be left from when the set was larger.
     earlier = dict.fromkeys(path for path in top.glob("[1-9]*/") if path.name.isdecimal() and int(path.name) <= count)
@@ -63,14 +68,6 @@ def save_split(folder: Path, count: int, per_utterance: bool, overwrite: bool) -
         shortage = "utterances" if per_utterance else f"speakers ({option('per_utt', True)} divides a speaker)"
         logger.warning("There are too few %s for %d parts", shortage, count)
     logger.info("Wrote parts 1 to %d in %s", len(parts), top)
-
-
-def split_by_speaker(data: DataDir, parts: int) -> list[DataDir]:
-    """At most so many parts of similar size, none empty, with each speaker whole in one of them."""
-    groups: list[list[str]] = [[] for _ in range(data.part_count(parts, len(data.spk2utt)))]
-    for own in sorted(data.spk2utt.values(), key=len, reverse=True):
-        min(groups, key=len).extend(own)
-    return [data.subset(group) for group in sorted(groups, key=min)]
 
 
 def seconds_of(data: DataDir, utterance: str) -> float:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import COMPLETE_TABLES, EMA_TABLES, DataDir, format_table, scope, table_files
 from aaitk.data.entries import FORMS
-from aaitk.data.tables import COMPLETE_TABLES, EMA_TABLES, format_table, scope, table_files
 from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.streams import is_command, parse_location
 from aaitk.io.table import parse_rows
@@ -22,14 +21,13 @@ def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
     """
     data = directory if isinstance(directory, DataDir) else DataDir.load(directory)
     data.require_utterances()
-    check_entries(data)
+    _check_entries(data)
     if audio and "wav.scp" not in data.tables:
         raise AaitkError(f"{data.where()} has no wav.scp; write one, with lines `{FORMS['wav.scp'][1]}`")
     fix = f"run `aaitk data fix {shlex.quote(str(data.path or 'DIR'))}`"
-    for fault in _coverage_faults(data, fix):
-        raise AaitkError(fault)
+    _check_coverage(data, fix)
     if not isinstance(directory, DataDir):
-        for fault in layout_faults(data, Path(directory)):
+        for fault in _layout_faults(data, Path(directory)):
             raise AaitkError(f"{fault}; {fix}")
     _check_files(data, [name for name in ("wav.scp", "feats.scp", "ema.scp") if audio or name != "wav.scp"])
     for first, second in pairwise(data.utterances):
@@ -43,7 +41,7 @@ def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
     return data
 
 
-def check_entries(data: DataDir) -> None:
+def _check_entries(data: DataDir) -> None:
     """Faults that only the user can mend: values of the wrong form, and EMA without its description."""
     for name in FORMS:
         for key in data.tables.get(name, ()):
@@ -54,19 +52,19 @@ def check_entries(data: DataDir) -> None:
                 raise AaitkError(f"{data.where()} has ema.scp but no {name}; write one, with lines `{FORMS[name][1]}`")
 
 
-def _coverage_faults(data: DataDir, fix: str) -> Iterator[str]:
+def _check_coverage(data: DataDir, fix: str) -> None:
     keys = data.keys(data.utterances)
     for name in (*COMPLETE_TABLES, "spk2corpus"):
         if name in data.tables and (missing := set(keys[scope(name) or "utterance"]) - data.tables[name].keys()):
-            other_way = "" if name == "spk2corpus" else f", or {fix} to drop what is incomplete"
-            yield f"{data.where(name)} lacks {examples(missing)}; add lines `{FORMS[name][1]}`{other_way}"
+            drop = "" if name == "spk2corpus" else f", or {fix} to drop what is incomplete"
+            raise AaitkError(f"{data.where(name)} lacks {examples(missing)}; add lines `{FORMS[name][1]}`{drop}")
     for name, table in data.tables.items():
         kind = scope(name) or "utterance"
         if kind in keys and (extra := table.keys() - set(keys[kind])):
-            yield f"{data.where(name)} lists {examples(extra)}, but the set has no such {kind}; {fix}"
+            raise AaitkError(f"{data.where(name)} lists {examples(extra)}, but the set has no such {kind}; {fix}")
 
 
-def layout_faults(data: DataDir, folder: Path) -> Iterator[str]:
+def _layout_faults(data: DataDir, folder: Path) -> Iterator[str]:
     """How the files that `data` was loaded from differ from what Kaldi's programs expect."""
     if not (folder / "spk2utt").is_file():
         yield f"{folder} has no spk2utt"
@@ -83,11 +81,8 @@ def layout_faults(data: DataDir, folder: Path) -> Iterator[str]:
             yield f"{path} has Windows line ends or a byte-order mark"
         elif disorder := next(((a, b) for (a, _), (b, _) in pairwise(rows) if a >= b), None):
             first, second = disorder
-            yield (
-                f"{path} lists {first} twice"
-                if first == second
-                else f"{path} is not sorted: {first} is before {second}"
-            )
+            fault = f"lists {first} twice" if first == second else f"is not sorted: {first} is before {second}"
+            yield f"{path} {fault}"
         elif text and (not text.endswith("\n") or text.count("\n") != len(rows)):
             yield f"{path} has an empty line, or no line end after its last"
         elif path.name == "spk2utt" and {speaker: own.split() for speaker, own in rows} != data.spk2utt:
@@ -113,8 +108,8 @@ def fix(folder: Path) -> list[str]:
     """
     data = DataDir.load(folder)
     data.require_utterances()
-    check_entries(data)
-    changes = [f"Mended: {fault}" for fault in layout_faults(data, folder)]
+    _check_entries(data)
+    changes = [f"Mended: {fault}" for fault in _layout_faults(data, folder)]
     complete = set(data.utterances)
     for name in COMPLETE_TABLES:
         if (table := data.tables.get(name)) is None:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aaitk.ema.tract_variables import axis_of
-
 TYPICAL = "typical"  # the one speaker of a model that has learnt from no EMA
 MIN_SCALE = 1e-4  # keeps the z-scores of a constant channel finite
 ORIGIN_PULL = 1e-4  # speakers who share no sensor are taken to share an origin
@@ -49,8 +47,9 @@ def completed(mouths: Sequence[Mouth], channels: Sequence[str]) -> list[Mouth]:
     means, scales = np.array([mouth.mean for mouth in mouths]), np.array([mouth.scale for mouth in mouths])
     average, lacking = Mouth.average(mouths), np.isnan(means)
     expected = np.tile(average.mean, (len(mouths), 1))
+    axes = np.array(["x" if name == "LP" else name.rpartition("_")[2] for name in channels])  # LP is a position too
     for axis in "xyz":
-        columns = np.array([axis_of(name) == axis for name in channels]) & np.isfinite(average.mean)
+        columns = (axes == axis) & np.isfinite(average.mean)
         if lacking[:, columns].any():
             expected[:, columns] = _origin_plus_shape(means[:, columns])
     return list(map(Mouth, np.where(lacking, expected, means), np.where(lacking, average.scale, scales)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,34 +9,23 @@ from aaitk.ema.anatomy import TONGUE
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.trajectories import COSINES, Trajectories
 
-
-class TractVariable(NamedTuple):
-    inputs: tuple[str, ...]
-    formula: Callable[..., np.ndarray]
-    axis: str = ""  # of a variable that is a position, and so moves with the origin
-
-
-TRACT_VARIABLES = {
-    "TTCL": TractVariable(("TT_x", "TT_y"), lambda x, y: np.cos(np.arctan2(y, x))),
-    "TBCL": TractVariable(("TB_x", "TB_y"), lambda x, y: np.cos(np.arctan2(y, x))),
-    "LA": TractVariable(("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly)),
-    "LP": TractVariable(("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2, "x"),
+# The channels that each is made from, and its formula.
+TRACT_VARIABLES: dict[str, tuple[tuple[str, ...], Callable[..., np.ndarray]]] = {
+    "TTCL": (("TT_x", "TT_y"), lambda x, y: np.cos(np.arctan2(y, x))),
+    "TBCL": (("TB_x", "TB_y"), lambda x, y: np.cos(np.arctan2(y, x))),
+    "LA": (("UL_x", "UL_y", "LL_x", "LL_y"), lambda ux, uy, lx, ly: np.hypot(ux - lx, uy - ly)),
+    "LP": (("UL_x", "LL_x"), lambda upper, lower: (upper + lower) / 2),
 }
 DEGREE, PLACE = "CD", "CP"  # of a constriction, which needs a palate too
 CONSTRICTIONS = {sensor + kind: (f"{sensor}_x", f"{sensor}_y") for kind in (DEGREE, PLACE) for sensor in TONGUE}
-INPUTS = {name: each.inputs for name, each in TRACT_VARIABLES.items()} | CONSTRICTIONS
+INPUTS = {name: inputs for name, (inputs, _) in TRACT_VARIABLES.items()} | CONSTRICTIONS
 DERIVED = tuple(INPUTS)  # the channels that are no sensor's own
 
 
 def tract_variables(columns: Mapping[str, np.ndarray], origin_at_incisors: bool = False) -> dict[str, np.ndarray]:
     """Those that the columns give."""
     known = {name: each for name, each in TRACT_VARIABLES.items() if origin_at_incisors or name not in COSINES}
-    return {name: f(*map(columns.get, inputs)) for name, (inputs, f, _) in known.items() if set(inputs) <= set(columns)}
-
-
-def axis_of(channel: str) -> str:
-    """x, y or z; none for a channel that is the same wherever the origin lies."""
-    return TRACT_VARIABLES[channel].axis if channel in TRACT_VARIABLES else channel.rpartition("_")[2]
+    return {name: f(*map(columns.get, inputs)) for name, (inputs, f) in known.items() if set(inputs) <= set(columns)}
 
 
 def sensors_of(signal: str) -> set[str]:

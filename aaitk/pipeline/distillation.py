@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aaitk.config.lookup import find_config, load_system
 from aaitk.config.system import System
-from aaitk.corpora.preparation.ledger import Ledger
+from aaitk.corpora.preparation.prepare import Ledger
 from aaitk.data.directory import DataDir
 from aaitk.data.recording_set import RecordingSet
 from aaitk.errors import AaitkError, about, logger

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from aaitk.config.loading import validate
 from aaitk.config.system import System
-from aaitk.corpora.preparation.ledger import require_made_with
-from aaitk.corpora.preparation.prepare import prepare_again_if_changed, require_current
+from aaitk.corpora.preparation.prepare import prepare_again_if_changed, require_current, require_made_with
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.overwrite import keeping_edits

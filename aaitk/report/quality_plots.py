@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import DataDir, table_files
 from aaitk.data.ema import check_corpus
 from aaitk.data.recording_set import FilePath
-from aaitk.data.tables import table_files
 from aaitk.dsp.indices import at_most
 from aaitk.ema.anatomy import centre, sensor_positions
 from aaitk.ema.quality.findings import Kind, QualityReport

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sample_directory import contents, sample_directory
 
-from aaitk.data import sound
 from aaitk.data.directory import DataDir
 from aaitk.data.sets import combine
 from aaitk.data.validate import validate
@@ -82,7 +81,7 @@ def test_segments_of_a_pipe_are_cut_right_and_run_it_once(wav):
 
 
 def test_the_cache_is_bounded_but_always_holds_one_recording(wav, monkeypatch):
-    monkeypatch.setattr(sound, "CACHE_BYTES", 1000)
+    monkeypatch.setattr("aaitk.data.directory.CACHE_BYTES", 1000)
     data = segmented({take: f"echo {take} >> runs; cat '{wav}' |" for take in "xy"}, a="x 0 1", b="y 0 1")
     for utterance in "aabba":
         data.audio(utterance)

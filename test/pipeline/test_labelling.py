@@ -9,7 +9,6 @@ from aaitk.align.lexicon import Lexicon
 from aaitk.config.system import AlignSettings
 from aaitk.corpora import stem_e2va
 from aaitk.data.directory import DataDir
-from aaitk.data.tables import read_tables
 from aaitk.dsp.clock import frame_times
 from aaitk.errors import AaitkError
 from aaitk.io.kaldi_labels import read_ctm
@@ -38,7 +37,7 @@ def demo(demo_corpus, tmp_path_factory):
     (folder / "wav.scp").write_text("".join(f"{path.stem} {path}\n" for path in recordings))
     for name in ("text", "phones.ctm", "lexicon.txt"):
         (folder / name).symlink_to(demo_corpus / name)
-    return DataDir(read_tables(folder))
+    return DataDir(DataDir.load(folder).tables)
 
 
 @pytest.fixture(scope="module")

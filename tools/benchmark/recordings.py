@@ -9,8 +9,7 @@ from measure import Options
 
 from aaitk.audio.reading import read_audio
 from aaitk.config.installed import recipes_folder
-from aaitk.data.directory import DataDir
-from aaitk.data.tables import scope
+from aaitk.data.directory import DataDir, scope
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
 

@@ -14,15 +14,7 @@ from typing import IO
 
 from aaitk.corpora.catalogue import Download, corpus_module
 from aaitk.corpora.files import matching
-from aaitk.corpora.preparation.remote import (
-    BLOCK,
-    Refused,
-    TransferFailed,
-    content_of,
-    fetch,
-    open_remote,
-    progress_bar,
-)
+from aaitk.corpora.preparation import remote
 from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import require_room, writing
 from aaitk.io.derived import locked
@@ -52,8 +44,7 @@ def download(
             )
         with locked(folder / ".download"):
             if not _is_there(folder, module.RECORDINGS):  # the run that held the lock may have fetched it
-                _clear_the_way(place, overwrite)
-                _get_corpus(offer, module.RECORDINGS, place, mirror)
+                _get_corpus(offer, module.RECORDINGS, place, mirror, overwrite)
     logger.info("%s is in %s", corpus, folder)
 
 
@@ -68,14 +59,11 @@ def _agrees() -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _clear_the_way(place: Path, overwrite: bool) -> None:
+def _get_corpus(offer: Download, recordings: str, place: Path, mirror: str | None, overwrite: bool) -> None:
     if place.is_file() or any(place.glob("*")):
         if not overwrite:
             raise AaitkError(f"{place} exists and is not the corpus; choose another folder, or add --overwrite")
         set_aside(place)
-
-
-def _get_corpus(offer: Download, recordings: str, place: Path, mirror: str | None) -> None:
     publisher, folder = "/".join(offer.url.split("/")[:3]), place.parent
     site, unpacked = (mirror or publisher).rstrip("/"), folder / ".download" / place.name
     offer = replace(offer, url=site + offer.url.removeprefix(publisher))
@@ -83,7 +71,7 @@ def _get_corpus(offer: Download, recordings: str, place: Path, mirror: str | Non
     try:
         archives = [folder / name for name in offer.archives or _zips_of_record(offer, folder)]
         for name in filter(None, () if all(map(Path.exists, archives)) else (offer.licence, *offer.documents)):
-            fetch(offer.url_of(name), folder / name)
+            remote.fetch(offer.url_of(name), folder / name)
             if name == offer.licence:
                 logger.info("%s", (folder / name).read_text(encoding="latin-1"))
         for number, path in enumerate(archives, 1):
@@ -91,9 +79,9 @@ def _get_corpus(offer: Download, recordings: str, place: Path, mirror: str | Non
             # A folder each, since a speaker's archive need not name the speaker inside.
             own = "" if len(offer.archives) == 1 else re.sub(r"\.(zip|tar\.gz)$", "", path.name)
             _unpack(offer, path, unpacked / own)
-    except Refused as error:
+    except remote.Refused as error:
         raise AaitkError(f"{site} does not give out {place.name} ({error}); with a browser, {by_hand}") from error
-    except TransferFailed as error:
+    except remote.TransferFailed as error:
         raise AaitkError(f"cannot download from {site} ({error}); run again to go on, or {by_hand}") from error
     if not _is_there(unpacked, recordings):
         raise AaitkError(f"the archives hold none of {place.name}'s recordings; {by_hand}")
@@ -105,9 +93,9 @@ def _zips_of_record(offer: Download, folder: Path) -> list[str]:
     if by_hand := sorted(path.name for path in folder.glob("*.zip")):
         return by_hand
     with suppress(ValueError, LookupError, TypeError):
-        record = json.loads(content_of(offer.url.partition("/files/")[0]))
+        record = json.loads(remote.content_of(offer.url.partition("/files/")[0]))
         return sorted(Path(file["key"]).name for file in record["files"] if file["key"].endswith(".zip"))
-    raise TransferFailed("its answer is no list of files")
+    raise remote.TransferFailed("its answer is no list of files")
 
 
 def _unpack(offer: Download, path: Path, destination: Path) -> None:
@@ -115,30 +103,27 @@ def _unpack(offer: Download, path: Path, destination: Path) -> None:
     url, copy = offer.url_of(path.name), path.parent / ".download" / path.name
     try:
         if path.suffix != ".zip":
-            _unpack_tar_gz(fetch(url, path), offer.members, destination)
+            _unpack_tar_gz(remote.fetch(url, path), offer.members, destination)
         else:
-            file = path if path.exists() else open_remote(url) or fetch(url, copy)
+            file = path if path.exists() else remote.open_remote(url) or remote.fetch(url, copy)
             _unpack_zip(file, path.name, offer.members, destination)
     except DAMAGE as error:
         if path.exists():
             raise AaitkError(f"{path} is damaged ({error}); delete it and run again") from error
-        raise TransferFailed(f"{path.name} arrived damaged: {error}") from error
+        raise remote.TransferFailed(f"{path.name} arrived damaged: {error}") from error
     finally:
         copy.unlink(missing_ok=True)
 
 
 def _unpack_zip(file: Path | IO[bytes], name: str, wanted: str, folder: Path) -> None:
     """Skips what an earlier call finished. zipfile checks each member's CRC before it is written."""
-
-    def is_missing(member: zipfile.ZipInfo) -> bool:
-        place = folder / member.filename
-        return not place.exists() or place.stat().st_size != member.file_size
-
     with zipfile.ZipFile(file) as archive:
-        members = [each for each in archive.infolist() if _is_wanted(each.filename, wanted) and is_missing(each)]
+        members = [each for each in archive.infolist() if _is_wanted(each.filename, wanted)]
+        sizes = {path: path.stat().st_size for each in members if (path := folder / each.filename).exists()}
+        members = [each for each in members if sizes.get(folder / each.filename) != each.file_size]
         needed = sum(member.file_size for member in members)
         require_room(name, needed, folder, "choose another --corpus-dir")
-        with progress_bar(name, needed) as bar:
+        with remote.progress_bar(name, needed) as bar:
             for member in sorted(members, key=lambda member: member.header_offset):
                 _write(folder / member.filename, archive.open(member))
                 bar.update(member.file_size)
@@ -150,7 +135,7 @@ def _unpack_tar_gz(path: Path, wanted: str, folder: Path) -> None:
         for member in archive:
             if member.isfile() and _is_wanted(member.name, wanted) and (content := archive.extractfile(member)):
                 _write(folder / member.name, content)
-        while stream.read(BLOCK):
+        while stream.read(remote.BLOCK):
             pass  # gzip checks its CRC at the end, which tarfile does not reach
 
 

@@ -7,13 +7,16 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from aaitk.corpora.preparation.ledger import Ledger
+from pydantic import BaseModel
+
 from aaitk.corpora.preparation.sources import Order, Source
 from aaitk.corpora.preparation.writer import write_corpus
 from aaitk.corpora.splits import NOBODY
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import DataDir, format_table, remove_tables, table_files
 from aaitk.data.sets import combine
+from aaitk.data.validate import back_up
 from aaitk.errors import AaitkError, counted, logger
+from aaitk.io.atomic import write_text
 from aaitk.io.derived import build_once, fingerprint, locked
 from aaitk.io.source_code import VERSIONS
 from aaitk.io.table import read_table
@@ -22,6 +25,49 @@ from aaitk.io.table import read_table
 QualityCheck = Callable[[Path, Path], None]
 
 SHELF = "files"  # in corpora/: the EMA and the copies of audio, named by their content
+LEDGER = ".prepared"
+
+
+class Ledger(BaseModel, defer_build=True):
+    """What stage 1 last wrote in a folder of data directories, so that it replaces its own work and nobody else's."""
+
+    version: str | None = None  # of the corpora and the options; None while the sets are being replaced
+    split: str | None = None
+    sets: dict[str, str] = {}  # a hash of each one's tables
+    stores: list[str] = []  # the folders in corpora/ that the sets were taken from
+    request: Order | None = None
+
+    @classmethod
+    def load(cls, data_dir: Path) -> "Ledger":
+        return cls.model_validate_json(path.read_bytes()) if (path := data_dir / LEDGER).exists() else cls()
+
+    def save(self, data_dir: Path) -> None:
+        write_text(data_dir / LEDGER, self.model_dump_json())
+
+    def replace_sets(self, data_dir: Path, sets: dict[str, DataDir], keep_edits: bool) -> dict[str, str]:
+        """Writes `sets`, removes the earlier ones and gives the hashes. Tables that a user changed are backed up first.
+
+        A set that comes out as it did last time is left alone, with any edits.
+        """
+        hashes = {name: _hash_of_tables(data) for name, data in sets.items()}
+        same = {name for name, _ in hashes.items() & self.sets.items() if (data_dir / name / "utt2spk").exists()}
+        outdated = [data_dir / name for name in sorted({*self.sets, *sets} - (same if self.version else set()))]
+        edited = [folder for folder in outdated if _hash(folder) not in (None, self.sets.get(folder.name))]
+        if edited and keep_edits:
+            raise AaitkError(
+                f"{edited[0]} was edited, and its corpus has changed since; "
+                "run from --stage 1, which remakes the set and keeps your tables in .backup"
+            )
+        # Noted first, so that the run after a killed one knows all that it has to replace.
+        Ledger(sets=dict.fromkeys(sets, "") | self.sets, request=self.request).save(data_dir)
+        for folder in outdated:
+            if folder in edited:
+                logger.warning("%s was not as stage 1 left it; its tables are kept in %s", folder, back_up(folder))
+            if folder.name in sets:
+                sets[folder.name].write(folder)
+            elif _hash(folder):
+                remove_tables(folder)
+        return hashes
 
 
 def prepare(order: Order, data_dir: Path, check: QualityCheck, keep_edits: bool = False) -> None:
@@ -64,6 +110,18 @@ def prepare_again_if_changed(data_dir: Path, check: QualityCheck) -> None:
         prepare(last.request, data_dir, check, keep_edits=True)
 
 
+def require_made_with(data_dir: Path, split: str, assignments: Sequence[str]) -> None:
+    """Later stages would otherwise pass off the scores of one split, or one setting of the corpus, as another's."""
+    made = (last := Ledger.load(data_dir)).split
+    if made and split not in ("", made) and (made, split) != ("loso", "text"):  # the folds come beside that split
+        raise AaitkError(f"{data_dir} holds the split '{made}', not '{split}'; give --split {made}, or run stage 1")
+    if lacking := [each for each in assignments if not last.request or each not in last.request.set]:
+        raise AaitkError(
+            f"{data_dir} was not made with corpus.{lacking[0]}; run from stage 1, "
+            'with a local/data.sh that gives `aaitk prepare` "${prepare_options[@]}"'
+        )
+
+
 def require_current(data_dir: Path, names: Iterable[str]) -> None:
     """A set that a user made from stage 1's would go on pointing to the EMA and audio as they then were."""
     made, shelf = Ledger.load(data_dir).sets, data_dir.resolve() / "corpora" / SHELF
@@ -88,3 +146,14 @@ def _store(source: Source, check: QualityCheck, store: Path) -> None:
     if (tables / "ema.scp").exists():
         check(tables, store / "quality")
         shutil.copyfile(store / "quality" / "utt2masked", tables / "utt2masked")
+
+
+def _hash(folder: Path) -> str | None:
+    texts = {path.name: path.read_text(encoding="latin-1") for path in table_files(folder)}
+    return fingerprint(texts) if texts else None
+
+
+def _hash_of_tables(data: DataDir) -> str:
+    """What `_hash` will give once they are written."""
+    texts = {name: format_table(name, table) for name, table in data.tables.items()}
+    return fingerprint({name: text.encode().decode("latin-1") for name, text in texts.items()})

@@ -14,7 +14,7 @@ from aaitk.config.loading import assignment, load_settings, merge, validate
 from aaitk.config.plug_ins import CORPUS, find
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.corpora.files import matching
-from aaitk.corpora.lab import corpus as lab
+from aaitk.corpora.preparation import lab
 from aaitk.corpora.splits import Split
 from aaitk.corpora.utterance import Utterance
 from aaitk.errors import AaitkError

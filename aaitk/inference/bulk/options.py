@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.speech import Audio
-from aaitk.data.recording import Labels, Recording
+from aaitk.data.recording import Labels, Recording, checked
 from aaitk.data.recording_set import RecordingSet
 from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.errors import AaitkError, logger, option
@@ -115,8 +115,6 @@ class Inversion(Predictor):
         return self.recordings.labels_in(options.alignment) if options.alignment else {}
 
     def _phones(self, recording: Recording, audio: Audio) -> list[Interval]:
-        from aaitk.data.label_check import checked  # most runs have no labels, and start sooner without it
-
         said, options = self.said(recording), self.options
         if isinstance(said, str):
             return self.model.align(audio.whole(), said)

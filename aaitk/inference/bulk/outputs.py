@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from aaitk.audio.reading import AUDIO_SUFFIXES
-from aaitk.data.directory import DataDir
+from aaitk.data.directory import DataDir, format_table
 from aaitk.data.recording import Recording
-from aaitk.data.tables import format_table
 from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing

@@ -1,1 +1,0 @@
-"""A lab's own recordings, described by one YAML file."""
