@@ -1,7 +1,7 @@
 """A small data directory with one table of every kind."""
 
 from aaitk.data.directory import DataDir
-from aaitk.io.provenance import RECORD
+from aaitk.io.overwrite import RECORD
 
 SPEAKERS = {"F1": 2, "M1": 4, "M10": 3}
 

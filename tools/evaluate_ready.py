@@ -7,6 +7,7 @@ them, with its EMA as a CSV beside it. A check whose recordings are not given is
 """
 
 import argparse
+import json
 import logging
 import subprocess
 import tempfile
@@ -25,7 +26,7 @@ from aaitk.dsp.indices import runs
 from aaitk.inference.lookup import READY, find_model
 from aaitk.io.derived import file_sha256
 from aaitk.io.textgrid import read_tier
-from aaitk.report.model_summary import BY_MODEL, RECORD, SetAccuracy
+from aaitk.report.model_summary import RECORD
 from aaitk.scoring.results import table
 
 Figures = Iterator[tuple[str, float | np.floating]]
@@ -37,17 +38,17 @@ ROOM_S = 0.8
 SHORTEST_WORD, WORD_EDGE = 30, 8  # frames
 
 
-def accuracy(model: aaitk.Model, name: str, recordings: Path, **settings: object) -> SetAccuracy:
+def accuracy(model: aaitk.Model, name: str, recordings: Path, **settings: object) -> dict[str, object]:
     result, audio = aaitk.score(model, recordings, **settings), aaitk.RecordingSet(recordings, "audio")
-    return SetAccuracy(
-        name=name,
-        recordings=result.utterances,
-        talkers=len({each.talker or each.name for each in audio}),
-        seconds=round(sum(len(each.samples()) for each in audio) / SAMPLE_RATE),
-        pcc=round(result.pcc, 3),
-        range_ratio=round(result.range_ratio, 2),
-        pcc_by_channel={channel: round(own.pcc, 2) for channel, own in result.by_channel.items() if channel != "LP"},
-    )
+    return {
+        "name": name,
+        "recordings": result.utterances,
+        "talkers": len({each.talker or each.name for each in audio}),
+        "seconds": round(sum(len(each.samples()) for each in audio) / SAMPLE_RATE, 0),
+        "pcc": round(result.pcc, 3),  # over the tongue's and the lips' channels
+        "range_ratio": round(result.range_ratio, 2),  # the median of predicted over measured standard deviations
+        "pcc_by_channel": {channel: round(own.pcc, 2) for channel, own in result.by_channel.items() if channel != "LP"},
+    }
 
 
 def loud(samples: np.ndarray, times: np.ndarray, share: float) -> np.ndarray:
@@ -189,7 +190,7 @@ def record(stem: Path, other_labs: Path) -> None:
         ]
         for name in READY
     }
-    RECORD.write_bytes(BY_MODEL.dump_json(found, indent=1) + b"\n")
+    RECORD.write_text(json.dumps(found, indent=1, default=float) + "\n")
 
 
 def main() -> None:

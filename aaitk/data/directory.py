@@ -15,8 +15,7 @@ from aaitk.errors import AaitkError, about
 from aaitk.io.atomic import whole_file
 from aaitk.io.derived import fingerprint
 from aaitk.io.interval import Interval
-from aaitk.io.overwrite import guarded
-from aaitk.io.provenance import remove_if_empty
+from aaitk.io.overwrite import guarded, remove_if_empty
 from aaitk.io.streams import named_files
 from aaitk.io.table import format_rows, parse_rows, read_table
 from aaitk.io.text import composed, read_text

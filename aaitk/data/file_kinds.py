@@ -7,11 +7,11 @@ from aaitk.errors import AaitkError
 from aaitk.io.delimited import MAX_TITLE_LINES, SEPARATORS, split_cells
 from aaitk.io.devices import AG501_MAGIC, EST_MAGIC
 from aaitk.io.ema_table import is_ndi_header
-from aaitk.io.long_table import is_long_table
 from aaitk.io.origin import record_file
 from aaitk.io.ssff import SSFF_MAGIC, has_positions, is_palate, read_ssff_header
 from aaitk.io.sweep import coordinate_columns
 from aaitk.io.textgrid import holds_labels, phone_tiers, read_every_tier
+from aaitk.io.trajectory_files import is_long_table
 
 DEVICE_SUFFIXES = (".pos", ".mat", ".ema", ".txy")
 ARRAY_SUFFIXES = (".npz", ".npy", ".sound")

@@ -21,12 +21,11 @@ from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, option
 from aaitk.io.ark import load_matrix, read_matrices
 from aaitk.io.delimited import read_delimited
-from aaitk.io.long_table import is_long_table, read_long_table
 from aaitk.io.origin import Record, read_records
 from aaitk.io.sweep import COORDINATE, check_size
 from aaitk.io.table import read_table
 from aaitk.io.text import read_text
-from aaitk.io.trajectory_files import listed_channels, read_praat_sound, regular_grid
+from aaitk.io.trajectory_files import is_long_table, listed_channels, read_long_table, read_praat_sound, regular_grid
 from aaitk.trajectories import Trajectories, from_archive, from_rows
 
 FIRST_FRAME_S = frame_times(1).item()  # also that of Kaldi, wav2vec 2.0, HuBERT and WavLM

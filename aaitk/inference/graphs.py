@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aaitk.io.cache import cached
-from aaitk.io.derived import fingerprint
+from aaitk.io.derived import cached, fingerprint
 from aaitk.io.onnx_graph import matches_checksum, open_session, with_checksum
 from aaitk.io.source_code import code_key
 from aaitk.lazy import usable_cores

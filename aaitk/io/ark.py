@@ -25,6 +25,7 @@ from aaitk.io.text import decode
 
 MAX_ENTRY_BYTES = 2**32
 MAX_KEY_BYTES = 4096
+BYTE_STEPS, BYTE_SHAPE = 255, struct.Struct("<II")
 _PLAIN = {b"FM ": ("<f4", 2), b"DM ": ("<f8", 2), b"FV ": ("<f4", 1), b"DV ": ("<f8", 1)}  # type, axes
 _COMPRESSED = {b"CM ": (1, 8), b"CM2": (2, 0), b"CM3": (1, 0)}  # bytes a value, header bytes a column
 _NOT_A_MATRIX = "not a Kaldi float matrix or vector (pickles, audio and alignments are not read); check the name"
@@ -227,3 +228,34 @@ class MatrixWriter:
             self._ark.flush()
             if self._scp:
                 self._scp.flush()
+
+
+class ByteWriter(MatrixWriter):
+    """Matrices at one byte a value, for a pretrained encoder's output, which is too large to keep as floats.
+
+    Each column's own range is cut into 255 steps. Kaldi's compressed matrices are as small, but take several times as
+    long to expand. An entry holds its rows and columns, each column's lowest value and step, and then the bytes.
+    """
+
+    def _encode(self, array: np.ndarray) -> bytes:
+        low = array.min(axis=0)
+        step = (array.max(axis=0) - low) / BYTE_STEPS
+        codes = np.rint((array - low) / np.where(step > 0, step, 1)).astype(np.uint8)
+        return BYTE_SHAPE.pack(*array.shape) + np.array([low, step], "<f4").tobytes() + codes.tobytes()
+
+
+def load_bytes(location: str) -> np.ndarray:
+    """(rows, columns) float32, each within half a step of what a ByteWriter was given."""
+    name, _, offset = location.rpartition(":")
+    with streams.open_file(name) as stream:
+        stream.seek(int(offset))
+        try:
+            rows, columns = BYTE_SHAPE.unpack(stream.read(BYTE_SHAPE.size))
+            low, step = np.frombuffer(stream.read(8 * columns), "<f4").reshape(2, columns)
+            codes = np.frombuffer(stream.read(rows * columns), np.uint8).reshape(rows, columns)
+        except (ValueError, struct.error) as error:
+            raise AaitkError(f"{name} is damaged; delete dump/, and run from stage 2") from error
+    matrix = codes.astype(np.float32)
+    matrix *= step
+    matrix += low
+    return matrix

@@ -36,15 +36,6 @@ def writing(path: Path) -> Iterator[None]:
         raise AaitkError(message) from error
 
 
-@contextmanager
-def placing(place: Callable[[Path, Path], None]) -> Iterator[None]:
-    token = placement.set(place)
-    try:
-        yield
-    finally:
-        placement.reset(token)
-
-
 def is_special(path: Path) -> bool:
     """A device or a pipe."""
     return path.exists() and not path.is_file() and not path.is_dir()
@@ -76,18 +67,9 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
-def free_bytes(folder: Path) -> int:
-    """On the disk where `folder` is, or would be made."""
-    return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
-
-
-def describe_size(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
-
-
 def require_room(what: str, needed: float, folder: Path, otherwise: str) -> None:
-    if needed > (free := free_bytes(folder)):
-        raise AaitkError(
-            f"{what} needs {describe_size(needed)} in {folder}, where {describe_size(free)} is free; "
-            f"make room, or {otherwise}"
-        )
+    """`needed` bytes on the disk where `folder` is, or would be made."""
+    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+    if needed > free:
+        asked, left = (f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB" for size in (needed, free))
+        raise AaitkError(f"{what} needs {asked} in {folder}, where {left} is free; make room, or {otherwise}")

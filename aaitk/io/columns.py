@@ -107,10 +107,8 @@ def csv_blocks(
     """float64 is taken for seconds, and float32 gets four decimals."""
 
     def cell(text: str) -> bytes:
-        text = guard(text)
-        return ('"' + text.replace('"', '""') + '"' if re.search('[,;\t"\r\n]', text) else text).encode(
-            errors="replace"
-        )
+        spelt = guard(text).encode(errors="replace")
+        return b'"%b"' % spelt.replace(b'"', b'""') if re.search('[,;\t"\r\n]', text) else spelt
 
     def cells(columns: np.ndarray) -> list[bytes]:
         """Each row of (columns, rows) values of one type."""
@@ -136,9 +134,7 @@ def _numbers(values: np.ndarray, places: int) -> list[bytes]:
     text[0], text[-1], text[-1, :, -1] = ord("-") * ((values < 0) & (rest > 0)), ord(","), ord("\n")
     for power in range(width):
         higher, is_shown = rest // 10, known if power <= places else rest > 0
-        text[-2 - power - (power >= places)], rest = (
-            ((rest - 10 * higher).astype(np.uint8) + ord("0")) * is_shown,
-            higher,
-        )
+        text[-2 - power - (power >= places)] = ((rest - 10 * higher).astype(np.uint8) + ord("0")) * is_shown
+        rest = higher
     text[-2 - places] = ord(".") * (known & (places > 0))
     return text.transpose(1, 2, 0).tobytes().translate(None, b"\0").splitlines()

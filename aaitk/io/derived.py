@@ -1,15 +1,19 @@
-"""Folders of derived data, named by a hash of all that they depend on, so that runs can share them."""
+"""Derived data, named by a hash of all that it depends on, so that runs can share it: folders, and the user's cache."""
 
 import fnmatch
 import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aaitk.errors import AaitkError, logger, option, require_unix
-from aaitk.io.atomic import SCRATCH_PATTERN, write_text
+from aaitk.io.atomic import SCRATCH_PATTERN, whole_file, write_text
+
+CACHE_VARIABLE, CACHE_BYTES = "AAITK_CACHE", 500_000_000
+CACHE_PREFIX = "aaitk-"  # only such files are ever deleted, whatever else the folder holds
+NO_CACHE = f"so every start is slower; set {CACHE_VARIABLE} to a folder that you can write in"
 
 
 def fingerprint(*parts: object) -> str:
@@ -94,3 +98,37 @@ def stamped(path: Path, key: str) -> Iterator[None]:
     _stamp_of(path).unlink(missing_ok=True)
     yield
     write_text(_stamp_of(path), key)
+
+
+def cached(name: str, make: Callable[[], bytes], is_intact: Callable[[bytes], object]) -> bytes:
+    """What `make` gives, which `name` must stand for in full. Processes that meet here each write a whole file."""
+    folder = os.environ.get(CACHE_VARIABLE) or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "aaitk")
+    path = Path(os.path.expanduser(folder), f"{CACHE_PREFIX}{name}")  # noqa: PTH111  Path's fails without a home
+    if path.parts[0].startswith("~"):  # a folder of that name, once made, is dangerous to remove
+        logger.warning("There is no home folder for a cache, %s", NO_CACHE)
+        return make()
+    with suppress(OSError):
+        if is_intact(content := path.read_bytes()):
+            with suppress(OSError):
+                os.utime(path)
+            return content
+    content = make()
+    try:
+        with whole_file(path) as scratch:
+            scratch.write_bytes(content)
+    except (AaitkError, OSError) as error:
+        logger.warning("%s, %s", error, NO_CACHE)
+    else:
+        _trim(path)
+    return content
+
+
+def _trim(newest: Path) -> None:
+    """Deletes what was used longest ago, down to the limit."""
+    with suppress(OSError):  # another process is doing the same
+        ours, total = (f"{CACHE_PREFIX}*", SCRATCH_PATTERN), 0
+        files = [file for pattern in ours for file in newest.parent.glob(pattern + newest.suffix)]
+        for path in sorted(files, key=lambda path: -path.stat().st_mtime):
+            total += path.stat().st_size
+            if total > CACHE_BYTES and path != newest:
+                path.unlink()

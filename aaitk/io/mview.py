@@ -59,7 +59,11 @@ def _parse_mview(path: Path, variable: np.ndarray) -> MviewFile:
             return MviewFile(sweep, None, None, None, [])
         sentence = _text(sound["SENTENCE"]) if "SENTENCE" in sound.dtype.names else ""
         rate = round(float(sound["SRATE"].item()))
-        return MviewFile(sweep, _audio(sound), rate, sentence or None, _labels(sound, "PHONES"))
+        signal = np.squeeze(sound["SIGNAL"])
+        full_scale = np.iinfo(signal.dtype).max + 1 if signal.dtype.kind == "i" else 1
+        return MviewFile(
+            sweep, signal.astype(np.float32) / full_scale, rate, sentence or None, _labels(sound, "PHONES")
+        )
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise AaitkError(f"{path} is not an MVIEW file; it needs a struct array of NAME, SRATE and SIGNAL") from error
 
@@ -76,12 +80,6 @@ def _sweep(path: Path, elements: dict[str, Any]) -> Sweep:
     return Sweep(
         "MVIEW", sensors, rate=rates.pop(), unit="mm", forward="x" if up else None, up=up, axes_may_differ=True
     )
-
-
-def _audio(sound: Any) -> np.ndarray:
-    signal = np.squeeze(sound["SIGNAL"])
-    full_scale = np.iinfo(signal.dtype).max + 1 if signal.dtype.kind == "i" else 1
-    return signal.astype(np.float32) / full_scale
 
 
 def _labels(sound: Any, field: str) -> list[Interval]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,6 +71,9 @@ class Record:
         return {name: value for name, value in (own.pop("origin") | own).items() if value}
 
 
+_RECORDS = TypeAdapter(dict[str, Record], config={"allow_inf_nan": False, "defer_build": True})
+
+
 def audio_hash(path: Path) -> str:
     return file_sha256(path)[:HASH_DIGITS]
 
@@ -87,16 +89,11 @@ def read_records(path: Path) -> dict[str, Record]:
     try:
         content = json.loads(read_text(file))
         entries = {name: {**own, "origin": own} for name, own in content.get(MANY, {"": content}).items()}
-        return _reader().validate_python(entries)
+        return _RECORDS.validate_python(entries)
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         first = error.errors()[0] if isinstance(error, ValidationError) else None
         cause = f"{first['loc'][-1]}: {first['msg']}" if first else error
         raise AaitkError(f"{file} is damaged ({cause}); undo any edit, or make {path.name} again") from error
-
-
-@cache
-def _reader() -> TypeAdapter[dict[str, Record]]:
-    return TypeAdapter(dict[str, Record], config={"allow_inf_nan": False})
 
 
 @contextmanager

@@ -10,20 +10,20 @@ parallel job may have come first, and notes the file in its folder's record.
 import hashlib
 import itertools
 import os
+import sqlite3
 import stat
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from aaitk.errors import AaitkError, counted, examples, logger, option
-from aaitk.io.atomic import is_special, is_stream, placement, placing
+from aaitk.io.atomic import MAKE_ROOM, NoRoom, is_special, is_stream, placement
 from aaitk.io.derived import file_sha256
-from aaitk.io.provenance import Record
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
+    import numpy as np
 
 # A file or folder, known by its place; or a text that stands for some other input, such as a command. In a file
 # that is added to, each entry has a source of its own, which is paired with its key.
@@ -31,13 +31,16 @@ Source = Path | str | tuple[str, Path | str]
 BACKUP = ".backup"
 _State = tuple[int, int, int] | None  # inode, size and time of whatever has a name
 _UNKNOWN_INPUT = "may have been made from another input"
+RECORD = ".aaitk-outputs"
+LOCK_SECONDS = 20  # a job holds the lock for one rename
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+_DAMAGED = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 
 
 class Overtaken(AaitkError):
     """Another job has replaced a file that was being added to."""
 
 
-@contextmanager
 def guarded(
     command: str,
     outputs: Iterable[Path | tuple[Path, Sequence[Source]]],
@@ -47,7 +50,7 @@ def guarded(
     overwrite: bool = False,
     adding: bool = False,
     may_keep: Container[Path] = (),
-) -> Iterator["Guard"]:
+) -> "Guard":
     """Protects the files that the block may write or remove, and says which of them it replaced.
 
     `sources` are what the outputs are made from, unless one comes paired with its own. A later run may have more
@@ -60,23 +63,16 @@ def guarded(
     """
     guard = Guard(command, overwrite, adding)
     guard.admit((each if isinstance(each, tuple) else (each, sources) for each in outputs), reads, may_keep)
-    try:
-        with placing(guard):
-            yield guard
-    finally:
-        if not adding and (replaced := guard.replaced()):
-            logger.info("Replaced %s", examples(replaced))
+    return guard
 
 
 def refusal(cause: str) -> AaitkError:
     return AaitkError(f"{cause}; write somewhere else, or add {option('overwrite', True)}")
 
 
-def samples_source(samples: "ArrayLike") -> str:
+def samples_source(samples: "np.ndarray") -> str:
     """Audio in memory has no path, and is known by its content."""
-    import numpy as np
-
-    return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()
+    return hashlib.sha256(samples.ravel().data).hexdigest()
 
 
 def channel_sources(channel: int | None) -> list[str]:
@@ -95,12 +91,23 @@ class Guard:
         self._command, self._overwrite, self._adding = f"aaitk {command}", overwrite, adding
         self._outer = placement.get()
         self.kept: dict[Path, str] = {}  # each with what speaks against replacing it
-        self._folders: dict[Path, tuple[Path, Record]] = {}
+        self._folders: dict[Path, Path] = {}  # the real place of each
+        self._record = cache(Record)  # of a real folder
         # All by a file's real place.
         self._sources: dict[Path, Sequence[Source]] = {}
         self._found: dict[Path, tuple[Path, _State]] = {}  # files that were there at the start, with the user's name
         self._allowed: dict[Path, tuple[_State, str | None]] = {}  # those that may go, with their hash if it is known
         self._inherited: dict[Path, set[str]] = {}  # when adding, the marks of each file that is aaitk's own
+
+    def __enter__(self) -> Self:
+        self._token = placement.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        placement.reset(self._token)
+        replaced = [path for place, (path, state) in self._found.items() if _state(place) != state]
+        if replaced and not self._adding:
+            logger.info("Replaced %s", examples(replaced))
 
     def admit(
         self,
@@ -119,7 +126,7 @@ class Guard:
                 if place.is_dir():
                     raise AaitkError(f"cannot write {path}: it is a folder; give the name of a file")
                 self._found[place] = path, state
-        for given, (folder, _) in self._folders.items():
+        for given, folder in self._folders.items():
             nearest = next(each for each in (folder, *folder.parents) if each.exists())
             if not nearest.is_dir() or not os.access(nearest, os.W_OK):
                 cause = "Permission denied" if nearest.is_dir() else f"{nearest.name} is a file"
@@ -160,16 +167,13 @@ class Guard:
         place = self._place(path)
         return _mark(source, place.parent) in self._inherited.get(place, ())
 
-    def replaced(self) -> list[Path]:
-        return [path for place, (path, state) in self._found.items() if _state(place) != state]
-
     def __call__(self, scratch: Path, path: Path) -> None:
         """Puts a finished file in place."""
         if not self.covers(path):
             self._outer(scratch, path)
             return
         place, content = self._place(path), _hash(scratch)
-        with (record := self._record(place)).locked():
+        with (record := self._record(place.parent)).locked():
             record.note(place.name, content, *self._make_way(path, place, content))
             os.replace(scratch, path)
 
@@ -183,11 +187,12 @@ class Guard:
             if objection and present != content:
                 meanwhile = "" if place in self._found else " appeared while this command ran. It"
                 raise refusal(f"{path}{meanwhile} {objection}")
-        return _joined(self._inherited.get(place, set()), self._marks(place)), present
+        marks = (*self._inherited.get(place, ()), *self._marks(place))
+        return set({mark.partition(":")[0]: mark for mark in marks}.values()), present  # an entry's latest source
 
     def _judge(self, place: Path) -> tuple[str | None, str | None]:
         """What speaks against replacing the file; and its hash, if aaitk wrote it."""
-        versions = self._record(place).versions(place.name)
+        versions = self._record(place.parent).versions(place.name)
         if not versions or place.is_symlink():
             return "exists, and aaitk has no record of writing it", None
         if (content := _hash(place)) not in versions:
@@ -209,13 +214,8 @@ class Guard:
 
     def _place(self, path: Path) -> Path:
         if path.parent not in self._folders:
-            folder = Path(os.path.realpath(path.parent))
-            self._folders[path.parent] = folder, Record(folder)
-        return self._folders[path.parent][0] / path.name
-
-    def _record(self, place: Path) -> Record:
-        self._place(place)
-        return self._folders[place.parent][1]
+            self._folders[path.parent] = Path(os.path.realpath(path.parent))
+        return self._folders[path.parent] / path.name
 
 
 class _Keeper(Guard):
@@ -226,14 +226,14 @@ class _Keeper(Guard):
 
     def _make_way(self, path: Path, place: Path, content: str) -> tuple[set[str], str | None]:
         present = _hash(place) if place.is_file() else None
-        if present not in (None, content, *self._record(place).versions(place.name)):
+        if present not in (None, content, *self._record(place.parent).versions(place.name)):
             set_aside(path)
         return {_mark(self._command, place.parent)}, present
 
 
-def keeping_edits() -> AbstractContextManager[None]:
+def keeping_edits() -> Guard:
     """For a recipe, which goes on without asking: what the block would replace is set aside, unless it is aaitk's."""
-    return placing(_Keeper("stage", overwrite=False, adding=False))
+    return _Keeper("stage", overwrite=False, adding=False)
 
 
 def discard(path: Path) -> None:
@@ -250,6 +250,97 @@ def set_aside(path: Path) -> None:
     backup.parent.mkdir(parents=True, exist_ok=True)
     path.rename(backup)
     logger.warning("%s was edited, or aaitk has no record of writing it; it is kept as %s", path, backup)
+
+
+class Record:
+    """The one hidden file in which a folder of outputs notes what aaitk wrote there, and from which inputs.
+
+    It is an SQLite database: jobs take turns through its lock on every system, and a look-up does not slow down as the
+    folder grows. It holds names and hashes, and no path. One that is lost, damaged or cannot be kept vouches for no
+    file, and does no other harm.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / RECORD
+        # Some network file systems have no locks, and in a shared folder the record may be another user's.
+        self._ways = [str(self._path), f"{self._path.as_uri()}?nolock=1", ":memory:"]
+        self._held: sqlite3.Connection | None = None
+
+    def versions(self, name: str) -> dict[str, set[str]]:
+        """For each content that was written under `name`, by its hash, the hashes of its inputs."""
+        if not self._held and not self._path.exists():
+            return {}
+        with self.locked() as database:
+            rows = database.execute("SELECT content, inputs FROM files WHERE name = ?", [os.fsencode(name)])
+            return {content: set(inputs.split()) for content, inputs in rows}
+
+    def note(self, name: str, content: str, inputs: Set[str], present: str | None) -> None:
+        """Comes before the file is put in place, so the `present` content stays known in case that never happens."""
+        with self.locked() as database:
+            key = os.fsencode(name)
+            database.execute("DELETE FROM files WHERE name = ? AND content IS NOT ?", [key, present])
+            database.execute("REPLACE INTO files VALUES (?, ?, ?)", [key, content, " ".join(sorted(inputs))])
+            database.commit()
+
+    @contextmanager
+    def locked(self) -> Iterator[sqlite3.Connection]:
+        """Keeps other jobs from the record, and so from putting files in the folder."""
+        if self._held:
+            yield self._held
+            return
+        try:
+            with closing(self._open()) as self._held:
+                yield self._held
+        except sqlite3.Error as error:
+            if error.sqlite_errorname in _NO_ROOM:
+                raise NoRoom(f"cannot write in {self._path.parent}: the disk is full; {MAKE_ROOM}") from error
+            raise AaitkError(f"{self._path} cannot be used ({error}); delete it") from error
+        finally:
+            self._held = None
+
+    def _open(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            with suppress(OSError):
+                self._path.touch()  # SQLite would let no one else write it, even in a folder that a group shares
+        try:
+            return _connect(self._ways[0])
+        except sqlite3.Error as error:
+            if error.sqlite_errorname in _NO_ROOM:
+                raise
+            if error.sqlite_errorname in _DAMAGED:
+                with suppress(OSError, sqlite3.Error):
+                    self._path.unlink()
+                    return _connect(self._ways[0])
+            del self._ways[0]
+            if len(self._ways) == 1:
+                logger.warning("Cannot use %s (%s), so a second run cannot replace its files", self._path, error)
+            return self._open()
+
+
+def remove_if_empty(folder: Path) -> None:
+    """A record alone does not keep a folder."""
+    if all(path.name == RECORD for path in folder.iterdir()):
+        (folder / RECORD).unlink(missing_ok=True)
+        folder.rmdir()
+
+
+def _connect(name: str) -> sqlite3.Connection:
+    database = sqlite3.connect(name, timeout=LOCK_SECONDS, uri=True)
+    try:
+        database.executescript(
+            """
+            PRAGMA page_size = 1024;
+            PRAGMA synchronous = OFF;
+            BEGIN EXCLUSIVE;
+            PRAGMA locking_mode = EXCLUSIVE;  -- the lock outlasts a commit
+            CREATE TABLE IF NOT EXISTS files (name, content, inputs, PRIMARY KEY (name, content)) WITHOUT ROWID;
+            PRAGMA user_version = 1;  -- a write, which fails here if the record is read-only
+            """
+        )
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database
 
 
 def _state(place: Path) -> _State:
@@ -276,11 +367,6 @@ def _mark(source: Source, folder: Path) -> str:
         real = os.path.realpath(origin)
         origin = Path(os.path.relpath(real, folder)).as_posix() if Path(real).drive == folder.drive else real
     return ":".join(hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for text in (key, origin) if text is not None)
-
-
-def _joined(earlier: set[str], later: set[str]) -> set[str]:
-    """An entry has one source, the latest."""
-    return set({mark.partition(":")[0]: mark for mark in (*earlier, *later)}.values())
 
 
 def _hash(path: Path) -> str:

@@ -165,11 +165,11 @@ def row_tier(path: Path, text: str) -> LabelTier:
     """The one tier of a text that `_has_rows`. It is named by the file's suffix, but a .lab holds phones."""
     name = "phones" if path.suffix.lower() in (".lab", "") else path.suffix[1:]
     if header := MVIEW_HEADER.match(text):
-        rows = _rows(path, _without(header), MVIEW_ROW, "label<tab>milliseconds")
+        rows = _rows(path, text, MVIEW_ROW, "label<tab>milliseconds", header[0])
         moments = [(_number(offset) / 1000, label.strip() or "mark") for label, offset in rows]
         return LabelTier("marks", [Interval(time, time, label) for time, label in moments])
     if header := XLABEL_HEADER.match(text):
-        rows = _rows(path, _without(header), XLABEL_ROW, "end colour label")
+        rows = _rows(path, text, XLABEL_ROW, "end colour label", header[0])
         ends = [_number(end) for end, _ in rows]
         spans = zip([0.0, *ends], ends, rows, strict=False)
         # EMU marks where the first label starts with H#.
@@ -186,14 +186,9 @@ def row_tier(path: Path, text: str) -> LabelTier:
     )
 
 
-def _without(header: re.Match[str]) -> str:
-    """The rest of the text, with its lines numbered as before."""
-    return "\n" * header[0].count("\n") + header.string[header.end() :]
-
-
-def _rows(path: Path, text: str, pattern: re.Pattern[str], form: str) -> list[tuple[str, ...]]:
+def _rows(path: Path, text: str, pattern: re.Pattern[str], form: str, header: str = "") -> list[tuple[str, ...]]:
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.removeprefix(header).split("\n"), 1 + header.count("\n")):
         if match := pattern.fullmatch(composed(line.rstrip())):
             rows.append(match.groups(""))
         elif line.strip():

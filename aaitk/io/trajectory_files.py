@@ -1,12 +1,15 @@
 """Trajectories as CSV, and as files for numpy, MATLAB, Kaldi and Praat.
 
-A CSV file has one header row of `time_s` and the channels, then a row per sample, with gaps left empty.
+A CSV file has one header row of `time_s` and the channels, then a row per sample, with gaps left empty. A long
+table holds many recordings, with a row for each frame, as R's data frames want it.
 """
 
+import re
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +18,22 @@ import numpy as np
 from aaitk.errors import AaitkError, option
 from aaitk.io.columns import Columns, csv_blocks
 from aaitk.io.delimited import plain_name, read_delimited
+from aaitk.io.extras import require_extra
+from aaitk.io.interval import Interval
+from aaitk.io.origin import record_file
 from aaitk.io.streams import create_file
 from aaitk.io.sweep import check_size, coordinate_columns
 from aaitk.io.text import read_text
 
 TIME_COLUMN = "time_s"
+FIRST_COLUMNS = ["file", "talker", TIME_COLUMN]  # of a long table
 CHANNELS = "channels.txt"  # lists the columns of a folder's archive and Sounds, for programs other than aaitk
 VARIABLES = ("values", "deviations", "times", "channels", "mouth")
 MAX_JITTER = 0.4  # samples
 MAX_SAMPLES_PER_ROW = 20
 SOUND_MAGIC = b"ooBinaryFile\x07Sound 2"
 SOUND_AXIS = struct.Struct(">ddidd")  # from, to, count, step, first
+Rows = tuple[np.ndarray, np.ndarray, tuple[str, ...]]  # (frames,) seconds, (frames, channels) values, and the channels
 
 
 def as_columns(times: np.ndarray, values: np.ndarray, channels: Sequence[str]) -> Columns:
@@ -38,7 +46,7 @@ def write_csv(path: Path, times: np.ndarray, values: np.ndarray, channels: Seque
         file.writelines(csv_blocks(as_columns(times, values, channels)))
 
 
-def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+def read_csv(path: Path) -> Rows:
     """(samples,) times in seconds, (samples, channels) float32 values with NaN in gaps, and the channels' names.
 
     A column of text, such as labels, is passed over.
@@ -59,6 +67,61 @@ def read_csv(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         channels = [column for column in channels if column not in text]
         numbers = table.numbers([time, *channels])
     return numbers[:, 0], numbers[:, 1:].astype(np.float32), tuple(table.header[column] for column in channels)
+
+
+def long_rows(name: str, talker: str, frames: Columns, labels: Mapping[str, Sequence[Interval]]) -> Columns:
+    """The columns are `file`, `talker`, those of the `frames`, and a label from each tier."""
+    times = frames[TIME_COLUMN]
+    source = {"file": name.encode(errors="replace").decode(), "talker": talker}
+    rows = {column: np.full(len(times), text, object) for column, text in source.items()} | frames
+    labelled = {tier + "_tier" * (tier in rows): labels_at(own, times) for tier, own in labels.items()}
+    return rows | {TIME_COLUMN: times.round(4)} | labelled
+
+
+def labels_at(intervals: Sequence[Interval], times: np.ndarray) -> np.ndarray:
+    """(frames,) the label of the interval in which each time lies, or ""."""
+    labels = np.full(len(times), "", object)
+    for start, end, label in intervals:
+        if label:
+            labels[slice(*np.searchsorted(times, [start, end]))] = label
+    return labels
+
+
+def is_long_table(path: Path) -> bool:
+    if path.suffix.lower() not in (".csv", ".parquet") or not path.is_file():
+        return False
+    if path.suffix.lower() == ".parquet":
+        if not find_spec("pyarrow"):
+            return record_file(path).is_file()
+        import pyarrow.parquet as pq
+
+        with suppress(OSError, ValueError):
+            return pq.read_schema(path).names[: len(FIRST_COLUMNS)] == FIRST_COLUMNS
+    with path.open("rb") as file:
+        return bool(re.search(r"\W+".join(FIRST_COLUMNS).encode(), file.read(1024)))
+
+
+def read_long_table(path: Path) -> Iterator[tuple[str, str, Rows]]:
+    """Each recording's name, talker and rows. Labels are passed over."""
+    if path.suffix.lower() == ".parquet":
+        require_extra("tables", f"reading {path}")
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table = pq.read_table(path)
+        numeric = [field.name for field in table.schema if pa.types.is_floating(field.type)]
+        numbers = np.column_stack([table[name].to_numpy() for name in numeric])
+        sources = list(zip(*(table[name].to_pylist() for name in FIRST_COLUMNS[:2]), strict=True))
+    else:
+        text = read_delimited(path, lambda names: names[: len(FIRST_COLUMNS)] == FIRST_COLUMNS)
+        columns = sorted({*range(2, text.width)} - text.text_columns())
+        numeric, numbers = [(text.header or [])[column] for column in columns], text.numbers(columns)
+        sources = [(cells[0].removeprefix("'"), cells[1].removeprefix("'")) for _, cells in text.rows()]
+    rows: dict[tuple[str, str], list[int]] = {}
+    for row, source in enumerate(sources):
+        rows.setdefault(source, []).append(row)
+    for (name, talker), own in rows.items():
+        yield name, talker or "", (numbers[own, 0], numbers[own, 1:].astype(np.float32), tuple(numeric[1:]))
 
 
 def regular_grid(path: Path, times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:

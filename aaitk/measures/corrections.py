@@ -14,7 +14,7 @@ import numpy as np
 from aaitk.errors import AaitkError, counted, logger
 from aaitk.io.textgrid import read_every_tier, write_textgrid
 from aaitk.measures.landmarks import MOMENTS, NEAR_S, REACH_S
-from aaitk.measures.tiers import TokenTier
+from aaitk.measures.tokens import TokenTier
 
 SUFFIX = ".landmarks.TextGrid"
 AS_FOUND = "as found (do not edit)"

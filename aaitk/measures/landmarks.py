@@ -15,6 +15,7 @@ LEAST_PEAK = {"in": 0.2, "out": 0.15}  # of the greatest tangential speed nearby
 LEAST_TURN = 0.7  # the cosine of the angle by which the path changes its direction
 STEEPEST_DIP = 0.25  # mm for each mm: a dental may move forward and a little down
 GAP, NO_EXTREMUM, DELETED = "gap in the token", "no extremum near the token", "deleted by hand"
+DOUBTFUL, OVERLAP = "the alignment is doubtful", "another talker speaks too"
 MOMENTS = ("onset", "peak_in", "target", "extremum", "release", "peak_out", "offset")
 SIZES = ("displacement_in_mm", "displacement_out_mm", "peak_speed_in_mm_s", "peak_speed_out_mm_s")
 Movement = tuple[list[float], float, float]  # its landmarks' samples from the extremum; top speed; height at its rest

@@ -61,11 +61,8 @@ class Settings:
 
     def factors(self, origin: Origin) -> Factors:
         """A model's were found for the speed of one signal, after the usual low-pass."""
-        return (
-            origin.factors
-            if self.speed == "signal" and not 0 < (self.lowpass or origin.filtered_hz) < CUTOFF_HZ
-            else {}
-        )
+        is_smoother = 0 < (self.lowpass or origin.filtered_hz) < CUTOFF_HZ
+        return origin.factors if self.speed == "signal" and not is_smoother else {}
 
     def cutoff_hz(self, origin: Origin) -> float:
         """By default nothing is filtered twice, but a model's jitter must not pass for speed."""

@@ -31,8 +31,8 @@ from aaitk.measures.gestures import alphabet_of
 from aaitk.measures.settings import FilePath, Settings
 from aaitk.measures.signals import signal_named
 from aaitk.measures.take import Take
-from aaitk.measures.tiers import TokenTier, labels_of, token_tiers, with_overlaps
 from aaitk.measures.timing import PAUSE
+from aaitk.measures.tokens import TokenTier, labels_of, token_tiers
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:
@@ -226,11 +226,10 @@ def _takes(
     is_labelled = any(each.has_labels for each in recordings)  # if none is, that is said once
     for each in () if how.every else recordings:
         with attempt(each) if is_labelled else nullcontext():
-            chosen = token_tiers(every := each.tiers(), how.tiers, each.talker)
+            chosen = token_tiers(each.tiers(), how.tiers, each.talker)
             if not labels_of(chosen):
                 raise AaitkError(f"its tier has no labels; label it, or choose another with {option('tier')}")
-            is_predicted = each in tracks.heard or each.origin.kind == "predicted"
-            tiers[each] = [with_overlaps(tier, every) for tier in chosen] if is_predicted else chosen
+            tiers[each] = chosen
     for each in (each for each in tiers if not each.talker and len(tiers) > 1):
         if how.palate == ENVELOPE or (how.zscore and not min((tier.talker for tier in tiers[each]), default="")):
             asked = option("palate", ENVELOPE) if how.palate == ENVELOPE else option("zscore", True)

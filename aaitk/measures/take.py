@@ -19,9 +19,8 @@ from aaitk.measures.gestures import alphabet_of, gestures_by_place
 from aaitk.measures.landmarks import DELETED, GAP, MOMENTS, SIZES, NoGesture
 from aaitk.measures.settings import Settings
 from aaitk.measures.signals import Signals
-from aaitk.measures.tiers import TokenTier, labels_of
 from aaitk.measures.timing import cycles, rhythm
-from aaitk.measures.tokens import Tokens
+from aaitk.measures.tokens import Tokens, TokenTier, labels_of
 from aaitk.trajectories import Trajectories
 
 FEWEST_CONSTRICTIONS = 3  # among so many consonants of the tongue, one must come near the palate

@@ -11,8 +11,7 @@ from aaitk.errors import AaitkError, logger
 from aaitk.io.columns import Columns
 from aaitk.io.interval import Interval
 from aaitk.io.text import composed
-from aaitk.measures.landmarks import DELETED, MOMENTS, Curve
-from aaitk.measures.tiers import DOUBTFUL
+from aaitk.measures.landmarks import DELETED, DOUBTFUL, MOMENTS, Curve
 
 LEAST_SHARE = 0.25  # of the usual gesture's size
 LONGEST_S = 1.0  # from a gesture's extremum to either end of its token
@@ -63,7 +62,7 @@ class Pattern:
             "left_to_anchor_s": anchor - np.take_along_axis(target, first, 1)[:, 0],
             "c_centre_to_anchor_s": anchor - centre,
             "right_to_anchor_s": anchor - np.take_along_axis(release, last, 1)[:, 0],
-            **({"corrected": table["corrected"][rows].max(axis=1)} if "corrected" in table else {}),
+            "corrected": table["corrected"][rows].max(axis=1),
             "problem": np.array(["; ".join(filter(None, each)) for each in problems], object),
         }
 

@@ -1,7 +1,9 @@
-"""The tokens of one recording: their labels, and the signals and the voice within each."""
+"""The tokens of one recording: their tiers, talkers and labels, and the signals and the voice within each."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,59 @@ from aaitk.dsp.prosody import INTENSITY, PITCH
 from aaitk.ema.mouth import moments
 from aaitk.ema.signals import in_blocks, velocity
 from aaitk.io.columns import Columns, joined
-from aaitk.io.long_table import labels_at
+from aaitk.io.interval import Interval, LabelTier
 from aaitk.io.sweep import REBUILT_SUFFIX
+from aaitk.io.textgrid import DOUBT_TIER, choose_tiers, name_parts, phone_tiers
+from aaitk.io.trajectory_files import labels_at
+from aaitk.measures.landmarks import DOUBTFUL, OVERLAP
 from aaitk.measures.signals import Signals
-from aaitk.measures.tiers import TokenTier
 from aaitk.trajectories import SPEED_SUFFIX, Trajectories
 
 SLACK_S = 0.025  # a model's first and last frames lie up to this far inside the audio
+LEVEL = re.compile(r"(?i).*(word|syll|phon|segm|utter|phras|sent|morph|vowel|conson|target|token|ort|mau).*|.*\d")
+# A tier with one of these names would pass for a measure.
+OWN_COLUMN = re.compile(r"file|talker|source|tier|token|label(_\w+)?|palate|gesture(_\w+)?|problem|corrected|pattern")
+OWN_UNIT = re.compile(r".*_(s|mm|hz|db|factor|cv)")
+
+
+class TokenTier(NamedTuple):
+    name: str
+    talker: str
+    intervals: Sequence[Interval]
+    others: Mapping[str, Sequence[Interval]] = {}  # the tiers whose labels go with each token, by their column
+    doubtful: Sequence[Interval] = ()  # where a token gets no gesture; the label says why
+    overlaps: Sequence[Interval] = ()  # likewise for a prediction, which follows nobody's mouth while two people speak
+
+
+def token_tiers(tiers: Sequence[LabelTier], names: Sequence[str], talker: str = "") -> list[TokenTier]:
+    """Those with these `names`. With none: each talker's phone tier, or the only tier. `talker` is the recording's."""
+    doubtful = [
+        each._replace(label=DOUBTFUL) for name, own, _ in tiers if name == DOUBT_TIER for each in own if each.label
+    ]
+    tiers = [each for each in tiers if not each.are_points and each.name != DOUBT_TIER]
+    named = (each for name in names or (None,) for each in choose_tiers(tiers, name, by_talker=True))
+    chosen = list({each.name: each for each in named}.values())
+    # Several tiers that are not named for units of speech, as `words` is, are named for their talkers.
+    are_talkers = len(chosen) > 1 and not any(LEVEL.fullmatch(each.name) for each in chosen)
+    talkers = phone_tiers(each.name for each in tiers)
+    prefixes = {*talkers.values(), *(name_parts(each.name)[0] for each in chosen)} - {""}
+    found = []
+    for tier in chosen:
+        own, others = name_parts(tier.name)[0], dict[str, Sequence[Interval]]()
+        for number, each in enumerate(tiers, 1):
+            whose, name = name_parts(each.name) if name_parts(each.name)[0] in prefixes else (own, each.name)
+            if whose == own and each is not tier and not (are_talkers and each in chosen):
+                name = f"tier_{name}" if OWN_COLUMN.fullmatch(name) or OWN_UNIT.fullmatch(name) else name
+                others[name if name and name not in others else f"{name}_{number}"] = each.labels
+        who = own or (tier.name if are_talkers else talker)
+        rivals = (each.labels for each in tiers if own and talkers.get(each.name) not in (None, "", own))
+        overlaps = [each._replace(label=OVERLAP) for rival in rivals for each in rival if not is_silence(each.label)]
+        found.append(TokenTier(tier.name, who, tier.labels, others, doubtful, overlaps))
+    return found
+
+
+def labels_of(tiers: Iterable[TokenTier]) -> set[str]:
+    return {each.label for tier in tiers for each in tier.intervals} - {""}
 
 
 class Tokens:
@@ -24,7 +72,7 @@ class Tokens:
 
     def __init__(self, tiers: Sequence[TokenTier], signals: Signals) -> None:
         self.signals, self._rate, self._first_s = signals, signals.rate, signals.first_s
-        self.context = joined([_context(tier, len(tiers) > 1) for tier in tiers])
+        self.context = joined([_context(tier, len(tiers) > 1, signals.origin.kind == "predicted") for tier in tiers])
         self.doubts, self.labels = self.context.pop("problem"), self.context["label"]
         self.context["token"] = np.arange(1, len(self.labels) + 1)
         self.seconds = np.column_stack([self.context["start_s"], self.context["end_s"]])
@@ -104,7 +152,7 @@ def _mean(signals: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.divide(np.diff(areas)[..., 0], length, out=ends[..., 0], where=length > 1e-6)
 
 
-def _context(tier: TokenTier, is_one_of_several: bool) -> Columns:
+def _context(tier: TokenTier, is_one_of_several: bool, is_predicted: bool) -> Columns:
     intervals = tier.intervals
     touch = [later.start - earlier.end < SLACK_S for earlier, later in pairwise(intervals)]
     labels = np.array([each.label for each in intervals], object)
@@ -122,7 +170,7 @@ def _context(tier: TokenTier, is_one_of_several: bool) -> Columns:
         "start_s": start,
         "end_s": end,
         "duration_s": end - start,
-        "problem": labels_at(tier.doubtful, (start + end) / 2),
+        "problem": labels_at([*tier.overlaps, *tier.doubtful] if is_predicted else tier.doubtful, (start + end) / 2),
     }
     return {name: values[labels != ""] for name, values in columns.items()}
 

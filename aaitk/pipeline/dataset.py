@@ -9,8 +9,7 @@ from aaitk.config.system import Augmentation
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.ema.targets import fit_to_frames
 from aaitk.inference.windows import Windows
-from aaitk.io.ark import load_matrix
-from aaitk.io.byte_archive import load_bytes
+from aaitk.io.ark import load_bytes, load_matrix
 from aaitk.io.table import read_table
 from aaitk.pipeline.dump import window_key
 from aaitk.pipeline.experiment import Dump, Experiment

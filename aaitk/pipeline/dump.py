@@ -19,9 +19,8 @@ from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.features.level import speech_frames
 from aaitk.inference.windows import heard
-from aaitk.io.ark import MatrixWriter
+from aaitk.io.ark import ByteWriter, MatrixWriter
 from aaitk.io.bundle import load_bundle, save_bundle
-from aaitk.io.byte_archive import ByteWriter
 from aaitk.io.derived import build_once, is_built
 from aaitk.io.table import read_table, write_table
 from aaitk.lazy import LazySequence

@@ -10,7 +10,7 @@ from pathlib import Path
 from aaitk.config.installed import recipes_folder
 from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file
-from aaitk.io.provenance import RECORD
+from aaitk.io.overwrite import RECORD
 
 # What runs of the original left there, and the results that were measured with it.
 NOT_COPIED = {"data", "downloads", "dump", "exp", "RESULTS.md"}

@@ -98,7 +98,7 @@ class LiveMouth:
         answer = {
             "frames": len(smooth),
             "predicted": {name: own.round(2).tolist() for name, own in columns.items() if np.isfinite(own).all()},
-            "moves": self._picture.packed(self._picture.poses(paths_in(columns))),
+            "moves": self._picture.packed(paths_in(columns)),
             "narrowBand": stream.flaw == Flaw.NARROW_BAND,
         }
         if self._error_bars and frames.deviations is not None:

@@ -67,20 +67,17 @@ class Midsagittal:
         has_nasals = is_moving and scene and scene.sounds.nasals
         return caption + " The velum is lowered where the label is a nasal; it is not measured." * bool(has_nasals)
 
-    def poses(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> np.ndarray:
-        return self.head.pose(paths, sounds, times) if self.head else np.empty(0)
-
-    def packed(self, poses: np.ndarray) -> str:
+    def packed(self, paths: Paths, sounds: Sounds = UNLABELLED, times: np.ndarray | None = None) -> str:
         """Each frame's pose less the resting one, as tract.js reads it: base64 of (frames, handles, 2) int16."""
-        steps = np.rint(xy(poses - (self.head.rest if self.head else 0)) / POSE_UNIT).clip(-32767, 32767)
-        return base64.b64encode(steps.astype("<i2").tobytes()).decode()
+        moves = self.head.pose(paths, sounds, times) - self.head.rest if self.head else np.empty(0)
+        return base64.b64encode(np.rint(xy(moves) / POSE_UNIT).clip(-32767, 32767).astype("<i2").tobytes()).decode()
 
     def describe(self, scene: Scene | None = None) -> dict[str, object]:
         """As tract.js reads it. Without a scene, the moves are sent later."""
         return {
             "view": self.view,
             "caption": self.caption(scene),
-            "moves": scene and self.packed(self.poses(self.paths, scene.sounds, scene.times)),
+            "moves": scene and self.packed(self.paths, scene.sounds, scene.times),
             "letter": self.letter,
             "sensors": [
                 {"name": name, "colour": colour(name), "label": xy(at).tolist()} for name, at in self.names.items()

@@ -1,9 +1,9 @@
 """What `aaitk info` says about a model, with how well the ready ones followed real EMA in tools/evaluate_ready.py."""
 
+import json
 from collections import Counter, defaultdict
 from pathlib import Path
-
-from pydantic import BaseModel, TypeAdapter
+from typing import Any
 
 from aaitk.config.design import Design, NetworkDesign
 from aaitk.config.plug_ins import VARIABLE
@@ -28,22 +28,9 @@ UNMEASURED = [
 ]
 
 
-class SetAccuracy(BaseModel):
-    name: str
-    recordings: int
-    talkers: int
-    seconds: float
-    pcc: float  # over the tongue's and the lips' channels
-    range_ratio: float  # the median of the predicted standard deviation over the measured one
-    pcc_by_channel: dict[str, float]
-
-
-BY_MODEL = TypeAdapter(dict[str, list[SetAccuracy]])  # by the SHA-256 of the model's file
-
-
-def accuracy_of(model: Path) -> list[SetAccuracy]:
-    """Empty unless the file is a ready model, or a copy of one."""
-    return BY_MODEL.validate_json(RECORD.read_bytes()).get(file_sha256(model), [])
+def accuracy_of(model: Path) -> list[dict[str, Any]]:
+    """On each test set. Empty unless the file is a ready model, or a copy of one."""
+    return json.loads(RECORD.read_bytes()).get(file_sha256(model), [])
 
 
 def summarise_model(path: Path) -> str:
@@ -83,9 +70,9 @@ def model_facts(model: TrainedModel, path: Path) -> dict[str, list[str]]:
         facts["strict scores"] += [f"{line} ({score.conditions})" if score.conditions else line]
     facts.setdefault("strict scores", ["none recorded; stage 8 of a recipe measures them"])
     for each in accuracy_of(path):
-        size = f"{counted(each.recordings, 'recording')} of {counted(each.talkers, 'new talker')}, {each.seconds:.0f} s"
-        cells = [f"  {channel} {pcc:.2f}" for channel, pcc in each.pcc_by_channel.items()]
-        facts["against EMA"] += [f"{each.name} ({size}): PCC {each.pcc:.3f}"]
+        size = f"{counted(each['recordings'], 'recording')} of {counted(each['talkers'], 'new talker')}"
+        cells = [f"  {channel} {pcc:.2f}" for channel, pcc in each["pcc_by_channel"].items()]
+        facts["against EMA"] += [f"{each['name']} ({size}, {each['seconds']:.0f} s): PCC {each['pcc']:.3f}"]
         facts["against EMA"] += ["".join(cells[first : first + IN_A_LINE]) for first in range(0, len(cells), IN_A_LINE)]
     return {heading: lines for heading, lines in facts.items() if lines}
 

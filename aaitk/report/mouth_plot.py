@@ -89,8 +89,8 @@ class MouthPlot(Artist):
 
 class _Posed:
     def __init__(self, scene: Scene) -> None:
-        self.mouth = Midsagittal.of(scene)
-        self._poses = self.mouth.poses(self.mouth.paths, scene.sounds, scene.times)
+        self.mouth = mouth = Midsagittal.of(scene)
+        self._poses = mouth.head.pose(mouth.paths, scene.sounds, scene.times) if mouth.head else np.empty(0)
 
     def places(self, frame: int) -> dict[str, complex]:
         """Of the sensors that have a value."""

@@ -30,8 +30,7 @@ from aaitk.io.interval import Interval, LabelTier, clip
 from aaitk.measures.settings import Settings
 from aaitk.measures.signals import Signals, add_differences, signal_named
 from aaitk.measures.take import GestureRows
-from aaitk.measures.tiers import TokenTier, token_tiers, with_overlaps
-from aaitk.measures.tokens import Tokens
+from aaitk.measures.tokens import Tokens, TokenTier, token_tiers
 from aaitk.report.anatomy import fit_head, paths_in
 from aaitk.report.comparing import Shift, compared
 from aaitk.report.scene import MAX_SECONDS, Gesture, Scene, model_note
@@ -223,8 +222,6 @@ def _scene(
         measurements = _under(channels, own, times) + shift.of(channels)
     if track.deviations is not None:
         deviation = _under(channels, replace(track, values=track.deviations), times)
-    if track.origin.kind == "predicted":
-        tokens = [with_overlaps(each, tiers) for each in tokens]
     found = _gestures(tokens, with_constrictions(checked, palate) if palate else checked, settings) if tokens else []
 
     return Scene(

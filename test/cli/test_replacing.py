@@ -19,7 +19,7 @@ from aaitk.__main__ import COMMANDS, main
 from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
 from aaitk.io.ark import MatrixWriter, read_matrices
-from aaitk.io.provenance import RECORD
+from aaitk.io.overwrite import RECORD
 
 # The words, in which @ is a folder of inputs; every file that they write under o/; and an input.
 WRITERS = [

@@ -23,9 +23,8 @@ from aaitk.io.ark import MatrixWriter
 from aaitk.io.columns import writing_table
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
-from aaitk.io.long_table import long_rows
 from aaitk.io.textgrid import write_textgrid
-from aaitk.io.trajectory_files import as_columns
+from aaitk.io.trajectory_files import as_columns, long_rows
 
 CHANNELS = tuple(f"{sensor}_{axis}" for sensor in ("TT", "TB", "TD", "UL", "LL", "LI") for axis in "xy")
 PLACES = np.array([-14, -7, -30, 0, -49, -2, 10, 4, 9, -21, -2, -22])

@@ -19,7 +19,7 @@ from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError
 from aaitk.inference.graphs import thread_limit
 from aaitk.inference.model import Request, TrainedModel
-from aaitk.io import cache
+from aaitk.io import derived
 
 TAKES = recordings("medium", 4)
 
@@ -94,19 +94,19 @@ def test_a_user_with_no_home_gets_no_folder_called_tilde(tmp_path, monkeypatch, 
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)  # as in a container that runs under a bare number
     monkeypatch.chdir(tmp_path)
-    assert cache.cached("a.onnx", lambda: b"graph", bool) == b"graph"
+    assert derived.cached("a.onnx", lambda: b"graph", bool) == b"graph"
     assert not (tmp_path / "~").exists() and "set AAITK_CACHE" in caplog.text
 
 
 def test_the_cache_drops_only_its_own_files_that_were_used_longest_ago(folder, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 250)
+    monkeypatch.setattr(derived, "CACHE_BYTES", 250)
     folder.mkdir()
     (folder / "mine.onnx").write_bytes(bytes(1000))
     for age, name in enumerate("ba"):
-        cache.cached(f"{name}.onnx", lambda: bytes(100), bool)
+        derived.cached(f"{name}.onnx", lambda: bytes(100), bool)
         os.utime(folder / f"aaitk-{name}.onnx", (9 - age, 9 - age))
-    assert cache.cached("a.onnx", pytest.fail, bool) == bytes(100)
-    cache.cached("c.onnx", lambda: bytes(100), bool)
+    assert derived.cached("a.onnx", pytest.fail, bool) == bytes(100)
+    derived.cached("c.onnx", lambda: bytes(100), bool)
     assert sorted(path.name for path in folder.iterdir()) == ["aaitk-a.onnx", "aaitk-c.onnx", "mine.onnx"]
 
 

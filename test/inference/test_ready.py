@@ -23,9 +23,9 @@ def test_info_says_what_a_ready_model_is_and_the_docs_give_the_same_accuracy(nam
     assert "from no measurement" in said
     stem, labs = accuracy_of(find_model(name))
     for each in (stem, labs):
-        assert f"{each.recordings} recordings" in said
-        assert f"{each.pcc:.3f}" in said
-        assert f"{each.pcc:.3f}" in page
+        assert f"{each['recordings']} recordings" in said
+        assert f"{each['pcc']:.3f}" in said
+        assert f"{each['pcc']:.3f}" in page
 
 
 @pytest.mark.parametrize("name", READY)
@@ -39,7 +39,7 @@ def test_the_recorded_accuracy_is_that_of_the_shipped_weights(name, real_data):
             known = np.isfinite(measured)
             own.append(np.corrcoef(measured[known], result[channel][known])[0, 1])
         pccs.append(np.mean(own))
-    assert np.mean(pccs) == pytest.approx(accuracy_of(find_model(name))[1].pcc, abs=0.003)
+    assert np.mean(pccs) == pytest.approx(accuracy_of(find_model(name))[1]["pcc"], abs=0.003)
 
 
 @pytest.mark.parametrize("name", READY)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.io.byte_archive import ByteWriter, load_bytes
+from aaitk.io.ark import ByteWriter, load_bytes
 from aaitk.io.table import read_table
 
 

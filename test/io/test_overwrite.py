@@ -9,10 +9,8 @@ from pathlib import Path
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.io import provenance
 from aaitk.io.atomic import write_text
-from aaitk.io.overwrite import guarded
-from aaitk.io.provenance import RECORD
+from aaitk.io.overwrite import RECORD, Record, _connect, guarded
 
 OUT, ONE, TWO = Path("out/a.csv"), Path("one.wav"), Path("two.wav")
 
@@ -101,13 +99,11 @@ def test_a_damaged_record_vouches_for_nothing_and_is_begun_again():
 
 
 def test_a_file_system_without_locks_or_a_record_that_cannot_be_opened_stops_nothing(monkeypatch, caplog):
-    connect = provenance._connect
-
     def lockless(uri):
-        return connect(uri) if uri.endswith("nolock=1") else sqlite3.connect("/no/such/folder/file")
+        return _connect(uri) if uri.endswith("nolock=1") else sqlite3.connect("/no/such/folder/file")
 
     with monkeypatch.context() as patched:
-        patched.setattr(provenance, "_connect", lockless)
+        patched.setattr("aaitk.io.overwrite._connect", lockless)
         make("first", ONE)
         make("second", ONE)
     OUT.with_name(RECORD).unlink()
@@ -136,15 +132,15 @@ def test_a_file_that_appears_during_the_work_is_kept(overwrite):
 
 def test_a_file_that_another_job_adds_to_just_as_it_is_checked_is_still_aaitks_own(monkeypatch):
     make("a", ("a", ONE), adding=True)
-    versions = provenance.Record.versions
+    versions = Record.versions
 
     def overtaken(record, name):
         known = versions(record, name)
-        monkeypatch.setattr(provenance.Record, "versions", versions)
+        monkeypatch.setattr(Record, "versions", versions)
         make("a b", ("b", TWO), adding=True)
         return known
 
-    monkeypatch.setattr(provenance.Record, "versions", overtaken)
+    monkeypatch.setattr(Record, "versions", overtaken)
     with guarded("make", [OUT], [("c", ONE)], adding=True) as guard:
         assert guard.came_from(OUT, ("b", TWO))
         write_text(OUT, "a b c")

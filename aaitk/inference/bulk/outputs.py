@@ -15,11 +15,10 @@ from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.columns import writing_table
 from aaitk.io.interval import Interval
-from aaitk.io.long_table import long_rows
 from aaitk.io.origin import Record, read_records, recording_origin
 from aaitk.io.overwrite import Guard, Overtaken, Source, guarded, refusal
 from aaitk.io.table import read_table
-from aaitk.io.trajectory_files import CHANNELS, as_columns, as_key
+from aaitk.io.trajectory_files import CHANNELS, as_columns, as_key, long_rows
 from aaitk.trajectories import Trajectories
 
 ARCHIVE = "trajectories.ark"
