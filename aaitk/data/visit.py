@@ -32,16 +32,13 @@ class Visit:
         if recording.read:
             track = recording.read()
             return replace(track, origin=recording.origin) if recording.data and not recording.archive else track
-        assert recording.trajectory_file
-        if self._wrong_rate:
-            raise self._wrong_rate
-        return self.reader.track(recording.trajectory_file, self.first)
+        return self.reader.track(self._sweep(recording), self.first)
 
     def converted(self, recording: Recording) -> tuple[Trajectories, str]:
         """Its sensors alone, with any references that have names; and how the file was read."""
-        if recording.read or not recording.trajectory_file:
+        if recording.read:
             return self.read(recording), "trajectories"
-        reading = self.reader.read(recording.trajectory_file, self.first)
+        reading = self.reader.read(self._sweep(recording), self.first)
         return reading.track, reading.description
 
     def masked(self, recording: Recording, track: Trajectories) -> Trajectories:
@@ -68,6 +65,12 @@ class Visit:
         first = self.recordings[0]
         may_sway = bool(first.data) or self.reader.reference == NO_REFERENCE
         return check_talker(self.name, self._measured(tracks), not first.talker, must_be_one, may_sway, decided)
+
+    def _sweep(self, recording: Recording) -> Path:
+        if self._wrong_rate:
+            raise self._wrong_rate
+        assert recording.trajectory_file
+        return recording.trajectory_file
 
     def _measured(self, tracks: Iterable[tuple[Recording, Trajectories]]) -> Iterator[tuple[str, Trajectories]]:
         for each, track in tracks:

@@ -217,11 +217,12 @@ def test_an_interviews_talkers_share_the_long_tables_column(run):
     assert (labels.count("a"), labels.count("b")) == (40, 30)
 
 
-def test_a_rate_that_stretches_every_sweep_is_refused(run):
+@pytest.mark.parametrize("command", ["clean", "convert"])
+def test_a_rate_that_stretches_every_sweep_is_refused(run, command):
     for number in (1, 2, 3):
         place(f"rec/{number}.wav", f"rec/{number}.csv", take=f"small_00{number}")
         lines = Path(f"rec/{number}.csv").read_text().splitlines()
         Path(f"rec/{number}.csv").write_text("\n".join(line.partition(",")[2] for line in lines))
     layout = "--unit", "mm", "--forward", "x", "--up", "y"
-    assert "1.25 times as long" in run("clean", "rec", "out", "--rate", "80", *layout, code=1)
-    run("clean", "rec", "out", "--rate", "100", *layout)
+    assert "1.25 times as long" in run(command, "rec", "out", "--rate", "80", *layout, code=1)
+    run(command, "rec", "out", "--rate", "100", *layout)
