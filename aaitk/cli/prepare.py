@@ -8,8 +8,7 @@ from pathlib import Path
 
 from aaitk.cli import add, words
 from aaitk.corpora.catalogue import corpus_names
-from aaitk.corpora.preparation.prepare import prepare
-from aaitk.corpora.preparation.sources import Order
+from aaitk.corpora.preparation.prepare import Order, prepare
 from aaitk.corpora.splits import Split
 from aaitk.pipeline.recipe import check_quality
 

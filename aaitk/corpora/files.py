@@ -9,8 +9,8 @@ from aaitk.errors import AaitkError
 WORK_FOLDERS = {"data", "dump", "exp"}
 
 
-def corpus_files(folder: Path) -> list[Path]:
-    """Every file under `folder`, sorted, but for hidden ones and those that a recipe wrote there."""
+def matching(folder: Path, pattern: str) -> list[tuple[Path, re.Match[str]]]:
+    """The files whose path ends in the regular expression, in any letter case; but none hidden, or a recipe's."""
     if not folder.is_dir():
         raise AaitkError(f"{folder} is not a folder; give the one that holds the corpus")
     files: list[Path] = []
@@ -24,13 +24,8 @@ def corpus_files(folder: Path) -> list[Path]:
         ours = WORK_FOLDERS if (here / "data" / ".lock").exists() else set()
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in ours)
         files += [here / name for name in names if not name.startswith(".")]
-    return sorted(files)
-
-
-def matching(folder: Path, pattern: str) -> list[tuple[Path, re.Match[str]]]:
-    """The files whose path ends in the regular expression, in any letter case."""
     ending = re.compile(f"/(?:{pattern})$", re.IGNORECASE)
-    return [(path, match) for path in corpus_files(folder) if (match := ending.search(path.as_posix()))]
+    return [(path, match) for path in sorted(files) if (match := ending.search(path.as_posix()))]
 
 
 def find(folder: Path, pattern: str, example: str) -> list[tuple[Path, re.Match[str]]]:

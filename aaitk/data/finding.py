@@ -1,7 +1,6 @@
 """From the files, folders, data directories and tables that a user names to the recordings in them."""
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -14,7 +13,7 @@ from aaitk.audio.recording import begins_like_a_recording
 from aaitk.data.directory import DataDir
 from aaitk.data.file_kinds import TABLE_SUFFIXES, holds_many, holds_positions, rank
 from aaitk.data.matrices import MatrixLayout
-from aaitk.data.names import KIND_FOLDER, name_apart, paired
+from aaitk.data.names import grouped, name_apart, owning_folders, paired, paired_by_origin
 from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Labels, Recording
 from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.atomic import is_special
@@ -45,7 +44,7 @@ class Finder:
     ) -> None:
         self._audio_alone, self._matrices = audio_alone, matrices
         self._left_out = {Path(os.path.realpath(each)) for each in leave_out if each}
-        self._listing = cache(_by_stem_in)
+        self._listing = cache(lambda folder: grouped(sorted(folder.glob("[!.]*.*")), _stem))
 
     def find(self, paths: Sequence[Path]) -> list[Recording]:
         """In the order given. A recording that is named twice counts once."""
@@ -108,10 +107,7 @@ class Finder:
         left_out = [folder / each.relative_to(top) for each in self._left_out if top in each.parents]
         files = [file for file in all_files(folder) if not any(map(file.is_relative_to, left_out)) and _is_usable(file)]
         many = [] if self._audio_alone else list(filter(holds_many, files))
-        groups = defaultdict(list)
-        for file in files:
-            owners = (name for name in file.parent.relative_to(folder).parts if not KIND_FOLDER.fullmatch(name))
-            groups[*owners, _stem(file)].append(file)
+        groups = grouped(files, lambda file: (*owning_folders(file, folder), _stem(file)))
         found = [each for group in groups.values() for each in self._of_one_stem(group)]
         found.sort(key=lambda each: each.file or Path())
         for each in found:
@@ -158,10 +154,8 @@ class Finder:
 
 def label_holders(source: Path) -> dict[Recording, Labels | None]:
     """Stand-ins for a folder's recordings. One with no labels is among them, so that it gets no other's."""
-    groups = defaultdict(list)
-    for file in all_files(source):
-        if file.name[0] != ".":
-            groups[file.parent / f"{_stem(file)}.TextGrid"].append(file)
+    files = (file for file in all_files(source) if file.name[0] != ".")
+    groups = grouped(files, lambda file: file.parent / f"{_stem(file)}.TextGrid")
     holders = [
         Recording(at.stem, at, home=source, beside=own, audio_source=next(iter(_sounds(own)), None))
         for at, own in groups.items()
@@ -175,30 +169,20 @@ def label_holders(source: Path) -> dict[Recording, Labels | None]:
 
 def _with_outputs(recordings: list[Recording]) -> list[Recording]:
     """What aaitk wrote elsewhere joins the recording it came from. If that has trajectories, they share labels."""
-    originals, outputs, joined = [each for each in recordings if not each.is_output], defaultdict(list), set()
-    for each in recordings:
-        if each.is_output and originals:
-            outputs[each.origin.model, each.origin.build, each.origin.cleaned].append(each)
-    for own in outputs.values():
-        for output, original in paired(own, originals).pairs.items():
-            output.beside = [*output.beside, *original.beside]
-            output.audio_source = None if original.is_segment else original.audio_source
-            if not original.has_trajectories:
-                original.trajectory_file, original.archive = output.trajectory_file, output.archive
-                original.read, original.origin, original.beside = output.read, output.origin, output.beside
-                joined.add(output)
+    originals, joined = [each for each in recordings if not each.is_output], set()
+    outputs = [each for each in recordings if each.is_output and originals]
+    for output, original in paired_by_origin(outputs, originals).items():
+        output.beside = [*output.beside, *original.beside]
+        output.audio_source = None if original.is_segment else original.audio_source
+        if not original.has_trajectories:
+            original.trajectory_file, original.archive = output.trajectory_file, output.archive
+            original.read, original.origin, original.beside = output.read, output.origin, output.beside
+            joined.add(output)
     return [each for each in recordings if each not in joined]
 
 
 def _stem(file: Path) -> str:
     return composed(file.stem).removesuffix(ALIGNED if file.suffix.lower() == ".textgrid" else "")
-
-
-def _by_stem_in(folder: Path) -> dict[str, list[Path]]:
-    by_stem = defaultdict(list)
-    for file in sorted(folder.glob("[!.]*.*")):
-        by_stem[_stem(file)].append(file)
-    return by_stem
 
 
 def _sounds(files: Iterable[Path]) -> list[Path]:

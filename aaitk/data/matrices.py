@@ -17,7 +17,7 @@ from aaitk.data.recording import Recording
 from aaitk.dsp.clock import frame_times
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import OUR_NAMES, read_ema
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.errors import AaitkError, option
 from aaitk.io.ark import load_matrix, read_matrices
 from aaitk.io.delimited import read_delimited

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from aaitk.data.name_table import TALKER, read_by_name
 from aaitk.data.recording import Recording
@@ -17,6 +18,14 @@ from aaitk.io.trajectory_files import as_key
 KIND_FOLDER = re.compile(
     r"(wav|audio|sound|flac|pos|ema|mat|csv|tsv|textgrid|label|txt|transcript|out)s?([_ -]?files)?", re.IGNORECASE
 )
+Item = TypeVar("Item")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    groups = defaultdict(list)
+    for each in items:
+        groups[key(each)].append(each)
+    return groups
 
 
 def _spelt(name: str) -> str:
@@ -34,11 +43,14 @@ def _folders(recording: Recording) -> list[str]:
     return [name for name in parts if name != ".."]
 
 
+def owning_folders(file: Path, top: Path) -> list[str]:
+    """Those between `top` and the file, but for folders of one kind of file."""
+    return [name for name in file.parent.relative_to(top).parts if not KIND_FOLDER.fullmatch(name)]
+
+
 def _subfolders(recording: Recording) -> list[str]:
-    """Those between the folder that it was found in and its file, but for folders of one kind of file."""
     file, home = recording.file, recording.home
-    below = file.parent.relative_to(home).parts if file and home and not recording.data else ()
-    return [name for name in below if not KIND_FOLDER.fullmatch(name)]
+    return owning_folders(file, home) if file and home and not recording.data else []
 
 
 def _longer_names(recording: Recording) -> list[str]:
@@ -60,9 +72,7 @@ def name_apart(recordings: Sequence[Recording]) -> None:
     Those with audio are named first, and aaitk's own outputs last. So no name depends on what a command needs, or on
     what an earlier one has written.
     """
-    groups = defaultdict(list)
-    for each in recordings:
-        groups[each.is_output, not each.has_audio, _identity(each.stem)].append(each)
+    groups = grouped(recordings, lambda each: (each.is_output, not each.has_audio, _identity(each.stem)))
     taken: set[str] = set()
     for _, group in sorted(groups.items(), key=lambda item: (*item[0][:2], len(item[1]) > 1)):
         is_one_tree = len({each.home for each in group}) == 1 and any(map(_subfolders, group))
@@ -138,6 +148,12 @@ def paired(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairing:
                     break
     found.ambiguous -= found.pairs.keys()
     return found
+
+
+def paired_by_origin(ours: Iterable[Recording], theirs: Sequence[Recording]) -> dict[Recording, Recording]:
+    """Several models' predictions of one recording, and its cleaned copy, may each be paired with it."""
+    groups = grouped(ours, lambda each: (each.origin.model, each.origin.build, each.origin.cleaned))
+    return {one: other for group in groups.values() for one, other in paired(group, theirs).pairs.items()}
 
 
 def _owners(recordings: Sequence[Recording]) -> dict[Recording, set[str]]:

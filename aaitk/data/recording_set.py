@@ -1,7 +1,6 @@
 """The recordings in whatever a user names. Every command finds, names and pairs them here, and writes its outputs."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -14,7 +13,7 @@ from aaitk.data.directory import EMA_TABLES, DataDir
 from aaitk.data.finding import Finder, is_data_directory, label_holders, no_talker
 from aaitk.data.matrices import MatrixLayout
 from aaitk.data.name_table import TALKER, TRANSCRIPT
-from aaitk.data.names import name_apart, paired, read_about
+from aaitk.data.names import name_apart, paired, paired_by_origin, read_about
 from aaitk.data.recording import Labels, Recording
 from aaitk.data.visit import Visit, join_visits
 from aaitk.ema.reader import EmaReader, files_read_for
@@ -122,11 +121,7 @@ class RecordingSet(Sequence[Recording]):
             raise AaitkError(f"{source} labels one recording, and there are {len(self)}; give a folder")
         else:
             return {self[0]: Labels(source)}
-        # Several models' predictions of one recording share its labels.
-        groups = defaultdict(list)
-        for each in self:
-            groups[each.origin.model, each.origin.build, each.origin.cleaned].append(each)
-        pairs = {each: other for group in groups.values() for each, other in paired(group, list(held)).pairs.items()}
+        pairs = paired_by_origin(self, list(held))
         for each, other in pairs.items():
             each.talker = each.talker or other.talker
         return {each: held[pairs[each]] if each in pairs else None for each in self}

@@ -12,7 +12,7 @@ from aaitk.config.ema_layout import MILLIMETRES_PER
 from aaitk.ema.anatomy import ORIENTATIONS, TONGUE, rotation_to
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.reader import EmaReader
-from aaitk.ema.tract_variables import DEGREE, PLACE
+from aaitk.ema.signals import DEGREE, PLACE
 from aaitk.errors import AaitkError, option
 from aaitk.io.atomic import write_text
 from aaitk.io.delimited import plain_name, read_delimited

@@ -13,7 +13,7 @@ from aaitk.config.ema_layout import BitePlate, EmaLayout
 from aaitk.config.loading import validate
 from aaitk.ema.head_correction import correct_head, fit_head_frame, occlusal_axes, turn_to_plate, without_sensors
 from aaitk.ema.reading import Reading, as_recorded, as_saved, read_sweep
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.errors import AaitkError, about, option
 from aaitk.io.folders import as_path
 from aaitk.io.ssff import sensor_files

@@ -9,7 +9,7 @@ import numpy as np
 
 from aaitk.config.ema_layout import HIGHEST_RATE, LOWEST_RATE, MILLIMETRES_PER, SENSOR_NAME, EmaLayout
 from aaitk.ema.anatomy import ORIENTATIONS, centre, is_in_order, mouth_axes, rotation_to, turned
-from aaitk.ema.tract_variables import without_rebuilt
+from aaitk.ema.signals import without_rebuilt
 from aaitk.errors import AaitkError, option
 from aaitk.io.devices import AG501_MAGIC, EST_MAGIC, read_ag500, read_ag501, read_est_track
 from aaitk.io.ema_table import read_ema_table

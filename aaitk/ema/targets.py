@@ -9,8 +9,7 @@ from aaitk.config.system import TargetSettings
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, frame_count, frame_times
 from aaitk.dsp.filters import lowpass, sample_at
 from aaitk.ema.palate import Palate, with_constrictions
-from aaitk.ema.signals import bridged
-from aaitk.ema.tract_variables import CONSTRICTIONS, INPUTS, sensors_of, tract_variables
+from aaitk.ema.signals import CONSTRICTIONS, INPUTS, bridged, sensors_of, tract_variables
 from aaitk.io.interval import Interval
 from aaitk.trajectories import Trajectories
 

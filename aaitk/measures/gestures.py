@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from aaitk.ema.tract_variables import DEGREE
+from aaitk.ema.signals import DEGREE
 from aaitk.errors import AaitkError
 from aaitk.io.text import composed
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.dsp.prosody import PROSODY
-from aaitk.ema.signals import signals_of
-from aaitk.ema.tract_variables import CONSTRICTIONS, INPUTS
+from aaitk.ema.signals import CONSTRICTIONS, INPUTS, signals_of
 from aaitk.errors import AaitkError, option
 from aaitk.io.sweep import REBUILT_SUFFIX
 from aaitk.measures.gestures import Gesture

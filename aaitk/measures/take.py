@@ -10,7 +10,7 @@ from aaitk.data.recording import Recording
 from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.prosody import PROSODY, prosody
 from aaitk.ema.palate import ENVELOPE, Palate, check_constrictions, with_constrictions
-from aaitk.ema.tract_variables import DEGREE
+from aaitk.ema.signals import DEGREE
 from aaitk.errors import AaitkError, logger
 from aaitk.io.columns import Columns, joined, length
 from aaitk.io.sweep import REBUILT_SUFFIX

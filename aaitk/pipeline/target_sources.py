@@ -11,7 +11,7 @@ import numpy as np
 from aaitk.config.system import TargetSettings
 from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE, track_times
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.errors import AaitkError, about
 from aaitk.inference.lookup import find_model
 from aaitk.io.derived import file_sha256

@@ -17,8 +17,8 @@ from aaitk.dsp.dynamics import with_dynamics
 from aaitk.ema.mouth import Mouth, moments
 from aaitk.ema.movement import Shortfall
 from aaitk.ema.palate import Palate
+from aaitk.ema.signals import CONSTRICTIONS, DERIVED
 from aaitk.ema.targets import fit_to_frames, make_targets
-from aaitk.ema.tract_variables import CONSTRICTIONS, DERIVED
 from aaitk.errors import AaitkError, counted, logger, option
 from aaitk.inference.card import Score, Source
 from aaitk.inference.model import AVERAGE, Request, TrainedModel

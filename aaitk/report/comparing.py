@@ -11,8 +11,7 @@ from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.warping import equal_pairs, warping_path
 from aaitk.ema.anatomy import TONGUE
 from aaitk.ema.palate import Palate
-from aaitk.ema.signals import signals_of
-from aaitk.ema.tract_variables import CONSTRICTIONS
+from aaitk.ema.signals import CONSTRICTIONS, signals_of
 from aaitk.inference.phone_network import phone_posteriors
 from aaitk.io.interval import Interval
 from aaitk.io.text import composed

@@ -20,7 +20,7 @@ from matplotlib.textpath import text_to_path
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.ema.tract_variables import CONSTRICTIONS
+from aaitk.ema.signals import CONSTRICTIONS
 from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file
 from aaitk.io.interval import LabelTier

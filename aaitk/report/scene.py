@@ -11,7 +11,7 @@ import numpy as np
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.dsp.indices import runs
 from aaitk.ema.palate import FROM_TONGUE, Palate
-from aaitk.ema.tract_variables import CONSTRICTIONS, DEGREE, PLACE, rebuilt_marks
+from aaitk.ema.signals import CONSTRICTIONS, DEGREE, PLACE, rebuilt_marks
 from aaitk.errors import AaitkError
 from aaitk.inference.model import TrainedModel
 from aaitk.io.interval import Interval, LabelTier

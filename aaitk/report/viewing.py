@@ -19,8 +19,7 @@ from aaitk.dsp.clock import FRAME_RATE, SAMPLE_RATE
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.palate import ENVELOPE, Palate, palate_from_tongue, with_constrictions
 from aaitk.ema.reader import EmaReader
-from aaitk.ema.signals import signals_of
-from aaitk.ema.tract_variables import CONSTRICTIONS, without_rebuilt
+from aaitk.ema.signals import CONSTRICTIONS, signals_of, without_rebuilt
 from aaitk.errors import AaitkError, about, logger, option
 from aaitk.inference.interface import Model, Request
 from aaitk.inference.lookup import find_model

@@ -15,8 +15,8 @@ from aaitk.dsp.clock import FRAME_RATE, frame_times
 from aaitk.dsp.prosody import PROSODY
 from aaitk.ema.mouth import TYPICAL
 from aaitk.ema.reading import start_at_zero
+from aaitk.ema.signals import DERIVED
 from aaitk.ema.targets import make_targets
-from aaitk.ema.tract_variables import DERIVED
 from aaitk.errors import AaitkError, option
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import fold

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aaitk.ema.mouth import Mouth, completed
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 
 ENROLMENT_UTTERANCES = 20
 DRIFT_WINDOW = 60  # utterances

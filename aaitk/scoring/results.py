@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.errors import counted
 from aaitk.inference.card import ModelCard, scored_against
 from aaitk.scoring.summary import Accuracy, Assessment, Scores, SetScores, describe_texts

@@ -22,7 +22,7 @@ from aaitk.data.visit import join_visits
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import read_ema
-from aaitk.ema.tract_variables import without_rebuilt
+from aaitk.ema.signals import without_rebuilt
 from aaitk.errors import AaitkError, counted, examples, logger, naming, option
 from aaitk.inference.interface import Model
 from aaitk.inference.lookup import READY, find_model

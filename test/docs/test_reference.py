@@ -13,7 +13,7 @@ import yaml
 
 import aaitk
 from aaitk.config.system import System
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.io.interval import Interval
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.textgrid import write_textgrid

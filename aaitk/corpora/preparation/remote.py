@@ -2,8 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any
@@ -38,13 +37,13 @@ def fetch(url: str, path: Path) -> Path:
     if not path.exists():
         part = path.with_name(f".{path.name}.part")
         with writing(path), part.open("ab") as file, progress_bar(path.name, None, file.tell()) as bar:
-            _complete(url, file, bar=bar)
+            _complete(url, file, bar)
         part.replace(path)
     return path
 
 
 def content_of(url: str, first: int = 0, last: int | None = None) -> bytes:
-    _complete(url, content := io.BytesIO(), first, last)
+    _complete(url, content := io.BytesIO(), tqdm(disable=True), first, last)
     return content.getvalue()
 
 
@@ -81,7 +80,7 @@ class _Ranges(io.RawIOBase):
         return len(content)
 
 
-def _complete(url: str, file: IO[bytes], first: int = 0, last: int | None = None, bar: tqdm | None = None) -> None:
+def _complete(url: str, file: IO[bytes], bar: tqdm, first: int = 0, last: int | None = None) -> None:
     """Adds to `file` what it lacks of the bytes from `first` to `last`."""
     for _ in range(BREAKS):
         with _reply(url, f"{first + file.tell()}-{'' if last is None else last}") as reply:
@@ -91,19 +90,16 @@ def _complete(url: str, file: IO[bytes], first: int = 0, last: int | None = None
                 if last is not None:
                     raise TransferFailed("it has stopped giving out parts of the file")
                 file.truncate(file.seek(0))
-            if bar is not None:
-                bar.n, bar.total = file.tell(), file.tell() + int(reply.headers.get("Content-Length", 0))
+            bar.n, bar.total = file.tell(), file.tell() + int(reply.headers.get("Content-Length", 0))
             with suppress(requests.RequestException):  # fewer bytes came than were promised
                 for block in reply.iter_content(BLOCK):
                     file.write(block)
-                    if bar is not None:
-                        bar.update(len(block))
+                    bar.update(len(block))
                 return
     raise TransferFailed("the connection keeps breaking")
 
 
-@contextmanager
-def _reply(url: str, span: str) -> Iterator[requests.Response]:
+def _reply(url: str, span: str) -> requests.Response:
     time.sleep(SPACING)
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
@@ -112,10 +108,10 @@ def _reply(url: str, span: str) -> Iterator[requests.Response]:
             reply = session.get(url, headers=HEADERS | {"Range": f"bytes={span}"}, stream=True, timeout=TIMEOUT)
         except requests.RequestException as error:
             raise (Refused if isinstance(error, ValueError) else TransferFailed)(_cause(error)) from error
-        with reply:
-            if not reply.ok and reply.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-                raise (TransferFailed if reply.status_code in BUSY else Refused)(f"HTTP {reply.status_code}")
-            yield reply
+    if not reply.ok and reply.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        reply.close()
+        raise (TransferFailed if reply.status_code in BUSY else Refused)(f"HTTP {reply.status_code}")
+    return reply
 
 
 def _cause(error: BaseException) -> str:

@@ -4,7 +4,7 @@ import pytest
 from miniatures import SENSORS, clip
 from scipy.spatial.transform import Rotation
 
-from aaitk.corpora.preparation.sources import open_source
+from aaitk.corpora.preparation.prepare import open_source
 from aaitk.corpora.preparation.writer import write_corpus
 from aaitk.data.directory import DataDir
 from aaitk.data.ema import stored_palate

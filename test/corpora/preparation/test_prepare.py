@@ -6,9 +6,8 @@ import miniatures
 import pytest
 
 from aaitk.__main__ import main
-from aaitk.corpora.files import corpus_files
-from aaitk.corpora.preparation.prepare import prepare, prepare_again_if_changed, require_current
-from aaitk.corpora.preparation.sources import Order, open_source
+from aaitk.corpora.files import matching
+from aaitk.corpora.preparation.prepare import Order, open_source, prepare, prepare_again_if_changed, require_current
 from aaitk.corpora.splits import Split
 from aaitk.data.directory import DataDir
 from aaitk.data.validate import validate
@@ -67,7 +66,7 @@ def test_a_corpus_reads_no_file_that_its_version_ignores(corpus, demo_corpus, tm
     shutil.copytree(demo_corpus, folder) if corpus == "demo" else getattr(miniatures, corpus)(folder)
     (folder / "archive.zip").touch()
     version, before = open_source(corpus, folder).version, contents()
-    for path in corpus_files(folder):
+    for path, _ in matching(folder, "[^/]+"):
         aside = path.rename(tmp_path / "aside")
         if open_source(corpus, folder).version != version:
             aside.rename(path)
