@@ -1,11 +1,11 @@
-"""The options that say how to read EMA files and hold the head still."""
+"""The options that say how to read EMA files, how to hold the head still, and how to find gestures."""
 
 import argparse
 import re
 from dataclasses import fields
 from typing import Any, get_args
 
-from aaitk.cli import add, words
+from aaitk.cli import add, add_shared, words
 from aaitk.config.ema_layout import Axis, Unit
 from aaitk.ema.reader import BY_DEVICE, NO_REFERENCE, EmaReader
 from aaitk.errors import AaitkError, option
@@ -33,6 +33,19 @@ def add_reading_options(parser: argparse.ArgumentParser, compact: bool = False) 
     add(head, "--plate-offset MM", "how far the plate's front sensor is in front of the incisors (default: 0)")
     for action in (*layout._group_actions, *head._group_actions) if compact else ():
         action.help = argparse.SUPPRESS
+
+
+def add_gesture_options(how: argparse._ActionsContainer) -> None:
+    from aaitk.measures.gestures import PLACES  # the commands that only read EMA start sooner without these
+    from aaitk.measures.settings import SPEEDS, Settings
+
+    add(how, "--tier NAME...", "a tier of tokens (default: each talker's phones)")
+    add(how, "--gesture p,b,m=LA:min...", "the gesture of these labels (default: by place)", [], dest="gestures")
+    add(how, "--alphabet", "the labels' alphabet (default: detected)", choices=PLACES)
+    add(how, "--speed", "that of the gesture's signal, or of its sensor in the plane", Settings.speed, choices=SPEEDS)
+    add(how, "--threshold SHARE", "of a movement's peak speed, at its start and end", Settings.threshold, type=float)
+    add(how, "--lowpass HZ", "the filter's cutoff; 0 for none (default: 20, or 8 for mini, and none after clean's)")
+    add_shared(how, "--palate", "--palate-sensor")
 
 
 def reader_from(args: argparse.Namespace) -> EmaReader:

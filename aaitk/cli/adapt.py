@@ -17,11 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "DATA", "a data directory, or a folder of audio files with their EMA", dest="recordings")
     add(parser, "--out FILE", "the new model, such as anna.safetensors", required=True)
     add(parser, "--speaker NAME", "which speaker of the data directory to use; for a folder, the name to give them")
-    add_shared(parser, "--channel")
     add(parser, "--palate FILE", "a trace of it, to learn constrictions from (default: the data directory's)")
-    add_shared(parser, "--palate-sensor")
+    add_shared(parser, "--channel", "--palate-sensor", "--overwrite", "--device")
     add_reading_options(parser, compact=True)
-    add_shared(parser, "--overwrite", "--device")
 
 
 def run(args: argparse.Namespace) -> None:

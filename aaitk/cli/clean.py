@@ -18,18 +18,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "EMA", "a folder of EMA files, one file, or a data directory")
     add(parser, "OUT", "the folder for the cleaned files")
     add(parser, "--format", "the format of the cleaned files", "csv", choices=SUFFIXES)
-    add_shared(parser, "--utt2spk")
     add(parser, "--masks FILE", "an earlier run's .masks.tsv, as you have edited it")
     add(parser, "--lowpass HZ", "the smoothing filter's cutoff; 0 for no filter", 20)
     add(parser, "--max-gap SECONDS", "fill gaps up to this long with a straight line", 0.08)
-    add_shared(parser, "--palate", "--palate-sensor", "--overwrite")
+    add_shared(parser, "--utt2spk", "--palate", "--palate-sensor", "--overwrite", "--device")
     add_reading_options(parser)
     lost = parser.add_argument_group("lost coils")
     add(lost, "--rebuild", "estimate a lost coil from the other coils and the audio, and mark the estimate")
     add(lost, "--audio DIR", "where the audio is (default: beside each file)")
     add_shared(lost, "--channel")
     add(lost, "--model MODEL", "the model whose features of the audio are used (default: general)")
-    add_shared(parser, "--device")
 
 
 def run(args: argparse.Namespace) -> int:

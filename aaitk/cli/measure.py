@@ -13,8 +13,7 @@ import argparse
 from dataclasses import asdict
 
 from aaitk.cli import add, add_shared, call
-from aaitk.cli._ema_options import add_reading_options, reader_from
-from aaitk.cli._gesture_options import add_gesture_options
+from aaitk.cli._ema_options import add_gesture_options, add_reading_options, reader_from
 from aaitk.measures.settings import Settings
 from aaitk.measures.study import measure
 
@@ -25,7 +24,7 @@ def proportions(text: str) -> list[float]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "FILE_OR_DIR...", "audio, EMA, files from `aaitk invert`, or folders of them", dest="inputs")
-    add_shared(parser, "--textgrids", "--utt2spk")
+    add_shared(parser, "--textgrids", "--utt2spk", "--overwrite", "--device")
     add_reading_options(parser, compact=True)
     out = parser.add_argument_group("outputs")
     add(out, "--out FILE", "a .csv or .parquet file with a row for each token", required=True)
@@ -33,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(out, "--landmarks DIR", "a folder for TextGrids of the landmarks, to check in Praat")
     add(out, "--lags 'k l *'...", "write each such run's lags, overlap and c-centre beside --out, as NAME.lags.csv", [])
     add(out, "--figure FILE", "a .png, .pdf or .svg picture of each label's gestures")
-    add_shared(parser, "--overwrite")
     how = parser.add_argument_group("how to measure")
     add_gesture_options(how)
     add(how, "--every LA:min...", "use no labels: give a row for each such gesture, with their rate and regularity", [])
@@ -44,7 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     audio = parser.add_argument_group("for predictions")
     add(audio, "--model MODEL", "invert all audio with this model (default: general, where there are no trajectories)")
     add_shared(audio, "--speaker", "--channel")
-    add_shared(parser, "--device")
 
 
 def run(args: argparse.Namespace) -> int:

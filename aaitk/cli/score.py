@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "PREDICTED", "a file, folder or data directory of trajectories; or a MODEL")
     add(parser, "MEASURED", "a file, folder or data directory of EMA; for a MODEL, also of audio", nargs="?")
     add(parser, "--out FILE", "write all the scores to this JSON file")
-    add_shared(parser, "--overwrite", "--utt2spk")
+    add_shared(parser, "--utt2spk", "--overwrite", "--device")
     add_reading_options(parser, compact=True)
     how = parser.add_argument_group("how to score")
     add(how, "--rmse", "when to give it; auto is when both sides are in the same mouth", "auto", choices=RMSE_CHOICES)
@@ -48,7 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(model, "--speaker NAME", "who spoke in all the recordings, if the model was trained on them")
     add(model, "--spoil DIR", "also score in noise, in a room and at 8 kHz; babble is mixed from the speech in DIR")
     add_shared(model, "--channel")
-    add_shared(parser, "--device")
 
 
 def plan(args: argparse.Namespace) -> Plan:

@@ -12,8 +12,7 @@ import math
 from dataclasses import asdict
 
 from aaitk.cli import add, add_shared, call, words
-from aaitk.cli._ema_options import add_reading_options, reader_from
-from aaitk.cli._gesture_options import add_gesture_options
+from aaitk.cli._ema_options import add_gesture_options, add_reading_options, reader_from
 from aaitk.measures.settings import Settings
 
 
@@ -23,18 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     tracks.required = False  # with nargs="?", argparse would not find it after an option
     add(parser, "--out FILE", "a page (.html), a video (.mp4), or a figure (.png, .pdf or .svg)", required=True)
     add(parser, "--model MODEL", "general (the default), mini, a model file, or hf://OWNER/NAME")
-    add_shared(parser, "--speaker")
     add(parser, "--measured FILE", "EMA of the same recording, to compare with")
     add(parser, "--labels FILE", "a TextGrid (default: the one beside the audio)")
-    add_shared(parser, "--channel")
     add(parser, "--start SECONDS", "show from this time", 0.0)
     add(parser, "--end SECONDS", "show up to this time", math.inf)
     add(parser, "--signals LA,TT_y,TT_speed", "the signals to plot", [], type=words)
     add(parser, "--title TEXT", "the heading (default: the recording's name)")
     add(parser, "--note TEXT", "a line under the title, such as who speaks", "")
     add(parser, "--no-model-note", "do not say where the movements come from", dest="model_note", action="store_false")
+    add_shared(parser, "--speaker", "--channel", "--overwrite", "--device")
     add_reading_options(parser, compact=True)
-    add_shared(parser, "--overwrite", "--device")
     how = parser.add_argument_group("gestures and constrictions, as in aaitk measure")
     add_gesture_options(how)
     second = parser.add_argument_group("a second recording")

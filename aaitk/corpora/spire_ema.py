@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, pairwise
+from math import dist
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,12 +123,8 @@ def _layout(recordings: Sequence[Recording]) -> EmaLayout | None:
     blade, dorsum = sorted(rear, key=lambda pair: float(np.linalg.norm(places[pair] - places[REPORTED_SENSORS["TT"]])))
     sensors = REPORTED_SENSORS | {"TB": blade, "TD": dorsum}
     centres = {name: places[number] for name, number in sensors.items()}
-    size = np.median(
-        [
-            np.linalg.norm(centres[a] - centres[b]) / abs(USUAL_MOUTH[a] - USUAL_MOUTH[b])
-            for a, b in combinations(centres, 2)
-        ]
-    )
+    couples = combinations(centres, 2)
+    size = np.median([dist(centres[a], centres[b]) / abs(USUAL_MOUTH[a] - USUAL_MOUTH[b]) for a, b in couples])
     for unit, millimetres in MILLIMETRES_PER.items():
         if SIZES[0] < size * millimetres < SIZES[1]:
             in_mm = {name: place * millimetres for name, place in centres.items()}

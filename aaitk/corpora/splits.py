@@ -85,9 +85,8 @@ class Split:
 
 def _members(corpus: DataDir) -> list[tuple[str, str, str]]:
     """Each utterance's key, its person, and the set of its text."""
-    return [
-        (key, corpus.person(speaker), corpus.tables["utt2text_set"][key]) for key, speaker in corpus.utt2spk.items()
-    ]
+    text_sets = corpus.tables["utt2text_set"]
+    return [(key, corpus.person(speaker), text_sets[key]) for key, speaker in corpus.utt2spk.items()]
 
 
 def _last_tenth(persons: Collection[str], leaving: int) -> list[str]:

@@ -89,10 +89,8 @@ def _read_transcript(path: Path) -> dict[int, Sentence]:
             if number.strip() and phone.label != "sil" and phone.start < phone.end:
                 sentences[int(number)].text = ",".join(text)
                 sentences[int(number)].phones.append(phone)
-        except ValueError as error:
-            raise AaitkError(
-                f"{path}: {line[:60]!r} is not start,end,phone,word,text,number; fetch it again"
-            ) from error
+        except ValueError:
+            raise AaitkError(f"{path}: {line[:60]!r} is not start,end,phone,word,text,number; fetch it again") from None
     return dict(sentences)
 
 

@@ -14,7 +14,7 @@ from aaitk.data.directory import DataDir
 from aaitk.data.file_kinds import TABLE_SUFFIXES, holds_many, holds_positions, rank
 from aaitk.data.matrices import MatrixLayout
 from aaitk.data.names import grouped, name_apart, owning_folders, paired, paired_by_origin
-from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Labels, Recording
+from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Recording
 from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.atomic import is_special
 from aaitk.io.folders import all_files, files_under
@@ -39,11 +39,9 @@ def no_talker(table: object, key: str) -> str:
 class Finder:
     """With `audio_alone`, no trajectories are looked for. The files to `leave_out` are no recordings."""
 
-    def __init__(
-        self, audio_alone: bool, matrices: MatrixLayout, leave_out: Iterable[str | os.PathLike[str] | None]
-    ) -> None:
+    def __init__(self, audio_alone: bool, matrices: MatrixLayout, leave_out: Iterable[Path]) -> None:
         self._audio_alone, self._matrices = audio_alone, matrices
-        self._left_out = {Path(os.path.realpath(each)) for each in leave_out if each}
+        self._left_out = {Path(os.path.realpath(each)) for each in leave_out}
         self._listing = cache(lambda folder: grouped(sorted(folder.glob("[!.]*.*")), _stem))
 
     def find(self, paths: Sequence[Path]) -> list[Recording]:
@@ -92,9 +90,7 @@ class Finder:
         """A file of no known kind is tried as audio and as trajectories, so that reading it names the fault."""
         suffix, beside = file.suffix.lower(), self._beside(file)
         if suffix in TRANSCRIPT_SUFFIXES and (self._audio_alone or suffix not in TABLE_SUFFIXES):
-            raise AaitkError(
-                f"{file} is not audio; name only the recordings or their folder, and it is found beside them"
-            )
+            raise AaitkError(f"{file} is not audio; name only the recordings or their folder, and it will be found")
         recording = Recording(file.stem, file, home=file.parent, audio_source=file)
         if not (self._audio_alone or suffix in AUDIO_SUFFIXES or is_special(file) or begins_like_a_recording(file)):
             is_unknown = suffix not in TABLE_SUFFIXES and not holds_positions(file)
@@ -152,7 +148,7 @@ class Finder:
         return recording
 
 
-def label_holders(source: Path) -> dict[Recording, Labels | None]:
+def label_holders(source: Path) -> list[Recording]:
     """Stand-ins for a folder's recordings. One with no labels is among them, so that it gets no other's."""
     files = (file for file in all_files(source) if file.name[0] != ".")
     groups = grouped(files, lambda file: file.parent / f"{_stem(file)}.TextGrid")
@@ -161,10 +157,7 @@ def label_holders(source: Path) -> dict[Recording, Labels | None]:
         for at, own in groups.items()
     ]
     name_apart(holders := [each for each in holders if each.has_audio or each.has_labels])
-    return {
-        each: each.label_source and each.label_source._replace(audio=next(iter(each.audio_files), None))
-        for each in holders
-    }
+    return holders
 
 
 def _with_outputs(recordings: list[Recording]) -> list[Recording]:

@@ -63,7 +63,7 @@ def _read(source: Path, kind: str, tier: str | None, frame_shift: float) -> tupl
     if kind == "textgrid":
         files = {source.stem: source}
         if source.is_dir():
-            files = {each.name: own.file for each, own in label_holders(source).items() if own}
+            files = {each.name: own.file for each in label_holders(source) if (own := each.label_source)}
         tiers = {key: read_tier(file, tier) for key, file in files.items()}
         return tiers if tier else {key: in_seconds(own, files[key]) for key, own in tiers.items()}, [*files.values()]
     if kind == "frames":

@@ -50,9 +50,7 @@ class MatrixLayout:
             raise AaitkError(f"a rate of {rate:g} is outside {LOWEST_RATE} to {HIGHEST_RATE}; give frames a second")
         start = FIRST_FRAME_S if start is None else start
         if not abs(start) <= 1:
-            raise AaitkError(
-                f"the first frame cannot lie at {start:g} s; give {option('start')} in seconds, such as 0.01"
-            )
+            raise AaitkError(f"no first frame lies at {start:g} s; give {option('start')} in seconds, such as 0.01")
         text = channels if isinstance(channels, str) else ",".join(channels or ())
         if text.strip().lower() == SPARC:
             return cls(SPARC_CHANNELS, rate or SPARC_RATE, start, SPARC_VOICE_COLUMNS)

@@ -104,7 +104,7 @@ class Recording:
     def label_source(self) -> Labels | None:
         files = label_files_among(self.beside)
         if file := next((each for each in files if each.stem.endswith(ALIGNED)), files[0] if files else None):
-            return Labels(file)
+            return Labels(file, audio=next(iter(self.audio_files), None))
         phones = self.data.phones(self.stem) if self.data else None
         return Labels(Path(self.data.where("phones.ctm")), phones) if self.data and phones else None
 
@@ -173,9 +173,7 @@ class Recording:
         if self.data and "text" in self.data.tables:
             raise AaitkError(f"{self.data.where('text')} has nothing for {self.stem}; add it under that name")
         saving = f"save it as {self.file.stem}.txt beside it, or " if self.file else ""
-        raise AaitkError(
-            f"there is no transcript; {saving}list it as {self.key} in a table for {option('transcripts')}"
-        )
+        raise AaitkError(f"there is no transcript; {saving}list it as {self.key} in a {option('transcripts')} table")
 
     def labels(
         self, tier: str | None = None, *, hints: Sequence[str] = (), may_stop_early: bool = False

@@ -77,8 +77,8 @@ class RecordingSet(Sequence[Recording]):
     ) -> None:
         self.reader, self.channel = ema or EmaReader(), channel
         self._tables = [as_path(each) for each in (talkers, transcripts) if each]
-        finder = Finder(needs == "audio", matrices or MatrixLayout(), [*self._tables, *self.reader.files, *leave_out])
-        found, self.paths = _found(paths, finder)
+        others = [*self._tables, *self.reader.files, *map(as_path, filter(None, leave_out))]
+        found, self.paths = _found(paths, Finder(needs == "audio", matrices or MatrixLayout(), others))
         name_apart(found)
         self._recordings = self._with(needs, found)
         self._by_name = {each.name: each for each in self}
@@ -110,21 +110,22 @@ class RecordingSet(Sequence[Recording]):
         if not source.exists():
             raise AaitkError(f"there is no file or folder {source}; check the name")
         source = source / "phones.ctm" if (source / "phones.ctm").is_file() and is_data_directory(source) else source
-        held: Mapping[Recording, Labels | None]
         if source.suffix.lower() == ".ctm" or source.name == "ctm":
             talkers = DataDir.load(source.parent).utt2spk if source.with_name("spk2utt").is_file() else {}
-            timed = {key: without_word_positions(own) for key, own in read_ctm(source).items()}
-            held = {Recording(key, talker=talkers.get(key, "")): Labels(source, own) for key, own in timed.items()}
+            held = []
+            for key, own in read_ctm(source).items():
+                held.append(Recording(key, talker=talkers.get(key, "")))
+                held[-1].label_source = Labels(source, without_word_positions(own))
         elif source.is_dir():
             held = label_holders(source)
         elif len(self) > 1:
             raise AaitkError(f"{source} labels one recording, and there are {len(self)}; give a folder")
         else:
             return {self[0]: Labels(source)}
-        pairs = paired_by_origin(self, list(held))
+        pairs = paired_by_origin(self, held)
         for each, other in pairs.items():
             each.talker = each.talker or other.talker
-        return {each: held[pairs[each]] if each in pairs else None for each in self}
+        return {each: pairs[each].label_source if each in pairs else None for each in self}
 
     def files(self) -> Iterator[Path]:
         """All that may be read for their audio and trajectories."""
@@ -183,9 +184,7 @@ class RecordingSet(Sequence[Recording]):
 
     def _hear(self, sounds: "RecordingSet") -> None:
         if not (pairs := paired(self, sounds).pairs):
-            raise AaitkError(
-                f"{sounds.paths[0]} has no audio that is named as the others are, such as {self[0].name}.wav"
-            )
+            raise AaitkError(f"{sounds.paths[0]} has no audio with the recordings' names, such as {self[0].name}.wav")
         for each in self:
             each.audio_source = pairs[each].audio_source if each in pairs else None
 
@@ -243,9 +242,8 @@ def _found(given: Given, finder: Finder) -> tuple[list[Recording], list[Path]]:
         tracks = {"recording": given} if isinstance(given, Trajectories) else given
         if not all(isinstance(each, Trajectories) for each in tracks.values()):
             raise AaitkError("an array does not name its channels; give aaitk.Trajectories(values, channels, rate)")
-        return [
-            Recording(str(key), read=partial(tracks.__getitem__, key), origin=tracks[key].origin) for key in tracks
-        ], []
+        own = [Recording(str(key), read=partial(tracks.__getitem__, key), origin=tracks[key].origin) for key in tracks]
+        return own, []
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if recordings := [copy(each) for each in listed if isinstance(each, Recording)]:
         return recordings, []

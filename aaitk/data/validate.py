@@ -20,7 +20,6 @@ def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
     Given a path, this also checks that the files are laid out as Kaldi's programs need them.
     """
     data = directory if isinstance(directory, DataDir) else DataDir.load(directory)
-    data.require_utterances()
     _check_entries(data)
     if audio and "wav.scp" not in data.tables:
         raise AaitkError(f"{data.where()} has no wav.scp; write one, with lines `{FORMS['wav.scp'][1]}`")
@@ -42,7 +41,8 @@ def validate(directory: DataDir | Path, *, audio: bool = True) -> DataDir:
 
 
 def _check_entries(data: DataDir) -> None:
-    """Faults that only the user can mend: values of the wrong form, and EMA without its description."""
+    """Faults that only the user can mend: no utterances, values of the wrong form, and EMA without its description."""
+    data.require_utterances()
     for name in FORMS:
         for key in data.tables.get(name, ()):
             data.entry(name, key)
@@ -107,7 +107,6 @@ def fix(folder: Path) -> list[str]:
     The old tables are first backed up. A sound directory is not touched.
     """
     data = DataDir.load(folder)
-    data.require_utterances()
     _check_entries(data)
     changes = [f"Mended: {fault}" for fault in _layout_faults(data, folder)]
     complete = set(data.utterances)

@@ -190,7 +190,14 @@ def open_source(corpus: str, folder: Path, transcripts: str = "", assignments: S
     if transcripts and not hasattr(module, "TRANSCRIPTS"):
         raise AaitkError(f"--transcripts is only for a corpus whose recipe supplies them; leave it out for {corpus}")
     if module is None:
-        return _open_lab(Path(corpus), folder, assignments)
+        if not (path := Path(corpus)).is_file():
+            known = ", ".join(corpus_names())
+            raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({known}); check the name")
+        if assignments:
+            raise AaitkError(f"--set {assignments[0]}: the settings of this corpus are in {path}; edit that")
+        settings = load_settings(path, LabSettings)
+        version = _version(lab, settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
+        return Source(settings.name, folder, partial(lab.read, settings, folder), version)
     plug_in, given = find(CORPUS, corpus), reduce(merge, map(assignment, assignments), dict[str, object]())
     options = validate(given, plug_in.schema, " --set ".join([corpus, *assignments])).model_dump(mode="json")
     tables = [Path(transcripts or module.TRANSCRIPTS)] if hasattr(module, "TRANSCRIPTS") else []
@@ -202,17 +209,6 @@ def open_source(corpus: str, folder: Path, transcripts: str = "", assignments: S
 def _is_lab(corpus: str) -> bool:
     """A bare word is a corpus's name, unless only a file has that name."""
     return (Path(corpus).is_file() or not corpus.isidentifier()) and corpus not in corpus_names()
-
-
-def _open_lab(path: Path, folder: Path, assignments: Sequence[str]) -> Source:
-    if not path.is_file():
-        known = ", ".join(corpus_names())
-        raise AaitkError(f"{path} is neither a YAML file nor a known corpus ({known}); check the name")
-    if assignments:
-        raise AaitkError(f"--set {assignments[0]}: the settings of this corpus are in {path}; edit that")
-    settings = load_settings(path, LabSettings)
-    version = _version(lab, settings.model_dump_json(exclude_unset=True), lab.input_files(settings, folder))
-    return Source(settings.name, folder, partial(lab.read, settings, folder), version)
 
 
 def _version(reader: ModuleType, settings: str, files: list[Path]) -> str:

@@ -20,7 +20,6 @@ from aaitk.trajectories import Trajectories
 
 COLUMNS = ("recording", "sensor", "start_s", "end_s", "mask", "cause")
 FOREVER_S = 999_999
-Tracks = Iterable[tuple[str, Trajectories]]
 
 
 class Mask(NamedTuple):
@@ -50,7 +49,7 @@ def by_recording(masks: Iterable[Mask]) -> dict[str, list[Interval]]:
 
 def check_talker(
     talker: str,
-    tracks: Tracks,
+    tracks: Iterable[tuple[str, Trajectories]],
     may_be_several: bool = False,
     must_be_one: bool = False,
     may_sway: bool = False,

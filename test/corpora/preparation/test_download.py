@@ -15,8 +15,7 @@ import pytest
 
 from aaitk.__main__ import main
 from aaitk.corpora import mocha_timit, sait_ema, spire_ema, stem_e2va, usc_timit
-from aaitk.corpora.preparation import remote
-from aaitk.corpora.preparation.download import download
+from aaitk.corpora.preparation.download import HEADERS, content_of, download
 from aaitk.errors import AaitkError
 
 USC_ZIP = "/api/records/19422914/files/USC-TIMIT.zip/content"
@@ -30,7 +29,7 @@ FSEW0 = "/mocha/fsew0_v1.1.tar.gz"
 def site(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with corpus_site.serving() as site:
-        for module in ("aaitk.corpora.preparation.remote", "urllib3.util.retry"):
+        for module in ("aaitk.corpora.preparation.download", "urllib3.util.retry"):
             monkeypatch.setattr(f"{module}.time", site.clock)
         yield site
 
@@ -38,7 +37,7 @@ def site(monkeypatch):
 @pytest.fixture
 def scaled_down(monkeypatch):
     """Small members stand for recordings."""
-    monkeypatch.setattr(remote, "PIECE", 50_000)
+    monkeypatch.setattr("aaitk.corpora.preparation.download.PIECE", 50_000)
 
 
 def unreliable(number):
@@ -201,12 +200,12 @@ def test_as_many_members_as_usc_timit_has_arrive_from_an_unreliable_site(site, s
 @pytest.mark.parametrize(("a_minute", "requests", "refused"), [(133, 140, 0), (4, 9, 2)])
 def test_it_keeps_to_zenodos_limit_or_waits_as_long_as_it_is_told(site, a_minute, requests, refused):
     site.files, site.limits, site.clock.now = {"/a": b"a"}, {60: a_minute}, 0
-    assert [remote.content_of(f"{site.url}/a") for _ in range(requests)] == [b"a"] * requests
+    assert [content_of(f"{site.url}/a") for _ in range(requests)] == [b"a"] * requests
     assert site.too_many == refused and site.clock.now < 61 * (requests // a_minute + 1)
 
 
 def test_a_403_is_asked_once_and_not_answered_with_run_again(site, tmp_path, monkeypatch):
-    monkeypatch.setitem(remote.HEADERS, "User-Agent", "python-requests/2")
+    monkeypatch.setitem(HEADERS, "User-Agent", "python-requests/2")
     with pytest.raises(AaitkError, match="403.*put USC-TIMIT.zip from") as failure:
         download("usc_timit", tmp_path, site.url)
     assert "again" not in str(failure.value).replace(str(tmp_path), "") and len(site.requests) == 1
