@@ -22,7 +22,7 @@ from tiny_models import recordings, tiny_model
 
 from aaitk.ema.reading import read_ema
 from aaitk.inference.card import Source
-from aaitk.inference.export import export_model
+from aaitk.inference.model_file import export_model
 from aaitk.audio.reading import read_audio
 from aaitk.pipeline.tuning import Take, tuned
 

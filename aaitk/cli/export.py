@@ -11,9 +11,9 @@ from pathlib import Path
 
 from aaitk.cli import Plan, add, add_shared
 from aaitk.errors import logger
-from aaitk.inference.export import export_model
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
+from aaitk.inference.model_file import export_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,9 +14,9 @@ import argparse
 from pathlib import Path
 
 from aaitk.cli import add, add_shared, call
-from aaitk.inference.bulk.invert import Destination, invert_to_files
+from aaitk.inference.bulk.invert import invert_to_files
 from aaitk.inference.bulk.options import Options
-from aaitk.inference.bulk.outputs import SUFFIXES
+from aaitk.inference.bulk.outputs import SUFFIXES, Destination
 from aaitk.inference.lookup import find_model
 
 

@@ -12,6 +12,8 @@ from aaitk.io.derived import fingerprint
 if TYPE_CHECKING:
     from aaitk.data.directory import DataDir
 
+LARGEST_GRAPH = 450_000_000  # parameters; a protobuf holds 2 GiB
+
 
 class Source(Settings):
     """One corpus's part of the training set."""
@@ -100,6 +102,12 @@ class ModelCard(Settings):
         if not (guide := self.system.guide) or not guide.borrowed:
             return ""
         return f"{', '.join(guide.borrowed)} were never measured for this model: they are the guess of {guide.name}."
+
+    def why_no_graph(self) -> str | None:
+        """What keeps the model from being exported, and from 8 bits."""
+        if self.system.needs_transcripts:
+            return "it needs more than audio alone"
+        return f"it has over {LARGEST_GRAPH:,} parameters" if self.parameters > LARGEST_GRAPH else None
 
     def describe_sources(self) -> str:
         return " and ".join(map(str, self.trained_on))

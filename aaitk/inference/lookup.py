@@ -33,9 +33,7 @@ def find_model(model: str | os.PathLike[str]) -> Path:
             logger.warning("Using the file ./%s; rename it if you mean the ready model of that name", name)
         return path
     if is_ready:
-        if not (path := READY_FOLDER / f"{name.lower()}.safetensors").is_file():
-            raise AaitkError(f"{path} is missing from this installation; install aaitk again")
-        return path
+        return READY_FOLDER / f"{name.lower()}.safetensors"
     if (path / HUB_FILE).is_file():
         raise AaitkError(f"{name} is a folder; give {path / HUB_FILE}")
     if path.is_dir():

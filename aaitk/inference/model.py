@@ -14,12 +14,11 @@ from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.inference import interface, networks
+from aaitk.inference import interface
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import graph_of, why_not_causal
 from aaitk.inference.engine import Work, run_in_batches, run_one
-from aaitk.inference.exported import Exported
-from aaitk.inference.graphs import Graph
+from aaitk.inference.graphs import Graph, graph_to_run, outline_of
 from aaitk.inference.interface import Request
 from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.model_file import read_model
@@ -27,6 +26,7 @@ from aaitk.inference.plug_ins import require_unchanged
 from aaitk.inference.runners import Arrays, GraphRunner, Runner, TorchRunner, run_causal
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
+from aaitk.io.extras import require_extra
 from aaitk.io.interval import Interval
 from aaitk.io.origin import Origin, audio_hash
 from aaitk.io.text import composed
@@ -54,10 +54,10 @@ class TrainedModel(interface.Model):
     weights: dict[str, np.ndarray]
     aligner: "Aligner | None" = None
     gvp: "GvpHmm | None" = None
-    exported: Exported | None = None  # in place of the weights
+    exported: Graph | None = None  # in place of the weights
     device: str = "cpu"
     int8: bool = False
-    outline: bytes = b""  # see `networks.outline_of`
+    outline: bytes = b""  # see `graphs.outline_of`
     origin: Origin = Origin("predicted")  # with the name and the hash of its file
 
     @property
@@ -108,9 +108,9 @@ class TrainedModel(interface.Model):
         return bool(not (self.exported or self.outline) and why_not_causal(self.card.system))
 
     def freed_of_torch(self) -> "TrainedModel":
-        if self.needs_torch and (obstacle := networks.why_no_graph(self.card)):
+        if self.needs_torch and (obstacle := self.card.why_no_graph()):
             raise AaitkError(f"this model cannot run without torch, since {obstacle}")
-        return replace(self, outline=networks.outline_of(self.card, self.weights)) if self.needs_torch else self
+        return replace(self, outline=outline_of(self)) if self.needs_torch else self
 
     def talker(self, speaker: str) -> Talker:
         return self.front_end.speakers[self.speaker_named(speaker)]
@@ -227,9 +227,9 @@ class TrainedModel(interface.Model):
     def mouth_for(self, speaker: str | Talker | None, mouth: str | None) -> str:
         """Whose millimetres a result is in. An unknown name is refused."""
         self.voice(speaker)
-        name = mouth or (speaker if isinstance(speaker, str) else AVERAGE)
-        self.mouth(name)
-        return TYPICAL if name == AVERAGE and self.speakers == (TYPICAL,) else name
+        if (name := mouth or (speaker if isinstance(speaker, str) else AVERAGE)) != AVERAGE:
+            return self.speaker_named(name)
+        return TYPICAL if self.speakers == (TYPICAL,) else AVERAGE
 
     def voice(self, speaker: str | Talker | None) -> Talker | None:
         if not isinstance(speaker, str | Talker | None):
@@ -254,9 +254,9 @@ class TrainedModel(interface.Model):
     def runner(self) -> Runner:
         require_unchanged(self.card.system, self.card.plug_ins, with_cores=False)
         if self.exported:
-            return GraphRunner(self.exported.graph)
+            return GraphRunner(self.exported)
         if self.int8 or (self.outline and self.device == "cpu"):
-            return GraphRunner(networks.graph_to_run(self.card, self.weights, self.outline, self.int8))
+            return GraphRunner(graph_to_run(self))
         if self.device != "cpu" or self.needs_torch:
             return TorchRunner(self.card.system, self.trained_network(), self.device)
         return GraphRunner(partial(run_causal, self.causal_graph, self.card.system.network.splice))
@@ -271,7 +271,32 @@ class TrainedModel(interface.Model):
 
     def trained_network(self) -> "Inverter":
         """A copy of its own, which the caller may change."""
-        return networks.trained(self.card, self.weights)
+        require_extra("train", "this use of the model")
+        require_unchanged(self.card.system, self.card.plug_ins, with_cores=True)
+        weights = self.with_encoder_inside().weights
+        from aaitk.nn.randomness import OwnRandomness
+
+        with OwnRandomness():
+            network = self.untrained_network()
+        network.load_weights({name: weights[name] for name in network.state_dict()})
+        return network.eval()
 
     def untrained_network(self) -> "Inverter":
-        return networks.untrained(self.card)
+        from aaitk.nn.inverter import Inverter
+        from aaitk.nn.network import Sizes
+
+        card = self.card
+        sizes = Sizes(card.input_dim, len(card.channels), len(card.speakers), len(card.phones), card.ctc_units)
+        return Inverter(card.system, sizes, card.encoder)
+
+    def with_encoder_inside(self) -> "TrainedModel":
+        """With the weights of any encoder that the card only names. They are downloaded on first use."""
+        if (named := self.card.system.encoder) is None or named.revision is None:
+            return self
+        from aaitk.nn.encoders.checkpoint import read_published
+        from aaitk.nn.encoders.source import fetch
+
+        fetch(named.name, named.revision, otherwise="use the model `mini`, which needs no download")
+        _, encoder = read_published(named.name, named.depth, named.revision)
+        inside = self.card.system.model_copy(update={"encoder": named.model_copy(update={"revision": None})})
+        return replace(self.with_card(system=inside), weights=self.weights | nest("encoder", encoder))

@@ -4,7 +4,8 @@ A runner's batch holds at most `batch_frames`, or else one window. It is best to
 to read `queued` more meanwhile. A batch that runs `alone` may take all the threads.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,6 +49,16 @@ def checked_device(device: object) -> str:
     return name
 
 
+@contextmanager
+def explaining_full_memory(device: object, otherwise: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # MPS has no class of its own for it
+            raise
+        raise AaitkError(f"{device} is out of memory; free some of it, or {otherwise}") from error
+
+
 def can_batch(system: Design) -> bool:
     """A user's own core may not keep a batch's windows apart."""
     return SHIPPED_CORES.issuperset(system.cores)
@@ -77,14 +88,9 @@ class TorchRunner:
 
         lengths = [len(inputs["features"]) for inputs in batch]
         packed = {name: torch.from_numpy(np.concatenate([inputs[name] for inputs in batch])) for name in batch[0]}
-        try:
-            with torch.inference_mode():
-                streams = {name: values.to(self._device) for name, values in packed.items()}
-                outputs = self.network(streams, Layout(lengths, self._device) if self.batch_frames else None)
-        except RuntimeError as error:
-            if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
-                raise  # MPS has no class of its own for it
-            raise AaitkError(f"{self._device} is out of memory; free some of it, or choose the device cpu") from error
+        with explaining_full_memory(self._device, "choose the device cpu"), torch.inference_mode():
+            streams = {name: values.to(self._device) for name, values in packed.items()}
+            outputs = self.network(streams, Layout(lengths, self._device) if self.batch_frames else None)
         parts = (np.split(values.cpu().numpy(), np.cumsum(lengths[:-1], dtype=int)) for values in outputs.values())
         return [_kept(dict(zip(outputs, own, strict=True))) for own in zip(*parts, strict=True)]
 

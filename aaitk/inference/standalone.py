@@ -6,6 +6,7 @@ of steps. All is in float32, since a browser's runtime may lack float64.
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
@@ -18,15 +19,17 @@ from aaitk.dsp.dynamics import add_deltas
 from aaitk.errors import AaitkError, option
 from aaitk.features import cmvn, gradients, level, running
 from aaitk.features.front_end import Talker
-from aaitk.inference.model import TrainedModel
-from aaitk.inference.networks import as_graph
+from aaitk.inference.graphs import graph_to_export
 from aaitk.inference.windows import Windows
 from aaitk.nn.export import traced
+
+if TYPE_CHECKING:
+    from aaitk.inference.model import TrainedModel
 
 THRESHOLD_STEPS = 6  # by which the threshold of speech has all but settled
 
 
-def standalone_graph(model: TrainedModel, int8: bool, speaker: str | None, mouth: str | None) -> bytes:
+def standalone_graph(model: "TrainedModel", int8: bool, speaker: str | None, mouth: str | None) -> bytes:
     """It takes `samples` (samples,) at 16 kHz, and gives `millimetres` (frames, channels)."""
     system, mouth = model.card.system, model.mouth_for(speaker, mouth)
     if system.output.kind != "trajectories":
@@ -41,7 +44,7 @@ def standalone_graph(model: TrainedModel, int8: bool, speaker: str | None, mouth
     del graph.graph.value_info[:]
     if system.features.causal and not system.encoder:
         bodies.append(traced(whole.step, [*whole.step.start, torch.ones(1, FRAME_LENGTH), torch.ones(1)]))
-    bodies.append(network := _on_a_window(as_graph(model.card, model.weights, int8, {}), whole.speaker))
+    bodies.append(network := _on_a_window(graph_to_export(model, int8, {}), whole.speaker))
     for number, (node, body) in enumerate(zip((n for n in graph.graph.node if n.domain), bodies, strict=True)):
         node.domain = ""
         node.attribute.append(onnx.helper.make_attribute("body", onnx.compose.add_prefix(body, f"{number}.").graph))
@@ -76,7 +79,7 @@ def _scan(states: Sequence[Tensor], inputs: Sequence[Tensor], shape: Sequence[in
 
 
 class _Whole(nn.Module):
-    def __init__(self, model: TrainedModel, speaker: str | None, mouth: str) -> None:
+    def __init__(self, model: "TrainedModel", speaker: str | None, mouth: str) -> None:
         super().__init__()
         self.system, self.settings = model.card.system, model.front_end.settings
         self.speaker = model.speaker_number(speaker)

@@ -61,7 +61,10 @@ class Stream:
         if not isinstance(model, interface.Model):
             raise AaitkError("a Stream takes a loaded model, as in Stream(aaitk.load(MODEL))")
         model = TrainedModel.of(model)
-        _require_streamable(model)
+        if why := why_not_causal(model.card.system):
+            raise AaitkError(f"this model cannot stream, since {why}; use mini, or train one with conf/streaming.yaml")
+        if model.exported:
+            raise AaitkError("an exported model cannot stream; give its model.safetensors, which streams without torch")
         if not LOWEST_RATE <= rate <= HIGHEST_RATE or rate % RATE_STEP:
             raise AaitkError(
                 f"cannot stream at {rate} Hz; give a multiple of {RATE_STEP} from {LOWEST_RATE} to {HIGHEST_RATE}"
@@ -156,10 +159,3 @@ class Stream:
         if self._is_warned and deviations is not None:
             deviations[:] = np.nan
         return Frames(times, self._in_mm.to_mm(joined["trajectories"]), deviations)
-
-
-def _require_streamable(model: TrainedModel) -> None:
-    if obstacle := why_not_causal(model.card.system):
-        raise AaitkError(f"this model cannot stream, since {obstacle}; use mini, or train one with conf/streaming.yaml")
-    if model.exported:
-        raise AaitkError("an exported model cannot stream; give its model.safetensors, which streams without torch")

@@ -12,9 +12,9 @@ import numpy as np
 from aaitk.config.design import Design, NetworkDesign
 from aaitk.errors import AaitkError, about
 from aaitk.inference.card import ModelCard
-from aaitk.inference.exported import EXPORTED_SUFFIX
 from aaitk.inference.lookup import START_WEIGHTS, find_model
 from aaitk.inference.model import TrainedModel
+from aaitk.inference.model_file import EXPORTED_SUFFIX
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import file_sha256
 

@@ -16,6 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from aaitk.config.system import TrainSettings
 from aaitk.errors import AaitkError, logger
+from aaitk.inference.runners import explaining_full_memory
 from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.randomness import OwnRandomness
@@ -42,16 +43,6 @@ class Progress:
     def epochs_since_best(self) -> int:
         losses = [epoch["valid_loss"] for epoch in self.history if "valid_loss" in epoch]
         return len(losses) - 1 - losses.index(min(losses)) if losses else 0
-
-
-@contextmanager
-def _explaining_full_memory(device: torch.device) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
-            raise  # MPS has no class of its own for it
-        raise AaitkError(f"{device} is out of memory; free some of it, or lower train.batch_size") from error
 
 
 class Trainer:
@@ -105,7 +96,7 @@ class Trainer:
         """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
         progress, settings, curves = self.progress, self.settings, None
         steps = -(-len(train) // settings.batch_size)  # of an epoch
-        with _explaining_full_memory(self.worker.device), ExitStack() as stack:
+        with explaining_full_memory(self.worker.device, "lower train.batch_size"), ExitStack() as stack:
             if self.checkpoint:
                 stack.enter_context(self._noting_termination())
             if tensorboard and self.worker.leads:

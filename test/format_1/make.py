@@ -13,7 +13,7 @@ from tiny_models import recordings, tiny_model, transcript
 from toy_training import toy
 
 import aaitk
-from aaitk.inference.export import export_model
+from aaitk.inference.model_file import export_model
 
 HERE = Path(__file__).parent
 MODELS = ("ensemble", "mdn", "hierarchical", "gvp", "encoder", "causal")

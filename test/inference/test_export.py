@@ -14,8 +14,8 @@ from torch import nn
 from aaitk.__main__ import main
 from aaitk.audio.reading import read_audio
 from aaitk.errors import AaitkError
-from aaitk.inference.export import export_model
 from aaitk.inference.model import TrainedModel
+from aaitk.inference.model_file import export_model
 from aaitk.io.trajectory_files import read_csv
 
 SPEECH = np.concatenate(list(map(read_audio, recordings("medium", 5))))

@@ -51,7 +51,7 @@ def untrained(config: str, wavs: list[Path]) -> "TrainedModel":
 
 
 def export_tcn256(wavs: list[Path], path: Path) -> None:
-    from aaitk.inference.export import export_model
+    from aaitk.inference.model_file import export_model
 
     export_model(untrained("tcn256", wavs), path)
 

@@ -3,45 +3,17 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from aaitk.data.recording import Recording
 from aaitk.data.recording_set import Batch
 from aaitk.errors import AaitkError, logger, option
 from aaitk.inference.bulk.options import Inversion, Options
-from aaitk.inference.bulk.outputs import SUFFIXES, Archive, Folder, Table
+from aaitk.inference.bulk.outputs import Archive, Destination, Folder, Table
 from aaitk.inference.bulk.parts import Parts, cut
-from aaitk.inference.model import AVERAGE
 from aaitk.io.atomic import is_stream
 from aaitk.io.derived import fingerprint
-from aaitk.trajectories import column_names
-
-
-@dataclass(frozen=True)
-class Destination:
-    """The command's options of the same names."""
-
-    out: Path | None
-    format: str
-    table: Path | None
-    tiers: Sequence[str]
-    overwrite: bool
-
-    def __post_init__(self) -> None:
-        out, table = option("out", "DIR"), option("table", "FILE.csv")
-        if (
-            self.out
-            and self.out.suffix.lower() in (*map(str.lower, SUFFIXES.values()), ".parquet")
-            and not self.out.exists()
-        ):
-            raise AaitkError(
-                f"{option('out')} takes a folder, and {self.out} looks like a file; for one file, give {table}"
-            )
-        if self.format != "csv" and not self.out:
-            raise AaitkError(f"{option('format', self.format)} is for the files in a folder; add {out}")
-        if not (self.out or self.table):
-            raise AaitkError(f"say where the trajectories go, with {out} or {table}")
 
 
 def invert_to_files(options: Options, to: Destination, jobs: int = 1, launcher: str | None = None) -> Batch:
@@ -56,23 +28,19 @@ def invert_to_files(options: Options, to: Destination, jobs: int = 1, launcher: 
     # A table's tiers may hold words, so they choose the alignment's only where its TextGrid leaves doubt.
     tier = to.tiers[0] if len(to.tiers) == 1 and not to.table else None
     inversion = Inversion(replace(options, tier=tier, tier_hints=to.tiers), runs_here=not launcher)
-    recordings, reads, bars = inversion.recordings, inversion.files(), options.error_bars
-    names = column_names(inversion.channels, bars)
-    table = Table(to.table, recordings, to.tiers, bars) if to.table else None
+    recordings, table = inversion.recordings, Table(to.table, inversion, to.tiers) if to.table else None
+    reads = inversion.files() + (table.label_files if table else [])
     folder: Archive | Folder | None = None
-    if to.out and to.format == "ark":
-        folder = Archive(to.out, recordings, names, bars, reads, to.overwrite)
-    elif to.out:
-        folder = Folder(to.out, recordings, names, to.format, bars, to.overwrite)
+    if to.out:
+        folder = Archive(to.out, inversion, reads, to) if to.format == "ark" else Folder(to.out, inversion, to)
     own, listing = (folder.files_of, folder.listing) if isinstance(folder, Folder) else (lambda _: (), None)
-    reads += table.label_files if table else []
     with recordings.writing("invert", own, shared=[to.table, listing], reads=reads, overwrite=to.overwrite) as batch:
         _introduce(inversion)
         parts = _parts(inversion, batch.recordings, to, jobs, launcher)
         outcomes = parts.outcomes() if parts else inversion.outcomes(batch.recordings)
         with ExitStack() as files:
             for output in filter(None, [table, folder]):
-                output.open(files)
+                files.enter_context(output.opened())
             for _, (recording, outcome) in zip(_with_progress(batch.recordings), outcomes, strict=True):
                 with batch.attempt(recording):
                     if isinstance(outcome, AaitkError):
@@ -107,10 +75,7 @@ def _parts(
 def _introduce(inversion: Inversion) -> None:
     """Refuses what would fail for every recording, and says how to read the results."""
     model, options = inversion.model, inversion.options
-    mouth = options.mouth or options.speaker or AVERAGE
-    if options.speaker:
-        model.talker(options.speaker)
-    mouth = mouth if mouth == AVERAGE else model.speaker_named(mouth)
+    mouth = model.mouth_for(options.speaker or None, options.mouth)
     model.card.check_use("this model", seen=bool(options.speaker), error_bars=options.error_bars)
     model.prepare()
     model.card.warn_of_limits()

@@ -14,7 +14,7 @@ from aaitk.errors import AaitkError, logger, option
 from aaitk.inference.model import Request, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.interval import Interval
-from aaitk.trajectories import Trajectories
+from aaitk.trajectories import Trajectories, column_names
 
 FRAME_RATES = 20, 1000
 
@@ -67,6 +67,10 @@ class Inversion(Predictor):
     @property
     def channels(self) -> tuple[str, ...]:
         return *self.model.channels, *(PROSODY if self.options.prosody else ())
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return column_names(self.channels, self.options.error_bars)
 
     def files(self) -> list[Path]:
         """All that may be read."""

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from aaitk.audio.reading import AUDIO_SUFFIXES
 from aaitk.data.directory import DataDir, format_table
 from aaitk.data.recording import Recording
 from aaitk.errors import AaitkError, counted, logger, option
+from aaitk.inference.bulk.options import Inversion
 from aaitk.io.ark import MatrixWriter, read_matrices
 from aaitk.io.atomic import write_text, writing
 from aaitk.io.columns import writing_table
@@ -28,6 +30,27 @@ DEFAULT_TIER = "label"
 OTHER_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".mat", ".npz", ".rds", ".rda", ".rdata", ".feather", ".json", ".gz")
 
 
+@dataclass(frozen=True)
+class Destination:
+    """The command's options of the same names."""
+
+    out: Path | None
+    format: str
+    table: Path | None
+    tiers: Sequence[str]
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        out, add_out, add_table = self.out, option("out", "DIR"), option("table", "FILE.csv")
+        if out and out.suffix.lower() in (*map(str.lower, SUFFIXES.values()), ".parquet") and not out.exists():
+            mistake = f"{option('out')} takes a folder, and {out} looks like a file"
+            raise AaitkError(f"{mistake}; for one file, give {add_table}")
+        if self.format != "csv" and not out:
+            raise AaitkError(f"{option('format', self.format)} is for the files in a folder; add {add_out}")
+        if not (out or self.table):
+            raise AaitkError(f"say where the trajectories go, with {add_out} or {add_table}")
+
+
 def channels_text(names: Sequence[str]) -> str:
     return "".join(f"{name}\n" for name in names)
 
@@ -43,29 +66,18 @@ def _channel(key: str, channel: int | None) -> Source:
 class Archive:
     """The new matrices wait in a nameless file. At the end they are joined with what the archive holds by then."""
 
-    def __init__(
-        self,
-        folder: Path,
-        inputs: Sequence[Recording],
-        names: Sequence[str],
-        error_bars: bool,
-        reads: Sequence[Source | None],
-        overwrite: bool,
-    ) -> None:
-        self._folder, self._names, self._error_bars, self._reads = folder, names, error_bars, reads
-        self._overwrite = overwrite
+    def __init__(self, folder: Path, inversion: Inversion, reads: Sequence[Path], to: Destination) -> None:
+        self._folder, self._reads, self._overwrite = folder, reads, to.overwrite
+        self._names, self._error_bars = inversion.columns, inversion.options.error_bars
         self._ark, self._scp = folder / ARCHIVE, (folder / ARCHIVE).with_suffix(".scp")
         present = {name for name in ("wav.scp", "ema.scp", *SPEAKER_TABLES) if (folder / name).exists()}
         has_own_speakers = present not in (set(), set(SPEAKER_TABLES))  # as a data directory has
         self._tables = [*FEATURE_TABLES, *(() if has_own_speakers else SPEAKER_TABLES)]
-        self._inputs = {each.key: each for each in inputs}
+        self._inputs = {each.key: each for each in inversion.recordings}
         self._frames: dict[str, int] = {}  # of each matrix that waits
         self._records: dict[str, Record] = {}
         with self._guarded(self._inputs) as guard:
             self._keys_to_keep(guard, set(self._inputs))
-
-    def open(self, files: ExitStack) -> None:
-        files.enter_context(self._collecting())
 
     def add(self, recording: Recording, trajectories: Trajectories) -> None:
         with writing(self._ark):
@@ -74,7 +86,7 @@ class Archive:
         self._records[recording.key] = trajectories.record(self._error_bars)
 
     @contextmanager
-    def _collecting(self) -> Iterator[None]:
+    def opened(self) -> Iterator[None]:
         with writing(self._ark):
             self._folder.mkdir(parents=True, exist_ok=True)
             self._waiting = tempfile.TemporaryFile(prefix=".", dir=self._folder)  # noqa: SIM115
@@ -151,29 +163,22 @@ class Archive:
 
 
 class Folder:
-    """A file for each recording. `names` are those of the columns."""
+    """A file for each recording. Praat's cannot name their columns, so those are listed beside them."""
 
-    def __init__(
-        self,
-        folder: Path,
-        inputs: Sequence[Recording],
-        names: Sequence[str],
-        form: str,
-        error_bars: bool,
-        overwrite: bool,
-    ) -> None:
-        self._folder, self._form, self._error_bars = folder, form, error_bars
-        self._unlisted = names if form == "praat" else ()
-        self.listing = (folder / CHANNELS, [CHANNELS]) if form == "praat" else None
-        is_changed = form == "praat" and not overwrite and names_other_channels(folder, names)
-        if is_changed and {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - {self.files_of(x)[0] for x in inputs}:
-            raise refusal(f"{folder} holds other recordings, with other channels")
+    def __init__(self, folder: Path, inversion: Inversion, to: Destination) -> None:
+        self._folder, self._form, self._error_bars = folder, to.format, inversion.options.error_bars
+        self._unlisted = inversion.columns if to.format == "praat" else ()
+        self.listing = (folder / CHANNELS, [CHANNELS]) if self._unlisted else None
+        if self._unlisted and not to.overwrite and names_other_channels(folder, self._unlisted):
+            own = {self.files_of(each)[0] for each in inversion.recordings}
+            if {*folder.glob("*.Sound"), *folder.glob(ARCHIVE)} - own:
+                raise refusal(f"{folder} holds other recordings, with other channels")
 
     def files_of(self, recording: Recording) -> list[Path]:
         return [self._folder / (recording.name + SUFFIXES[self._form])]
 
-    def open(self, files: ExitStack) -> None:
-        pass
+    def opened(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def add(self, recording: Recording, trajectories: Trajectories) -> None:
         trajectories.write(self.files_of(recording)[0], self._error_bars)
@@ -185,12 +190,12 @@ class Folder:
 class Table:
     """Labelled from the named tiers, or else from the phone tier if any recording has labels."""
 
-    def __init__(self, path: Path, inputs: Sequence[Recording], tiers: Sequence[str], error_bars: bool) -> None:
+    def __init__(self, path: Path, inversion: Inversion, tiers: Sequence[str]) -> None:
         if path.suffix.lower() in (*AUDIO_SUFFIXES, ".ark", ".scp", ".ssff", ".textgrid") or path.name == CHANNELS:
             raise AaitkError(f"{path} is no name for a table; give one, as in {option('table', 'frames.csv')}")
         if path.suffix.lower() in OTHER_TABLES:
             raise AaitkError(f"{path}: a table cannot be written as {path.suffix}; end its name in .csv or .parquet")
-        self._path, self._error_bars = path, error_bars
+        self._path, self._error_bars, inputs = path, inversion.options.error_bars, inversion.recordings
         self._records: dict[str, Record] = {}
         self.label_files = [each.label_source.file for each in inputs if each.label_source]
         self._tiers: dict[str, str | None] = {tier: tier for tier in tiers}
@@ -201,9 +206,11 @@ class Table:
                 "No TextGrid matches %d of the recordings, such as %s; they get no labels", len(bare), bare[0]
             )
 
-    def open(self, files: ExitStack) -> None:
-        files.enter_context(recording_origin(self._path, self._records))
-        self._add = files.enter_context(writing_table(self._path, nulls=False, time_places=4))
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        table = writing_table(self._path, nulls=False, time_places=4)
+        with recording_origin(self._path, self._records), table as self._add:
+            yield
 
     def add(self, recording: Recording, trajectories: Trajectories) -> None:
         labels = {name: _labels(recording, tier) if recording.has_labels else [] for name, tier in self._tiers.items()}

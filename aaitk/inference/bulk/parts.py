@@ -161,12 +161,8 @@ class Parts:
         return fingerprint(talker, [self._audio_key(each) for each in self._inversion.by_talker[talker] if talker])
 
     def _audio_key(self, recording: Recording) -> list[object]:
-        key: list[object] = [
-            recording.name,
-            str(recording.source),
-            recording.channel,
-            *map(self._stamp, recording.audio_files),
-        ]
+        stamps = map(self._stamp, recording.audio_files)
+        key: list[object] = [recording.name, str(recording.source), recording.channel, *stamps]
         if recording.is_segment and (data := recording.data):
             channels = data.tables.get("reco2audio_channel", {})
             key += [data.tables["segments"][recording.stem], channels.get(data.recording(recording.stem))]
