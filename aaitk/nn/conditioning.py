@@ -65,9 +65,6 @@ class SpeakerLayers(nn.Module):
         one_hot = (speakers[:, None] == torch.arange(1, len(self.shifts) + 1, device=speakers.device)).to(self.shifts)
         return one_hot if layout is None else one_hot.index_select(0, layout.utterance_of_frame)
 
-    def shift(self, one_hot: Tensor) -> Tensor:
-        return one_hot @ self.shifts
-
     def correction(self, hidden: Tensor, one_hot: Tensor) -> Tensor:
         rows = self.read_outs.flatten(0, 1)
         return _own_part(nn.functional.linear(hidden, rows[:, :-1], rows[:, -1]), one_hot)

@@ -3,8 +3,8 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stderr
 from typing import Any, cast
 
 import numpy as np
@@ -74,29 +74,21 @@ def to_onnx(network: Inverter, input_dim: int, longest: int) -> onnx.ModelProto:
     return graph
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter gives advice on matters that the user cannot change."""
-    torchs = logging.getLogger("torch.onnx")
-    level = torchs.level
-    torchs.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        torchs.setLevel(level)
-
-
 def traced(module: nn.Module, example: Sequence[Tensor], **options: Any) -> onnx.ModelProto:
     """`options` are those of `torch.onnx.export`. ONNX Runtime is far quicker at optimising the graph."""
+    torchs = logging.getLogger("torch.onnx")
+    level = torchs.level
+    torchs.setLevel(logging.ERROR)  # the exporter gives advice on matters that the user cannot change
     try:
-        with _quietly():
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
                 module.eval(), (*example,), opset_version=OPSET, optimize=False, verbose=False, **options
             )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).partition("\n")[0]
         raise AaitkError(f"this network cannot be exported ({cause}); {REMEDY}") from error
+    finally:
+        torchs.setLevel(level)
     graph = cast(torch.onnx.ONNXProgram, program).model_proto
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
         del part.metadata_props[:]  # stack traces, with this computer's paths

@@ -68,6 +68,8 @@ class Splice(nn.Module):
         self.offsets = tuple(offsets)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
+        if self.offsets == (0,):
+            return x
         if layout is None:
             frames = torch.arange(x.shape[0], device=x.device)
             rows = (frames[:, None] + frames.new_tensor(self.offsets)).clamp(min=0).minimum(frames[-1])

@@ -132,20 +132,17 @@ class Network(nn.Module):
     def _lower_layers(
         self, streams: Streams, layout: Layout | None, features: Tensor, speaker: Tensor | None
     ) -> Tensor:
-        hidden = self.input(self._spliced(features, layout))
+        hidden = self.input(self.splice(features, layout))
         if self.window_mean is not None:
             hidden = self.window_mean(hidden, layout)
         if self.phone_input is not None:
             hidden = hidden + self.phone_input(streams["phones"])
         if self.speakers is not None and speaker is not None:
-            hidden = hidden + self.speakers.shift(speaker)
+            hidden = hidden + speaker @ self.speakers.shifts
         if self.classifier is not None:
             tandem = self.classifier.standardised_bottleneck(self.classifier.encode(streams, layout))
-            hidden = hidden + self.alpha * self.tandem_input(self._spliced(tandem, layout))
+            hidden = hidden + self.alpha * self.tandem_input(self.splice(tandem, layout))
         if self.settings.dense_layers:
             hidden = functional.dropout(hidden.relu(), self.settings.dense_dropout, self.training)
         hidden = self.lower(hidden, layout)
         return hidden if self.bottleneck is None else self.bottleneck(hidden)
-
-    def _spliced(self, features: Tensor, layout: Layout | None) -> Tensor:
-        return features if self.settings.splice == (0,) else self.splice(features, layout)

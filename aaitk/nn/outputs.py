@@ -49,11 +49,9 @@ class DeviationOutput(nn.Module):
 class PostFilter(nn.Module):
     """`dsp.lowpass` on each utterance of (frames, channels), in float32. It has nothing to learn or to save."""
 
-    kernel: Tensor
-
     def __init__(self, cutoff_hz: float) -> None:
         super().__init__()
-        self.register_buffer("kernel", torch.tensor(lowpass_kernel(cutoff_hz), dtype=torch.float32), persistent=False)
+        self.kernel = nn.Buffer(torch.tensor(lowpass_kernel(cutoff_hz), dtype=torch.float32), persistent=False)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
         x = x.to(self.kernel.dtype)

@@ -82,7 +82,7 @@ def with_encoder(model: TrainedModel, settings: EncoderSettings) -> TrainedModel
     encoder = Encoder.pretrained(settings)
     weights = nest("encoder", {name: tensor.numpy() for name, tensor in encoder.state_dict().items()})
     parameters = model.card.parameters + sum(parameter.numel() for parameter in encoder.parameters())
-    model = model.with_card(encoder=encoder.architecture(), input_dim=encoder.dim, parameters=parameters)
+    model = model.with_card(encoder=encoder.architecture, input_dim=encoder.dim, parameters=parameters)
     return model if settings.by_reference else dataclasses.replace(model, weights=model.weights | weights)
 
 

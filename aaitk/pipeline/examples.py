@@ -19,7 +19,7 @@ from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
-from aaitk.training.units import Units
+from aaitk.training.tasks import ctc_units
 from aaitk.trajectories import unit_of
 
 Recall = Callable[[Sequence[Example]], Sequence[Example]]
@@ -37,7 +37,8 @@ class TrainingData:
         loss = (system.classifier or system).loss
         if loss.type == "ctc":
             text = self.train.data.tables.get("text", {})
-            self.units = Units([text[u] for u in transcribed(self.train.data.utterances, text, "train")], loss.units)
+            utterances = transcribed(self.train.data.utterances, text, "train")
+            self.units = ctc_units([text[each] for each in utterances], loss.units)
 
     def untrained_model(self) -> TrainedModel:
         """The model with all but its weights."""
@@ -122,7 +123,7 @@ class TrainingData:
                 with about(utterance):
                     example["phones"] = self.phone_set.frame_ids(labels, frames)[window]
             if loss.type == "ctc" and self.units:
-                example["units"] = self.units.encode(text[utterance])
+                example["units"] = np.array(self.units.encode(text[utterance]), np.int64)
                 example["unit_count"] = np.array([len(example["units"])])
             return example
 

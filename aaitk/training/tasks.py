@@ -1,10 +1,13 @@
 """What a network is asked to learn. A task turns outputs and a batch into sums and counts."""
 
 import importlib
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
 import torch
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -94,3 +97,24 @@ def _ctc(logits: Tensor, batch: Batch) -> Term:
         padded, batch.streams["units"], torch.tensor(lengths), unit_counts, reduction="sum", zero_infinity=True
     )
     return Term(total, unit_counts.sum())
+
+
+def ctc_units(transcripts: Sequence[str], wanted: int) -> SentencePieceProcessor:
+    """Targets that need no lexicon. Unit 0 is CTC's blank, and 1 stands for characters that the transcripts lack."""
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(transcripts),
+        model_writer=model,
+        model_type="bpe",
+        normalization_rule_name="nmt_nfkc_cf",
+        vocab_size=max(wanted, len(set("".join(transcripts).casefold())) + 3),
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        pad_id=0,
+        unk_id=1,
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=1,
+        minloglevel=2,
+    )
+    return SentencePieceProcessor(model_proto=model.getvalue())

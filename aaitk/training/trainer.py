@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,8 +21,7 @@ from aaitk.io.bundle import load_bundle, nest, save_bundle, unnest
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.randomness import OwnRandomness
 from aaitk.training.batches import Batch, Example, load_batches, ordered_batches, shuffled_batches
-from aaitk.training.curves import Curves
-from aaitk.training.history import describe_epoch
+from aaitk.training.history import Plot, curves, describe_epoch
 from aaitk.training.tasks import Task, Term
 from aaitk.training.workers import Worker
 
@@ -94,23 +93,22 @@ class Trainer:
         self, train: Sequence[Example], valid: Sequence[Example] | None, tensorboard: Path | None = None
     ) -> list[dict[str, float]]:
         """Leaves the network with the weights of its best epoch, or with no `valid` its last. Returns all measures."""
-        progress, settings, curves = self.progress, self.settings, None
+        progress, settings, plot = self.progress, self.settings, None
         steps = -(-len(train) // settings.batch_size)  # of an epoch
         with explaining_full_memory(self.worker.device, "lower train.batch_size"), ExitStack() as stack:
             if self.checkpoint:
                 stack.enter_context(self._noting_termination())
             if tensorboard and self.worker.leads:
-                curves = Curves(tensorboard, steps_done=len(progress.history) * steps + progress.step)
-                stack.enter_context(closing(curves))
+                plot = stack.enter_context(curves(tensorboard, len(progress.history) * steps + progress.step))
             while len(progress.history) < settings.max_epochs and progress.epochs_since_best < settings.patience:
                 started = time.monotonic()
-                measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train, curves)}
+                measures = {"epoch": len(progress.history) + 1, "train_loss": self._train_epoch(train, plot)}
                 if valid is not None:
                     measures |= self._validate(valid)
                     self._require_finite(measures["valid_loss"])
                 progress.history.append(measures)
-                if curves:
-                    curves.add(len(progress.history) * steps, measures)
+                if plot:
+                    plot(len(progress.history) * steps, measures)
                 progress.step = 0
                 self.running_loss.zero_()
                 if not progress.epochs_since_best:
@@ -120,7 +118,7 @@ class Trainer:
         self.network.load_weights(progress.best_weights)
         return progress.history
 
-    def _train_epoch(self, examples: Sequence[Example], curves: Curves | None) -> float:
+    def _train_epoch(self, examples: Sequence[Example], plot: Plot | None) -> float:
         progress, worker, epoch = self.progress, self.worker, len(self.progress.history)
         batches = shuffled_batches(len(examples), self.settings.batch_size, self.seed, epoch)
         loaded = load_batches(examples, [worker.share(each) for each in batches[progress.step :]], worker.device)
@@ -132,8 +130,8 @@ class Trainer:
             loss = self._step(batch, rate, counted=worker.has_share(batches[progress.step]))
             self.running_loss += loss
             progress.step += 1
-            if curves and (step := epoch * len(batches) + progress.step) % STEPS_A_POINT == 0:
-                curves.add(step, {"batch_loss": loss.item(), "learning_rate": rate})
+            if plot and (step := epoch * len(batches) + progress.step) % STEPS_A_POINT == 0:
+                plot(step, {"batch_loss": loss.item(), "learning_rate": rate})
             if time.monotonic() - reported_at >= REPORT_SECONDS:
                 logger.info("%d of the %d batches of epoch %d are done", progress.step, len(batches), epoch + 1)
                 reported_at = time.monotonic()

@@ -131,7 +131,7 @@ def by_reference(hub, tmp_path):
     encoder, model = load_encoder(tmp_path / "whisper", (1, 2)), tiny_model("encoder")
     own = {name: array for name, array in model.weights.items() if name.startswith("members.")}
     named = model.card.system.encoder.model_copy(update={"name": "lab/whisper", "revision": commit})
-    model = model.with_card(encoder=encoder.architecture())
+    model = model.with_card(encoder=encoder.architecture)
     naming = model.with_card(system=model.card.system.model_copy(update={"encoder": named}))
     replace(naming, weights=own).save(tmp_path / "naming.safetensors")
     weights = nest("encoder", {name: tensor.numpy() for name, tensor in encoder.state_dict().items()})

@@ -6,7 +6,7 @@ from aaitk.config.system import Augmentation
 from aaitk.features.level import SPEECH_RMS
 from aaitk.io.interval import Interval
 from aaitk.training.augmentation import Augmenter
-from aaitk.training.units import Units
+from aaitk.training.tasks import ctc_units
 from aaitk.trajectories import Trajectories
 
 NOISE = SPEECH_RMS * np.random.default_rng(0).standard_normal(32000, np.float32)
@@ -29,10 +29,10 @@ def test_audio_ema_and_labels_stay_in_step(augmentation):
 
 @pytest.mark.parametrize("transcripts", [["ni3 hao3", "zai4 jian4"], ["我看见桌子上有一个", "蜜蜂飞起来"]])
 def test_units_cover_the_transcripts_and_leave_the_blank_free(transcripts):
-    units = Units(transcripts, wanted=8)
+    units = ctc_units(transcripts, wanted=8)
     numbers = np.concatenate([units.encode(each) for each in transcripts])
     assert numbers.min() > 1 and numbers.max() < len(units)
-    assert units.processor.decode(units.encode(transcripts[0]).tolist()) == transcripts[0]
+    assert units.decode(units.encode(transcripts[0])) == transcripts[0]
 
 
 @pytest.mark.parametrize("effect", ["room", "microphone", "background", "telephone"])

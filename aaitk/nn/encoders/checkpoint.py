@@ -1,21 +1,22 @@
-"""Restates a published model, as transformers saves it, in this package's terms. The usual files need no torch."""
+"""An encoder's architecture and weights, read from what transformers saves. The usual files need no torch."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import ml_dtypes  # noqa: F401  it gives numpy bfloat16
 import numpy as np
 import safetensors
+from pydantic import Field, PositiveFloat
 
+from aaitk.config.base import Settings
 from aaitk.dsp.clock import FRAME_LENGTH, SAMPLE_RATE
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders import source
-from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets, MelStemShape, WaveStemShape
 
 Weights = dict[str, np.ndarray]
 Config = Mapping[str, Any]
+Size = Annotated[int, Field(ge=1, le=2**15)]
 
 FAMILIES = ("whisper", "wav2vec2", "hubert", "wavlm")
 # Options of transformers that no widely used model changes, and the one value that each may have here.
@@ -40,10 +41,46 @@ LAYER = (
 KNEE_HZ, KNEE_MELS, MELS_PER_LOG = 1000, 15, 27 / np.log(6.4)  # Slaney's scale: linear, then logarithmic
 
 
+class MelStemShape(Settings):
+    """Whisper's input layers."""
+
+    mel_bands: Size
+    positions: Size
+
+
+class WaveStemShape(Settings):
+    """The input layers of wav2vec2, HuBERT and WavLM."""
+
+    standardise: bool  # the samples, to zero mean and unit variance
+    convolutions: tuple[tuple[Size, Size, Size], ...] = Field(min_length=1, max_length=32)  # channels, kernel, stride
+    norm_each_frame: bool  # after every convolution; otherwise each channel over time, after the first only
+    projection_norm: bool
+    position_kernel: Size
+    position_groups: Size
+
+
+class DistanceBuckets(Settings):
+    """How WavLM groups the distances between frames."""
+
+    count: int = Field(ge=4, le=2**15)
+    max_distance: Size
+
+
+class Architecture(Settings):
+    stem: MelStemShape | WaveStemShape
+    width: Size
+    heads: Size
+    inner_width: Size
+    layers: int = Field(ge=1, le=256)  # in the published model, however many are run
+    pre_norm: bool
+    norm_epsilon: PositiveFloat
+    buckets: DistanceBuckets | None = None
+
+
 def read_published(name: str, depth: int, revision: str | None = None) -> tuple[Architecture, Weights]:
     """The architecture, and the weights down to layer `depth` under the names of Encoder's state dict."""
     folder = source.locate(name, revision)
-    config = source.read_config(folder)
+    config = source.read_json(folder / source.CONFIG)
     if (family := config.get("model_type")) not in FAMILIES:
         raise AaitkError(f"{name}: this is a {family} model; choose a Whisper, wav2vec2, HuBERT or WavLM one")
     for option, value in FIXED_OPTIONS.items():
@@ -122,7 +159,7 @@ def _wave_model(config: Config, depth: int, published: _Published) -> tuple[Arch
     """wav2vec2, HuBERT or WavLM."""
     preprocessor, is_wavlm = published.folder / source.PREPROCESSOR, config["model_type"] == "wavlm"
     stem = WaveStemShape(
-        standardise=not preprocessor.exists() or json.loads(preprocessor.read_bytes()).get("do_normalize", True),
+        standardise=not preprocessor.exists() or source.read_json(preprocessor).get("do_normalize", True),
         convolutions=tuple(zip(config["conv_dim"], config["conv_kernel"], config["conv_stride"], strict=True)),
         norm_each_frame=config["feat_extract_norm"] == "layer",
         projection_norm=config["model_type"] != "hubert" or config.get("feat_proj_layer_norm", True),

@@ -1,7 +1,6 @@
 """A pretrained speech encoder, run only as deep as needed, with one output for each of the toolkit's frames."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain, groupby
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +12,11 @@ from aaitk.config.design import EncoderDesign
 from aaitk.config.encoder import EncoderSettings
 from aaitk.dsp.clock import FRAME_SHIFT
 from aaitk.errors import AaitkError
-from aaitk.nn.encoders.architecture import Architecture, MelStemShape
-from aaitk.nn.encoders.checkpoint import read_published
+from aaitk.nn.encoders.checkpoint import Architecture, MelStemShape, read_published
 from aaitk.nn.encoders.stems import MelStem, WaveStem
 from aaitk.nn.encoders.transformer import DistanceBias, Layer
 from aaitk.nn.layout import Layout
 from aaitk.nn.linear import pad_rows
-
-_ROWS_PER_PASS = 12000  # roughly; it bounds the working memory of a large batch
 
 
 class Encoder(nn.Module):
@@ -29,15 +25,14 @@ class Encoder(nn.Module):
     def __init__(self, settings: EncoderSettings | EncoderDesign, architecture: Mapping[str, Any]) -> None:
         super().__init__()
         try:
-            self._architecture = shape = Architecture.model_validate(architecture)
+            shape = Architecture.model_validate(architecture)
         except ValidationError as error:
             raise AaitkError(f"{settings.name}: the encoder's description is damaged; get the model again") from error
         if settings.depth > shape.layers:
             raise AaitkError(f"{settings.name}: there is no layer {settings.depth}; choose from 1 to {shape.layers}")
-        self.chosen = settings.layers
+        self.chosen, self.architecture = settings.layers, shape.model_dump(mode="json")
         self.dim = shape.width * len(self.chosen)
         self.stem = MelStem(shape.stem, shape) if isinstance(shape.stem, MelStemShape) else WaveStem(shape.stem, shape)
-        self.max_frames: int = self.stem.max_frames
         self.distance_bias = DistanceBias(shape.buckets, shape.heads) if shape.buckets else None
         fixed = settings.depth - settings.tuned_layers
         self.layers = nn.ModuleList(Layer(shape, settings.lora_rank * (n < fixed)) for n in range(settings.depth))
@@ -61,24 +56,16 @@ class Encoder(nn.Module):
             raise AaitkError(f"{settings.name}: its weights do not fit its config.json; download it again") from error
         return encoder
 
-    def architecture(self) -> dict[str, Any]:
-        return self._architecture.model_dump(mode="json")
-
     def forward(self, rows: Tensor, layout: Layout | None = None, stride: int = 1) -> Tensor:
         """(frames, 160) samples, the 10 ms around each frame's centre, to (frames, dim).
 
-        Each of the layout's lengths, or without one all the rows, is a window of at most `max_frames`.
+        Each of the layout's lengths, or without one all the rows, is one window.
         With a `stride`, only every `stride`-th frame of each window is given, from its first.
         """
         if layout is None:
             return self._on_the_clock(self._transform([self.stem(rows.flatten())])[0], rows.shape[0], stride)
         clips = [clip for clip in rows.split(list(layout.lengths)) if len(clip)]
-        ends = accumulate(map(len, clips))
-        passes = groupby(zip(ends, clips, strict=True), key=lambda entry: entry[0] // _ROWS_PER_PASS)
-        states = chain.from_iterable(
-            self._transform([self.stem(clip.flatten()) for _, clip in entries]) for _, entries in passes
-        )
-        pairs = zip(states, clips, strict=True)
+        pairs = zip(self._transform([self.stem(clip.flatten()) for clip in clips]), clips, strict=True)
         return torch.cat([self._on_the_clock(state, len(clip), stride) for state, clip in pairs])
 
     @torch.no_grad()

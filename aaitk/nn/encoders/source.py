@@ -37,22 +37,22 @@ def locate(name: str, revision: str | None = None) -> Path:
     raise AaitkError(f"{name}: no such folder, and no such encoder has been downloaded; run stage 0 to fetch it")
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_json(file: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder / CONFIG).read_bytes()))
+        return dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError) as error:
-        raise AaitkError(f"{folder}: cannot read this encoder ({error}); delete it and download it again") from error
+        raise AaitkError(f"{file}: cannot read this encoder ({error}); delete it and download it again") from error
 
 
 def longest_input(name: str, revision: str | None = None) -> int | None:
     """In the toolkit's frames, where there is a limit: Whisper has a position for every second frame."""
-    positions = read_config(locate(name, revision)).get("max_source_positions")
+    positions = read_json(locate(name, revision) / CONFIG).get("max_source_positions")
     return positions and 2 * positions
 
 
 def layer_width(name: str, revision: str | None = None) -> int:
     """The values that a layer gives for each frame; 0 if the configuration does not say."""
-    config = read_config(locate(name, revision))
+    config = read_json(locate(name, revision) / CONFIG)
     return int(config.get("d_model") or config.get("hidden_size") or 0)
 
 
@@ -92,12 +92,7 @@ def _is_whole(folder: Path) -> bool:
 
 def _shards(weights: Path) -> list[str]:
     """The further files that an index of weights names."""
-    if weights.suffix != ".json":
-        return []
-    try:
-        return sorted(set(json.loads(weights.read_bytes())["weight_map"].values()))
-    except (ValueError, KeyError, TypeError) as error:
-        raise AaitkError(f"{weights}: not an index of weights; download the encoder again") from error
+    return sorted(set(read_json(weights).get("weight_map", {}).values())) if weights.suffix == ".json" else []
 
 
 def _download(name: str, revision: str | None) -> None:

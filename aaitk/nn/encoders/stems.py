@@ -10,13 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT
-from aaitk.nn.encoders.architecture import Architecture, MelStemShape, WaveStemShape
+from aaitk.nn.encoders.checkpoint import Architecture, MelStemShape, WaveStemShape
 from aaitk.nn.encoders.transformer import Projection
 from aaitk.nn.linear import linear, pad_rows, padded_count, without_autocast
 
 _BINS = FRAME_LENGTH // 2 + 1
 _PIECE = math.gcd(FRAME_LENGTH, FRAME_SHIFT)  # samples; gathering whole pieces is far quicker than single ones
-_LONGEST_WAVE = 3000  # rows of 10 ms; attention's cost grows with the square of the length
 
 
 class Convolution(Projection):
@@ -37,15 +36,12 @@ class Convolution(Projection):
 class LogMel(nn.Module):
     """Whisper's spectrogram: (samples,) to (samples / 160, bands), with frame t centred on sample 160 t."""
 
-    filters: Tensor
-    basis: Tensor
-
     def __init__(self, bands: int) -> None:
         super().__init__()
-        self.register_buffer("filters", torch.empty(_BINS, bands))
+        self.filters = nn.Buffer(torch.empty(_BINS, bands))
         angles = torch.outer(torch.arange(FRAME_LENGTH), torch.arange(_BINS)).double() * (2 * math.pi / FRAME_LENGTH)
         basis = torch.hann_window(FRAME_LENGTH)[:, None] * torch.cat([angles.cos(), angles.sin()], dim=1)
-        self.register_buffer("basis", basis.T.float().contiguous(), persistent=False)
+        self.basis = nn.Buffer(basis.T.float().contiguous(), persistent=False)
 
     def forward(self, samples: Tensor) -> Tensor:
         last, count = samples.shape[0] - 1, samples.shape[0] // FRAME_SHIFT
@@ -69,7 +65,6 @@ class MelStem(nn.Module):
     def __init__(self, shape: MelStemShape, architecture: Architecture) -> None:
         super().__init__()
         width = architecture.width
-        self.max_frames = 2 * shape.positions
         self.log_mel = LogMel(shape.mel_bands)
         self.convolutions = nn.ModuleList([Convolution(shape.mel_bands, width, 3, 1), Convolution(width, width, 3, 2)])
         self.positions = nn.Parameter(torch.empty(shape.positions, width))
@@ -98,7 +93,6 @@ class WaveStem(nn.Module):
     """That of wav2vec2, HuBERT and WavLM. Silence is added at each end, so that frames span all of the input."""
 
     first_centre = FRAME_SHIFT // 2
-    max_frames = _LONGEST_WAVE
 
     def __init__(self, shape: WaveStemShape, architecture: Architecture) -> None:
         super().__init__()

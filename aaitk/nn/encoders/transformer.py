@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
-from aaitk.nn.encoders.architecture import Architecture, DistanceBuckets
+from aaitk.nn.encoders.checkpoint import Architecture, DistanceBuckets
 from aaitk.nn.linear import linear
 
 
@@ -35,8 +35,6 @@ def _by_head(x: Tensor, heads: int) -> Tensor:
 class DistanceBias(nn.Module):
     """WavLM's learnt preference of each head for each distance: (heads, queries, keys)."""
 
-    bucket_of_distance: Tensor
-
     def __init__(self, buckets: DistanceBuckets, heads: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(buckets.count, heads))
@@ -47,7 +45,7 @@ class DistanceBias(nn.Module):
         size = distance.abs()
         far = exact + (size.clamp(min=exact) / exact).log() / math.log(self.reach / exact) * (side - exact)
         bucket = torch.where(size < exact, size, far.long().clamp(max=side - 1)) + side * (distance > 0)
-        self.register_buffer("bucket_of_distance", bucket, persistent=False)
+        self.bucket_of_distance = nn.Buffer(bucket, persistent=False)
 
     def forward(self, frames: int) -> Tensor:
         steps = torch.arange(frames, device=self.weight.device)

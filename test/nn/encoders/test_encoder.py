@@ -108,8 +108,7 @@ def test_a_click_is_heard_at_its_own_time(tiny, variant, row):
 
 
 @pytest.mark.parametrize("variant", FAMILIES)
-def test_an_utterance_is_the_same_alone_and_in_a_batch(tiny, variant, monkeypatch):
-    monkeypatch.setattr("aaitk.nn.encoders.encoder._ROWS_PER_PASS", 80)
+def test_an_utterance_is_the_same_alone_and_in_a_batch(tiny, variant):
     encoder = load_encoder(tiny[variant][0])
     utterances = [noise_rows(frames) for frames in (1, 37, 2, 32, 3, 64)]
     alone = [encoder(rows) for rows in utterances]
@@ -122,13 +121,13 @@ def test_an_utterance_is_the_same_alone_and_in_a_batch(tiny, variant, monkeypatc
 def test_description_and_state_are_enough(tiny, variant):
     encoder = load_encoder(tiny[variant][0], (2,), lora_rank=2)
     settings = EncoderSettings(name="nowhere", layers=(2,), lora_rank=2)
-    copy = Encoder(settings, json.loads(json.dumps(encoder.architecture())))
+    copy = Encoder(settings, json.loads(json.dumps(encoder.architecture)))
     copy.load_state_dict(encoder.state_dict())
     assert torch.equal(copy(noise_rows(9)), encoder(noise_rows(9)))
 
 
 def test_running_needs_neither_transformers_nor_the_hub(tiny):
-    architecture = load_encoder(tiny["whisper"][0]).architecture()
+    architecture = load_encoder(tiny["whisper"][0]).architecture
     code = f"""
 import sys, torch
 sys.modules["transformers"] = sys.modules["huggingface_hub"] = None
