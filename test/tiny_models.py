@@ -16,7 +16,7 @@ from aaitk.config.loading import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import FrontEnd
-from aaitk.gvp.model import GvpHmm
+from aaitk.gvp import GvpHmm
 from aaitk.inference.card import ModelCard, Source
 from aaitk.inference.model import Request, TrainedModel
 from aaitk.io.table import read_table

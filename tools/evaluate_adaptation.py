@@ -18,7 +18,7 @@ from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.tuning import TUNING, Take, Tuner, members_of, tuned
 from aaitk.scoring.results import table
-from aaitk.training.process import tuned_for_training
+from aaitk.training.workers import tuned_for_training
 
 SECONDS = 60
 LONGER = TUNING.model_copy(update={"max_epochs": 40, "patience": 40})

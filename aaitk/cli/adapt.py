@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from aaitk.training.process import tuned_for_training  # torch takes seconds to import
+    from aaitk.training.workers import tuned_for_training  # torch takes seconds to import
 
     out = model_file(args.out)
     with tuned_for_training():

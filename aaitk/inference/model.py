@@ -36,7 +36,7 @@ from aaitk.trajectories import Trajectories
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
     from aaitk.align.aligner import Aligner
     from aaitk.align.phone_set import PhoneSet
-    from aaitk.gvp.model import GvpHmm
+    from aaitk.gvp import GvpHmm
     from aaitk.nn.inverter import Inverter
 
 AVERAGE = "average"

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 EXPORTED_SUFFIX = ".onnx"
 METADATA_KEY = "aaitk"
 BUILD_DIGITS = 12
-OPTIONAL_PARTS = {"aligner": "aaitk.align.aligner:Aligner", "gvp": "aaitk.gvp.model:GvpHmm"}  # slow to import
+OPTIONAL_PARTS = {"aligner": "aaitk.align.aligner:Aligner", "gvp": "aaitk.gvp:GvpHmm"}  # slow to import
 
 
 def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> dict[str, Any]:

@@ -69,15 +69,15 @@ class Stream:
             raise AaitkError(
                 f"cannot stream at {rate} Hz; give a multiple of {RATE_STEP} from {LOWEST_RATE} to {HIGHEST_RATE}"
             )
-        card, network = model.card, model.card.system.network
-        self.channels, self.units, self.mouth = card.channels, card.units, model.mouth_for(speaker or None, mouth)
-        self._features = model.front_end.running(model.talker(speaker) if speaker else model.front_end.enrol([]))
+        card, network, speaker = model.card, model.card.system.network, speaker or None
+        self.channels, self.units, self.mouth = card.channels, card.units, model.mouth_for(speaker, mouth)
+        self._features = model.front_end.running(model.voice(speaker) or model.front_end.enrol([]))
         self._in_mm = model.mouth(self.mouth)
-        scales = card.deviation_scales.get("seen" if speaker else "unseen")
+        scales = card.deviation_scales.get("seen" if isinstance(speaker, str) else "unseen")
         self._deviation_scale = (self._in_mm.scale * scales).astype(np.float32) if scales else None
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(int(rate))
         self._splice = RunningSplice(network.splice, card.input_dim)
-        self._network = RunningNetwork(model.causal_graph, model.speaker_number(speaker or None))
+        self._network = RunningNetwork(model.causal_graph, model.speaker_number(speaker))
         self.look_ahead = (FRAME_LENGTH / 2 + FRAME_SHIFT * self._splice.ahead) / SAMPLE_RATE
         self.look_ahead += LOOK_AHEAD_S if self._resampler else 0.0
         self._frames, self._finished = 0, False

@@ -56,7 +56,8 @@ class SpeakerLayers(nn.Module):
     def __init__(self, speakers: int, in_width: int, out_width: int, channels: int) -> None:
         super().__init__()
         self.shifts = nn.Parameter(torch.zeros(speakers, in_width))
-        self.read_outs = nn.Parameter(torch.zeros(speakers, channels, out_width + 1))
+        # DistributedDataParallel would wait for the gradient of an empty parameter.
+        self.read_outs = nn.Parameter(torch.zeros(speakers, channels, out_width + 1), requires_grad=channels > 0)
 
     def one_hot(self, speakers: Tensor, layout: Layout | None) -> Tensor:
         """(utterances,) numbers to (frames or 1, speakers) weights."""

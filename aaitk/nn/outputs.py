@@ -54,17 +54,14 @@ class PostFilter(nn.Module):
         self.kernel = nn.Buffer(torch.tensor(lowpass_kernel(cutoff_hz), dtype=torch.float32), persistent=False)
 
     def forward(self, x: Tensor, layout: Layout | None = None) -> Tensor:
-        x = x.to(self.kernel.dtype)
+        x, channels = x.to(self.kernel.dtype), int(x.shape[1])
         if layout is None:
-            return self._filter(torch.cat([x[:1].expand(HELD, -1), x, x[-1:].expand(HELD, -1)]))
-        filtered = self._filter(x.index_select(0, layout.rows_with_edges(HELD)))
-        return filtered.index_select(0, layout.spaced_rows(2 * HELD))
-
-    def _filter(self, held: Tensor) -> Tensor:
-        """(rows, channels) to (rows - 50, channels)."""
-        channels = int(held.shape[1])
+            held = torch.cat([x[:1].expand(HELD, -1), x, x[-1:].expand(HELD, -1)])
+        else:
+            held = x.index_select(0, layout.rows_with_edges(HELD))
         with without_autocast(held):
-            return nn.functional.conv1d(held.T[None], self.kernel.repeat(channels, 1, 1), groups=channels)[0].T
+            filtered = nn.functional.conv1d(held.T[None], self.kernel.repeat(channels, 1, 1), groups=channels)[0].T
+        return filtered if layout is None else filtered.index_select(0, layout.spaced_rows(2 * HELD))
 
 
 def mixture_loss(mixture: dict[str, Tensor], target: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from aaitk.config.system import MEMBER_SEEDS, System
 from aaitk.data.sets import spread
 from aaitk.dsp.clock import FRAME_RATE
 from aaitk.errors import about, logger
-from aaitk.gvp.model import GvpHmm
+from aaitk.gvp import GvpHmm
 from aaitk.inference.model import Request, TrainedModel
 from aaitk.io.atomic import require_room
 from aaitk.io.bundle import nest, unnest
@@ -31,12 +31,11 @@ from aaitk.pipeline.jobs import Job
 from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
-from aaitk.training.process import threads_suited_to, tuned_for_training
 from aaitk.training.rehearsal import recalled
 from aaitk.training.start import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
-from aaitk.training.workers import Worker, in_each_process
+from aaitk.training.workers import Worker, in_each_process, threads_suited_to, tuned_for_training
 
 SAMPLED_UTTERANCES = 100  # for the mean and scale of a layer's features
 # A checkpoint holds a weight, its best value and Adam's two averages. The next is written before the last is removed.

@@ -63,9 +63,6 @@ class Trainer:
         self.network = network.to(worker.device)
         self.task, self.settings, self.seed, self.worker = task, settings, seed, worker
         self.checkpoint, self.checkpoint_seconds = checkpoint, checkpoint_seconds
-        for parameter in network.parameters():
-            if not parameter.numel():  # DistributedDataParallel would wait for its gradient
-                parameter.requires_grad_(False)
         self.learnt_loss = task.learnt().to(worker.device)
         self.parameters = [
             each for each in (*network.parameters(), *self.learnt_loss.parameters()) if each.requires_grad

@@ -7,8 +7,7 @@ import safetensors.numpy
 from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import GvpSettings
 from aaitk.errors import AaitkError
-from aaitk.gvp.model import GvpHmm
-from aaitk.gvp.polynomials import fit_polynomials, frames_by_state
+from aaitk.gvp import GvpHmm, fit_polynomials, frames_by_state
 from aaitk.io.interval import Interval
 
 PHONES = PhoneSet(["a", "b", "rare", "absent"])

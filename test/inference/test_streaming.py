@@ -230,3 +230,9 @@ def test_integers_that_are_held_in_floats_are_still_integers(shipped):
     pcm = np.rint(SPEECH * 2**15).astype(np.int16)
     expected, found = (joined(streamed(Stream(shipped), each)) for each in (pcm, pcm.astype(np.float32)))
     assert np.array_equal(found, expected)
+
+
+def test_an_enrolled_talker_streams_as_an_unknown_one():
+    model = causal_model()
+    expected, found = (joined(streamed(Stream(model, each), SPEECH)) for each in (None, model.enrol(SPEECH, 16000)))
+    np.testing.assert_array_equal(found, expected)

@@ -6,8 +6,8 @@ import pytest
 import torch
 from toy_training import toy
 
-from aaitk.training import process
-from aaitk.training.process import threads_suited_to, tuned_for_training
+from aaitk.training import workers
+from aaitk.training.workers import threads_suited_to, tuned_for_training
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_small_batch_gets_one_thread(tmp_path, frames, threads):
 
 @pytest.mark.usefixtures("two_threads")
 def test_a_small_lstm_runs_on_one_thread_in_both_passes(tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "LEAST_WORK_A_THREAD", 1)
+    monkeypatch.setattr(workers, "LEAST_WORK_A_THREAD", 1)
     trainer, train, _ = toy({"network": {"type": "blstm"}, "train": {"max_epochs": 1}}, tmp_path / "unused")
     seen, network, lstm = set(), trainer.network.first, torch.lstm
 

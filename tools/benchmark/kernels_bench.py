@@ -16,7 +16,7 @@ def prepare(piece: str, width: int, plain: bool) -> Callable[[], object]:
 
     from aaitk.nn.cores import blstm, dense, lstm, tcn
     from aaitk.nn.layout import Layout
-    from aaitk.training.process import tuned_for_training
+    from aaitk.training.workers import tuned_for_training
 
     layout, x = Layout(LENGTHS), torch.randn(sum(LENGTHS), width, requires_grad=True)
     layers: Callable[[torch.Tensor, Layout], torch.Tensor]

@@ -35,10 +35,9 @@ def prepare_epoch(
 
     from aaitk.nn.inverter import Inverter
     from aaitk.nn.network import Sizes
-    from aaitk.training.process import threads_suited_to, tuned_for_training
     from aaitk.training.tasks import Task
     from aaitk.training.trainer import Trainer
-    from aaitk.training.workers import Worker
+    from aaitk.training.workers import Worker, threads_suited_to, tuned_for_training
 
     torch.manual_seed(0)
     torch.set_num_threads(threads)

@@ -76,17 +76,12 @@ class MelStem(nn.Module):
         return x + self.positions.index_select(0, torch.arange(x.shape[0], device=x.device))
 
 
-class NormOverTime(nn.Module):
-    """Brings each channel of (frames, channels) to a learnt mean and scale."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.empty(channels))
-        self.bias = nn.Parameter(torch.empty(channels))
+class NormOverTime(nn.LayerNorm):
+    """Brings each channel of (frames, channels), and not each frame, to a learnt mean and scale."""
 
     def forward(self, x: Tensor) -> Tensor:
         x = x - x.mean(0)
-        return torch.addcmul(self.bias, x, self.weight * (x.square().mean(0) + 1e-5).rsqrt())
+        return torch.addcmul(self.bias, x, self.weight * (x.square().mean(0) + self.eps).rsqrt())
 
 
 class WaveStem(nn.Module):

@@ -1,1 +1,0 @@
-"""The generalised variable parameter HMM."""
