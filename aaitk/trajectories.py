@@ -251,9 +251,8 @@ def _check_columns(path: Path, values: np.ndarray, record: Record) -> None:
 
 
 def unit_of(channel: str) -> str:
-    if unit := next((unit for ending, unit in UNITS.items() if channel.endswith(ending)), None):
-        return unit
-    return "1" if channel in COSINES else "mm"
+    usual = "1" if channel in COSINES else "mm"
+    return next((unit for ending, unit in UNITS.items() if channel.endswith(ending)), usual)
 
 
 def column_names(channels: Sequence[str], error_bars: bool) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from tiny_models import SPEAKERS, recordings, tiny_model
 
 from aaitk.audio.reading import read_audio
 from aaitk.config.design import design_of
-from aaitk.config.loading import merge
+from aaitk.config.lookup import merge
 from aaitk.config.system import System
 from aaitk.features.front_end import FrontEnd
 

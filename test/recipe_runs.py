@@ -12,7 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from aaitk.__main__ import main
-from aaitk.pipeline import experiment, jobs, pictures
+from aaitk.pipeline import evaluation, experiment, stages
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 DEMO = REPOSITORY / "egs" / "demo"
@@ -123,7 +123,7 @@ class InProcess:
             for task in how["jobs"]:
                 tasks.append((kind, task))
                 with mock.patch.object(logger, "handlers", []):
-                    jobs.do_job(kind, Path(listing), task)
+                    stages.do_job(kind, Path(listing), task)
                     for handler in logger.handlers:
                         handler.close()
 
@@ -132,8 +132,8 @@ class InProcess:
         sets = "--train-set", "train", "--valid-set", "valid", "--test-sets", "test"
         argv = "stage", number, "--recipe-dir", DEMO, "--work-dir", self.work_dir, *sets, *QUICK, *options
         with ExitStack() as patches:
-            patches.enter_context(mock.patch.object(jobs, "submit", submit))
-            patches.enter_context(mock.patch.object(pictures, "draw_experiment", return_value=[]))
+            patches.enter_context(mock.patch.object(stages, "submit", submit))
+            patches.enter_context(mock.patch.object(evaluation, "draw_experiment", return_value=[]))
             ended = main(list(map(str, argv)))
         self.error = self.capsys.readouterr().err
         assert ended == code, self.error

@@ -2,7 +2,7 @@
 
 import torch
 
-from aaitk.config.encoder import EncoderSettings
+from aaitk.config.system import EncoderSettings
 from aaitk.nn.encoders.encoder import Encoder
 
 _WAVE = {

@@ -12,7 +12,7 @@ from aaitk.align.lexicon import Lexicon
 from aaitk.audio.reading import read_audio
 from aaitk.audio.speech import Audio
 from aaitk.config.design import design_of
-from aaitk.config.loading import merge
+from aaitk.config.lookup import merge
 from aaitk.config.system import System
 from aaitk.ema.mouth import Mouth
 from aaitk.features.front_end import FrontEnd

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from aaitk.config.design import design_of
-from aaitk.config.loading import merge
+from aaitk.config.lookup import merge
 from aaitk.config.system import System
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.network import Sizes

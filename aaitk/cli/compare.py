@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         comparison.save(args.out, markdown)
     if args.trajectories:
-        from aaitk.pipeline.pictures import draw_example  # matplotlib is slow to import
+        from aaitk.pipeline.evaluation import draw_example  # matplotlib is slow to import
 
         shown = {row.label: each for row in comparison.rows if (each := row.runs[0].experiment)}
         draw_example(args.out / "trajectories.png", shown, comparison.runs[0].set_name, args.trajectories.split(","))

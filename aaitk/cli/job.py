@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from aaitk.cli import add
-from aaitk.pipeline.jobs import WORK, do_job
+from aaitk.pipeline.stages import WORK, do_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@
 import argparse
 from pathlib import Path
 
-from aaitk.pipeline.jobs import Resources
+from aaitk.pipeline.experiment import Resources
 from aaitk.pipeline.plan import Request
 from aaitk.pipeline.recipe import run_stage
 

@@ -32,8 +32,6 @@ class Settings(BaseModel):
             name = plain_key(key)
             if name not in cls.model_fields:
                 raise ValueError(unknown_key(key, cls.model_fields))
-            if name in matched:
-                raise ValueError(f"'{name}' is given twice")
             annotation = cls.model_fields[name].annotation
             choices = get_args(annotation) if get_origin(annotation) is Literal else ()
             matched[name] = next((c for c in choices if str(c).lower() == str(value).lower()), value)

@@ -11,9 +11,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from aaitk.config.base import Settings
-from aaitk.config.encoder import Commit
 from aaitk.config.plug_ins import CORE, Choice, find
-from aaitk.config.system import LossSettings, NetworkSettings, System
+from aaitk.config.system import Commit, LossSettings, NetworkSettings, System
 from aaitk.dsp import dynamics, filters
 
 # In frames.
@@ -22,6 +21,7 @@ SETTLING = 300  # for an LSTM to forget where the window began
 ENCODER_LONGEST = 500  # an encoder's output depends on where in its input a frame lies, so windows are a sentence long
 ENCODER_MARGIN = 25
 FADE = 50
+OutputKind = Literal["trajectories", "mixture", "phones", "units"]
 
 
 class FrontEndDesign(Choice):
@@ -70,14 +70,13 @@ class NetworkDesign(Choice):
     def reach(self) -> int:
         """How many frames away the input can matter to a frame's output."""
         convolutions = self.convs_per_block * 2**self.layers * (1 + self.causal)
-        core = {"tcn": convolutions, "dense": 0}.get(
-            self.type, SETTLING if self.core_reach is None else self.core_reach
-        )
+        stated = SETTLING if self.core_reach is None else self.core_reach
+        core = {"tcn": convolutions, "dense": 0}.get(self.type, stated)
         return max(self.stride * (max(map(abs, self.splice)) + core), self.offset_reach) + self.stride - 1
 
 
 class OutputDesign(Settings):
-    kind: Literal["trajectories", "mixture", "phones", "units"]
+    kind: OutputKind
     components: PositiveInt = 1  # of a mixture
     error_bars: bool = False
     also_phones: bool = False  # a second output, which only training reads
@@ -161,13 +160,9 @@ def design_of(system: System, encoder_limit: int | None = None) -> Design:
         classifier = ClassifierDesign(network=_network(below.network), output=_output(below.loss), gain=below.alpha)
     if heard := system.encoder:
         folder = Path(heard.name).expanduser()
-        encoder = EncoderDesign(
-            name=folder.resolve().name if folder.is_dir() and not heard.revision else heard.name,
-            layers=heard.layers,
-            lora_rank=heard.lora_rank,
-            tuned_layers=heard.tuned_layers,
-            revision=heard.revision if heard.by_reference else None,
-        )
+        name = folder.resolve().name if folder.is_dir() and not heard.revision else heard.name
+        as_set = heard.model_dump(include={"layers", "lora_rank", "tuned_layers"})
+        encoder = EncoderDesign(name=name, revision=heard.revision if heard.by_reference else None, **as_set)
     else:  # only an encoder has short windows, and takes their mean out of its frames
         networks = tuple(each.model_copy(update={"window_mean": False}) for each in networks)
     smoothed = system.network.post_filter
@@ -204,15 +199,11 @@ def feature_windows(
 
 def _network(settings: NetworkSettings) -> NetworkDesign:
     core = find(CORE, settings.type)
-    reach = core.function("reach", settings.options)(settings.layers) if core.defines("reach") else None
+    reach = core.function("reach", settings.options)(settings.layers) if "reach" in core.defined else None
     return NetworkDesign(**settings.model_dump(include=set(NetworkDesign.model_fields)), core_reach=reach)
 
 
 def _output(loss: LossSettings) -> OutputDesign:
-    if loss.type == "mdn":
-        return OutputDesign(kind="mixture", components=loss.components, also_phones=loss.phone_weight > 0)
-    return OutputDesign(
-        kind="phones" if loss.type == "phones" else "units" if loss.type == "ctc" else "trajectories",
-        error_bars=loss.error_bars,
-        also_phones=loss.phone_weight > 0,
-    )
+    kinds: dict[str, OutputKind] = {"mdn": "mixture", "phones": "phones", "ctc": "units"}
+    kind, components = kinds.get(loss.type, "trajectories"), loss.components if loss.type == "mdn" else 1
+    return OutputDesign(kind=kind, components=components, error_bars=loss.error_bars, also_phones=loss.phone_weight > 0)

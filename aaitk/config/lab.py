@@ -23,10 +23,8 @@ def _pattern(text: str) -> str:
 
 def _visits(given: object) -> object:
     """A speaker is a visit or a list of them, and a visit may be just its folder."""
-    return [
-        {"folder": visit} if isinstance(visit, str) else visit
-        for visit in (given if isinstance(given, list) else [given])
-    ]
+    listed = given if isinstance(given, list) else [given]
+    return [{"folder": visit} if isinstance(visit, str) else visit for visit in listed]
 
 
 Name = Annotated[str, AfterValidator(_name)]

@@ -11,16 +11,11 @@ from aaitk.config.base import Settings, plain_key
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
-MAX_CHARACTERS = 1_000_000
 # Text copied from a page or typed in a CJK input method has such spaces. YAML would take them as part of a key.
 ODD_INDENT = re.compile(r"^[ \xa0\u3000]+", re.MULTILINE)
 ODD_SPACE = re.compile(r"(?<=[:,-])[\xa0\u3000]|(?<=:)\t")
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e-?\d+)?", re.IGNORECASE)
 AnySettings = TypeVar("AnySettings", bound=Settings)
-
-
-class _KeyMistake(yaml.MarkedYAMLError):
-    """Its `problem` holds the remedy too."""
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -43,22 +38,20 @@ class _TextLoader(yaml.SafeLoader):
             if plain_key(key.value) in seen:
                 problem = f"'{key.value}' is given twice; delete one"
             if problem:
-                raise _KeyMistake(problem=problem, problem_mark=key.start_mark)
+                raise AaitkError(f"line {key.start_mark.line + 1}: {problem}")
             seen.add(plain_key(key.value))
             before = value.value
         return super().construct_mapping(node, deep)
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    if len(text) > MAX_CHARACTERS:
-        raise AaitkError(f"{source} is too long for settings (the limit is {MAX_CHARACTERS:,} characters)")
     text = ODD_SPACE.sub(" ", ODD_INDENT.sub(lambda indent: " " * len(indent[0]), text))
     try:
         return yaml.load(text, _TextLoader)
+    except AaitkError as error:
+        raise AaitkError(f"{source}, {error}") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        if isinstance(error, _KeyMistake):
-            raise AaitkError(f"{source}{line}: {error.problem}") from error
         remedy = 'write `key: value` lines, indent with spaces, and put values such as "*.pos" in quotes'
         if wide := re.search(r"^[^#\n]*?([：，])", text, re.MULTILINE):
             remedy = f"the file has a full-width {wide[1]}, so type ASCII colons and commas, each with a space after it"
@@ -71,27 +64,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     content = parse_yaml(read_text(path), path) or {}
     if not isinstance(content, dict):
         raise AaitkError(f"{path} must hold `key: value` lines")
-    return content
-
-
-def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Nested settings, with `over` winning key by key."""
-    merged = dict(under)
-    for key, value in over.items():
-        name = plain_key(key)
-        below = merged.get(name)
-        merged[name] = merge(below if isinstance(below, dict) else {}, value) if isinstance(value, dict) else value
-    return merged
-
-
-def assignment(text: str) -> dict[str, Any]:
-    """The nested settings of one `--set key=value`."""
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise AaitkError(f"--set {text}: write key=value, such as train.max_epochs=10")
-    content = parse_yaml(value, f"--set {text}")
-    for name in reversed(key.split(".")):
-        content = {name: content}
     return content
 
 

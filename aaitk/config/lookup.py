@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from aaitk.config.base import Settings, unknown_key
+from aaitk.config import recipes_folder
+from aaitk.config.base import Settings, plain_key, unknown_key
 from aaitk.config.features import FeatureSettings
-from aaitk.config.installed import recipes_folder
-from aaitk.config.loading import assignment, merge, read_yaml, validate
+from aaitk.config.loading import parse_yaml, read_yaml, validate
 from aaitk.config.plug_ins import CORE, FRONT_END, LOSS, Choice, Kind, find
 from aaitk.config.system import LossSettings, NetworkSettings, System
 from aaitk.errors import AaitkError, about
@@ -45,19 +45,33 @@ def _with_bases(path: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any
 
     classifier = content.get("classifier")
     if isinstance(classifier, dict) and isinstance(network := classifier.get("network"), dict):
-        classifier["network"] = _laid(base_of(network), {"network": network})["network"]
-    return _laid(base_of(content), content)
+        classifier["network"] = merge(base_of(network), {"network": network})["network"]
+    return merge(base_of(content), content)
 
 
-def _laid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """As `merge`; but where `over` chooses another plug-in, the settings of the earlier one's own are left behind."""
-    kept = dict(under)
-    for key, below in under.items():
-        if isinstance(below, dict) and isinstance(above := over.get(key), dict):
-            if key in CHOICES and len({str(each["type"]).lower() for each in (below, above) if "type" in each}) > 1:
-                below = {name: value for name, value in below.items() if name in CHOICES[key][1].model_fields}
-            kept[key] = _laid(below, above)
-    return merge(kept, over)
+def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`over` wins key by key. Where it chooses another plug-in, the earlier one's own settings are left behind."""
+    merged = dict(under)
+    for key, above in over.items():
+        below = merged.get(name := plain_key(key))
+        if isinstance(above, dict):
+            below = below if isinstance(below, dict) else {}
+            if name in CHOICES and len({str(each["type"]).lower() for each in (below, above) if "type" in each}) > 1:
+                below = {own: value for own, value in below.items() if own in CHOICES[name][1].model_fields}
+            above = merge(below, above)
+        merged[name] = above
+    return merged
+
+
+def assignment(text: str) -> dict[str, Any]:
+    """The nested settings of one `--set key=value`."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise AaitkError(f"--set {text}: write key=value, such as train.max_epochs=10")
+    content = parse_yaml(value, f"--set {text}")
+    for name in reversed(key.split(".")):
+        content = {name: content}
+    return content
 
 
 def _with_options(content: dict[str, Any], source: object, within: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -67,13 +81,12 @@ def _with_options(content: dict[str, Any], source: object, within: tuple[str, ..
         if key == "classifier" and isinstance(section, dict):
             checked[key] = _with_options(section, source, (key,))
         elif key in CHOICES and isinstance(section, dict):
-            checked[key] = _choice(section, *CHOICES[key], source, (*within, key))
+            checked[key] = _choice(section, source, (*within, key))
     return checked
 
 
-def _choice(
-    section: dict[str, Any], kind: Kind, schema: type[Choice], source: object, place: tuple[str, ...]
-) -> dict[str, Any]:
+def _choice(section: dict[str, Any], source: object, place: tuple[str, ...]) -> dict[str, Any]:
+    kind, schema = CHOICES[place[-1]]
     name = str(section.get("type", schema.model_fields["type"].default)).lower()
     shared = [key for key in schema.model_fields if key != "options"]
     with about(f"{source}: {'.'.join(place)}"):
@@ -94,9 +107,9 @@ def load_system(path: Path, recipe: Path, assignments: Sequence[str] = ()) -> Sy
     recipe_settings = recipe / "conf" / "recipe.yaml"
     content = merge({}, read_yaml(recipe_settings)) if recipe_settings.is_file() else {}
     validate(_with_options(content, recipe_settings), System, recipe_settings)
-    content = _laid(_laid(content, _with_bases(path)), reduce(merge, map(assignment, assignments), {}))
+    content = merge(merge(content, _with_bases(path)), reduce(merge, map(assignment, assignments), {}))
     if isinstance(network := content.get("network"), dict) and isinstance(content.get("second_network"), dict):
-        content["second_network"] = _laid({"second_network": network}, content)["second_network"]
+        content["second_network"] = merge({"second_network": network}, content)["second_network"]
     source = " --set ".join([str(path), *assignments])
     system = validate(_with_options(content, source), System, source)
     if system.loss.classifies:
@@ -111,9 +124,7 @@ def as_yaml(system: System) -> str:
         for section in filter(None, map(sections.get, CHOICES)):
             section |= section.pop("options")
     if second := content["second_network"]:
-        inherited = _laid({"network": content["network"]}, {"network": {"type": second["type"]}})["network"]
+        inherited = merge({"network": content["network"]}, {"network": {"type": second["type"]}})["network"]
         inherited["type"] = content["network"]["type"]
-        content["second_network"] = {
-            key: value for key, value in second.items() if (key, value) not in inherited.items()
-        }
+        content["second_network"] = dict(each for each in second.items() if each not in inherited.items())
     return yaml.safe_dump(content, sort_keys=False)

@@ -58,12 +58,9 @@ class PlugIn:
     module_name: str
     path: Path
 
-    def defines(self, name: str) -> bool:
-        """From the file's text: importing a core would bring in torch, and importing a script would run it."""
-        return name in self._names
-
     @cached_property
-    def _names(self) -> set[str]:
+    def defined(self) -> set[str]:
+        """Its names, from its text: importing a core would bring in torch, and importing a script would run it."""
         try:
             table = symtable.symtable(importlib.util.decode_source(self.path.read_bytes()), str(self.path), "exec")
         except (SyntaxError, ValueError) as error:
@@ -80,7 +77,7 @@ class PlugIn:
     @property
     def schema(self) -> type[Settings]:
         """Of its own settings."""
-        schema = self.module.Options if self.defines("Options") else Settings
+        schema = self.module.Options if "Options" in self.defined else Settings
         if not (isinstance(schema, type) and issubclass(schema, Settings)):
             raise AaitkError(f"{self.path}: write `class Options(Settings)`, with Settings from aaitk.config.base")
         return schema
@@ -90,7 +87,7 @@ class PlugIn:
         if not hasattr(self.module, name):
             raise AaitkError(f"{self.path} has no function `{name}`; add one")
         function = getattr(self.module, name)
-        if not (options or self.defines("Options")):
+        if not (options or "Options" in self.defined):
             return function
         from aaitk.config.loading import validate  # it brings yaml, which most models start sooner without
 
@@ -110,7 +107,7 @@ def names(kind: Kind) -> list[str]:
     found = {*_built_in(kind), *kind.fixed, *_installed(kind)}
     for path in _named_files(named_paths()):
         with suppress(AaitkError, OSError):  # told when the file is chosen
-            found.update([path.stem.lower()] * PlugIn(path.stem, path).defines(kind.mark))
+            found.update([path.stem.lower()] * (kind.mark in PlugIn(path.stem, path).defined))
     return sorted(found)
 
 
@@ -121,14 +118,16 @@ def find(kind: Kind, name: str) -> PlugIn:
 @cache
 def _find(kind: Kind, name: str, paths: tuple[Path, ...]) -> PlugIn:
     alike = [PlugIn(path.stem, path) for path in _named_files(paths) if path.stem.lower() == name]
-    named = [each for each in alike if each.defines(kind.mark)]
+    named = [each for each in alike if kind.mark in each.defined]
     built_in = [PlugIn(f"{kind.package}.{path.stem}", path)] if (path := _built_in(kind).get(name)) else []
     if len(both := built_in + named) > 1:
         raise AaitkError(f"{both[0].path} and {both[1].path} are both the {kind.role} '{name}'; rename the second")
     if both:
         return _importable(named[0]) if named else built_in[0]
     if module_name := _installed(kind).get(name):
-        return _of_entry_point(kind, name, module_name)
+        if (path := _file_of(module_name)) and path.suffix == ".py":
+            return PlugIn(module_name, path)
+        raise AaitkError(f"the entry point '{name}' of {kind.group} names no module: {module_name}; install it again")
     if alike:
         raise AaitkError(f"{alike[0].path} is no {kind.role}, since it does not define `{kind.mark}`; add that")
     absent = "".join(f" ({VARIABLE} has {path}, which does not exist)" for path in paths if not path.exists())
@@ -165,12 +164,6 @@ def _importable(plug_in: PlugIn) -> PlugIn:
     if _file_of(name) != plug_in.path:
         raise AaitkError(f"Python has another module called {name}; give {plug_in.path} another name")
     return plug_in
-
-
-def _of_entry_point(kind: Kind, name: str, module_name: str) -> PlugIn:
-    if (path := _file_of(module_name)) is None or path.suffix != ".py":
-        raise AaitkError(f"the entry point '{name}' of {kind.group} names no module: {module_name}; install it again")
-    return PlugIn(module_name, path)
 
 
 def _file_of(module_name: str) -> Path | None:

@@ -2,61 +2,69 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from aaitk.config.base import Settings
-from aaitk.config.encoder import EncoderSettings
 from aaitk.config.features import FeatureSettings
 from aaitk.config.plug_ins import Choice, Name
 
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
+Commit = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
 SHARED_BY_MEMBERS = ("stride", "bottleneck", "phone_input", "post_filter")
 MEMBER_SEEDS = 1000  # lie so far apart in an ensemble
 LOG_DEVIATION_LIMIT = 4.0  # what a network's log standard deviations saturate at, either way
 
 
-class AlignSettings(Settings):
-    method: Literal["hmm", "ready"] = Field(
-        default="hmm", description="train an HMM on the data, or use the network of `aaitk align`"
-    )
-    lexicon: str = Field(
-        default="auto",
-        min_length=1,
-        description="auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path",
-    )
-    prefer_corpus_labels: bool = Field(default=True, description="keep the corpus's own phone labels where it has them")
-    guess_words: bool = Field(default=False, description="pronounce unknown English words from their spelling")
-    passes: int = Field(default=30, ge=1, le=100, description="rounds of aligning and re-estimating")
+class EncoderSettings(Settings):
+    """Which pretrained speech encoder a system listens through, and how much of it is trained."""
 
-    @field_validator("lexicon")
-    @classmethod
-    def _names_ignore_case(cls, choice: str) -> str:
-        return choice.lower() if choice.lower() in ("auto", "mandarin", "english") else choice
+    name: str = Field(min_length=1)  # a Hugging Face name, or a folder that holds such a model
+    revision: Commit | None = None  # on the hub; by default, the newest when it is first downloaded
+    by_reference: bool = False  # the model file names the commit, and leaves its weights out
+    layers: tuple[PositiveInt, ...] = Field(min_length=1)  # outputs to join; 1 is the first transformer layer's
+    lora_rank: int = Field(0, ge=0, le=256)  # of trained updates to attention, in layers that are not tuned in full
+    tuned_layers: int = Field(0, ge=0)  # trained in full, counting down from the deepest of `layers`
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if len(set(self.layers)) < len(self.layers):
+            raise ValueError("layers names a layer twice; give each once")
+        if self.tuned_layers > self.depth:
+            raise ValueError(f"only {self.depth} layers are run, so tuned_layers can be at most {self.depth}")
+        if self.by_reference and not (self.revision and self.frozen):
+            raise ValueError("by_reference is for a frozen encoder from the hub, with its commit given as revision")
+        return self
+
+    @property
+    def depth(self) -> int:
+        """How many transformer layers have to run."""
+        return max(self.layers)
+
+    @property
+    def frozen(self) -> bool:
+        return not (self.lora_rank or self.tuned_layers)
+
+
+def _name_or_path(choice: str) -> str:
+    return choice.lower() if choice.lower() in ("auto", "mandarin", "english") else choice
+
+
+class AlignSettings(Settings):
+    method: Literal["hmm", "ready"] = "hmm"  # train an HMM on the data, or use the network of `aaitk align`
+    # auto (the data's lexicon.txt, else by its language), mandarin, english, or a file's path
+    lexicon: Annotated[str, AfterValidator(_name_or_path)] = Field(default="auto", min_length=1)
+    prefer_corpus_labels: bool = True  # keep the corpus's own phone labels where it has them
+    guess_words: bool = False  # pronounce unknown English words from their spelling
+    passes: int = Field(default=30, ge=1, le=100)  # rounds of aligning and re-estimating
 
 
 class GvpSettings(Settings):
-    max_order: int = Field(
-        default=2, ge=0, le=5, description="highest polynomial order that BIC may choose; 0 is a plain HMM"
-    )
-    ridge: float = Field(
-        default=300.0, gt=0, description="pull of a state's polynomial toward the one that all states share, in frames"
-    )
-    variance_floor: float = Field(
-        default=0.3, gt=0, le=1, description="least scale that a polynomial may give a variance"
-    )
-    passes: int = Field(
-        default=3, ge=0, le=100, description="rounds of aligning states within phones and re-estimating"
-    )
+    max_order: int = Field(default=2, ge=0, le=5)  # highest polynomial order that BIC may choose; 0 is a plain HMM
+    ridge: PositiveFloat = 300.0  # pull of a state's polynomial toward the one that all states share, in frames
+    variance_floor: float = Field(default=0.3, gt=0, le=1)  # least scale that a polynomial may give a variance
+    passes: int = Field(default=3, ge=0, le=100)  # rounds of aligning states within phones and re-estimating
 
 
 class TargetSettings(Settings):
@@ -69,7 +77,7 @@ class TargetSettings(Settings):
     tract_variables: bool = True
     constrictions: bool = False  # their degree and place, for speakers with a palate
     cutoff_hz: float = Field(default=10.0, gt=0, lt=50)
-    max_gap_s: NonNegativeFloat = 0.1  # longer gaps are masked, not bridged
+    max_gap_s: float = Field(default=0.1, ge=0)  # longer gaps are masked, not bridged
     trim_silence: bool = False
 
     @property
@@ -95,9 +103,7 @@ class NetworkSettings(Choice):
     dense_dropout: DropRate = 0.0
     input_dropout: DropRate = 0.0  # of input channels, 100 ms at a time
     speaker_input: bool = False  # an embedding and a read-out for each training speaker
-    offset_reach: int = Field(
-        default=0, ge=0, le=1000
-    )  # frames on each side whose mean input shifts the output; 0 for none
+    offset_reach: int = Field(default=0, ge=0, le=1000)  # frames on each side whose mean input shifts the output
     window_mean: bool = False  # with an encoder, every frame is told the first layer's mean over its window
     bottleneck: int = Field(default=0, ge=0, le=8192)  # width of a linear layer before the last hidden one; 0 for none
     phone_input: bool = False
@@ -118,7 +124,7 @@ class LossSettings(Choice):
     type: Name = "joint"
     rmse_weight: Share = 0.5  # joint: the paper's lambda
     components: int = Field(default=1, ge=1, le=64)  # mdn
-    phone_weight: NonNegativeFloat = 0.0  # above 0, a second output classifies phones
+    phone_weight: float = Field(default=0.0, ge=0)  # above 0, a second output classifies phones
     error_bars: bool = False  # not mdn: also learn a standard deviation for each frame and channel
     units: PositiveInt = 64  # ctc: at most so many sentencepiece units, or the number of characters if greater
 
@@ -137,12 +143,8 @@ class ClassifierSettings(Settings):
 
     @model_validator(mode="after")
     def _gives_features(self) -> Self:
-        if (
-            not self.loss.classifies
-            or not self.network.bottleneck
-            or self.network.phone_input
-            or self.network.speaker_input
-        ):
+        has_other_input = self.network.phone_input or self.network.speaker_input
+        if has_other_input or not (self.loss.classifies and self.network.bottleneck):
             raise ValueError("a classifier needs loss.type phones or ctc, a bottleneck, and audio as its only input")
         return self
 
@@ -174,7 +176,7 @@ class TrainSettings(Settings):
     batch_size: PositiveInt = 16  # utterances, over all processes
     optimiser: Literal["adam", "adamw"] = "adam"
     learning_rate: PositiveFloat = 0.001
-    weight_decay: NonNegativeFloat = 0.001
+    weight_decay: float = Field(default=0.001, ge=0)
     schedule: Literal["constant", "one_cycle"] = "constant"
     clip_norm: PositiveFloat | None = None
     init: str | None = Field(default=None, min_length=1)  # a MODEL to start from, or auto for a shipped one that fits

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.splits import set_by_number

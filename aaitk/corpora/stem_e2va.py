@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
+from aaitk.config import recipes_folder
 from aaitk.config.ema_layout import EmaLayout
-from aaitk.config.installed import recipes_folder
 from aaitk.corpora.catalogue import Download
 from aaitk.corpora.files import find
 from aaitk.corpora.utterance import Utterance

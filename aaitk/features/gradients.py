@@ -49,7 +49,7 @@ def statics(settings: FeatureSettings, levelled: Tensor, warp: float) -> Tensor:
     if settings.type == "mfcc":
         return cepstra(frames_of(levelled), warp)
     plug_in = find(FRONT_END, settings.type)
-    if not plug_in.defines("compute_tensor"):
+    if "compute_tensor" not in plug_in.defined:
         raise AaitkError(f"{plug_in.path} gives no gradient; add `compute_tensor` to it, which is `compute` in torch")
     return plug_in.function("compute_tensor", settings.options)(levelled, warp)
 

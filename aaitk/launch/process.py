@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,20 +73,14 @@ def scratch_folder(prefix: str, parent: Path | None) -> Iterator[Path]:
         yield folder
 
 
-def supervise(
-    argv: Sequence[str],
-    output: IO[bytes],
-    stop: Stop,
-    env: Mapping[str, str] | None = None,
-    is_done: Callable[[], object] = lambda: False,
-) -> int:
+def supervise(argv: Sequence[str], output: IO[bytes], stop: Stop, is_done: Callable[[], object]) -> int:
     """Runs a program until it ends or `is_done()`, kills all that is left of it, and gives a shell's exit code."""
     # Descendants inherit the writing end, so the pipe ends when the last does: a script's shell dies of SIGTERM long
     # before the trainer under it has saved its checkpoint.
     presence, inherited = map(open, os.pipe(), ("rb", "wb"))
     with presence, inherited, afterwards("kill", "-s", "KILL", "0") as leader:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        program = subprocess.Popen(argv, env=env, pass_fds=[inherited.fileno()], process_group=leader.pid, **streams)
+        program = subprocess.Popen(argv, pass_fds=[inherited.fileno()], process_group=leader.pid, **streams)
         inherited.close()
         (pipe := select.poll()).register(presence, select.POLLIN)
         is_asked, linger_until = False, math.inf
@@ -108,6 +102,6 @@ def supervise(
 def said_by(argv: Sequence[str], stop: Stop, is_done: Callable[[], object]) -> tuple[int, str]:
     """As `supervise`, but also gives what the program printed."""
     with tempfile.TemporaryFile() as output:
-        code = supervise(argv, output, stop, is_done=is_done)
+        code = supervise(argv, output, stop, is_done)
         output.seek(0)
         return code, output.read().decode(errors="replace")

@@ -33,9 +33,9 @@ def run_task(task: Task, threads: int, stop: Stop, *notes: str) -> bool:
         return False
     head, started = [*task.command.split("\n"), *notes, f"Started at {time.strftime(DATE)}"], time.monotonic()
     write_log(task.log, "".join(f"# {line}\n" for line in head) + "#\n")
-    environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
+    limits = " ".join(f"{name}={threads}" for name in THREAD_VARIABLES)
     with task.log.open("ab") as output:
-        code = supervise(in_bash(task.command), output, stop, environment)
+        code = supervise(in_bash(f"export {limits}; {task.command}"), output, stop, lambda: False)
     seconds, line_end = round(time.monotonic() - started), "\n" * (tail(task.log)[-1:] not in "\n")
     ending = f"# Ended (code {code}) at {time.strftime(DATE)}, elapsed time {seconds} seconds"
     write_log(task.log, f"{line_end}# Accounting: time={seconds} threads={threads}\n{ending}\n", "ab")

@@ -55,9 +55,8 @@ def _run(path: Path, set_name: str | None, protocol: str) -> Run:
     said = {_said(name, own.talker, own.text): own for name, own in scores.by_recording.items()}
     conditions = f"scored against {Path(scores.measured).name}" + ", SYNTHETIC data" * scores.synthetic
     how = conditions, scores.lowpass_hz, scores.why_no_rmse, *scores.channels_in_mean, *said
-    return Run(
-        file.as_posix(), (scores.training or file, *how), scores.seed, scores, said, conditions, scores.parameters
-    )
+    row = scores.training or file, *how
+    return Run(file.as_posix(), row, scores.seed, scores, said, conditions, scores.parameters)
 
 
 def _run_of_experiment(folder: Path, set_name: str | None, protocol: str) -> Run:
@@ -205,9 +204,8 @@ class Comparison:
     def draw(self, path: Path) -> None:
         from aaitk.report.plots import draw_comparison  # matplotlib is slow to import
 
-        rmse, pcc = (
-            [[getattr(run.summary, name) for run in row.runs] for row in self.rows] for name in ("rmse", "pcc")
-        )
+        rmse = [[run.summary.rmse for run in row.runs] for row in self.rows]
+        pcc = [[run.summary.pcc for run in row.runs] for row in self.rows]
         draw_comparison(path, [row.label for row in self.rows], rmse, pcc, self.caption)
 
     def save(self, folder: Path, markdown: str) -> None:

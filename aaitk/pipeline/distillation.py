@@ -18,8 +18,7 @@ from aaitk.inference.model import TrainedModel
 from aaitk.io.derived import build_once, is_built
 from aaitk.io.streams import named_files
 from aaitk.pipeline.experiment import AUDIO_TABLES, MODEL_FILE, Experiment
-from aaitk.pipeline.jobs import Resources
-from aaitk.pipeline.leaks import unseen_speakers
+from aaitk.pipeline.leaks import require_no_leak, require_unmet, unseen_speakers
 from aaitk.pipeline.stages import Pipeline
 
 TRAINING_STAGES = (5, 6)
@@ -41,20 +40,18 @@ def teacher_of(system: System, recipe: Path) -> Path | System | None:
     return teacher.model_copy(update={"targets": system.targets, "align": system.align, "distil": None})
 
 
-def with_pupils(
-    experiments: Sequence[Experiment], recipe: Path, stage: int, resources: Resources, log_folder: Path
-) -> list[Experiment]:
+def with_pupils(experiments: Sequence[Experiment], recipe: Path, stage: int, log_folder: Path) -> list[Experiment]:
     """The experiments, each with the pupil that it starts from. Stage 5 trains the teachers and the pupils."""
     teachers: dict[str, Path] = {}
     untrained: dict[str, Experiment] = {}
     for experiment in (distilling := [each for each in experiments if each.system.distil]):
-        experiment.require_no_leak()  # before the pupil takes the start's place
+        require_no_leak(experiment)  # before the pupil takes the start's place
         teacher = teacher_of(experiment.system, recipe)
         if isinstance(teacher, System):
             untrained[experiment.name] = _changed(experiment, name=f"{experiment.name}/teacher", system=teacher)
         elif teacher:
             remedy = "give distil.teacher a config, such as fast, which is then trained on this split"
-            experiment.require_unmet(str(teacher), TrainedModel.load(teacher).card, remedy)
+            require_unmet(experiment, str(teacher), TrainedModel.load(teacher).card, remedy)
             teachers[experiment.name] = teacher.resolve()
     if stage < min(TRAINING_STAGES) or not distilling:
         return list(experiments)
@@ -65,7 +62,7 @@ def with_pupils(
             if stage not in TRAINING_STAGES:
                 raise AaitkError(f"{missing[0].folder} is not trained with these settings; run from --stage 5")
             logger.info("Training the %s", role)
-            Pipeline(missing, resources, log_folder / role).run(min(TRAINING_STAGES))
+            Pipeline(missing, log_folder / role).run(min(TRAINING_STAGES))
         return {name: folder / MODEL_FILE for name, folder in folders.items()}
 
     teachers |= models_of("teacher", untrained)
@@ -119,8 +116,7 @@ def _surely_not_held_out(experiment: Experiment, speech: DataDir) -> list[str]:
     """Stage 1 copies audio that is not WAV. So another work directory's recordings are known by their keys, and
     of the files in a corpus's own folder only those that the training set names are safe.
     """
-    train = experiment.data(experiment.train_set)
-    held_out = list(map(experiment.data, filter(experiment.has_set, experiment.scored_sets)))
+    train, held_out = experiment.data(experiment.train_set), experiment.held_out
     if experiment.has_set("all"):
         corpus = experiment.data("all")
         held_out.append(corpus.subset(each for name in unseen_speakers(corpus, train) for each in corpus.spk2utt[name]))

@@ -16,7 +16,7 @@ from aaitk.lazy import LazySequence
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.dump import load_front_end
 from aaitk.pipeline.experiment import Experiment
-from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
+from aaitk.pipeline.labelling import load_aligner
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.tasks import ctc_units
@@ -29,16 +29,13 @@ class TrainingData:
     def __init__(self, experiment: Experiment, system: System) -> None:
         self.experiment, self.system, self.design = experiment, system, experiment.design(system)
         self.train = Dataset(experiment, experiment.train_set)
-        self.labels = load_labels(experiment) if system.models_phones else {}
         self.phone_set = self.units = None
         if system.models_phones:
-            labelled = transcribed(self.train.data.utterances, self.labels, self.train.name)
-            self.phone_set = PhoneSet.from_labels(self.labels[utterance] for utterance in labelled)
-        loss = (system.classifier or system).loss
-        if loss.type == "ctc":
+            labelled = self.train.transcribed(experiment.phones)
+            self.phone_set = PhoneSet.from_labels(experiment.phones[utterance] for utterance in labelled)
+        if (loss := (system.classifier or system).loss).type == "ctc":
             text = self.train.data.tables.get("text", {})
-            utterances = transcribed(self.train.data.utterances, text, "train")
-            self.units = ctc_units([text[each] for each in utterances], loss.units)
+            self.units = ctc_units([text[utterance] for utterance in self.train.transcribed(text)], loss.units)
 
     def untrained_model(self) -> TrainedModel:
         """The model with all but its weights."""
@@ -76,10 +73,8 @@ class TrainingData:
             by_corpus[data.corpus(speaker)[:3]].append(speaker)
         sources = []
         for (corpus, language, synthetic), speakers in sorted(by_corpus.items()):
-            count = sum(len(data.spk2utt[speaker]) for speaker in speakers)
-            own = Source(
-                corpus=corpus, language=language, synthetic=synthetic, utterances=count, targets=targets.source
-            )
+            count, kind = sum(len(data.spk2utt[speaker]) for speaker in speakers), targets.source
+            own = Source(corpus=corpus, language=language, synthetic=synthetic, utterances=count, targets=kind)
             sources.append(own.with_ema_of(data, speakers) if targets.measured else own)
         sources += self.experiment.target_source.earlier_sources()
         if start:
@@ -100,7 +95,7 @@ class TrainingData:
         data, loss = copies[0].data, self.system.loss
         utterances, text = data.utterances, data.tables.get("text", {})
         if self.system.reads_phones or loss.type == "ctc":
-            utterances = transcribed(utterances, text if loss.type == "ctc" else self.labels, set_name)
+            utterances = copies[0].transcribed(text if loss.type == "ctc" else self.experiment.phones)
         # A validation speaker who is not in the training set is z-scored in their own mouth.
         mouths = copies[0].mouths | self.train.mouths
         if not self.system.targets.measured:
@@ -119,7 +114,7 @@ class TrainingData:
                 z = mouths[speaker].to_z(dataset.targets_heard_with(utterance, window))
                 example["targets"] = with_dynamics(z) if loss.type == "mdn" else z
             if self.system.reads_phones and self.phone_set:
-                labels = Augmenter(dataset.dump.augmentation, utterance).of_labels(self.labels[utterance])
+                labels = Augmenter(dataset.augmentation, utterance).of_labels(self.experiment.phones[utterance])
                 with about(utterance):
                     example["phones"] = self.phone_set.frame_ids(labels, frames)[window]
             if loss.type == "ctc" and self.units:
@@ -130,7 +125,7 @@ class TrainingData:
         times = f" x {len(copies)}" * bool(augmentations)
         logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), times)
         places = [(each, name, window) for each in copies for name in utterances for window in windows(each, name)]
-        rehearsed = [number for number, (each, *_) in enumerate(places) if each.dump.augmentation.rehearse]
+        rehearsed = [number for number, (each, *_) in enumerate(places) if each.augmentation.rehearse]
         if not (recall and rehearsed):
             return LazySequence(places, read)
         replaced = dict(zip(rehearsed, recall(LazySequence([places[n] for n in rehearsed], read)), strict=True))

@@ -1,4 +1,4 @@
-"""Phone labels for whole data directories."""
+"""Stage 3: phone labels for whole data directories."""
 
 import random
 from collections import defaultdict
@@ -18,14 +18,26 @@ from aaitk.data.directory import DataDir
 from aaitk.dsp.clock import SAMPLE_RATE
 from aaitk.errors import AaitkError, about, examples, logger
 from aaitk.inference.phone_network import phone_scores, spectrogram
+from aaitk.io.derived import build_once
 from aaitk.io.interval import Interval
 from aaitk.io.kaldi_labels import write_ctm
 from aaitk.io.text import read_text
 from aaitk.io.transcripts import Turn
+from aaitk.pipeline.experiment import Experiment
 
 TRAINING_FRAMES = 400_000  # about an hour, drawn at random; more does not improve so small a model
 BATCH_FRAMES = 50_000
 NAMED_FAILURES = 10
+
+
+def label_all_sets(experiment: Experiment) -> None:
+    train, sets = experiment.data(experiment.train_set), [experiment.data(name) for name in experiment.sets]
+    build_once(experiment.labels_folder, partial(label_sets, experiment.system.align, train, sets))
+
+
+def load_aligner(experiment: Experiment) -> Aligner | None:
+    path = experiment.labels_folder / "aligner.safetensors"
+    return Aligner.load(path) if path.exists() else None
 
 
 def label_sets(settings: AlignSettings, train: DataDir, sets: Sequence[DataDir], folder: Path) -> None:

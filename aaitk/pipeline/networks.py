@@ -26,9 +26,8 @@ from aaitk.lazy import LazySequence
 from aaitk.pipeline.assembly import assemble, traceable, validated, with_encoder
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.examples import TrainingData
-from aaitk.pipeline.experiment import MODEL_FILE
-from aaitk.pipeline.jobs import Job
-from aaitk.pipeline.labels import load_aligner, load_labels, transcribed
+from aaitk.pipeline.experiment import MODEL_FILE, Experiment
+from aaitk.pipeline.labelling import load_aligner
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
 from aaitk.training.rehearsal import recalled
@@ -43,43 +42,37 @@ DISK_BYTES_A_WEIGHT = 2 * 4 * 4
 MOST_FRAMES = 1_200_000  # fitting holds about 1 kB for each
 
 
-def train_classifier(job: Job) -> None:
-    if classifier := job.experiment.system.classifier_system():
-        _start_training(job, classifier)
+def train_classifier(experiment: Experiment) -> None:
+    train_network(experiment, experiment.system.classifier_system())
 
 
-def train_inversion(job: Job) -> None:
-    _start_training(job, job.experiment.system.network_system())
+def train_network(experiment: Experiment, system: System | None = None) -> None:
+    """By default, the one that inverts."""
+    work = partial(_train_members, experiment, system or experiment.system.network_system())
+    in_each_process(work, experiment.resources.processes, experiment.resources.nodes, experiment.resources.ngpu)
 
 
-def _start_training(job: Job, system: System) -> None:
-    in_each_process(
-        partial(_train_members, job, system), job.resources.processes, job.resources.nodes, job.resources.ngpu
-    )
-
-
-def _train_members(job: Job, system: System, worker: Worker) -> None:
-    experiment = job.experiment
-    torch.set_num_threads(job.resources.threads)
+def _train_members(experiment: Experiment, system: System, worker: Worker) -> None:
+    torch.set_num_threads(experiment.resources.threads)
     if worker.leads:
         logger.addHandler(logging.FileHandler(experiment.folder / "train.log"))
     with tuned_for_training():
-        members = [_trained(job, member, worker) for member in system.member_systems()]
+        members = [_trained(experiment, member, worker) for member in system.member_systems()]
         if worker.leads and not system.loss.classifies:
             folder = experiment.trained_folder(system)
             build_once(folder, lambda _: assemble(experiment, system, members).save(folder / MODEL_FILE))
 
 
-def _trained(job: Job, system: System, worker: Worker) -> TrainedModel:
+def _trained(experiment: Experiment, system: System, worker: Worker) -> TrainedModel:
     """The network of `system`, trained now unless this or another experiment has done it."""
-    folder = job.experiment.network_folder(system)
+    folder = experiment.network_folder(system)
     with locked(folder) if worker.leads else contextlib.nullcontext():
         if worker.any(worker.leads and is_built(folder)):
             return TrainedModel.load(folder / MODEL_FILE)
-        checkpoint = job.experiment.folder / f"checkpoint-{job.experiment.training_key(system)}.safetensors"
+        checkpoint = experiment.folder / f"checkpoint-{experiment.training_key(system)}.safetensors"
         for other in sorted({*checkpoint.parent.glob("checkpoint-*.safetensors")} - {checkpoint}):
             logger.info("%s is of other settings, data or code, so it is not resumed", other)
-        model, history = _train(job, system, worker, checkpoint)
+        model, history = _train(experiment, system, worker, checkpoint)
         if worker.leads:
             model.save(folder / MODEL_FILE)
             history.save(folder)
@@ -88,11 +81,13 @@ def _trained(job: Job, system: System, worker: Worker) -> TrainedModel:
     return model
 
 
-def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[TrainedModel, History]:
-    experiment = job.experiment
-    classifier, parent = (
-        _trained(job, each, worker) if each else None for each in (system.classifier_system(), system.parent_system())
-    )
+def _train(experiment: Experiment, system: System, worker: Worker, checkpoint: Path) -> tuple[TrainedModel, History]:
+    inherited, measures = dict[str, np.ndarray](), dict[str, float]()
+    if classifier := system.classifier_system():
+        inherited = nest("members.0.classifier", unnest("members.0", _trained(experiment, classifier, worker).weights))
+        measures = History.load(experiment.network_folder(classifier)).best if worker.leads else {}
+    if parent := system.parent_system():
+        inherited |= _trained(experiment, parent, worker).weights
     data = TrainingData(experiment, system)
     torch.manual_seed(system.seed)
     model = data.untrained_model()
@@ -106,7 +101,7 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
             weights = started(weights, model.card, start.model.card, start.model.weights, system.seed // MEMBER_SEEDS)
     elif system.train.init:
         logger.info("No shipped weights fit this network, so it starts from random ones")
-    network.load_weights(weights | _inherited(classifier, parent))
+    network.load_weights(weights | inherited)
     parameters = network.parameter_count()
     require_room("training", DISK_BYTES_A_WEIGHT * parameters, checkpoint.parent, "choose another --work-dir")
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
@@ -118,30 +113,22 @@ def _train(job: Job, system: System, worker: Worker, checkpoint: Path) -> tuple[
     network.to(worker.device)
     if not start:  # whose weights suit its own statistics
         network.standardise_input(sample())
-    trainer = Trainer(
-        network, Task(system.loss), system.train, system.seed, worker, checkpoint, job.resources.checkpoint_seconds
-    )
+    seconds = experiment.resources.checkpoint_seconds
+    trainer = Trainer(network, Task(system.loss), system.train, system.seed, worker, checkpoint, seconds)
     curves = experiment.folder / "tensorboard" / f"{role.split()[0]}-{system.network.type}-seed{system.seed}"
     with threads_suited_to(network, train, system.train.batch_size):
         epochs = trainer.fit(train, valid, curves)
     network.standardise_bottleneck(sample())
-    below = system.classifier_system()
-    measures = History.load(experiment.network_folder(below)).best if below and worker.leads else {}
     history = History(epochs=tuple(epochs), classifier=measures)
     logger.info("Keeping %s", describe_epoch(history.best))
     return dataclasses.replace(model.with_card(parameters=parameters), weights=network.weights()), history
 
 
-def _inherited(classifier: TrainedModel | None, parent: TrainedModel | None) -> dict[str, np.ndarray]:
-    below = nest("members.0.classifier", unnest("members.0", classifier.weights)) if classifier else {}
-    return below | (parent.weights if parent else {})
-
-
-def fit_gvp(job: Job) -> None:
-    experiment, system = job.experiment, job.experiment.system
+def fit_gvp(experiment: Experiment) -> None:
+    system = experiment.system
     model = TrainedModel.load(experiment.trained_folder(system.network_system()) / MODEL_FILE)
-    train, labels = Dataset(experiment, experiment.train_set), load_labels(experiment)
-    utterances = transcribed(train.data.utterances, labels, train.name)
+    train, labels = Dataset(experiment, experiment.train_set), experiment.phones
+    utterances = train.transcribed(labels)
     frames = sum(labels[utterance][-1].end for utterance in utterances) * FRAME_RATE
     utterances = spread(utterances, math.ceil(len(utterances) * MOST_FRAMES / frames))
 
@@ -161,7 +148,5 @@ def fit_gvp(job: Job) -> None:
         dataclasses.replace(tandem, gvp=gvp, aligner=load_aligner(experiment)).save(folder / MODEL_FILE)
 
     fitted = build_once(experiment.network_folder(system), build) / MODEL_FILE
-    build_once(
-        experiment.trained_folder(system),
-        lambda folder: validated(experiment, TrainedModel.load(fitted)).save(folder / MODEL_FILE),
-    )
+    whole = experiment.trained_folder(system)
+    build_once(whole, lambda _: validated(experiment, TrainedModel.load(fitted)).save(whole / MODEL_FILE))

@@ -7,7 +7,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file
 from aaitk.io.overwrite import RECORD
@@ -25,13 +25,8 @@ def recipe_names() -> list[str]:
 def copies(folder: Path, original: str) -> dict[Path, Path]:
     """Each new file, with the one that it copies. run.sh comes last, so a copy that was cut short cannot be run."""
     source = recipes_folder() / original
-    files = [
-        path
-        for entry in source.iterdir()
-        if entry.name not in NOT_COPIED
-        for path in (entry, *entry.rglob("*"))
-        if path.is_file() and path.name != RECORD
-    ]
+    entries = (entry for entry in source.iterdir() if entry.name not in NOT_COPIED)
+    files = [path for entry in entries for path in (entry, *entry.rglob("*")) if path.is_file() and path.name != RECORD]
     return {folder / path.relative_to(source): path for path in sorted(files, key=lambda path: path.name == "run.sh")}
 
 

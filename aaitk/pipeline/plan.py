@@ -15,7 +15,7 @@ from aaitk.errors import AaitkError
 from aaitk.io.atomic import write_text
 from aaitk.io.derived import fingerprint
 from aaitk.pipeline.comparison import Comparison
-from aaitk.pipeline.experiment import Experiment
+from aaitk.pipeline.experiment import Experiment, Resources
 from aaitk.scoring.results import escape
 
 MAX_EXPERIMENTS = 1000  # each holds a lock, and a process may usually open 1024 files
@@ -36,6 +36,7 @@ class Request:
     valid_set: str = "valid"
     test_sets: Sequence[str] = ("test",)
     leave_one_out: bool = False
+    resources: Resources = Resources()
 
     def experiments(self) -> list[Experiment]:
         """Every combination of the swept values, for every fold."""
@@ -89,6 +90,7 @@ class Request:
             train_set=f"loso_{fold}_train" if fold else self.train_set,
             valid_set=f"loso_{fold}_valid" if fold else self.valid_set,
             test_sets=(f"loso_{fold}_test",) if fold else tuple(self.test_sets),
+            resources=self.resources,
         )
 
 
@@ -158,7 +160,7 @@ class StudyPlan:
             for name in ["test"] if request.leave_one_out else request.test_sets or [request.valid_set]:
                 sections += self._table(table, request, name, f"table{number}_{name}.png")
         if figure := self.study.figure:
-            from aaitk.pipeline.pictures import draw_example  # matplotlib is slow to import
+            from aaitk.pipeline.evaluation import draw_example  # matplotlib is slow to import
 
             shown = {conf: _runs(StudyRow(conf=conf), self.request)[0] for conf in figure.confs}
             first = shown[figure.confs[0]]

@@ -17,8 +17,7 @@ from aaitk.io.text import read_text
 from aaitk.lazy import usable_cores
 from aaitk.nn.encoders.source import fetch
 from aaitk.pipeline.distillation import teacher_of, with_pupils
-from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.pipeline.jobs import Resources
+from aaitk.pipeline.experiment import MODEL_FILE, Experiment, Resources
 from aaitk.pipeline.plan import Request, plan_of
 from aaitk.pipeline.stages import Pipeline
 from aaitk.scoring.results import headline
@@ -34,8 +33,9 @@ def run_stage(stage: str, request: Request, split: str, asked: Mapping[str, str]
         prepare_again_if_changed(data_dir, check_quality)
         require_made_with(data_dir, split, request.corpus_assignments)
         request = replace(request, leave_one_out=split == "loso")
-    plan = plan_of(replace(request, test_sets=_test_sets(request.test_sets, data_dir)))
-    experiments, resources = plan.experiments(), _resources(asked, is_sweep)
+    resources = _resources(asked, is_sweep)
+    plan = plan_of(replace(request, test_sets=_test_sets(request.test_sets, data_dir), resources=resources))
+    experiments = plan.experiments()
     if stage == "check":
         _check(experiments, request.recipe_dir, resources)
     elif stage == "0":
@@ -44,8 +44,8 @@ def run_stage(stage: str, request: Request, split: str, asked: Mapping[str, str]
         require_current(data_dir, (name for experiment in experiments for name in experiment.sets_with_targets))
         home = plan.comparison_folder if is_sweep else experiments[0].folder
         logs = home.resolve() / "log"
-        experiments = with_pupils(experiments, request.recipe_dir, int(stage), resources, logs)
-        Pipeline(experiments, resources, logs).run(int(stage))
+        experiments = with_pupils(experiments, request.recipe_dir, int(stage), logs)
+        Pipeline(experiments, logs).run(int(stage))
     if stage == "8" and is_sweep:
         with keeping_edits():
             print(f"\n{plan.report()}\nThe tables and their plots are in {home}")

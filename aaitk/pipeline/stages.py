@@ -1,36 +1,54 @@
-"""Stages 2 to 8. Each runs what is unfinished, first seeing to the features and labels that it needs."""
+"""Stages 2 to 8. Each runs what is unfinished, first seeing to the features and labels that it needs.
 
+The work goes through the launcher as numbered tasks, each of which runs `aaitk job KIND LISTING N`.
+"""
+
+import pkgutil
 import shutil
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from aaitk.config.lookup import as_yaml
 from aaitk.config.system import System
 from aaitk.errors import AaitkError, logger
 from aaitk.io.atomic import whole_file, write_text
-from aaitk.io.derived import has_stamp, is_built, locked, stamped
+from aaitk.io.derived import fingerprint, has_stamp, is_built, locked, stamped
 from aaitk.io.overwrite import BACKUP, discard, keeping_edits
 from aaitk.io.text import read_text
-from aaitk.pipeline import dump, dump_size, evaluation, predictions
+from aaitk.launch.submit import aaitk_command, submit
+from aaitk.pipeline import dump
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.pipeline.jobs import Job, Resources, run_jobs
+from aaitk.pipeline.leaks import require_no_leak
+from aaitk.pipeline.predictions import scores_key, unpredicted
 from aaitk.training.history import History, describe_epoch
 
 RESULTS = ("scores.json", "utterance_scores.csv", "RESULTS.md", "*/predicted.*", "*/deviations.*")
+# The function behind each kind of job, imported by the task alone.
+WORK = {
+    "front_end": "dump:fit_front_end",
+    "dump": "dump:dump_part",
+    "align": "labelling:label_all_sets",
+    "classifier": "networks:train_classifier",
+    "train": "networks:train_network",
+    "gvp": "networks:fit_gvp",
+    "predict": "predictions:predict_sets",
+    "score": "evaluation:evaluate",
+}
 
 
 @dataclass(frozen=True)
 class Pipeline:
     experiments: Sequence[Experiment]
-    resources: Resources
     log_folder: Path
 
     def run(self, stage: int) -> None:
         steps = self.dump, self.align, self.classify, self.train, self.gvp, self.predict, self.score
         for experiment in self.experiments:
-            experiment.require_no_leak()
+            require_no_leak(experiment)
         with ExitStack() as locks:
             for experiment in self.experiments:
                 locks.enter_context(locked(experiment.folder, wait=False))
@@ -41,17 +59,14 @@ class Pipeline:
         if any(experiment.system.targets.source == "rules" for experiment in self.experiments):
             self._label()
         self._build("front_end", {each.front_end_folder: each for each in self.experiments})
-        jobs: dict[Hashable, Job] = {}
-        for experiment in self.experiments:
-            wanted = tuple(folder for each in experiment.dumps for folder in dump.folders(experiment, each).values())
-            for part in range(dump.part_count(experiment, self.resources.nj)):
-                jobs.setdefault((wanted, part), Job(experiment=experiment, resources=self.resources, part=part))
-        finished = [not dump.unfinished_parts(job) for job in jobs.values()]
+        distinct = {tuple(folder for *_, folder in dump.wanted_folders(each)): each for each in self.experiments}
+        experiments, parts = list(distinct.values()), range(self.experiments[0].resources.nj)
+        finished = [not any(dump.unfinished_parts(each, part)) for each in experiments for part in parts]
         if not all(finished):
-            dump_size.require_room_for(list(jobs.values()))
-        run_jobs("dump", list(jobs.values()), finished, self.log_folder)
-        for experiment in self.experiments:
-            dump.join_parts(experiment, self.resources.nj)
+            dump.require_room_for(experiments)
+        run_jobs("dump", experiments, finished, self.log_folder)
+        for experiment in experiments:
+            dump.join_parts(experiment)
 
     def align(self) -> None:
         if not (aligned := self._label()):
@@ -99,11 +114,11 @@ class Pipeline:
             (self.gvp if any(experiment.system.gvp for experiment in outdated) else self.train)()
         self.dump()
         self._label()
-        self._for_each("predict", lambda each: all(predictions.is_predicted(each, name) for name in each.scored_sets))
+        self._for_each("predict", lambda each: not unpredicted(each))
 
     def score(self) -> None:
         self.predict()
-        self._for_each("score", evaluation.is_evaluated)
+        self._for_each("score", lambda each: has_stamp(each.folder / "scores.json", scores_key(each)))
 
     def _label(self) -> list[Experiment]:
         aligned = [experiment for experiment in self.experiments if experiment.system.needs_alignment]
@@ -119,22 +134,55 @@ class Pipeline:
 
     def _build(self, kind: str, folders: Mapping[Path, Experiment]) -> bool:
         """One job for each folder, however many experiments share it. Whether there are any."""
-        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in folders.values()]
-        run_jobs(kind, jobs, list(map(is_built, folders)), self.log_folder)
+        run_jobs(kind, list(folders.values()), list(map(is_built, folders)), self.log_folder)
         if not all(map(is_built, folders)):
             raise AaitkError(f"the {kind} job found other code or data than this run began with; run it again")
         return bool(folders)
 
     def _for_each(self, kind: str, is_finished: Callable[[Experiment], bool]) -> None:
-        jobs = [Job(experiment=experiment, resources=self.resources) for experiment in self.experiments]
         earlier = self._backups()
-        run_jobs(kind, jobs, list(map(is_finished, self.experiments)), self.log_folder)
+        run_jobs(kind, self.experiments, list(map(is_finished, self.experiments)), self.log_folder)
         for backup in sorted(self._backups() - earlier):  # a job says so only in its log
             logger.warning("A file that was not as this stage left it is kept as %s", backup)
 
     def _backups(self) -> set[Path]:
         patterns = f"{BACKUP}/*/*", f"*/{BACKUP}/*/*"
         return {path for each in self.experiments for pattern in patterns for path in each.folder.glob(pattern)}
+
+
+def run_jobs(kind: str, experiments: Sequence[Experiment], finished: Sequence[bool], log_folder: Path) -> None:
+    """Runs the tasks that are not finished, as one array. Each experiment has one task, or in stage 2 `nj` of them."""
+    if not (numbers := [number for number, done in enumerate(finished, 1) if not done]):
+        return
+    listing = TypeAdapter(Sequence[Experiment]).dump_json(experiments).decode()
+    # Named by content: a task that waits in a queue must not find another run's list.
+    write_text(path := log_folder / f".{kind}-{fingerprint(listing)}.json", listing)
+    resources, trains = experiments[0].resources, kind in ("classifier", "train")
+    has_encoder = any(each.system.encoder for each in experiments)
+    infers = kind == "predict" or (kind == "dump" and has_encoder)
+    threads = resources.threads if trains or kind in ("gvp", "predict") else 1
+    logger.info("%s: %d of %d tasks to run; logs in %s", kind, len(numbers), len(finished), log_folder)
+    submit(
+        resources.cmd,
+        log_folder / f"{kind}.JOB.log",
+        [*aaitk_command(has_encoder), "job", kind, str(path), "JOB"],
+        jobs=numbers,
+        threads=threads * (resources.processes if trains else 1),
+        gpus=resources.ngpu if trains else min(resources.ngpu, int(infers)),
+        nodes=resources.nodes if trains else 1,
+        follow=trains or kind == "align",
+    )
+
+
+def do_job(kind: str, listing: Path, number: int) -> None:
+    experiments = TypeAdapter(list[Experiment]).validate_json(read_text(listing))
+    work = pkgutil.resolve_name(f"aaitk.pipeline.{WORK[kind]}")
+    if kind == "dump":
+        which, part = divmod(number - 1, experiments[0].resources.nj)
+        return work(experiments[which], part)
+    # The other kinds write only in folders that are named by a hash.
+    with keeping_edits() if kind in ("predict", "score") else nullcontext():
+        return work(experiments[number - 1])
 
 
 def holds(experiment: Experiment, system: System) -> bool:
@@ -147,16 +195,13 @@ def put_in_place(experiment: Experiment, system: System) -> None:
     history = History.load(experiment.network_folder(system.member_systems()[0]))
     if path.exists() and not (system.gvp and holds(experiment, system.network_system())):
         logger.info("The settings, the data or the code have changed, so %s is replaced", path)
-    with (
-        keeping_edits(),
-        stamped(path, source.name),
-        stamped(experiment.folder / "config.yaml", experiment.training_key(system)),
-    ):
+    config = experiment.folder / "config.yaml"
+    with keeping_edits(), stamped(path, source.name), stamped(config, experiment.training_key(system)):
         with whole_file(path) as scratch:
             shutil.copyfile(source / MODEL_FILE, scratch)
             for result in [each for pattern in RESULTS for each in experiment.folder.glob(pattern)]:
                 discard(result)  # it describes the model before
-        write_text(experiment.folder / "config.yaml", as_yaml(system))
+        write_text(config, as_yaml(system))
         history.save(experiment.folder)
         with (experiment.folder / "train.log").open("a+", encoding="utf-8") as log:
             log.seek(0)

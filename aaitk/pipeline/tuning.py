@@ -26,8 +26,8 @@ from aaitk.inference.windows import heard
 from aaitk.io.bundle import nest, unnest
 from aaitk.io.derived import fingerprint
 from aaitk.nn.randomness import OwnRandomness
-from aaitk.scoring.metrics import score_channels
-from aaitk.scoring.summary import describe_texts, how_seen, summarise
+from aaitk.scoring.metrics import score_channels, summarise
+from aaitk.scoring.summary import describe_texts, how_seen
 from aaitk.training.augmentation import Augmenter
 from aaitk.training.batches import Example
 from aaitk.training.excerpts import following

@@ -20,8 +20,8 @@ from aaitk.ema.targets import make_targets
 from aaitk.errors import AaitkError, option
 from aaitk.io.sweep import ARTICULATORS
 from aaitk.io.text import fold
-from aaitk.scoring.metrics import ChannelScores, score_channels
-from aaitk.scoring.summary import RecordingScore, mean_of_known, printable, summarise, utterance_accuracy
+from aaitk.scoring.metrics import ChannelScores, mean_of_known, score_channels, summarise, utterance_accuracy
+from aaitk.scoring.summary import RecordingScore, printable
 from aaitk.trajectories import Trajectories
 
 MIDSAGITTAL = [f"{sensor}_{axis}" for sensor in ARTICULATORS for axis in "xy"]
@@ -37,7 +37,7 @@ LEAST_SPAN_MM = 10  # between the two sensors that lie furthest apart
 MILLIMETRES = "millimetres"
 REVERSED_PCC = 0.2
 LAGS = np.arange(-25, 26) * 0.02  # seconds
-CLOCK_RECORDINGS, CLOCK_FRAMES = 10, 1000  # a wrong clock shows at the start of the first few
+CLOCK_FRAMES = 1000  # a wrong clock shows at the start
 CLEAR_GAIN = 0.1  # of PCC
 
 
@@ -46,10 +46,8 @@ class Agreement:
 
     def __init__(self, predicted: Trajectories, measured: Trajectories, settings: TargetSettings) -> None:
         slack = np.clip(SLACK_SHARE * _seconds(measured), LEAST_SLACK_S, MOST_SLACK_S)
-        if (
-            min(len(predicted.values), len(measured.values)) < 2
-            or abs(_seconds(predicted) - _seconds(measured)) > slack
-        ):
+        is_too_short = min(len(predicted.values), len(measured.values)) < 2
+        if is_too_short or abs(_seconds(predicted) - _seconds(measured)) > slack:
             raise AaitkError(
                 f"the prediction lasts {_seconds(predicted):.2f} s at {predicted.rate:g} Hz, but the EMA "
                 f"{_seconds(measured):.2f} s; check the rate, and that both are of the whole recording"

@@ -19,7 +19,6 @@ from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.trajectories import Trajectories
 
 MARGIN_S = 3
-MARGINS = f"{MARGIN_S} s of noise at -70 dBFS before and after"
 REVERBERATION_S = 0.4
 BABBLE_VOICES = 6
 Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -66,7 +65,7 @@ def ways_to_spoil(other_speech: Sequence[Recording]) -> dict[str, Spoil]:
 
     return {
         "20 dB less gain, in 16 bits": lambda audio, _: np.round(audio * 0.1 * 32768) / 32768,
-        MARGINS: _with_margins,
+        f"{MARGIN_S} s of noise at -70 dBFS before and after": _with_margins,
         "white noise at 20 dB SNR": lambda audio, rng: _mixed(audio, rng.standard_normal(len(audio)), 20),
         "six-voice babble at 20 dB SNR": lambda audio, rng: _mixed(audio, babble(len(audio), rng), 20),
         "six-voice babble at 10 dB SNR": lambda audio, rng: _mixed(audio, babble(len(audio), rng), 10),

@@ -29,15 +29,8 @@ from aaitk.inference.lookup import READY, find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.io.origin import MEASURED
 from aaitk.io.overwrite import spare
-from aaitk.scoring.agreement import (
-    CLOCK_RECORDINGS,
-    Agreement,
-    Agreements,
-    better_clock,
-    channels_in_mean,
-    known_channels,
-)
-from aaitk.scoring.places import PlaceTokens
+from aaitk.scoring.abx import PlaceTokens
+from aaitk.scoring.agreement import Agreement, Agreements, better_clock, channels_in_mean, known_channels
 from aaitk.scoring.predicting import Predictions, Spoil, warn_of_learnt, ways_to_spoil
 from aaitk.scoring.summary import Accuracy, Assessment, printable
 from aaitk.trajectories import Trajectories
@@ -45,6 +38,7 @@ from aaitk.trajectories import Trajectories
 RMSE_CHOICES = ("auto", "always", "never")
 WHY_NO_RMSE = {"always": None, "never": "it was not asked for"}
 HIGHEST_CUTOFF = FRAME_RATE / 2 - 1  # Hz
+CLOCK_RECORDINGS = 10  # a wrong clock shows in the first few
 
 
 @dataclass(frozen=True)
@@ -115,6 +109,7 @@ class Scorer:
         self.predicted, self.measured = _describe(predicted), _describe(measured)
         self.mean_of = channel_names(" ".join(np.ravel(settings.mean_of)), option("mean_of"))
         self.left_out: dict[str, str] = {}  # each with the cause
+        self.first_few: list[tuple[Trajectories, Trajectories]] = []  # predictions and their EMA
         read = partial(_tracks_in, matrices=MatrixLayout.of(settings.channels, settings.rate, settings.start))
         self.ema = None if measured is None else read(measured, talkers=settings.utt2spk, ema=settings.ema)
         talkers = None if self.ema else settings.utt2spk
@@ -172,15 +167,14 @@ class Scorer:
             warn_of_learnt(self.model, self.pairs.values() if self.ema else ())
             figures |= self.model.card.model_dump(include={"parameters", "seed", "training"})
         why, used = figures["why_no_rmse"], {*self.pairs, *self.pairs.values()}
+        corpora = (each.data.corpus(each.talker) for each in used if each.data and each.talker in each.data.spk2utt)
         result = Assessment(
             **figures,
             predicted=self.predicted,
             measured=self.measured,
-            synthetic=any(
-                data.corpus(x.talker).synthetic for x in used if (data := x.data) and x.talker in data.spk2utt
-            ),
+            synthetic=any(each.synthetic for each in corpora),
             lowpass_hz=settings.lowpass,
-            spoilt={name: Accuracy(**self._agreements(spoil)[0].figures(why)) for name, spoil in spoils.items()},
+            spoilt={name: Accuracy(**self._agreements(spoil).figures(why)) for name, spoil in spoils.items()},
             left_out=self.left_out,
             not_measured=[printable(x) for x in self.sources if x not in used and printable(x) not in self.left_out],
             not_predicted=[printable(each) for each in self.ema or () if each not in used],
@@ -200,14 +194,14 @@ class Scorer:
         return labels
 
     def _against_ema(self, tokens: PlaceTokens | None) -> dict[str, Any]:
-        found, first_few = self._agreements(None, tokens)
+        found = self._agreements(None, tokens)
         unscored, strange = found.maybe_misnamed()
         if unscored and strange and not (self.mean_of or self.model):
             raise AaitkError(
                 f"{self.predicted} has {', '.join(strange)}, but not the EMA's {', '.join(unscored)}; "
                 f"name the same channels alike, or choose those to score with {option('mean_of')}"
             )
-        if clock := better_clock(first_few):
+        if clock := better_clock(self.first_few):
             remedy = "check that audio and EMA start together" if self.model else "check their rate and start"
             logger.warning("The predictions are scored as they are, but fit the EMA far better %s; %s", clock, remedy)
         if found.is_reversed("y", "x"):
@@ -219,24 +213,21 @@ class Scorer:
             )
         return found.figures(WHY_NO_RMSE.get(self.settings.rmse, found.why_no_rmse()))
 
-    def _agreements(
-        self, spoil: Spoil | None, tokens: PlaceTokens | None = None
-    ) -> tuple[Agreements, list[tuple[Trajectories, Trajectories]]]:
-        """With the first few predictions and their EMA."""
-        targets, found, first_few = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}, []
+    def _agreements(self, spoil: Spoil | None, tokens: PlaceTokens | None = None) -> Agreements:
+        targets, found = TargetSettings(cutoff_hz=self.settings.lowpass or HIGHEST_CUTOFF), {}
         for each, predicted in self._predictions(spoil):
             with self._leaving_out(each):
                 measured = without_rebuilt(each.trajectories())
                 found[each] = Agreement(predicted, measured, targets)
-                if len(found) <= CLOCK_RECORDINGS:
-                    first_few.append((predicted, measured))
+                if len(self.first_few) < CLOCK_RECORDINGS:
+                    self.first_few.append((predicted, measured))
                 if tokens:
                     tokens.add(each, [predicted, measured], found[each].scores.keys() & measured.channels)
         self._require(found)
         agreements = Agreements(found, self.mean_of)
         self.left_out |= {printable(self.pairs[each]): cause for each, cause in agreements.lacking.items()}
         self._require(agreements.kept)
-        return agreements, first_few
+        return agreements
 
     def _alone(self, tokens: PlaceTokens) -> dict[str, Any]:
         channels = []
@@ -276,11 +267,8 @@ class Scorer:
 
 
 def _describe(source: object) -> str:
-    return (
-        printable(source or "")
-        if isinstance(source, str | os.PathLike | None)
-        else f"the given {type(source).__name__}"
-    )
+    is_name = isinstance(source, str | os.PathLike | None)
+    return printable(source or "") if is_name else f"the given {type(source).__name__}"
 
 
 def _model_named(source: Given | Model, device: str) -> TrainedModel | None:

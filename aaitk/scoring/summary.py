@@ -5,8 +5,7 @@ That of an experiment is `Scores`, and that of `aaitk score` is an `Assessment`.
 
 import csv
 import io
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,8 +15,6 @@ from pydantic import BaseModel, BeforeValidator
 from aaitk.io.atomic import write_text
 from aaitk.io.columns import as_text
 from aaitk.io.text import read_text
-from aaitk.scoring.abx import Abx
-from aaitk.scoring.metrics import ChannelScores
 
 Seen = Literal["seen", "unseen", "partly seen", "unknown"]
 Figure = Annotated[float, BeforeValidator(lambda value: np.nan if value is None else value)]  # JSON has null for NaN
@@ -33,11 +30,6 @@ class UtteranceScore(NamedTuple):
     pcc: float
 
 
-def utterance_accuracy(scores: ChannelScores, columns: Sequence[int]) -> tuple[float, float]:
-    """RMSE and PCC, as means over those of the columns that were measured."""
-    return float(mean_of_known(scores.rmse[list(columns)])), float(mean_of_known(scores.pcc[list(columns)]))
-
-
 def write_scores(path: Path, channels: Sequence[str], rows: Iterable[tuple[UtteranceScore, Sequence[float]]]) -> None:
     """Each row comes with its RMSE for every channel, then its PCC for every channel."""
     content = io.StringIO()
@@ -51,9 +43,8 @@ def write_scores(path: Path, channels: Sequence[str], rows: Iterable[tuple[Utter
 
 def read_scores(path: Path) -> list[UtteranceScore]:
     _, *rows = csv.reader(io.StringIO(read_text(path)))
-    return [
-        UtteranceScore._make([*(name.removeprefix("'") for name in row[:5]), *map(float, row[5:7])]) for row in rows
-    ]
+    fields = ([*(name.removeprefix("'") for name in row[:5]), *map(float, row[5:7])] for row in rows)
+    return list(map(UtteranceScore._make, fields))
 
 
 class Accuracy(BaseModel):
@@ -92,6 +83,13 @@ class Scores(BaseModel):
     uses_transcripts: bool
     classifier_frame_accuracy: float | None  # on validation data
     sets: dict[str, SetScores]
+
+
+class Abx(BaseModel):
+    error: float  # 0.5 is chance
+    by_contrast: dict[str, float]
+    tokens: int
+    talkers: int
 
 
 class RecordingScore(Accuracy):
@@ -152,33 +150,3 @@ def how_seen(tested: set[str], trained: set[str]) -> Seen:
 
 def describe_texts(texts: Seen) -> str:
     return "TEXTS THAT MAY BE TRAINED ON" if texts == "unknown" else f"{texts} texts"
-
-
-def mean_of_known(values: np.ndarray, axis: int | None = None) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN gives NaN, as it should
-        return np.nanmean(values, axis=axis)
-
-
-def summarise(
-    scores: Mapping[str, ChannelScores], utt2spk: Mapping[str, str], channels: Sequence[str], in_mean: Sequence[str]
-) -> Summary:
-    every = ChannelScores(*np.stack(list(scores.values()), axis=1))  # each is (utterances, channels)
-    counted = ChannelScores(*np.array(every)[..., list(map(channels.index, in_mean))])
-
-    def accuracy(own: ChannelScores, part: slice | tuple[slice, list[int]] | np.ndarray) -> Accuracy:
-        rmse, pcc = (float(mean_of_known(mean_of_known(each[part], 1))) for each in own[:2])
-        return Accuracy(rmse=rmse, pcc=pcc)
-
-    speakers, moving = np.array([utt2spk[each] for each in scores]), counted.measured_sd > 0
-    ranges = counted.predicted_sd[moving] / counted.measured_sd[moving]
-    measured = np.flatnonzero(np.isfinite(every.pcc).any(axis=0)).tolist()
-    return Summary(
-        **dict(accuracy(counted, np.s_[:])),
-        utterances=len(scores),
-        rmse_sd=np.sqrt(mean_of_known((counted.rmse - mean_of_known(counted.rmse)) ** 2)),
-        range_ratio=np.median(ranges) if len(ranges) else np.nan,
-        peak_velocity_ratio=np.nansum(counted.predicted_peak_step) / max(np.nansum(counted.measured_peak_step), 1e-12),
-        channels_in_mean=list(in_mean),
-        by_channel={channels[column]: accuracy(every, np.s_[:, [column]]) for column in measured},
-        by_speaker={name: accuracy(counted, speakers == name) for name in dict.fromkeys(speakers.tolist())},
-    )

@@ -1,6 +1,6 @@
 import pytest
 
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 from aaitk.config.loading import load_settings
 from aaitk.config.lookup import as_yaml, find_config, load_system
 from aaitk.errors import AaitkError

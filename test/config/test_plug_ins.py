@@ -12,7 +12,7 @@ from aaitk.config.system import LossSettings
 from aaitk.errors import AaitkError
 from aaitk.launch.submit import aaitk_command
 from aaitk.nn.layout import Layout
-from aaitk.pipeline import stage_code
+from aaitk.pipeline.experiment import front_end_code, training_code
 from aaitk.pipeline.plan import Request
 from aaitk.training.batches import Batch
 from aaitk.training.tasks import Task
@@ -114,9 +114,9 @@ def test_an_edit_changes_the_key_of_training_and_not_of_features(load, own_files
     for name, text in files.items():
         own_files(name, text)
     system = load("network: {type: gated}\nloss: {type: absolute}")
-    training, features = stage_code.training(system), stage_code.front_end(system)
+    training, features = training_code(system), front_end_code(system)
     own_files(edited, f"{files[edited]}\nGAIN = 2")
-    assert stage_code.training(system) != training and stage_code.front_end(system) == features
+    assert training_code(system) != training and front_end_code(system) == features
 
 
 def test_an_installed_package_is_found_by_its_entry_point_and_keys_training(load, own_files, monkeypatch):
@@ -129,9 +129,9 @@ def test_an_installed_package_is_found_by_its_entry_point_and_keys_training(load
     monkeypatch.syspath_prepend(site)
     system = load("network: {type: labnet, gap: 4}")
     assert system.network.options["gap"] == 4
-    before = stage_code.training(system)
+    before = training_code(system)
     own_files("site-packages/mylab/layers.py", "GAIN = 2")
-    assert stage_code.training(system) != before
+    assert training_code(system) != before
 
 
 def test_a_loss_gets_its_settings_and_must_give_a_sum_and_a_count(own_files):

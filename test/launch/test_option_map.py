@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.launch.option_map import translated
 from aaitk.launch.request import parse_request
+from aaitk.launch.slurm import translated
 
 LAB_MAP = """
 command sbatch --comment "speech lab"  # for the accounts

@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy import special, stats
 
+from aaitk.config import recipes_folder
 from aaitk.config.design import design_of
-from aaitk.config.installed import recipes_folder
 from aaitk.config.lookup import find_config, load_system
 from aaitk.nn.conditioning import SlowOffsets
 from aaitk.nn.inverter import Inverter

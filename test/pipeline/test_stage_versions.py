@@ -15,7 +15,6 @@ from aaitk.io.source_code import VERSIONS
 from aaitk.io.table import read_table
 from aaitk.pipeline.dataset import Dataset
 from aaitk.pipeline.experiment import MODEL_FILE, Experiment
-from aaitk.pipeline.labels import load_labels
 from aaitk.training.history import History
 
 TESTS = Path(__file__).parents[1]
@@ -77,7 +76,7 @@ def outputs(plain, rules, gvp):
         "encoder": {"whisper": sketch([encoder.encode(rows)])},
         "targets": {f"copy {number}": sketch([each.targets(first, 50)]) for number, each in enumerate(copies)},
         "rules": {"targets": sketch([Dataset(rules, "train").targets(first, 100)])},
-        "labels": {"ends": [phone.end for each in data.utterances[::5] for phone in load_labels(rules)[each]]},
+        "labels": {"ends": [phone.end for each in data.utterances[::5] for phone in rules.phones[each]]},
         "training": {"ensemble": losses(plain), "lstm": losses(gvp)},
         "gvp": {"predicted": predicted(gvp)},
         "prediction": {

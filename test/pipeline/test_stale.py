@@ -9,9 +9,10 @@ from aaitk.__main__ import main
 from aaitk.config.system import TrainSettings
 from aaitk.data.directory import DataDir
 from aaitk.io.source_code import VERSIONS
-from aaitk.pipeline import evaluation
-from aaitk.pipeline.experiment import Dump, _key
+from aaitk.pipeline.dataset import Dataset
+from aaitk.pipeline.experiment import key_of
 from aaitk.pipeline.plan import Request
+from aaitk.pipeline.predictions import scores_key
 from aaitk.training.trainer import Trainer
 
 FROM_NETWORK = "network model scores"
@@ -46,12 +47,12 @@ def keys(work, *assignments):
     (experiment,) = Request(DEMO, work.work_dir, str(TINY), assignments).experiments()
     return {
         "front_end": experiment.front_end_folder,
-        "features": experiment.features_folder(Dump("train")),
-        "targets": experiment.targets_folder(Dump("train")),
+        "features": Dataset(experiment, "train").features_folder,
+        "targets": Dataset(experiment, "train").targets_folder,
         "labels": experiment.labels_folder,
         "network": experiment.network_folder(experiment.system),
         "model": experiment.trained_folder(experiment.system),
-        "scores": evaluation._key(experiment),
+        "scores": scores_key(experiment),
     }
 
 
@@ -91,7 +92,7 @@ def test_a_changed_default_is_a_changed_setting():
     class Later(TrainSettings):
         patience: int = 3
 
-    assert _key(TrainSettings()) != _key(Later()) == _key(TrainSettings(patience=3))
+    assert key_of(TrainSettings()) != key_of(Later()) == key_of(TrainSettings(patience=3))
 
 
 def test_new_predicting_trains_nothing_and_an_edited_core_is_neither_resumed_nor_scored(work, edit_code, monkeypatch):

@@ -9,7 +9,7 @@ from recipe_runs import QUICK, InProcess, run_sh
 
 from aaitk.errors import AaitkError
 from aaitk.launch.submit import submit
-from aaitk.pipeline import dump_size
+from aaitk.pipeline import dump
 from aaitk.training import trainer
 
 GOOD = "--tag", "t"
@@ -73,7 +73,7 @@ def test_a_disk_that_fills_during_a_stage(tmp_path_factory, capsys, small_disk, 
     work = InProcess(tmp_path_factory, capsys)
     (work.work_dir / "dump").symlink_to(small_disk)
     assert "stage 2 needs" in work.failure(2) and not list(small_disk.glob("features-*"))
-    monkeypatch.setattr(dump_size, "require_room_for", lambda _: None)  # as when another program fills it meanwhile
+    monkeypatch.setattr(dump, "require_room_for", lambda _: None)  # as when another program fills it meanwhile
     assert "No space left on device" in work.failure(2)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from aaitk.errors import AaitkError
 from aaitk.scoring.abx import MOST_TOKENS, abx
 
 
@@ -50,4 +51,5 @@ def test_the_work_is_bounded_and_repeatable_and_needs_two_talkers():
     tokens = np.random.default_rng(3).standard_normal((len(classes), 2))
     assert abx(tokens, classes, talkers).tokens == 4 * MOST_TOKENS
     assert abx(tokens, classes, talkers) == abx(tokens, classes, talkers)
-    assert abx(tokens, classes, ["one"] * len(classes)) is None
+    with pytest.raises(AaitkError, match="needs two talkers"):
+        abx(tokens, classes, ["one"] * len(classes))

@@ -3,9 +3,8 @@ import pytest
 from scipy import stats
 
 from aaitk.ema.mouth import Mouth, moments
-from aaitk.scoring import protocols
-from aaitk.scoring.metrics import calibration, score_channels
-from aaitk.scoring.summary import how_seen, summarise
+from aaitk.scoring.metrics import Protocol, calibration, score_channels, summarise
+from aaitk.scoring.summary import how_seen
 
 AVERAGE = Mouth(np.zeros(1), np.ones(1))
 
@@ -43,21 +42,21 @@ def test_the_summary_averages_utterances_and_keeps_tract_variables_apart():
 @pytest.mark.parametrize(("count", "enrolled"), [(9, 3), (100, 20)])
 def test_strict_never_scores_what_an_unseen_speaker_enrolled_with(count, enrolled):
     own = drifting(count)
-    protocol = protocols.strict({"A": list(own)}, own, {}, AVERAGE, ["TT_x"])
+    protocol = Protocol.strict({"A": list(own)}, own, {}, AVERAGE, ["TT_x"])
     assert list(protocol.mouths) == list(own)[enrolled:]
     assert {mouth.mean[0] for mouth in protocol.mouths.values()} == {(enrolled - 1) / 2}
 
 
 def test_strict_takes_nothing_from_the_scored_data_of_a_known_speaker():
     own = drifting(9)
-    protocol = protocols.strict({"A": list(own)}, own, {"A": Mouth(np.array([-5.0]), np.ones(1))}, AVERAGE, ["TT_x"])
+    protocol = Protocol.strict({"A": list(own)}, own, {"A": Mouth(np.array([-5.0]), np.ones(1))}, AVERAGE, ["TT_x"])
     assert [mouth.mean[0] for mouth in protocol.mouths.values()] == [-5] * 9
     assert protocol.channels_in_mean(["TT_x", "LA", "TTCL"]) == ["TT_x"]
 
 
 def test_paper_follows_drift_over_sixty_utterances():
     own = drifting(200)
-    protocol = protocols.paper({"A": list(own)}, own)
+    protocol = Protocol.paper({"A": list(own)}, own)
     assert (protocol.mouths["A-100"].mean[0], protocol.mouths["A-000"].mean[0]) == (99.5, 14.5)
     assert protocol.channels_in_mean(["TT_x", "TTCL"]) == ["TT_x", "TTCL"]
 

@@ -18,7 +18,7 @@ Encode = Callable[[np.ndarray], np.ndarray]  # samples to (frames of 20 ms, widt
 
 
 def with_aaitk() -> Encode:
-    from aaitk.config.encoder import EncoderSettings
+    from aaitk.config.system import EncoderSettings
     from aaitk.nn.encoders.encoder import Encoder
 
     encoder = Encoder.pretrained(EncoderSettings(name=NAME, layers=(LAYERS,), lora_rank=0, tuned_layers=0))

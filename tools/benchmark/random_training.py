@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from aaitk.config import recipes_folder
 from aaitk.config.design import design_of
-from aaitk.config.installed import recipes_folder
 from aaitk.config.lookup import find_config, load_system
 
 MFCCS, CHANNELS = 39, 10

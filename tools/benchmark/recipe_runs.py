@@ -5,7 +5,7 @@ from pathlib import Path
 
 from measure import Measurement, Options, measure_command
 
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 
 
 def recipe_of(options: Options) -> Path:

@@ -8,7 +8,7 @@ import soundfile
 from measure import Options
 
 from aaitk.audio.reading import read_audio
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 from aaitk.data.directory import DataDir, scope
 from aaitk.dsp.clock import SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError

@@ -18,7 +18,7 @@ from measure import AAITK, Measurement, Options, measure_command
 from recipe_runs import recipe_of, run_stages
 from recordings import repeated
 
-from aaitk.config.installed import recipes_folder
+from aaitk.config import recipes_folder
 from aaitk.data.directory import DataDir
 from aaitk.scoring.results import table
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from aaitk.config.lab import LabSettings
-from aaitk.config.loading import assignment, load_settings, merge, validate
+from aaitk.config.loading import load_settings, validate
+from aaitk.config.lookup import assignment, merge
 from aaitk.config.plug_ins import CORPUS, find
 from aaitk.corpora.catalogue import corpus_module, corpus_names
 from aaitk.corpora.files import matching

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from aaitk.config.design import EncoderDesign
-from aaitk.config.encoder import EncoderSettings
+from aaitk.config.system import EncoderSettings
 from aaitk.dsp.clock import FRAME_SHIFT
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders.checkpoint import Architecture, MelStemShape, read_published

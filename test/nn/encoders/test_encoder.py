@@ -10,7 +10,7 @@ import torch
 from pydantic import ValidationError
 from tiny_encoders import VARIANTS, load_encoder, noise_rows, save_tiny_encoder
 
-from aaitk.config.encoder import EncoderSettings
+from aaitk.config.system import EncoderSettings
 from aaitk.errors import AaitkError
 from aaitk.nn.encoders import source
 from aaitk.nn.encoders.encoder import Encoder
