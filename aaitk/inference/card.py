@@ -80,7 +80,9 @@ class ModelCard(Settings):
 
     @property
     def synthetic(self) -> bool:
-        return any(source.synthetic for source in self.trained_on)
+        """Whether its EMA, or else all its speech, was synthetic. Some made-up sounds among real ones do no harm."""
+        measured = [source.synthetic for source in self.trained_on if source.targets == "ema"]
+        return any(measured) or {source.synthetic for source in self.trained_on} == {True}
 
     @property
     def unmeasured(self) -> bool:

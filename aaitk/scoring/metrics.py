@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from aaitk.ema.mouth import Mouth, completed
-from aaitk.ema.tract_variables import DERIVED
+from aaitk.ema.signals import DERIVED
 from aaitk.scoring.summary import Accuracy, Summary
 
 Z_90 = 1.6449  # a Gaussian has 90% of its mass within so many standard deviations

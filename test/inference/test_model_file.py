@@ -79,9 +79,19 @@ def test_a_part_that_is_not_installed_is_named(tmp_path, capsys, part, message):
     assert message in line and "absent.py" in line
 
 
-@pytest.mark.parametrize("synthetic", [True, False])
-def test_python_warns_of_synthetic_training_speech_as_the_command_does(tmp_path, caplog, synthetic):
-    source = tiny_model().card.trained_on[0].model_copy(update={"synthetic": synthetic})
-    tiny_model().with_card(trained_on=(source,)).save(tmp_path / "m.safetensors")
+@pytest.mark.parametrize(
+    ("sources", "synthetic"),
+    [
+        ([("ema", False)], False),
+        ([("ema", True), ("rules", False)], True),
+        ([("rules", True)], True),
+        ([("rules", False), ("rules", True)], False),
+        ([("ema", False), ("rules", True)], False),
+    ],
+)
+def test_python_warns_of_synthetic_training_speech_as_the_command_does(tmp_path, caplog, sources, synthetic):
+    first = tiny_model().card.trained_on[0]
+    trained_on = tuple(first.model_copy(update={"targets": each, "synthetic": made_up}) for each, made_up in sources)
+    tiny_model().with_card(trained_on=trained_on).save(tmp_path / "m.safetensors")
     aaitk.load(tmp_path / "m.safetensors")
     assert ("trained on synthetic speech" in caplog.text) == synthetic
