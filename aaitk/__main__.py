@@ -14,8 +14,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from aaitk import __version__
-from aaitk.errors import AaitkError, in_command, logger
-from aaitk.io.extras import require_extra
+from aaitk.errors import AaitkError, in_command, logger, require_extra
 
 COMMANDS = {path.stem.replace("_", "-"): path for path in sorted(Path(__file__).with_name("cli").glob("[!_]*.py"))}
 GROUPS = {

@@ -1,14 +1,22 @@
-"""The one kind of exception that users are meant to see, and the wording of messages."""
+"""The one kind of exception that users are meant to see, the wording of messages, and what an install refuses."""
 
 import logging
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 
 logger = logging.getLogger("aaitk")  # for all that the package says
 
 NAMED_FAILURES = 3  # in one message, at most
 in_command: ContextVar[bool] = ContextVar("in_command", default=False)
+# The modules that each extra of setup.py adds.
+EXTRAS = {
+    "kaldi": ("kaldiio",),
+    "tables": ("pyarrow",),
+    "train": ("torch", "kaldiio", "onnxscript", "requests", "sentencepiece", "tensorboardX"),
+}
 
 
 class AaitkError(Exception):
@@ -70,6 +78,13 @@ def require_unix(work: str) -> None:
         import fcntl  # noqa: F401
     except ImportError:
         raise AaitkError(f"{work} needs Linux or macOS; on Windows, run it under WSL") from None
+
+
+def require_extra(extra: str, work: str) -> None:
+    """Refuse work that a plain install cannot do, importing nothing. pip knows the extra from the installed aaitk."""
+    if missing := next((module for module in EXTRAS[extra] if not find_spec(module)), None):
+        command = f'{sys.executable} -m pip install "aaitk[{extra}]"'
+        raise AaitkError(f"{work} needs {missing}, which a plain install leaves out; run: {command}")
 
 
 def counted(count: int, noun: str) -> str:

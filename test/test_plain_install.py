@@ -15,7 +15,7 @@ from aaitk.inference.model import TrainedModel
 WITHOUT_EXTRAS = """
 import contextlib, io, json, sys
 
-from aaitk.io.extras import EXTRAS
+from aaitk.errors import EXTRAS
 
 sys.modules.update(dict.fromkeys([*sum(EXTRAS.values(), ()), "pandas", "urllib3"]))
 import aaitk

@@ -134,9 +134,9 @@ class Reader:
 
 def _sound_in(file: OpenFile) -> Sound:
     if file.label.lower().endswith(".mat"):
-        from aaitk.audio.mview import audio_of
+        from aaitk.io.mview import read_mview_audio
 
-        return Sound.of(*audio_of(Path(file.label)))
+        return Sound.of(*read_mview_audio(Path(file.label)))
     if sound := lossless(file):
         return sound
     from aaitk.audio.media import Media  # FFmpeg's libraries take a while to load
@@ -148,10 +148,6 @@ def _sound_in(file: OpenFile) -> Sound:
 def read_audio(source: Source, channel: int | None = None) -> np.ndarray:
     """(samples,) at 16 kHz, from the given channel or else the one with the speech."""
     return Reader(source, channel).samples()
-
-
-def read_blocks(source: Source, channel: int | None = None) -> Iterator[np.ndarray]:
-    return Reader(source, channel).blocks()
 
 
 def duration(source: Source) -> float:

@@ -18,7 +18,7 @@ from aaitk.dsp.indices import runs
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.features.front_end import FrontEnd, Talker
-from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, sample_rows, speech_power
+from aaitk.features.level import SPEECH_RMS, find_speech, frame_powers, normalise_level, rows_of, speech_power
 
 HELD_SAMPLES = 20 * 60 * SAMPLE_RATE
 PIECE_SAMPLES = 5 * SAMPLE_RATE
@@ -95,9 +95,8 @@ class Audio:
     def rows(self, windows: Iterable[slice]) -> Iterator[np.ndarray]:
         """(frames, 160) samples of each window of frames, for an encoder."""
         if self.is_held:
-            return map(sample_rows(self.sample).__getitem__, windows)
-        edge = (FRAME_LENGTH - FRAME_SHIFT) // 2
-        return (samples[edge:-edge].reshape(-1, FRAME_SHIFT) for samples in self._levelled(windows))
+            return map(rows_of(normalise_level(self.sample)).__getitem__, windows)
+        return map(rows_of, self._levelled(windows))
 
     def pauses(self) -> Iterator[slice]:
         """The runs of frames without speech. Nothing is read until one is asked for."""

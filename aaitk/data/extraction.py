@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aaitk.audio.reading import WavEntry, read_blocks
+from aaitk.audio.reading import Reader, WavEntry
 from aaitk.data.directory import DataDir
 from aaitk.dsp.dynamics import add_deltas
 from aaitk.errors import AaitkError, about, logger, option
@@ -68,4 +68,4 @@ def _blocks(data: DataDir, key: str) -> Iterator[np.ndarray]:
         yield data.audio(key)
         return
     with about(key):
-        yield from read_blocks(WavEntry(data.tables["wav.scp"][key]), data.audio_channel(key))
+        yield from Reader(WavEntry(data.tables["wav.scp"][key]), data.audio_channel(key)).blocks()

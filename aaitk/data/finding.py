@@ -7,7 +7,6 @@ from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 
-from aaitk.audio.mview import with_audio
 from aaitk.audio.reading import AUDIO_SUFFIXES, WavEntry, duration
 from aaitk.audio.recording import begins_like_a_recording
 from aaitk.data.directory import DataDir
@@ -18,6 +17,7 @@ from aaitk.data.recording import ALIGNED, SAME_LENGTH_S, TRANSCRIPT_SUFFIXES, Re
 from aaitk.errors import AaitkError, examples, logger
 from aaitk.io.atomic import is_special
 from aaitk.io.folders import all_files, files_under
+from aaitk.io.mview import with_audio
 from aaitk.io.origin import ENDING, MEASURED, Record, read_records, record_file
 from aaitk.io.ssff import is_sensor_file
 from aaitk.io.table import read_table

@@ -94,12 +94,7 @@ def normalise_level(waveform: np.ndarray) -> np.ndarray:
     return levelled_with_speech(waveform)[0]
 
 
-def sample_rows(waveform: np.ndarray) -> np.ndarray:
-    """(frames, 160) samples at the standard level: the 10 ms around each frame's centre."""
-    return rows_of(normalise_level(waveform))
-
-
 def rows_of(levelled: Any) -> Any:
-    """The same of an array or tensor that is at that level already."""
+    """(frames, 160) samples of an array or tensor: the 10 ms around each frame's centre."""
     first = (FRAME_LENGTH - FRAME_SHIFT) // 2
     return levelled[first : first + frame_count(len(levelled)) * FRAME_SHIFT].reshape(-1, FRAME_SHIFT)

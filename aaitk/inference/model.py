@@ -12,7 +12,7 @@ from aaitk.audio.speech import Audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
 from aaitk.ema.mouth import TYPICAL, Mouth
-from aaitk.errors import AaitkError
+from aaitk.errors import AaitkError, require_extra
 from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference import interface
 from aaitk.inference.card import ModelCard
@@ -26,7 +26,6 @@ from aaitk.inference.plug_ins import require_unchanged
 from aaitk.inference.runners import Arrays, GraphRunner, Runner, TorchRunner, run_causal
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
-from aaitk.io.extras import require_extra
 from aaitk.io.interval import Interval
 from aaitk.io.origin import Origin, audio_hash
 from aaitk.io.text import composed

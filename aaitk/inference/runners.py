@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaitk.config.design import Design
-from aaitk.errors import AaitkError, counted
+from aaitk.errors import AaitkError, counted, require_extra
 from aaitk.inference.causal_network import RunningNetwork, RunningSplice
 from aaitk.inference.graphs import Graph, thread_limit
 from aaitk.inference.plug_ins import SHIPPED_CORES
-from aaitk.io.extras import require_extra
 
 if TYPE_CHECKING:
     from aaitk.nn.inverter import Inverter

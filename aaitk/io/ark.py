@@ -16,9 +16,8 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from aaitk.errors import AaitkError, logger
+from aaitk.errors import AaitkError, logger, require_extra
 from aaitk.io import streams
-from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import spare
 from aaitk.io.table import check_key, format_rows, parse_rows
 from aaitk.io.text import decode

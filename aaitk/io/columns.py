@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from aaitk.io.extras import require_extra
+from aaitk.errors import require_extra
 from aaitk.io.streams import create_file
 
 if TYPE_CHECKING:

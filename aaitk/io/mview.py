@@ -1,5 +1,7 @@
 """MATLAB files: MVIEW's struct arrays (IEEE-EMA, USC-TIMIT) and plain matrices (STEM-E2VA)."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,22 @@ class MviewFile:
 
 def read_mview(path: Path) -> MviewFile:
     return _parse_mview(path, load_variable(path))
+
+
+def read_mview_audio(path: Path) -> tuple[np.ndarray, int]:
+    """(samples,) or (samples, channels), and their rate in Hz."""
+    file = read_mview(path)
+    if file.audio is None or file.audio.size < 2 or not file.audio_rate:
+        raise AaitkError(f"{path} has no AUDIO signal; give the recording's audio file")
+    return file.audio, file.audio_rate
+
+
+def with_audio(files: Iterable[Path]) -> Iterator[Path]:
+    """Those that are MVIEW files and hold audio beside their EMA."""
+    for file in files:
+        with suppress(AaitkError, OSError):
+            if file.suffix.lower() == ".mat" and read_mview_audio(file):
+                yield file
 
 
 def read_mview_tiers(path: Path) -> list[LabelTier]:

@@ -15,10 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from aaitk.errors import AaitkError, option
+from aaitk.errors import AaitkError, option, require_extra
 from aaitk.io.columns import Columns, csv_blocks
 from aaitk.io.delimited import plain_name, read_delimited
-from aaitk.io.extras import require_extra
 from aaitk.io.interval import Interval
 from aaitk.io.origin import record_file
 from aaitk.io.streams import create_file

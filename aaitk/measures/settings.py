@@ -1,9 +1,9 @@
 """How to measure: the options that `aaitk measure` and `aaitk.measure` share, checked."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from aaitk.data.recording_set import FilePath
 from aaitk.ema.movement import CUTOFF_HZ, Factors
 from aaitk.errors import AaitkError, option
 from aaitk.io.origin import Origin
@@ -11,7 +11,6 @@ from aaitk.measures.gestures import TO_PALATE, Rules, gestures_by_place, parse_g
 from aaitk.measures.timing import Pattern
 from aaitk.trajectories import SPEED_SUFFIX
 
-FilePath = str | os.PathLike[str]
 SPEEDS = ("signal", "tangential")
 MOST_POINTS = 1000
 JITTER_SHARE = 0.8  # of the cutoff that a model learnt; with it, `mini` is as fast as `general`

@@ -13,22 +13,21 @@ import numpy as np
 from aaitk import __version__
 from aaitk.data.ema import palate_of, trace_files
 from aaitk.data.recording import Recording
-from aaitk.data.recording_set import Given, RecordingSet
+from aaitk.data.recording_set import FilePath, Given, RecordingSet
 from aaitk.dsp.prosody import CEILING_HZ, FLOOR_HZ, PITCH
 from aaitk.ema.mouth import MIN_SCALE, Mouth
 from aaitk.ema.palate import ENVELOPE, Palate
 from aaitk.ema.reader import EmaReader
-from aaitk.errors import AaitkError, about, counted, logger, option
+from aaitk.errors import AaitkError, about, counted, logger, option, require_extra
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import AVERAGE, TrainedModel
 from aaitk.inference.predictor import Outcome, Predictor
 from aaitk.io.atomic import is_stream
 from aaitk.io.columns import Columns, as_arrow, joined, length, write_table
-from aaitk.io.extras import require_extra
 from aaitk.io.folders import as_path
 from aaitk.measures.corrections import SUFFIX, is_corrected, write_landmarks
 from aaitk.measures.gestures import alphabet_of
-from aaitk.measures.settings import FilePath, Settings
+from aaitk.measures.settings import Settings
 from aaitk.measures.signals import signal_named
 from aaitk.measures.take import Take
 from aaitk.measures.timing import PAUSE

@@ -16,13 +16,12 @@ from aaitk.ema.quality.check import Recorded, check_speaker
 from aaitk.ema.reader import EmaReader
 from aaitk.ema.reading import start_at_zero
 from aaitk.ema.targets import without_stretches
-from aaitk.errors import AaitkError, examples, logger, option
+from aaitk.errors import AaitkError, examples, logger, option, require_extra
 from aaitk.inference import interface
 from aaitk.inference.card import Source
 from aaitk.inference.lookup import find_model
 from aaitk.inference.model import TrainedModel
 from aaitk.inference.model_file import EXPORTED_SUFFIX
-from aaitk.io.extras import require_extra
 from aaitk.io.overwrite import channel_sources
 from aaitk.scoring.agreement import text_of
 

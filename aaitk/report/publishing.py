@@ -8,13 +8,12 @@ import yaml
 
 from aaitk.corpora.catalogue import credit_for
 from aaitk.ema.mouth import TYPICAL
-from aaitk.errors import AaitkError, logger
+from aaitk.errors import AaitkError, logger, require_extra
 from aaitk.inference.causal_network import why_not_causal
 from aaitk.inference.lookup import HUB_FILE
 from aaitk.inference.model import TrainedModel
 from aaitk.io import hub
 from aaitk.io.atomic import write_text
-from aaitk.io.extras import require_extra
 from aaitk.report.model_summary import model_facts
 from aaitk.scoring.results import escape, table
 

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from aaitk.audio import media, recording
-from aaitk.audio.reading import Reader, WavEntry, duration, read_audio, read_blocks, to_model_rate
+from aaitk.audio.reading import Reader, WavEntry, duration, read_audio, to_model_rate
 from aaitk.errors import AaitkError
 from aaitk.io.table import read_table, write_table
 
@@ -63,7 +63,7 @@ def test_every_format_gives_the_same_sound_whole_and_in_blocks(tmp_path, monkeyp
     assert distance(whole, chord(16000)) < (0.02 if kind == "MP3" else 1e-4)
     for module in (media, recording):
         monkeypatch.setattr(module, "BLOCK_VALUES", 5000)
-    blocks = list(read_blocks(path))
+    blocks = list(Reader(path).blocks())
     assert len(blocks) > 7
     np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-6)
 
@@ -276,7 +276,7 @@ def test_blocks_need_less_memory_than_the_recording(tmp_path, monkeypatch):
     path = saved(tmp_path, np.zeros((48000 * 30, 2), np.int16), 48000)
     read_audio(path)
     tracemalloc.start()
-    count = sum(map(len, read_blocks(path)))
+    count = sum(map(len, Reader(path).blocks()))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 16000 * 30
