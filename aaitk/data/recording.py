@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from aaitk.align.phone_set import LabelsStopEarly, check_fit, is_silence
 from aaitk.audio.reading import Reader, Source, WavEntry, duration
 from aaitk.audio.speech import Audio
 from aaitk.data.directory import DataDir
@@ -202,8 +203,6 @@ class Recording:
 
     def check_span(self, labels: Sequence[Interval], track: Trajectories) -> None:
         """Refuses labels that are far longer or shorter than the trajectories that they are to be laid on."""
-        from aaitk.align.phone_set import is_silence
-
         last, end = max((each.end for each in labels), default=0), track.start + len(track.values) / track.rate
         mismatch = (
             f"the labels end at {last:.2f} s but the trajectories at {end:.2f} s; check that they belong together"
@@ -240,8 +239,6 @@ class Recording:
 
     def _check_labels(self, labels: Sequence[Interval], may_stop_early: bool) -> None:
         """They need not cover the audio: they may mark moments, or only some of the speech."""
-        from aaitk.align.phone_set import is_silence
-
         if all(start == end for start, end, _ in labels):
             labels = [Interval(0, end, label) for _, end, label in labels[-1:]]
         may_stop_early = may_stop_early or not labels or not is_silence(labels[-1].label)
@@ -274,8 +271,6 @@ class Recording:
 
 def checked(source: object, intervals: list[Interval], frames: int, may_stop_early: bool = False) -> list[Interval]:
     """The labels from `source`, if they fit audio of so many frames."""
-    from aaitk.align.phone_set import LabelsStopEarly, check_fit  # most runs have no labels, and start sooner without
-
     try:
         check_fit(intervals, frames)
     except AaitkError as error:

@@ -6,7 +6,7 @@ import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_count
 from aaitk.errors import AaitkError
-from aaitk.features.spectrum import centred_blocks, energies, frame_view
+from aaitk.features.spectrum import centred_blocks, frame_view
 
 SPEECH_RMS = 0.05  # of full scale, after normalisation
 NOISE_POWER = SPEECH_RMS**2 * 1e-6  # 60 dB below the speech, so that digital silence looks like a quiet room
@@ -28,7 +28,7 @@ def frame_powers(waveform: np.ndarray) -> np.ndarray:
     """(frames,) variance of each frame's samples."""
     require_a_frame(len(waveform))
     blocks = centred_blocks(frame_view(waveform))
-    return np.concatenate([energies(block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
+    return np.concatenate([np.vecdot(block, block) for block in blocks], dtype=np.float64) / FRAME_LENGTH
 
 
 def find_speech(powers: np.ndarray) -> tuple[np.ndarray, float]:

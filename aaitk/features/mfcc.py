@@ -6,15 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
-from aaitk.features.spectrum import (
-    BINS,
-    FFT_SIZE,
-    WHITE_NOISE_SPECTRUM,
-    centred_blocks,
-    energies,
-    frame_view,
-    power_spectra,
-)
+from aaitk.features.spectrum import BINS, FFT_SIZE, WHITE_NOISE_SPECTRUM, centred_blocks, frame_view, power_spectra
 
 CEPSTRA = 13
 BANDS = 23
@@ -81,7 +73,7 @@ def cepstra(frames: np.ndarray, warps: Sequence[float], noise_power: float = 0.0
         spectra = power_spectra(block)
         for bins, bands in tiles:
             np.matmul(spectra[:, bins], filters[:, bins, bands], out=filtered[:, rows, bands])
-        totals[rows] = energies(block)
+        totals[rows] = np.vecdot(block, block)
     if noise_power:
         filtered += noise_power * (WHITE_NOISE_SPECTRUM @ filters)[:, None]
         totals += noise_power * FRAME_LENGTH

@@ -1,4 +1,4 @@
-"""Frames, their energies and their power spectra, as Kaldi makes them. Audio has full scale 1."""
+"""Frames and their power spectra, as Kaldi makes them. Audio has full scale 1."""
 
 from collections.abc import Iterator
 
@@ -32,11 +32,6 @@ def centred_blocks(frames: np.ndarray) -> Iterator[np.ndarray]:
         block = frames[start : start + BLOCK_FRAMES].astype(np.float32, order="C")
         block -= (block @ ONES / FRAME_LENGTH)[:, None]
         yield block
-
-
-def energies(block: np.ndarray) -> np.ndarray:
-    """(frames,) sums of squares."""
-    return np.vecdot(block, block)
 
 
 def power_spectra(block: np.ndarray) -> np.ndarray:

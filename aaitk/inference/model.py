@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from aaitk.align.phone_set import PhoneSet
 from aaitk.audio.speech import Audio
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_RATE, FRAME_SHIFT, SAMPLE_RATE, frame_times
 from aaitk.dsp.dynamics import mlpg
@@ -34,7 +35,6 @@ from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
     from aaitk.align.aligner import Aligner
-    from aaitk.align.phone_set import PhoneSet
     from aaitk.gvp import GvpHmm
     from aaitk.nn.inverter import Inverter
 
@@ -240,9 +240,7 @@ class TrainedModel(interface.Model):
         return self.speakers.index(self.speaker_named(speaker)) + 1 if isinstance(speaker, str) else 0
 
     @cached_property
-    def phone_set(self) -> "PhoneSet":
-        from aaitk.align.phone_set import PhoneSet
-
+    def phone_set(self) -> PhoneSet:
         return PhoneSet(list(self.card.phones))
 
     def prepare(self) -> None:

@@ -8,7 +8,7 @@ from aaitk.align.sounds import CLASSES
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE
 from aaitk.features.level import NOISE_POWER, find_speech, require_a_frame
 from aaitk.features.mfcc import mel
-from aaitk.features.spectrum import BINS, WHITE_NOISE_SPECTRUM, centred_blocks, energies, frame_view, power_spectra
+from aaitk.features.spectrum import BINS, WHITE_NOISE_SPECTRUM, centred_blocks, frame_view, power_spectra
 from aaitk.inference.graphs import Graph, thread_limit
 from aaitk.inference.lookup import READY_FOLDER
 
@@ -33,7 +33,7 @@ def log_mels(frames: Iterable[np.ndarray]) -> np.ndarray:
     bands, powers = [], []
     for block in (block for each in frames for block in centred_blocks(each)):
         bands.append(power_spectra(block) @ FILTERS)
-        powers.append(energies(block) / FRAME_LENGTH)
+        powers.append(np.vecdot(block, block) / FRAME_LENGTH)
     _, gain = find_speech(np.concatenate(powers, dtype=np.float64))
     return np.concatenate([np.log1p(each * (gain**2 / NOISE_POWER)) / 4 - 2 for each in bands])
 

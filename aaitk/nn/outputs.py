@@ -14,7 +14,6 @@ from aaitk.nn.linear import Dense, without_autocast
 # The usual size of a z-scored trajectory, its delta and its double delta. Predicting in these units starts all three
 # streams equally well fitted.
 STREAM_SCALES = (1.0, 0.12, 0.04)
-LOG_SD_LIMIT = 4.0
 HELD = TAPS // 2
 
 
@@ -31,7 +30,7 @@ class MixtureOutput(nn.Module):
         """`log_weights` (frames, components); `means` and `variances` (frames, components, 3 x channels)."""
         raw = self.linear(hidden).float().unflatten(1, (self.components, -1))
         means, log_sd = raw[..., 1:].chunk(2, dim=2)
-        sd = torch.exp(LOG_SD_LIMIT * torch.tanh(log_sd / LOG_SD_LIMIT)) * self.scales
+        sd = torch.exp(LOG_DEVIATION_LIMIT * torch.tanh(log_sd / LOG_DEVIATION_LIMIT)) * self.scales
         return {"log_weights": raw[..., 0].log_softmax(dim=1), "means": means * self.scales, "variances": sd**2}
 
 
