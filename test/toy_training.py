@@ -68,7 +68,7 @@ def toy(settings, checkpoint, worker=None, checkpoint_seconds=1e9):
 
 def outcome(trainer, train, valid):
     """Adam's averages are there too: its steps alone would hide a wrong scale of the gradients."""
-    with mock.patch("aaitk.nn.conditioning.UNKNOWN_SHARE", 0.0):  # a kind of dropout
+    with mock.patch("aaitk.nn.network.UNKNOWN_SHARE", 0.0):  # a kind of dropout
         history = trainer.fit(train, valid)
     return {
         "history": [list(dict(sorted(epoch.items())).values()) for epoch in history],

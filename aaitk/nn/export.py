@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from aaitk.errors import AaitkError
 from aaitk.io.onnx_graph import onnx_runtime, open_session
-from aaitk.nn.encoders.transformer import Layer, Projection
+from aaitk.nn.encoders.encoder import Layer, Projection
 from aaitk.nn.export_recurrent import keep_recurrences_whole
 from aaitk.nn.inverter import Inverter
 

@@ -6,10 +6,9 @@ from scipy import special, stats
 from aaitk.config import recipes_folder
 from aaitk.config.design import design_of
 from aaitk.config.lookup import find_config, load_system
-from aaitk.nn.conditioning import SlowOffsets
 from aaitk.nn.inverter import Inverter
 from aaitk.nn.layout import Layout
-from aaitk.nn.network import Sizes
+from aaitk.nn.network import Sizes, SlowOffsets
 from aaitk.nn.outputs import mixture_loss
 
 SIZES = Sizes(inputs=39, channels=16, speakers=2, phones=7, units=9)
