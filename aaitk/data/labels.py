@@ -117,10 +117,7 @@ def _add_to_ctm(path: Path, labels: Labels, source: Path, overwrite: bool) -> La
     """Returns all that the file then holds. Only an utterance's earlier labels can be lost, so only they refuse."""
     sources, reads = [(utt, source) for utt in labels], [source, source / path.name]
     while True:
-        with (
-            suppress(Overtaken),
-            guarded("labels", [path], sources, reads=reads, overwrite=True, adding=True) as guard,
-        ):
+        with suppress(Overtaken), guarded("labels", [path], sources, reads=reads, overwrite=True, adding=True) as guard:
             earlier = read_ctm(path) if path.exists() else {}
             replaced = sorted(earlier.keys() & labels.keys())
             if not overwrite and (others := [utt for utt in replaced if not guard.came_from(path, (utt, source))]):

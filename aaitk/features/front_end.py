@@ -1,4 +1,7 @@
-"""From a waveform to what a network hears: level, VTLN, features, deltas and CMVN."""
+"""From a waveform to what a network hears: level, VTLN, features, deltas and CMVN.
+
+Vocal tract length normalisation (VTLN) finds the frequency warp that makes a talker most like the training speakers.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,15 +16,9 @@ from aaitk.dsp.clock import FRAME_LENGTH, frame_count
 from aaitk.dsp.dynamics import add_deltas
 from aaitk.dsp.indices import at_most
 from aaitk.errors import AaitkError
-from aaitk.features import cmvn, vtln
+from aaitk.features import cmvn
 from aaitk.features.cmvn import VARIANCE_FLOOR
-from aaitk.features.level import (
-    NOISE_POWER,
-    SPEECH_RMS,
-    levelled_with_speech,
-    require_a_frame,
-    speech_power,
-)
+from aaitk.features.level import NOISE_POWER, SPEECH_RMS, levelled_with_speech, require_a_frame, speech_power
 from aaitk.features.mfcc import cepstra
 from aaitk.features.running import RunningFeatures
 from aaitk.features.spectrum import frame_view
@@ -31,6 +28,11 @@ VTLN_FRAMES = 3000  # of each talker, at most
 VTLN_FRAMES_IN_ALL = 100_000  # shared among the training speakers, which bounds the memory
 ENROLMENT_STEP = 3  # an unknown talker's warp is judged from every third frame; their neighbours add little
 PRIOR_FRAMES = 200  # with this much speech, an unknown talker's own statistics weigh as much as the training set's
+WARPS = np.linspace(0.8, 1.2, 21).round(2)
+# Gaussians in each round. Many at the start would model each speaker apart, and no warp would move.
+COMPONENTS_BY_ROUND = (2, 4, 8, 16, 16)
+EM_STEPS = 8
+SMALLEST_VARIANCE = 0.02  # of standardised cepstra
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class FrontEnd:
 
     settings: FeatureSettings
     speakers: dict[str, Talker]
-    mixture: vtln.Mixture | None
+    mixture: "Mixture | None"  # of VTLN
 
     @classmethod
     def fit(cls, settings: FeatureSettings, talkers: Mapping[str, Sequence[np.ndarray]]) -> "FrontEnd":
@@ -68,7 +70,7 @@ class FrontEnd:
         if settings.vtln:
             frames = min(VTLN_FRAMES, VTLN_FRAMES_IN_ALL // len(talkers))
             candidates = [_candidates(_sample(settings, own), _share(frames, own)) for own in talkers.values()]
-            mixture, warps = vtln.train(candidates)
+            mixture, warps = _train_vtln(candidates)
         speakers = {
             name: Talker(warp, _speech_stats(_sample(settings, waveforms), warp))
             for (name, waveforms), warp in zip(talkers.items(), warps, strict=True)
@@ -119,7 +121,8 @@ class FrontEnd:
             return 1.0
         candidates = _candidates(sample, most_of_each, ENROLMENT_STEP)
         frames = ENROLMENT_STEP * candidates.shape[1]
-        return 1 + frames / (frames + PRIOR_FRAMES) * (vtln.best_warp(self.mixture, candidates) - 1) if frames else 1.0
+        best = float(WARPS[_likeliest(self.mixture, candidates)]) if frames else 1.0
+        return 1 + frames / (frames + PRIOR_FRAMES) * (best - 1)
 
     def running(self, talker: Talker) -> RunningFeatures:
         """A causal front end at the start of a recording."""
@@ -145,7 +148,7 @@ class FrontEnd:
     ) -> "FrontEnd":
         powers = [arrays["powers"].tolist()] if settings.causal else []
         talkers = map(Talker, arrays["warps"].tolist(), arrays["stats"], *powers)
-        mixture = vtln.Mixture(*(arrays[field.name] for field in fields(vtln.Mixture))) if settings.vtln else None
+        mixture = Mixture(*(arrays[field.name] for field in fields(Mixture))) if settings.vtln else None
         return cls(settings, dict(zip(speaker_names, talkers, strict=True)), mixture)
 
 
@@ -182,9 +185,64 @@ def _share(frames: int, waveforms: Sequence[np.ndarray]) -> int:
 
 
 def _candidates(sample: Iterable[_Levelled], most_of_each: int, step: int = 1) -> np.ndarray:
-    """(warps, frames, 13) cepstra of an even sample of a talker's speech frames."""
+    """(warps, frames, 13) cepstra of an even sample of a talker's speech frames, under each of WARPS."""
     frames = [np.empty((0, FRAME_LENGTH), np.float32)]
     for each in sample:
         positions = np.flatnonzero(each.speech)
         frames.append(frame_view(each.samples)[positions[at_most(len(positions), most_of_each)[::step]]])
-    return cepstra(np.concatenate(frames), vtln.WARPS.tolist(), NOISE_POWER)
+    return cepstra(np.concatenate(frames), WARPS.tolist(), NOISE_POWER)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Diagonal Gaussians over standardised cepstra."""
+
+    weights: np.ndarray  # (components,)
+    means: np.ndarray  # (components, dim)
+    variances: np.ndarray  # (components, dim)
+
+    def densities(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (..., frames, dim): (..., components, frames) densities over each frame's greatest, and its log."""
+        offsets = np.log(self.weights) - 0.5 * (np.log(self.variances) + self.means**2 / self.variances).sum(axis=1)
+        slopes = np.hstack([self.means / self.variances, -0.5 / self.variances]).astype(frames.dtype)
+        joint = slopes @ np.concatenate([frames, frames**2], axis=-1).mT + offsets[:, None].astype(frames.dtype)
+        peak = joint.max(axis=-2, keepdims=True)
+        return np.exp(joint - peak), peak
+
+    @classmethod
+    def fit(cls, frames: np.ndarray, components: int) -> "Mixture":
+        frames = frames.astype(np.float64)
+        seeds = frames[np.linspace(0, len(frames) - 1, components).astype(int)]
+        mixture = cls(np.full(components, 1 / components), seeds, np.ones_like(seeds))
+        for _ in range(EM_STEPS):
+            relative = mixture.densities(frames)[0]
+            shares = (relative / relative.sum(axis=0)).T
+            counts = shares.sum(axis=0)[:, None] + 1e-6
+            means = shares.T @ frames / counts
+            variances = np.maximum(shares.T @ frames**2 / counts - means**2, SMALLEST_VARIANCE)
+            mixture = cls(counts[:, 0] / counts.sum(), means, variances)
+        return mixture
+
+
+def _standardise(frames: np.ndarray) -> np.ndarray:
+    """Without this, a warp could win just by shrinking the cepstra, or by mimicking a microphone."""
+    centred = frames - frames.mean(axis=-2, keepdims=True)
+    return centred / (np.sqrt(np.mean(centred**2, axis=-2, keepdims=True)) + 1e-6)
+
+
+def _likeliest(mixture: Mixture, candidates: np.ndarray) -> int:
+    relative, peak = mixture.densities(_standardise(candidates))
+    return int(np.argmax((peak + np.log(relative.sum(axis=1, keepdims=True))).mean(axis=(1, 2), dtype=np.float64)))
+
+
+def _train_vtln(speakers: Sequence[np.ndarray]) -> tuple[Mixture, list[float]]:
+    """The mixture and each speaker's warp, estimated in turn from the speakers' `_candidates`."""
+    unwarped = len(WARPS) // 2
+    choices = np.full(len(speakers), unwarped)
+    for components in COMPONENTS_BY_ROUND:
+        # Only differences between speakers are determined, so the average is held at no warp.
+        choices = np.clip(choices + unwarped - round(choices.mean()), 0, len(WARPS) - 1)
+        chosen = [_standardise(each[choice]) for each, choice in zip(speakers, choices, strict=True)]
+        mixture = Mixture.fit(np.concatenate(chosen), components)
+        choices = np.array([_likeliest(mixture, each) for each in speakers])
+    return mixture, WARPS[choices].tolist()

@@ -3,8 +3,8 @@ import pytest
 import soundfile
 from sounds import LENGTH, not_speech, speech
 
-from aaitk.audio import channels, recording
-from aaitk.audio.reading import Reader, read_audio, to_model_rate
+from aaitk.audio import recording
+from aaitk.audio.reading import Reader, choose_channel, read_audio, to_model_rate
 from aaitk.errors import AaitkError
 
 ONE, TWO, OTHERS = speech(), speech("small_002"), not_speech()
@@ -46,9 +46,9 @@ def test_two_talkers_need_a_channel(tmp_path, monkeypatch, crosstalk, in_turn):
 
 
 def test_speech_that_comes_late_in_a_long_recording(monkeypatch):
-    monkeypatch.setattr(channels, "PIECE_SAMPLES", 2 * LENGTH)
+    monkeypatch.setattr("aaitk.audio.reading.PIECE_SAMPLES", 2 * LENGTH)
     samples = np.c_[np.tile(HISS, 6), np.r_[np.zeros(5 * LENGTH), ONE]]
-    assert channels.choose_channel([samples], "take").channel == 2
+    assert choose_channel([samples], "take").channel == 2
 
 
 def test_a_recording_that_is_read_again_is_spoken_of_once(tmp_path, caplog):

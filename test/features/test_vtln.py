@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import norm
 
-from aaitk.features.vtln import Mixture
+from aaitk.features.front_end import Mixture
 
 
 def test_the_mixture_finds_two_clusters():

@@ -9,8 +9,7 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
-from aaitk.audio.channels import Choice
-from aaitk.audio.reading import Reader
+from aaitk.audio.reading import Choice, Reader
 from aaitk.corpora.utterance import Utterance
 from aaitk.data.directory import DataDir
 from aaitk.dsp.voice import Flaw, find_flaw
