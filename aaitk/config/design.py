@@ -1,6 +1,6 @@
 """The system as a model file describes it: what running and adapting it take, and nothing of how it was trained.
 
-These keys are the model file's format, so changing one needs a migration in `aaitk.inference.migration`. The training
+These keys are the model file's format, so changing one needs a migration in `aaitk.inference.model_file`. The training
 config is free to change: only `design_of` knows both.
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,19 +18,17 @@ from aaitk.features.front_end import FrontEnd, Talker
 from aaitk.inference import interface
 from aaitk.inference.card import ModelCard
 from aaitk.inference.causal_network import graph_of, why_not_causal
-from aaitk.inference.engine import Work, run_in_batches, run_one
 from aaitk.inference.graphs import Graph, graph_to_run, outline_of
 from aaitk.inference.interface import Request
-from aaitk.inference.migration import MIGRATIONS
-from aaitk.inference.model_file import read_model
+from aaitk.inference.model_file import MIGRATIONS, read_model
 from aaitk.inference.plug_ins import require_unchanged
-from aaitk.inference.runners import Arrays, GraphRunner, Runner, TorchRunner, run_causal
+from aaitk.inference.runners import Arrays, GraphRunner, Runner, TorchRunner, Work, run_causal, run_in_batches, run_one
 from aaitk.inference.windows import Windows, heard
 from aaitk.io.bundle import nest, save_bundle
 from aaitk.io.interval import Interval
 from aaitk.io.origin import Origin, audio_hash
 from aaitk.io.text import composed
-from aaitk.lazy import LazySequence
+from aaitk.lazy import Item, LazySequence
 from aaitk.trajectories import Trajectories
 
 if TYPE_CHECKING:  # most models need none of these, and start sooner without them
@@ -40,7 +38,6 @@ if TYPE_CHECKING:  # most models need none of these, and start sooner without th
 
 AVERAGE = "average"
 NAMED_SPEAKERS = 8  # in a message, at most
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,16 +1,17 @@
-"""Reading a model from its file or its export, and writing an export.
+"""Reading a model from its file or its export, in any released format, and writing an export.
 
 An export is an ONNX graph, which runs without torch and carries the rest of its model as one metadata entry.
 """
 
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from aaitk.config.design import ClassifierDesign, NetworkDesign, encoder_windows, feature_windows
 from aaitk.config.features import FeatureSettings
 from aaitk.config.plug_ins import find
 from aaitk.ema.mouth import Mouth
@@ -19,7 +20,6 @@ from aaitk.features.front_end import FrontEnd
 from aaitk.inference import lookup
 from aaitk.inference.card import ModelCard
 from aaitk.inference.graphs import Graph, graph_to_export
-from aaitk.inference.migration import MIGRATIONS
 from aaitk.inference.plug_ins import needed_by
 from aaitk.inference.runners import checked_device
 from aaitk.io.bundle import FORMAT_VERSION, load_bundle, migrated, unnest
@@ -35,6 +35,7 @@ EXPORTED_SUFFIX = ".onnx"
 METADATA_KEY = "aaitk"
 BUILD_DIGITS = 12
 OPTIONAL_PARTS = {"aligner": "aaitk.align.aligner:Aligner", "gvp": "aaitk.gvp:GvpHmm"}  # slow to import
+Json = dict[str, Any]
 
 
 def read_model(path: Path, device: str, to_run: bool, int8: bool | None) -> dict[str, Any]:
@@ -131,3 +132,56 @@ def export_model(
         content = with_checksum(graph_to_export(whole, int8, {METADATA_KEY: json.dumps(entry, sort_keys=True)}))
     with create_file(path) as file:
         file.write(content)
+
+
+def _from_format_1(description: Json) -> Json:
+    """Its card held version 0.1.0's whole training config and each epoch's measures. Its arrays need no change."""
+    card = {key: value for key, value in description["card"].items() if key not in ("history", "classifier_measures")}
+    old = card["system"]
+    pair = old["network"], old["second_network"] or old["network"]
+    networks = [_network_1(pair[member % 2]) for member in range(old["ensemble"])]
+    smoothed, targets, loss = old["network"]["post_filter"], old["targets"], old["loss"]
+    classifier = None
+    if below := old["classifier"]:
+        classifier = ClassifierDesign.model_validate(
+            {"network": _network_1(below["network"]), "output": _output_1(below["loss"]), "gain": below["alpha"]}
+        )
+    if encoder := old["encoder"]:
+        positions = card["encoder"] and card["encoder"]["stem"].get("positions")
+        windows = encoder_windows(positions and 2 * positions)
+        if encoder["name"].startswith(("/", "~", ".")) or encoder["name"].count("/") > 1:
+            encoder = encoder | {"name": PurePath(encoder["name"]).name}
+    else:
+        windows = feature_windows(networks, classifier, smoothed)
+    card["system"] = {
+        "features": old["features"],
+        "encoder": encoder,
+        "classifier": classifier and classifier.model_dump(),
+        "networks": [network.model_dump() for network in networks],
+        "output": _output_1(loss),
+        "smoothing_hz": targets["cutoff_hz"] if smoothed else None,
+        "gvp": old["gvp"] is not None,
+        "windows": windows.model_dump(),
+        "adaptation": {
+            "cutoff_hz": targets["cutoff_hz"],
+            "max_gap_s": targets["max_gap_s"],
+            "rmse_weight": loss["rmse_weight"] if loss["type"] == "joint" else None,
+        },
+    }
+    return description | {"card": card}
+
+
+def _network_1(network: Json) -> NetworkDesign:
+    return NetworkDesign(**{key: value for key, value in network.items() if key != "post_filter"})
+
+
+def _output_1(loss: Json) -> Json:
+    return {
+        "kind": {"mdn": "mixture", "phones": "phones", "ctc": "units"}.get(loss["type"], "trajectories"),
+        "components": loss["components"] if loss["type"] == "mdn" else 1,
+        "error_bars": loss["error_bars"],
+        "also_phones": loss["phone_weight"] > 0,
+    }
+
+
+MIGRATIONS = (_from_format_1, dict)  # each to the next format; 3 only added parts that may be left out

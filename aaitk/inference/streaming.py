@@ -1,5 +1,6 @@
 """Inverting live audio: chunks in, frames out, with the numbers that the whole recording would give."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from aaitk.audio.reading import HIGHEST_RATE, LOWEST_RATE, as_floats, as_numbers, sample_bits, to_model_rate
 from aaitk.dsp.clock import FRAME_LENGTH, FRAME_SHIFT, SAMPLE_RATE, frame_times
-from aaitk.dsp.live_resampler import LOOK_AHEAD_S, RATE_STEP, LiveResampler
 from aaitk.dsp.voice import Flaw, find_flaw
 from aaitk.errors import AaitkError
 from aaitk.inference import interface
@@ -19,6 +19,11 @@ PIECE_SAMPLES = 4 * SAMPLE_RATE  # a longer chunk is taken in pieces, which boun
 JUDGED_SAMPLES = 2 * SAMPLE_RATE  # the audio is judged so much at a time, until there has been speech
 NARROW_RATE = 12000  # Hz, up to which audio is narrow-band whatever it holds
 NAME = "the stream"
+RATE_STEP = 25  # Hz; rates that are multiples of this need at most 640 filters
+LOOK_AHEAD_S = 0.007  # of the resampler
+RESAMPLER_CUTOFF = 0.957  # of the lower rate's Nyquist frequency; it and the window were fitted to soxr's output
+KAISER_BETA = 17.0
+BLOCK_SAMPLES = 128  # few enough that their windows stay in the cache
 
 
 @dataclass(frozen=True)
@@ -159,3 +164,46 @@ class Stream:
         if self._is_warned and deviations is not None:
             deviations[:] = np.nan
         return Frames(times, self._in_mm.to_mm(joined["trajectories"]), deviations)
+
+
+class LiveResampler:
+    """To 16 kHz with a small, fixed delay. soxr, which files go through, holds back 40 ms or more.
+
+    It is a windowed sinc centred on each output sample, so that times do not shift.
+    """
+
+    def __init__(self, rate: int) -> None:
+        self._up, self._down = (each // math.gcd(rate, SAMPLE_RATE) for each in (SAMPLE_RATE, rate))
+        self._reach = int(LOOK_AHEAD_S * rate)  # input samples on each side
+        distances = np.arange(1 - self._reach, self._reach + 1) - np.arange(self._up)[:, None] / self._up
+        window = np.i0(KAISER_BETA * np.sqrt(1 - (distances / self._reach) ** 2))
+        filters = window * np.sinc(distances * RESAMPLER_CUTOFF * min(1, SAMPLE_RATE / rate))
+        self._filters = (filters / filters.sum(axis=1, keepdims=True)).astype(np.float32)  # (up, 2 x reach)
+        self._held = np.zeros(self._reach - 1, np.float32)
+        self._taken = self._given = 0
+
+    def push(self, samples: np.ndarray) -> np.ndarray:
+        """The 16 kHz samples that these float32 ones complete."""
+        self._taken += len(samples)
+        return self._resample(samples, -((self._reach - self._taken) * self._up // self._down))
+
+    def finish(self) -> np.ndarray:
+        """The rest, as if silence followed."""
+        total = (2 * self._taken * self._up + self._down) // (2 * self._down)
+        return self._resample(np.zeros(self._reach, np.float32), total)
+
+    def _resample(self, samples: np.ndarray, total: int) -> np.ndarray:
+        """Output samples until `total` have been given."""
+        held = self._held = np.concatenate([self._held, samples])
+        output = np.empty(max(0, total - self._given), np.float32)
+        if not len(output):
+            return output
+        windows = np.lib.stride_tricks.sliding_window_view(held, 2 * self._reach)
+        dropped = self._given * self._down // self._up
+        for first in range(0, len(output), BLOCK_SAMPLES):
+            block = output[first : first + BLOCK_SAMPLES]
+            starts, phases = np.divmod((self._given + first + np.arange(len(block))) * self._down, self._up)
+            np.vecdot(windows[starts - dropped], self._filters[phases], out=block)
+        self._given = total
+        self._held = held[total * self._down // self._up - dropped :].copy()
+        return output

@@ -13,8 +13,8 @@ from aaitk.audio.reading import read_audio
 from aaitk.audio.speech import Audio
 from aaitk.errors import AaitkError, SomeFailed
 from aaitk.inference import runners
-from aaitk.inference.engine import SORTED_BATCHES
 from aaitk.inference.model import Request, TrainedModel
+from aaitk.inference.runners import SORTED_BATCHES
 
 TAKES = recordings("medium", 4)
 

@@ -16,11 +16,10 @@ from measure import Comparison, Options, compare, measure_call
 
 from aaitk.audio.reading import read_audio
 from aaitk.dsp.clock import SAMPLE_RATE
-from aaitk.dsp.live_resampler import LiveResampler
 from aaitk.errors import AaitkError
 from aaitk.inference.causal_network import RunningSplice
 from aaitk.inference.model import TrainedModel
-from aaitk.inference.streaming import Stream
+from aaitk.inference.streaming import LiveResampler, Stream
 
 RECIPES = Path(__file__).resolve().parents[2] / "egs"
 SECONDS, CHUNKS_PER_SECOND = 60, 50

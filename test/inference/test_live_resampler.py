@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aaitk.audio.reading import to_model_rate
-from aaitk.dsp.live_resampler import LiveResampler
+from aaitk.inference.streaming import LiveResampler
 
 RATES = [8000, 11025, 22050, 44100, 48000, 96000]
 
