@@ -1,9 +1,10 @@
 """What the trainer reads: a system's streams for each window of each utterance, from the dump and the labels."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from aaitk.align.phone_set import PhoneSet
 from aaitk.config.system import Augmentation, System
@@ -18,11 +19,12 @@ from aaitk.pipeline.dump import load_front_end
 from aaitk.pipeline.experiment import Experiment
 from aaitk.pipeline.labelling import load_aligner
 from aaitk.training.augmentation import Augmenter
-from aaitk.training.batches import Example
+from aaitk.training.batches import Example, load_batches, ordered_batches
 from aaitk.training.tasks import ctc_units
 from aaitk.trajectories import unit_of
 
-Recall = Callable[[Sequence[Example]], Sequence[Example]]
+UNKNOWN_TALKER = np.array([0])
+RECALLED_AT_ONCE = 8  # utterances
 
 
 class TrainingData:
@@ -82,12 +84,11 @@ class TrainingData:
             sources += *start.model.card.lineage, *(start.model.card.guided_by if rehearses else ())
         return tuple(dict.fromkeys(sources))
 
-    def examples(
-        self, set_name: str, augmentations: Sequence[Augmentation] = (), recall: Recall | None = None
-    ) -> Sequence[Example]:
+    def examples(self, set_name: str, augmentations: Sequence[Augmentation], device: torch.device) -> Sequence[Example]:
         """The windows of the set's utterances, then those of each of its altered copies. A short utterance is one.
 
-        `recall` gives the streams that take the place of the measured ones in copies that rehearse.
+        Copies that rehearse let a network that is tuned on a few speakers keep what its start knew of all others. It
+        goes on learning the start's own output for them, computed on `device`, and hears them as an unknown talker's.
         """
         if self.system.reads_phones or self.system.loss.classifies:  # an excerpt has no labels
             augmentations = [each for each in augmentations if not each.excerpts]
@@ -126,7 +127,29 @@ class TrainingData:
         logger.info("%s: %s%s", set_name, counted(len(utterances), "utterance"), times)
         places = [(each, name, window) for each in copies for name in utterances for window in windows(each, name)]
         rehearsed = [number for number, (each, *_) in enumerate(places) if each.augmentation.rehearse]
-        if not (recall and rehearsed):
+        if not (rehearsed and (start := self.experiment.start_of(self.system))):
             return LazySequence(places, read)
-        replaced = dict(zip(rehearsed, recall(LazySequence([places[n] for n in rehearsed], read)), strict=True))
+        heard = LazySequence([places[number] for number in rehearsed], read)
+        replaced = dict(zip(rehearsed, _recalled(start.model, heard, self.experiment.channels, device), strict=True))
         return LazySequence(range(len(places)), lambda number: read(places[number]) | replaced.get(number, {}))
+
+
+@torch.no_grad()
+def _recalled(
+    start: TrainedModel, examples: Sequence[Example], channels: Sequence[str], device: torch.device
+) -> list[Example]:
+    """The streams to replace in each example. The targets are NaN in a channel that `start` lacks."""
+    if start.card.system.needs_transcripts or start.card.system.output.kind != "trajectories":
+        raise AaitkError("only a model that needs audio alone, and is no mdn, can be rehearsed; take rehearse out")
+    network = start.with_card(encoder=None).untrained_network()  # the features are already encoded
+    network.load_weights({name: array for name, array in start.weights.items() if not name.startswith("encoder.")})
+    network.to(device).eval()
+    columns = [start.channels.index(name) if name in start.channels else -1 for name in channels]
+    streams = []
+    for batch in load_batches(examples, ordered_batches(len(examples), RECALLED_AT_ONCE), device):
+        heard = batch.streams | {"speakers": torch.zeros_like(batch.streams["speakers"])}
+        z = torch.nn.functional.pad(network(heard, batch.layout)["trajectories"], (0, 1), value=np.nan)[:, columns]
+        streams += [
+            {"targets": each.numpy(), "speakers": UNKNOWN_TALKER} for each in z.cpu().split(batch.layout.lengths)
+        ]
+    return streams

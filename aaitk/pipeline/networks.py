@@ -30,7 +30,6 @@ from aaitk.pipeline.experiment import MODEL_FILE, Experiment
 from aaitk.pipeline.labelling import load_aligner
 from aaitk.training.batches import sample_batches
 from aaitk.training.history import History, describe_epoch
-from aaitk.training.rehearsal import recalled
 from aaitk.training.start import started
 from aaitk.training.tasks import Task
 from aaitk.training.trainer import Trainer
@@ -107,8 +106,8 @@ def _train(experiment: Experiment, system: System, worker: Worker, checkpoint: P
     role = "classifier" if system.loss.classifies else "hierarchical network" if system.classifier else "network"
     logger.info("Training a %s %s of %s parameters on %s", system.network.type, role, f"{parameters:,}", worker.device)
 
-    recall = partial(recalled, start.model, channels=model.channels, device=worker.device) if start else None
-    train, valid = data.examples(experiment.train_set, system.augment, recall), data.examples(experiment.valid_set)
+    train = data.examples(experiment.train_set, system.augment, worker.device)
+    valid = data.examples(experiment.valid_set, (), worker.device)
     sample = partial(sample_batches, train, SAMPLED_UTTERANCES, worker.device)
     network.to(worker.device)
     if not start:  # whose weights suit its own statistics

@@ -1,1 +1,1 @@
-"""The one trainer, what it is fed, and adapting a model to a new speaker."""
+"""The one trainer, and what it is fed."""

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from aaitk.errors import AaitkError
-from aaitk.pipeline.comparison import Comparison
-from aaitk.scoring.significance import paired_difference
+from aaitk.pipeline.comparison import Comparison, paired_difference
 from aaitk.scoring.summary import Assessment, RecordingScore
 
 TAKES = list(itertools.product(("anna", "ben", "cy"), ("one", "two"), range(7)))

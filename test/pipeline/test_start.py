@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from functools import partial
 
 import numpy as np
 import pytest
@@ -21,8 +20,7 @@ from aaitk.inference.model import TrainedModel
 from aaitk.pipeline.examples import TrainingData
 from aaitk.pipeline.leaks import named_leaks
 from aaitk.pipeline.plan import Request
-from aaitk.training.rehearsal import recalled
-from aaitk.training.start import find_start, started
+from aaitk.training.start import Start, find_start, started
 
 
 @pytest.fixture
@@ -153,14 +151,16 @@ def test_the_small_systems_fit_their_shipped_weights(conf, name):
     assert find_start("auto", design(conf)).name == name
 
 
-def test_a_copy_that_rehearses_has_the_starts_output_for_an_unknown_talker(work):
+def test_a_copy_that_rehearses_has_the_starts_output_for_an_unknown_talker(work, monkeypatch):
     start = tiny_model("ensemble")
     options = "augment=[{speed: 0.9}, {rehearse: true}]", "targets.sensors=[TT,TB]"
     work.stage(2, *(f"--set={each}" for each in options))
     (experiment,) = Request(DEMO, work.work_dir, str(TINY), options).experiments()
     channels = experiment.channels
-    recall = partial(recalled, start, channels=channels, device=torch.device("cpu"))
-    examples = TrainingData(experiment, experiment.system).examples("train", experiment.system.augment, recall)
+    monkeypatch.setattr(type(experiment), "start_of", lambda *_: Start("ensemble", start, ""))
+    examples = TrainingData(experiment, experiment.system).examples(
+        "train", experiment.system.augment, torch.device("cpu")
+    )
     measured, slower, rehearsed = (examples[len(examples) * third // 3 - 1] for third in (1, 2, 3))
     assert [each["speakers"].item() for each in (measured, slower, rehearsed)] == [3, 3, 0]
     expected = start.network({"features": torch.tensor(measured["features"]), "speakers": torch.tensor([0])})

@@ -5,8 +5,7 @@ import pytest
 from scenes import moving_scene, worded
 
 from aaitk.audio.reading import read_audio
-from aaitk.dsp.warping import equal_pairs, warping_path
-from aaitk.report.comparing import compared, match
+from aaitk.report.comparing import compared, equal_pairs, match, warping_path
 
 
 def test_the_warping_path_is_the_cheapest():
