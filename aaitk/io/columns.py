@@ -25,7 +25,7 @@ ROWS_PER_GROUP = 100_000  # of a Parquet file
 
 def as_text(cell: str) -> str:
     """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not SCHWA.fullmatch(cell) else cell
 
 
 def length(table: Columns) -> int:
@@ -61,8 +61,7 @@ def as_arrow(table: Columns, nulls: bool = True) -> "pyarrow.Table":
 
 
 def write_table(path: Path, table: Columns) -> None:
-    """Of tokens, whose labels may be SAMPA."""
-    with writing_table(path, guard=lambda text: text if SCHWA.fullmatch(text) else as_text(text)) as add:
+    with writing_table(path) as add:
         add(table)
 
 
@@ -101,13 +100,11 @@ def _parquet(file: IO[bytes], nulls: bool) -> Iterator[Add]:
             writer.close()
 
 
-def csv_blocks(
-    table: Columns, header: bool = True, guard: Callable[[str], str] = as_text, time_places: int = 6
-) -> Iterator[bytes]:
+def csv_blocks(table: Columns, header: bool = True, time_places: int = 6) -> Iterator[bytes]:
     """float64 is taken for seconds, and float32 gets four decimals."""
 
     def cell(text: str) -> bytes:
-        spelt = guard(text).encode(errors="replace")
+        spelt = as_text(text).encode(errors="replace")
         return b'"%b"' % spelt.replace(b'"', b'""') if re.search('[,;\t"\r\n]', text) else spelt
 
     def cells(columns: np.ndarray) -> list[bytes]:

@@ -1,5 +1,6 @@
 """Labels, and tables of talkers and transcripts, as each command takes them."""
 
+import csv
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -119,6 +120,16 @@ def test_parquet_has_the_same_rows_and_sampa_intact(run, monkeypatch):
         times, values, _ = read_csv(Path(f"out/{name}.csv"))
         ours = np.column_stack([table[each] for each in ("time_s", *CHANNELS)])[np.array(table["file"]) == name]
         np.testing.assert_allclose(ours, np.column_stack([times, values]), atol=1e-4)
+
+
+def test_a_label_is_spelt_alike_in_frames_and_in_tokens(run):
+    labels = ["@", "@U", "@SUM(A1)", "=n", "-x", "+x"]
+    write_textgrid(Path("take.TextGrid"), {"phones": [Interval(n / 8, (n + 1) / 8, x) for n, x in enumerate(labels)]})
+    run("invert TCN take.flac --table frames.csv --out out")
+    run("measure out/take.csv --textgrids take.TextGrid --out tokens.csv")
+    for name in ("frames.csv", "tokens.csv"):
+        written = dict.fromkeys(row["label"] for row in csv.DictReader(Path(name).read_text().splitlines()))
+        assert list(filter(None, written)) == ["@", "@U", "'@SUM(A1)", "'=n", "'-x", "'+x"]
 
 
 def test_accents_match_however_they_are_stored(run):
