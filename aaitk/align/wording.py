@@ -57,6 +57,8 @@ def read(text: str, language: str, is_known: Callable[[str], bool]) -> Iterator[
     text = unicodedata.normalize("NFKC", text.replace("´", "'"))  # which would become a space and an accent
     for pattern, plain in RESPELLINGS.items():
         text = re.sub(pattern, plain, text)
+    if language == "en" and text.isupper():  # so capitals are no sign that a known word is said as its letters
+        text = re.sub("[A-Z']+", lambda word: word[0].lower() if is_known(word[0]) else word[0], text)
     for token in TOKEN.findall(re.sub(r"(?<=\d)[-–](?=\d)", " (to) ", text) if language == "en" else text):
         bare = token.strip(SENTENCE_MARKS)
         if whole := next(filter(is_known, (bare + "." * ("." in bare), token)), None):  # U.S. keeps its last point

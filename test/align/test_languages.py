@@ -60,6 +60,11 @@ def test_english_pronunciations(text, said):
     assert can_be(text, said, "phones")
 
 
+def test_a_transcript_in_capitals_is_not_spelt_out():
+    assert can_be("He IS", "HH IY AY EH S", "phones") and not can_be("HE IS", "HH IY AY EH S", "phones")
+    assert can_be("THE US 21ST QXA", "DH AH Y UW EH S T W EH N T IY F ER S T K Y UW EH K S EY", "phones")
+
+
 def test_a_cut_off_word_is_not_spelt_out_and_stress_can_stay():
     assert not can_be("s-", "EH S", "phones")
     assert can_be("above", "AH0 B AH1 V", "phones", stress=True) and not can_be("above", "AH0 B AH1 V", "phones")
