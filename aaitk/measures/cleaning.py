@@ -155,7 +155,7 @@ def _read(visit: Visit, batch: Batch) -> Tracks:
                 raise AaitkError("it has under two samples; remove it")
             if all(re.match(r"ch\d+_", name, re.IGNORECASE) for name in track.channels):
                 raise AaitkError(f"it does not name its sensors; give each a name and a channel in {option('sensors')}")
-            tracks[each] = visit.masked(each, track)
+            tracks[each] = track
         except (AaitkError, OSError) as error:
             failures[each] = naming(each, AaitkError(error))
     if not tracks:
@@ -168,13 +168,17 @@ def _read(visit: Visit, batch: Batch) -> Tracks:
 def _sound(
     visit: Visit, tracks: Tracks, chosen: list[Mask], used: list[Mask], max_gap: float, must_be_one: bool
 ) -> Tracks:
-    """With the masks that were `chosen` or are found, which are added to those `used`; and with short gaps bridged."""
+    """With the masks that were `chosen`, stored or found, which are added to those `used`; and short gaps bridged."""
     channels = {each.name: track.channels for each, track in tracks.items()}
     used += (masks := [mask for mask in chosen if mask.recording in channels])
     for name, sensor, *_ in masks:
         if f"{sensor}_y" not in channels[name]:
             raise AaitkError(f"{name} has no sensor {sensor!r}; correct that row of the table of masks")
-    used += (found := visit.check(tracks.items(), must_be_one, {mask[:2] for mask in masks}))
+    decided = {mask[:2] for mask in masks}
+    stored = ((each.name, span) for each in tracks if each.data for span in each.data.masked(each.stem))
+    found = [Mask(name, sensor, a, b, "utt2masked") for name, (a, b, sensor) in stored if (name, sensor) not in decided]
+    found += visit.check(((each, visit.masked(each, track)) for each, track in tracks.items()), must_be_one, decided)
+    used += found
     stretches = by_recording(masks + found)
     for each, track in tracks.items():
         values = without_stretches(track, stretches[each.name]).values

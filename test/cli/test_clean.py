@@ -242,6 +242,18 @@ def test_a_mask_can_be_seen_undone_and_added(run_main):
     assert "has been changed" in run_main("clean", "in", "out", code=1)
 
 
+def test_a_data_directorys_masks_can_be_seen_and_undone(run_main):
+    audio, tracks, _ = demo_speaker(CORPUS, "small")
+    keys = list(audio)[:2]
+    data_directory(Path("data"), {key: audio[key] for key in keys}, {key: tracks[key] for key in keys})
+    Path("data/utt2masked").write_text("".join(f"{key} TT 0.5 1\n" for key in keys))
+    assert "lists 2 masks" in run_main("clean", "data", "out")
+    table = Path("out/data.masks.tsv")
+    table.write_text(table.read_text().replace("yes", "no", 1))
+    run_main("clean", "data", "out", "--masks", table)
+    assert [np.isnan(columns(f"out/{key}.csv")["TT_y"]).sum() for key in keys] == [0, 51]
+
+
 def test_the_user_chooses_between_two_places_of_a_coil(run_main):
     visit("in", 12)
     for path in SWEEPS[6:12]:
