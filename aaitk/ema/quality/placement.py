@@ -124,8 +124,8 @@ class Placement:
                 yield from self._both_sides(sensor, large[sensor])
             elif home.any():
                 yield from self._displaced(sensor, home, wrong[sensor], usual)
-                if sensor in steps:
-                    yield Finding(Kind.STEP, steps[sensor].first, f"moves {steps[sensor].detail}, from here on", sensor)
+            if sensor in steps:
+                yield Finding(Kind.STEP, steps[sensor].first, f"moves {steps[sensor].detail}, from here on", sensor)
         yield from self._head_movement()
 
     def _other_units(self) -> Iterator[Finding]:

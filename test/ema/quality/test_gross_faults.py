@@ -126,7 +126,9 @@ def test_anatomy_says_which_side_of_a_step_is_bad(check, sensor, offset, files, 
 
 def test_where_anatomy_cannot_say_both_sides_are_kept_from_training(check):
     report = check(moved("UL", (15, 5)), FILES[8:])
-    assert masked(report) == {(number, "UL") for number in FILES} and report.findings == report.of_kind(Kind.TWO_PLACES)
+    assert masked(report) == {(number, "UL") for number in FILES}
+    others = [(f.kind, int(f.subject), f.sensor) for f in report.findings if f.kind is not Kind.TWO_PLACES]
+    assert others == [(Kind.STEP, FILES[8], "UL")]  # which the picture marks, for the user to choose a side
 
 
 @pytest.mark.parametrize("samples", [(-20, -10, 900, 910), (40, 60, 150, 170)])
