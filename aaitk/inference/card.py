@@ -112,7 +112,7 @@ class ModelCard(Settings):
         return f"it has over {LARGEST_GRAPH:,} parameters" if self.parameters > LARGEST_GRAPH else None
 
     def describe_sources(self) -> str:
-        return " and ".join(map(str, self.trained_on))
+        return "; ".join(map(str, self.trained_on))
 
     def warn_of(self, flaw: Flaw | None, name: object) -> bool:
         """Says what a recording's flaw does to this model's output, if anything; then its error bars do not hold."""

@@ -95,3 +95,9 @@ def test_python_warns_of_synthetic_training_speech_as_the_command_does(tmp_path,
     tiny_model().with_card(trained_on=trained_on).save(tmp_path / "m.safetensors")
     aaitk.load(tmp_path / "m.safetensors")
     assert ("trained on synthetic speech" in caplog.text) == synthetic
+
+
+def test_sources_are_kept_apart_though_each_has_commas():
+    first = tiny_model().card.trained_on[0]
+    sources = (first, first.model_copy(update={"targets": "rules"}))
+    assert tiny_model().with_card(trained_on=sources).card.describe_sources().split("; ") == [*map(str, sources)]
