@@ -11,6 +11,7 @@ from aaitk.config.base import Settings, plain_key
 from aaitk.errors import AaitkError
 from aaitk.io.text import read_text
 
+MAX_CHARACTERS = 1_000_000
 # Text copied from a page or typed in a CJK input method has such spaces. YAML would take them as part of a key.
 ODD_INDENT = re.compile(r"^[ \xa0\u3000]+", re.MULTILINE)
 ODD_SPACE = re.compile(r"(?<=[:,-])[\xa0\u3000]|(?<=:)\t")
@@ -45,6 +46,8 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def parse_yaml(text: str, source: object) -> Any:
+    if len(text) > MAX_CHARACTERS:
+        raise AaitkError(f"{source} is too long for settings (the limit is {MAX_CHARACTERS:,} characters)")
     text = ODD_SPACE.sub(" ", ODD_INDENT.sub(lambda indent: " " * len(indent[0]), text))
     try:
         return yaml.load(text, _TextLoader)

@@ -67,6 +67,7 @@ class ModelCard(Settings):
     encoder: dict[str, Any] | None = None  # the architecture of the encoder that is run
     trained_on: tuple[Source, ...]
     guided_by: tuple[Source, ...] = ()  # what its guide was trained on
+    never_measured: dict[str, tuple[str, ...]] = {}  # by speaker: channels that are placed as in the others' mouths
     phones: tuple[str, ...] = ()
     ctc_units: int = 0
     parameters: int = 0

@@ -121,7 +121,9 @@ class TrainedModel(interface.Model):
         if self.card.speakers == (TYPICAL,):
             return "a typical mouth, not in the talker's own"
         if name in self.mouths or len(self.mouths) == 1:
-            return f"the mouth of {name if name in self.mouths else self.card.speakers[0]}"
+            guessed = ", ".join(self.card.never_measured.get(name, ()))
+            caveat = f" (whose {guessed} were never measured, and are placed as in the other mouths)" * bool(guessed)
+            return f"the mouth of {name if name in self.mouths else self.card.speakers[0]}{caveat}"
         whose = ", ".join(self.mouths) if len(self.mouths) <= NAMED_SPEAKERS else f"{len(self.mouths)} speakers"
         return f"the average mouth of {whose}, not in the talker's own"
 
@@ -199,9 +201,9 @@ class TrainedModel(interface.Model):
             deviations = (outputs["deviations"] * scales * in_mm.scale).astype(np.float32)
             deviations[:, np.isin(self.channels, self.card.system.borrowed)] = np.nan  # nothing to calibrate on
         track = Trajectories(in_mm.to_mm(z), self.channels, FRAME_RATE, start=frame_times(1).item(), mouth=mouth)
-        return replace(track, origin=self._origin_of(request), deviations=deviations, sources=request.sources)
+        return replace(track, origin=self._origin_of(request, mouth), deviations=deviations, sources=request.sources)
 
-    def _origin_of(self, request: Request) -> Origin:
+    def _origin_of(self, request: Request, mouth: str) -> Origin:
         speaker = self.speaker_named(request.speaker) if isinstance(request.speaker, str) else ""
         file = next((each for each in request.sources[:1] if isinstance(each, Path) and each.is_file()), None)
         system = self.card.system
@@ -211,7 +213,7 @@ class TrainedModel(interface.Model):
             audio=file.name if file else "",
             audio_hash=audio_hash(file) if file else "",
             audio_seconds=((request.audio.frames - 1) * FRAME_SHIFT + FRAME_LENGTH) / SAMPLE_RATE,
-            borrowed=tuple(system.borrowed),
+            borrowed=(*system.borrowed, *self.card.never_measured.get(mouth, ())),
             factors=self.card.movement_factors.get("seen" if speaker else "unseen", {}),
             unsmoothed_hz=0 if system.smoothing_hz or system.gvp else system.adaptation.cutoff_hz,
         )

@@ -28,7 +28,7 @@ class Origin:
         model, build: the name of the model that predicted them, and a hash of its file.
         speaker: the training speaker that the model was told had spoken.
         audio, audio_hash, audio_seconds: the name of the file that the model heard, a hash of it, and its length.
-        borrowed: the channels that the model never saw measured, and took from another model.
+        borrowed: the channels that the model never saw measured in this mouth, and took from another model or mouth.
         rebuilt: the sensors that `clean` estimated in places.
         cleaned, filtered_hz: whether they have been through `clean`, and the cutoff of its filter.
         factors: by channel, what corrects the model's displacements and peak speeds.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
@@ -43,8 +44,8 @@ class TrainingData:
         """The model with all but its weights."""
         data, channels, measured = self.train.data, self.experiment.channels, self.train.mouths
         own = len(channels) - len(self.experiment.borrowed_channels)
-        unmeasured = np.isnan([mouth.mean[:own] for mouth in measured.values()]).all(axis=0)
-        if unmeasured.any():
+        lacking = {speaker: np.isnan(mouth.mean[:own]) for speaker, mouth in measured.items()}
+        if (unmeasured := np.all(list(lacking.values()), axis=0)).any():
             channel = channels[unmeasured.argmax()]
             remedy = "" if unmeasured.all() else ", or leave that sensor out of targets.sensors"
             raise AaitkError(
@@ -60,6 +61,7 @@ class TrainingData:
             speakers=tuple(front_end.speakers),
             input_dim=features.shape[1],
             trained_on=self._sources(),
+            never_measured={name: tuple(compress(channels, gaps)) for name, gaps in lacking.items() if gaps.any()},
             phones=tuple(self.phone_set.phones) if self.phone_set else (),
             ctc_units=len(self.units) if self.units else 0,
         )

@@ -160,7 +160,7 @@ class Tuner:
         system = start.card.system.model_copy(update={"networks": (*(m[0].network for m in members),), "guide": None})
         talker = start.enrol_from(takes, lambda take: take.waveform)
         model = dataclasses.replace(
-            start.with_card(system=system, speakers=(speaker,), guided_by=(), deviation_scales={}),
+            start.with_card(system=system, speakers=(speaker,), guided_by=(), never_measured={}, deviation_scales={}),
             front_end=dataclasses.replace(start.front_end, speakers={speaker: talker}),
             mouths={speaker: self.mouth(takes)},
             int8=False,

@@ -90,8 +90,9 @@ def test_set_beats_the_config_which_beats_its_base_and_the_recipe(tmp_path):
         ("loss: {type: ctc}", "for classifiers"),
         ("seed: !!python/object/apply:os.getpid []", "constructor"),
         ("seed: " + "[" * 5000, "not YAML"),
+        ("#" * 1_000_001, "too long"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(AaitkError, match=f"mine.yaml.*{message}"):

@@ -102,6 +102,21 @@ def test_a_borrowed_sensor_is_the_guides_and_is_marked(recipe, capsys, caplog, t
     assert np.isfinite(aaitk.load(adapted).invert(take).values).all()
 
 
+def test_a_sensor_that_one_speaker_never_had_is_marked_in_their_mouth_alone(recipe, caplog, tmp_path):
+    data = DataDir.load(recipe.work_dir / "data" / "train")
+    unlucky, other = sorted(data.spk2utt)[:2]
+    masks = dict.fromkeys(data.spk2utt[unlucky], "TD 0 100")
+    DataDir({**data.tables, "utt2masked": masks}).save(recipe.work_dir / "data" / "masked")
+    options = "--train-set=masked", "--conf=dnn", "--tag=masked", "--set=network.width=8", "--set=train.max_epochs=1"
+    for stage in (2, 5):
+        recipe.stage(stage, *options, "--set=features.vtln=false")
+    path, take = recipe.exp / "dnn_masked" / "model.safetensors", data.tables["wav.scp"][data.utterances[0]]
+    assert aaitk.load(path).invert(take, speaker=unlucky).origin.borrowed == ("TD_x", "TD_y")
+    assert not aaitk.load(path).invert(take, speaker=other).origin.borrowed
+    assert main(["invert", str(path), take, f"--speaker={unlucky}", f"--out={tmp_path}"]) == 0
+    assert "TD_x, TD_y were never measured" in caplog.text
+
+
 def test_a_sensor_that_the_guide_lacks_is_refused_before_any_training(recipe):
     train(recipe, "velum", "guide.borrow=[VEL]", stages=[2], code=1)
     assert "guide.borrow: mini has no VEL_x" in recipe.error
