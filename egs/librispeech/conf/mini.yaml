@@ -4,21 +4,18 @@
 targets: {source: teacher, teacher: general}
 features: {causal: true, deltas: false, vtln: false}
 augment:
-  - {speed: 0.76, microphone: true, background: true}
   - {speed: 0.8, room: true, microphone: true, background: true}
-  - {speed: 0.84, microphone: true}
   - {speed: 0.88, microphone: true, background: true}
   - {speed: 0.93, room: true, microphone: true}
   - {speed: 0.96, microphone: true, telephone: true}
   - {speed: 1.01, room: true, microphone: true, background: true}
-  - {speed: 1.03, microphone: true, background: true}
   - {speed: 1.06, room: true, microphone: true}
-  - {speed: 1.09, microphone: true, background: true, telephone: true}
   - {speed: 1.16, room: true, microphone: true, background: true}
   - {speed: 1.2, microphone: true, noise: true}
-  - {speed: 1.25, microphone: true}
   - {speed: 0.88, excerpts: true, microphone: true}
+  - {speed: 0.95, excerpts: true, microphone: true}
   - {speed: 1.02, excerpts: true, room: true, microphone: true}
+  - {speed: 1.07, excerpts: true, microphone: true}
   - {speed: 1.13, excerpts: true, microphone: true, background: true}
 network:
   type: tcn
@@ -31,4 +28,4 @@ network:
   dropout: 0.03
   input_dropout: 0.03
 loss: {type: joint}
-train: {init: mini, optimiser: adamw, learning_rate: 0.001, weight_decay: 0.05, schedule: one_cycle, batch_size: 5, max_epochs: 3}
+train: {init: mini, optimiser: adamw, learning_rate: 0.0003, weight_decay: 0.05, schedule: one_cycle, batch_size: 5, max_epochs: 1}
