@@ -51,4 +51,5 @@ elif [[ ${AAITK_TORCH:-} == cuda && $(pip show torch 2>/dev/null) == *+cpu* ]]; 
     pip uninstall --yes torch
 fi
 pip install --prefer-binary --constraint constraints.txt --editable "..[train${1:+,$1}]"
-cp constraints.txt "venv/installed${1:+-$1}.txt"
+cp constraints.txt venv/installed.txt
+[[ -z ${1:-} ]] || cp constraints.txt "venv/installed-$1.txt"

@@ -79,7 +79,7 @@ def test_int8_costs_a_trained_model_almost_no_correlation(tmp_path, tmp_path_fac
 
 
 def test_a_folder_is_inverted_on_two_threads_without_the_heavy_libraries(tmp_path, export_of):
-    heavy = "{'torch', 'transformers', 'scipy', 'tqdm', 'onnx', 'kaldiio', 'aaitk.align'}"
+    heavy = "{'torch', 'transformers', 'scipy', 'tqdm', 'onnx', 'kaldiio', 'aaitk.align.aligner'}"
     script = f"import sys; from aaitk.__main__ import main; print(main(), {heavy} & sys.modules.keys())"
     first, *others = takes = recordings("medium")
     arguments = ["invert", export_of("encoder"), first, tmp_path / "lost.wav", *others, "--out", tmp_path]

@@ -56,14 +56,14 @@ def made(sensors=tuple(PLACES)):
 
 @pytest.fixture(scope="module")
 def stem(real_data):
-    """Gives the paths, times and audio of recordings joined end to end, as measured or as `mini` predicts them."""
-    mini = aaitk.load("mini")
+    """Gives the paths, times and audio of recordings joined end to end, as measured or as predicted."""
+    general = aaitk.load("general")
 
     def joined(pattern, predicted=False):
         takes = []
         for file in sorted((real_data / "stem_e2va/matfiles").glob(f"{pattern}.mat")):
             audio = np.concatenate(list(Reader(file.parents[1] / f"wavfiles/{file.stem}.wav", quiet=True).blocks()))
-            track = mini.invert(audio, 16000) if predicted else aaitk.read_ema(file, LAYOUT)
+            track = general.invert(audio, 16000) if predicted else aaitk.read_ema(file, LAYOUT)
             times = np.arange(len(audio) // 160) / 100
             takes.append(({s: np.interp(times, track.times, path) for s, path in paths_of(track).items()}, audio))
         paths = {sensor: np.concatenate([own[sensor] for own, _ in takes]) for sensor in takes[0][0]}
