@@ -12,7 +12,7 @@ from aaitk.__main__ import main
 from aaitk.data.directory import DataDir
 from aaitk.io.textgrid import write_textgrid
 from aaitk.io.trajectory_files import read_csv
-from aaitk.pipeline.assembly import RIDGE, LinearMap, products_of
+from aaitk.pipeline.strangers import RIDGE, LinearMap, products_of
 
 TINY = ["network.width=16", "ensemble=1", "train.max_epochs=2", "augment=[{speed: 1.1}]", "guide.model=mini"]
 NO_JAW = "targets.sensors=[TT, TB, TD, UL, LL]"
